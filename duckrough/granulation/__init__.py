@@ -1,0 +1,1 @@
+"""Who is whose neighbour: layers, tiles and the compiled scans over them."""

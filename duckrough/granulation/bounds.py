@@ -1,0 +1,172 @@
+"""Lower bounds on the conflicts that each candidate attribute would leave, all in one pass.
+
+A conflict survives a candidate when its gap there is within the radius that the chosen
+attributes leave over. Gaps and radii are rounded to int16, always against survival, so one
+vector instruction tests twice as many pairs as in float32. The bounds are tight enough that
+usually only the winner needs an exact count.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duckrough.arrays import Array
+from duckrough.granulation.compiling import inlined, kernel
+from duckrough.granulation.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_empty,
+    bits,
+    item,
+    lane_sum,
+    larger,
+    load,
+    lowest_bit,
+    magnitude,
+    repeat,
+    smaller,
+    square_root,
+    store,
+    tally,
+    to_int16,
+)
+from duckrough.granulation.pairs import BLOCK, Pairs, PairScan
+from duckrough.granulation.reach import distances, near_rows, near_tiles, tiles_between
+from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler
+from duckrough.granulation.space import Space
+from duckrough.granulation.tiles import Tiles, tile_columns
+
+_GRID_TOP = 32000
+_FINEST_STEPS = 8192.0
+_WIDEST_EXTENT = 128.0  # A wider attribute would coarsen the grid of all, so it gets no bound.
+_BUFFERED_ROWS = 128
+_LISTED_BATCH = 1024
+
+
+class Bounds:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._fits = space.extents <= _WIDEST_EXTENT
+        widest = space.extents[self._fits].max(initial=1.0)
+        self._steps = np.float32(min(_GRID_TOP / widest, _FINEST_STEPS))
+        padded_width = -(-space.table.width // WIDTH) * WIDTH
+        self._grid = aligned_empty((space.table.size, padded_width), np.int16)
+        _fill_grid(space.coordinates, self._steps, self._grid)
+
+    def from_tiles(self, scan: PairScan, candidates: Sequence[int]) -> Array:
+        # The kernel takes two candidates at a time.
+        columns = tile_columns(scan.tiles, self._grid.T, [*candidates, *candidates[: len(candidates) % 2]])
+        shared = (scan.tiles, scan.ruler, scan.partners, scan.blocks, columns, self._steps)
+        parts = scan.parts(20 + 3 * (len(scan.attributes) + len(candidates)), scan.blocks)
+        bounds = self._space.workers.total(_bound_tiles_part, shared, parts)
+        return np.where(self._fits[np.asarray(candidates)], bounds[: len(candidates)], 0)
+
+    def from_list(self, pairs: Sequence[Pairs], ruler: Ruler, candidates: Sequence[int]) -> Array:
+        def bound(part: int) -> Array:
+            bounds = np.zeros(self._grid.shape[1], np.int64)
+            radii = np.empty(_LISTED_BATCH, np.int16)
+            _bound_listed(pairs[part], ruler, self._grid, self._steps, radii, np.empty(WIDTH, np.int16), bounds)
+            return bounds
+
+        cost = sum(len(part.first) for part in pairs) * self._grid.shape[1] / 8
+        bounds = np.sum(self._space.workers.each(bound, len(pairs), cost), axis=0)
+        return np.where(self._fits, bounds[: len(self._fits)], 0)[np.asarray(candidates)]
+
+
+def _bound_tiles_part(
+    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, columns: Array, steps: float, part: int, parts: int
+) -> Array:
+    bounds = np.zeros(columns.shape[1], np.int64)
+    radii = aligned_empty((_BUFFERED_ROWS + WIDTH, WIDTH), np.int16)
+    offsets = np.empty(len(radii), np.int64)
+    _bound_tiles(tiles, ruler, partners, blocks[part::parts].copy(), columns, steps, radii, offsets, bounds)
+    return bounds
+
+
+@kernel
+def _fill_grid(coordinates: Array, steps: float, grid: Array) -> None:
+    for member in range(len(grid)):
+        for attribute in range(len(coordinates)):
+            position = coordinates[attribute, member] * steps + np.float32(0.5)
+            # A value that matches anything may stand anywhere: the bound only gets lower.
+            grid[member, attribute] = np.int16(position) if position < _GRID_TOP + 2 else 0
+
+
+@inlined
+def _radii(distance: Lanes, ruler: Ruler, steps: float) -> Lanes:
+    """A gap of fewer grid steps than this surely keeps the pair neighbours."""
+    left = larger(repeat(ruler.sure) - distance, 0)
+    if ruler.norm == CHEBYSHEV:
+        left = smaller(left * np.float32(1e30), 1)
+    elif ruler.norm != MANHATTAN:
+        left = square_root(left)
+    return to_int16(left * steps - np.float32(0.1))
+
+
+@inlined
+def count_survivors(columns: Array, tile: int, radii: Array, offsets: Array, rows: int, bounds: Array) -> None:
+    """The inner loop: buffered rows against one tile, on each candidate."""
+    for position in range(0, len(bounds), 2):
+        first, second = load(columns, (tile, position)), load(columns, (tile, position + 1))
+        first_count = second_count = repeat(np.int16(0))
+        for row in range(rows):
+            radius, at = load(radii, (row,)), item(offsets, row) + position * WIDTH
+            first_count = tally(first_count, magnitude(first - item(columns, at)) < radius)
+            second_count = tally(second_count, magnitude(second - item(columns, at + WIDTH)) < radius)
+        bounds[position] += lane_sum(first_count)
+        bounds[position + 1] += lane_sum(second_count)
+
+
+@kernel
+def _bound_tiles(
+    tiles: Tiles,
+    ruler: Ruler,
+    partners: Array,
+    blocks: Array,
+    columns: Array,
+    steps: float,
+    radii: Array,
+    offsets: Array,
+    bounds: Array,
+) -> None:
+    end = len(partners)
+    for block in blocks:
+        for group in range(partners[block] // WIDTH, len(tiles.low)):
+            for tile in range(block, min(block + BLOCK, end)):
+                near = near_tiles(tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler)
+                buffered = 0
+                while near:
+                    other = group * WIDTH + lowest_bit(near)
+                    near &= near - 1
+                    rows = near_rows(tiles, tile, tiles, other, ruler)
+                    while rows:
+                        row = lowest_bit(rows)
+                        rows &= rows - 1
+                        distance = distances(tiles, tile, tiles, other, row, ruler.norm)
+                        store(radii, (buffered,), _radii(distance, ruler, steps))
+                        offsets[np.uint64(buffered)] = other * len(bounds) * WIDTH + row
+                        buffered += bits(distance < ruler.sure) != 0
+                    if buffered >= _BUFFERED_ROWS or (buffered and not near):
+                        count_survivors(columns, tile, radii, offsets, buffered, bounds)
+                        buffered = 0
+
+
+@kernel
+def _bound_listed(
+    pairs: Pairs, ruler: Ruler, grid: Array, steps: float, radii: Array, spilled: Array, bounds: Array
+) -> None:
+    """Here the lanes are attributes, and each pair takes one step."""
+    width = grid.shape[1]
+    for start in range(0, len(pairs.first), _LISTED_BATCH):
+        size = min(len(pairs.first) - start, _LISTED_BATCH)
+        for offset in range(0, size, WIDTH):
+            store(radii, offset, _radii(load(pairs.distance, start + offset), ruler, steps))
+        for column in range(0, width, WIDTH):
+            counts = repeat(np.int16(0))
+            for index in range(size):
+                first = load(grid, item(pairs.first, start + index) * width + column)
+                second = load(grid, item(pairs.second, start + index) * width + column)
+                counts = tally(counts, magnitude(first - second) < item(radii, index))
+            store(spilled, 0, counts)
+            for lane in range(WIDTH):
+                bounds[column + lane] += spilled[lane]

@@ -1,0 +1,165 @@
+"""Every option, declared once. Macros, Python calls, the CLI and the reference follow from it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+from duckrough.errors import RoughError, shown
+
+MAX_ATTRIBUTES = 20_000
+
+COUNT_MEASURES = ("entropy", "correlation", "dependency")
+SEARCH_MEASURES = (*COUNT_MEASURES, "error", "fuzzy")
+MEASURES = (*SEARCH_MEASURES, "information")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What an option accepts. `convert` gives the normal form of a value, or None to refuse it."""
+
+    expected: str
+    convert: Callable[[Any], Any]
+    item: type
+    is_list: bool = False
+
+
+def _number(expected: str, accepts: Callable[[float], bool], item: type = float) -> Kind:
+    def convert(value: Any) -> Any:
+        if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+            return None
+        if not math.isfinite(value) or (item is int and value % 1):
+            return None
+        return item(value) if accepts(float(value)) else None
+
+    return Kind(expected, convert, item)
+
+
+def _whole(least: int) -> Kind:
+    return _number(f"a whole number from {least} up", lambda value: least <= value < 2**62, int)
+
+
+def _list_of(kind: Kind, expected: str) -> Kind:
+    def convert(value: Any) -> Any:
+        given = value if isinstance(value, list | tuple) else [value]
+        items = tuple(kind.convert(item) for item in given)
+        return None if None in items else items
+
+    return Kind(expected, convert, kind.item, is_list=True)
+
+
+def choice(*words: str) -> Kind:
+    def convert(value: Any) -> Any:
+        return value.lower() if isinstance(value, str) and value.lower() in words else None
+
+    return Kind("one of " + ", ".join(f"'{word}'" for word in words), convert, str)
+
+
+_NAME = Kind("a column name in single quotes", lambda v: v if isinstance(v, str) else None, str)
+_NAMES = _list_of(_NAME, "a list of column names, such as ['a', 'b']")
+_FLAG = Kind("true or false", lambda v: v if isinstance(v, bool) else None, bool)
+_RADIUS = _number("a finite number from 0 up", lambda value: value >= 0)
+
+
+def _option(default: Any, kind: Kind, help: str) -> Any:
+    return field(default=default, metadata={"kind": kind, "help": help})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked option values. Build them with `parse_options`."""
+
+    decision: str | None = _option(None, _NAME, "The class column. Guessed when not given.")
+    attributes: tuple[str, ...] | None = _option(None, _NAMES, "Use only these columns.")
+    exclude: tuple[str, ...] = _option((), _NAMES, "Leave these columns out.")
+    categorical: tuple[str, ...] = _option((), _NAMES, "Compare these columns by equality.")
+    scale: str = _option(
+        "minmax", choice("minmax", "rank", "none"), "How numeric attributes are scaled."
+    )
+    bins: int | None = _option(None, _whole(2), "Cut scaled values into this many categories.")
+    missing: str = _option(
+        "value",
+        choice("value", "match", "drop"),
+        "A missing value is a value of its own, matches anything, or drops its row.",
+    )
+    max_objects: int = _option(5_000_000, _whole(1), "Refuse to read more rows than this.")
+    key: str | None = _option(None, _NAME, "A column that names each object in the result.")
+    delta: float = _option(0.15, _RADIUS, "The radius of a neighbourhood.")
+    deltas: tuple[float, ...] = _option(
+        (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5),
+        _list_of(_RADIUS, "a list of finite numbers from 0 up"),
+        "The radii to try.",
+    )
+    metric: str = _option(
+        "euclidean", choice("euclidean", "manhattan", "chebyshev"), "The norm of the gaps."
+    )
+    measure: str = _option("entropy", choice(*MEASURES), "What scores a set of attributes.")
+    beta: float = _option(
+        1.0,
+        _number("a number over 0.5 and at most 1", lambda value: 0.5 < value <= 1),
+        "The share of its neighbours that a positive object has in its own class.",
+    )
+    tolerance: float = _option(
+        0.0,
+        _number("a number from 0 to 1", lambda value: 0 <= value <= 1),
+        "The share of the full score's lead over no attributes that may be given up.",
+    )
+    max_attributes: int | None = _option(None, _whole(1), "Stop after this many attributes.")
+    keep: tuple[str, ...] = _option((), _NAMES, "Start from these attributes, and never drop them.")
+    prune: bool = _option(True, _FLAG, "Drop chosen attributes that later ones made needless.")
+    sample: int | None = _option(None, _whole(2), "Search on samples of this many objects.")
+    patience: int = _option(3, _whole(1), "How many samples in a row must meet the goal.")
+    seed: int = _option(0, _whole(0), "The seed of the samples.")
+    conflicts: bool = _option(False, _FLAG, "List only pairs in different classes.")
+    max_pairs: int = _option(50_000_000, _whole(1), "Refuse to list more pairs than this.")
+    mode: str = _option(
+        "immediate",
+        choice("immediate", "deferred"),
+        "Fold by trigger in each write, or only on rough_refresh.",
+    )
+
+    @property
+    def measure_metric(self) -> str:
+        """The metric that the measure is defined on."""
+        return "chebyshev" if self.measure in ("correlation", "fuzzy") else self.metric
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    default: Any
+    kind: Kind
+    help: str
+
+
+OPTIONS = {
+    item.name: Option(item.name, item.default, item.metadata["kind"], item.metadata["help"])
+    for item in fields(Options)
+}
+
+
+def parse_options(given: Mapping[str, Any], accepted: Mapping[str, Option] = OPTIONS) -> Options:
+    """Check the values given for the accepted options. None stands for the default."""
+    values = {name: option.default for name, option in accepted.items()}
+    for name, value in given.items():
+        if name not in accepted:
+            raise RoughError(f"unknown option {shown(name)}; use one of {', '.join(accepted)}")
+        if value is None:
+            continue
+        kind = accepted[name].kind
+        values[name] = kind.convert(value)
+        if values[name] is None:
+            written = value if isinstance(value, Decimal) else shown(value)
+            raise RoughError(f"{name} must be {kind.expected}, not {written}")
+    options = Options(**{name: value for name, value in values.items() if value is not None})
+    if options.bins is not None and options.scale == "none":
+        raise RoughError("bins needs scaled values; use scale := 'minmax' or 'rank', or drop bins")
+    kept = len({name.lower() for name in options.keep})
+    if options.max_attributes is not None and kept > options.max_attributes:
+        raise RoughError(
+            f"keep names {kept} columns, but max_attributes is {options.max_attributes}; "
+            "raise max_attributes or keep fewer"
+        )
+    return options

@@ -1,0 +1,1 @@
+"""Measures of attribute sets, and the searches that they guide."""

@@ -1,0 +1,65 @@
+"""What the search asks of a measure."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+
+from duckrough.table.encoded import DecisionTable
+
+
+class Measure(ABC):
+    """Gives each set of attributes a merit, where higher is better.
+
+    A merit is a count wherever the measure allows, so that comparing two is exact. `score` turns
+    it into the figure that users see.
+    """
+
+    is_monotone = True
+    slack = 0.0  # Merits this close are equal.
+    perfect_merit: float | None = None  # No set can do better.
+
+    def __init__(self, table: DecisionTable) -> None:
+        self.table = table
+        self._merits: dict[frozenset[int], float] = {}
+
+    @abstractmethod
+    def _evaluate(self, attributes: Sequence[int]) -> float: ...
+
+    @abstractmethod
+    def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
+        """The merit of the chosen attributes with each candidate added."""
+
+    def score(self, merit: float) -> float:
+        return merit / max(self.table.size, 1)
+
+    def merit(self, attributes: Sequence[int]) -> float:
+        key = frozenset(attributes)
+        if key not in self._merits:
+            self._merits[key] = self._evaluate(attributes)
+        return self._merits[key]
+
+    def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
+        """The best candidate, and the earliest of equals."""
+        merits = self.additions(chosen, candidates)
+        top = max(merits) - self.slack
+        best, merit = next(pair for pair in zip(candidates, merits, strict=True) if pair[1] >= top)
+        self._merits[frozenset([*chosen, best])] = merit
+        return best
+
+    def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
+        return self.merit([attribute for attribute in chosen if attribute != dropped]) >= goal
+
+    @cached_property
+    def full_merit(self) -> float:
+        return self.merit(range(self.table.width))
+
+    def goal(self, tolerance: float) -> float:
+        return lowest_merit(self.full_merit, self.merit([]), tolerance) - self.slack
+
+
+def lowest_merit(full: float, empty: float, tolerance: float) -> float:
+    """The goal. A tolerance counts as the decimal that the user wrote, so 0.29 of 100 is 29."""
+    allowance = Fraction(repr(tolerance)) * Fraction(abs(full - empty))
+    return full - (math.floor(allowance) if isinstance(full, int) else float(allowance))

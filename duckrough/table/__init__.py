@@ -1,0 +1,1 @@
+"""From a source's columns to a decision table: roles, scaling and encoding."""

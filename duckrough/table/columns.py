@@ -1,0 +1,144 @@
+"""One column of a source, read as numbers or as categories."""
+
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from duckrough import scratch
+from duckrough.arrays import Array
+from duckrough.table.number_text import NumberText
+
+MISSING_MARKERS = ("", "?", "na", "n/a", "nan", "null")
+MISSING_CODE = -1
+
+Kind = Literal["number", "text", "category", "temporal", "other"]
+
+_NUMBER_TYPES = ("FLOAT", "DOUBLE", "DECIMAL", "BIGNUM", "INTEGER", "UINTEGER")
+_TEMPORAL_TYPES = ("DATE", "TIME", "INTERVAL")
+_EXACT = Context(prec=80)
+
+
+class Categories(NamedTuple):
+    codes: Array  # Positions in `words`, or MISSING_CODE.
+    words: pa.Array
+    has_markers: bool = False
+
+    def spread(self, per_word: Array, missing: float) -> Array:
+        spread: Array = np.append(per_word, missing)[self.codes]
+        return spread
+
+    def keep_words(self, kept: Array) -> "Categories":
+        """Make the other words missing."""
+        codes = self.spread(np.where(kept, np.cumsum(kept) - 1, MISSING_CODE), MISSING_CODE)
+        return Categories(codes, self.words.filter(pa.array(kept, pa.bool_())), self.has_markers)
+
+    def without(self, markers: tuple[str, ...]) -> "Categories":
+        is_marker = pc.is_in(pc.ascii_lower(self.words), pa.array(markers, self.words.type))
+        if not is_marker.true_count:
+            return self
+        return self.keep_words(~is_marker.to_numpy(zero_copy_only=False))._replace(has_markers=True)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sql_type: str
+    cells: pa.Array
+    rows: Array | None = None  # The rows that count, if not all do.
+
+    @cached_property
+    def kind(self) -> Kind:
+        name = self.sql_type
+        if name.endswith("]"):
+            return "other"
+        if name == "BOOLEAN" or name.startswith("ENUM"):
+            return "category"
+        if name.startswith(_TEMPORAL_TYPES):
+            return "temporal"
+        if name.startswith(_NUMBER_TYPES) or name.endswith("INT"):
+            return "number"
+        return "text" if name.startswith(("VARCHAR", '"NULL"')) else "other"
+
+    def __len__(self) -> int:
+        return len(self.cells if self.rows is None else self.rows)
+
+    def on_rows(self, rows: Array | None) -> "Column":
+        """The same column on other rows of the source."""
+        return self if rows is self.rows else Column(self.name, self.sql_type, self.cells, rows)
+
+    @cached_property
+    def text(self) -> pa.Array:
+        """Every cell as DuckDB writes it."""
+        kind = self.cells.type
+        is_plain = pa.types.is_integer(kind) or pa.types.is_string(kind) or self.kind in ("text", "category")
+        if is_plain:
+            return pc.cast(self.cells, pa.large_string())
+        text = scratch.query("SELECT cell::VARCHAR FROM input", pa.table({"cell": self.cells}))
+        return text.cast(pa.large_string()).combine_chunks()
+
+    @cached_property
+    def written_categories(self) -> Categories:
+        """The categories with missing markers still among them."""
+        text = self.text
+        if self.kind in ("text", "category"):
+            text = pc.utf8_trim(text, " ")
+        elif self.kind != "other":
+            numbers = self.on_rows(None).numbers()
+            text = pc.if_else(pa.array(np.isnan(numbers)), None, text)
+            text = pc.replace_substring_regex(text, r"^-(0\.0)$", r"\1")
+        encoded = text.dictionary_encode()
+        return Categories(encoded.indices.fill_null(MISSING_CODE).to_numpy(), encoded.dictionary)
+
+    @cached_property
+    def categories(self) -> Categories:
+        found = self.written_categories.without(MISSING_MARKERS)
+        if self.rows is None:
+            return found
+        found = found._replace(codes=found.codes[self.rows])
+        return found.keep_words(np.bincount(found.codes + 1, minlength=len(found.words) + 1)[1:] > 0)
+
+    @cached_property
+    def number_text(self) -> NumberText:
+        return NumberText.read(self.name, self.categories.words)
+
+    def numbers(self, offset: int = 0) -> Array:
+        """float64 values less an exact offset, with NaN for a missing one."""
+        if not offset:
+            return self._numbers
+        exact = self._on_own_rows(self.text).to_pylist()
+        return np.array([np.nan if text is None else _EXACT.subtract(Decimal(text), offset) for text in exact], float)
+
+    @cached_property
+    def offset(self) -> int:
+        """What to subtract from huge exact numbers so that float64 still tells them apart."""
+        if self.kind != "number" or pa.types.is_floating(self.cells.type):
+            return 0
+        low, high = finite_range(self._numbers)
+        return int(low) if abs(low) > 2**52 and high - low < abs(low) / 2**20 else 0
+
+    @cached_property
+    def _numbers(self) -> Array:
+        if self.kind == "text":
+            numbers = self.categories.spread(self.number_text.values(), np.nan)
+        elif pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type):
+            numbers = self._on_own_rows(self.cells).to_numpy(zero_copy_only=False)
+        else:
+            cast = "epoch(cell)" if self.kind == "temporal" else "try_cast(cell::VARCHAR AS DOUBLE)"
+            cells = pa.table({"cell": self._on_own_rows(self.cells)})
+            numbers = scratch.query(f"SELECT {cast} FROM input", cells).to_numpy()
+        numbers = numbers.astype(np.float64, copy=False)
+        infinite = np.isinf(numbers)
+        return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
+
+    def _on_own_rows(self, cells: pa.Array) -> pa.Array:
+        return cells if self.rows is None else cells.take(self.rows)
+
+
+def finite_range(numbers: Array) -> tuple[float, float]:
+    """The least and the greatest value. Both are NaN if all are missing."""
+    return float(np.fmin.reduce(numbers, initial=np.nan)), float(np.fmax.reduce(numbers, initial=np.nan))

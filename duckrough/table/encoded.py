@@ -1,0 +1,50 @@
+"""The decision table that every algorithm works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from duckrough.arrays import Array
+
+
+@dataclass(frozen=True)
+class DecisionTable:
+    names: list[str]
+    values: Array  # float64 [attribute, object]: scaled numbers or category codes; NaN if missing
+    categorical: Array  # bool [attribute]
+    origins: Array  # [attribute]: the fitted minimum, scaled
+    labels: Array  # int32 [object]: positions in `classes`
+    classes: list[str]
+    match_missing: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def class_sizes(self) -> Array:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    @property
+    def enemy_pairs(self) -> int:
+        """The unordered pairs of objects in different classes."""
+        return (self.size**2 - int(self.class_sizes @ self.class_sizes)) // 2
+
+    def take(self, objects: Array) -> "DecisionTable":
+        return replace(self, values=self.values.take(objects, axis=1), labels=self.labels[objects])
+
+    def project(self, attributes: Sequence[int]) -> "DecisionTable":
+        chosen = list(attributes)
+        return replace(
+            self,
+            names=[self.names[attribute] for attribute in chosen],
+            values=self.values[chosen],
+            categorical=self.categorical[chosen],
+            origins=self.origins[chosen],
+        )

@@ -1,0 +1,102 @@
+"""The role of each column besides the decision, and the reason for it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from duckrough.arrays import Array
+from duckrough.errors import RoughError, shown
+from duckrough.options import Options
+from duckrough.table.columns import MISSING_CODE, Column, finite_range
+from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
+from duckrough.table.source import Source
+
+CONSTANT = "constant"
+EMPTY = "wholly missing"
+COUNTER = "identifier: consecutive whole numbers"
+
+
+@dataclass(frozen=True)
+class Role:
+    role: Literal["decision", "numeric", "categorical", "ignored"]
+    reason: str
+
+
+class RoleRules:
+    def __init__(self, source: Source, decision: str, options: Options) -> None:
+        self._key = None if options.key is None else source.column(options.key, "key").name
+        self._excluded = set(source.names(options.exclude, "exclude"))
+        self._categorical = set(source.names(options.categorical, "categorical"))
+        self._listed = None if options.attributes is None else set(source.names(options.attributes, "attributes"))
+        self._missing_is_value = options.missing == "value"
+        if decision in (self._listed or ()) or decision in self._excluded:
+            option = "exclude" if decision in self._excluded else "attributes"
+            raise RoughError(
+                f"{option} names {shown(decision)}, which is the decision; take it out of {option}, "
+                "or name another column in decision :="
+            )
+
+    def role(self, column: Column) -> Role:
+        name = column.name
+        if name == self._key:
+            return Role("ignored", "the key")
+        if name in self._excluded:
+            return Role("ignored", "named in exclude :=")
+        if self._listed is not None and name not in self._listed:
+            return Role("ignored", "not named in attributes :=")
+        if name in self._categorical:
+            return self._categorical_role(column, "named in categorical :=")
+        if column.kind == "other":
+            return Role("ignored", "its type has no distance")
+        if self._listed is None and is_identifier_name(name):
+            return Role("ignored", "identifier: its name")
+        if self._listed is None and column.kind == "temporal":
+            return Role("ignored", "temporal; name it in attributes := to use it")
+        if column.kind == "category":
+            return self._categorical_role(column, "its type")
+        return self._text_role(column) if column.kind == "text" else self._numeric_role(column, "its type")
+
+    def _text_role(self, column: Column) -> Role:
+        categories, text = column.categories, column.number_text
+        if not text.all_numbers:
+            text.refuse_near_miss()
+            if self._listed is None and FEWEST_TO_JUDGE <= len(categories.words) == len(column):
+                return Role("ignored", "identifier: all values are distinct")
+            return self._categorical_role(column, "text")
+        role = self._numeric_role(column, "text that holds numbers")
+        if role.role == "numeric" and text.looks_like_codes and not categories.has_markers:
+            return Role("categorical", "text that holds a few whole numbers, taken for codes")
+        return role
+
+    def _categorical_role(self, column: Column, reason: str) -> Role:
+        codes, words, _ = column.categories
+        if not len(words):
+            return Role("ignored", EMPTY)
+        if len(words) == 1 and not (self._missing_is_value and (codes == MISSING_CODE).any()):
+            return Role("ignored", CONSTANT)
+        return Role("categorical", reason)
+
+    def _numeric_role(self, column: Column, reason: str) -> Role:
+        numbers = column.numbers(column.offset)
+        low, high = finite_range(numbers)
+        if np.isnan(low):
+            return Role("ignored", EMPTY)
+        if low == high and not (self._missing_is_value and np.isnan(numbers).any()):
+            return Role("ignored", CONSTANT)
+        if self._listed is None and _is_counter(column, numbers, high - low):
+            return Role("ignored", COUNTER)
+        return Role("numeric", reason)
+
+
+def _is_counter(column: Column, numbers: Array, span: float) -> bool:
+    """Rows without a decision leave holes in a row counter, so they may fill them."""
+    if not FEWEST_TO_JUDGE <= len(numbers) <= span + 1 <= len(column.cells):
+        return False
+    if span + 1 > len(numbers):
+        try:
+            numbers = column.on_rows(None).numbers(column.offset)
+        except RoughError:
+            return False
+        numbers = numbers[~np.isnan(numbers)]
+    return bool(len(numbers) >= len(column) and numbers[0] % 1 == 0 and (np.diff(np.sort(numbers)) == 1).all())

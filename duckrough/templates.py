@@ -1,0 +1,16 @@
+"""Reads the files of sql/, and fills in their `${name}` slots."""
+
+import re
+from functools import cache
+from importlib.resources import files
+
+
+@cache
+def _text(name: str) -> str:
+    text = files("duckrough.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+    return re.sub(r"(?m)^\s*--.*\n", "", text).strip()
+
+
+def read_sql(name: str, /, **pieces: str) -> str:
+    """A file's SQL without its comments. The pieces are SQL too: quote names and values first."""
+    return re.sub(r"\$\{(\w+)\}", lambda match: pieces[match[1]], _text(name))

@@ -1,0 +1,1 @@
+"""The SQL of duckrough, shipped as the package `duckrough.sql`."""
