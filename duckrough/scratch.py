@@ -16,8 +16,10 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1})
 
 
-def query(statement: str, rows: pa.Table, parameters: Mapping[str, object] | None = None) -> pa.ChunkedArray:
+def query(
+    statement: str, rows: pa.Table, parameters: Mapping[str, object] | None = None
+) -> pa.ChunkedArray:
     """The first column of a statement that reads the table `input`."""
     with _database().cursor() as cursor:
         cursor.register("input", rows)
-        return cursor.execute(statement, parameters).to_arrow_table().column(0)
+        return cursor.sql(statement, params=parameters).to_arrow_table().column(0)

@@ -13,4 +13,13 @@ def _text(name: str) -> str:
 
 def read_sql(name: str, /, **pieces: str) -> str:
     """A file's SQL without its comments. The pieces are SQL too: quote names and values first."""
-    return re.sub(r"\$\{(\w+)\}", lambda match: pieces[match[1]], _text(name))
+    return _fill(_text(name), pieces)
+
+
+def read_statements(name: str, /, **pieces: str) -> list[str]:
+    """The same, by statement. The file is split first, since a piece may hold a semicolon."""
+    return [_fill(text.strip(), pieces) for text in _text(name).split(";") if text]
+
+
+def _fill(text: str, pieces: dict[str, str]) -> str:
+    return re.sub(r"\$\{(\w+)\}", lambda match: pieces[match[1]], text)

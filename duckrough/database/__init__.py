@@ -1,0 +1,1 @@
+"""The SQL functions: their declarations, their macros and the UDFs behind them."""

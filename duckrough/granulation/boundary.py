@@ -27,7 +27,9 @@ from duckrough.granulation.tiles import Tiles, make_tiles, occupied, tile_column
 _RINGS = (0.0, 0.05, 0.25, np.inf)  # Shares of the radius, in the ruler's units.
 
 
-def boundary_with(space: Space, attributes: Sequence[int], objects: Array, candidates: Sequence[int]) -> Array:
+def boundary_with(
+    space: Space, attributes: Sequence[int], objects: Array, candidates: Sequence[int]
+) -> Array:
     """[candidate, object]: whether it has a conflict. `objects` must include all that may."""
     table, workers = space.table, space.workers
     conflicted = np.zeros((len(candidates), table.size), bool)
@@ -43,20 +45,34 @@ def boundary_with(space: Space, attributes: Sequence[int], objects: Array, candi
         count = len(tiles.sizes)
         columns = tile_columns(tiles, space.coordinates, candidates)
         settled = np.zeros((count, len(candidates)), np.uint32)
-        shared = (tiles, space.ruler(attributes, candidates), np.array(candidates, np.int64), columns, settled)
+        shared = (
+            tiles,
+            space.ruler(attributes, candidates),
+            np.array(candidates, np.int64),
+            columns,
+            settled,
+        )
         cost = len(objects) * (count * (2 + len(attributes)) + 100 * len(candidates))
         parts = workers.split(cost, count)
         masks = np.empty_like(settled)
         for part, found in enumerate(workers.gather(_find_part, shared, parts)):
             masks[part::parts] = found
-        flags = np.unpackbits(np.ascontiguousarray(masks.T).view(np.uint8), axis=1, bitorder="little")
+        flags = np.unpackbits(
+            np.ascontiguousarray(masks.T).view(np.uint8), axis=1, bitorder="little"
+        )
         held = occupied(tiles)
         conflicted[:, tiles.objects[held]] = flags.compress(held.ravel(), axis=1)
     return conflicted
 
 
 def _find_part(
-    tiles: Tiles, ruler: Ruler, candidates: Array, columns: Array, settled: Array, part: int, parts: int
+    tiles: Tiles,
+    ruler: Ruler,
+    candidates: Array,
+    columns: Array,
+    settled: Array,
+    part: int,
+    parts: int,
 ) -> Array:
     own = np.arange(part, len(tiles.sizes), parts)
     unsettled = np.empty((len(own), len(candidates)), np.int64)
@@ -122,7 +138,9 @@ def _find(
     for index in range(len(own)):
         tile, needing = own[index], 0
         for position in range(len(candidates)):
-            unsettled[index, position] = (1 << tiles.sizes[tile]) - 1 & ~np.int64(settled[tile, position])
+            unsettled[index, position] = (1 << tiles.sizes[tile]) - 1 & ~np.int64(
+                settled[tile, position]
+            )
             needing |= unsettled[index, position]
         inner = np.float32(-1)
         for ring in _RINGS:
@@ -132,7 +150,9 @@ def _find(
                 if not (near and needing):
                     continue
                 if inner < 0:
-                    store(gaps, (group,), box_distances(tiles, tile, tiles, group, ruler.norm, False))
+                    store(
+                        gaps, (group,), box_distances(tiles, tile, tiles, group, ruler.norm, False)
+                    )
                 near &= bits(load(gaps, (group,)) <= outer) & bits(load(gaps, (group,)) > inner)
                 near &= adjacent_tiles(tiles, tile, tiles, group)
                 while near and needing:
@@ -140,6 +160,15 @@ def _find(
                     near &= near - 1
                     rows = needing & near_rows(tiles, other, tiles, tile, ruler)
                     needing &= _meet(
-                        tiles, tile, other, rows, ruler, candidates, columns, settled, buffer, unsettled[index]
+                        tiles,
+                        tile,
+                        other,
+                        rows,
+                        ruler,
+                        candidates,
+                        columns,
+                        settled,
+                        buffer,
+                        unsettled[index],
                     )
             inner = outer

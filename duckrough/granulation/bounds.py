@@ -55,7 +55,9 @@ class Bounds:
 
     def from_tiles(self, scan: PairScan, candidates: Sequence[int]) -> Array:
         # The kernel takes two candidates at a time.
-        columns = tile_columns(scan.tiles, self._grid.T, [*candidates, *candidates[: len(candidates) % 2]])
+        columns = tile_columns(
+            scan.tiles, self._grid.T, [*candidates, *candidates[: len(candidates) % 2]]
+        )
         shared = (scan.tiles, scan.ruler, scan.partners, scan.blocks, columns, self._steps)
         parts = scan.parts(20 + 3 * (len(scan.attributes) + len(candidates)), scan.blocks)
         bounds = self._space.workers.total(_bound_tiles_part, shared, parts)
@@ -65,7 +67,15 @@ class Bounds:
         def bound(part: int) -> Array:
             bounds = np.zeros(self._grid.shape[1], np.int64)
             radii = np.empty(_LISTED_BATCH, np.int16)
-            _bound_listed(pairs[part], ruler, self._grid, self._steps, radii, np.empty(WIDTH, np.int16), bounds)
+            _bound_listed(
+                pairs[part],
+                ruler,
+                self._grid,
+                self._steps,
+                radii,
+                np.empty(WIDTH, np.int16),
+                bounds,
+            )
             return bounds
 
         cost = sum(len(part.first) for part in pairs) * self._grid.shape[1] / 8
@@ -74,12 +84,21 @@ class Bounds:
 
 
 def _bound_tiles_part(
-    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, columns: Array, steps: float, part: int, parts: int
+    tiles: Tiles,
+    ruler: Ruler,
+    partners: Array,
+    blocks: Array,
+    columns: Array,
+    steps: float,
+    part: int,
+    parts: int,
 ) -> Array:
     bounds = np.zeros(columns.shape[1], np.int64)
     radii = aligned_empty((_BUFFERED_ROWS + WIDTH, WIDTH), np.int16)
     offsets = np.empty(len(radii), np.int64)
-    _bound_tiles(tiles, ruler, partners, blocks[part::parts].copy(), columns, steps, radii, offsets, bounds)
+    _bound_tiles(
+        tiles, ruler, partners, blocks[part::parts].copy(), columns, steps, radii, offsets, bounds
+    )
     return bounds
 
 
@@ -104,7 +123,9 @@ def _radii(distance: Lanes, ruler: Ruler, steps: float) -> Lanes:
 
 
 @inlined
-def count_survivors(columns: Array, tile: int, radii: Array, offsets: Array, rows: int, bounds: Array) -> None:
+def count_survivors(
+    columns: Array, tile: int, radii: Array, offsets: Array, rows: int, bounds: Array
+) -> None:
     """The inner loop: buffered rows against one tile, on each candidate."""
     for position in range(0, len(bounds), 2):
         first, second = load(columns, (tile, position)), load(columns, (tile, position + 1))
@@ -112,7 +133,9 @@ def count_survivors(columns: Array, tile: int, radii: Array, offsets: Array, row
         for row in range(rows):
             radius, at = load(radii, (row,)), item(offsets, row) + position * WIDTH
             first_count = tally(first_count, magnitude(first - item(columns, at)) < radius)
-            second_count = tally(second_count, magnitude(second - item(columns, at + WIDTH)) < radius)
+            second_count = tally(
+                second_count, magnitude(second - item(columns, at + WIDTH)) < radius
+            )
         bounds[position] += lane_sum(first_count)
         bounds[position + 1] += lane_sum(second_count)
 
@@ -133,7 +156,9 @@ def _bound_tiles(
     for block in blocks:
         for group in range(partners[block] // WIDTH, len(tiles.low)):
             for tile in range(block, min(block + BLOCK, end)):
-                near = near_tiles(tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler)
+                near = near_tiles(
+                    tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler
+                )
                 buffered = 0
                 while near:
                     other = group * WIDTH + lowest_bit(near)
@@ -153,7 +178,13 @@ def _bound_tiles(
 
 @kernel
 def _bound_listed(
-    pairs: Pairs, ruler: Ruler, grid: Array, steps: float, radii: Array, spilled: Array, bounds: Array
+    pairs: Pairs,
+    ruler: Ruler,
+    grid: Array,
+    steps: float,
+    radii: Array,
+    spilled: Array,
+    bounds: Array,
 ) -> None:
     """Here the lanes are attributes, and each pair takes one step."""
     width = grid.shape[1]

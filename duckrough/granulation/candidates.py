@@ -67,7 +67,13 @@ def summarize_candidates(
     columns = tile_columns(tiles, space.coordinates, candidates)
     cost = count * table.size * (5 + 2 * len(attributes) + 4 * len(candidates))
     parts = max(workers.split(cost, count), min(columns.size // _COUNTS_PER_PART, count))
-    shared = (tiles, space.ruler(attributes, candidates), np.array(candidates, np.int64), columns, summary)
+    shared = (
+        tiles,
+        space.ruler(attributes, candidates),
+        np.array(candidates, np.int64),
+        columns,
+        summary,
+    )
     return workers.total(_summarize_part, shared, parts)
 
 
@@ -81,7 +87,13 @@ def _counts_alone(space: Space, attribute: int) -> Array:
 
 
 def _summarize_part(
-    tiles: Tiles, ruler: Ruler, candidates: Array, columns: Array, summary: Summary, part: int, parts: int
+    tiles: Tiles,
+    ruler: Ruler,
+    candidates: Array,
+    columns: Array,
+    summary: Summary,
+    part: int,
+    parts: int,
 ) -> Array:
     own = np.arange(part, len(tiles.sizes), parts)
     counts = np.zeros((3, len(candidates), len(own), WIDTH), np.int32)
@@ -95,12 +107,20 @@ def _summarize_part(
     _count(tiles, ruler, candidates, columns, own, buffer, counts)
     held = occupied(tiles)[own].ravel()
     counts = counts.reshape(3, len(candidates), -1).compress(held, axis=2)
-    return summary(Counts(counts[0], counts[1], counts[2], np.repeat(tiles.labels[own], tiles.sizes[own])))
+    return summary(
+        Counts(counts[0], counts[1], counts[2], np.repeat(tiles.labels[own], tiles.sizes[own]))
+    )
 
 
 @inlined
 def _count_buffered(
-    tiles: Tiles, tile: int, ruler: Ruler, candidates: Array, columns: Array, buffer: _Buffer, rows: int
+    tiles: Tiles,
+    tile: int,
+    ruler: Ruler,
+    candidates: Array,
+    columns: Array,
+    buffer: _Buffer,
+    rows: int,
 ) -> None:
     for position in range(len(candidates)):
         own = load(columns, (tile, position))
@@ -117,7 +137,9 @@ def _count_buffered(
             value = item(columns, item(buffer.offsets, row) + position * WIDTH)
             distance = extend(load(buffer.distances, (row,)), own - value, ruler.norm)
             doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-            confirmed = settle(ruler, candidates[position], tiles, tile, doubtful, item(buffer.members, row))
+            confirmed = settle(
+                ruler, candidates[position], tiles, tile, doubtful, item(buffer.members, row)
+            )
             while confirmed:
                 buffer.class_counts[position, lowest_bit(confirmed)] += 1
                 confirmed &= confirmed - 1
@@ -125,7 +147,13 @@ def _count_buffered(
 
 @kernel
 def _count(
-    tiles: Tiles, ruler: Ruler, candidates: Array, columns: Array, own: Array, buffer: _Buffer, counts: Array
+    tiles: Tiles,
+    ruler: Ruler,
+    candidates: Array,
+    columns: Array,
+    own: Array,
+    buffer: _Buffer,
+    counts: Array,
 ) -> None:
     for index in range(len(own)):
         tile = own[index]
@@ -138,7 +166,9 @@ def _count(
                     buffered = 0
                 elif not near:
                     group += 1
-                    near = near_tiles(tiles, tile, tiles, group, tiles_between(group, lo, hi), ruler)
+                    near = near_tiles(
+                        tiles, tile, tiles, group, tiles_between(group, lo, hi), ruler
+                    )
                 else:
                     other = group * WIDTH + lowest_bit(near)
                     near &= near - 1
@@ -158,4 +188,8 @@ def _count(
                 if label == tiles.labels[tile]:
                     store(counts, (1, position, index), found)
                 else:
-                    store(counts, (2, position, index), larger(load(counts, (2, position, index)), found))
+                    store(
+                        counts,
+                        (2, position, index),
+                        larger(load(counts, (2, position, index)), found),
+                    )

@@ -6,7 +6,17 @@ import numpy as np
 
 from duckrough.arrays import Array
 from duckrough.granulation.compiling import kernel
-from duckrough.granulation.lanes import WIDTH, bits, count_bits, item, load, lowest_bit, repeat, store, tally
+from duckrough.granulation.lanes import (
+    WIDTH,
+    bits,
+    count_bits,
+    item,
+    load,
+    lowest_bit,
+    repeat,
+    store,
+    tally,
+)
 from duckrough.granulation.pairs import BLOCK
 from duckrough.granulation.reach import (
     distances,
@@ -25,7 +35,10 @@ _SAME, _OTHER = 0, 1
 
 
 def neighbor_counts(
-    space: Space, attributes: Sequence[int], objects: Array | None = None, layers: Array | None = None
+    space: Space,
+    attributes: Sequence[int],
+    objects: Array | None = None,
+    layers: Array | None = None,
 ) -> Array:
     """Two rows, N and S, among some objects or all. Objects left out get zeros."""
     counts = np.zeros((2, space.table.size), np.int64)
@@ -78,7 +91,14 @@ def _count_part(own: Tiles, others: Tiles | None, ruler: Ruler, part: int, parts
 
 @kernel
 def _count(
-    own: Tiles, others: Tiles, mutual: bool, ruler: Ruler, part: int, parts: int, own_counts: Array, other_counts: Array
+    own: Tiles,
+    others: Tiles,
+    mutual: bool,
+    ruler: Ruler,
+    part: int,
+    parts: int,
+    own_counts: Array,
+    other_counts: Array,
 ) -> None:
     end = len(others.sizes)
     for block in range(part * BLOCK, len(own.sizes), parts * BLOCK):
@@ -98,7 +118,10 @@ def _count(
                     both_sides = not (mutual and other == tile)
                     whole = 0
                     if tests_whole:
-                        whole = bits(point_distances(own, tile, others, other, ruler.norm, True) <= ruler.sure)
+                        whole = bits(
+                            point_distances(own, tile, others, other, ruler.norm, True)
+                            <= ruler.sure
+                        )
                         rows &= ~whole
                     found = repeat(np.int32(count_bits(whole)))
                     while whole:

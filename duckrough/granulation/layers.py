@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough import scratch
-from duckrough.templates import read_sql
 from duckrough.arrays import Array
 from duckrough.table.encoded import DecisionTable
+from duckrough.templates import read_sql
 
 ANY_LAYER = -1  # SQL's NULL: compare with every layer.
 

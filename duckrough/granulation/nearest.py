@@ -5,7 +5,7 @@ put a tile beyond its nearest enemy for every candidate. Only the pairs that pas
 test are measured, in float64, with the candidates in the lanes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,13 @@ from duckrough.granulation.lanes import (
     smaller,
     store,
 )
-from duckrough.granulation.reach import box_distances, distances, enemy_tiles, point_distances, tiles_between
+from duckrough.granulation.reach import (
+    box_distances,
+    distances,
+    enemy_tiles,
+    point_distances,
+    tiles_between,
+)
 from duckrough.granulation.ruler import CHEBYSHEV, NO_ATTRIBUTE
 from duckrough.granulation.single import SORT_CYCLES_PER_OBJECT, single_enemy_distances
 from duckrough.granulation.space import Space
@@ -96,8 +102,13 @@ class NearestEnemies:
 
     def _parts(self, search: _Search) -> int:
         count = len(search.tiles.sizes)
-        cost = len(search.chosen) * (count * search.chosen.shape[1] + 100 * search.candidates.shape[1])
-        return max(self._space.workers.split(cost, count), min(search.candidates.size // _DISTANCES_PER_PART, count))
+        cost = len(search.chosen) * (
+            count * search.chosen.shape[1] + 100 * search.candidates.shape[1]
+        )
+        return max(
+            self._space.workers.split(cost, count),
+            min(search.candidates.size // _DISTANCES_PER_PART, count),
+        )
 
 
 def _distances(search: _Search, part: int, parts: int) -> tuple[Array, Array]:
@@ -109,7 +120,9 @@ def _distances(search: _Search, part: int, parts: int) -> tuple[Array, Array]:
     nearest[..., : search.count], nearest[..., search.count :] = 1, 0
     gaps = aligned_empty((len(tiles.low), WIDTH), np.float32)
     _find(search, own, gaps, np.empty(WIDTH, np.float32), nearest)
-    return nearest[occupied(tiles)[own], : search.count].T, np.repeat(tiles.labels[own], tiles.sizes[own])
+    return nearest[occupied(tiles)[own], : search.count].T, np.repeat(
+        tiles.labels[own], tiles.sizes[own]
+    )
 
 
 def _sum_part(search: _Search, part: int, parts: int) -> Array:
@@ -123,7 +136,9 @@ def _class_sums_part(search: _Search, part: int, parts: int) -> Array:
 
 
 @inlined
-def _approach(search: _Search, member: int, other: int, lanes: int, nearest: Array, at: int) -> float:
+def _approach(
+    search: _Search, member: int, other: int, lanes: int, nearest: Array, at: int
+) -> float:
     """Measure one object against some of a tile. Gives the farthest of its nearest enemies."""
     chosen, candidates = search.chosen, search.candidates
     count, width = chosen.shape[1], candidates.shape[1]
@@ -132,11 +147,19 @@ def _approach(search: _Search, member: int, other: int, lanes: int, nearest: Arr
         lanes &= lanes - 1
         base = 0.0
         for position in range(count):
-            gap = abs(item(chosen, member * count + position) - item(chosen, enemy * count + position))
+            gap = abs(
+                item(chosen, member * count + position) - item(chosen, enemy * count + position)
+            )
             base = gap if gap > base else base
         for column in range(0, width, WIDTH):
-            gaps = load(candidates, member * width + column) - load(candidates, enemy * width + column)
-            store(nearest, at + column, smaller(larger(magnitude(gaps), base), load(nearest, at + column)))
+            gaps = load(candidates, member * width + column) - load(
+                candidates, enemy * width + column
+            )
+            store(
+                nearest,
+                at + column,
+                smaller(larger(magnitude(gaps), base), load(nearest, at + column)),
+            )
     farthest = repeat(0.0)
     for column in range(0, width, WIDTH):
         farthest = larger(farthest, load(nearest, at + column))
@@ -164,13 +187,22 @@ def _find(search: _Search, own: Array, gaps: Array, reaches: Array, nearest: Arr
                 while near:
                     other = group * WIDTH + lowest_bit(near)
                     near &= near - 1
-                    rows = bits(point_distances(tiles, other, tiles, tile, CHEBYSHEV, False) <= load(reaches, 0))
+                    rows = bits(
+                        point_distances(tiles, other, tiles, tile, CHEBYSHEV, False)
+                        <= load(reaches, 0)
+                    )
                     while rows:
                         row = lowest_bit(rows)
                         rows &= rows - 1
-                        lanes = bits(distances(tiles, other, tiles, tile, row, CHEBYSHEV) <= item(reaches, row))
+                        lanes = bits(
+                            distances(tiles, other, tiles, tile, row, CHEBYSHEV)
+                            <= item(reaches, row)
+                        )
                         if lanes:
-                            member, at = item(tiles.objects, (tile, row)), (index * WIDTH + row) * width
+                            member, at = (
+                                item(tiles.objects, (tile, row)),
+                                (index * WIDTH + row) * width,
+                            )
                             reach = _approach(search, member, other, lanes, nearest, at)
                             reaches[row] = reach + search.margin if reach > 0 else -1
             inner, outer = outer, max(outer * np.float32(2), np.float32(_FIRST_RING))

@@ -46,7 +46,9 @@ class PairCounts(NamedTuple):
 class PairScan:
     """Meets each unordered pair once: a tile looks only at tiles from `partners[tile]` on."""
 
-    def __init__(self, space: Space, attributes: Sequence[int], tiles: Tiles, conflicts: bool) -> None:
+    def __init__(
+        self, space: Space, attributes: Sequence[int], tiles: Tiles, conflicts: bool
+    ) -> None:
         self.space, self.attributes, self.tiles = space, tuple(attributes), tiles
         self.ruler = space.ruler(attributes)
         count = len(tiles.sizes)
@@ -93,7 +95,13 @@ class PairScan:
 
 
 def _count_part(
-    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_only: bool, part: int, parts: int
+    tiles: Tiles,
+    ruler: Ruler,
+    partners: Array,
+    blocks: Array,
+    boxes_only: bool,
+    part: int,
+    parts: int,
 ) -> tuple[Array, int]:
     own = blocks[part::parts].copy()
     counts = np.zeros((len(own), BLOCK), np.int64)
@@ -115,7 +123,9 @@ def _list_part(
 
 
 @kernel
-def _count(tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_only: bool, counts: Array) -> int:
+def _count(
+    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_only: bool, counts: Array
+) -> int:
     end, norm, tested = len(partners), ruler.norm, 0
     for index in range(len(blocks)):
         block = blocks[index]
@@ -124,7 +134,9 @@ def _count(tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_onl
             small |= is_small(tiles, tile, norm) << (tile - block)
         for group in range(partners[block] // WIDTH, len(tiles.low)):
             for tile in range(block, min(block + BLOCK, end)):
-                near = near_tiles(tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler)
+                near = near_tiles(
+                    tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler
+                )
                 tests_whole = small >> (tile - block) & 1
                 whole_rows = found = 0
                 if near and tests_whole:
@@ -139,7 +151,9 @@ def _count(tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_onl
                     near &= near - 1
                     rows = near_rows(tiles, tile, tiles, other, ruler)
                     if rows and tests_whole and other != tile:
-                        whole = bits(point_distances(tiles, tile, tiles, other, norm, True) <= ruler.sure)
+                        whole = bits(
+                            point_distances(tiles, tile, tiles, other, norm, True) <= ruler.sure
+                        )
                         whole_rows += count_bits(whole)
                         rows &= ~whole
                     tested += count_bits(rows)
@@ -155,12 +169,16 @@ def _count(tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_onl
 
 
 @kernel
-def _list(tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, pairs: Pairs, spilled: Array) -> None:
+def _list(
+    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, pairs: Pairs, spilled: Array
+) -> None:
     end, size = len(partners), np.uint64(0)
     for block in blocks:
         for group in range(partners[block] // WIDTH, len(tiles.low)):
             for tile in range(block, min(block + BLOCK, end)):
-                near = near_tiles(tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler)
+                near = near_tiles(
+                    tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler
+                )
                 while near:
                     other = group * WIDTH + lowest_bit(near)
                     near &= near - 1

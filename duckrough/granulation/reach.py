@@ -6,9 +6,18 @@ Each test takes one tile, and answers for 32 tiles of a group or for the 32 obje
 import numpy as np
 
 from duckrough.granulation.compiling import inlined
-from duckrough.granulation.lanes import WIDTH, Lanes, add_square, bits, item, larger, load, repeat
+from duckrough.granulation.lanes import (
+    WIDTH,
+    Lanes,
+    add_square,
+    bits,
+    item,
+    larger,
+    load,
+    lowest_bit,
+    repeat,
+)
 from duckrough.granulation.ruler import PLAIN_EUCLIDEAN, Ruler, are_neighbors, extend
-from duckrough.granulation.lanes import lowest_bit
 from duckrough.granulation.tiles import Tiles
 
 
@@ -35,12 +44,17 @@ def _box(tiles: Tiles, tile: int, position: int) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def box_distances(own: Tiles, tile: int, others: Tiles, group: int, norm: int, farthest: bool) -> Lanes:
+def box_distances(
+    own: Tiles, tile: int, others: Tiles, group: int, norm: int, farthest: bool
+) -> Lanes:
     """The least (or greatest) distance from this tile's box to each box of a group."""
     distance = repeat(np.float32(0))
     for position in range(own.points.shape[1]):
         low, high = _box(own, tile, position)
-        other_low, other_high = load(others.low, (group, position)), load(others.high, (group, position))
+        other_low, other_high = (
+            load(others.low, (group, position)),
+            load(others.high, (group, position)),
+        )
         if farthest:
             gap = larger(other_high - low, high - other_low)
         else:
@@ -50,7 +64,9 @@ def box_distances(own: Tiles, tile: int, others: Tiles, group: int, norm: int, f
 
 
 @inlined
-def point_distances(own: Tiles, tile: int, others: Tiles, other: int, norm: int, farthest: bool) -> Lanes:
+def point_distances(
+    own: Tiles, tile: int, others: Tiles, other: int, norm: int, farthest: bool
+) -> Lanes:
     """The least (or greatest) distance from this tile's box to each object of another tile."""
     distance = load(others.start, (other,))
     for position in range(own.points.shape[1]):
@@ -120,7 +136,9 @@ def settle(ruler: Ruler, extra: int, tiles: Tiles, tile: int, doubtful: int, mem
 
 
 @inlined
-def neighbor_bits(distance: Lanes, ruler: Ruler, extra: int, tiles: Tiles, tile: int, member: int) -> int:
+def neighbor_bits(
+    distance: Lanes, ruler: Ruler, extra: int, tiles: Tiles, tile: int, member: int
+) -> int:
     """The lanes of a tile that are neighbours of `member`, given their float32 distances."""
     sure: int = bits(distance <= ruler.sure)
     doubtful = bits(distance <= ruler.maybe) ^ sure
@@ -133,5 +151,7 @@ def neighbor_bits(distance: Lanes, ruler: Ruler, extra: int, tiles: Tiles, tile:
 def enemy_tiles(tiles: Tiles, tile: int, group: int) -> int:
     """The bits of a group's tiles that belong to another class than this tile."""
     label = item(tiles.labels, tile)
-    friends = tiles_between(group, item(tiles.class_starts, label), item(tiles.class_starts, label + 1))
+    friends = tiles_between(
+        group, item(tiles.class_starts, label), item(tiles.class_starts, label + 1)
+    )
     return tiles_between(group, 0, len(tiles.sizes)) & ~friends

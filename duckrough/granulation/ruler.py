@@ -53,7 +53,9 @@ def are_neighbors(ruler: Ruler, extra: int, first: int, second: int) -> bool:
     total = 0
     count = len(ruler.attributes)
     for position in range(count + (extra != NO_ATTRIBUTE)):
-        gap = exact_gap(ruler, ruler.attributes[position] if position < count else extra, first, second)
+        gap = exact_gap(
+            ruler, ruler.attributes[position] if position < count else extra, first, second
+        )
         if gap > ruler.limit:
             return False
         if gap > 0 and ruler.norm != CHEBYSHEV:

@@ -17,7 +17,16 @@ def single_counts(space: Space, attribute: int, with_rival: bool = False) -> Arr
     limit = 0.0 if table.categorical[attribute] else space.limit
     counts = np.empty((3, table.size), np.int32)
     window = np.zeros(len(table.classes), np.int32)
-    _slide(values, np.argsort(values), table.labels, limit, table.match_missing, with_rival, window, counts)
+    _slide(
+        values,
+        np.argsort(values),
+        table.labels,
+        limit,
+        table.match_missing,
+        with_rival,
+        window,
+        counts,
+    )
     return counts
 
 
@@ -32,13 +41,17 @@ def single_enemy_distances(table: DecisionTable, attribute: int) -> Array:
     if missing.any():
         sizes = np.bincount(table.labels[missing], minlength=len(table.classes))
         has_missing_enemy = sizes[table.labels] < sizes.sum()
-        matched = missing | has_missing_enemy if table.match_missing else missing & has_missing_enemy
+        matched = (
+            missing | has_missing_enemy if table.match_missing else missing & has_missing_enemy
+        )
         nearest[matched] = 0
     return nearest
 
 
 @inlined
-def _record(member: int, label: int, size: int, window: Array, with_rival: bool, counts: Array) -> None:
+def _record(
+    member: int, label: int, size: int, window: Array, with_rival: bool, counts: Array
+) -> None:
     counts[0, member], counts[1, member] = size, window[label]
     rival = 0
     if with_rival:

@@ -55,7 +55,14 @@ class Space:
         table = self.table
         sure, maybe = np.float32(1 - margin), np.float32(1 + margin)
         return Ruler(
-            table.values, table.categorical, chosen, table.match_missing, self.limit, norm, sure, maybe
+            table.values,
+            table.categorical,
+            chosen,
+            table.match_missing,
+            self.limit,
+            norm,
+            sure,
+            maybe,
         )
 
     def _place(self, attribute: int) -> None:

@@ -71,7 +71,9 @@ def make_tiles(
     def fill_run(run: int) -> None:
         members = order[run_starts[run] : run_starts[run + 1]]
         if compact and len(chosen):
-            _split(coordinates, coordinates.view(np.int32), chosen, members, np.empty(128, np.int64))
+            _split(
+                coordinates, coordinates.view(np.int32), chosen, members, np.empty(128, np.int64)
+            )
         _fill(coordinates, chosen, keys, members, first_tiles[run], tiles)
 
     space.workers.each(fill_run, runs, len(order) * (120 * compact + 6 * len(chosen)))
@@ -100,7 +102,9 @@ def occupied(tiles: Tiles) -> Array:
     return mask
 
 
-def _sort_into_runs(space: Space, objects: Array | None, layers: Array | None) -> tuple[Array, Array]:
+def _sort_into_runs(
+    space: Space, objects: Array | None, layers: Array | None
+) -> tuple[Array, Array]:
     """The objects in order of class and band of layers, and where each such run starts."""
     members = slice(None) if objects is None else objects
     keys = space.table.labels[members]
@@ -118,7 +122,9 @@ def _sort_into_runs(space: Space, objects: Array | None, layers: Array | None) -
 
 
 @inlined
-def _widest_attribute(coordinates: Array, attributes: Array, members: Array, lo: int, hi: int) -> int:
+def _widest_attribute(
+    coordinates: Array, attributes: Array, members: Array, lo: int, hi: int
+) -> int:
     widest, widest_spread = attributes[0], -1.0
     step = (hi - lo) // _SPREAD_SAMPLE
     for attribute in attributes:
@@ -154,7 +160,9 @@ def _partition_at(keys: Array, lo: int, hi: int, middle: int) -> None:
 
 
 @kernel
-def _split(coordinates: Array, ranks: Array, attributes: Array, members: Array, stack: Array) -> None:
+def _split(
+    coordinates: Array, ranks: Array, attributes: Array, members: Array, stack: Array
+) -> None:
     """Reorder members as the leaves of a k-d tree. `ranks` is the coordinates' bits."""
     stack[0], stack[1], depth = 0, len(members), 2
     while depth:
@@ -176,7 +184,12 @@ def _split(coordinates: Array, ranks: Array, attributes: Array, members: Array, 
 
 @kernel
 def _fill(
-    coordinates: Array, attributes: Array, layers: Array, members: Array, first_tile: int, tiles: Tiles
+    coordinates: Array,
+    attributes: Array,
+    layers: Array,
+    members: Array,
+    first_tile: int,
+    tiles: Tiles,
 ) -> None:
     for offset in range(0, len(members), WIDTH):
         tile = first_tile + offset // WIDTH
@@ -209,4 +222,6 @@ def _gather(source: Array, attributes: Array, objects: Array, columns: Array) ->
             attribute = attributes[position]
             for lane in range(WIDTH):
                 member = np.uint32(objects[tile, lane])
-                columns[tile, position, lane] = 0 if attribute == NO_ATTRIBUTE else source[attribute, member]
+                columns[tile, position, lane] = (
+                    0 if attribute == NO_ATTRIBUTE else source[attribute, member]
+                )

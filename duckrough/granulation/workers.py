@@ -47,7 +47,9 @@ class Workers:
     def each(self, step: Callable[[int], Any], count: int, cost: float) -> list[Any]:
         """[step(0), step(1), ...], computed in this process."""
         results: list[Any] = [None] * count
-        self._run_locally(step, count, min(self.threads, self.split(cost, count)), results.__setitem__)
+        self._run_locally(
+            step, count, min(self.threads, self.split(cost, count)), results.__setitem__
+        )
         return results
 
     def scan(
@@ -72,7 +74,11 @@ class Workers:
         return sums[0]
 
     def _run_locally(
-        self, step: Callable[[int], Any], count: int, threads: int, collect: Callable[[int, Any], None]
+        self,
+        step: Callable[[int], Any],
+        count: int,
+        threads: int,
+        collect: Callable[[int, Any], None],
     ) -> None:
         waiting = list(reversed(range(count)))
         lock = threading.Lock()

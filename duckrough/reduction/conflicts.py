@@ -59,7 +59,9 @@ class Entropy(Measure):
         if chosen:
             return [self.merit([*chosen, candidate]) for candidate in candidates]
         cost = len(candidates) * self.table.size * SORT_CYCLES_PER_OBJECT
-        return self.space.workers.each(lambda index: self._evaluate([candidates[index]]), len(candidates), cost)
+        return self.space.workers.each(
+            lambda index: self._evaluate([candidates[index]]), len(candidates), cost
+        )
 
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
         if not chosen and self.table.enemy_pairs > 100 * self.table.size:
@@ -75,20 +77,20 @@ class Entropy(Measure):
             if best is None or (found.size, candidate) < best:
                 best, self._latest = (found.size, candidate), found
         assert best is not None
-        self._merits[frozenset([*chosen, best[1]])] = -best[0]
+        self.remember([*chosen, best[1]], -best[0])
         return best[1]
 
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
         """Stop as soon as dropping the attribute has brought back too many conflicts."""
         rest = [attribute for attribute in chosen if attribute != dropped]
-        if len(rest) < 2 or frozenset(rest) in self._merits:
+        if len(rest) < 2 or self.knows(rest):
             return self.merit(rest) >= goal
         merit = self.merit(chosen)
         for returned in self._returning_conflicts(chosen, rest):
             merit -= returned
             if merit < goal:
                 return False
-        self._merits[frozenset(rest)] = merit
+        self.remember(rest, merit)
         return True
 
     def _returning_conflicts(self, chosen: Sequence[int], rest: Sequence[int]) -> Iterator[int]:
@@ -106,7 +108,9 @@ class Entropy(Measure):
         assert isinstance(self._latest, _Scanned)
         (position,) = (index for index, item in enumerate(scan.attributes) if item not in rest)
         others = [item for item in scan.attributes if item in rest]
-        loose_scan = PairScan(self.space, others, without_attribute(scan.tiles, position), conflicts=True)
+        loose_scan = PairScan(
+            self.space, others, without_attribute(scan.tiles, position), conflicts=True
+        )
         spread = scan.blocks[np.argsort(scan.blocks // BLOCK * 0.618034 % 1)]
         for start, stop in _STAGES:
             blocks = np.sort(spread[int(len(spread) * start) : int(len(spread) * stop)])
@@ -128,7 +132,9 @@ class Entropy(Measure):
     def _scan(self, attributes: Sequence[int]) -> PairScan:
         return PairScan(self.space, attributes, make_tiles(self.space, attributes), conflicts=True)
 
-    def _conflicts(self, attributes: Sequence[int], known: _Scanned | PairList | None) -> _Scanned | PairList:
+    def _conflicts(
+        self, attributes: Sequence[int], known: _Scanned | PairList | None
+    ) -> _Scanned | PairList:
         if isinstance(known, PairList):
             return known.narrowed(attributes)
         scan = self._scan(attributes)
@@ -138,7 +144,9 @@ class Entropy(Measure):
         """The shortest list that holds all conflicts on these attributes."""
         wanted = set(attributes)
         lists = [*self._lists, self._latest] if isinstance(self._latest, PairList) else self._lists
-        return next((listed for listed in reversed(lists) if wanted.issuperset(listed.attributes)), None)
+        return next(
+            (listed for listed in reversed(lists) if wanted.issuperset(listed.attributes)), None
+        )
 
     def _stand_on(self, chosen: Sequence[int]) -> _Scanned | PairList:
         """The conflicts of the chosen attributes, as a list if that pays."""
@@ -148,7 +156,9 @@ class Entropy(Measure):
         if isinstance(current, _Scanned) and self._is_worth_listing(current.counts):
             current = PairList(self.space, current.attributes, current.scan.list(current.counts))
         # Pruning reads the earlier lists. Keeping only much shorter ones bounds their total.
-        if isinstance(current, PairList) and (not self._lists or current.size * 4 < self._lists[-1].size):
+        if isinstance(current, PairList) and (
+            not self._lists or current.size * 4 < self._lists[-1].size
+        ):
             self._lists.append(current)
         self._latest = current
         return current
@@ -165,7 +175,9 @@ class Entropy(Measure):
         if len(candidates) == 1:
             return np.zeros(1)
         if isinstance(current, PairList):
-            return self._bounds.from_list(current.parts, self.space.ruler(current.attributes), candidates)
+            return self._bounds.from_list(
+                current.parts, self.space.ruler(current.attributes), candidates
+            )
         # In few dimensions most pairs lie in boxes that are counted whole, without a test.
         if (current.counts.tested * 4 + 1000 * self.table.size) * 4 < current.size:
             scans = (self._scan([*current.attributes, candidate]) for candidate in candidates)

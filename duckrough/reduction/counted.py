@@ -32,7 +32,9 @@ def _minus_errors(counts: Counts) -> Array:
 
 
 def _information(class_shares: Array, counts: Counts) -> Array:
-    return fixed_point_sums(information_terms(counts.neighbors, counts.same_class, class_shares[counts.labels]))
+    return fixed_point_sums(
+        information_terms(counts.neighbors, counts.same_class, class_shares[counts.labels])
+    )
 
 
 class _Counted(Measure):

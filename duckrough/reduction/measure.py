@@ -40,12 +40,18 @@ class Measure(ABC):
             self._merits[key] = self._evaluate(attributes)
         return self._merits[key]
 
+    def remember(self, attributes: Sequence[int], merit: float) -> None:
+        self._merits[frozenset(attributes)] = merit
+
+    def knows(self, attributes: Sequence[int]) -> bool:
+        return frozenset(attributes) in self._merits
+
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
         """The best candidate, and the earliest of equals."""
         merits = self.additions(chosen, candidates)
         top = max(merits) - self.slack
         best, merit = next(pair for pair in zip(candidates, merits, strict=True) if pair[1] >= top)
-        self._merits[frozenset([*chosen, best])] = merit
+        self.remember([*chosen, best], merit)
         return best
 
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:

@@ -44,4 +44,6 @@ class PositiveRegion(Measure):
     def _boundary_with(self, chosen: Sequence[int], candidates: Sequence[int]) -> Array:
         wanted = frozenset(chosen)
         nearest = max((known for known in self._boundaries if known <= wanted), key=len)
-        return boundary_with(self.space, chosen, np.flatnonzero(self._boundaries[nearest]), candidates)
+        return boundary_with(
+            self.space, chosen, np.flatnonzero(self._boundaries[nearest]), candidates
+        )

@@ -1,6 +1,6 @@
 """The one greedy search. The published methods are settings of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,7 +74,9 @@ class Problem:
             return None
         # Here any gain proves the goal unmet. So the full score can wait until it is cheap.
         goal_can_wait = measure.is_monotone and not self.options.tolerance
-        if not goal_can_wait and self.is_solved_by(chosen):
+        if (not goal_can_wait or measure.knows(range(self.table.width))) and self.is_solved_by(
+            chosen
+        ):
             return None
         self.workers.stage = f"choosing attribute {len(chosen) + 1}"
         best = measure.best_addition(chosen, candidates)
@@ -82,12 +84,18 @@ class Problem:
             return best
         if self.is_solved_by(chosen):
             return None
-        return best if self._conflicts is measure else self._conflicts.best_addition(chosen, candidates)
+        return (
+            best
+            if self._conflicts is measure
+            else self._conflicts.best_addition(chosen, candidates)
+        )
 
 
 def extend(problem: Problem, start: Sequence[int]) -> list[int]:
     chosen, most = list(start), problem.options.max_attributes
-    while (most is None or len(chosen) < most) and (attribute := problem.next_attribute(chosen)) is not None:
+    while (most is None or len(chosen) < most) and (
+        attribute := problem.next_attribute(chosen)
+    ) is not None:
         chosen.append(attribute)
     return chosen
 
@@ -98,7 +106,9 @@ def prune(problems: Sequence[Problem], chosen: Sequence[int], keep: Sequence[int
     if problems[0].options.prune and all(problem.is_solved_by(kept) for problem in problems):
         for step, attribute in enumerate(chosen, 1):
             problems[0].workers.stage = f"pruning {step} of {len(chosen)}"
-            if attribute not in keep and all(problem.is_solved_without(kept, attribute) for problem in problems):
+            if attribute not in keep and all(
+                problem.is_solved_without(kept, attribute) for problem in problems
+            ):
                 kept.remove(attribute)
     return kept
 

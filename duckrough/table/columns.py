@@ -75,7 +75,11 @@ class Column:
     def text(self) -> pa.Array:
         """Every cell as DuckDB writes it."""
         kind = self.cells.type
-        is_plain = pa.types.is_integer(kind) or pa.types.is_string(kind) or self.kind in ("text", "category")
+        is_plain = (
+            pa.types.is_integer(kind)
+            or pa.types.is_string(kind)
+            or self.kind in ("text", "category")
+        )
         if is_plain:
             return pc.cast(self.cells, pa.large_string())
         text = scratch.query("SELECT cell::VARCHAR FROM input", pa.table({"cell": self.cells}))
@@ -100,7 +104,9 @@ class Column:
         if self.rows is None:
             return found
         found = found._replace(codes=found.codes[self.rows])
-        return found.keep_words(np.bincount(found.codes + 1, minlength=len(found.words) + 1)[1:] > 0)
+        return found.keep_words(
+            np.bincount(found.codes + 1, minlength=len(found.words) + 1)[1:] > 0
+        )
 
     @cached_property
     def number_text(self) -> NumberText:
@@ -111,7 +117,10 @@ class Column:
         if not offset:
             return self._numbers
         exact = self._on_own_rows(self.text).to_pylist()
-        return np.array([np.nan if text is None else _EXACT.subtract(Decimal(text), offset) for text in exact], float)
+        return np.array(
+            [np.nan if text is None else _EXACT.subtract(Decimal(text), offset) for text in exact],
+            float,
+        )
 
     @cached_property
     def offset(self) -> int:
@@ -141,4 +150,6 @@ class Column:
 
 def finite_range(numbers: Array) -> tuple[float, float]:
     """The least and the greatest value. Both are NaN if all are missing."""
-    return float(np.fmin.reduce(numbers, initial=np.nan)), float(np.fmax.reduce(numbers, initial=np.nan))
+    return float(np.fmin.reduce(numbers, initial=np.nan)), float(
+        np.fmax.reduce(numbers, initial=np.nan)
+    )

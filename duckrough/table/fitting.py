@@ -8,12 +8,19 @@ import numpy as np
 from duckrough.arrays import Array
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
-from duckrough.table.columns import MISSING_CODE, Column, finite_range
-from duckrough.table.decision import find_decision, read_classes, refuse_many_classes, refuse_one_class
+from duckrough.table.columns import MISSING_CODE, finite_range
+from duckrough.table.decision import (
+    find_decision,
+    read_classes,
+    refuse_many_classes,
+    refuse_one_class,
+)
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.roles import COUNTER, Role, RoleRules
+from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role, RoleRules
 from duckrough.table.scaling import Attribute, Vocabulary
-from duckrough.table.source import Population, Source
+from duckrough.table.source import Source
+
+NO_ROWS = "the source has no rows, so no objects; load some, or check the filters of the view"
 
 
 @dataclass
@@ -44,27 +51,56 @@ class Labelled:
     def decide_roles(self, names: Sequence[str]) -> dict[str, Role]:
         rules = RoleRules(self.source, self.decision.name, self.options)
         decision = Role("decision", self._reason)
-        return {name: decision if name == self.decision.name else rules.role(self.columns[name]) for name in names}
+        return {
+            name: decision if name == self.decision.name else rules.role(self.columns[name])
+            for name in names
+        }
 
-    def fit(self, population: Population | None = None) -> Encoded:
+    def fit(self) -> Encoded:
         roles = self.decide_roles(list(self.columns))
-        ranges = {} if population is None else population.ranges
-        if population is not None and self.options.attributes is None:
-            for name, (low, high) in ranges.items():
-                if roles[name].role == "numeric" and _is_sampled_counter(self.columns[name], high - low, population):
-                    roles[name] = Role("ignored", COUNTER)
+        ranges = self._population_ranges(roles)
+        for name, (low, high) in ranges.items():
+            if self.options.attributes is None and self._is_sampled_counter(name, high - low):
+                roles[name] = Role("ignored", COUNTER)
         fit = Fit(self.decision.name, roles, self.new_attributes(roles))
         return self.encode(fit, fit.attributes, ranges)
 
+    def _population_ranges(self, roles: Mapping[str, Role]) -> dict[str, tuple[float, float]]:
+        """The ranges that SQL found, for the columns that it reads as we do."""
+        if self.source.population is None or not len(self.rows):
+            return {}
+        ranges = self.source.population.ranges(self.rows)
+        return {
+            name: (low, high)
+            for (name, column), (low, high) in zip(
+                self.columns.items(), ranges.tolist(), strict=True
+            )
+            if roles[name].role == "numeric"
+            and not column.offset
+            and not (column.kind == "text" and column.number_text.has_grouping)
+        }
+
+    def _is_sampled_counter(self, name: str, span: float) -> bool:
+        assert self.source.population is not None
+        if not len(self.rows) <= span + 1 == self.source.population.sizes.sum():
+            return False
+        numbers = self.columns[name].numbers()
+        return bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
+
     def new_attributes(self, roles: Mapping[str, Role]) -> list[Attribute]:
         return [
-            Attribute(name, Vocabulary()) if role.role == "categorical" else Attribute(name, offset=self.columns[name].offset)
+            Attribute(name, Vocabulary())
+            if role.role == "categorical"
+            else Attribute(name, offset=self.columns[name].offset)
             for name, role in roles.items()
             if role.role in ("numeric", "categorical")
         ]
 
     def encode(
-        self, fit: Fit, unfitted: Sequence[Attribute] = (), ranges: Mapping[str, tuple[float, float]] | None = None
+        self,
+        fit: Fit,
+        unfitted: Sequence[Attribute] = (),
+        ranges: Mapping[str, tuple[float, float]] | None = None,
     ) -> Encoded:
         """Apply a fit. The unfitted attributes first take their ranges from the objects."""
         options, rows, attributes = self.options, self.rows, fit.attributes
@@ -79,17 +115,19 @@ class Labelled:
         origins = np.empty(len(attributes))
         for position, attribute in enumerate(attributes):
             if attribute.name in fresh:
-                wider = () if attribute.offset else (ranges or {}).get(attribute.name, ())
+                wider = (ranges or {}).get(attribute.name, ())
                 low, high = finite_range(np.array([*finite_range(values[position]), *wider]))
                 attribute.low, attribute.high = (0.0, 0.0) if np.isnan(low) else (low, high)
             origins[position] = attribute.scale(values[position], options)
         classes = self._classes._replace(codes=self._classes.codes[rows])
         classes = classes.keep_words(np.bincount(classes.codes, minlength=len(classes.words)) > 0)
-        refuse_many_classes(fit.decision, len(classes.words), len(rows))
         table = DecisionTable(
             names=[attribute.name for attribute in attributes],
             values=values,
-            categorical=np.array([item.vocabulary is not None or options.bins is not None for item in attributes], bool),
+            categorical=np.array(
+                [item.vocabulary is not None or options.bins is not None for item in attributes],
+                bool,
+            ),
             origins=origins,
             labels=classes.codes.astype(np.int32),
             classes=classes.words.to_pylist(),
@@ -98,31 +136,31 @@ class Labelled:
         return Encoded(table, rows, fit)
 
 
-def _is_sampled_counter(column: Column, span: float, population: Population) -> bool:
-    if span + 1 != population.size:
-        return False
-    numbers = column.numbers()
-    return bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
-
-
-def decision_table(source: Source, options: Options, population: Population | None = None) -> Encoded:
+def decision_table(source: Source, options: Options) -> Encoded:
     """Fit and encode a source, and refuse it if it poses no problem to solve."""
     if not source.size:
-        raise RoughError("the source has no rows; load some, or check the filters of the view")
+        raise RoughError(NO_ROWS)
     labelled = Labelled(source, options)
     decision = shown(labelled.decision.name)
     if not len(labelled.rows):
-        raise RoughError(f"no row has a value in the decision {decision}; name another column in decision :=")
-    encoded = labelled.fit(population)
+        raise RoughError(
+            f"no row has a value in the decision {decision}; name another column in decision :="
+        )
+    encoded = labelled.fit()
     table = encoded.table
     if not table.size:
         raise RoughError(
             "no objects are left, as each row has a missing value; "
             "use missing := 'value', or exclude the columns that have the gaps"
         )
+    refuse_many_classes(labelled.decision.name, len(table.classes), table.size)
     refuse_one_class(labelled.decision.name, table.classes)
     if not table.width:
-        others = [f"{shown(name)} ({role.reason})" for name, role in encoded.fit.roles.items() if role.role == "ignored"]
+        others = [
+            f"{shown(name)} ({role.reason})"
+            for name, role in encoded.fit.roles.items()
+            if role.role == "ignored"
+        ]
         left_out = f"left out: {', '.join(others[:3])}" if others else "it is the only column"
         raise RoughError(
             f"no usable attribute besides the decision {decision} ({left_out}); name columns in "
@@ -131,12 +169,20 @@ def decision_table(source: Source, options: Options, population: Population | No
     return encoded
 
 
-def kept_attributes(source: Source, encoded: Encoded, options: Options) -> list[int]:
-    """The positions of the attributes that `keep` names."""
+def kept_attributes(
+    source: Source, fit: Fit, options: Options, may_wait: bool = False
+) -> list[int]:
+    """The positions of the attributes that `keep` names.
+
+    With `may_wait` a column that does not vary yet is passed over, not refused.
+    """
+    positions = {attribute.name: position for position, attribute in enumerate(fit.attributes)}
     names = source.names(options.keep, "keep")
     for name in names:
-        role = encoded.fit.roles[name]
-        if name not in encoded.table.names:
+        role = fit.roles[name]
+        if name not in positions and not (may_wait and role.reason in (CONSTANT, EMPTY)):
             what = "the decision" if role.role == "decision" else f"left out ({role.reason})"
-            raise RoughError(f"keep names {shown(name)}, which is {what}; keep only attributes, as rough_columns lists them")
-    return [encoded.table.names.index(name) for name in names]
+            raise RoughError(
+                f"keep names {shown(name)}, which is {what}; keep only attributes, as rough_columns lists them"
+            )
+    return [positions[name] for name in names if name in positions]

@@ -39,7 +39,9 @@ class NumberText:
 
     @classmethod
     def read(cls, column: str, words: pa.Array) -> "NumberText":
-        return cls(column, words, _matches(words, _pattern(".", ",")), _matches(words, _pattern(",", ".")))
+        return cls(
+            column, words, _matches(words, _pattern(".", ",")), _matches(words, _pattern(",", "."))
+        )
 
     @property
     def all_numbers(self) -> bool:
@@ -48,6 +50,12 @@ class NumberText:
     @property
     def looks_like_codes(self) -> bool:
         return len(self.words) <= MOST_CODES and bool(_matches(self.words, r"^[-+]?\d+$").all())
+
+    @property
+    def has_grouping(self) -> bool:
+        """Whether a value marks thousands, which a plain cast in SQL would misread."""
+        group = "," if self.with_point.all() else "."
+        return bool(_matches(self.words, rf"\d[{group}{_GROUP_MARKS}]\d").any())
 
     def refuse_near_miss(self) -> None:
         """Refuse a column that is plainly meant as numbers, rather than take it for categories."""
@@ -63,13 +71,18 @@ class NumberText:
         self._refuse_others()
         if self.with_point.all():
             if self.with_comma.all() and (commas := _matches(self.words, ",")).any():
-                raise self._error(commas, "has {}, whose comma may mark decimals or thousands; convert it in a view")
+                raise self._error(
+                    commas,
+                    "has {}, whose comma may mark decimals or thousands; convert it in a view",
+                )
             plain = pc.replace_substring(self.words, ",", "")
         elif self.with_comma.all():
             plain = pc.replace_substring(pc.replace_substring(self.words, ".", ""), ",", ".")
         else:
             rarer = min(~self.with_point, ~self.with_comma, key=np.count_nonzero)
-            raise self._error(rarer, "mixes decimal points and commas, as in {}; convert it in a view")
+            raise self._error(
+                rarer, "mixes decimal points and commas, as in {}; convert it in a view"
+            )
         plain = pc.replace_substring_regex(plain, rf"[\s{_GROUP_MARKS}]", "")
         plain = pc.replace_substring(plain, "−", "-")
         numbers: Array = pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
@@ -78,7 +91,9 @@ class NumberText:
     def _refuse_others(self) -> None:
         if not self.all_numbers:
             others = ~(self.with_point | self.with_comma)
-            raise self._error(others, "holds numbers but also {}; correct that value or make it NULL")
+            raise self._error(
+                others, "holds numbers but also {}; correct that value or make it NULL"
+            )
 
     def _error(self, culprits: Array, problem: str) -> RoughError:
         example = shown(pc.min(self.words.filter(pa.array(culprits))).as_py())

@@ -28,7 +28,11 @@ class RoleRules:
         self._key = None if options.key is None else source.column(options.key, "key").name
         self._excluded = set(source.names(options.exclude, "exclude"))
         self._categorical = set(source.names(options.categorical, "categorical"))
-        self._listed = None if options.attributes is None else set(source.names(options.attributes, "attributes"))
+        self._listed = (
+            None
+            if options.attributes is None
+            else set(source.names(options.attributes, "attributes"))
+        )
         self._missing_is_value = options.missing == "value"
         if decision in (self._listed or ()) or decision in self._excluded:
             option = "exclude" if decision in self._excluded else "attributes"
@@ -55,7 +59,11 @@ class RoleRules:
             return Role("ignored", "temporal; name it in attributes := to use it")
         if column.kind == "category":
             return self._categorical_role(column, "its type")
-        return self._text_role(column) if column.kind == "text" else self._numeric_role(column, "its type")
+        return (
+            self._text_role(column)
+            if column.kind == "text"
+            else self._numeric_role(column, "its type")
+        )
 
     def _text_role(self, column: Column) -> Role:
         categories, text = column.categories, column.number_text
@@ -99,4 +107,8 @@ def _is_counter(column: Column, numbers: Array, span: float) -> bool:
         except RoughError:
             return False
         numbers = numbers[~np.isnan(numbers)]
-    return bool(len(numbers) >= len(column) and numbers[0] % 1 == 0 and (np.diff(np.sort(numbers)) == 1).all())
+    return bool(
+        len(numbers) >= len(column)
+        and numbers[0] % 1 == 0
+        and (np.diff(np.sort(numbers)) == 1).all()
+    )

@@ -1,8 +1,10 @@
 """The rows that a call was given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from duckrough.arrays import Array
 from duckrough.errors import unknown_column
@@ -11,19 +13,30 @@ from duckrough.table.columns import Column
 
 @dataclass(frozen=True)
 class Population:
-    """What SQL found out about a whole source of which only a pool of rows was read."""
+    """What SQL found out about a whole source, when only a pool of its rows was read."""
 
-    class_sizes: Array  # For each row of the pool, how many rows of the source it stands for.
-    ranges: Mapping[str, tuple[float, float]]
+    strata: Array  # [pooled row]: its class, as SQL grouped them
+    sizes: Array  # [stratum]
+    low: Array  # [stratum, column]
+    high: Array
 
-    @property
-    def size(self) -> int:
-        return round(self.class_sizes.sum())
+    def weights(self) -> Array:
+        """How many rows of the source each pooled row stands for."""
+        weights: Array = self.sizes[self.strata] / np.bincount(self.strata)[self.strata]
+        return weights
+
+    def ranges(self, rows: Array) -> Array:
+        """[column, low or high] over the classes of some pooled rows."""
+        strata = np.unique(self.strata[rows])
+        return np.stack(
+            [np.fmin.reduce(self.low[strata]), np.fmax.reduce(self.high[strata])], axis=1
+        )
 
 
 @dataclass(frozen=True)
 class Source:
     columns: list[Column]
+    population: Population | None = None
 
     @property
     def size(self) -> int:
@@ -35,15 +48,11 @@ class Source:
         by_name = {column.name.lower(): column for column in self.columns}
         return by_name | {column.name: column for column in self.columns}
 
-    def get(self, name: str) -> Column | None:
-        found = self._by_name.get(name)
-        return self._by_name.get(name.lower()) if found is None else found
-
     def column(self, name: str, option: str) -> Column:
-        found = self.get(name)
-        if found is None:
-            raise unknown_column(name, option, (column.name for column in self.columns))
-        return found
+        for spelling in (name, name.lower()):
+            if spelling in self._by_name:
+                return self._by_name[spelling]
+        raise unknown_column(name, option, (column.name for column in self.columns))
 
     def names(self, given: Iterable[str], option: str) -> list[str]:
         """The source's own spelling of the names in an option."""

@@ -1,0 +1,101 @@
+"""Work that runs on a thread of its own while its query polls.
+
+DuckDB tells a UDF nothing when its query is interrupted or fails: the polls just end. So a job
+stops when nobody has polled it for a while. Should the query only have been held up, its next
+poll starts the job again, with more patience.
+"""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from duckrough.database.progress import Progress
+from duckrough.errors import RoughError
+from duckrough.granulation.workers import Checkpoint
+
+_POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 0.5
+_FORGOTTEN_AFTER_SECONDS = 60.0
+
+
+class Abandoned(BaseException):
+    """Unwinds a job that nobody waits for."""
+
+
+class Job:
+    def __init__(self, work: Callable[[Checkpoint], list[Any]], label: str | None) -> None:
+        self.outcomes: list[Any] | None = None
+        self.unread = 0
+        self._work: Callable[[Checkpoint], list[Any]] | None = work
+        self._label = label
+        self._thread: threading.Thread | None = None
+        self._patience = _PATIENCE_SECONDS / 2
+        self._polled_at = time.monotonic()
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._polled_at
+
+    def poll(self) -> bool:
+        """Wait a moment, and tell whether the outcomes are there."""
+        self._polled_at = time.monotonic() + _POLL_SECONDS
+        if (self._thread is None or not self._thread.is_alive()) and self.outcomes is None:
+            self._patience *= 2
+            self._thread = threading.Thread(target=self._run, name="duckrough-job")
+            self._thread.start()
+        assert self._thread is not None
+        self._thread.join(_POLL_SECONDS)
+        self._polled_at = time.monotonic()
+        return self.outcomes is not None
+
+    def _run(self) -> None:
+        assert self._work is not None
+        with Progress(self._label) as progress:
+
+            def checkpoint(stage: str, done: float) -> None:
+                # The second look tells a stalled process, whose poll is due, from a dead query.
+                if self.idle_seconds > self._patience:
+                    time.sleep(_POLL_SECONDS)
+                    if self.idle_seconds > self._patience:
+                        raise Abandoned
+                progress.show(stage, done)
+
+            try:
+                self.outcomes = self._work(checkpoint)
+            except Abandoned:
+                return
+        self._work = None
+
+
+_jobs: dict[int, Job] = {}
+_numbers = itertools.count(1)
+
+
+def submit(job: Job, readers: int) -> int:
+    """File a job whose outcomes will be read that many times."""
+    for number, other in list(_jobs.items()):
+        if other.idle_seconds > _FORGOTTEN_AFTER_SECONDS:
+            _jobs.pop(number, None)
+    job.unread = readers
+    number = next(_numbers)
+    _jobs[number] = job
+    return number
+
+
+def poll(number: int) -> bool:
+    job = _jobs.get(number)
+    return job is None or job.poll()
+
+
+def take_outcome(number: int, slot: int) -> Any:
+    job = _jobs.get(number)
+    if job is None or job.outcomes is None:
+        return RoughError(
+            "the query was paused for so long that its result was dropped; run it again"
+        )
+    job.unread -= 1
+    if job.unread <= 0:
+        _jobs.pop(number, None)
+    return job.outcomes[slot]

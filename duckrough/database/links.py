@@ -1,0 +1,39 @@
+"""How a UDF finds its way back to the database that called it."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakSet
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+
+@dataclass
+class Link:
+    # Weak, so that closing or dropping the last connection releases the file.
+    connections: WeakSet[DuckDBPyConnection] = field(default_factory=WeakSet)
+    executor: Any = None
+    # Tracking that is not committed yet is invisible to our cursors.
+    has_tracked_in_transaction: bool = False
+
+    def cursor(self) -> DuckDBPyConnection | None:
+        """A new connection, if a registered one is still open. Close it soon: it locks the file."""
+        for connection in list(self.connections):
+            try:
+                return connection.cursor()
+            except duckdb.ConnectionException:
+                self.connections.discard(connection)
+        return None
+
+
+_links: dict[int, Link] = {}
+_tokens = itertools.count(1)
+
+
+def new_token() -> int:
+    return next(_tokens)
+
+
+def link_of(token: int) -> Link:
+    return _links.setdefault(token, Link())

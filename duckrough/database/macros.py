@@ -1,0 +1,105 @@
+"""The table macro of each function."""
+
+import zlib
+from functools import cache
+
+from duckrough.database.functions import PUBLIC_FUNCTIONS, Function
+from duckrough.names import literal
+from duckrough.statements import Inputs, source_inputs, struct
+from duckrough.templates import read_sql
+from duckrough.tracking.triggers import TRIGGER_PREFIX, stored_inputs
+
+_LOCATION = "__rough_locate(source, __rough_database(), current_database(), current_schemas(false))"
+_TRACKED = "(SELECT __rough_tracked FROM __rough_entry)"
+
+
+def sql_value(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(sql_value, value))}]"
+    if isinstance(value, str):
+        return literal(value)
+    return "NULL" if value is None else str(value).lower()
+
+
+def _located(field: str) -> str:
+    return f"coalesce({_LOCATION}['{field}'], '__rough_absent')"
+
+
+def _inputs(function: Function) -> Inputs:
+    if function.reads == "name":
+        return Inputs(
+            {
+                "source": "source",
+                "catalog": "current_database()",
+                "schemas": "current_schemas(false)",
+            }
+        )
+    if function.reads == "pool":
+        return source_inputs("source", "NULL", pooled_when="true")
+    if function.reads == "rows":
+        return source_inputs(
+            "source",
+            "max_objects",
+            '"sample" IS NOT NULL' if "sample" in function.options else None,
+        )
+    table_id = f"{_TRACKED}['table_id']"
+    stored = Inputs(
+        {"source": "source", "refusal": f"{_LOCATION}['error']"}, [], read_sql("tracking/absent")
+    )
+    stored += stored_inputs(
+        _located("tables"), _located("objects"), f"table_name = {_LOCATION}['key']", table_id
+    )
+    if function.reads == "history":
+        history = read_sql("tracking/history", history=_located("history"), table_id=table_id)
+        fields = {name: value for name, value in stored.fields.items() if name != "objects"}
+        fields["entries"] = "__rough_entries"
+        return Inputs(fields, ["__rough_entry", "__rough_history"], stored.definitions + history)
+    triggers = read_sql(
+        "tracking/triggers_present",
+        catalog=f"{_LOCATION}['catalog']",
+        prefix=TRIGGER_PREFIX,
+        table_id=table_id,
+    )
+    # A tracked table's own limit is inside its JSON options.
+    max_objects = f"""regexp_extract({_TRACKED}['options'], '"max_objects": (\\d+)', 1)"""
+    return (
+        stored
+        + source_inputs(_located("table"), max_objects)
+        + Inputs({"triggers": "__rough_triggers"}, ["__rough_guard"], triggers)
+    )
+
+
+@cache
+def _body(name: str) -> str:
+    function = PUBLIC_FUNCTIONS[name]
+    inputs = _inputs(function)
+    if function.options:
+        inputs += Inputs(
+            {"options": struct({option: f'"{option}"' for option in function.options})}
+        )
+    return inputs.call(name)
+
+
+def _parameters(function: Function) -> str:
+    defaults = (
+        f'"{name}" := {sql_value(option.default)}' for name, option in function.options.items()
+    )
+    return ", ".join(["source", *defaults])
+
+
+def fingerprint(function: Function) -> str:
+    """Stands in the macro's text, and so tells whether a stored macro is this one."""
+    text = _parameters(function) + _body(function.name) + function.summary
+    return f"__rough_{zlib.crc32(text.encode()):08x}"
+
+
+def create_macro(function: Function, catalog: str) -> str:
+    """`catalog` is quoted, or is `temp`."""
+    return read_sql(
+        "macro",
+        temporary="TEMP" if catalog == "temp" else "",
+        name=f"{catalog}.main.{function.sql_name}",
+        parameters=_parameters(function),
+        body=f"{_body(function.name)} AS {fingerprint(function)}",
+        comment=literal(function.summary),
+    )

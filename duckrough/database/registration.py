@@ -1,0 +1,151 @@
+"""Puts the functions into a database, and takes them out again."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from duckrough.database.functions import PUBLIC_FUNCTIONS
+from duckrough.database.links import Link, link_of, new_token
+from duckrough.database.macros import create_macro, fingerprint
+from duckrough.database.udfs import UDFS
+from duckrough.errors import missing_extra
+from duckrough.names import identifier
+from duckrough.statements import sql_type
+from duckrough.tracking.catalog import in_transaction
+
+_TOKEN_UDF = "__rough_database"
+
+_lock = threading.Lock()
+_token_udfs: list[Callable[[], int]] = []  # Kept for good, like all UDFs.
+
+
+def connect(*args: Any, **kwargs: Any) -> DuckDBPyConnection:
+    """`duckdb.connect`, with the functions of duckrough registered."""
+    connection = duckdb.connect(*args, **kwargs)
+    register(connection)
+    return connection
+
+
+def register(connection: DuckDBPyConnection, *, executor: Any = None, store: bool = True) -> None:
+    """Add the `rough_*` functions to a connection. Doing so twice is harmless.
+
+    Args:
+        executor: A Dask `Client` on which this database's scans run from now on.
+        store: Whether to store the macros in the database, if it is writable. Without that
+            they are TEMP, and so unknown to the connection's cursors.
+    """
+    if executor is not None:
+        _check_executor(executor)
+    with _lock:
+        link = _install_udfs(connection)
+        if executor is not None:
+            link.executor = executor
+        present = _present_macros(connection)
+        # The TEMP ones are still found after USE has left the database that stores the others.
+        for catalog in ["temp", *(_writable_catalog(connection) if store else [])]:
+            quoted = catalog if catalog == "temp" else identifier(catalog)
+            statements = [
+                create_macro(function, quoted)
+                for function in PUBLIC_FUNCTIONS.values()
+                if fingerprint(function) not in present.get((catalog, function.sql_name), "")
+            ]
+            _execute_together(connection, statements)
+
+
+def unregister(connection: DuckDBPyConnection) -> None:
+    """Remove the functions. Tracked tables stay tracked; `rough_untrack` ends that."""
+    with _lock:
+        present = _present_macros(connection, writable_only=True)
+        for catalog, name in present:
+            connection.execute(f"DROP MACRO TABLE {identifier(catalog, 'main', name)}")
+        if connection.execute(
+            "FROM duckdb_functions() WHERE function_name = ?", [_TOKEN_UDF]
+        ).fetchall():
+            link = _link(connection)
+            link.connections.discard(connection)
+            link.executor = None
+            # DuckDB lets only the connection that created a UDF remove it.
+            if not in_transaction(connection):
+                with suppress(duckdb.InvalidInputException):
+                    for name in (_TOKEN_UDF, *UDFS):
+                        connection.remove_function(name)
+
+
+def ensure_udfs(connection: DuckDBPyConnection) -> Link:
+    with _lock:
+        return _install_udfs(connection)
+
+
+def _check_executor(executor: Any) -> None:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("executor=", "dask") from None
+    if not isinstance(executor, Client):
+        raise TypeError(f"executor must be a Dask Client, not {type(executor).__name__}")
+
+
+def _link(connection: DuckDBPyConnection) -> Link:
+    return link_of(connection.execute(f"SELECT {_TOKEN_UDF}()").fetchall()[0][0])
+
+
+def _install_udfs(connection: DuckDBPyConnection) -> Link:
+    if in_transaction(connection):
+        # After a rollback the connection could never create them again.
+        with connection.cursor() as cursor:
+            _create_udfs(cursor)
+    else:
+        _create_udfs(connection)
+    link = _link(connection)
+    link.connections.add(connection)
+    return link
+
+
+def _create_udfs(connection: DuckDBPyConnection) -> None:
+    token = new_token()
+
+    def database() -> int:
+        return token
+
+    try:
+        connection.create_function(_TOKEN_UDF, database, [], duckdb.sqltype("BIGINT"))
+    except (duckdb.CatalogException, duckdb.NotImplementedException):
+        return  # The database has them already.
+    _token_udfs.append(database)
+    arrow: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+    for name, udf in UDFS.items():
+        returns = connection.sqltype(sql_type(udf.returns))
+        connection.create_function(
+            name, udf.run, None, returns, side_effects=udf.has_effects, **arrow
+        )
+
+
+def _present_macros(
+    connection: DuckDBPyConnection, writable_only: bool = False
+) -> dict[tuple[str, str], str]:
+    """The text of our macros, by catalog and name."""
+    rows = connection.execute(
+        "SELECT database_name, function_name, macro_definition "
+        "FROM duckdb_functions() JOIN duckdb_databases() USING (database_name) "
+        "WHERE schema_name = 'main' AND contains(macro_definition, '__rough_start') "
+        f"AND starts_with(function_name, 'rough_') AND NOT (readonly AND {writable_only})"
+    ).fetchall()
+    return {(catalog, name): text for catalog, name, text in rows}
+
+
+def _writable_catalog(connection: DuckDBPyConnection) -> list[str]:
+    rows = connection.execute(
+        "SELECT database_name FROM duckdb_databases() "
+        "WHERE database_name = current_database() AND type = 'duckdb' AND NOT readonly AND NOT internal"
+    ).fetchall()
+    return [name for (name,) in rows]
+
+
+def _execute_together(connection: DuckDBPyConnection, statements: list[str]) -> None:
+    if statements:
+        script = "\n".join(statements)
+        connection.execute(script if in_transaction(connection) else f"BEGIN; {script} COMMIT;")

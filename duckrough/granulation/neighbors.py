@@ -1,0 +1,61 @@
+"""The neighbourhood relation as a sorted list of pairs."""
+
+import numpy as np
+
+from duckrough.arrays import Array
+from duckrough.errors import RoughError
+from duckrough.granulation.compiling import kernel
+from duckrough.granulation.pairs import PairScan
+from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler, exact_gap
+from duckrough.granulation.space import Space
+from duckrough.granulation.tiles import make_tiles
+
+
+def neighbor_pairs(
+    space: Space, layers: Array, conflicts: bool, max_pairs: int
+) -> tuple[Array, Array, Array]:
+    """The earlier object of each pair, the later one, and their distance."""
+
+    def refuse_too_many(found: int) -> None:
+        if found > max_pairs:
+            raise RoughError(
+                f"more than {max_pairs:,} pairs are neighbours; lower delta, "
+                "list only conflicts := true, or raise max_pairs :="
+            )
+
+    attributes = range(space.table.width)
+    scan = PairScan(space, attributes, make_tiles(space, attributes, layers=layers), conflicts)
+    keys = np.concatenate(
+        [
+            np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+            for first, second, _ in scan.list(scan.count(watch=refuse_too_many))
+        ]
+    )
+    keys.sort()
+    first, second = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+    distances = np.empty(len(keys))
+    step = 1_000_000
+
+    def measure(part: int) -> None:
+        span = slice(part * step, (part + 1) * step)
+        _measure(scan.ruler, first[span], second[span], distances[span])
+
+    space.workers.each(measure, -(-len(keys) // step), 10 * len(keys) * len(attributes))
+    return first, second, distances
+
+
+@kernel
+def _measure(ruler: Ruler, first: Array, second: Array, distances: Array) -> None:
+    is_euclidean = ruler.norm != MANHATTAN and ruler.norm != CHEBYSHEV
+    # A power of two changes no digit, and keeps the squares of huge and tiny gaps in range.
+    unit = 2.0**600 if ruler.limit > 1e100 else 2.0**-600 if ruler.limit < 1e-100 else 1.0
+    for index in range(len(distances)):
+        total = 0.0
+        for attribute in ruler.attributes:
+            gap = exact_gap(ruler, attribute, first[index], second[index]) / unit
+            total = (
+                max(total, gap)
+                if ruler.norm == CHEBYSHEV
+                else total + (gap * gap if is_euclidean else gap)
+            )
+        distances[index] = (np.sqrt(total) if is_euclidean else total) * unit

@@ -1,0 +1,86 @@
+"""Assembles the SQL that hands rows to Python, for macros and triggers alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from duckrough.names import literal
+from duckrough.options import MAX_ATTRIBUTES, OPTIONS
+from duckrough.table.columns import MISSING_MARKERS
+from duckrough.templates import read_sql
+
+MAX_COLUMNS = MAX_ATTRIBUTES + 1
+
+_SQL_TYPES = {
+    pa.bool_(): "BOOLEAN",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.float64(): "DOUBLE",
+    pa.string(): "VARCHAR",
+    pa.binary(): "BLOB",
+    pa.timestamp("us"): "TIMESTAMP",
+}
+
+
+def sql_type(kind: pa.DataType) -> str:
+    if pa.types.is_list(kind):
+        return sql_type(kind.value_type) + "[]"
+    return (
+        f"STRUCT({sql_columns(pa.schema(kind))})" if pa.types.is_struct(kind) else _SQL_TYPES[kind]
+    )
+
+
+def sql_columns(schema: pa.Schema) -> str:
+    return ", ".join(f'"{column.name}" {sql_type(column.type)}' for column in schema)
+
+
+def struct(fields: Mapping[str, str]) -> str:
+    return "{" + ", ".join(f"'{name}': {value}" for name, value in fields.items()) + "}"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The fields of a request, and the one-row CTEs that they come from."""
+
+    fields: Mapping[str, str]
+    tables: list[str] = field(default_factory=list)
+    definitions: str = ""
+
+    def __add__(self, other: "Inputs") -> "Inputs":
+        definitions = f"{self.definitions}\n{other.definitions}"
+        return Inputs({**self.fields, **other.fields}, self.tables + other.tables, definitions)
+
+    def call(self, function: str) -> str:
+        """A query for the rows that a function makes of these inputs."""
+        tables = ", ".join(self.tables) or "(SELECT 1 AS __rough_nothing)"
+        return read_sql(
+            "call",
+            function=function,
+            inputs=self.definitions,
+            tables=tables,
+            request=struct(self.fields),
+        )
+
+
+def source_inputs(source: str, max_objects: str, pooled_when: str | None = None) -> Inputs:
+    """The arguments are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
+    definitions = read_sql(
+        "source",
+        source=source,
+        max_objects=max_objects,
+        default_max_objects=str(OPTIONS["max_objects"].default),
+        max_columns=str(MAX_COLUMNS),
+    )
+    rows = "__rough_whole"
+    if pooled_when is not None:
+        markers = f"[{', '.join(map(literal, MISSING_MARKERS))}]"
+        definitions += read_sql(
+            "pool",
+            missing_markers=markers,
+            label=read_sql("pool_label"),
+            number=read_sql("pool_number"),
+        )
+        rows = f"query_table(CASE WHEN {pooled_when} THEN '__rough_pooled' ELSE '{rows}' END) AS __rough_read"
+    fields = {name: f"__rough_{name}" for name in ("size", "types", "rows", "pool")}
+    return Inputs(fields, [rows, "__rough_shape"], definitions)

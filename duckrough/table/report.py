@@ -1,0 +1,57 @@
+"""What became of each column of a source, for a person to check."""
+
+from typing import Any
+
+import numpy as np
+
+from duckrough.arrays import Array
+from duckrough.errors import RoughError, shown
+from duckrough.options import Options
+from duckrough.table.columns import MISSING_CODE, MISSING_MARKERS, Column, finite_range
+from duckrough.table.fitting import NO_ROWS, Labelled
+from duckrough.table.source import Source
+
+
+def describe_columns(source: Source, options: Options) -> dict[str, Any]:
+    """It refuses neither one class nor many, since it is where users look for the cause."""
+    if not source.size:
+        raise RoughError(NO_ROWS)
+    labelled = Labelled(source, options)
+    encoded = labelled.fit()
+    records = []
+    for name, role in encoded.fit.roles.items():
+        column, reason = labelled.columns[name], role.reason
+        low = high = None
+        if role.role == "decision":
+            missing = source.size - len(labelled.rows)
+            reason += "".join(
+                f"; {shown(word)} counts as a class"
+                for word in encoded.table.classes
+                if word.lower() in MISSING_MARKERS
+            )
+        elif role.role == "numeric":
+            numbers = column.numbers(column.offset)
+            missing = int(np.isnan(numbers).sum())
+            low, high = (column.offset + end for end in finite_range(numbers))
+            if options.scale == "minmax" and has_spikes(numbers):
+                reason += "; a few spikes flatten the other values, so consider scale := 'rank'"
+        else:
+            missing = _count_missing(column)
+        records.append((name, column.sql_type, role.role, reason, missing, low, high))
+    headings = ("name", "type", "role", "reason", "missing", "minimum", "maximum")
+    result: dict[str, Any] = dict(zip(headings, map(list, zip(*records, strict=True)), strict=True))
+    return result | {"skipped_rows": source.size - encoded.table.size}
+
+
+def has_spikes(numbers: Array) -> bool:
+    """Whether the middle 98% of the values spans under a tenth of their range."""
+    low, first, last, high = np.nanquantile(numbers / 2, [0, 0.01, 0.99, 1])
+    return bool(last - first < (high - low) / 10)
+
+
+def _count_missing(column: Column) -> int:
+    if column.kind in ("text", "category"):
+        return int((column.categories.codes == MISSING_CODE).sum())
+    if column.kind == "number":
+        return int(np.isnan(column.numbers()).sum())
+    return int((column.cells if column.rows is None else column.cells.take(column.rows)).null_count)

@@ -1,0 +1,116 @@
+"""How a tracked table differs from its stored state. Both a fold and `stale` start from this."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from duckrough.errors import RoughError
+from duckrough.options import Options
+from duckrough.table.decision import FEWEST_TO_JUDGE
+from duckrough.table.fitting import Fit, Labelled
+from duckrough.table.roles import CONSTANT, EMPTY, Role
+from duckrough.table.scaling import Attribute
+from duckrough.table.source import Source
+from duckrough.tracking.objects import CurrentObjects, Difference, StoredObjects
+from duckrough.tracking.state import State
+
+YOUNG_OBJECTS = 10_000
+
+
+class Comparison:
+    def __init__(
+        self, source: Source, options: Options, state: State, stored: StoredObjects
+    ) -> None:
+        self.state, self.stored = state, stored
+        self.labelled = Labelled(source, replace(options, decision=state.fit.decision))
+        self.types = column_types(source)
+
+    @cached_property
+    def fit_applies(self) -> bool:
+        """False once an attribute was dropped, renamed or retyped."""
+        return all(
+            self.types.get(item.name) == self.state.types[item.name]
+            for item in self.state.fit.attributes
+        )
+
+    @cached_property
+    def difference(self) -> Difference:
+        encoded = self.labelled.encode(self.state.fit)
+        return Difference(CurrentObjects(self.labelled, encoded, self.state.classes), self.stored)
+
+    def count_deleted(self) -> int:
+        """All objects count as deleted if the rows cannot be read as they were fitted."""
+        with suppress(RoughError):
+            if self.fit_applies:
+                return len(self.difference.deleted)
+        return len(self.stored.ids)
+
+    @property
+    def is_stale(self) -> bool:
+        return self.types != self.state.types or bool(self.difference) or bool(self.joining)
+
+    @property
+    def needs_refit(self) -> bool:
+        """A young table's ranges say little about the rows to come."""
+        if not self.fit_applies:
+            return True
+        fitted = self.state.fitted_objects
+        if fitted < FEWEST_TO_JUDGE:
+            return self.count_deleted() > 0 or self.is_stale
+        has_doubled = fitted < YOUNG_OBJECTS and self.difference.current.table.size >= 2 * fitted
+        return has_doubled and self.labelled.options.scale != "none"
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        """The roles as fitted, but decided anew for new columns and those that held nothing."""
+        fitted = self.state.fit.roles
+        undecided = [
+            name
+            for name, sql_type in self.types.items()
+            if self.state.types.get(name) != sql_type or fitted[name].reason in (CONSTANT, EMPTY)
+        ]
+        roles = fitted | self.labelled.decide_roles(undecided)
+        return {name: roles[name] for name in self.types}
+
+    @cached_property
+    def joining(self) -> list[Attribute]:
+        """Attributes to fit now: new ones, and those whose single value has got company."""
+        known = {
+            item.name for item in self.state.fit.attributes if not self._outgrew_one_value(item)
+        }
+        return self.labelled.new_attributes(
+            {name: role for name, role in self.roles.items() if name not in known}
+        )
+
+    def widened(self) -> CurrentObjects:
+        """The objects with the joining attributes, in the order of the columns."""
+        by_name = {item.name: item for item in (*self.state.fit.attributes, *self.joining)}
+        fit = Fit(
+            self.state.fit.decision,
+            self.roles,
+            [by_name[name] for name in self.types if name in by_name],
+        )
+        return CurrentObjects(
+            self.labelled, self.labelled.encode(fit, self.joining), self.state.classes
+        )
+
+    def drift(self) -> float:
+        """How far the ends of a range have moved, in fitted ranges, on the worst attribute."""
+        drifts = [0.0]
+        for item in self.state.fit.attributes:
+            if item.low < item.high:
+                low, high = self.difference.current.range_of(item)
+                drifts.append(
+                    (abs(low - item.low) + abs(high - item.high)) / (item.high - item.low)
+                )
+        return max(drifts)  # The NaN of an empty column never wins.
+
+    def _outgrew_one_value(self, attribute: Attribute) -> bool:
+        if attribute.vocabulary is not None or attribute.low < attribute.high:
+            return False
+        low, high = self.difference.current.range_of(attribute)
+        return low < high
+
+
+def column_types(source: Source) -> dict[str, str]:
+    return {column.name: column.sql_type for column in source.columns}

@@ -1,0 +1,109 @@
+"""The stored objects, and how they differ from the rows that a table has now."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.arrays import Array
+from duckrough.granulation.layers import ANY_LAYER
+from duckrough.table.columns import finite_range
+from duckrough.table.fitting import Encoded, Labelled
+from duckrough.table.scaling import Attribute, Vocabulary
+from duckrough.tracking.matching import UNMATCHED, match_rows
+
+POINT_TYPE = np.dtype("<f8")
+
+
+@dataclass(frozen=True)
+class Granules:
+    """Each object's layer key and counts on one set of attributes."""
+
+    layers: Array
+    counts: Array  # Two rows: N and S.
+
+    def differs_from(self, other: "Granules", matches: Array) -> Array:
+        differs: Array = self.layers != other.layers.take(matches)
+        for own, others in zip(self.counts, other.counts, strict=True):
+            differs |= own != others.take(matches)
+        return differs
+
+
+class StoredObjects:
+    """Rows of `rough.tracked_objects`, in no order."""
+
+    def __init__(self, rows: pa.StructArray) -> None:
+        self._rows = rows
+        self.ids: Array = rows.field("object_id").to_numpy()
+        self.keys: pa.Array = rows.field("key")
+
+    @cached_property
+    def points(self) -> Array:
+        """[object, value]: the scaled attributes, then the code of the class."""
+        blobs = self._rows.field("point")
+        if not len(blobs):
+            return np.empty((0, 1))
+        width = len(blobs[0].as_py())
+        fixed = blobs.cast(pa.binary(width))
+        flat = np.frombuffer(
+            fixed.buffers()[1], POINT_TYPE, len(fixed) * width // 8, fixed.offset * width
+        )
+        return flat.reshape(len(fixed), -1)
+
+    def granules(self, prefix: str = "") -> Granules:
+        layers = self._rows.field(prefix + "layer").fill_null(ANY_LAYER).to_numpy()
+        counts = [
+            self._rows.field(prefix + name).to_numpy() for name in ("neighbors", "same_class")
+        ]
+        return Granules(layers, np.stack(counts))
+
+
+class CurrentObjects:
+    """A table's objects, in the form in which they are stored."""
+
+    def __init__(self, labelled: Labelled, encoded: Encoded, classes: Vocabulary) -> None:
+        self.table, self.fit = encoded.table, encoded.fit
+        self._labelled, self._rows = labelled, encoded.rows
+        self.class_codes = classes.adopt(self.table.classes)
+        key = labelled.options.key
+        self.keys = (
+            None if key is None else labelled.source.column(key, "key").text.take(encoded.rows)
+        )
+        self.points = np.empty((self.table.size, self.table.width + 1), POINT_TYPE)
+        self.points[:, -1] = self.class_codes[self.table.labels]
+        # In blocks, because a transposition is fast only within the cache.
+        for start in range(0, self.table.size, 2048):
+            block = self.points[start : start + 2048]
+            np.add(self.table.values[:, start : start + 2048].T, 0.0, out=block[:, :-1])  # No -0.0.
+            np.copyto(block, np.nan, where=np.isnan(block))  # One NaN of the many.
+
+    def range_of(self, attribute: Attribute) -> tuple[float, float]:
+        """The range that fitting a numeric attribute would give now."""
+        column = self._labelled.source.column(attribute.name, "attributes").on_rows(self._rows)
+        return finite_range(column.numbers(attribute.offset))
+
+
+class Difference:
+    def __init__(self, current: CurrentObjects, stored: StoredObjects) -> None:
+        self.current, self.stored = current, stored
+        self.matches = np.full(current.table.size, UNMATCHED)
+        if len(stored.ids) and current.table.size:
+            self.matches = match_rows(*_with_keys(current, stored))
+        self.inserted = np.flatnonzero(self.matches == UNMATCHED)
+        self.kept = np.flatnonzero(self.matches != UNMATCHED)
+        is_gone = np.ones(len(stored.ids), bool)
+        is_gone[self.matches[self.kept]] = False
+        self.deleted = np.flatnonzero(is_gone)
+
+    def __bool__(self) -> bool:
+        return bool(len(self.inserted) or len(self.deleted))
+
+
+def _with_keys(current: CurrentObjects, stored: StoredObjects) -> tuple[Array, Array]:
+    if current.keys is None:
+        return current.points, stored.points
+    keys = pa.concat_arrays([current.keys, stored.keys.cast(current.keys.type)])
+    codes = keys.dictionary_encode(null_encoding="encode").indices.to_numpy()
+    own, others = np.split(codes, [len(current.keys)])
+    return np.column_stack([current.points, own]), np.column_stack([stored.points, others])
