@@ -8,7 +8,7 @@ __rough_survey AS MATERIALIZED (
             WHEN 'VARCHAR' THEN list_contains(${missing_markers}, lower(trim(COLUMNS(*)::VARCHAR))) = false
             WHEN 'DOUBLE' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
             WHEN 'FLOAT' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
-            ELSE (COLUMNS(*) IS NULL) = false
+            ELSE COLUMNS(*) IS DISTINCT FROM NULL
         END))] AS __rough_filled
     FROM query_table(source)
 ),

@@ -167,6 +167,10 @@ class Entropy(Measure):
         budget = min(LIST_BUDGET, max(LISTED_PAIRS_PER_OBJECT * self.table.size, LIST_BUDGET // 10))
         return counts.total <= budget and counts.total * LIST_COST <= counts.tested + 200_000
 
+    def _are_boxes_enough(self, counts: PairCounts) -> bool:
+        """In few dimensions most pairs lie in boxes that are counted whole, without a test."""
+        return (counts.tested * 4 + 1000 * self.table.size) * 4 < counts.total
+
     @cached_property
     def _bounds(self) -> Bounds:
         return Bounds(self.space)
@@ -178,8 +182,7 @@ class Entropy(Measure):
             return self._bounds.from_list(
                 current.parts, self.space.ruler(current.attributes), candidates
             )
-        # In few dimensions most pairs lie in boxes that are counted whole, without a test.
-        if (current.counts.tested * 4 + 1000 * self.table.size) * 4 < current.size:
+        if self._are_boxes_enough(current.counts):
             scans = (self._scan([*current.attributes, candidate]) for candidate in candidates)
             return np.array([scan.count(boxes_only=True).total for scan in scans])
         return self._bounds.from_tiles(current.scan, candidates)

@@ -1,0 +1,141 @@
+"""Interrupts, progress and leaks. Time-outs here only keep a failure from hanging."""
+
+import gc
+import io
+import signal
+import subprocess
+import sys
+import threading
+import time
+import tracemalloc
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import duckrough
+from duckrough.database import jobs, progress
+from duckrough.granulation.workers import Workers
+from tests.support import attributes, call, create_sensors
+
+
+def our_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("duckrough")]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def endless(monkeypatch):
+    """While this is set, scans never finish, though they keep passing their checkpoints."""
+    switch, check = threading.Event(), Workers.check
+
+    def linger(workers, done=0.0):
+        check(workers, done)
+        while switch.is_set() and threading.current_thread().name.startswith("duckrough") and workers.stage:
+            switch.reached = True
+            time.sleep(0.01)
+            check(workers, done)
+
+    switch.reached = False
+    monkeypatch.setattr(Workers, "check", linger)
+    yield switch
+    switch.clear()
+
+
+@pytest.mark.parametrize(
+    "statement", ["FROM rough_reduct('t')", "INSERT INTO t FROM t LIMIT 9", "CALL rough_rebuild('t')"]
+)
+def test_interrupt_stops_the_work_and_changes_nothing(fresh, endless, statement):
+    create_sensors(fresh)
+    duckrough.track(fresh, "t")
+    before = call(fresh, "objects"), call(fresh, "history")
+    endless.set()
+    interrupter = threading.Thread(target=lambda: (wait_until(lambda: endless.reached), fresh.interrupt()))
+    interrupter.start()
+    with pytest.raises(duckdb.InterruptException):
+        fresh.execute(statement).fetchall()
+    interrupter.join()
+    wait_until(lambda: not our_threads())
+    endless.clear()
+    assert fresh.sql("SELECT count(*) FROM t").fetchall() == [(300,)]
+    assert (call(fresh, "objects"), call(fresh, "history")) == before
+
+
+def test_ctrl_c_leaves_the_connection_usable():
+    script = """
+import duckrough
+con = duckrough.connect()
+con.execute(f"CREATE TABLE t AS SELECT {'random(), ' * 20} range % 2 AS class FROM range(500_000)")
+try:
+    print("started", flush=True)
+    con.execute("FROM rough_reduct('t', delta := 0.6)").fetchall()
+except (KeyboardInterrupt, RuntimeError):
+    print(con.sql("SELECT count(*) FROM t").fetchall())
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(1.5)
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=40)[0].strip() == "[(500000,)]"
+        finally:
+            process.kill()
+
+
+def test_a_job_whose_query_was_only_held_up_starts_again():
+    starts = []
+
+    def work(checkpoint):
+        starts.append(1)
+        while len(starts) == 1:
+            checkpoint("", 0)
+            time.sleep(0.01)
+        return ["answer"]
+
+    number = jobs.submit(jobs.Job(work, None), readers=1)
+    assert not jobs.poll(number)
+    wait_until(lambda: not our_threads())
+    wait_until(lambda: jobs.poll(number))
+    assert jobs.take_outcome(number, 0) == "answer"
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_only_in_a_terminal(con, monkeypatch, is_terminal):
+    create_sensors(con)
+    stream = type("Stream", (io.StringIO,), {"isatty": lambda _: is_terminal})()
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    attributes(con)
+    assert ("0%|" in stream.getvalue()) if is_terminal else stream.getvalue() == ""
+
+
+def test_a_thousand_calls_leak_nothing(con):
+    create_sensors(con, rows=100)
+
+    def held_after(calls):
+        for index in range(calls):
+            if index % 4:
+                with pytest.raises(duckdb.InvalidInputException):
+                    con.execute("FROM rough_reduct('t', keep := ['id'])").fetchall()
+            else:
+                con.execute("FROM rough_reduct('t')").fetchall()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes()
+
+    held_after(8)
+    pending = set(jobs._jobs)
+    tracemalloc.start()
+    try:
+        before = held_after(40)
+        growth = held_after(1000) - before
+    finally:
+        tracemalloc.stop()
+    assert growth < 100_000
+    assert not our_threads()
+    assert set(jobs._jobs) <= pending

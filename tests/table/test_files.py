@@ -1,0 +1,84 @@
+"""A file as people save it gives the answer of the clean one, or an error that says why not."""
+
+import numpy as np
+import pytest
+
+from tests.support import REFERENCE, call, column, data_path, needs_reference, refusal
+
+HEADER = ["pressure", "flow", "stage", "valve", "status"]
+
+
+def readings():
+    random = np.random.default_rng(0)
+    rows = []
+    for index in range(80):
+        pressure, flow = random.random(2)
+        valve = random.choice(["open", "shut"])
+        status = "fault" if pressure + flow + (valve == "open") > 1.5 else "ok"
+        flow = "" if index % 17 == 5 else f"{flow * 90:.2f}"
+        rows.append([f"{pressure * 3:.3f}", flow, str(random.integers(5)), valve, status])
+    return rows
+
+
+def text(rows=None, header=HEADER, separator=",", cell=lambda value: value, end="\n"):
+    return "".join(separator.join(map(cell, row)) + end for row in [header, *(rows or readings())])
+
+
+def with_lines(position, *extra):
+    lines = text().splitlines(keepends=True)
+    return "".join([*lines[:position], *extra, *lines[position:]])
+
+
+FORMS = {
+    "semicolons and decimal commas": text(separator=";", cell=lambda value: value.replace(".", ",")),
+    "quoted decimal commas": text(cell=lambda value: '"' + value.replace(".", ",") + '"'),
+    "tabs": text(separator="\t"),
+    "bom": "\ufeff" + text(),
+    "crlf": text(end="\r\n"),
+    "title": with_lines(0, "Pump 7 readings\n", "\n"),
+    "title padded by a spreadsheet": with_lines(0, "Pump 7 readings,,,,\n", ",,,,\n"),
+    "title padded, no gap": with_lines(0, "Pump 7 readings,,,,\n"),
+    "empty lines": with_lines(9, "\n", "\n"),
+    "empty rows": with_lines(9, ",,,,\n") + ",,,,\n",
+    "empty row first": with_lines(0, ",,,,\n"),
+    "trailing empty column": text(end=",\n"),
+    "quoted numbers": text(cell=lambda value: f'"{value}"'),
+    "spaces round cells": text(cell=lambda value: f" {value} "),
+    "question marks": text(cell=lambda value: value or "?"),
+    "na": text(cell=lambda value: value or "NA"),
+}
+
+
+def answer(con, path, content):
+    path.write_bytes(content.encode())
+    return call(con, "reduct", str(path))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_same_answer_as_the_clean_file(con, tmp_path, form):
+    clean = answer(con, tmp_path / "clean.csv", text())
+    assert set(column(clean, "attribute")) == set(HEADER[:-1])
+    assert answer(con, tmp_path / "saved.csv", FORMS[form]) == clean
+
+
+def test_headers_in_other_scripts(con, tmp_path):
+    header = ["压力", "расход", "στάδιο", "صمام", "状態"]
+    clean = answer(con, tmp_path / "clean.csv", text())
+    rows = answer(con, tmp_path / "saved.csv", text(header=header))
+    assert column(rows, "attribute") == [header[HEADER.index(name)] for name in column(clean, "attribute")]
+
+
+def test_skipped_rows_are_reported(con, tmp_path):
+    (tmp_path / "saved.csv").write_text(FORMS["empty rows"])
+    assert set(column(call(con, "columns", str(tmp_path / "saved.csv")), "skipped_rows")) == {2}
+
+
+def test_a_typo_among_numbers_is_named(con, tmp_path):
+    (tmp_path / "saved.csv").write_text(with_lines(30, "1.2O4,3.5,1,open,ok\n"))
+    assert "column 'pressure' holds numbers but also '1.2O4'" in refusal(con, source=str(tmp_path / "saved.csv"))
+
+
+@needs_reference
+def test_published_file_with_semicolons(con):
+    raw = call(con, "reduct", str(REFERENCE / "data/raw/winequality-white.csv"))
+    assert column(raw, "score") == column(call(con, "reduct", data_path("winequality_white")), "score")

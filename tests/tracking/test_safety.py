@@ -1,0 +1,189 @@
+"""Nothing is lost or silently wrong, whatever happens round a tracked table."""
+
+import signal
+import subprocess
+import sys
+
+import duckdb
+import pytest
+
+import duckrough
+from duckrough.names import identifier
+from tests.support import call, create_sensors, refusal
+from tests.tracking.checks import check_current
+
+
+@pytest.fixture
+def path(tmp_path):
+    with duckrough.connect(tmp_path / "plant.duckdb") as con:
+        create_sensors(con)
+        con.execute("CALL rough_track('t')")
+    return tmp_path / "plant.duckdb"
+
+
+def size(con, source="t"):
+    return call(con, "status", source)[0]["objects"]
+
+
+def test_rollback_undoes_a_fold(path):
+    with duckrough.connect(path) as con:
+        con.execute("BEGIN; INSERT INTO t FROM t LIMIT 5")
+        assert size(con) == 305
+        con.rollback()
+        assert size(con) == 300
+        check_current(con)
+
+
+def test_python_commands_join_the_transaction_and_sql_commands_do_not(fresh):
+    fresh.begin()
+    create_sensors(fresh)
+    duckrough.track(fresh, "t")
+    fresh.execute("INSERT INTO t FROM t LIMIT 5")
+    check_current(fresh)
+    fresh.rollback()
+    assert fresh.sql("FROM duckdb_tables()").fetchall() == []
+    create_sensors(fresh)
+    fresh.execute("BEGIN; INSERT INTO t FROM t LIMIT 5; CALL rough_track('t'); COMMIT")
+    (status,) = call(fresh, "status")
+    assert (status["objects"], status["stale"]) == (300, True)
+
+
+def test_kill_in_the_middle_of_a_batch(path):
+    script = """
+import os, signal, sys, duckrough
+from duckrough.database import tracked
+con = duckrough.connect(sys.argv[1])
+con.execute("INSERT INTO t FROM t LIMIT 5")
+con.execute("BEGIN; INSERT INTO t FROM t LIMIT 50")
+tracked.object_changes = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+con.execute("INSERT INTO t FROM t LIMIT 50")
+"""
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -signal.SIGKILL
+    with duckrough.connect(path) as con:
+        assert size(con) == 305
+        check_current(con)
+
+
+def test_of_two_concurrent_writers_one_retries(path):
+    with duckrough.connect(path) as first, first.cursor() as second:
+        first.execute("BEGIN; INSERT INTO t VALUES (1, 9, 9, 9, 'ok')")
+        far_away = "INSERT INTO t VALUES (2, 9, 9, 9, 'fault')"
+        with pytest.raises(duckdb.TransactionException):
+            second.execute(far_away)
+        first.commit()
+        second.execute(far_away)
+        assert size(first) == 302
+        check_current(first)
+
+
+def test_a_replaced_table_is_stale_until_refreshed(path):
+    with duckrough.connect(path) as con:
+        con.execute("CREATE OR REPLACE TABLE t AS FROM t LIMIT 200")
+        assert "triggers" in call(con, "status")[0]["problem"]
+        assert call(con, "current")[0]["stale"]
+        con.execute("CALL rough_refresh('t'); INSERT INTO t FROM t LIMIT 1")
+        assert size(con) == 201
+        check_current(con)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_export_and_import(path, tmp_path, form):
+    with duckrough.connect(path) as con:
+        con.execute(f"EXPORT DATABASE '{tmp_path}/export' (FORMAT {form})")
+    with duckdb.connect() as con:
+        con.execute(f"IMPORT DATABASE '{tmp_path}/export'")
+        duckrough.register(con)
+        assert call(con, "status")[0]["stale"]
+        assert call(con, "refresh")[0]["batch"] == 1
+        con.execute("INSERT INTO t FROM t LIMIT 1")
+        check_current(con)
+
+
+def test_closing_releases_the_file(path):
+    con = duckrough.connect(path)
+    con.execute("CALL rough_refresh('t'); INSERT INTO t FROM t LIMIT 1; FROM rough_current('t')").fetchall()
+    con.close()
+    subprocess.run([sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])", path], check=True)
+
+
+def test_several_tables_with_awkward_names_leave_nothing_behind(tmp_path):
+    names = ["t", "other.t", identifier("a b", "it's; \"x\".y"), "传感器"]
+    with duckrough.connect(tmp_path / "rough.duckdb") as con:
+        con.execute('CREATE SCHEMA other; CREATE SCHEMA "a b"')
+        for index, name in enumerate(names):
+            create_sensors(con, name, rows=100 + index)
+        everything = "SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_triggers() UNION ALL SELECT schema_name FROM duckdb_schemas() ORDER BY 1"
+        before = con.sql(everything).fetchall()
+        for index, name in enumerate(names):
+            call(con, "track", name, delta=0.1 + index / 100)
+        for index, name in enumerate(names):
+            con.execute(f"INSERT INTO {name} FROM {name} LIMIT 10")
+            assert size(con, name) == 110 + index
+            check_current(con, name)
+            call(con, "untrack", name.upper())
+            assert "not tracked" in refusal(con, "current", name)
+        assert con.sql(everything).fetchall() == before
+
+
+def test_under_another_alias_and_beside_a_temp_table_of_the_same_name(path, fresh):
+    fresh.execute(f"ATTACH '{path}' AS \"my plant\"")
+    assert size(fresh, "my plant.t") == 300
+    with pytest.raises(duckdb.Error):
+        fresh.execute('INSERT INTO "my plant".t FROM "my plant".t LIMIT 1')
+    fresh.execute('USE "my plant"; CREATE TEMP TABLE t AS FROM t LIMIT 3; INSERT INTO "my plant".t FROM t')
+    assert size(fresh) == 303
+    fresh.execute("DROP TABLE temp.t")
+    check_current(fresh)
+
+
+def test_tracking_a_table_of_an_attached_database(fresh, tmp_path):
+    fresh.execute(f"ATTACH '{tmp_path}/plant.duckdb'")
+    create_sensors(fresh, "plant.t")
+    create_sensors(fresh, "plant.u")
+    call(fresh, "track", "plant.t")
+    duckrough.track(fresh, "plant.main.u")
+    assert fresh.sql("SELECT current_database()").fetchall() == [("memory",)]
+    fresh.execute("USE plant; INSERT INTO t FROM t LIMIT 1; INSERT INTO u FROM t LIMIT 2")
+    assert (size(fresh), size(fresh, "u")) == (301, 302)
+
+
+def test_a_file_of_duckdb_1_is_tracked_deferred(fresh, tmp_path):
+    fresh.execute(f"ATTACH '{tmp_path}/old.duckdb' (STORAGE_VERSION 'v1.0.0'); USE old")
+    create_sensors(fresh)
+    assert "mode := 'deferred'" in refusal(fresh, "track")
+    call(fresh, "track", mode="deferred")
+    fresh.execute("INSERT INTO t FROM t LIMIT 1; CALL rough_refresh('t'); CHECKPOINT")
+    check_current(fresh)
+
+
+def test_a_newer_format_is_refused_by_name(path):
+    with duckrough.connect(path) as con:
+        con.execute("UPDATE rough.tracked_tables SET format_version = 2")
+        for function in ("current", "history", "refresh", "untrack", "track"):
+            assert "format version 2" in refusal(con, function)
+        with pytest.raises(duckdb.Error, match="format version 2"):
+            con.execute("DELETE FROM t")
+
+
+def test_refused_commands_leave_nothing(fresh):
+    create_sensors(fresh)
+    fresh.execute("CREATE VIEW v AS FROM t")
+    assert "not a view" in refusal(fresh, "track", "v")
+    assert "not a table name" in refusal(fresh, "track", 'a"b')
+    assert "'minmax', 'none'" in refusal(fresh, "track", scale="rank")
+    assert "continuous" in refusal(fresh, "track", decision="a")
+    for function in ("refresh", "rebuild", "untrack", "current", "objects", "history", "status"):
+        assert "not tracked" in refusal(fresh, function)
+    fresh.begin()
+    with pytest.raises(duckrough.RoughError, match="did you mean 'status'"):
+        duckrough.track(fresh, "t", decision="state")
+    fresh.commit()
+    assert fresh.sql("FROM duckdb_schemas() WHERE schema_name = 'rough'").fetchall() == []
+
+
+def test_tracking_again_and_untracking_a_dropped_table(path):
+    with duckrough.connect(path) as con:
+        assert duckrough.track(con, "t")["batch"] == 1
+        assert "rough_untrack first" in refusal(con, "track", delta=0.2)
+        con.execute("DROP TABLE t; CREATE TABLE rough.mine (x INTEGER); CALL rough_untrack('t')")
+        assert con.sql("SELECT table_name FROM duckdb_tables()").fetchall() == [("mine",)]

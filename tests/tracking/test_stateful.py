@@ -1,0 +1,108 @@
+"""Random sequences of writes. After each, the stored state must equal the brute force."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import duckrough
+from tests.support import call
+from tests.tracking.checks import check_current
+
+
+class Feed:
+    def __init__(self, folder, seed):
+        self.folder, self.random, self.next_id = folder, np.random.default_rng(seed), 0
+        self.con = duckrough.connect(folder / "plant.duckdb")
+        self.con.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b INTEGER, kind VARCHAR, quiet DOUBLE, status VARCHAR)")
+
+    def batch(self, most=25):
+        """Later batches bring wider values, new categories and new classes."""
+        random, size, age = self.random, int(self.random.integers(1, most)), 1 + self.next_id // 60
+        frame = pd.DataFrame({"id": np.arange(size) + self.next_id})
+        self.next_id += size
+        for name in self.con.sql("FROM t").columns[1:]:
+            cells = {
+                "b": random.integers(0, 21, size),
+                "kind": [f"k{code}" for code in random.integers(0, age + 1, size)],
+                "quiet": random.random(size) * (age > 1),
+                "status": [f"s{code}" for code in random.integers(0, min(age + 1, 4), size)],
+            }.get(name, random.normal(size=size).round(1) * age)
+            frame[name] = pd.Series(cells, dtype=object).where(random.random(size) > 0.04, None)
+        self.con.register("batch", frame)
+        return frame
+
+    def some_rows(self):
+        return f"id % 5 = {self.random.integers(5)}"
+
+    def insert(self):
+        self.batch()
+        self.con.execute("INSERT INTO t FROM batch")
+
+    def copy(self):
+        self.batch()
+        self.con.execute(f"COPY batch TO '{self.folder}/batch.parquet'; COPY t FROM '{self.folder}/batch.parquet'")
+
+    def append(self):
+        self.con.append("t", self.batch())
+
+    def duplicate(self):
+        self.con.execute(f"INSERT INTO t SELECT * REPLACE (row_number() OVER () + {self.next_id} AS id) FROM t LIMIT 4")
+        self.next_id += 5
+
+    def upsert(self):
+        self.next_id = max(self.next_id - 3, 0)
+        self.batch()
+        self.next_id += 3
+        self.con.execute("INSERT OR REPLACE INTO t FROM batch")
+
+    def update(self):
+        change = self.random.choice(["a = a + 0.3", "status = 's0'", "kind = NULL", "id = -id - 1"])
+        self.con.execute(f"UPDATE t SET {change} WHERE {self.some_rows()} AND id > 0")
+
+    def delete(self):
+        self.con.execute(f"DELETE FROM t WHERE {self.some_rows()}")
+
+    def truncate(self):
+        self.con.execute("TRUNCATE t")
+
+    def rollback(self):
+        self.con.begin()
+        self.insert()
+        self.delete()
+        self.con.rollback()
+
+    def add_column(self):
+        name = f"extra{len(self.con.sql('FROM t').columns)}"
+        self.con.execute(f"ALTER TABLE t ADD COLUMN {name} DOUBLE")
+        assert call(self.con, "status")[0]["stale"]
+        self.con.execute(f"UPDATE t SET {name} = id % 3 WHERE {self.some_rows()}")
+
+    def reopen(self):
+        self.con.close()
+        self.con = duckrough.connect(self.folder / "plant.duckdb")
+
+
+STEPS = ["insert", "copy", "append", "duplicate", "upsert", "update", "update", "delete", "delete"]
+STEPS += ["rollback", "add_column", "reopen", "insert", "truncate"]
+SETTINGS = [
+    {"measure": "entropy", "key": "id"},
+    {"measure": "entropy", "missing": "match", "metric": "manhattan", "delta": 0.3, "tolerance": 0.02},
+    {"measure": "correlation", "missing": "drop", "keep": ["b"]},
+    {"measure": "dependency", "scale": "none", "delta": 2, "prune": False},
+    {"measure": "dependency", "beta": 0.7, "bins": 3},
+]
+
+
+@pytest.mark.parametrize("mode", ["immediate", "deferred"])
+@pytest.mark.parametrize("setting", range(len(SETTINGS)))
+def test_any_sequence_of_writes(tmp_path, setting, mode):
+    feed = Feed(tmp_path, [setting, len(mode)])
+    for _ in range(setting % 3 * 2):
+        feed.insert()
+    call(feed.con, "track", mode=mode, decision="status", **SETTINGS[setting])
+    for step in ["insert", "insert", *feed.random.permutation(STEPS), "insert"]:
+        getattr(feed, step)()
+        if mode == "deferred":
+            duckrough.refresh(feed.con, "t")
+        check_current(feed.con)
+    feed.con.close()
