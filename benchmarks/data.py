@@ -36,7 +36,9 @@ def synthetic(rows: int, columns: int) -> pa.Table:
 
 
 def from_arrays(values: Array, labels: Array) -> pa.Table:
-    return pa.table({f"x{index}": column for index, column in enumerate(values.T)} | {"class": labels})
+    return pa.table(
+        {f"x{index}": column for index, column in enumerate(values.T)} | {"class": labels}
+    )
 
 
 def load(name: str) -> pa.Table:

@@ -14,21 +14,28 @@ __rough_survey AS MATERIALIZED (
 ),
 __rough_plan AS MATERIALIZED (
     SELECT
-        CASE WHEN __rough_found['error'] IS NULL THEN __rough_found['name'] ELSE error(__rough_found['error']) END
-            AS __rough_decision,
-        -- The share of the rows to draw: about 100,000 of them, fewer if they are wide.
-        greatest(4 * try_cast("sample" AS DOUBLE), least(1e5, 1e7 / len(__rough_types)), 2e4) / __rough_size
-            AS __rough_share,
+        CASE
+            WHEN __rough_found['error'] IS NULL THEN __rough_found['name']
+            ELSE error(__rough_found['error'])
+        END AS __rough_decision,
+        __rough_wanted / __rough_size AS __rough_share,
         coalesce(try_cast(seed AS BIGINT), 0) AS __rough_seed
     FROM (
-        SELECT __rough_shape.*, __rough_find_decision({
-            'decision': decision,
-            'size': __rough_size,
-            'types': __rough_types,
-            'names': __rough_names,
-            'distinct': __rough_distinct,
-            'filled': __rough_filled
-        }) AS __rough_found
+        SELECT
+            __rough_size,
+            -- About 100,000 rows, or fewer if they are wide.
+            greatest(4 * try_cast("sample" AS DOUBLE), least(1e5, 1e7 / len(__rough_types)), 2e4)
+                AS __rough_wanted,
+            __rough_find_decision({
+                'source': source,
+                'decision': decision,
+                'is_whole': __rough_wanted >= __rough_size,
+                'size': __rough_size,
+                'types': __rough_types,
+                'names': __rough_names,
+                'distinct': __rough_distinct,
+                'filled': __rough_filled
+            }) AS __rough_found
         FROM __rough_survey, __rough_shape
     )
 ),

@@ -24,11 +24,17 @@ class Table:
         rows = [row for row, label in enumerate(labels) if label is not None]
         if ranges is None:
             columns = {
-                name: cells for name, cells in columns.items() if self._varies([cells[row] for row in rows])
+                name: cells
+                for name, cells in columns.items()
+                if self._varies([cells[row] for row in rows])
             }
         skips = any if self.missing == "drop" else all
         if columns:
-            rows = [row for row in rows if not skips(is_missing(cells[row]) for cells in columns.values())]
+            rows = [
+                row
+                for row in rows
+                if not skips(is_missing(cells[row]) for cells in columns.values())
+            ]
         self.rows, self.names, self.n = rows, list(columns), len(rows)
         self.labels = np.array([str(labels[row]) for row in rows])
         self.same = self.labels[:, None] == self.labels
@@ -45,7 +51,9 @@ class Table:
     def _encode(self, name, cells, fitted, options):
         if any(isinstance(cell, str) for cell in cells):
             words = sorted({cell for cell in cells if cell is not None})
-            self.values[name] = np.array([np.nan if c is None else words.index(c) for c in cells], float)
+            self.values[name] = np.array(
+                [np.nan if c is None else words.index(c) for c in cells], float
+            )
             return
         values = np.array([np.nan if is_missing(cell) else cell for cell in cells], float)
         present = values[~np.isnan(values)]
@@ -89,7 +97,10 @@ class Table:
         columns = [self.values[name] for name in names if name in self.numeric]
         if self.delta == 0:
             return [0] * self.n
-        gaps = [np.nan_to_num(np.abs(c - (np.fmin.reduce(c) if origin is None else origin))) for c in columns]
+        gaps = [
+            np.nan_to_num(np.abs(c - (np.fmin.reduce(c) if origin is None else origin)))
+            for c in columns
+        ]
         keys = np.ceil(_norm(gaps, self.metric, (self.n,)) / (self.delta * (1 + 1e-6)))
         for column in columns if self.missing == "match" else []:
             keys[np.isnan(column)] = np.inf
@@ -136,7 +147,11 @@ class Table:
         while self.merit(measure, chosen) < goal:
             if len(chosen) == max_attributes:
                 return chosen
-            merits = {name: self.merit(measure, [*chosen, name]) for name in self.names if name not in chosen}
+            merits = {
+                name: self.merit(measure, [*chosen, name])
+                for name in self.names
+                if name not in chosen
+            }
             best = next(name for name in merits if merits[name] >= max(merits.values()) - slack)
             if merits[best] <= self.merit(measure, chosen) + slack:
                 best = min(merits, key=lambda name: self.conflicts([*chosen, name], metric))

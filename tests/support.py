@@ -13,7 +13,9 @@ import pytest
 from tests import naive
 
 ROOT = Path(__file__).parent.parent
-REFERENCE = Path(os.environ["DUCKROUGH_REFERENCE"]) if os.environ.get("DUCKROUGH_REFERENCE") else None
+REFERENCE = (
+    Path(os.environ["DUCKROUGH_REFERENCE"]) if os.environ.get("DUCKROUGH_REFERENCE") else None
+)
 needs_reference = pytest.mark.skipif(REFERENCE is None, reason="DUCKROUGH_REFERENCE is not set")
 
 
@@ -30,7 +32,9 @@ def data_path(name):
 def call(con, function, source="t", **options):
     """The rows of a function, as dicts."""
     arguments = "".join(f', "{name}" := ${name}' for name in options)
-    cursor = con.execute(f"FROM rough_{function}($source{arguments})", {"source": source, **options})
+    cursor = con.execute(
+        f"FROM rough_{function}($source{arguments})", {"source": source, **options}
+    )
     names = [column[0] for column in cursor.description]
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
@@ -83,7 +87,10 @@ def _random_column(random, labels, kind):
     size = len(labels)
     signal = random.random(labels.max() + 1)[labels] * random.choice([0, 1, 3])
     if kind == "category":
-        return [f"w{code}" for code in (signal + random.random(size) * random.choice([2, 4, 90])).astype(int)]
+        return [
+            f"w{code}"
+            for code in (signal + random.random(size) * random.choice([2, 4, 90])).astype(int)
+        ]
     if kind == "grid":  # Steps of 1/20, so many pairs lie exactly at delta.
         cells = np.clip(np.round(4 * signal + 14 * random.random(size)), 0, 20)
         cells[:2] = 0, 20
@@ -98,7 +105,10 @@ def random_case(seed, sizes=(30, 70, 200)):
     labels = random.integers(0, random.choice([2, 2, 3, 7, min(size // 4, 40)]), size)
     labels[:2] = 0, 1
     kinds = [["normal"], ["grid"], ["category"], ["normal", "grid", "spiky", "category"]][seed % 4]
-    columns = {f"c{index}": _random_column(random, labels, random.choice(kinds)) for index in range(random.integers(2, 8))}
+    columns = {
+        f"c{index}": _random_column(random, labels, random.choice(kinds))
+        for index in range(random.integers(2, 8))
+    }
     labels = [f"k{label}" for label in labels]
     if random.random() < 0.5:
         for cells in [*columns.values(), labels]:

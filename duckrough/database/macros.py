@@ -29,7 +29,6 @@ def _inputs(function: Function) -> Inputs:
     if function.reads == "name":
         return Inputs(
             {
-                "source": "source",
                 "catalog": "current_database()",
                 "schemas": "current_schemas(false)",
             }
@@ -43,9 +42,7 @@ def _inputs(function: Function) -> Inputs:
             '"sample" IS NOT NULL' if "sample" in function.options else None,
         )
     table_id = f"{_TRACKED}['table_id']"
-    stored = Inputs(
-        {"source": "source", "refusal": f"{_LOCATION}['error']"}, [], read_sql("tracking/absent")
-    )
+    stored = Inputs({"refusal": f"{_LOCATION}['error']"}, [], read_sql("tracking/absent"))
     stored += stored_inputs(
         _located("tables"), _located("objects"), f"table_name = {_LOCATION}['key']", table_id
     )
@@ -72,7 +69,7 @@ def _inputs(function: Function) -> Inputs:
 @cache
 def _body(name: str) -> str:
     function = PUBLIC_FUNCTIONS[name]
-    inputs = _inputs(function)
+    inputs = _inputs(function) + Inputs({"source": "source"})
     if function.options:
         inputs += Inputs(
             {"options": struct({option: f'"{option}"' for option in function.options})}
@@ -100,6 +97,7 @@ def create_macro(function: Function, catalog: str) -> str:
         temporary="TEMP" if catalog == "temp" else "",
         name=f"{catalog}.main.{function.sql_name}",
         parameters=_parameters(function),
-        body=f"{_body(function.name)} AS {fingerprint(function)}",
+        answer=fingerprint(function),
+        body=_body(function.name),
         comment=literal(function.summary),
     )

@@ -62,9 +62,7 @@ def unregister(connection: DuckDBPyConnection) -> None:
         present = _present_macros(connection, writable_only=True)
         for catalog, name in present:
             connection.execute(f"DROP MACRO TABLE {identifier(catalog, 'main', name)}")
-        if connection.execute(
-            "FROM duckdb_functions() WHERE function_name = ?", [_TOKEN_UDF]
-        ).fetchall():
+        if _has_udfs(connection):
             link = _link(connection)
             link.connections.discard(connection)
             link.executor = None
@@ -93,13 +91,22 @@ def _link(connection: DuckDBPyConnection) -> Link:
     return link_of(connection.execute(f"SELECT {_TOKEN_UDF}()").fetchall()[0][0])
 
 
+def _has_udfs(connection: DuckDBPyConnection) -> bool:
+    found = connection.execute(
+        "SELECT 1 FROM duckdb_functions() WHERE function_name = ?", [_TOKEN_UDF]
+    )
+    return bool(found.fetchall())
+
+
 def _install_udfs(connection: DuckDBPyConnection) -> Link:
-    if in_transaction(connection):
-        # After a rollback the connection could never create them again.
-        with connection.cursor() as cursor:
-            _create_udfs(cursor)
-    else:
-        _create_udfs(connection)
+    # Trying is quicker than asking, but a failed try would abort a transaction.
+    if not (in_transaction(connection) and _has_udfs(connection)):
+        try:
+            _create_udfs(connection)
+        except duckdb.NotImplementedException:
+            # This connection created them before. If that was rolled back, it never can again.
+            with connection.cursor() as cursor:
+                _create_udfs(cursor)
     link = _link(connection)
     link.connections.add(connection)
     return link
@@ -112,8 +119,8 @@ def _create_udfs(connection: DuckDBPyConnection) -> None:
         return token
 
     try:
-        connection.create_function(_TOKEN_UDF, database, [], duckdb.sqltype("BIGINT"))
-    except (duckdb.CatalogException, duckdb.NotImplementedException):
+        connection.create_function(_TOKEN_UDF, database, [], connection.sqltype("BIGINT"))
+    except duckdb.CatalogException:
         return  # The database has them already.
     _token_udfs.append(database)
     arrow: dict[str, Any] = {"type": "arrow", "null_handling": "special"}

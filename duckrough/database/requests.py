@@ -1,7 +1,6 @@
 """What a macro sends to Python, unpacked from Arrow."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ import pyarrow as pa
 from duckrough.database.links import Link
 from duckrough.errors import RoughError
 from duckrough.granulation.workers import Workers
+from duckrough.lazy import lazy_property
 from duckrough.options import MAX_ATTRIBUTES, Options
 from duckrough.statements import MAX_COLUMNS
 from duckrough.table.columns import Column
 from duckrough.table.decision import MAX_CLASSES, find_decision, refuse_many_classes
-from duckrough.table.fitting import NO_ROWS
+from duckrough.table.headers import is_csv_file, refuse_title, with_true_header
 from duckrough.table.source import Population, Source
 
 
@@ -33,7 +33,7 @@ class Request:
         field = self.fields[name]
         return field.values if field.is_valid else pa.array([], field.type.value_type)
 
-    @cached_property
+    @lazy_property
     def source(self) -> Source:
         return self.read_source(self.options.max_objects)
 
@@ -54,16 +54,19 @@ class Request:
             rows = rows.take(np.argsort(positions))
         cells = rows.field("row")
         columns = [
-            Column(field.name, sql_type, array)
-            for field, sql_type, array in zip(cells.type, types, cells.flatten(), strict=True)
+            Column(field.name, types[index], cells.field(index))
+            for index, field in enumerate(cells.type)
         ]
         if pool is None or len(rows) == size:
-            return Source(columns)
+            is_file = "source" in self.fields and is_csv_file(self.value("source"))
+            return with_true_header(Source(columns)) if is_file else Source(columns)
         low, high = (
             np.array([group[end] for group in pool["classes"]], float) for end in ("low", "high")
         )
         sizes = np.array([group["size"] for group in pool["classes"]])
-        return Source(columns, Population(rows.field("class").to_numpy(), sizes, low, high))
+        return Source(
+            columns, Population(pool["decision"], rows.field("class").to_numpy(), sizes, low, high)
+        )
 
 
 def _refuse_wide(columns: int) -> None:
@@ -74,11 +77,11 @@ def _refuse_wide(columns: int) -> None:
         )
 
 
-def decision_of_survey(survey: dict[str, Any], options: Options) -> str:
+def decision_of_survey(survey: dict[str, Any], options: Options) -> str | None:
     """The decision of a source that stays in DuckDB, from what SQL found out about its columns."""
     _refuse_wide(len(survey["types"]))
-    if not survey["size"]:
-        raise RoughError(NO_ROWS)
+    if survey["is_whole"]:
+        return None  # All rows will reach Python, which then knows better.
     names = survey["names"]
     outline = Source(
         [
@@ -86,6 +89,8 @@ def decision_of_survey(survey: dict[str, Any], options: Options) -> str:
             for name, sql_type in zip(names, survey["types"], strict=True)
         ]
     )
+    if is_csv_file(survey["source"]):
+        refuse_title(outline.columns)
     filled = dict(zip(names, survey["filled"], strict=True))
     name = find_decision(outline, options, lambda column: filled[column.name])[0].name
     # Grouping by a continuous column would fill the memory. The count is rough, hence the margin.

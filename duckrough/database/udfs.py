@@ -104,7 +104,7 @@ def _row_udf(
     return Udf(run, returns, has_effects)
 
 
-def _find_decision(survey: dict[str, Any]) -> dict[str, str]:
+def _find_decision(survey: dict[str, Any]) -> dict[str, Any]:
     return {"name": decision_of_survey(survey, parse_options({"decision": survey["decision"]}))}
 
 

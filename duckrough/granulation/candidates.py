@@ -81,7 +81,7 @@ def _counts_alone(space: Space, attribute: int) -> Array:
     if attribute != NO_ATTRIBUTE:
         return single_counts(space, attribute, with_rival=True)
     sizes, labels = space.table.class_sizes, space.table.labels
-    second, largest = np.sort(np.append(sizes, 0))[-2:]
+    second, largest = np.sort(np.append(sizes, [0, 0]))[-2:]
     rivals = np.where(sizes == largest, second, largest)
     return np.stack([np.full(len(labels), len(labels)), sizes[labels], rivals[labels]])
 

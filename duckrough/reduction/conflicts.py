@@ -5,7 +5,6 @@ Conflicts only ever shrink, so once they are few they are listed, and the scans 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from duckrough.granulation.pairs import BLOCK, PairCounts, PairScan
 from duckrough.granulation.single import SORT_CYCLES_PER_OBJECT, single_counts
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import make_tiles, without_attribute
+from duckrough.lazy import lazy_property
 from duckrough.reduction.measure import Measure
 
 LIST_BUDGET = 40_000_000  # Pairs, at 12 bytes each.
@@ -171,7 +171,7 @@ class Entropy(Measure):
         """In few dimensions most pairs lie in boxes that are counted whole, without a test."""
         return (counts.tested * 4 + 1000 * self.table.size) * 4 < counts.total
 
-    @cached_property
+    @lazy_property
     def _bounds(self) -> Bounds:
         return Bounds(self.space)
 

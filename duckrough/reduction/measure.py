@@ -4,8 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
 
+from duckrough.lazy import lazy_property
 from duckrough.table.encoded import DecisionTable
 
 
@@ -57,7 +57,7 @@ class Measure(ABC):
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
         return self.merit([attribute for attribute in chosen if attribute != dropped]) >= goal
 
-    @cached_property
+    @lazy_property
     def full_merit(self) -> float:
         return self.merit(range(self.table.width))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from duckrough.granulation.space import Space
 from duckrough.granulation.workers import Workers
+from duckrough.lazy import lazy_property
 from duckrough.options import Options
 from duckrough.reduction.conflicts import Correlation, Entropy
 from duckrough.reduction.counted import Error, Information, VariablePrecision
@@ -28,11 +28,11 @@ class Problem:
     def __init__(self, table: DecisionTable, options: Options, workers: Workers) -> None:
         self.table, self.options, self.workers = table, options, workers
 
-    @cached_property
+    @lazy_property
     def space(self) -> Space:
         return Space(self.table, self.options.delta, self.options.measure_metric, self.workers)
 
-    @cached_property
+    @lazy_property
     def measure(self) -> Measure:
         match self.options.measure:
             case "entropy":
@@ -49,11 +49,11 @@ class Problem:
                 return Fuzzy(self.table, self.workers)
         return Information(self.space)
 
-    @cached_property
+    @lazy_property
     def _conflicts(self) -> Measure:
         return self.measure if isinstance(self.measure, Entropy) else Entropy(self.space)
 
-    @cached_property
+    @lazy_property
     def goal(self) -> float:
         return self.measure.goal(self.options.tolerance)
 

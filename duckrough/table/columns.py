@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from decimal import Context, Decimal
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from duckrough import scratch
 from duckrough.arrays import Array
+from duckrough.lazy import lazy_property
 from duckrough.table.number_text import NumberText
 
 MISSING_MARKERS = ("", "?", "na", "n/a", "nan", "null")
@@ -51,7 +51,7 @@ class Column:
     cells: pa.Array
     rows: Array | None = None  # The rows that count, if not all do.
 
-    @cached_property
+    @lazy_property
     def kind(self) -> Kind:
         name = self.sql_type
         if name.endswith("]"):
@@ -71,7 +71,7 @@ class Column:
         """The same column on other rows of the source."""
         return self if rows is self.rows else Column(self.name, self.sql_type, self.cells, rows)
 
-    @cached_property
+    @lazy_property
     def text(self) -> pa.Array:
         """Every cell as DuckDB writes it."""
         kind = self.cells.type
@@ -82,10 +82,12 @@ class Column:
         )
         if is_plain:
             return pc.cast(self.cells, pa.large_string())
-        text = scratch.query("SELECT cell::VARCHAR FROM input", pa.table({"cell": self.cells}))
+        # Arrow has no unsigned 128-bit integer, so the largest arrive as negative numbers.
+        cell = "cell::HUGEINT::BIT::UHUGEINT" if self.sql_type == "UHUGEINT" else "cell"
+        text = scratch.query(f"SELECT {cell}::VARCHAR FROM input", pa.table({"cell": self.cells}))
         return text.cast(pa.large_string()).combine_chunks()
 
-    @cached_property
+    @lazy_property
     def written_categories(self) -> Categories:
         """The categories with missing markers still among them."""
         text = self.text
@@ -98,7 +100,7 @@ class Column:
         encoded = text.dictionary_encode()
         return Categories(encoded.indices.fill_null(MISSING_CODE).to_numpy(), encoded.dictionary)
 
-    @cached_property
+    @lazy_property
     def categories(self) -> Categories:
         found = self.written_categories.without(MISSING_MARKERS)
         if self.rows is None:
@@ -108,7 +110,7 @@ class Column:
             np.bincount(found.codes + 1, minlength=len(found.words) + 1)[1:] > 0
         )
 
-    @cached_property
+    @lazy_property
     def number_text(self) -> NumberText:
         return NumberText.read(self.name, self.categories.words)
 
@@ -116,35 +118,38 @@ class Column:
         """float64 values less an exact offset, with NaN for a missing one."""
         if not offset:
             return self._numbers
-        exact = self._on_own_rows(self.text).to_pylist()
+        exact = self.on_own_rows(self.text).to_pylist()
         return np.array(
             [np.nan if text is None else _EXACT.subtract(Decimal(text), offset) for text in exact],
             float,
         )
 
-    @cached_property
+    @lazy_property
     def offset(self) -> int:
         """What to subtract from huge exact numbers so that float64 still tells them apart."""
         if self.kind != "number" or pa.types.is_floating(self.cells.type):
             return 0
         low, high = finite_range(self._numbers)
-        return int(low) if abs(low) > 2**52 and high - low < abs(low) / 2**20 else 0
+        if not (abs(low) > 2**52 and high - low < abs(low) / 2**20):
+            return 0
+        return int(min(map(Decimal, self.on_own_rows(self.text).drop_null().to_pylist())))
 
-    @cached_property
+    @lazy_property
     def _numbers(self) -> Array:
         if self.kind == "text":
             numbers = self.categories.spread(self.number_text.values(), np.nan)
         elif pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type):
-            numbers = self._on_own_rows(self.cells).to_numpy(zero_copy_only=False)
-        else:
-            cast = "epoch(cell)" if self.kind == "temporal" else "try_cast(cell::VARCHAR AS DOUBLE)"
-            cells = pa.table({"cell": self._on_own_rows(self.cells)})
-            numbers = scratch.query(f"SELECT {cast} FROM input", cells).to_numpy()
+            numbers = self.on_own_rows(self.cells).to_numpy(zero_copy_only=False)
+        elif self.kind == "temporal":
+            cells = pa.table({"cell": self.on_own_rows(self.cells)})
+            numbers = scratch.query("SELECT epoch(cell) FROM input", cells).to_numpy()
+        else:  # Through text, because only that rounds a decimal to the nearest float.
+            numbers = self.on_own_rows(self.text).cast(pa.float64()).to_numpy(zero_copy_only=False)
         numbers = numbers.astype(np.float64, copy=False)
         infinite = np.isinf(numbers)
         return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
-    def _on_own_rows(self, cells: pa.Array) -> pa.Array:
+    def on_own_rows(self, cells: pa.Array) -> pa.Array:
         return cells if self.rows is None else cells.take(self.rows)
 
 

@@ -33,6 +33,8 @@ def find_decision(
     """The decision, and why it is."""
     if options.decision is not None:
         return source.column(options.decision, "decision"), "named in decision :="
+    if source.population is not None:
+        return source.column(source.population.decision, "decision"), "guessed in SQL"
     named = [column for column in source.columns if column.name.lower() in _DECISION_NAMES]
     if len(named) == 1:
         return named[0], "its name"

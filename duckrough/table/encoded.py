@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from duckrough.arrays import Array
+from duckrough.lazy import lazy_property
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class DecisionTable:
     def width(self) -> int:
         return len(self.names)
 
-    @cached_property
+    @lazy_property
     def class_sizes(self) -> Array:
         return np.bincount(self.labels, minlength=len(self.classes))
 

@@ -54,4 +54,4 @@ def _count_missing(column: Column) -> int:
         return int((column.categories.codes == MISSING_CODE).sum())
     if column.kind == "number":
         return int(np.isnan(column.numbers()).sum())
-    return int((column.cells if column.rows is None else column.cells.take(column.rows)).null_count)
+    return int(column.on_own_rows(column.cells.is_null()).true_count)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from duckrough.arrays import Array
 from duckrough.errors import unknown_column
+from duckrough.lazy import lazy_property
 from duckrough.table.columns import Column
 
 
@@ -15,6 +15,7 @@ from duckrough.table.columns import Column
 class Population:
     """What SQL found out about a whole source, when only a pool of its rows was read."""
 
+    decision: str
     strata: Array  # [pooled row]: its class, as SQL grouped them
     sizes: Array  # [stratum]
     low: Array  # [stratum, column]
@@ -42,7 +43,7 @@ class Source:
     def size(self) -> int:
         return len(self.columns[0])
 
-    @cached_property
+    @lazy_property
     def _by_name(self) -> dict[str, Column]:
         # SQL ignores the case of ASCII letters only, so an exact match comes first.
         by_name = {column.name.lower(): column for column in self.columns}

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from duckrough.errors import RoughError
+from duckrough.lazy import lazy_property
 from duckrough.options import Options
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.fitting import Fit, Labelled
@@ -25,7 +25,7 @@ class Comparison:
         self.labelled = Labelled(source, replace(options, decision=state.fit.decision))
         self.types = column_types(source)
 
-    @cached_property
+    @lazy_property
     def fit_applies(self) -> bool:
         """False once an attribute was dropped, renamed or retyped."""
         return all(
@@ -33,7 +33,7 @@ class Comparison:
             for item in self.state.fit.attributes
         )
 
-    @cached_property
+    @lazy_property
     def difference(self) -> Difference:
         encoded = self.labelled.encode(self.state.fit)
         return Difference(CurrentObjects(self.labelled, encoded, self.state.classes), self.stored)
@@ -60,7 +60,7 @@ class Comparison:
         has_doubled = fitted < YOUNG_OBJECTS and self.difference.current.table.size >= 2 * fitted
         return has_doubled and self.labelled.options.scale != "none"
 
-    @cached_property
+    @lazy_property
     def roles(self) -> dict[str, Role]:
         """The roles as fitted, but decided anew for new columns and those that held nothing."""
         fitted = self.state.fit.roles
@@ -72,7 +72,7 @@ class Comparison:
         roles = fitted | self.labelled.decide_roles(undecided)
         return {name: roles[name] for name in self.types}
 
-    @cached_property
+    @lazy_property
     def joining(self) -> list[Attribute]:
         """Attributes to fit now: new ones, and those whose single value has got company."""
         known = {

@@ -1,13 +1,13 @@
 """The stored objects, and how they differ from the rows that a table has now."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from duckrough.arrays import Array
 from duckrough.granulation.layers import ANY_LAYER
+from duckrough.lazy import lazy_property
 from duckrough.table.columns import finite_range
 from duckrough.table.fitting import Encoded, Labelled
 from duckrough.table.scaling import Attribute, Vocabulary
@@ -38,7 +38,7 @@ class StoredObjects:
         self.ids: Array = rows.field("object_id").to_numpy()
         self.keys: pa.Array = rows.field("key")
 
-    @cached_property
+    @lazy_property
     def points(self) -> Array:
         """[object, value]: the scaled attributes, then the code of the class."""
         blobs = self._rows.field("point")

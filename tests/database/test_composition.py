@@ -15,7 +15,9 @@ NAMES = "SELECT list(attribute ORDER BY attribute) FROM"
 
 
 def names(con, source="'t'"):
-    return con.execute(f"{NAMES} rough_reduct({source}, prune := false, keep := ['twin', 'a'])").fetchall()[0][0]
+    return con.execute(
+        f"{NAMES} rough_reduct({source}, prune := false, keep := ['twin', 'a'])"
+    ).fetchall()[0][0]
 
 
 def test_join_cte_view_and_ctas(fresh):
@@ -35,7 +37,9 @@ def test_prepared_statement_and_lateral_delta(con):
     create_sensors(con)
     con.execute("PREPARE p AS SELECT max(score) FROM rough_reduct('t', delta := $1)")
     expected = [(delta, call(con, "reduct", delta=delta)[0]["score"]) for delta in (0.1, 0.3)]
-    assert [(delta, con.execute(f"EXECUTE p({delta})").fetchall()[0][0]) for delta in (0.1, 0.3)] == expected
+    assert [
+        (delta, con.execute(f"EXECUTE p({delta})").fetchall()[0][0]) for delta in (0.1, 0.3)
+    ] == expected
     lateral = "SELECT d::DOUBLE, max(score) FROM (VALUES (0.1), (0.3)) v(d), rough_reduct('t', delta := d) GROUP BY d ORDER BY d"
     assert con.sql(lateral).fetchall() == expected
 
@@ -108,7 +112,10 @@ def test_unregister_leaves_nothing_and_can_be_undone(fresh):
     create_sensors(fresh)
     for _ in range(2):
         duckrough.unregister(fresh)
-    assert fresh.sql("FROM duckdb_functions() WHERE contains(function_name, 'rough_')").fetchall() == []
+    assert (
+        fresh.sql("FROM duckdb_functions() WHERE contains(function_name, 'rough_')").fetchall()
+        == []
+    )
     duckrough.register(fresh)
     assert names(fresh) == ANSWER
 
@@ -130,15 +137,23 @@ def test_works_on_a_file_of_duckdb_1(tmp_path):
         create_sensors(con, "old.t")
     with duckrough.connect(tmp_path / "old.duckdb") as con:
         assert names(con.cursor()) == ANSWER
-        assert con.sql("SELECT tags['storage_version'] FROM duckdb_databases() WHERE path IS NOT NULL").fetchall() == [("v1.0.0+",)]
+        assert con.sql(
+            "SELECT tags['storage_version'] FROM duckdb_databases() WHERE path IS NOT NULL"
+        ).fetchall() == [("v1.0.0+",)]
 
 
-@pytest.mark.parametrize("name", ["my table", 'say "hi"', "it's", "a.b", "x; DROP TABLE t; --", "传感器", "${source}"])
+@pytest.mark.parametrize(
+    "name", ["my table", 'say "hi"', "it's", "a.b", "x; DROP TABLE t; --", "传感器", "${source}"]
+)
 def test_names_stay_names(fresh, name):
     create_sensors(fresh)
-    fresh.execute(f"CREATE TABLE {identifier(name)} AS SELECT a AS {identifier(name)}, status AS {identifier(name + '!')} FROM t")
+    fresh.execute(
+        f"CREATE TABLE {identifier(name)} AS SELECT a AS {identifier(name)}, status AS {identifier(name + '!')} FROM t"
+    )
     for sample in (None, 100):
-        (row,) = call(fresh, "reduct", identifier(name), decision=name + "!", keep=[name], sample=sample)
+        (row,) = call(
+            fresh, "reduct", identifier(name), decision=name + "!", keep=[name], sample=sample
+        )
         assert (row["attribute"], row["decision"]) == (name, name + "!")
     assert names(fresh) == ANSWER
 
@@ -146,10 +161,16 @@ def test_names_stay_names(fresh, name):
 def test_columns_may_be_named_like_options(con):
     create_sensors(con)
     expected = [row["score"] for row in call(con, "reduct", sample=100)]
-    con.execute('CREATE OR REPLACE TABLE t AS SELECT a AS "sample", twin AS seed, b AS source, status AS decision FROM t')
+    con.execute(
+        'CREATE OR REPLACE TABLE t AS SELECT a AS "sample", twin AS seed, b AS source, status AS decision FROM t'
+    )
     assert [row["score"] for row in call(con, "reduct", sample=100)] == expected
 
 
 def test_each_function_has_a_comment(con):
-    comments = con.sql("SELECT function_name, comment FROM duckdb_functions() WHERE starts_with(function_name, 'rough_')")
-    assert set(comments.fetchall()) == {(function.sql_name, function.summary) for function in PUBLIC_FUNCTIONS.values()}
+    comments = con.sql(
+        "SELECT function_name, comment FROM duckdb_functions() WHERE starts_with(function_name, 'rough_')"
+    )
+    assert set(comments.fetchall()) == {
+        (function.sql_name, function.summary) for function in PUBLIC_FUNCTIONS.values()
+    }

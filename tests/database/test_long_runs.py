@@ -37,7 +37,11 @@ def endless(monkeypatch):
 
     def linger(workers, done=0.0):
         check(workers, done)
-        while switch.is_set() and threading.current_thread().name.startswith("duckrough") and workers.stage:
+        while (
+            switch.is_set()
+            and threading.current_thread().name.startswith("duckrough")
+            and workers.stage
+        ):
             switch.reached = True
             time.sleep(0.01)
             check(workers, done)
@@ -49,14 +53,17 @@ def endless(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "statement", ["FROM rough_reduct('t')", "INSERT INTO t FROM t LIMIT 9", "CALL rough_rebuild('t')"]
+    "statement",
+    ["FROM rough_reduct('t')", "INSERT INTO t FROM t LIMIT 9", "CALL rough_rebuild('t')"],
 )
 def test_interrupt_stops_the_work_and_changes_nothing(fresh, endless, statement):
     create_sensors(fresh)
     duckrough.track(fresh, "t")
     before = call(fresh, "objects"), call(fresh, "history")
     endless.set()
-    interrupter = threading.Thread(target=lambda: (wait_until(lambda: endless.reached), fresh.interrupt()))
+    interrupter = threading.Thread(
+        target=lambda: (wait_until(lambda: endless.reached), fresh.interrupt())
+    )
     interrupter.start()
     with pytest.raises(duckdb.InterruptException):
         fresh.execute(statement).fetchall()
@@ -78,7 +85,9 @@ try:
 except (KeyboardInterrupt, RuntimeError):
     print(con.sql("SELECT count(*) FROM t").fetchall())
 """
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             process.stdout.readline()
             time.sleep(1.5)

@@ -53,7 +53,9 @@ def test_three_twentieths_is_within_the_default_delta(con):
 
 
 def test_key_names_objects_and_is_no_attribute(con):
-    create(con, {"serial": [10.5, 20.0, 30.0, 40.0], "x": [0, 0, 1, 1], "class": ["a", "b", None, "a"]})
+    create(
+        con, {"serial": [10.5, 20.0, 30.0, 40.0], "x": [0, 0, 1, 1], "class": ["a", "b", None, "a"]}
+    )
     (pair,) = call(con, "neighbors", key="SERIAL")
     assert (pair["key"], pair["neighbor_key"]) == ("10.5", "20.0")
     assert column(call(con, "granules", key="serial"), "key") == ["10.5", "20.0", "40.0"]

@@ -11,7 +11,9 @@ def label(case):
     return "-".join(map(str, [case["data"], *case["options"].values()]))
 
 
-@pytest.mark.parametrize("case", expected_cases("published_reducts") + expected_cases("brute_force_reducts"), ids=label)
+@pytest.mark.parametrize(
+    "case", expected_cases("published_reducts") + expected_cases("brute_force_reducts"), ids=label
+)
 def test_reduct(con, case):
     rows = call(con, "reduct", data_path(case["data"]), **case["options"])
     assert column(rows, "attribute") == case["attributes"]

@@ -14,7 +14,9 @@ def test_scores(con, seed):
     table = case.load(con)
     rows = call(con, "score", **case.options)
     assert column(rows, "measure") == list(naive.MEASURES)
-    assert column(rows, "score") == pytest.approx([float(table.score(m, table.names)) for m in naive.MEASURES], abs=1e-13)
+    assert column(rows, "score") == pytest.approx(
+        [float(table.score(m, table.names)) for m in naive.MEASURES], abs=1e-13
+    )
     assert set(column(rows, "objects")) == {table.n}
 
 
@@ -48,10 +50,18 @@ def test_approximation(con, seed, kind):
     for row in rows:
         inside = table.labels == row["decision"]
         share = near[:, inside].sum(axis=1) / near.sum(axis=1)
-        lower, upper = (inside & (share >= table.beta)).sum(), (inside | (share > 1 - table.beta)).sum()
+        lower, upper = (
+            (inside & (share >= table.beta)).sum(),
+            (inside | (share > 1 - table.beta)).sum(),
+        )
         if kind == "fuzzy":
-            lower, upper = table.nearest(table.names, ~inside).sum(), (1 - table.nearest(table.names, inside)).sum()
-        assert (row["lower"], row["upper"], row["accuracy"]) == pytest.approx((lower, upper, lower / upper))
+            lower, upper = (
+                table.nearest(table.names, ~inside).sum(),
+                (1 - table.nearest(table.names, inside)).sum(),
+            )
+        assert (row["lower"], row["upper"], row["accuracy"]) == pytest.approx(
+            (lower, upper, lower / upper)
+        )
         assert row["lower"] <= row["objects"] == inside.sum() <= row["upper"]
 
 
@@ -72,9 +82,13 @@ def test_sweep(con, seed):
 
 def test_an_answer_can_be_used_in_sql(con):
     create_sensors(con)
-    con.execute("SET VARIABLE kept = (SELECT list(attribute) FROM rough_reduct('t', exclude := ['twin']))")
+    con.execute(
+        "SET VARIABLE kept = (SELECT list(attribute) FROM rough_reduct('t', exclude := ['twin']))"
+    )
     assert sorted(con.sql("SELECT COLUMNS(getvariable('kept')) FROM t").columns) == ["a", "b"]
-    ranks = con.sql("SELECT significance FROM rough_rank('t', attributes := getvariable('kept'))").fetchall()
+    ranks = con.sql(
+        "SELECT significance FROM rough_rank('t', attributes := getvariable('kept'))"
+    ).fetchall()
     assert np.shape(ranks) == (2, 1)
     assert np.min(ranks) > 0
     assert attributes(con, keep=["TWIN"])[0] == "twin"

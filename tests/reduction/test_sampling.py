@@ -24,14 +24,20 @@ def test_follows_the_definition_on_the_samples_drawn(con, monkeypatch, measure):
     case.load(con)
     rows = call(con, "reduct", measure=measure, sample=60, patience=4, tolerance=0.1)
     samples = [
-        naive.Table(dict(zip(table.names, table.values.tolist(), strict=True)), table.labels.tolist(), scale="none")
+        naive.Table(
+            dict(zip(table.names, table.values.tolist(), strict=True)),
+            table.labels.tolist(),
+            scale="none",
+        )
         for table in drawn
     ]
     chosen, passes = [], 0
     for sample in samples:
         assert passes < 4
         assert sample.n == 60
-        grown = sample.reduct(measure, 0.1, max_attributes=len(chosen) + 1, keep=chosen, prune=False)
+        grown = sample.reduct(
+            measure, 0.1, max_attributes=len(chosen) + 1, keep=chosen, prune=False
+        )
         chosen, passes = grown, passes + 1 if grown == chosen else 0
     assert passes == 4
     for name in list(chosen):
@@ -39,7 +45,9 @@ def test_follows_the_definition_on_the_samples_drawn(con, monkeypatch, measure):
         if all(sample.merit(measure, rest) >= sample.goal(measure, 0.1) for sample in samples[-4:]):
             chosen = rest
     assert column(rows, "attribute") == chosen
-    assert rows[-1]["score"] == pytest.approx(np.mean([float(s.score(measure, chosen)) for s in samples[-4:]]))
+    assert rows[-1]["score"] == pytest.approx(
+        np.mean([float(s.score(measure, chosen)) for s in samples[-4:]])
+    )
 
 
 def test_one_seed_gives_one_answer(con):
@@ -53,14 +61,18 @@ def test_one_seed_gives_one_answer(con):
 def test_quotas_are_proportional_and_miss_no_class():
     sizes = np.array([8000, 1990, 9, 1])
     labels = np.repeat(np.arange(4), sizes)
-    pool = DecisionTable([], np.empty((0, len(labels))), np.empty(0), np.empty(0), labels, list("abcd"), False)
+    pool = DecisionTable(
+        [], np.empty((0, len(labels))), np.empty(0), np.empty(0), labels, list("abcd"), False
+    )
     sampler = Sampler(pool, sizes, seed=0)
     assert sampler.draw(sampler.quotas(100)).class_sizes.tolist() == [79, 19, 1, 1]
 
 
 def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, monkeypatch):
     seen, analyse = [], answers._analysis
-    monkeypatch.setattr(answers, "_analysis", lambda request: seen.append(analyse(request)) or seen[-1])
+    monkeypatch.setattr(
+        answers, "_analysis", lambda request: seen.append(analyse(request)) or seen[-1]
+    )
     con.execute(
         """CREATE TABLE t AS SELECT
             range AS counter,
@@ -81,7 +93,7 @@ def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, monkeypatch)
 
 
 def test_refusals_hold_for_a_pool(con):
-    con.execute("CREATE TABLE t AS SELECT range % 7 AS x, range / 3 AS reading FROM range(100_000)")
+    con.execute("CREATE TABLE t AS SELECT range % 7 AS x, range / 3 AS reading FROM range(200_000)")
     assert "continuous" in refusal(con, sample=100)
     assert "did you mean 'reading'" in refusal(con, sample=100, decision="readin")
     assert "sample must be a whole number" in refusal(con, sample="many", decision="x")

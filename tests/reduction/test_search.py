@@ -9,7 +9,9 @@ from duckrough.reduction import conflicts
 from tests import naive
 from tests.support import Case, attributes, call, column, create, random_case
 
-SETTINGS = [{"measure": measure} for measure in naive.MEASURES[:5]] + [{"measure": "dependency", "beta": 0.75}]
+SETTINGS = [{"measure": measure} for measure in naive.MEASURES[:5]] + [
+    {"measure": "dependency", "beta": 0.75}
+]
 MONOTONE = ["entropy", "correlation", "dependency", "fuzzy"]
 
 
@@ -23,16 +25,23 @@ def check_reduct(con, case, **search):
     sign = -1 if measure in naive.LOWER_IS_BETTER else 1
     assert column(rows, "score") == pytest.approx(scores[1:], abs=1e-14)
     assert column(rows, "gain") == pytest.approx(sign * np.diff(scores), abs=1e-14)
-    assert column(rows, "full_score") == pytest.approx([float(table.score(measure, table.names))] * len(rows), abs=1e-14)
+    assert column(rows, "full_score") == pytest.approx(
+        [float(table.score(measure, table.names))] * len(rows), abs=1e-14
+    )
     assert column(rows, "step") == list(range(1, len(rows) + 1))
 
 
-@pytest.mark.parametrize("setting", SETTINGS, ids=lambda setting: "-".join(map(str, setting.values())))
+@pytest.mark.parametrize(
+    "setting", SETTINGS, ids=lambda setting: "-".join(map(str, setting.values()))
+)
 @pytest.mark.parametrize("seed", range(40))
 def test_matches_brute_force(con, seed, setting):
     random = np.random.default_rng([seed, len(str(setting))])
     case = random_case(seed)
-    search = {"prune": bool(random.random() < 0.7), "tolerance": float(random.choice([0, 0, 0.02, 0.25]))}
+    search = {
+        "prune": bool(random.random() < 0.7),
+        "tolerance": float(random.choice([0, 0, 0.02, 0.25])),
+    }
     if random.random() < 0.2:
         search["keep"] = case.load(con).names[-1:]
     if random.random() < 0.2:
@@ -40,7 +49,9 @@ def test_matches_brute_force(con, seed, setting):
     check_reduct(con, case, **setting, **search)
 
 
-@pytest.mark.parametrize("setting", SETTINGS, ids=lambda setting: "-".join(map(str, setting.values())))
+@pytest.mark.parametrize(
+    "setting", SETTINGS, ids=lambda setting: "-".join(map(str, setting.values()))
+)
 @pytest.mark.parametrize("seed", [100, 101, 103])
 def test_matches_brute_force_over_several_groups_of_tiles(con, seed, setting):
     case = random_case(seed, sizes=[1100])
@@ -89,13 +100,21 @@ def test_row_order_and_threads_change_nothing(con, seed, measure):
 def test_monotone_minimal_and_holds_the_core(con, seed, measure):
     case = random_case(seed)
     # These keep the same rows as objects, whichever attributes are named.
-    case.columns = {name: [cells[0] if cell is None else cell for cell in cells] for name, cells in case.columns.items()}
+    case.columns = {
+        name: [cells[0] if cell is None else cell for cell in cells]
+        for name, cells in case.columns.items()
+    }
     names, options = case.load(con).names, {**case.options, "measure": measure}
     sign = -1 if measure == "entropy" else 1
-    merits = [sign * call(con, "score", attributes=names[:size], **options)[0]["score"] for size in range(1, len(names) + 1)]
+    merits = [
+        sign * call(con, "score", attributes=names[:size], **options)[0]["score"]
+        for size in range(1, len(names) + 1)
+    ]
     assert merits == sorted(merits)
     chosen = attributes(con, **options)
-    assert {row["attribute"] for row in call(con, "rank", **options) if row["in_core"]} <= set(chosen)
+    assert {row["attribute"] for row in call(con, "rank", **options) if row["in_core"]} <= set(
+        chosen
+    )
     if chosen:
         assert all(column(call(con, "rank", attributes=chosen, **options), "in_core"))
 
@@ -105,7 +124,9 @@ def test_units_do_not_matter(con, size):
     case = random_case(8)
     create(con, {**case.columns, "class": case.labels})
     expected = call(con, "reduct", scale="none", delta=0.4)
-    scaled = {name: [cell and cell * size for cell in cells] for name, cells in case.columns.items()}
+    scaled = {
+        name: [cell and cell * size for cell in cells] for name, cells in case.columns.items()
+    }
     create(con, {**scaled, "class": case.labels})
     assert call(con, "reduct", scale="none", delta=0.4 * size) == expected
 

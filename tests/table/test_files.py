@@ -30,7 +30,9 @@ def with_lines(position, *extra):
 
 
 FORMS = {
-    "semicolons and decimal commas": text(separator=";", cell=lambda value: value.replace(".", ",")),
+    "semicolons and decimal commas": text(
+        separator=";", cell=lambda value: value.replace(".", ",")
+    ),
     "quoted decimal commas": text(cell=lambda value: '"' + value.replace(".", ",") + '"'),
     "tabs": text(separator="\t"),
     "bom": "\ufeff" + text(),
@@ -61,11 +63,27 @@ def test_same_answer_as_the_clean_file(con, tmp_path, form):
     assert answer(con, tmp_path / "saved.csv", FORMS[form]) == clean
 
 
+def test_a_title_does_not_mislead_a_sampled_search(con, tmp_path):
+    path = tmp_path / "saved.csv"
+    clean = answer(con, path, text())
+    path.write_text(FORMS["title padded by a spreadsheet"])
+    assert call(con, "reduct", str(path), sample=500, decision="status") == clean
+    path.write_text("Pump 7,,,,\n" + text(readings() * 1500))
+    assert "skip = " in refusal(con, source=str(path), sample=500)
+
+
+def test_a_first_row_is_not_lost_to_the_header(con, tmp_path):
+    (tmp_path / "saved.csv").write_text("x,x,win\no,x,loss\nx,o,win\n")
+    assert "header = false" in refusal(con, source=str(tmp_path / "saved.csv"))
+
+
 def test_headers_in_other_scripts(con, tmp_path):
     header = ["压力", "расход", "στάδιο", "صمام", "状態"]
     clean = answer(con, tmp_path / "clean.csv", text())
     rows = answer(con, tmp_path / "saved.csv", text(header=header))
-    assert column(rows, "attribute") == [header[HEADER.index(name)] for name in column(clean, "attribute")]
+    assert column(rows, "attribute") == [
+        header[HEADER.index(name)] for name in column(clean, "attribute")
+    ]
 
 
 def test_skipped_rows_are_reported(con, tmp_path):
@@ -75,10 +93,14 @@ def test_skipped_rows_are_reported(con, tmp_path):
 
 def test_a_typo_among_numbers_is_named(con, tmp_path):
     (tmp_path / "saved.csv").write_text(with_lines(30, "1.2O4,3.5,1,open,ok\n"))
-    assert "column 'pressure' holds numbers but also '1.2O4'" in refusal(con, source=str(tmp_path / "saved.csv"))
+    assert "column 'pressure' holds numbers but also '1.2O4'" in refusal(
+        con, source=str(tmp_path / "saved.csv")
+    )
 
 
 @needs_reference
 def test_published_file_with_semicolons(con):
     raw = call(con, "reduct", str(REFERENCE / "data/raw/winequality-white.csv"))
-    assert column(raw, "score") == column(call(con, "reduct", data_path("winequality_white")), "score")
+    assert column(raw, "score") == column(
+        call(con, "reduct", data_path("winequality_white")), "score"
+    )

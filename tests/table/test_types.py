@@ -23,7 +23,11 @@ NUMERIC = {
     "DECIMAL(38,37)": ("0." + "0" * 36 + "1", "0." + "0" * 36 + "2"),
     "DECIMAL(38,0)": ("9" * 37 + "8", "9" * 38),
 }
-CATEGORICAL = {"BOOLEAN": ("false", "true"), "VARCHAR": ("ok", "故障"), "ENUM('no', 'yes')": ("no", "yes")}
+CATEGORICAL = {
+    "BOOLEAN": ("false", "true"),
+    "VARCHAR": ("ok", "故障"),
+    "ENUM('no', 'yes')": ("no", "yes"),
+}
 TEMPORAL = {
     "DATE": ("0001-01-01", "99999-12-31"),
     "TIME": ("00:00:00", "23:59:59.999999"),
@@ -79,5 +83,5 @@ def test_as_decision(con, kind):
     rows = call(con, "approximation", decision="x")
     assert column(rows, "objects") == column(rows, "lower") == [4, 4]
     assert attributes(con, decision="x", sample=6) == ["y"]
-    if kind not in ("BIT", "VARIANT", "TIMETZ"):  # Arrow does not carry their text.
+    if kind not in ("BIT", "VARIANT", "TIMETZ", "GEOMETRY"):  # Arrow does not carry their text.
         assert column(rows, "decision") == sorted(ALL[kind])

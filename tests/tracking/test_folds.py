@@ -24,21 +24,30 @@ def last(con):
 def test_tracking_starts_from_the_fresh_reduct_and_names_its_price(fresh):
     create_sensors(fresh)
     assert "MERGE INTO" in call(fresh, "track", delta=0.1)[0]["note"]
-    assert call(fresh, "current") == [row | {"batch": 1, "stale": False} for row in call(fresh, "reduct", delta=0.1)]
+    assert call(fresh, "current") == [
+        row | {"batch": 1, "stale": False} for row in call(fresh, "reduct", delta=0.1)
+    ]
     assert (last(fresh)["action"], last(fresh)["inserted"]) == ("built", 300)
 
 
 def test_a_fold_that_keeps_the_reduct_neither_searches_nor_recounts(tracked, monkeypatch):
     monkeypatch.delattr(fold, "granulate")
     monkeypatch.delattr(Measure, "best_addition")
-    tracked.execute("INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; DELETE FROM t WHERE id > 289")
-    changes = [(row["action"], row["inserted"], row["deleted"], row["objects"]) for row in call(tracked, "history")]
+    tracked.execute(
+        "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; DELETE FROM t WHERE id > 289"
+    )
+    changes = [
+        (row["action"], row["inserted"], row["deleted"], row["objects"])
+        for row in call(tracked, "history")
+    ]
     assert changes[1:] == [("folded", 7, 0, 307), ("folded", 1, 1, 307), ("folded", 0, 10, 297)]
     check_current(tracked)
 
 
 def test_writes_that_change_no_object_leave_no_history(tracked):
-    tracked.execute("INSERT INTO t FROM t LIMIT 0; UPDATE t SET twin = 1; INSERT INTO t (id, a) VALUES (1, 2)")
+    tracked.execute(
+        "INSERT INTO t FROM t LIMIT 0; UPDATE t SET twin = 1; INSERT INTO t (id, a) VALUES (1, 2)"
+    )
     assert call(tracked, "refresh")[0]["added"] == []
     assert last(tracked)["batch"] == 1
 
@@ -48,7 +57,11 @@ def test_a_column_that_starts_to_vary_joins_and_the_history_shows_it(fresh):
     fresh.execute("ALTER TABLE t ADD COLUMN hum DOUBLE DEFAULT 0")
     call(fresh, "track", decision="status", exclude=["twin"])
     fresh.execute("INSERT INTO t SELECT * REPLACE ('worn' AS status, 1 AS hum) FROM t LIMIT 20")
-    assert (last(fresh)["added"], last(fresh)["removed"], last(fresh)["action"]) == (["hum"], [], "folded")
+    assert (last(fresh)["added"], last(fresh)["removed"], last(fresh)["action"]) == (
+        ["hum"],
+        [],
+        "folded",
+    )
     check_current(fresh)
 
 
@@ -75,10 +88,20 @@ def test_a_young_table_refits_as_it_doubles(fresh):
     fresh.execute("CREATE TABLE t AS FROM feed LIMIT 0")
     call(fresh, "track")
     (row,) = call(fresh, "current")
-    assert (row["step"], row["attribute"], row["decision"], row["stale"]) == (0, None, "status", False)
+    assert (row["step"], row["attribute"], row["decision"], row["stale"]) == (
+        0,
+        None,
+        "status",
+        False,
+    )
     for start in range(0, 100, 10):
         fresh.execute(f"INSERT INTO t FROM feed LIMIT 10 OFFSET {start}")
-    assert [row["objects"] for row in call(fresh, "history") if row["action"] == "rebuilt"] == [10, 20, 40, 80]
+    assert [row["objects"] for row in call(fresh, "history") if row["action"] == "rebuilt"] == [
+        10,
+        20,
+        40,
+        80,
+    ]
     check_current(fresh)
 
 
@@ -86,10 +109,15 @@ def test_large_batches_and_deletes(fresh):
     create_sensors(fresh, "feed", rows=24_000)
     fresh.execute("CREATE TABLE t AS FROM feed LIMIT 12_000")
     call(fresh, "track", key="id", scale="none", delta=0.05)
-    fresh.execute("INSERT INTO t FROM feed OFFSET 12_000; DELETE FROM t WHERE id % 5 = 0; INSERT INTO t FROM feed WHERE id = 5")
+    fresh.execute(
+        "INSERT INTO t FROM feed OFFSET 12_000; DELETE FROM t WHERE id % 5 = 0; INSERT INTO t FROM feed WHERE id = 5"
+    )
     wanted = "SELECT key, neighbors, same_class FROM"
     fresh_counts = f"{wanted} rough_granules('t', key := 'id', scale := 'none', delta := 0.05)"
-    assert fresh.sql(f"{wanted} rough_objects('t') ORDER BY key").fetchall() == fresh.sql(f"{fresh_counts} ORDER BY key").fetchall()
+    assert (
+        fresh.sql(f"{wanted} rough_objects('t') ORDER BY key").fetchall()
+        == fresh.sql(f"{fresh_counts} ORDER BY key").fetchall()
+    )
 
 
 def test_a_write_that_cannot_be_folded_succeeds_and_is_reported(fresh):
@@ -132,7 +160,10 @@ def test_a_dropped_decision_is_explained(fresh):
 def test_many_small_batches_leave_one_row_per_object(tracked):
     for _ in range(30):
         tracked.execute("INSERT INTO t FROM t LIMIT 2")
-    sizes = [tracked.sql(f"SELECT count(*) FROM rough.tracked_{name}").fetchall()[0][0] for name in ("objects", "history", "changes")]
+    sizes = [
+        tracked.sql(f"SELECT count(*) FROM rough.tracked_{name}").fetchall()[0][0]
+        for name in ("objects", "history", "changes")
+    ]
     assert sizes == [360, 31, 0]
 
 

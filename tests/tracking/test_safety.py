@@ -101,13 +101,17 @@ def test_export_and_import(path, tmp_path, form):
 
 def test_closing_releases_the_file(path):
     con = duckrough.connect(path)
-    con.execute("CALL rough_refresh('t'); INSERT INTO t FROM t LIMIT 1; FROM rough_current('t')").fetchall()
+    con.execute(
+        "CALL rough_refresh('t'); INSERT INTO t FROM t LIMIT 1; FROM rough_current('t')"
+    ).fetchall()
     con.close()
-    subprocess.run([sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])", path], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])", path], check=True
+    )
 
 
 def test_several_tables_with_awkward_names_leave_nothing_behind(tmp_path):
-    names = ["t", "other.t", identifier("a b", "it's; \"x\".y"), "传感器"]
+    names = ["t", "other.t", identifier("a b", 'it\'s; "x".y'), "传感器"]
     with duckrough.connect(tmp_path / "rough.duckdb") as con:
         con.execute('CREATE SCHEMA other; CREATE SCHEMA "a b"')
         for index, name in enumerate(names):
@@ -130,7 +134,9 @@ def test_under_another_alias_and_beside_a_temp_table_of_the_same_name(path, fres
     assert size(fresh, "my plant.t") == 300
     with pytest.raises(duckdb.Error):
         fresh.execute('INSERT INTO "my plant".t FROM "my plant".t LIMIT 1')
-    fresh.execute('USE "my plant"; CREATE TEMP TABLE t AS FROM t LIMIT 3; INSERT INTO "my plant".t FROM t')
+    fresh.execute(
+        'USE "my plant"; CREATE TEMP TABLE t AS FROM t LIMIT 3; INSERT INTO "my plant".t FROM t'
+    )
     assert size(fresh) == 303
     fresh.execute("DROP TABLE temp.t")
     check_current(fresh)

@@ -13,7 +13,9 @@ class Feed:
     def __init__(self, folder, seed):
         self.folder, self.random, self.next_id = folder, np.random.default_rng(seed), 0
         self.con = duckrough.connect(folder / "plant.duckdb")
-        self.con.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b INTEGER, kind VARCHAR, quiet DOUBLE, status VARCHAR)")
+        self.con.execute(
+            "CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b INTEGER, kind VARCHAR, quiet DOUBLE, status VARCHAR)"
+        )
 
     def batch(self, most=25):
         """Later batches bring wider values, new categories and new classes."""
@@ -40,13 +42,17 @@ class Feed:
 
     def copy(self):
         self.batch()
-        self.con.execute(f"COPY batch TO '{self.folder}/batch.parquet'; COPY t FROM '{self.folder}/batch.parquet'")
+        self.con.execute(
+            f"COPY batch TO '{self.folder}/batch.parquet'; COPY t FROM '{self.folder}/batch.parquet'"
+        )
 
     def append(self):
         self.con.append("t", self.batch())
 
     def duplicate(self):
-        self.con.execute(f"INSERT INTO t SELECT * REPLACE (row_number() OVER () + {self.next_id} AS id) FROM t LIMIT 4")
+        self.con.execute(
+            f"INSERT INTO t SELECT * REPLACE (row_number() OVER () + {self.next_id} AS id) FROM t LIMIT 4"
+        )
         self.next_id += 5
 
     def upsert(self):
@@ -86,7 +92,13 @@ STEPS = ["insert", "copy", "append", "duplicate", "upsert", "update", "update", 
 STEPS += ["rollback", "add_column", "reopen", "insert", "truncate"]
 SETTINGS = [
     {"measure": "entropy", "key": "id"},
-    {"measure": "entropy", "missing": "match", "metric": "manhattan", "delta": 0.3, "tolerance": 0.02},
+    {
+        "measure": "entropy",
+        "missing": "match",
+        "metric": "manhattan",
+        "delta": 0.3,
+        "tolerance": 0.02,
+    },
     {"measure": "correlation", "missing": "drop", "keep": ["b"]},
     {"measure": "dependency", "scale": "none", "delta": 2, "prune": False},
     {"measure": "dependency", "beta": 0.7, "bins": 3},
