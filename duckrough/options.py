@@ -1,7 +1,7 @@
 """Every option, declared once. Macros, Python calls, the CLI and the reference follow from it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from numbers import Real
@@ -43,7 +43,7 @@ def _whole(least: int) -> Kind:
 
 def _list_of(kind: Kind, expected: str) -> Kind:
     def convert(value: Any) -> Any:
-        given = value if isinstance(value, list | tuple) else [value]
+        given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         items = tuple(kind.convert(item) for item in given)
         return None if None in items else items
 

@@ -23,3 +23,14 @@ def query(
     with _database().cursor() as cursor:
         cursor.register("input", rows)
         return cursor.sql(statement, params=parameters).to_arrow_table().column(0)
+
+
+def typed_cells(cells: pa.Array) -> tuple[str, pa.Array]:
+    """The SQL type of an Arrow array, and its cells as DuckDB would send them."""
+    if cells.type == pa.float64():
+        return "DOUBLE", cells
+    if pa.types.is_dictionary(cells.type):
+        return "ENUM", cells
+    rows = pa.table({"cell": cells})
+    sql_type = query("SELECT typeof(any_value(cell)) FROM input", rows)[0].as_py()
+    return sql_type, query("FROM input", rows).combine_chunks()

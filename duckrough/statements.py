@@ -77,6 +77,7 @@ def source_inputs(source: str, max_objects: str, pooled_when: str | None = None)
         markers = f"[{', '.join(map(literal, MISSING_MARKERS))}]"
         definitions += read_sql(
             "pool",
+            source=source,
             missing_markers=markers,
             label=read_sql("pool_label"),
             number=read_sql("pool_number"),

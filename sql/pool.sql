@@ -10,7 +10,7 @@ __rough_survey AS MATERIALIZED (
             WHEN 'FLOAT' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
             ELSE COLUMNS(*) IS DISTINCT FROM NULL
         END))] AS __rough_filled
-    FROM query_table(source)
+    FROM query_table(${source})
 ),
 __rough_plan AS MATERIALIZED (
     SELECT
@@ -47,7 +47,7 @@ __rough_classes AS MATERIALIZED (
             count(*) AS __rough_members,
             [UNPACK(min(${number}))] AS __rough_low,
             [UNPACK(max(${number}))] AS __rough_high
-        FROM query_table(source) AS __rough_row, __rough_plan
+        FROM query_table(${source}) AS __rough_row, __rough_plan
         GROUP BY __rough_label
     )
     -- Never reached. It tells the planner to build the join below on this side.
@@ -69,7 +69,7 @@ __rough_pooled AS (
             __rough_row,
             ${label} AS __rough_label,
             __rough_plan.*
-        FROM query_table(source) AS __rough_row, __rough_plan
+        FROM query_table(${source}) AS __rough_row, __rough_plan
     ) AS __rough_drawn
     JOIN __rough_classes ON __rough_drawn.__rough_label IS NOT DISTINCT FROM __rough_classes.__rough_label
     WHERE hash(__rough_position, __rough_seed) / 2.0 ** 64 <= greatest(__rough_share, 50 / __rough_members)

@@ -54,11 +54,9 @@ def reduct(request: Request) -> Columns:
 
 def select(request: Request) -> Columns:
     analysis = _analysis(request)
-    found = analysis.select(
-        request.value("options")["delta"] is None, request.value("options")["scale"] is None
-    )
+    found = analysis.select(has_delta=request.value("options")["delta"] is not None)
     steps = step_columns(analysis.names(found.attributes), found.scores, "information")
-    return steps | {"delta": found.delta, "decision": analysis.decision, "scale": found.scale}
+    return steps | {"delta": found.delta, "decision": analysis.decision}
 
 
 def sweep(request: Request) -> Columns:

@@ -71,11 +71,10 @@ _PUBLIC = [
         "pool",
         _options(
             f"{_TABLE} delta metric max_attributes keep sample seed",
-            _unset("scale", "How numeric attributes are scaled. Chosen when not given."),
             _unset("delta", "The radius of a neighbourhood. Chosen when not given."),
             _unset("sample", "Search on this many objects. Chosen when not given."),
         ),
-        pa.schema(_STEP | {"delta": _REAL, "decision": _TEXT, "scale": _TEXT}),
+        pa.schema(_STEP | {"delta": _REAL, "decision": _TEXT}),
         answers.select,
     ),
     Function(

@@ -9,8 +9,10 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from duckrough.database.ctrl_c import watching_ctrl_c
 from duckrough.database.progress import Progress
 from duckrough.errors import RoughError
 from duckrough.granulation.workers import Checkpoint
@@ -33,6 +35,8 @@ class Job:
         self._thread: threading.Thread | None = None
         self._patience = _PATIENCE_SECONDS / 2
         self._polled_at = time.monotonic()
+        self._ended = threading.Event()
+        self._saw_ctrl_c: Callable[[], bool] = lambda: False
 
     @property
     def idle_seconds(self) -> float:
@@ -43,16 +47,23 @@ class Job:
         self._polled_at = time.monotonic() + _POLL_SECONDS
         if (self._thread is None or not self._thread.is_alive()) and self.outcomes is None:
             self._patience *= 2
-            self._thread = threading.Thread(target=self._run, name="duckrough-job")
+            self._ended.clear()
+            self._thread = threading.Thread(target=self._run, name="duckrough-job", daemon=False)
             self._thread.start()
-        assert self._thread is not None
-        self._thread.join(_POLL_SECONDS)
+        # Not Thread.join. It would list DuckDB's thread as one of Python's for good, and Ctrl-C
+        # in the middle of it makes a running thread seem ended.
+        has_ended = self._ended.wait(_POLL_SECONDS)
         self._polled_at = time.monotonic()
+        if has_ended:
+            while self._thread is not None and self._thread.is_alive():
+                time.sleep(0)
+        elif self._saw_ctrl_c():
+            raise KeyboardInterrupt
         return self.outcomes is not None
 
     def _run(self) -> None:
         assert self._work is not None
-        with Progress(self._label) as progress:
+        with Progress(self._label) as progress, watching_ctrl_c() as self._saw_ctrl_c:
 
             def checkpoint(stage: str, done: float) -> None:
                 # The second look tells a stalled process, whose poll is due, from a dead query.
@@ -62,11 +73,9 @@ class Job:
                         raise Abandoned
                 progress.show(stage, done)
 
-            try:
-                self.outcomes = self._work(checkpoint)
-            except Abandoned:
-                return
-        self._work = None
+            with suppress(Abandoned):
+                self.outcomes, self._work = self._work(checkpoint), None
+        self._ended.set()
 
 
 _jobs: dict[int, Job] = {}

@@ -1,15 +1,19 @@
 """The table macro of each function."""
 
 import zlib
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS, Function
 from duckrough.names import literal
+from duckrough.options import parse_options
 from duckrough.statements import Inputs, source_inputs, struct
 from duckrough.templates import read_sql
 from duckrough.tracking.triggers import TRIGGER_PREFIX, stored_inputs
 
 _LOCATION = "__rough_locate(source, __rough_database(), current_database(), current_schemas(false))"
+_SOURCE = read_sql("source_name", source="source")
 _TRACKED = "(SELECT __rough_tracked FROM __rough_entry)"
 
 
@@ -19,6 +23,14 @@ def sql_value(value: object) -> str:
     if isinstance(value, str):
         return literal(value)
     return "NULL" if value is None else str(value).lower()
+
+
+def call_sql(function: Function, source: str, options: Mapping[str, Any]) -> str:
+    """A query that calls a function. The options are checked first, and None is left out."""
+    checked = parse_options(options, function.options)
+    given = [name for name, value in options.items() if value is not None]
+    arguments = "".join(f', "{name}" := {sql_value(getattr(checked, name))}' for name in given)
+    return f"FROM {function.sql_name}({literal(source)}{arguments})"
 
 
 def _located(field: str) -> str:
@@ -34,10 +46,10 @@ def _inputs(function: Function) -> Inputs:
             }
         )
     if function.reads == "pool":
-        return source_inputs("source", "NULL", pooled_when="true")
+        return source_inputs(_SOURCE, "NULL", pooled_when="true")
     if function.reads == "rows":
         return source_inputs(
-            "source",
+            _SOURCE,
             "max_objects",
             '"sample" IS NOT NULL' if "sample" in function.options else None,
         )

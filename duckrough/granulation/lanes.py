@@ -285,3 +285,26 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
 
     return types.intp(types.intp), lower
+
+
+@_primitive
+def exponents(typing: Any, lanes: Any) -> Any:
+    """floor(log2(x)) as int8, for finite float32 lanes from 0 up. Zero gives -127."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
+        biased = builder.lshr(raw, _repeat(builder, _INT32(23)))
+        narrow = builder.trunc(biased, ir.VectorType(ir.IntType(8), WIDTH))
+        return builder.sub(narrow, _repeat(builder, ir.IntType(8)(127)))
+
+    return _LanesType(types.int8)(lanes), lower
+
+
+@_primitive
+def to_int32(typing: Any, lanes: Any) -> Any:
+    """Widen integer lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sext(args[0], ir.VectorType(_INT32, WIDTH))
+
+    return _LanesType(types.int32)(lanes), lower

@@ -40,15 +40,18 @@ class Workers:
 
     def split(self, cost: float, units: int) -> int:
         """The number of parts for work that can be divided `units` ways."""
-        busy = min(self.threads, int(cost / _WORTH_A_THREAD) + 1)
-        rounds = int(cost / (_LONGEST_PART * busy)) + 1
-        return max(min(busy * rounds, units), 1)
+        return self._divide(cost, units, self.threads, _LONGEST_PART)
+
+    @staticmethod
+    def _divide(cost: float, units: int, threads: int, part_cost: float) -> int:
+        busy = min(threads, int(cost / _WORTH_A_THREAD) + 1)
+        return max(min(busy * (int(cost / (part_cost * busy)) + 1), units), 1)
 
     def each(self, step: Callable[[int], Any], count: int, cost: float) -> list[Any]:
         """[step(0), step(1), ...], computed in this process."""
         results: list[Any] = [None] * count
         self._run_locally(
-            step, count, min(self.threads, self.split(cost, count)), results.__setitem__
+            step, count, min(self.threads, int(cost / _WORTH_A_THREAD) + 1), results.__setitem__
         )
         return results
 

@@ -9,6 +9,7 @@ from duckrough.granulation.workers import Workers
 from duckrough.options import Options
 from duckrough.reduction.sampling import Sampler, find_reduct
 from duckrough.reduction.search import Problem, Reduct
+from duckrough.reduction.selection import RARE_CLASS_OBJECTS, Selection, default_sample_size, select
 from duckrough.table.fitting import decision_table, kept_attributes
 from duckrough.table.source import Source
 
@@ -39,3 +40,11 @@ class Analysis:
     def reduct(self, delta: float | None = None) -> Reduct:
         options = self.options if delta is None else replace(self.options, delta=delta)
         return find_reduct(self.table, self._class_sizes, options, self._keep, self.workers)
+
+    def select(self, has_delta: bool) -> Selection:
+        table, size = self.table, self.options.sample or default_sample_size(self.table.width)
+        if size < table.size:
+            sampler = Sampler(table, self._class_sizes, self.options.seed)
+            least = min(RARE_CLASS_OBJECTS, size // (2 * len(table.classes)))
+            table = sampler.draw(np.maximum(sampler.quotas(size), least))
+        return select(table, self.options, self._keep, has_delta, self.workers)

@@ -144,7 +144,7 @@ class Tracker:
 
     @contextmanager
     def _using(self, catalog: str) -> Iterator[None]:
-        """DuckDB binds a new trigger's body on the search path."""
+        """Make a database the current one, as a new trigger's body is bound on the search path."""
         connection = self._connection
         ((current, schema, path),) = connection.execute(
             "SELECT current_database(), current_schema(), current_setting('search_path')"
@@ -174,7 +174,8 @@ class Tracker:
         if not connection.execute(
             read_sql("tracking/schema_users"), {"catalog": table.catalog}
         ).fetchall():
-            connection.execute(f"DROP SCHEMA {rough}")
+            with self._using(table.catalog):  # DuckDB finds `DROP SCHEMA rough.rough` ambiguous.
+                connection.execute("DROP SCHEMA rough")
 
     def _report(self, table: TableName, entry: Entry, note: str | None) -> dict[str, Any]:
         names = ("batch", "objects", "attributes", "added", "removed")

@@ -82,7 +82,7 @@ con.execute(f"CREATE TABLE t AS SELECT {'random(), ' * 20} range % 2 AS class FR
 try:
     print("started", flush=True)
     con.execute("FROM rough_reduct('t', delta := 0.6)").fetchall()
-except (KeyboardInterrupt, RuntimeError):
+except BaseException:  # Its type depends on the thread that was polling.
     print(con.sql("SELECT count(*) FROM t").fetchall())
 """
     with subprocess.Popen(

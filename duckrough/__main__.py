@@ -1,0 +1,5 @@
+import sys
+
+from duckrough.cli import main
+
+sys.exit(main())

@@ -1,0 +1,7 @@
+SELECT x, y, decision, region
+FROM (${granules})
+JOIN (
+    SELECT row_number() OVER () AS object, ${x} AS x, ${y} AS y FROM query_table(${source})
+) USING (object)
+WHERE x IS NOT NULL AND y IS NOT NULL
+ORDER BY object
