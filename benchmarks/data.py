@@ -73,3 +73,9 @@ class Prepared:
 
     def take(self, objects: Array) -> "Prepared":
         return Prepared(self.names, self.values.take(objects, axis=1), self.labels[objects])
+
+    def to_arrow(self) -> pa.Table:
+        return pa.table(dict(zip(self.names, self.values, strict=True)) | {"class": self.labels})
+
+    def shuffled(self, seed: int = 0) -> "Prepared":
+        return self.take(np.random.default_rng(seed).permutation(len(self.labels)))

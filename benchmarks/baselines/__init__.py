@@ -1,0 +1,1 @@
+"""The published algorithms, written as their papers describe them and compiled for all cores."""
