@@ -169,7 +169,13 @@ def history(connection: DuckDBPyConnection, source: str, *, ax: Axes | None = No
         ]
         if points:
             ax.scatter(
-                *np.transpose(points), marker=marker, color=color, s=90, zorder=3, label=change
+                [batch for batch, _ in points],
+                [height for _, height in points],
+                marker=marker,
+                color=color,
+                s=90,
+                zorder=3,
+                label=change,
             )
             ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set_yticks(range(len(names)), list(map(_plain, names)))

@@ -16,22 +16,23 @@ from duckrough.granulation.lanes import (
     WIDTH,
     Lanes,
     aligned_empty,
-    bits,
+    any_at_most,
+    inverse_root_guess,
     item,
     lane_sum,
     larger,
     load,
     lowest_bit,
     magnitude,
+    multiply_add,
     repeat,
     smaller,
-    square_root,
     store,
     tally,
     to_int16,
 )
-from duckrough.granulation.pairs import BLOCK, Pairs, PairScan
-from duckrough.granulation.reach import distances, near_rows, near_tiles, tiles_between
+from duckrough.granulation.pairs import BLOCK, Pairs, PairScan, partner_tiles
+from duckrough.granulation.rows import BATCH, Rows, collect_rows, measure_rows
 from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles, tile_columns
@@ -78,9 +79,9 @@ class Bounds:
             )
             return bounds
 
-        cost = sum(len(part.first) for part in pairs) * self._grid.shape[1] / 8
+        cost = sum(part.size for part in pairs) * self._grid.shape[1] / 8
         bounds = np.sum(self._space.workers.each(bound, len(pairs), cost), axis=0)
-        return np.where(self._fits, bounds[: len(self._fits)], 0)[np.asarray(candidates)]
+        return np.where(self._fits, bounds[: len(self._fits)], 0).take(candidates)
 
 
 def _bound_tiles_part(
@@ -89,21 +90,30 @@ def _bound_tiles_part(
     partners: Array,
     blocks: Array,
     columns: Array,
-    steps: float,
+    steps: np.float32,
     part: int,
     parts: int,
 ) -> Array:
     bounds = np.zeros(columns.shape[1], np.int64)
-    radii = aligned_empty((_BUFFERED_ROWS + WIDTH, WIDTH), np.int16)
+    radii = aligned_empty((_BUFFERED_ROWS + BATCH, WIDTH), np.int16)
     offsets = np.empty(len(radii), np.int64)
     _bound_tiles(
-        tiles, ruler, partners, blocks[part::parts].copy(), columns, steps, radii, offsets, bounds
+        tiles,
+        ruler,
+        partners,
+        blocks[part::parts].copy(),
+        columns,
+        steps,
+        Rows.allocate(),
+        radii,
+        offsets,
+        bounds,
     )
     return bounds
 
 
 @kernel
-def _fill_grid(coordinates: Array, steps: float, grid: Array) -> None:
+def _fill_grid(coordinates: Array, steps: np.float32, grid: Array) -> None:
     for member in range(len(grid)):
         for attribute in range(len(coordinates)):
             position = coordinates[attribute, member] * steps + np.float32(0.5)
@@ -112,14 +122,19 @@ def _fill_grid(coordinates: Array, steps: float, grid: Array) -> None:
 
 
 @inlined
-def _radii(distance: Lanes, ruler: Ruler, steps: float) -> Lanes:
+def _radii(distance: Lanes, ruler: Ruler, steps: np.float32) -> Lanes:
     """A gap of fewer grid steps than this surely keeps the pair neighbours."""
-    left = larger(repeat(ruler.sure) - distance, 0)
+    left = larger(repeat(ruler.sure) - distance, np.float32(1e-20))
     if ruler.norm == CHEBYSHEV:
-        left = smaller(left * np.float32(1e30), 1)
-    elif ruler.norm != MANHATTAN:
-        left = square_root(left)
-    return to_int16(left * steps - np.float32(0.1))
+        return to_int16(smaller(left * np.float32(1e13), steps - np.float32(0.1)))
+    if ruler.norm == MANHATTAN:
+        return to_int16(multiply_add(left, steps, -0.1))
+    # One Newton step comes within 0.2% of the root, always from below, and is quicker than it.
+    inverse = inverse_root_guess(left)
+    root = left * inverse
+    return to_int16(
+        multiply_add(root, multiply_add(root * inverse, -0.5 * steps, 1.5 * steps), -0.1)
+    )
 
 
 @inlined
@@ -147,31 +162,38 @@ def _bound_tiles(
     partners: Array,
     blocks: Array,
     columns: Array,
-    steps: float,
+    steps: np.float32,
+    rows: Rows,
     radii: Array,
     offsets: Array,
     bounds: Array,
 ) -> None:
-    end = len(partners)
     for block in blocks:
         for group in range(partners[block] // WIDTH, len(tiles.low)):
-            for tile in range(block, min(block + BLOCK, end)):
-                near = near_tiles(
-                    tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler
-                )
+            for tile in range(block, min(block + BLOCK, len(partners))):
+                near = partner_tiles(tiles, tile, partners, group, ruler)
+                count, _ = collect_rows(tiles, tile, group, near, ruler, False, rows)
                 buffered = 0
-                while near:
-                    other = group * WIDTH + lowest_bit(near)
-                    near &= near - 1
-                    rows = near_rows(tiles, tile, tiles, other, ruler)
-                    while rows:
-                        row = lowest_bit(rows)
-                        rows &= rows - 1
-                        distance = distances(tiles, tile, tiles, other, row, ruler.norm)
-                        store(radii, (buffered,), _radii(distance, ruler, steps))
-                        offsets[np.uint64(buffered)] = other * len(bounds) * WIDTH + row
-                        buffered += bits(distance < ruler.sure) != 0
-                    if buffered >= _BUFFERED_ROWS or (buffered and not near):
+                for start in range(0, count, BATCH):
+                    size, live = min(count - start, BATCH), 0
+                    measure_rows(tiles, tile, ruler.norm, rows, start, size)
+                    for index in range(size):
+                        live |= (
+                            np.int64(any_at_most(load(rows.distances, (index,)), ruler.sure))
+                            << index
+                        )
+                    while live:
+                        index = lowest_bit(live)
+                        live &= live - 1
+                        place = np.int64(item(rows.places, start + index))
+                        store(
+                            radii, (buffered,), _radii(load(rows.distances, (index,)), ruler, steps)
+                        )
+                        offsets[np.uint64(buffered)] = (place >> 5) * len(bounds) * WIDTH + (
+                            place & WIDTH - 1
+                        )
+                        buffered += 1
+                    if buffered >= _BUFFERED_ROWS or (buffered and start + size == count):
                         count_survivors(columns, tile, radii, offsets, buffered, bounds)
                         buffered = 0
 
@@ -181,15 +203,15 @@ def _bound_listed(
     pairs: Pairs,
     ruler: Ruler,
     grid: Array,
-    steps: float,
+    steps: np.float32,
     radii: Array,
     spilled: Array,
     bounds: Array,
 ) -> None:
     """Here the lanes are attributes, and each pair takes one step."""
     width = grid.shape[1]
-    for start in range(0, len(pairs.first), _LISTED_BATCH):
-        size = min(len(pairs.first) - start, _LISTED_BATCH)
+    for start in range(0, pairs.size, _LISTED_BATCH):
+        size = min(pairs.size - start, _LISTED_BATCH)
         for offset in range(0, size, WIDTH):
             store(radii, offset, _radii(load(pairs.distance, start + offset), ruler, steps))
         for column in range(0, width, WIDTH):

@@ -47,7 +47,9 @@ class _Call:
         def restore(item: Any) -> Any:
             item = arrays[item.position] if isinstance(item, _Shared) else item
             # To numba a read-only array is another type, which would compile the kernel again.
-            return np.require(item, requirements="AW") if isinstance(item, np.ndarray) else item
+            return (
+                np.require(item, requirements=["A", "W"]) if isinstance(item, np.ndarray) else item
+            )
 
         return self.task(*_substitute(self.arguments, restore), part, self.parts)
 

@@ -34,14 +34,14 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.ndarray(shape, dtype, raw, -raw.__array_interface__["data"][0] % _CACHE_LINE)
 
 
-class _LanesType(types.Type):
+class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Any) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
@@ -201,11 +201,27 @@ def magnitude(typing: Any, lanes: Any) -> Any:
 
 
 @_primitive
-def square_root(typing: Any, lanes: Any) -> Any:
+def inverse_root_guess(typing: Any, lanes: Any) -> Any:
+    """1 / sqrt(x) within 4%, for positive float32 lanes: halve the exponent and negate it."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call_llvm(builder, "sqrt", args[0].type, args[0])
+        raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
+        halved = builder.lshr(raw, _repeat(builder, _INT32(1)))
+        return builder.bitcast(
+            builder.sub(_repeat(builder, _INT32(0x5F3759DF)), halved), args[0].type
+        )
 
     return lanes(lanes), lower
+
+
+@_primitive
+def multiply_add(typing: Any, lanes: Any, factor: Any, term: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call_llvm(
+            builder, "fmuladd", args[0].type, *_operands(context, builder, signature, args)
+        )
+
+    return lanes(lanes, factor, term), lower
 
 
 @_primitive
@@ -282,7 +298,7 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
     """The position of the lowest set bit. `mask &= mask - 1` then clears it."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
+        return builder.cttz(args[0], cgutils.false_bit)
 
     return types.intp(types.intp), lower
 
@@ -308,3 +324,27 @@ def to_int32(typing: Any, lanes: Any) -> Any:
         return builder.sext(args[0], ir.VectorType(_INT32, WIDTH))
 
     return _LanesType(types.int32)(lanes), lower
+
+
+@_primitive
+def any_at_most(typing: Any, lanes: Any, bound: Any) -> Any:
+    """bits(lanes <= bound) != 0 for floats that are not NaN, in half the instructions."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        least, quarter = None, WIDTH // 4
+        for start in range(0, WIDTH, quarter):
+            chosen = ir.Constant(
+                ir.VectorType(_INT32, quarter), list(range(start, start + quarter))
+            )
+            part = builder.shuffle_vector(args[0], args[0], chosen)
+            least = (
+                part
+                if least is None
+                else builder.select(builder.fcmp_ordered("<", least, part), least, part)
+            )
+        within = builder.fcmp_ordered(
+            "<=", least, builder.shuffle_vector(*[_repeat(builder, args[1])] * 2, chosen)
+        )
+        return cgutils.is_true(builder, builder.bitcast(within, ir.IntType(quarter)))
+
+    return types.boolean(lanes, lanes.dtype), lower

@@ -26,7 +26,9 @@ def layer_keys(table: DecisionTable, attributes: Sequence[int], delta: float, me
         with np.errstate(over="ignore"):
             gaps = np.abs(table.values[numeric, start : start + step].T - table.origins[numeric])
         cells = pa.array(gaps.ravel(), mask=np.isnan(gaps).ravel())
-        rows = pa.ListArray.from_arrays(np.arange(0, gaps.size + 1, len(numeric), np.int32), cells)
+        rows = pa.ListArray.from_arrays(
+            np.arange(0, gaps.size + 1, len(numeric), dtype=np.int32), cells
+        )
         layers = scratch.query(read_sql("layer_keys"), pa.table({"gaps": rows}), parameters)
         keys.append(layers.fill_null(ANY_LAYER).to_numpy())
     return np.concatenate(keys)

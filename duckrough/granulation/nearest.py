@@ -49,7 +49,7 @@ class _Search(NamedTuple):
     tiles: Tiles
     chosen: Array  # float64 [object, attribute]
     candidates: Array  # float64 [object, candidate], padded to whole vectors
-    count: int
+    candidate_count: int
     margin: float  # How far a float32 distance may be off.
     target: int  # The class in which to look.
 
@@ -117,10 +117,10 @@ def _distances(search: _Search, part: int, parts: int) -> tuple[Array, Array]:
     own = np.arange(part, len(tiles.sizes), parts)
     own = own[tiles.labels[own] != search.target]
     nearest = aligned_empty((len(own), WIDTH, search.candidates.shape[1]), np.float64)
-    nearest[..., : search.count], nearest[..., search.count :] = 1, 0
+    nearest[..., : search.candidate_count], nearest[..., search.candidate_count :] = 1, 0
     gaps = aligned_empty((len(tiles.low), WIDTH), np.float32)
     _find(search, own, gaps, np.empty(WIDTH, np.float32), nearest)
-    return nearest[occupied(tiles)[own], : search.count].T, np.repeat(
+    return nearest[occupied(tiles)[own], : search.candidate_count].T, np.repeat(
         tiles.labels[own], tiles.sizes[own]
     )
 

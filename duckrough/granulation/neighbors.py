@@ -5,10 +5,18 @@ import numpy as np
 from duckrough.arrays import Array
 from duckrough.errors import RoughError
 from duckrough.granulation.compiling import kernel
+from duckrough.granulation.lanes import WIDTH
 from duckrough.granulation.pairs import PairScan
-from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler, exact_gap
+from duckrough.granulation.ruler import (
+    CHEBYSHEV,
+    MANHATTAN,
+    NO_ATTRIBUTE,
+    Ruler,
+    are_neighbors,
+    exact_gap,
+)
 from duckrough.granulation.space import Space
-from duckrough.granulation.tiles import make_tiles
+from duckrough.granulation.tiles import Tiles, make_tiles
 
 
 def neighbor_pairs(
@@ -17,7 +25,7 @@ def neighbor_pairs(
     """The earlier object of each pair, the later one, and their distance."""
 
     def refuse_too_many(found: int) -> None:
-        if found > max_pairs:
+        if found + len(within) > max_pairs:
             raise RoughError(
                 f"more than {max_pairs:,} pairs are neighbours; lower delta, "
                 "list only conflicts := true, or raise max_pairs :="
@@ -25,12 +33,13 @@ def neighbor_pairs(
 
     attributes = range(space.table.width)
     scan = PairScan(space, attributes, make_tiles(space, attributes, layers=layers), conflicts)
+    within = np.empty(0 if conflicts else space.table.size * WIDTH // 2, np.int64)
+    within = within[: 0 if conflicts else _list_within_tiles(scan.tiles, scan.ruler, within)]
+    parts = scan.list(scan.count(watch=refuse_too_many))
     keys = np.concatenate(
-        [
-            np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
-            for first, second, _ in scan.list(scan.count(watch=refuse_too_many))
-        ]
+        [within, *(_keys(first[:size], second[:size]) for first, second, _, size in parts)]
     )
+    del parts
     keys.sort()
     first, second = (keys >> 32).astype(np.int32), keys.astype(np.int32)
     distances = np.empty(len(keys))
@@ -42,6 +51,25 @@ def neighbor_pairs(
 
     space.workers.each(measure, -(-len(keys) // step), 10 * len(keys) * len(attributes))
     return first, second, distances
+
+
+def _keys(first: Array, second: Array) -> Array:
+    """Numbers that sort the pairs by their earlier object, and then by the later one."""
+    keys: Array = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    return keys
+
+
+@kernel
+def _list_within_tiles(tiles: Tiles, ruler: Ruler, keys: Array) -> int:
+    count = 0
+    for tile in range(len(tiles.sizes)):
+        for row in range(tiles.sizes[tile]):
+            for lane in range(row):
+                first, second = tiles.objects[tile, row], tiles.objects[tile, lane]
+                if are_neighbors(ruler, NO_ATTRIBUTE, first, second):
+                    keys[count] = np.int64(min(first, second)) << 32 | max(first, second)
+                    count += 1
+    return count
 
 
 @kernel

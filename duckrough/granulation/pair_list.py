@@ -24,7 +24,7 @@ class PairList:
 
     @property
     def size(self) -> int:
-        return sum(len(part.first) for part in self.parts)
+        return sum(part.size for part in self.parts)
 
     def narrowed(self, attributes: Sequence[int]) -> "PairList":
         """The pairs that are still neighbours on a superset of this list's attributes."""
@@ -36,39 +36,37 @@ class PairList:
 
         def narrow(index: int) -> Pairs:
             source = self.parts[index]
-            kept = empty_pairs(len(source.first))
+            kept = empty_pairs(source.size)
             size = _narrow(source, self.space.coordinates, ruler, len(self.attributes), kept)
-            for array, length in zip(kept, (size, size, size + WIDTH), strict=True):
-                array.resize(length, refcheck=False)
-            return kept
+            for array in kept[:3]:
+                array.resize(size + WIDTH, refcheck=False)
+            return kept._replace(size=size)
 
         parts = self.space.workers.each(narrow, len(self.parts), self.size * _CYCLES_PER_PAIR)
-        if len(parts) > 1 and sum(len(part.first) for part in parts) < _SMALLEST_SHARED_LIST:
-            parts = [join_pairs(parts)]
+        if len(parts) > 1 and sum(part.size for part in parts) < _SMALLEST_SHARED_LIST:
+            parts = [_join(parts)]
         return PairList(self.space, combined, parts)
 
     def section(self, start: float, stop: float) -> "PairList":
         """The pairs between two fractions of each part."""
         parts = []
-        for first, second, distance in self.parts:
-            lo, hi = int(len(first) * start), int(len(first) * stop)
-            parts.append(Pairs(first[lo:hi], second[lo:hi], distance[lo : hi + WIDTH]))
+        for first, second, distance, size in self.parts:
+            lo, hi = int(size * start), int(size * stop)
+            parts.append(Pairs(first[lo:], second[lo:], distance[lo:], hi - lo))
         return PairList(self.space, self.attributes, parts)
 
 
-def join_pairs(parts: Sequence[Pairs]) -> Pairs:
-    distances = [part.distance[: len(part.first)] for part in parts]
-    return Pairs(
-        np.concatenate([part.first for part in parts]),
-        np.concatenate([part.second for part in parts]),
-        np.concatenate([*distances, np.zeros(WIDTH, np.float32)]),
-    )
+def _join(parts: Sequence[Pairs]) -> Pairs:
+    joined = empty_pairs(sum(part.size for part in parts))
+    for field, array in enumerate(joined[:3]):
+        np.concatenate([part[:3][field][: part.size] for part in parts], out=array[: joined.size])
+    return joined
 
 
 @kernel
 def _narrow(source: Pairs, coordinates: Array, ruler: Ruler, known: int, kept: Pairs) -> int:
     """Filter by one new attribute after the other, then settle the doubtful pairs."""
-    size, doubtful = len(source.first), 0
+    size, doubtful = source.size, 0
     for position in range(known, len(ruler.attributes)):
         column = ruler.attributes[position] * coordinates.shape[1]
         count, doubtful = np.uint64(0), 0

@@ -6,18 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.arrays import Array
-from duckrough.granulation.compiling import kernel
-from duckrough.granulation.lanes import WIDTH, bits, count_bits, item, lowest_bit, store
+from duckrough.granulation.compiling import inlined, kernel
+from duckrough.granulation.lanes import (
+    WIDTH,
+    any_at_most,
+    bits,
+    count_bits,
+    item,
+    load,
+    lowest_bit,
+)
 from duckrough.granulation.reach import (
     box_distances,
-    distances,
     is_small,
-    near_rows,
     near_tiles,
     neighbor_bits,
-    point_distances,
     tiles_between,
 )
+from duckrough.granulation.rows import BATCH, Rows, collect_rows, count_measured, measure_rows
 from duckrough.granulation.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles
@@ -32,6 +38,7 @@ class Pairs(NamedTuple):
     first: Array
     second: Array
     distance: Array
+    size: int
 
 
 class PairCounts(NamedTuple):
@@ -44,7 +51,7 @@ class PairCounts(NamedTuple):
 
 
 class PairScan:
-    """Meets each unordered pair once: a tile looks only at tiles from `partners[tile]` on."""
+    """Meets each pair of objects in different tiles once: a tile looks from `partners[tile]` on."""
 
     def __init__(
         self, space: Space, attributes: Sequence[int], tiles: Tiles, conflicts: bool
@@ -52,7 +59,9 @@ class PairScan:
         self.space, self.attributes, self.tiles = space, tuple(attributes), tiles
         self.ruler = space.ruler(attributes)
         count = len(tiles.sizes)
-        self.partners = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(count)
+        self.partners = (
+            tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
+        )
         self.blocks = np.arange(0, np.searchsorted(self.partners, count), BLOCK)
 
     def parts(self, cycles_per_row: float, blocks: Array) -> int:
@@ -105,97 +114,119 @@ def _count_part(
 ) -> tuple[Array, int]:
     own = blocks[part::parts].copy()
     counts = np.zeros((len(own), BLOCK), np.int64)
-    return counts, _count(tiles, ruler, partners, own, boxes_only, counts)
+    return counts, _count(tiles, ruler, partners, own, boxes_only, Rows.allocate(), counts)
 
 
 def empty_pairs(size: int) -> Pairs:
-    # Whole vectors are read from the distances, so the last one needs room.
-    distance = np.empty(size + WIDTH, np.float32)
-    return Pairs(np.empty(size, np.int32), np.empty(size, np.int32), distance)
+    """With room at the end, as kernels read and write several pairs at a time."""
+    return Pairs(
+        np.empty(size + WIDTH, np.int32),
+        np.empty(size + WIDTH, np.int32),
+        np.empty(size + WIDTH, np.float32),
+        size,
+    )
 
 
 def _list_part(
     tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, sizes: Array, part: int, parts: int
 ) -> Pairs:
     pairs = empty_pairs(int(sizes[part::parts].sum()))
-    _list(tiles, ruler, partners, blocks[part::parts].copy(), pairs, np.empty(WIDTH, np.float32))
+    _list(tiles, ruler, partners, blocks[part::parts].copy(), Rows.allocate(), pairs)
     return pairs
+
+
+@inlined
+def partner_tiles(tiles: Tiles, tile: int, partners: Array, group: int, ruler: Ruler) -> int:
+    wanted = tiles_between(group, item(partners, tile), len(partners))
+    return near_tiles(tiles, tile, tiles, group, wanted, ruler)
 
 
 @kernel
 def _count(
-    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, boxes_only: bool, counts: Array
+    tiles: Tiles,
+    ruler: Ruler,
+    partners: Array,
+    blocks: Array,
+    boxes_only: bool,
+    rows: Rows,
+    counts: Array,
 ) -> int:
-    end, norm, tested = len(partners), ruler.norm, 0
+    tested = 0
     for index in range(len(blocks)):
-        block = blocks[index]
-        small = 0
-        for tile in range(block, min(block + BLOCK, end)):
-            small |= is_small(tiles, tile, norm) << (tile - block)
+        block, small = blocks[index], 0
+        stop = min(block + BLOCK, len(partners))
+        for tile in range(block, stop):
+            small |= is_small(tiles, tile, ruler.norm) << (tile - block)
         for group in range(partners[block] // WIDTH, len(tiles.low)):
-            for tile in range(block, min(block + BLOCK, end)):
-                near = near_tiles(
-                    tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler
-                )
-                tests_whole = small >> (tile - block) & 1
-                whole_rows = found = 0
-                if near and tests_whole:
-                    whole = bits(box_distances(tiles, tile, tiles, group, norm, True) <= ruler.sure)
-                    whole &= near & tiles_between(group, tile + 1, end)
+            for tile in range(block, stop):
+                near = partner_tiles(tiles, tile, partners, group, ruler)
+                if not near:
+                    continue
+                tests_whole, whole_rows = bool(small >> (tile - block) & 1), 0
+                if tests_whole:
+                    whole = near & bits(
+                        box_distances(tiles, tile, tiles, group, ruler.norm, True) <= ruler.sure
+                    )
                     near ^= whole
                     while whole:
                         whole_rows += item(tiles.sizes, group * WIDTH + lowest_bit(whole))
                         whole &= whole - 1
-                while near:
-                    other = group * WIDTH + lowest_bit(near)
-                    near &= near - 1
-                    rows = near_rows(tiles, tile, tiles, other, ruler)
-                    if rows and tests_whole and other != tile:
-                        whole = bits(
-                            point_distances(tiles, tile, tiles, other, norm, True) <= ruler.sure
-                        )
-                        whole_rows += count_bits(whole)
-                        rows &= ~whole
-                    tested += count_bits(rows)
-                    while rows and not boxes_only:
-                        row = lowest_bit(rows)
-                        rows &= rows - 1
-                        distance = distances(tiles, tile, tiles, other, row, norm)
-                        member = item(tiles.objects, (other, row))
-                        hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
-                        found += count_bits(hits & (1 << row) - 1 if other == tile else hits)
-                counts[index, tile - block] += found + whole_rows * tiles.sizes[tile]
-    return tested * WIDTH
+                count, more_whole_rows = collect_rows(
+                    tiles, tile, group, near, ruler, tests_whole, rows
+                )
+                found = (whole_rows + more_whole_rows) * tiles.sizes[tile]
+                for start in range(0, 0 if boxes_only else count, BATCH):
+                    size = min(count - start, BATCH)
+                    measure_rows(tiles, tile, ruler.norm, rows, start, size)
+                    found += count_measured(tiles, tile, ruler, rows, start, size)
+                counts[index, tile - block] += found
+                tested += count * WIDTH
+    return tested
+
+
+@inlined
+def _list_measured(
+    tiles: Tiles,
+    tile: int,
+    ruler: Ruler,
+    rows: Rows,
+    start: int,
+    count: int,
+    pairs: Pairs,
+    size: int,
+) -> int:
+    live = 0
+    for index in range(count):
+        live |= np.int64(any_at_most(load(rows.distances, (index,)), ruler.maybe)) << index
+    while live:
+        index = lowest_bit(live)
+        live &= live - 1
+        member = item(tiles.objects, item(rows.places, start + index))
+        hits = neighbor_bits(
+            load(rows.distances, (index,)), ruler, NO_ATTRIBUTE, tiles, tile, member
+        )
+        at, size = size, size + count_bits(hits)
+        while hits:  # Four at a time, wanted or not: the arrays have room.
+            for step in range(4):
+                lane, slot = lowest_bit(hits) & WIDTH - 1, np.uint64(at + step)
+                hits &= hits - 1
+                pairs.first[slot], pairs.second[slot] = item(tiles.objects, (tile, lane)), member
+                pairs.distance[slot] = item(rows.distances, (index, lane))
+            at += 4
+    return size
 
 
 @kernel
 def _list(
-    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, pairs: Pairs, spilled: Array
+    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, rows: Rows, pairs: Pairs
 ) -> None:
-    end, size = len(partners), np.uint64(0)
+    listed = 0
     for block in blocks:
         for group in range(partners[block] // WIDTH, len(tiles.low)):
-            for tile in range(block, min(block + BLOCK, end)):
-                near = near_tiles(
-                    tiles, tile, tiles, group, tiles_between(group, partners[tile], end), ruler
-                )
-                while near:
-                    other = group * WIDTH + lowest_bit(near)
-                    near &= near - 1
-                    rows = near_rows(tiles, tile, tiles, other, ruler)
-                    while rows:
-                        row = lowest_bit(rows)
-                        rows &= rows - 1
-                        distance = distances(tiles, tile, tiles, other, row, ruler.norm)
-                        member = item(tiles.objects, (other, row))
-                        hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
-                        if other == tile:
-                            hits &= (1 << row) - 1
-                        store(spilled, 0, distance)
-                        while hits:
-                            lane = lowest_bit(hits)
-                            hits &= hits - 1
-                            pairs.first[size] = item(tiles.objects, (tile, lane))
-                            pairs.second[size] = member
-                            pairs.distance[size] = item(spilled, lane)
-                            size += np.uint64(1)
+            for tile in range(block, min(block + BLOCK, len(partners))):
+                near = partner_tiles(tiles, tile, partners, group, ruler)
+                count, _ = collect_rows(tiles, tile, group, near, ruler, False, rows)
+                for start in range(0, count, BATCH):
+                    size = min(count - start, BATCH)
+                    measure_rows(tiles, tile, ruler.norm, rows, start, size)
+                    listed = _list_measured(tiles, tile, ruler, rows, start, size, pairs, listed)

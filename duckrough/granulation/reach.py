@@ -16,6 +16,7 @@ from duckrough.granulation.lanes import (
     load,
     lowest_bit,
     repeat,
+    smaller,
 )
 from duckrough.granulation.ruler import PLAIN_EUCLIDEAN, Ruler, are_neighbors, extend
 from duckrough.granulation.tiles import Tiles
@@ -75,7 +76,7 @@ def point_distances(
         if farthest:
             gap = larger(points - low, high - points)
         else:
-            gap = larger(larger(points - high, low - points), 0)
+            gap = points - smaller(larger(points, low), high)
         distance = extend(distance, gap, norm)
     return distance
 

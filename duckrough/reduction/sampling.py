@@ -24,7 +24,7 @@ class Sampler:
     def quotas(self, size: int) -> Array:
         """Objects per class: in proportion, by largest remainder, and at least one."""
         ideal = size * self.class_sizes / self.class_sizes.sum()
-        quotas = np.maximum(ideal.astype(np.int64), 1)
+        quotas: Array = np.maximum(ideal.astype(np.int64), 1)
         quotas[np.argsort(quotas - ideal, kind="stable")[: max(size - quotas.sum(), 0)]] += 1
         while quotas.sum() > size and quotas.max() > 1:
             quotas[quotas.argmax()] -= 1
