@@ -120,7 +120,10 @@ def in_new_process(
 def measure_alone(table: pa.Table, query: str, **environment: str) -> dict[str, Any]:
     """The same on the table `t`, which counts towards the peak. Kernels are loaded first."""
     with parquet_file(table) as path:
-        setup = f"CREATE TABLE t AS FROM '{path}' LIMIT 3000; CREATE TABLE warm AS {query}; CREATE OR REPLACE TABLE t AS FROM '{path}'"
+        setup = (
+            f"CREATE TABLE t AS FROM '{path}' USING SAMPLE 3000; CREATE TABLE warm AS {query};"
+            f"CREATE OR REPLACE TABLE t AS FROM '{path}'"
+        )
         return in_new_process(query, setup, environment)
 
 

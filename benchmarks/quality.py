@@ -16,7 +16,7 @@ from sklearn.datasets import load_digits, load_iris
 from benchmarks.accuracy import accuracy, folds
 from benchmarks.data import Prepared, available, from_arrays, load
 from benchmarks.harness import heading, load_table, row, statement, timed, warm_connection
-from benchmarks.selectors import SELECTORS
+from benchmarks.rival_selectors import SELECTORS
 
 NUMERIC_SETS = [
     *("wine", "wdbc", "sonar", "hill_valley_noise", "messidor", "biodeg", "yeast", "wall", "magic"),

@@ -1,13 +1,20 @@
-"""The array type of annotations, and sums that do not depend on the order of their terms."""
+"""Arrays: their type in annotations, their allocation, and sums that are the same in any order."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
 _LIMB = 2.0**30
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Arrow's allocator aligns to cache lines, and reuses pages that malloc would fault in anew."""
+    return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize))
 
 
 def fixed_point_sums(terms: Array) -> Array:

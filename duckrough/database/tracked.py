@@ -74,7 +74,11 @@ class _Reading:
         self.comparison: Comparison | None = None
         try:
             comparison = Comparison(
-                _source(request, self.entry), self.entry.options, compared, self.stored
+                _source(request, self.entry),
+                self.entry.options,
+                compared,
+                self.stored,
+                request.workers,
             )
             self.stale = comparison.is_stale
             self.comparison = comparison if comparison.fit_applies else None

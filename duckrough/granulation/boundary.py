@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
-from duckrough.granulation.lanes import WIDTH, aligned_empty, bits, item, load, lowest_bit, store
+from duckrough.granulation.lanes import WIDTH, bits, item, load, lowest_bit, store
 from duckrough.granulation.reach import (
     adjacent_tiles,
     box_distances,

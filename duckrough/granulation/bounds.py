@@ -10,13 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
 from duckrough.granulation.lanes import (
     WIDTH,
     Lanes,
-    aligned_empty,
-    any_at_most,
     inverse_root_guess,
     item,
     lane_sum,
@@ -32,7 +30,7 @@ from duckrough.granulation.lanes import (
     to_int16,
 )
 from duckrough.granulation.pairs import BLOCK, Pairs, PairScan, partner_tiles
-from duckrough.granulation.rows import BATCH, Rows, collect_rows, measure_rows
+from duckrough.granulation.rows import BATCH, Rows, collect_rows, live_rows, measure_rows
 from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles, tile_columns
@@ -84,6 +82,26 @@ class Bounds:
         return np.where(self._fits, bounds[: len(self._fits)], 0).take(candidates)
 
 
+def bounds_alone(space: Space, candidates: Sequence[int]) -> Array:
+    """The bounds with no attribute chosen yet, from a histogram of each candidate."""
+    order = np.argsort(space.table.labels, kind="stable")
+    chosen, parts = np.array(candidates), space.workers.threads
+    bins = min(max(space.table.size, 256), 8192)
+    scales = (bins - 2) / np.maximum(space.extents[chosen], 1)
+    bounds = np.empty(len(chosen), np.int64)
+
+    def bound(part: int) -> None:
+        span = slice(part * len(chosen) // parts, (part + 1) * len(chosen) // parts)
+        histograms = np.empty((2, bins + 1), np.int64)
+        sizes = space.table.class_sizes
+        _bound_alone(
+            space.coordinates, chosen[span], scales[span], order, sizes, histograms, bounds[span]
+        )
+
+    space.workers.each(bound, parts, 10 * len(chosen) * len(order))
+    return bounds
+
+
 def _bound_tiles_part(
     tiles: Tiles,
     ruler: Ruler,
@@ -119,6 +137,34 @@ def _fill_grid(coordinates: Array, steps: np.float32, grid: Array) -> None:
             position = coordinates[attribute, member] * steps + np.float32(0.5)
             # A value that matches anything may stand anywhere: the bound only gets lower.
             grid[member, attribute] = np.int16(position) if position < _GRID_TOP + 2 else 0
+
+
+@kernel
+def _bound_alone(
+    coordinates: Array,
+    candidates: Array,
+    scales: Array,
+    order: Array,
+    class_sizes: Array,
+    histograms: Array,
+    bounds: Array,
+) -> None:
+    """Each class in turn meets the running totals of the classes before it."""
+    counts, below = histograms[0], histograms[1]
+    top = len(counts) - 1
+    for position in range(len(candidates)):
+        values, scale = coordinates[candidates[position]], scales[position]
+        reach = int(scale - 1.01)  # Objects this many bins apart are surely neighbours.
+        counts[:], below[:], found, start = 0, 0, 0, 0
+        for size in class_sizes if scale > 1.01 else class_sizes[:0]:
+            for member in order[start : start + size]:
+                at = int(values[member] * scale) if values[member] > 0 else 0
+                counts[at] += 1
+                found += below[min(at + reach + 1, top)] - below[max(at - reach, 0)]
+            start += size
+            for at in range(top):
+                below[at + 1] = below[at] + counts[at]
+        bounds[position] = found
 
 
 @inlined
@@ -172,16 +218,12 @@ def _bound_tiles(
         for group in range(partners[block] // WIDTH, len(tiles.low)):
             for tile in range(block, min(block + BLOCK, len(partners))):
                 near = partner_tiles(tiles, tile, partners, group, ruler)
-                count, _ = collect_rows(tiles, tile, group, near, ruler, False, rows)
+                count, _ = collect_rows(tiles, tile, tiles, group, near, ruler, False, rows)
                 buffered = 0
                 for start in range(0, count, BATCH):
-                    size, live = min(count - start, BATCH), 0
-                    measure_rows(tiles, tile, ruler.norm, rows, start, size)
-                    for index in range(size):
-                        live |= (
-                            np.int64(any_at_most(load(rows.distances, (index,)), ruler.sure))
-                            << index
-                        )
+                    size = min(count - start, BATCH)
+                    measure_rows(tiles, tile, tiles, ruler.norm, rows, start, size)
+                    live = live_rows(rows, size, ruler.sure)
                     while live:
                         index = lowest_bit(live)
                         live &= live - 1

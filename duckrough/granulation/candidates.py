@@ -5,11 +5,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
 from duckrough.granulation.lanes import (
     WIDTH,
-    aligned_empty,
     bits,
     item,
     larger,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from duckrough.arrays import Array
-from duckrough.granulation.compiling import kernel
+from duckrough.granulation.compiling import inlined, kernel
 from duckrough.granulation.lanes import (
     WIDTH,
     bits,
@@ -19,14 +19,12 @@ from duckrough.granulation.lanes import (
 )
 from duckrough.granulation.pairs import BLOCK
 from duckrough.granulation.reach import (
-    distances,
     is_small,
-    near_rows,
     near_tiles,
-    point_distances,
     settle,
     tiles_between,
 )
+from duckrough.granulation.rows import BATCH, Rows, collect_rows, live_rows, measure_rows
 from duckrough.granulation.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles, make_tiles, occupied
@@ -85,8 +83,69 @@ def _scan(space: Space, attributes: Sequence[int], own: Tiles, others: Tiles | N
 def _count_part(own: Tiles, others: Tiles | None, ruler: Ruler, part: int, parts: int) -> Array:
     rows = own if others is None else others
     counts = np.zeros((2, max(len(own.sizes), len(rows.sizes)), 2, WIDTH), np.int32)
-    _count(own, rows, others is None, ruler, part, parts, counts[0], counts[1])
+    _count(own, rows, others is None, ruler, part, parts, Rows.allocate(), counts[0], counts[1])
     return counts
+
+
+@inlined
+def _add_to_row(counts: Array, place: int, kind: int, tile: int, amount: int) -> None:
+    """Within one tile every ordered pair comes up, so there the lanes count for both sides."""
+    if place >> 5 != tile:
+        counts[np.uint64(place >> 5), kind, np.uint64(place & WIDTH - 1)] += amount
+
+
+@inlined
+def _meet(
+    own: Tiles,
+    tile: int,
+    others: Tiles,
+    group: int,
+    near: int,
+    kind: int,
+    same_tile: int,
+    ruler: Ruler,
+    rows: Rows,
+    own_counts: Array,
+    other_counts: Array,
+) -> None:
+    """Raise the counts on both sides, for near tiles that are all of this tile's class or all not."""
+    count, whole_rows = collect_rows(
+        own, tile, others, group, near, ruler, is_small(own, tile, ruler.norm), rows
+    )
+    while whole_rows and near:
+        slot = lowest_bit(near)
+        near &= near - 1
+        whole = item(rows.whole_masks, slot)
+        while whole:
+            _add_to_row(
+                other_counts,
+                (group * WIDTH + slot) * WIDTH + lowest_bit(whole),
+                kind,
+                same_tile,
+                own.sizes[tile],
+            )
+            whole &= whole - 1
+    found = repeat(np.int32(whole_rows))
+    for start in range(0, count, BATCH):
+        size = min(count - start, BATCH)
+        measure_rows(own, tile, others, ruler.norm, rows, start, size)
+        live = live_rows(rows, size, ruler.maybe)
+        while live:
+            index = lowest_bit(live)
+            live &= live - 1
+            distance, place = load(rows.distances, (index,)), int(item(rows.places, start + index))
+            found, hits = tally(found, distance <= ruler.sure), bits(distance <= ruler.sure)
+            doubtful = bits(distance <= ruler.maybe) ^ hits
+            if doubtful:
+                confirmed = settle(
+                    ruler, NO_ATTRIBUTE, own, tile, doubtful, item(others.objects, place)
+                )
+                hits |= confirmed
+                while confirmed:
+                    own_counts[tile, kind, lowest_bit(confirmed)] += 1
+                    confirmed &= confirmed - 1
+            _add_to_row(other_counts, place, kind, same_tile, count_bits(hits))
+    store(own_counts, (tile, kind), load(own_counts, (tile, kind)) + found)
 
 
 @kernel
@@ -97,49 +156,32 @@ def _count(
     ruler: Ruler,
     part: int,
     parts: int,
+    rows: Rows,
     own_counts: Array,
     other_counts: Array,
 ) -> None:
-    end = len(others.sizes)
     for block in range(part * BLOCK, len(own.sizes), parts * BLOCK):
         for group in range(block // WIDTH if mutual else 0, len(others.low)):
             for tile in range(block, min(block + BLOCK, len(own.sizes))):
-                wanted = tiles_between(group, tile if mutual else 0, end)
-                near = near_tiles(own, tile, others, group, wanted, ruler)
-                tests_whole = near != 0 and is_small(own, tile, ruler.norm)
-                while near:
-                    other = group * WIDTH + lowest_bit(near)
-                    near &= near - 1
-                    rows = near_rows(own, tile, others, other, ruler)
-                    if not rows:
-                        continue
-                    kind = _SAME if own.labels[tile] == others.labels[other] else _OTHER
-                    # Within one tile every ordered pair comes up, so one side is enough.
-                    both_sides = not (mutual and other == tile)
-                    whole = 0
-                    if tests_whole:
-                        whole = bits(
-                            point_distances(own, tile, others, other, ruler.norm, True)
-                            <= ruler.sure
+                wanted = tiles_between(group, tile if mutual else 0, len(others.sizes))
+                near, label = near_tiles(own, tile, others, group, wanted, ruler), own.labels[tile]
+                friends = tiles_between(
+                    group, others.class_starts[label], others.class_starts[label + 1]
+                )
+                for kind in range(2):
+                    chosen = near & (friends if kind == _SAME else ~friends)
+                    if chosen:
+                        same_tile = tile if mutual else -1
+                        _meet(
+                            own,
+                            tile,
+                            others,
+                            group,
+                            chosen,
+                            kind,
+                            same_tile,
+                            ruler,
+                            rows,
+                            own_counts,
+                            other_counts,
                         )
-                        rows &= ~whole
-                    found = repeat(np.int32(count_bits(whole)))
-                    while whole:
-                        other_counts[other, kind, lowest_bit(whole)] += own.sizes[tile] * both_sides
-                        whole &= whole - 1
-                    while rows:
-                        row = lowest_bit(rows)
-                        rows &= rows - 1
-                        distance = distances(own, tile, others, other, row, ruler.norm)
-                        found = tally(found, distance <= ruler.sure)
-                        hits = bits(distance <= ruler.sure)
-                        doubtful = bits(distance <= ruler.maybe) ^ hits
-                        if doubtful:
-                            member = item(others.objects, (other, row))
-                            confirmed = settle(ruler, NO_ATTRIBUTE, own, tile, doubtful, member)
-                            hits |= confirmed
-                            while confirmed:
-                                own_counts[tile, kind, lowest_bit(confirmed)] += 1
-                                confirmed &= confirmed - 1
-                        other_counts[other, kind, row] += count_bits(hits) * both_sides
-                    store(own_counts, (tile, kind), load(own_counts, (tile, kind)) + found)

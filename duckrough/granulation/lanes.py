@@ -9,29 +9,15 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import DTypeLike
-
-from duckrough.arrays import Array
 
 WIDTH = 32
 Lanes: TypeAlias = Any
 
-_CACHE_LINE = 64
 _INT32 = ir.IntType(32)
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Allocate so that no vector load straddles two cache lines."""
-    size = np.dtype(dtype).itemsize
-    for extent in shape:
-        size *= extent
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.__array_interface__["data"][0] % _CACHE_LINE)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.arrays import Array, fixed_point_sums
+from duckrough.arrays import Array, aligned_empty, fixed_point_sums
 from duckrough.granulation.compiling import inlined, kernel
 from duckrough.granulation.lanes import (
     WIDTH,
-    aligned_empty,
     bits,
     item,
     lane_max,

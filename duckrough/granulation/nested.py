@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
 from duckrough.granulation.lanes import (
     WIDTH,
     Lanes,
-    aligned_empty,
     exponents,
     item,
     larger,

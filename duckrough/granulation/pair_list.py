@@ -7,7 +7,7 @@ import numpy as np
 
 from duckrough.arrays import Array
 from duckrough.granulation.compiling import kernel
-from duckrough.granulation.lanes import WIDTH, item
+from duckrough.granulation.lanes import item
 from duckrough.granulation.pairs import Pairs, empty_pairs
 from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, NO_ATTRIBUTE, Ruler, are_neighbors
 from duckrough.granulation.space import Space
@@ -38,9 +38,9 @@ class PairList:
             source = self.parts[index]
             kept = empty_pairs(source.size)
             size = _narrow(source, self.space.coordinates, ruler, len(self.attributes), kept)
-            for array in kept[:3]:
-                array.resize(size + WIDTH, refcheck=False)
-            return kept._replace(size=size)
+            # Copying a short result frees the room that it did not need.
+            kept = kept._replace(size=size)
+            return _join([kept]) if size * 2 < source.size else kept
 
         parts = self.space.workers.each(narrow, len(self.parts), self.size * _CYCLES_PER_PAIR)
         if len(parts) > 1 and sum(part.size for part in parts) < _SMALLEST_SHARED_LIST:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
 from duckrough.granulation.lanes import (
     WIDTH,
-    any_at_most,
     bits,
     count_bits,
     item,
@@ -23,7 +22,14 @@ from duckrough.granulation.reach import (
     neighbor_bits,
     tiles_between,
 )
-from duckrough.granulation.rows import BATCH, Rows, collect_rows, count_measured, measure_rows
+from duckrough.granulation.rows import (
+    BATCH,
+    Rows,
+    collect_rows,
+    count_measured,
+    live_rows,
+    measure_rows,
+)
 from duckrough.granulation.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles
@@ -119,12 +125,8 @@ def _count_part(
 
 def empty_pairs(size: int) -> Pairs:
     """With room at the end, as kernels read and write several pairs at a time."""
-    return Pairs(
-        np.empty(size + WIDTH, np.int32),
-        np.empty(size + WIDTH, np.int32),
-        np.empty(size + WIDTH, np.float32),
-        size,
-    )
+    first, second, distance = aligned_empty((3, size + WIDTH), np.int32)
+    return Pairs(first, second, distance.view(np.float32), size)
 
 
 def _list_part(
@@ -172,12 +174,12 @@ def _count(
                         whole_rows += item(tiles.sizes, group * WIDTH + lowest_bit(whole))
                         whole &= whole - 1
                 count, more_whole_rows = collect_rows(
-                    tiles, tile, group, near, ruler, tests_whole, rows
+                    tiles, tile, tiles, group, near, ruler, tests_whole, rows
                 )
                 found = (whole_rows + more_whole_rows) * tiles.sizes[tile]
                 for start in range(0, 0 if boxes_only else count, BATCH):
                     size = min(count - start, BATCH)
-                    measure_rows(tiles, tile, ruler.norm, rows, start, size)
+                    measure_rows(tiles, tile, tiles, ruler.norm, rows, start, size)
                     found += count_measured(tiles, tile, ruler, rows, start, size)
                 counts[index, tile - block] += found
                 tested += count * WIDTH
@@ -195,9 +197,7 @@ def _list_measured(
     pairs: Pairs,
     size: int,
 ) -> int:
-    live = 0
-    for index in range(count):
-        live |= np.int64(any_at_most(load(rows.distances, (index,)), ruler.maybe)) << index
+    live = live_rows(rows, count, ruler.maybe)
     while live:
         index = lowest_bit(live)
         live &= live - 1
@@ -225,8 +225,8 @@ def _list(
         for group in range(partners[block] // WIDTH, len(tiles.low)):
             for tile in range(block, min(block + BLOCK, len(partners))):
                 near = partner_tiles(tiles, tile, partners, group, ruler)
-                count, _ = collect_rows(tiles, tile, group, near, ruler, False, rows)
+                count, _ = collect_rows(tiles, tile, tiles, group, near, ruler, False, rows)
                 for start in range(0, count, BATCH):
                     size = min(count - start, BATCH)
-                    measure_rows(tiles, tile, ruler.norm, rows, start, size)
+                    measure_rows(tiles, tile, tiles, ruler.norm, rows, start, size)
                     listed = _list_measured(tiles, tile, ruler, rows, start, size, pairs, listed)

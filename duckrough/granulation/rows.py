@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined
 from duckrough.granulation.lanes import (
     WIDTH,
     add_square,
-    aligned_empty,
+    any_at_most,
     bits,
     count_bits,
     item,
@@ -32,19 +32,28 @@ BATCH = 64  # Rows whose distances stay in the first cache.
 
 
 class Rows(NamedTuple):
-    masks: Array
-    places: Array  # Of the collected rows: tile * WIDTH + lane.
+    masks: Array  # [tile in group]: the rows to measure
+    whole_masks: Array  # The same for the rows that are neighbours of the whole tile.
+    places: Array  # Of the rows to measure: tile * WIDTH + lane.
     distances: Array  # [row of a batch, lane]
 
     @classmethod
     def allocate(cls) -> "Rows":
+        masks, whole_masks = np.zeros((2, WIDTH), np.int64)
         places = np.zeros(WIDTH * WIDTH + WIDTH, np.uint32)
-        return cls(np.empty(WIDTH, np.int64), places, aligned_empty((BATCH, WIDTH), np.float32))
+        return cls(masks, whole_masks, places, aligned_empty((BATCH, WIDTH), np.float32))
 
 
 @inlined
 def collect_rows(
-    tiles: Tiles, tile: int, group: int, near: int, ruler: Ruler, tests_whole: bool, rows: Rows
+    own: Tiles,
+    tile: int,
+    others: Tiles,
+    group: int,
+    near: int,
+    ruler: Ruler,
+    tests_whole: bool,
+    rows: Rows,
 ) -> tuple[int, int]:
     """Collect the rows of a group's near tiles that may have a neighbour in this tile.
 
@@ -54,10 +63,10 @@ def collect_rows(
     while waiting:
         slot = lowest_bit(waiting)
         waiting &= waiting - 1
-        mask = near_rows(tiles, tile, tiles, group * WIDTH + slot, ruler)
+        mask = near_rows(own, tile, others, group * WIDTH + slot, ruler)
         if tests_whole:
-            farthest = point_distances(tiles, tile, tiles, group * WIDTH + slot, ruler.norm, True)
-            whole = bits(farthest <= ruler.sure)
+            farthest = point_distances(own, tile, others, group * WIDTH + slot, ruler.norm, True)
+            whole = rows.whole_masks[np.uint64(slot)] = bits(farthest <= ruler.sure)
             whole_rows += count_bits(whole)
             mask &= ~whole
         rows.masks[np.uint64(slot)] = mask
@@ -78,27 +87,38 @@ def collect_rows(
 
 
 @inlined
-def measure_rows(tiles: Tiles, tile: int, norm: int, rows: Rows, start: int, count: int) -> None:
+def measure_rows(
+    own: Tiles, tile: int, others: Tiles, norm: int, rows: Rows, start: int, count: int
+) -> None:
     """Fill in the distances of a batch. Two rows share each load of the tile."""
-    size = tiles.points.shape[1] * WIDTH
+    size = own.points.shape[1] * WIDTH
     for index in range(0, count, 2):
         first_place = np.int64(item(rows.places, start + index))
         second_place = np.int64(item(rows.places, start + min(index + 1, count - 1)))
         first_at = (first_place >> 5) * size + (first_place & WIDTH - 1)
         second_at = (second_place >> 5) * size + (second_place & WIDTH - 1)
-        first = second = load(tiles.start, (tile,))
+        first = second = load(own.start, (tile,))
         if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out so that its loop has no branch.
             for step in range(0, size, WIDTH):
-                own = load(tiles.points, tile * size + step)
-                first = add_square(first, own - item(tiles.points, first_at + step))
-                second = add_square(second, own - item(tiles.points, second_at + step))
+                lanes = load(own.points, tile * size + step)
+                first = add_square(first, lanes - item(others.points, first_at + step))
+                second = add_square(second, lanes - item(others.points, second_at + step))
         else:
             for step in range(0, size, WIDTH):
-                own = load(tiles.points, tile * size + step)
-                first = extend(first, own - item(tiles.points, first_at + step), norm)
-                second = extend(second, own - item(tiles.points, second_at + step), norm)
+                lanes = load(own.points, tile * size + step)
+                first = extend(first, lanes - item(others.points, first_at + step), norm)
+                second = extend(second, lanes - item(others.points, second_at + step), norm)
         store(rows.distances, (index,), first)
         store(rows.distances, (index + 1,), second)
+
+
+@inlined
+def live_rows(rows: Rows, count: int, bound: np.float32) -> int:
+    """The bits of the rows of a measured batch that have a distance within the bound."""
+    live = 0
+    for index in range(count):
+        live |= int(any_at_most(load(rows.distances, (index,)), bound)) << index
+    return live
 
 
 @inlined

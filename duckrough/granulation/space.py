@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation import ruler
 from duckrough.granulation.compiling import kernel
 from duckrough.granulation.ruler import Ruler
@@ -31,7 +31,7 @@ class Space:
         self.workers = workers
         self.limit = delta * (1 + NEIGHBOR_SLACK)
         self.metric = metric
-        self.coordinates = np.empty(table.values.shape, np.float32)
+        self.coordinates = aligned_empty(table.values.shape, np.float32)
         self.extents = np.empty(table.width)
         self._errors = np.empty(table.width)
         self._has_wildcard = np.empty(table.width, bool)

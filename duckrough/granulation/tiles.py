@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
-from duckrough.granulation.lanes import WIDTH, aligned_empty
+from duckrough.granulation.lanes import WIDTH
 from duckrough.granulation.layers import ANY_LAYER
 from duckrough.granulation.ruler import NO_ATTRIBUTE
 from duckrough.granulation.space import Space

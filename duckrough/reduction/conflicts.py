@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.arrays import Array
-from duckrough.granulation.bounds import Bounds
+from duckrough.granulation.bounds import Bounds, bounds_alone
 from duckrough.granulation.pair_list import PairList
 from duckrough.granulation.pairs import BLOCK, PairCounts, PairScan
 from duckrough.granulation.single import SORT_CYCLES_PER_OBJECT, single_counts
@@ -64,18 +64,18 @@ class Entropy(Measure):
         )
 
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
-        if not chosen and self.table.enemy_pairs > 100 * self.table.size:
-            return super().best_addition(chosen, candidates)
-        current = self._stand_on(chosen)
+        current = self._stand_on(chosen) if chosen else None
         bounds = self._lower_bounds(current, candidates)
         best: tuple[int, int] | None = None
         for position in np.argsort(bounds, kind="stable"):
             candidate = candidates[position]
             if best is not None and (bounds[position], candidate) > best:
                 break
-            found = self._conflicts([*chosen, candidate], current)
-            if best is None or (found.size, candidate) < best:
-                best, self._latest = (found.size, candidate), found
+            # One attribute alone is quicker sorted than scanned.
+            found = self._conflicts([*chosen, candidate], current) if chosen else None
+            size = int(-self.merit([candidate])) if found is None else found.size
+            if best is None or (size, candidate) < best:
+                best, self._latest = (size, candidate), found
         assert best is not None
         self.remember([*chosen, best[1]], -best[0])
         return best[1]
@@ -175,9 +175,13 @@ class Entropy(Measure):
     def _bounds(self) -> Bounds:
         return Bounds(self.space)
 
-    def _lower_bounds(self, current: _Scanned | PairList, candidates: Sequence[int]) -> Array:
+    def _lower_bounds(
+        self, current: _Scanned | PairList | None, candidates: Sequence[int]
+    ) -> Array:
         if len(candidates) == 1:
             return np.zeros(1)
+        if current is None:
+            return bounds_alone(self.space, candidates)
         if isinstance(current, PairList):
             return self._bounds.from_list(
                 current.parts, self.space.ruler(current.attributes), candidates

@@ -90,15 +90,18 @@ class Column:
     @lazy_property
     def written_categories(self) -> Categories:
         """The categories with missing markers still among them."""
-        text = self.text
+        if self.kind == "other" or self.sql_type == "BIGNUM":
+            return _encode(self.text)
+        # Text is made of the distinct values alone, which is far quicker.
+        codes, cells, _ = _encode(self.cells)
+        distinct = Column(self.name, self.sql_type, cells)
         if self.kind in ("text", "category"):
-            text = pc.utf8_trim(text, " ")
-        elif self.kind != "other":
-            numbers = self.on_rows(None).numbers()
-            text = pc.if_else(pa.array(np.isnan(numbers)), None, text)
+            text = pc.utf8_trim(distinct.text, " ")
+        else:
+            text = pc.if_else(pa.array(np.isnan(distinct.numbers())), None, distinct.text)
             text = pc.replace_substring_regex(text, r"^-(0\.0)$", r"\1")
-        encoded = text.dictionary_encode()
-        return Categories(encoded.indices.fill_null(MISSING_CODE).to_numpy(), encoded.dictionary)
+        merged = _encode(text)
+        return merged._replace(codes=np.append(merged.codes, MISSING_CODE)[codes])
 
     @lazy_property
     def categories(self) -> Categories:
@@ -151,6 +154,13 @@ class Column:
 
     def on_own_rows(self, cells: pa.Array) -> pa.Array:
         return cells if self.rows is None else cells.take(self.rows)
+
+
+def _encode(cells: pa.Array) -> Categories:
+    if pa.types.is_dictionary(cells.type) or pa.types.is_null(cells.type):
+        cells = cells.cast(pa.large_string())
+    encoded = cells.dictionary_encode()
+    return Categories(encoded.indices.fill_null(MISSING_CODE).to_numpy(), encoded.dictionary)
 
 
 def finite_range(numbers: Array) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.table.columns import MISSING_CODE, finite_range
@@ -104,7 +104,7 @@ class Labelled:
     ) -> Encoded:
         """Apply a fit. The unfitted attributes first take their ranges from the objects."""
         options, rows, attributes = self.options, self.rows, fit.attributes
-        values = np.empty((len(attributes), len(rows)))
+        values = aligned_empty((len(attributes), len(rows)), float)
         for position, attribute in enumerate(attributes):
             values[position] = attribute.read(self.columns[attribute.name])
         missing = np.isnan(values)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from duckrough.errors import RoughError
+from duckrough.granulation.workers import Workers
 from duckrough.lazy import lazy_property
 from duckrough.options import Options
 from duckrough.table.decision import FEWEST_TO_JUDGE
@@ -19,9 +20,14 @@ YOUNG_OBJECTS = 10_000
 
 class Comparison:
     def __init__(
-        self, source: Source, options: Options, state: State, stored: StoredObjects
+        self,
+        source: Source,
+        options: Options,
+        state: State,
+        stored: StoredObjects,
+        workers: Workers,
     ) -> None:
-        self.state, self.stored = state, stored
+        self.state, self.stored, self._workers = state, stored, workers
         self.labelled = Labelled(source, replace(options, decision=state.fit.decision))
         self.types = column_types(source)
 
@@ -36,7 +42,8 @@ class Comparison:
     @lazy_property
     def difference(self) -> Difference:
         encoded = self.labelled.encode(self.state.fit)
-        return Difference(CurrentObjects(self.labelled, encoded, self.state.classes), self.stored)
+        current = CurrentObjects(self.labelled, encoded, self.state.classes, self._workers)
+        return Difference(current, self.stored, self._workers)
 
     def count_deleted(self) -> int:
         """All objects count as deleted if the rows cannot be read as they were fitted."""
@@ -91,7 +98,10 @@ class Comparison:
             [by_name[name] for name in self.types if name in by_name],
         )
         return CurrentObjects(
-            self.labelled, self.labelled.encode(fit, self.joining), self.state.classes
+            self.labelled,
+            self.labelled.encode(fit, self.joining),
+            self.state.classes,
+            self._workers,
         )
 
     def drift(self) -> float:

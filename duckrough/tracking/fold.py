@@ -44,7 +44,7 @@ class Fold:
         """The new state, and the revision of the objects unless nothing changed."""
         if state is None:
             return self._refit(Labelled(self._source, self._options), None, deleted=0)
-        comparison = Comparison(self._source, self._options, state, self._stored)
+        comparison = Comparison(self._source, self._options, state, self._stored, self._workers)
         if rebuild or comparison.needs_refit:
             return self._refit(comparison.labelled, state, comparison.count_deleted())
         difference = comparison.difference
@@ -65,7 +65,7 @@ class Fold:
         self, labelled: Labelled, earlier: State | None, deleted: int
     ) -> tuple[State, Revision]:
         classes = Vocabulary()
-        objects = CurrentObjects(labelled, labelled.fit(), classes)
+        objects = CurrentObjects(labelled, labelled.fit(), classes, self._workers)
         state = State(objects.fit, column_types(self._source), classes, objects.table.size)
         if earlier is not None:
             state = replace(

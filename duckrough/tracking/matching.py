@@ -3,55 +3,103 @@
 Row ids change at a checkpoint and a table need not have a key, so only content can match them.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from duckrough.arrays import Array
+from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
+from duckrough.granulation.workers import Workers
 
 UNMATCHED = -1
 
 
-def match_rows(current: Array, stored: Array) -> Array:
+def to_points(values: Array, class_codes: Array, workers: Workers) -> Array:
+    """[object, value]: the attributes and then the class, with one zero and one NaN."""
+    points = aligned_empty((len(class_codes), len(values) + 1), np.float64)
+    _in_spans(lambda lo, hi: _transpose(values, class_codes, lo, hi, points), points, workers)
+    return points
+
+
+def match_rows(current: Array, stored: Array, workers: Workers) -> Array:
     """For each current row, the position of an equal stored row, each used once, or UNMATCHED.
 
     Both are float64 [row, value], and are compared bit for bit.
     """
+    own, others = _digested(current, workers), _digested(stored, workers)
     matches = np.full(len(current), UNMATCHED)
     slots = np.full(1 << (2 * len(stored)).bit_length(), UNMATCHED, np.int32)
     chain, unused = np.empty((2, len(stored)), np.int32)
-    _match(current.view(np.uint64), stored.view(np.uint64), slots, chain, unused, matches)
+    _match(own, others, slots, chain, unused, matches)
     return matches
 
 
+class _Rows(NamedTuple):
+    bits: Array
+    digests: Array
+
+
+def _in_spans(step: Callable[[int, int], None], rows: Array, workers: Workers) -> None:
+    ends = np.linspace(0, len(rows), workers.threads + 1).astype(int).tolist()
+    workers.each(lambda part: step(ends[part], ends[part + 1]), workers.threads, 4 * rows.size)
+
+
+def _digested(points: Array, workers: Workers) -> _Rows:
+    bits = points.view(np.uint64)
+    bits.flags.writeable = False  # Stored points are, and numba would compile for both kinds.
+    digests = np.empty(len(points), np.uint64)
+    _in_spans(lambda lo, hi: _digest(bits[lo:hi], digests[lo:hi]), points, workers)
+    return _Rows(bits, digests)
+
+
+@kernel
+def _transpose(values: Array, class_codes: Array, lo: int, hi: int, points: Array) -> None:
+    for start in range(lo, hi, 64):
+        for attribute in range(len(values) + 1):
+            source = values[attribute] if attribute < len(values) else class_codes
+            for member in range(np.uint64(start), np.uint64(min(start + 64, hi))):
+                value = source[member]
+                points[member, attribute] = value + 0.0 if value == value else np.nan
+
+
+@kernel
+def _digest(bits: Array, digests: Array) -> None:
+    for row in range(len(bits)):
+        digest = np.uint64(0)
+        for column in range(bits.shape[1]):
+            digest = (digest ^ bits[row, column]) * np.uint64(0x9E3779B97F4A7C15)
+            digest ^= digest >> np.uint64(32)
+        digests[row] = digest
+
+
 @inlined
-def _find_slot(rows: Array, row: int, stored: Array, slots: Array) -> int:
+def _find_slot(rows: _Rows, row: int, stored: _Rows, slots: Array) -> int:
     """The slot of the stored row that equals this one, or else a free slot."""
-    digest = np.uint64(0)
-    for column in range(rows.shape[1]):
-        digest = (digest ^ rows[row, column]) * np.uint64(0x9E3779B97F4A7C15)
-        digest ^= digest >> np.uint64(32)
-    slot = int(np.int64(digest >> np.uint64(1))) & (len(slots) - 1)
+    slot = int(np.int64(rows.digests[row] >> np.uint64(1))) & (len(slots) - 1)
     while slots[slot] != UNMATCHED:
-        column = 0
-        while column < rows.shape[1] and rows[row, column] == stored[slots[slot], column]:
-            column += 1
-        if column == rows.shape[1]:
-            break
+        other = slots[slot]
+        if rows.digests[row] == stored.digests[other]:
+            differences = np.uint64(0)
+            for column in range(rows.bits.shape[1]):
+                differences |= rows.bits[row, column] ^ stored.bits[other, column]
+            if not differences:
+                break
         slot = (slot + 1) & (len(slots) - 1)
     return slot
 
 
 @kernel
 def _match(
-    current: Array, stored: Array, slots: Array, chain: Array, unused: Array, matches: Array
+    current: _Rows, stored: _Rows, slots: Array, chain: Array, unused: Array, matches: Array
 ) -> None:
     """A slot holds one of a set of equal stored rows. `unused` heads its chain of free ones."""
-    for row in range(len(stored)):
+    for row in range(len(chain)):
         slot = _find_slot(stored, row, stored, slots)
         if slots[slot] == UNMATCHED:
             slots[slot], unused[row] = row, UNMATCHED
         chain[row], unused[slots[slot]] = unused[slots[slot]], row
-    for row in range(len(current)):
+    for row in range(len(matches)):
         first = slots[_find_slot(current, row, stored, slots)]
         if first != UNMATCHED and unused[first] != UNMATCHED:
             matches[row], unused[first] = unused[first], chain[unused[first]]

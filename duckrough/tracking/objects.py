@@ -7,13 +7,12 @@ import pyarrow as pa
 
 from duckrough.arrays import Array
 from duckrough.granulation.layers import ANY_LAYER
+from duckrough.granulation.workers import Workers
 from duckrough.lazy import lazy_property
 from duckrough.table.columns import finite_range
 from duckrough.table.fitting import Encoded, Labelled
 from duckrough.table.scaling import Attribute, Vocabulary
-from duckrough.tracking.matching import UNMATCHED, match_rows
-
-POINT_TYPE = np.dtype("<f8")
+from duckrough.tracking.matching import UNMATCHED, match_rows, to_points
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,11 @@ class StoredObjects:
         blobs = self._rows.field("point")
         if not len(blobs):
             return np.empty((0, 1))
-        width = len(blobs[0].as_py())
-        fixed = blobs.cast(pa.binary(width))
-        flat = np.frombuffer(
-            fixed.buffers()[1], POINT_TYPE, len(fixed) * width // 8, fixed.offset * width
-        )
-        return flat.reshape(len(fixed), -1)
+        # The blobs are equally long and lie end to end, so they can be read where they are.
+        _, offsets, data = blobs.buffers()
+        ends = np.frombuffer(offsets, np.int64 if blobs.type == pa.large_binary() else np.int32)
+        start, stop = ends[blobs.offset], ends[blobs.offset + len(blobs)]
+        return np.frombuffer(data, np.uint8)[start:stop].view("<f8").reshape(len(blobs), -1)
 
     def granules(self, prefix: str = "") -> Granules:
         layers = self._rows.field(prefix + "layer").fill_null(ANY_LAYER).to_numpy()
@@ -62,7 +60,9 @@ class StoredObjects:
 class CurrentObjects:
     """A table's objects, in the form in which they are stored."""
 
-    def __init__(self, labelled: Labelled, encoded: Encoded, classes: Vocabulary) -> None:
+    def __init__(
+        self, labelled: Labelled, encoded: Encoded, classes: Vocabulary, workers: Workers
+    ) -> None:
         self.table, self.fit = encoded.table, encoded.fit
         self._labelled, self._rows = labelled, encoded.rows
         self.class_codes = classes.adopt(self.table.classes)
@@ -70,13 +70,7 @@ class CurrentObjects:
         self.keys = (
             None if key is None else labelled.source.column(key, "key").text.take(encoded.rows)
         )
-        self.points = np.empty((self.table.size, self.table.width + 1), POINT_TYPE)
-        self.points[:, -1] = self.class_codes[self.table.labels]
-        # In blocks, because a transposition is fast only within the cache.
-        for start in range(0, self.table.size, 2048):
-            block = self.points[start : start + 2048]
-            np.add(self.table.values[:, start : start + 2048].T, 0.0, out=block[:, :-1])  # No -0.0.
-            np.copyto(block, np.nan, where=np.isnan(block))  # One NaN of the many.
+        self.points = to_points(self.table.values, self.class_codes[self.table.labels], workers)
 
     def range_of(self, attribute: Attribute) -> tuple[float, float]:
         """The range that fitting a numeric attribute would give now."""
@@ -85,11 +79,11 @@ class CurrentObjects:
 
 
 class Difference:
-    def __init__(self, current: CurrentObjects, stored: StoredObjects) -> None:
+    def __init__(self, current: CurrentObjects, stored: StoredObjects, workers: Workers) -> None:
         self.current, self.stored = current, stored
         self.matches = np.full(current.table.size, UNMATCHED)
         if len(stored.ids) and current.table.size:
-            self.matches = match_rows(*_with_keys(current, stored))
+            self.matches = match_rows(*_with_keys(current, stored), workers)
         self.inserted = np.flatnonzero(self.matches == UNMATCHED)
         self.kept = np.flatnonzero(self.matches != UNMATCHED)
         is_gone = np.ones(len(stored.ids), bool)

@@ -1,0 +1,207 @@
+"""Large tables, threads, start-up, sampling, limits and a cluster. Name parts to run only those."""
+
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import numpy as np
+from numba import njit
+
+import duckrough
+from benchmarks.data import Prepared, available, load
+from benchmarks.harness import (
+    heading,
+    in_new_process,
+    load_table,
+    measure_alone,
+    median_time,
+    parquet_file,
+    row,
+    statement,
+    time_product,
+    timed,
+    warm_connection,
+)
+from duckrough.arrays import Array, aligned_empty
+from duckrough.granulation.bounds import Bounds, count_survivors
+from duckrough.granulation.lanes import WIDTH
+from duckrough.granulation.pairs import PairScan
+from duckrough.granulation.space import Space
+from duckrough.granulation.tiles import make_tiles
+from duckrough.granulation.workers import Workers
+from duckrough.table.encoded import DecisionTable
+
+AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"}
+
+
+def report(label: str, result: dict) -> None:
+    row(
+        label,
+        result["seconds"],
+        result["peak_mb"],
+        result.get("error") or f"{len(result['rows'])} rows",
+    )
+
+
+def sizes() -> None:
+    heading("Exact entropy reduct, unpruned", "table", "seconds", "peak MB", "result")
+    for name in ("25000x30", "25000x300", "250000x18", "250000x30", "250000x300", "200x10000"):
+        report(name, measure_alone(load(name), statement(prune=False)))
+    report("250000x18, pruned", measure_alone(load("250000x18"), statement()))
+    report(
+        "250000x18, numba limited to AVX2",
+        measure_alone(load("250000x18"), statement(prune=False), **AVX2_ONLY),
+    )
+
+
+def million() -> None:
+    heading("1,000,000 x 30", "statement", "seconds", "peak MB", "result")
+    table = load("1000000x30")
+    report("rough_select", measure_alone(table, statement("select")))
+    report("rough_reduct, exact, unpruned", measure_alone(table, statement(prune=False)))
+
+
+@njit(nogil=True)
+def _inner_loop(columns: Array, radii: Array, offsets: Array, bounds: Array, repeats: int) -> None:
+    for _ in range(repeats):
+        count_survivors(columns, 0, radii, offsets, len(offsets), bounds)
+
+
+def threads() -> None:
+    connection = warm_connection()
+    load_table(connection, load("100000x18"))
+    table = Prepared.of(load("100000x18"))
+    flags = np.zeros(18, bool)
+    encoded = DecisionTable(
+        table.names,
+        table.values,
+        flags,
+        np.zeros(18),
+        table.labels.astype(np.int32),
+        ["0", "1"],
+        False,
+    )
+    columns, radii = aligned_empty((4, 16, WIDTH), np.int16), aligned_empty((128, WIDTH), np.int16)
+    offsets = np.arange(128) // WIDTH * 16 * WIDTH + np.arange(128) % WIDTH
+
+    def spin(_: int) -> None:
+        _inner_loop(columns, radii, offsets, np.zeros(16, np.int64), 100_000)
+
+    heading(
+        "100,000 x 18",
+        "threads",
+        "statement, s",
+        "third round, G tests/s",
+        "inner loop alone, G tests/s",
+    )
+    for count in (1, 2):
+        connection.execute(f"SET threads = {count}")
+        with Workers(count) as workers, ThreadPoolExecutor(count) as pool:
+            space = Space(encoded, 0.15, "euclidean", workers)
+            scan, bounds = (
+                PairScan(space, [0, 1], make_tiles(space, [0, 1]), conflicts=True),
+                Bounds(space),
+            )
+            scanning, _ = median_time(
+                lambda bounds=bounds, scan=scan: bounds.from_tiles(scan, range(2, 18))
+            )
+            alone, _ = median_time(lambda count=count: list(pool.map(spin, range(count))))
+            rates = 16 * scan.count().total / scanning, count * 100_000 * 16 * radii.size / alone
+        row(count, time_product(connection, prune=False)[0], *(rate / 1e9 for rate in rates))
+
+
+def start_up() -> None:
+    heading("A new process, from start to answer", "kernel cache", "seconds")
+    with (
+        parquet_file(load((available(["wine"]) or ["178x13"])[0])) as path,
+        tempfile.TemporaryDirectory() as cache,
+    ):
+        script = (
+            f"import duckrough; duckrough.connect().execute({statement(source=path)!r}).fetchall()"
+        )
+        command = ["env", f"NUMBA_CACHE_DIR={cache}", sys.executable, "-c", script]
+        row("empty", timed(lambda: subprocess.run(command, check=True))[0])
+        row("warm", median_time(lambda: subprocess.run(command, check=True), 6)[0])
+
+
+def fifty_million() -> None:
+    heading("A Parquet file of 50,000,000 x 20", "statement", "seconds", "peak MB", "result")
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/large.parquet"
+        columns = ", ".join(
+            f"hash(range + {index} * 50_000_000) % 1000 / 1000 AS x{index}" for index in range(20)
+        )
+        duckdb.execute("SET enable_progress_bar = false")
+        duckdb.execute(
+            f"COPY (SELECT {columns}, x0 + x1 + x2 > 1.5 AS class FROM range(50_000_000)) TO '{path}'"
+        )
+        report("rough_reduct, sample 10,000", in_new_process(statement(source=path, sample=10_000)))
+        report("rough_select", in_new_process(statement("select", path)))
+        report(
+            "rough_reduct, under a 2 GB cap",
+            in_new_process(statement(source=path), "", {"MEMORY_CAP_BYTES": str(2**31)}),
+        )
+
+
+def limits() -> None:
+    heading("Refusals under a 2 GB cap", "limit", "seconds", "peak MB", "result")
+    cap = {"MEMORY_CAP_BYTES": str(2**31)}
+    wide = f"CREATE TABLE t AS SELECT {', '.join(f'range AS x{index}' for index in range(20_002))} FROM range(20)"
+    report("attributes", in_new_process(statement(), wide.replace("TABLE", "VIEW"), cap))
+    report("pairs", measure_alone(load("250000x18"), statement("neighbors", delta=0.4), **cap))
+
+
+def cluster() -> None:
+    from distributed import Client, LocalCluster
+
+    heading(
+        "Two threads, or two worker processes",
+        "table",
+        "threads, s",
+        "cluster, s",
+        "sent to each worker, MB",
+    )
+    local, spread, sent = warm_connection(), duckrough.connect(), []
+    spread.execute("SET enable_progress_bar = false")
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as workers,
+        Client(workers) as client,
+    ):
+        duckrough.register(spread, executor=client)
+        scatter = client.scatter
+        client.scatter = lambda arrays, **how: (
+            sent.extend(array.nbytes for array in arrays) or scatter(arrays, **how)
+        )
+        for name in ("10000x18", "10000x18", "30000x18", "100000x18", "250000x18"):
+            times = []
+            for connection in (local, spread):
+                load_table(connection, load(name))
+                sent.clear()
+                times.append(
+                    timed(
+                        lambda connection=connection: connection.execute(
+                            statement(prune=False)
+                        ).fetchall()
+                    )
+                )
+            if times[0][1] != times[1][1]:
+                raise SystemExit("The answers differ.")
+            row(name, times[0][0], times[1][0], sum(sent) / 1e6)
+
+
+def selection() -> None:
+    heading("rough_select", "table", "seconds", "peak MB", "result")
+    for name in available(["magic", "shuttle", "spambase", "200x10000"]):
+        report(name, measure_alone(load(name), statement("select")))
+
+
+PARTS = (start_up, threads, sizes, selection, limits, cluster, fifty_million, million)
+
+if __name__ == "__main__":
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()
