@@ -222,7 +222,7 @@ def _bound_tiles(
                 buffered = 0
                 for start in range(0, count, BATCH):
                     size = min(count - start, BATCH)
-                    measure_rows(tiles, tile, tiles, ruler.norm, rows, start, size)
+                    measure_rows(tiles, tile, tiles, ruler, rows, start, size)
                     live = live_rows(rows, size, ruler.sure)
                     while live:
                         index = lowest_bit(live)

@@ -128,7 +128,7 @@ def _meet(
     found = repeat(np.int32(whole_rows))
     for start in range(0, count, BATCH):
         size = min(count - start, BATCH)
-        measure_rows(own, tile, others, ruler.norm, rows, start, size)
+        measure_rows(own, tile, others, ruler, rows, start, size)
         live = live_rows(rows, size, ruler.maybe)
         while live:
             index = lowest_bit(live)

@@ -179,7 +179,7 @@ def _count(
                 found = (whole_rows + more_whole_rows) * tiles.sizes[tile]
                 for start in range(0, 0 if boxes_only else count, BATCH):
                     size = min(count - start, BATCH)
-                    measure_rows(tiles, tile, tiles, ruler.norm, rows, start, size)
+                    measure_rows(tiles, tile, tiles, ruler, rows, start, size)
                     found += count_measured(tiles, tile, ruler, rows, start, size)
                 counts[index, tile - block] += found
                 tested += count * WIDTH
@@ -228,5 +228,5 @@ def _list(
                 count, _ = collect_rows(tiles, tile, tiles, group, near, ruler, False, rows)
                 for start in range(0, count, BATCH):
                     size = min(count - start, BATCH)
-                    measure_rows(tiles, tile, tiles, ruler.norm, rows, start, size)
+                    measure_rows(tiles, tile, tiles, ruler, rows, start, size)
                     listed = _list_measured(tiles, tile, ruler, rows, start, size, pairs, listed)

@@ -21,6 +21,7 @@ from duckrough.granulation.lanes import (
     load,
     lowest_bit,
     repeat,
+    smaller,
     store,
     tally,
 )
@@ -29,6 +30,7 @@ from duckrough.granulation.ruler import NO_ATTRIBUTE, PLAIN_EUCLIDEAN, Ruler, ex
 from duckrough.granulation.tiles import Tiles
 
 BATCH = 64  # Rows whose distances stay in the first cache.
+_STAGE = 10  # Attributes between two looks at whether any lane is still near.
 
 
 class Rows(NamedTuple):
@@ -88,26 +90,33 @@ def collect_rows(
 
 @inlined
 def measure_rows(
-    own: Tiles, tile: int, others: Tiles, norm: int, rows: Rows, start: int, count: int
+    own: Tiles, tile: int, others: Tiles, ruler: Ruler, rows: Rows, start: int, count: int
 ) -> None:
-    """Fill in the distances of a batch. Two rows share each load of the tile."""
-    size = own.points.shape[1] * WIDTH
+    """Fill in the distances of a batch, or as much of them as shows that a row is too far.
+
+    Two rows share each load of the tile.
+    """
+    size, norm = own.points.shape[1] * WIDTH, ruler.norm
     for index in range(0, count, 2):
         first_place = np.int64(item(rows.places, start + index))
         second_place = np.int64(item(rows.places, start + min(index + 1, count - 1)))
         first_at = (first_place >> 5) * size + (first_place & WIDTH - 1)
         second_at = (second_place >> 5) * size + (second_place & WIDTH - 1)
         first = second = load(own.start, (tile,))
-        if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out so that its loop has no branch.
-            for step in range(0, size, WIDTH):
-                lanes = load(own.points, tile * size + step)
-                first = add_square(first, lanes - item(others.points, first_at + step))
-                second = add_square(second, lanes - item(others.points, second_at + step))
-        else:
-            for step in range(0, size, WIDTH):
-                lanes = load(own.points, tile * size + step)
-                first = extend(first, lanes - item(others.points, first_at + step), norm)
-                second = extend(second, lanes - item(others.points, second_at + step), norm)
+        for stage in range(0, size, _STAGE * WIDTH):
+            if stage and not any_at_most(smaller(first, second), ruler.maybe):
+                break
+            steps = range(stage, min(stage + _STAGE * WIDTH, size), WIDTH)
+            if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
+                for step in steps:
+                    lanes = load(own.points, tile * size + step)
+                    first = add_square(first, lanes - item(others.points, first_at + step))
+                    second = add_square(second, lanes - item(others.points, second_at + step))
+            else:
+                for step in steps:
+                    lanes = load(own.points, tile * size + step)
+                    first = extend(first, lanes - item(others.points, first_at + step), norm)
+                    second = extend(second, lanes - item(others.points, second_at + step), norm)
         store(rows.distances, (index,), first)
         store(rows.distances, (index + 1,), second)
 

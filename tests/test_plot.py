@@ -1,0 +1,47 @@
+"""Each chart shows the figures of the function behind it."""
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+import duckrough
+from duckrough import plot
+from tests.support import call, column, create_sensors
+
+matplotlib.use("agg")
+
+
+@pytest.fixture
+def sensors(fresh):
+    create_sensors(fresh)
+    fresh.execute('ALTER TABLE t RENAME b TO "$b^$"')
+    yield fresh
+    for number in pyplot.get_fignums():
+        pyplot.figure(number).canvas.draw()
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("function", ["reduct", "select"])
+def test_steps(sensors, function):
+    axes = plot.steps(sensors, "t", select=function == "select", delta=0.2)
+    assert list(axes.lines[0].get_ydata()) == column(call(sensors, function, delta=0.2), "score")
+
+
+def test_sweep(sensors):
+    information, sizes = plot.sweep(sensors, "t", deltas=[0.3, 0.01]).figure.axes
+    rows = call(sensors, "sweep", deltas=[0.01, 0.3])
+    assert list(information.lines[0].get_ydata()) == column(rows, "information")
+    assert list(sizes.lines[0].get_ydata()) == column(rows, "size")
+
+
+def test_boundary(sensors):
+    rings = plot.boundary(sensors, "t", "a", "$b^$").collections[-1].get_offsets()
+    regions = column(call(sensors, "granules", attributes=["a", "$b^$"]), "region")
+    points = sensors.sql('SELECT a, "$b^$" FROM t').fetchall()
+    assert list(map(tuple, rings)) == [point for point, region in zip(points, regions, strict=True) if region == "boundary"]
+
+
+def test_history(sensors):
+    duckrough.track(sensors, "t")
+    labels = [label.get_text().replace("\\", "") for label in plot.history(sensors, "t").get_yticklabels()]
+    assert labels == column(call(sensors, "current"), "attribute")
