@@ -135,7 +135,8 @@ def fifty_million() -> None:
         )
         duckdb.execute("SET enable_progress_bar = false")
         duckdb.execute(
-            f"COPY (SELECT {columns}, x0 + x1 + x2 > 1.5 AS class FROM range(50_000_000)) TO '{path}'"
+            f"COPY (SELECT {columns}, x0 + x1 + x2 > 1.5 AS class FROM "
+            f"range(50_000_000)) TO '{path}'"
         )
         report("rough_reduct, sample 10,000", in_new_process(statement(source=path, sample=10_000)))
         report("rough_select", in_new_process(statement("select", path)))
@@ -148,8 +149,9 @@ def fifty_million() -> None:
 def limits() -> None:
     heading("Refusals under a 2 GB cap", "limit", "seconds", "peak MB", "result")
     cap = {"MEMORY_CAP_BYTES": str(2**31)}
-    wide = f"CREATE TABLE t AS SELECT {', '.join(f'range AS x{index}' for index in range(20_002))} FROM range(20)"
-    report("attributes", in_new_process(statement(), wide.replace("TABLE", "VIEW"), cap))
+    columns = ", ".join(f"range AS x{index}" for index in range(20_002))
+    with parquet_file(duckdb.sql(f"SELECT {columns} FROM range(20)").to_arrow_table()) as path:
+        report("attributes", in_new_process(statement(source=path), "", cap))
     report("pairs", measure_alone(load("250000x18"), statement("neighbors", delta=0.4), **cap))
 
 

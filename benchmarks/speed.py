@@ -58,7 +58,8 @@ def main() -> None:
         )
         ratios.append(runs[0].seconds / seconds)
     print(
-        f"\nAll finished answers agree. Geometric mean against ARNGCE: {geometric_mean(ratios):.0f}x"
+        "\nAll finished answers agree. Geometric mean against ARNGCE: "
+        f"{geometric_mean(ratios):.0f}x"
     )
 
 

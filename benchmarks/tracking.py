@@ -77,7 +77,8 @@ def large_table(connection: DuckDBPyConnection, title: str, delta: float) -> Non
         # Old rows in the other class, which differ on one unused attribute alone.
         seconds = insert(
             connection,
-            f"SELECT * REPLACE (1 - class AS class, {spare[0]} + 5 AS {spare[0]}) FROM t LIMIT 1000",
+            f"SELECT * REPLACE (1 - class AS class, {spare[0]} + 5 AS "
+            f"{spare[0]}) FROM t LIMIT 1000",
         )
         row(
             f"INSERT of 1,000, adds {latest(connection, 'added')}",

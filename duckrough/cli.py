@@ -140,7 +140,8 @@ def _run(arguments: argparse.Namespace) -> None:
             and not Path(arguments.source).is_file()
         ):
             raise RoughError(
-                f"there is no file {shown(arguments.source)}; check the name, or give --db for a table"
+                f"there is no file {shown(arguments.source)}; check the "
+                "name, or give --db for a table"
             )
     with _connect(arguments.db, read_only) as connection:
         relation = connection.sql(statements)

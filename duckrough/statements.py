@@ -82,6 +82,6 @@ def source_inputs(source: str, max_objects: str, pooled_when: str | None = None)
             label=read_sql("pool_label"),
             number=read_sql("pool_number"),
         )
-        rows = f"query_table(CASE WHEN {pooled_when} THEN '__rough_pooled' ELSE '{rows}' END) AS __rough_read"
+        rows = f"query_table(if({pooled_when}, '__rough_pooled', '{rows}')) AS __rough_read"
     fields = {name: f"__rough_{name}" for name in ("size", "types", "rows", "pool")}
     return Inputs(fields, [rows, "__rough_shape"], definitions)

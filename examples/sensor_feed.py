@@ -1,4 +1,4 @@
-"""A feed arrives in batches. A new fault begins, and the channel that reveals it joins the reduct."""
+"""A feed in batches: a new fault begins, and the channel that reveals it joins the reduct."""
 
 from pathlib import Path
 

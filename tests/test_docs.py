@@ -54,12 +54,16 @@ def test_examples(page, fresh, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for target, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+    ):
         path = page.parent / target if target else page
         assert path.exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
-            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
+            ]
 
 
 def test_reference_follows_the_declarations():
@@ -67,17 +71,32 @@ def test_reference_follows_the_declarations():
         return ", ".join(f"`{name}`" for name in names)
 
     common = list(PUBLIC_FUNCTIONS["columns"].options)[:7]
-    functions = [f"The *table options* are {code(common)}.", "", "| Function | Gives or does | Columns | Options |", "|---|---|---|---|"]
+    functions = [
+        f"The *table options* are {code(common)}.",
+        "",
+        "| Function | Gives or does | Columns | Options |",
+        "|---|---|---|---|",
+    ]
     for function in PUBLIC_FUNCTIONS.values():
         assert list(function.options)[:7] in (common, [])
-        options = f"Table options, {code(list(function.options)[7:])}" if function.options else "None"
-        functions.append(f"| `{function.sql_name}` | {function.summary} | {code(function.columns.names)} | {options} |")
+        options = (
+            f"Table options, {code(list(function.options)[7:])}" if function.options else "None"
+        )
+        functions.append(
+            f"| `{function.sql_name}` | {function.summary} | "
+            f"{code(function.columns.names)} | {options} |"
+        )
     options = ["| Option | Default | Meaning | Takes |", "|---|---|---|---|"]
-    options += [f"| `{name}` | `{sql_value(item.default)}` | {item.help} | {item.kind.expected} |" for name, item in OPTIONS.items()]
+    options += [
+        f"| `{name}` | `{sql_value(item.default)}` | {item.help} | {item.kind.expected} |"
+        for name, item in OPTIONS.items()
+    ]
     page = ROOT / "docs/reference.md"
     text = page.read_text(encoding="utf-8")
     for name, lines in (("functions", functions), ("options", options)):
-        text = re.sub(rf"(?s)(<!-- {name} -->).*(<!-- /{name} -->)", "\n".join([r"\1", *lines, r"\2"]), text)
+        text = re.sub(
+            rf"(?s)(<!-- {name} -->).*(<!-- /{name} -->)", "\n".join([r"\1", *lines, r"\2"]), text
+        )
     check_or_update(page, text)
 
 
@@ -96,6 +115,8 @@ def test_notebook(monkeypatch):
     monkeypatch.setenv("PLOOMBER_VERSION_CHECK_DISABLED", "true")
     notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": ROOT / "examples"}}).execute()
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
     assert sum("image/png" in data for data in shown) == 3
     assert any("[&#x27;acoustic_db&#x27;]" in data.get("text/html", "") for data in shown)

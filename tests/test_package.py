@@ -35,8 +35,11 @@ def test_works_where_no_cache_can_be_written(tmp_path):
         path.with_name("__pycache__").touch()
     (tmp_path / "home").touch()
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")}
-    query = "WITH t AS (FROM (VALUES (0, 'a'), (1, 'b'))) SELECT score FROM rough_score('t', measure := 'entropy')"
+    query = """WITH t AS (FROM (VALUES (0, 'a'), (1, 'b')))
+        SELECT score FROM rough_score('t', measure := 'entropy')"""
     command = [sys.executable, "-m", "duckrough", "sql", query, "--format", "csv"]
-    finished = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    finished = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
     assert (finished.stdout, finished.stderr) == ("score\n0.0\n", "")
     assert not list(tmp_path.rglob("*.nbi"))

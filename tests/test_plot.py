@@ -38,10 +38,14 @@ def test_boundary(sensors):
     rings = plot.boundary(sensors, "t", "a", "$b^$").collections[-1].get_offsets()
     regions = column(call(sensors, "granules", attributes=["a", "$b^$"]), "region")
     points = sensors.sql('SELECT a, "$b^$" FROM t').fetchall()
-    assert list(map(tuple, rings)) == [point for point, region in zip(points, regions, strict=True) if region == "boundary"]
+    assert list(map(tuple, rings)) == [
+        point for point, region in zip(points, regions, strict=True) if region == "boundary"
+    ]
 
 
 def test_history(sensors):
     duckrough.track(sensors, "t")
-    labels = [label.get_text().replace("\\", "") for label in plot.history(sensors, "t").get_yticklabels()]
+    labels = [
+        label.get_text().replace("\\", "") for label in plot.history(sensors, "t").get_yticklabels()
+    ]
     assert labels == column(call(sensors, "current"), "attribute")

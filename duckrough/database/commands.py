@@ -18,7 +18,8 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
     cursor = request.link.cursor()
     if cursor is None:
         raise RoughError(
-            "the connection that registered duckrough is closed; call duckrough.register on this one"
+            "the connection that registered duckrough is closed; call "
+            "duckrough.register on this one"
         )
     with cursor, ThreadPoolExecutor(1, "duckrough-command") as thread:
         running = thread.submit(command, Tracker(cursor, name, possible))

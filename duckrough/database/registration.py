@@ -147,7 +147,8 @@ def _present_macros(
 def _writable_catalog(connection: DuckDBPyConnection) -> list[str]:
     rows = connection.execute(
         "SELECT database_name FROM duckdb_databases() "
-        "WHERE database_name = current_database() AND type = 'duckdb' AND NOT readonly AND NOT internal"
+        "WHERE database_name = current_database() AND type = 'duckdb' AND "
+        "NOT readonly AND NOT internal"
     ).fetchall()
     return [name for (name,) in rows]
 

@@ -33,7 +33,8 @@ def fold(request: Request) -> list[Columns]:
     row = request.value("tracked")
     if row is None:
         raise RoughError(
-            "a tracked table can be written only while its database is the current one; USE it first"
+            "a tracked table can be written only while its database is "
+            "the current one; USE it first"
         )
     entry, stored = Entry.from_row(row), StoredObjects(request.rows("objects"))
     try:

@@ -7,6 +7,7 @@ usually only the winner needs an exact count.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,8 @@ from duckrough.granulation.lanes import (
     tally,
     to_int16,
 )
-from duckrough.granulation.pairs import BLOCK, Pairs, PairScan, partner_tiles
+from duckrough.granulation.pair_list import PairList
+from duckrough.granulation.pairs import BLOCK, Pairs, PairScan, Partners, partner_tiles
 from duckrough.granulation.rows import BATCH, Rows, collect_rows, live_rows, measure_rows
 from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler
 from duckrough.granulation.space import Space
@@ -42,70 +44,53 @@ _BUFFERED_ROWS = 128
 _LISTED_BATCH = 1024
 
 
+class Grid(NamedTuple):
+    positions: Array  # int16 [object, attribute], padded to whole vectors
+    steps: np.float32  # To one delta.
+    fits: Array  # [attribute]
+
+
 class Bounds:
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._fits = space.extents <= _WIDEST_EXTENT
-        widest = space.extents[self._fits].max(initial=1.0)
-        self._steps = np.float32(min(_GRID_TOP / widest, _FINEST_STEPS))
+        fits = space.extents <= _WIDEST_EXTENT
+        steps = np.float32(min(_GRID_TOP / space.extents[fits].max(initial=1.0), _FINEST_STEPS))
         padded_width = -(-space.table.width // WIDTH) * WIDTH
-        self._grid = aligned_empty((space.table.size, padded_width), np.int16)
-        _fill_grid(space.coordinates, self._steps, self._grid)
+        self.grid = Grid(aligned_empty((space.table.size, padded_width), np.int16), steps, fits)
+        _fill_grid(space.coordinates, steps, self.grid.positions)
 
     def from_tiles(self, scan: PairScan, candidates: Sequence[int]) -> Array:
-        # The kernel takes two candidates at a time.
-        columns = tile_columns(
-            scan.tiles, self._grid.T, [*candidates, *candidates[: len(candidates) % 2]]
-        )
-        shared = (scan.tiles, scan.ruler, scan.partners, scan.blocks, columns, self._steps)
+        even = [*candidates, *candidates[: len(candidates) % 2]]  # The kernel takes two at a time.
+        columns = tile_columns(scan.tiles, self.grid.positions.T, even)
+        shared = (scan.tiles, scan.ruler, scan.partners, scan.blocks, columns, self.grid.steps)
         parts = scan.parts(20 + 3 * (len(scan.attributes) + len(candidates)), scan.blocks)
         bounds = self._space.workers.total(_bound_tiles_part, shared, parts)
-        return np.where(self._fits[np.asarray(candidates)], bounds[: len(candidates)], 0)
+        return np.where(self.grid.fits.take(candidates), bounds[: len(candidates)], 0)
 
-    def from_list(self, pairs: Sequence[Pairs], ruler: Ruler, candidates: Sequence[int]) -> Array:
-        def bound(part: int) -> Array:
-            bounds = np.zeros(self._grid.shape[1], np.int64)
-            radii = np.empty(_LISTED_BATCH, np.int16)
-            _bound_listed(
-                pairs[part],
-                ruler,
-                self._grid,
-                self._steps,
-                radii,
-                np.empty(WIDTH, np.int16),
-                bounds,
-            )
-            return bounds
-
-        cost = sum(part.size for part in pairs) * self._grid.shape[1] / 8
-        bounds = np.sum(self._space.workers.each(bound, len(pairs), cost), axis=0)
-        return np.where(self._fits, bounds[: len(self._fits)], 0).take(candidates)
-
-
-def bounds_alone(space: Space, candidates: Sequence[int]) -> Array:
-    """The bounds with no attribute chosen yet, from a histogram of each candidate."""
-    order = np.argsort(space.table.labels, kind="stable")
-    chosen, parts = np.array(candidates), space.workers.threads
-    bins = min(max(space.table.size, 256), 8192)
-    scales = (bins - 2) / np.maximum(space.extents[chosen], 1)
-    bounds = np.empty(len(chosen), np.int64)
-
-    def bound(part: int) -> None:
-        span = slice(part * len(chosen) // parts, (part + 1) * len(chosen) // parts)
-        histograms = np.empty((2, bins + 1), np.int64)
-        sizes = space.table.class_sizes
-        _bound_alone(
-            space.coordinates, chosen[span], scales[span], order, sizes, histograms, bounds[span]
+    def from_list(self, listed: PairList) -> Array:
+        """A bound for every attribute."""
+        ruler, cost = (
+            self._space.ruler(listed.attributes),
+            listed.size * self.grid.positions.shape[1] / 8,
         )
+        bounds = self._space.workers.each(
+            lambda part: bound_listed(listed.parts[part], ruler, self.grid), len(listed.parts), cost
+        )
+        total: Array = np.sum(bounds, axis=0)
+        return total
 
-    space.workers.each(bound, parts, 10 * len(chosen) * len(order))
-    return bounds
+
+def bound_listed(pairs: Pairs, ruler: Ruler, grid: Grid) -> Array:
+    bounds = np.zeros(grid.positions.shape[1], np.int64)
+    radii, spilled = np.empty(_LISTED_BATCH, np.int16), np.empty(WIDTH, np.int16)
+    _bound_listed(pairs, ruler, grid.positions, grid.steps, radii, spilled, bounds)
+    return np.where(grid.fits, bounds[: len(grid.fits)], 0)
 
 
 def _bound_tiles_part(
     tiles: Tiles,
     ruler: Ruler,
-    partners: Array,
+    partners: Partners,
     blocks: Array,
     columns: Array,
     steps: np.float32,
@@ -137,34 +122,6 @@ def _fill_grid(coordinates: Array, steps: np.float32, grid: Array) -> None:
             position = coordinates[attribute, member] * steps + np.float32(0.5)
             # A value that matches anything may stand anywhere: the bound only gets lower.
             grid[member, attribute] = np.int16(position) if position < _GRID_TOP + 2 else 0
-
-
-@kernel
-def _bound_alone(
-    coordinates: Array,
-    candidates: Array,
-    scales: Array,
-    order: Array,
-    class_sizes: Array,
-    histograms: Array,
-    bounds: Array,
-) -> None:
-    """Each class in turn meets the running totals of the classes before it."""
-    counts, below = histograms[0], histograms[1]
-    top = len(counts) - 1
-    for position in range(len(candidates)):
-        values, scale = coordinates[candidates[position]], scales[position]
-        reach = int(scale - 1.01)  # Objects this many bins apart are surely neighbours.
-        counts[:], below[:], found, start = 0, 0, 0, 0
-        for size in class_sizes if scale > 1.01 else class_sizes[:0]:
-            for member in order[start : start + size]:
-                at = int(values[member] * scale) if values[member] > 0 else 0
-                counts[at] += 1
-                found += below[min(at + reach + 1, top)] - below[max(at - reach, 0)]
-            start += size
-            for at in range(top):
-                below[at + 1] = below[at] + counts[at]
-        bounds[position] = found
 
 
 @inlined
@@ -205,7 +162,7 @@ def count_survivors(
 def _bound_tiles(
     tiles: Tiles,
     ruler: Ruler,
-    partners: Array,
+    partners: Partners,
     blocks: Array,
     columns: Array,
     steps: np.float32,
@@ -215,8 +172,8 @@ def _bound_tiles(
     bounds: Array,
 ) -> None:
     for block in blocks:
-        for group in range(partners[block] // WIDTH, len(tiles.low)):
-            for tile in range(block, min(block + BLOCK, len(partners))):
+        for group in range(partners.first[block] // WIDTH, len(tiles.low)):
+            for tile in range(block, min(block + BLOCK, len(tiles.sizes))):
                 near = partner_tiles(tiles, tile, partners, group, ruler)
                 count, _ = collect_rows(tiles, tile, tiles, group, near, ruler, False, rows)
                 buffered = 0

@@ -103,7 +103,8 @@ class ClusterWorkers(Workers):
             self.check()
             time.sleep(0.1)
         raise RoughError(
-            "the Dask client is closed or has no workers; register a running one, or unregister and register again"
+            "the Dask client is closed or has no workers; register a running one, "
+            "or unregister and register again"
         )
 
     def _attempt(

@@ -108,7 +108,7 @@ def _meet(
     own_counts: Array,
     other_counts: Array,
 ) -> None:
-    """Raise the counts on both sides, for near tiles that are all of this tile's class or all not."""
+    """Raise the counts on both sides, for near tiles of one kind: of this tile's class or not."""
     count, whole_rows = collect_rows(
         own, tile, others, group, near, ruler, is_small(own, tile, ruler.norm), rows
     )

@@ -6,11 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from duckrough.arrays import Array
-from duckrough.granulation.compiling import kernel
-from duckrough.granulation.lanes import item
+from duckrough.granulation.compiling import inlined, kernel
+from duckrough.granulation.lanes import WIDTH, bits, item, load, lowest_bit, store
 from duckrough.granulation.pairs import Pairs, empty_pairs
-from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, NO_ATTRIBUTE, Ruler, are_neighbors
+from duckrough.granulation.ruler import (
+    NO_ATTRIBUTE,
+    Ruler,
+    are_neighbors,
+    extend,
+)
 from duckrough.granulation.space import Space
+from duckrough.lazy import lazy_property
 
 _CYCLES_PER_PAIR = 6
 _SMALLEST_SHARED_LIST = 100_000
@@ -22,7 +28,7 @@ class PairList:
     attributes: tuple[int, ...]
     parts: list[Pairs]
 
-    @property
+    @lazy_property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
@@ -36,15 +42,13 @@ class PairList:
 
         def narrow(index: int) -> Pairs:
             source = self.parts[index]
-            kept = empty_pairs(source.size)
-            size = _narrow(source, self.space.coordinates, ruler, len(self.attributes), kept)
+            kept = narrow_pairs(source, self.space.coordinates, ruler, len(self.attributes))
             # Copying a short result frees the room that it did not need.
-            kept = kept._replace(size=size)
-            return _join([kept]) if size * 2 < source.size else kept
+            return join_pairs([kept]) if kept.size * 2 < source.size else kept
 
         parts = self.space.workers.each(narrow, len(self.parts), self.size * _CYCLES_PER_PAIR)
         if len(parts) > 1 and sum(part.size for part in parts) < _SMALLEST_SHARED_LIST:
-            parts = [_join(parts)]
+            parts = [join_pairs(parts)]
         return PairList(self.space, combined, parts)
 
     def section(self, start: float, stop: float) -> "PairList":
@@ -56,42 +60,65 @@ class PairList:
         return PairList(self.space, self.attributes, parts)
 
 
-def _join(parts: Sequence[Pairs]) -> Pairs:
+def narrow_pairs(source: Pairs, coordinates: Array, ruler: Ruler, known: int) -> Pairs:
+    """The pairs that are neighbours by the ruler, of whose attributes the first are known."""
+    kept = empty_pairs(source.size)
+    return kept._replace(
+        size=_narrow(source, coordinates, ruler, known, np.zeros(512, np.float32), kept)
+    )
+
+
+def join_pairs(parts: Sequence[Pairs]) -> Pairs:
     joined = empty_pairs(sum(part.size for part in parts))
     for field, array in enumerate(joined[:3]):
         np.concatenate([part[:3][field][: part.size] for part in parts], out=array[: joined.size])
     return joined
 
 
+@inlined
+def _extend_batch(
+    source: Pairs, start: int, size: int, coordinates: Array, column: int, norm: int, batch: Array
+) -> None:
+    for index in range(size):
+        first, second = item(source.first, start + index), item(source.second, start + index)
+        batch[np.uint64(index)] = item(coordinates, column + first) - item(
+            coordinates, column + second
+        )
+    for index in range(0, size, WIDTH):
+        store(batch, index, extend(load(source.distance, start + index), load(batch, index), norm))
+
+
 @kernel
-def _narrow(source: Pairs, coordinates: Array, ruler: Ruler, known: int, kept: Pairs) -> int:
-    """Filter by one new attribute after the other, then settle the doubtful pairs."""
-    size, doubtful = source.size, 0
+def _narrow(
+    source: Pairs, coordinates: Array, ruler: Ruler, known: int, batch: Array, kept: Pairs
+) -> int:
+    """Filter by one new attribute after the other. Doubtful pairs are settled at the last."""
+    total = source.size
     for position in range(known, len(ruler.attributes)):
-        column = ruler.attributes[position] * coordinates.shape[1]
-        count, doubtful = np.uint64(0), 0
-        for index in range(size):
-            first, second = item(source.first, index), item(source.second, index)
-            gap = abs(item(coordinates, column + first) - item(coordinates, column + second))
-            gap = gap if gap > 0 else np.float32(0)
-            distance = item(source.distance, index)
-            if ruler.norm == CHEBYSHEV:
-                distance = gap if gap > distance else distance
-            else:
-                distance += gap if ruler.norm == MANHATTAN else gap * gap
-            kept.first[count], kept.second[count], kept.distance[count] = first, second, distance
-            count += np.uint64(distance <= ruler.maybe)
-            doubtful += distance > ruler.sure
-        doubtful -= size - int(np.int64(count))
-        size, source = int(np.int64(count)), kept
-    # A doubtful pair that fails gives its place to the last one.
-    index = size
-    while doubtful:
-        index -= 1
-        if item(kept.distance, index) > ruler.sure:
-            doubtful -= 1
-            if not are_neighbors(ruler, NO_ATTRIBUTE, kept.first[index], kept.second[index]):
-                size -= 1
-                kept.first[index], kept.second[index] = kept.first[size], kept.second[size]
-                kept.distance[index] = kept.distance[size]
-    return size
+        column, count = ruler.attributes[position] * coordinates.shape[1], 0
+        is_last = position + 1 == len(ruler.attributes)
+        for start in range(0, total, len(batch)):
+            size = min(total - start, len(batch))
+            _extend_batch(source, start, size, coordinates, column, ruler.norm, batch)
+            for offset in range(0, size, WIDTH):
+                at, distance = start + offset, load(batch, offset)
+                near = bits(distance <= ruler.maybe) & (1 << min(size - offset, WIDTH)) - 1
+                doubtful = near & bits(distance > ruler.sure) if is_last else 0
+                while doubtful:
+                    lane = lowest_bit(doubtful)
+                    doubtful &= doubtful - 1
+                    if not are_neighbors(
+                        ruler, NO_ATTRIBUTE, source.first[at + lane], source.second[at + lane]
+                    ):
+                        near ^= 1 << lane
+                while near:
+                    lane, slot = lowest_bit(near), np.uint64(count)
+                    near &= near - 1
+                    kept.first[slot], kept.second[slot] = (
+                        item(source.first, at + lane),
+                        item(source.second, at + lane),
+                    )
+                    kept.distance[slot] = item(batch, offset + lane)
+                    count += 1
+        total, source = count, kept
+    return total

@@ -1,6 +1,7 @@
 """Counts and lists pairs of neighbours: all of them, or only the conflicts."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -55,38 +56,56 @@ class PairCounts(NamedTuple):
     def total(self) -> int:
         return int(self.by_tile.sum())
 
+    def by_block(self, blocks: Array) -> Array:
+        sizes: Array = self.by_tile[blocks[:, None] + np.arange(BLOCK)].sum(axis=1)
+        return sizes
+
+
+class Partners(NamedTuple):
+    """Which tiles each tile meets."""
+
+    first: Array  # [tile]: from this one on
+    masks: Array  # [tile]: and in each group only these
+
 
 class PairScan:
-    """Meets each pair of objects in different tiles once: a tile looks from `partners[tile]` on."""
+    """Meets each pair of objects in different classes once, or else in different tiles."""
 
     def __init__(
-        self, space: Space, attributes: Sequence[int], tiles: Tiles, conflicts: bool
+        self, space: Space, attributes: Sequence[int], tiles: Tiles, conflicts: bool = True
     ) -> None:
         self.space, self.attributes, self.tiles = space, tuple(attributes), tiles
         self.ruler = space.ruler(attributes)
         count = len(tiles.sizes)
-        self.partners = (
-            tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
+        first = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
+        self.partners = Partners(first, np.full(count, -1))
+        self.blocks = np.arange(0, np.searchsorted(first, count), BLOCK)
+
+    def thinned(self, factor: int) -> "PairScan":
+        """A scan of an even share of the pairs of tiles. The factor is at least 32."""
+        slots = np.arange(len(self.tiles.sizes)) * 13 % factor
+        thinned = copy(self)
+        thinned.partners = self.partners._replace(
+            masks=np.where(slots < WIDTH, 1 << slots % WIDTH, 0)
         )
-        self.blocks = np.arange(0, np.searchsorted(self.partners, count), BLOCK)
+        return thinned
 
     def parts(self, cycles_per_row: float, blocks: Array) -> int:
-        rows = (len(self.partners) - self.partners[blocks]).sum() * BLOCK * WIDTH
+        rows = (len(self.tiles.sizes) - self.partners.first[blocks]).sum() * BLOCK * WIDTH
         return self.space.workers.split(rows * cycles_per_row / 2, len(blocks))
 
     def count(
         self,
         blocks: Array | None = None,
-        boxes_only: bool = False,
         watch: Callable[[int], None] | None = None,
     ) -> PairCounts:
         """Count the pairs of some blocks, or of all.
 
-        `boxes_only` gives a lower bound. `watch` is told the running total, and may raise.
+        `watch` is told the running total, and may raise.
         """
         blocks = self.blocks if blocks is None else blocks
-        parts = self.parts(0.5 if boxes_only else 8 + 3 * len(self.attributes), blocks)
-        by_tile = np.zeros(len(self.partners) + BLOCK, np.int64)
+        parts = self.parts(8 + 3 * len(self.attributes), blocks)
+        by_tile = np.zeros(len(self.tiles.sizes) + BLOCK, np.int64)
         tested = found = 0
 
         def collect(part: int, result: tuple[Array, int]) -> None:
@@ -97,13 +116,13 @@ class PairScan:
                 found += int(result[0].sum())
                 watch(found)
 
-        shared = (self.tiles, self.ruler, self.partners, blocks, boxes_only)
+        shared = (self.tiles, self.ruler, self.partners, blocks)
         self.space.workers.scan(_count_part, shared, parts, collect)
         return PairCounts(by_tile, tested)
 
     def list(self, counts: PairCounts) -> list[Pairs]:
         """The pairs that `count` found."""
-        sizes = counts.by_tile[self.blocks[:, None] + np.arange(BLOCK)].sum(axis=1)
+        sizes = counts.by_block(self.blocks)
         shared = (self.tiles, self.ruler, self.partners, self.blocks[sizes > 0], sizes[sizes > 0])
         parts = self.parts(12 + 3 * len(self.attributes), self.blocks[sizes > 0])
         return self.space.workers.gather(_list_part, shared, parts)
@@ -112,15 +131,14 @@ class PairScan:
 def _count_part(
     tiles: Tiles,
     ruler: Ruler,
-    partners: Array,
+    partners: Partners,
     blocks: Array,
-    boxes_only: bool,
     part: int,
     parts: int,
 ) -> tuple[Array, int]:
     own = blocks[part::parts].copy()
     counts = np.zeros((len(own), BLOCK), np.int64)
-    return counts, _count(tiles, ruler, partners, own, boxes_only, Rows.allocate(), counts)
+    return counts, _count(tiles, ruler, partners, own, Rows.allocate(), counts)
 
 
 def empty_pairs(size: int) -> Pairs:
@@ -130,16 +148,31 @@ def empty_pairs(size: int) -> Pairs:
 
 
 def _list_part(
-    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, sizes: Array, part: int, parts: int
+    tiles: Tiles,
+    ruler: Ruler,
+    partners: Partners,
+    blocks: Array,
+    sizes: Array,
+    part: int,
+    parts: int,
 ) -> Pairs:
-    pairs = empty_pairs(int(sizes[part::parts].sum()))
-    _list(tiles, ruler, partners, blocks[part::parts].copy(), Rows.allocate(), pairs)
+    return list_blocks(
+        tiles, ruler, partners, blocks[part::parts].copy(), int(sizes[part::parts].sum())
+    )
+
+
+def list_blocks(tiles: Tiles, ruler: Ruler, partners: Partners, blocks: Array, size: int) -> Pairs:
+    """`size` must be the count of these blocks' pairs."""
+    pairs = empty_pairs(size)
+    _list(tiles, ruler, partners, blocks, Rows.allocate(), pairs)
     return pairs
 
 
 @inlined
-def partner_tiles(tiles: Tiles, tile: int, partners: Array, group: int, ruler: Ruler) -> int:
-    wanted = tiles_between(group, item(partners, tile), len(partners))
+def partner_tiles(tiles: Tiles, tile: int, partners: Partners, group: int, ruler: Ruler) -> int:
+    wanted = tiles_between(group, item(partners.first, tile), len(tiles.sizes)) & item(
+        partners.masks, tile
+    )
     return near_tiles(tiles, tile, tiles, group, wanted, ruler)
 
 
@@ -147,19 +180,18 @@ def partner_tiles(tiles: Tiles, tile: int, partners: Array, group: int, ruler: R
 def _count(
     tiles: Tiles,
     ruler: Ruler,
-    partners: Array,
+    partners: Partners,
     blocks: Array,
-    boxes_only: bool,
     rows: Rows,
     counts: Array,
 ) -> int:
     tested = 0
     for index in range(len(blocks)):
         block, small = blocks[index], 0
-        stop = min(block + BLOCK, len(partners))
+        stop = min(block + BLOCK, len(tiles.sizes))
         for tile in range(block, stop):
             small |= is_small(tiles, tile, ruler.norm) << (tile - block)
-        for group in range(partners[block] // WIDTH, len(tiles.low)):
+        for group in range(partners.first[block] // WIDTH, len(tiles.low)):
             for tile in range(block, stop):
                 near = partner_tiles(tiles, tile, partners, group, ruler)
                 if not near:
@@ -177,7 +209,7 @@ def _count(
                     tiles, tile, tiles, group, near, ruler, tests_whole, rows
                 )
                 found = (whole_rows + more_whole_rows) * tiles.sizes[tile]
-                for start in range(0, 0 if boxes_only else count, BATCH):
+                for start in range(0, count, BATCH):
                     size = min(count - start, BATCH)
                     measure_rows(tiles, tile, tiles, ruler, rows, start, size)
                     found += count_measured(tiles, tile, ruler, rows, start, size)
@@ -218,12 +250,12 @@ def _list_measured(
 
 @kernel
 def _list(
-    tiles: Tiles, ruler: Ruler, partners: Array, blocks: Array, rows: Rows, pairs: Pairs
+    tiles: Tiles, ruler: Ruler, partners: Partners, blocks: Array, rows: Rows, pairs: Pairs
 ) -> None:
     listed = 0
     for block in blocks:
-        for group in range(partners[block] // WIDTH, len(tiles.low)):
-            for tile in range(block, min(block + BLOCK, len(partners))):
+        for group in range(partners.first[block] // WIDTH, len(tiles.low)):
+            for tile in range(block, min(block + BLOCK, len(tiles.sizes))):
                 near = partner_tiles(tiles, tile, partners, group, ruler)
                 count, _ = collect_rows(tiles, tile, tiles, group, near, ruler, False, rows)
                 for start in range(0, count, BATCH):

@@ -7,8 +7,8 @@ from duckrough.granulation.space import Space
 from duckrough.granulation.workers import Workers
 from duckrough.lazy import lazy_property
 from duckrough.options import Options
-from duckrough.reduction.conflicts import Correlation, Entropy
 from duckrough.reduction.counted import Error, Information, VariablePrecision
+from duckrough.reduction.entropy import Correlation, Entropy
 from duckrough.reduction.fuzzy import Fuzzy
 from duckrough.reduction.measure import Measure
 from duckrough.reduction.positive_region import PositiveRegion

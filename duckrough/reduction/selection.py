@@ -175,7 +175,7 @@ class _Climb:
         return best
 
     def _is_real_gain(self, before: Sequence[int], after: Sequence[int]) -> bool:
-        """The best of many tries gains a little by chance, so a gain must stand out of its noise."""
+        """The best of many tries gains a little by chance, so a gain must stand out."""
         guide = self._guide
         old, new = guide.terms(before), guide.terms(after)
         total = float(exact_sum(new - old))

@@ -62,7 +62,8 @@ def read_classes(column: Column) -> Categories:
 def refuse_many_classes(name: str, classes: int, objects: int, about: str = "") -> None:
     if objects >= FEWEST_TO_JUDGE and classes > min(objects / 2, MAX_CLASSES):
         raise RoughError(
-            f"the decision {shown(name)} has {about}{classes:,} classes for {objects:,} objects, so it "
+            f"the decision {shown(name)} has {about}{classes:,} classes for "
+            f"{objects:,} objects, so it "
             "looks continuous or like an identifier; name the class column in decision :=, "
             "or bin this one in a view"
         )
@@ -71,6 +72,7 @@ def refuse_many_classes(name: str, classes: int, objects: int, about: str = "") 
 def refuse_one_class(name: str, classes: Sequence[str]) -> None:
     if len(classes) == 1:
         raise RoughError(
-            f"the decision {shown(name)} has only one class, {shown(classes[0])}, so there is nothing "
+            f"the decision {shown(name)} has only one class, "
+            f"{shown(classes[0])}, so there is nothing "
             "to tell apart; add rows of another class, or name another column in decision :="
         )

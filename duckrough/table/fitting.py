@@ -183,6 +183,7 @@ def kept_attributes(
         if name not in positions and not (may_wait and role.reason in (CONSTANT, EMPTY)):
             what = "the decision" if role.role == "decision" else f"left out ({role.reason})"
             raise RoughError(
-                f"keep names {shown(name)}, which is {what}; keep only attributes, as rough_columns lists them"
+                f"keep names {shown(name)}, which is {what}; keep only attributes, "
+                "as rough_columns lists them"
             )
     return [positions[name] for name in names if name in positions]

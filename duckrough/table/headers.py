@@ -75,6 +75,8 @@ def _refuse_row_as_header(columns: Sequence[Column]) -> None:
         ):
             return
     raise RoughError(
-        f"each column name, such as {shown(columns[0].name)}, is also a value in its column; remove "
-        "the repeated header, or if the file has none use a view on read_csv('file.csv', header = false)"
+        f"each column name, such as {shown(columns[0].name)}, is also a "
+        "value in its column; remove "
+        "the repeated header, or if the file has none use a view on "
+        "read_csv('file.csv', header = false)"
     )

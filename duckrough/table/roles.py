@@ -37,7 +37,8 @@ class RoleRules:
         if decision in (self._listed or ()) or decision in self._excluded:
             option = "exclude" if decision in self._excluded else "attributes"
             raise RoughError(
-                f"{option} names {shown(decision)}, which is the decision; take it out of {option}, "
+                f"{option} names {shown(decision)}, which is the decision; "
+                f"take it out of {option}, "
                 "or name another column in decision :="
             )
 

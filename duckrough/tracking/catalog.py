@@ -66,7 +66,8 @@ def read_entry(connection: DuckDBPyConnection, table: TableName) -> Entry | None
 
 def trigger_names(connection: DuckDBPyConnection, table: TableName, entry: Entry) -> list[str]:
     rows = connection.execute(
-        "SELECT trigger_name FROM duckdb_triggers() WHERE database_name = ? AND starts_with(trigger_name, ?)",
+        "SELECT trigger_name FROM duckdb_triggers() WHERE database_name = ? "
+        "AND starts_with(trigger_name, ?)",
         [table.catalog, f"{TRIGGER_PREFIX}{entry.table_id}_"],
     ).fetchall()
     return [name for (name,) in rows]
@@ -79,10 +80,12 @@ def refuse_unsuitable_database(connection: DuckDBPyConnection, table: TableName,
     ).fetchall()
     if read_only:
         raise RoughError(
-            f"the database {shown(table.catalog)} is read-only, and tracking writes to it; open it for writing"
+            f"the database {shown(table.catalog)} is read-only, and tracking "
+            "writes to it; open it for writing"
         )
     if mode == "immediate" and (version or "").startswith(("v0.", "v1.")):
         raise RoughError(
-            f"the database {shown(table.catalog)} has the storage format of DuckDB 1.x, which has no "
+            f"the database {shown(table.catalog)} has the storage format "
+            "of DuckDB 1.x, which has no "
             "triggers; use mode := 'deferred'"
         )

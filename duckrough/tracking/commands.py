@@ -180,7 +180,8 @@ class Tracker:
     def _report(self, table: TableName, entry: Entry, note: str | None) -> dict[str, Any]:
         names = ("batch", "objects", "attributes", "added", "removed")
         (latest,) = self._connection.execute(
-            f"SELECT {', '.join(names)} FROM {identifier(table.catalog, 'rough', 'tracked_history')} "
+            f"SELECT {', '.join(names)} FROM "
+            f"{identifier(table.catalog, 'rough', 'tracked_history')} "
             "WHERE table_id = ? ORDER BY batch DESC LIMIT 1",
             [entry.table_id],
         ).fetchall()

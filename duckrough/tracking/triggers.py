@@ -6,6 +6,7 @@ from duckrough.templates import read_sql, read_statements
 from duckrough.tracking.state import FORMAT_VERSION, Entry
 
 TRIGGER_PREFIX = f"rough_v{FORMAT_VERSION}_"
+_CURRENT_CATALOG = """'"' || replace(current_database(), '"', '""') || '".'"""
 _EVENTS = ("insert", "update", "delete")
 _STEPS = ("fold", "objects", "history", "state", "clear")
 TRIGGER_COUNT = len(_EVENTS) * len(_STEPS)
@@ -31,7 +32,7 @@ def fold_statements(
         if not in_trigger:
             return literal(identifier(table.catalog, schema, name))
         # A stored catalog name breaks under another alias, and none at all finds TEMP tables.
-        return f"""'"' || replace(current_database(), '"', '""') || '".' || {literal(identifier(schema, name))}"""
+        return f"{_CURRENT_CATALOG} || {literal(identifier(schema, name))}"
 
     # In a database that is itself called rough, the bare schema name is ambiguous.
     is_bare = in_trigger and table.catalog.lower() != "rough"

@@ -23,9 +23,11 @@ def names(con, source="'t'"):
 def test_join_cte_view_and_ctas(fresh):
     create_sensors(fresh)
     chosen = attributes(fresh)
-    joined = "SELECT name FROM rough_reduct('t') JOIN rough_columns('t') ON name = attribute ORDER BY step"
+    joined = """SELECT name FROM rough_reduct('t') JOIN rough_columns('t')
+        ON name = attribute ORDER BY step"""
     assert fresh.sql(joined).fetchall() == [(name,) for name in chosen]
-    cte = "WITH input AS (SELECT b AS delta, status AS source FROM t) SELECT attribute FROM rough_reduct('input')"
+    cte = """WITH input AS (SELECT b AS delta, status AS source FROM t)
+        SELECT attribute FROM rough_reduct('input')"""
     assert fresh.sql(cte).fetchall() == [("delta",)]
     fresh.execute("CREATE VIEW v AS FROM rough_reduct('t'); CREATE TABLE saved AS FROM v")
     fresh.execute("UPDATE t SET b = 0")
@@ -40,7 +42,8 @@ def test_prepared_statement_and_lateral_delta(con):
     assert [
         (delta, con.execute(f"EXECUTE p({delta})").fetchall()[0][0]) for delta in (0.1, 0.3)
     ] == expected
-    lateral = "SELECT d::DOUBLE, max(score) FROM (VALUES (0.1), (0.3)) v(d), rough_reduct('t', delta := d) GROUP BY d ORDER BY d"
+    lateral = """SELECT d::DOUBLE, max(score) FROM (VALUES (0.1), (0.3)) v(d),
+        rough_reduct('t', delta := d) GROUP BY d ORDER BY d"""
     assert con.sql(lateral).fetchall() == expected
 
 
@@ -91,7 +94,7 @@ def test_registering_twice_and_after_the_registering_connection_closed(tmp_path)
         assert names(second) == ANSWER
         second.execute("INSERT INTO t FROM t LIMIT 5")
         assert call(second, "status")[0]["objects"] == 305
-        with pytest.raises(duckdb.Error, match="call duckrough.register"):
+        with pytest.raises(duckdb.Error, match=r"call duckrough\.register"):
             second.execute("CALL rough_refresh('t')")
         duckrough.register(second)
         assert call(second, "refresh")[0]["objects"] == 305
@@ -148,7 +151,8 @@ def test_works_on_a_file_of_duckdb_1(tmp_path):
 def test_names_stay_names(fresh, name):
     create_sensors(fresh)
     fresh.execute(
-        f"CREATE TABLE {identifier(name)} AS SELECT a AS {identifier(name)}, status AS {identifier(name + '!')} FROM t"
+        f"CREATE TABLE {identifier(name)} AS SELECT a AS {identifier(name)}, status "
+        f"AS {identifier(name + '!')} FROM t"
     )
     for sample in (None, 100):
         (row,) = call(
@@ -162,14 +166,16 @@ def test_columns_may_be_named_like_options(con):
     create_sensors(con)
     expected = [row["score"] for row in call(con, "reduct", sample=100)]
     con.execute(
-        'CREATE OR REPLACE TABLE t AS SELECT a AS "sample", twin AS seed, b AS source, status AS decision FROM t'
+        "CREATE OR REPLACE TABLE t AS "
+        'SELECT a AS "sample", twin AS seed, b AS source, status AS decision FROM t'
     )
     assert [row["score"] for row in call(con, "reduct", sample=100)] == expected
 
 
 def test_each_function_has_a_comment(con):
     comments = con.sql(
-        "SELECT function_name, comment FROM duckdb_functions() WHERE starts_with(function_name, 'rough_')"
+        "SELECT function_name, comment FROM duckdb_functions() WHERE "
+        "starts_with(function_name, 'rough_')"
     )
     assert set(comments.fetchall()) == {
         (function.sql_name, function.summary) for function in PUBLIC_FUNCTIONS.values()

@@ -37,7 +37,8 @@ def test_neighbors(con, seed, sizes):
     case = random_case(seed, sizes)
     table, conflicts = case.load(con), seed % 3 == 0
     found = con.sql(
-        f"FROM rough_neighbors('t', conflicts := {conflicts}, {', '.join(f'{k} := {v!r}' for k, v in case.options.items())})"
+        f"FROM rough_neighbors('t', conflicts := {conflicts}, "
+        f"{', '.join(f'{k} := {v!r}' for k, v in case.options.items())})"
     ).fetchnumpy()
     first, second = np.nonzero(np.triu(table.neighbors(table.names) & ~(table.same & conflicts), 1))
     positions = np.array(table.rows) + 1

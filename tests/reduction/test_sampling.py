@@ -76,9 +76,11 @@ def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, monkeypatch)
     con.execute(
         """CREATE TABLE t AS SELECT
             range AS counter,
-            CASE range WHEN 777 THEN 50 WHEN 778 THEN 1e9 WHEN 779 THEN 'inf'::DOUBLE ELSE range % 10 END AS x,
+            CASE range WHEN 777 THEN 50 WHEN 778 THEN 1e9 WHEN 779 THEN 'inf'::DOUBLE
+                ELSE range % 10 END AS x,
             if(range = 777, '-7,5', (range % 50)::VARCHAR || ',25') AS y,
-            CASE WHEN range = 5 THEN 'rare' WHEN range = 778 THEN NULL ELSE ['p', 'q'][range % 2 + 1] END AS kind,
+            CASE WHEN range = 5 THEN 'rare' WHEN range = 778 THEN NULL
+                ELSE ['p', 'q'][range % 2 + 1] END AS kind,
             '?' AS blank, now() AS seen_at
         FROM range(2_000_000)"""
     )

@@ -5,7 +5,15 @@ import itertools
 import numpy as np
 import pytest
 
-from duckrough.reduction import conflicts
+from duckrough.granulation import conflicts, lookahead
+from duckrough.granulation.bounds import Bounds
+from duckrough.granulation.histograms import histogram_bounds
+from duckrough.granulation.pair_list import PairList
+from duckrough.granulation.pairs import PairScan
+from duckrough.granulation.space import Space
+from duckrough.granulation.tiles import make_tiles
+from duckrough.granulation.workers import Workers
+from duckrough.table.encoded import DecisionTable
 from tests import naive
 from tests.support import Case, attributes, call, column, create, random_case
 
@@ -60,12 +68,19 @@ def test_matches_brute_force_over_several_groups_of_tiles(con, seed, setting):
     check_reduct(con, case, **setting)
 
 
-@pytest.mark.parametrize("path", ["tiles", "boxes", "list"])
+@pytest.mark.parametrize(
+    "path", ["tiles", "histograms", "list", "look ahead", "look ahead, too many to keep"]
+)
 @pytest.mark.parametrize("seed", range(200, 216))
 def test_each_way_to_bound_candidates(con, monkeypatch, seed, path):
     """Large tables choose among these by cost. Here each is forced on a small one."""
-    monkeypatch.setattr(conflicts.Entropy, "_is_worth_listing", lambda *_: path == "list")
-    monkeypatch.setattr(conflicts.Entropy, "_are_boxes_enough", lambda *_: path == "boxes")
+    monkeypatch.setattr(conflicts.Conflicts, "_is_worth_listing", lambda *_: path == "list")
+    monkeypatch.setattr(
+        conflicts.Conflicts, "_is_worth_histograms", lambda *_: path == "histograms"
+    )
+    monkeypatch.setattr(conflicts.Conflicts, "_is_worth_looking_ahead", lambda *_: "ahead" in path)
+    monkeypatch.setattr(conflicts, "LIST_BUDGET", 50 if "too many" in path else 5000)
+    monkeypatch.setattr(lookahead, "_THINNING", 32)
     check_reduct(con, random_case(seed, sizes=[450]))
 
 
@@ -139,3 +154,39 @@ def test_pairs_that_float32_cannot_tell_apart(con):
     create(con, {**columns, "class": [0] * 100 + [1] * 100})
     assert len(call(con, "neighbors", scale="none", delta=1)) == 75
     check_reduct(con, Case(columns, [0] * 100 + [1] * 100, {"scale": "none", "delta": 1}))
+
+
+@pytest.mark.parametrize("seed", range(500, 524))
+def test_no_bound_exceeds_its_count(con, seed):
+    """A bound that is too high would only rarely change a winner, so check them all."""
+    case = random_case(seed, sizes=[450])
+    brute = case.load(con)
+    values = np.array([brute.values[name] for name in brute.names])
+    categorical = np.array([name not in brute.numeric for name in brute.names])
+    classes, labels = np.unique(brute.labels, return_inverse=True)
+    table = DecisionTable(
+        brute.names,
+        values,
+        categorical,
+        values[:, 0],
+        labels.astype(np.int32),
+        list(classes),
+        brute.missing == "match",
+    )
+    everything = range(table.width)
+    with Workers(2) as workers:
+        space = Space(table, brute.delta, brute.metric, workers)
+        for chosen in ([], [0], [0, 1])[: table.width]:
+            others = [item for item in everything if item not in chosen]
+            scan = PairScan(space, chosen, make_tiles(space, chosen))
+            listed = PairList(space, tuple(chosen), scan.list(scan.count()))
+            bounds = [
+                Bounds(space).from_tiles(scan, others),
+                Bounds(space).from_list(listed)[others],
+            ]
+            bounds += [histogram_bounds(space, chosen, others)] if len(chosen) < 2 else []
+            counts = [
+                brute.conflicts([brute.names[item] for item in [*chosen, other]])
+                for other in others
+            ]
+            assert (np.array(bounds) <= counts).all()

@@ -7,7 +7,8 @@ from tests.support import attributes, call, column, refusal
 
 def table(con, expression, rows=60, decision="range % 2"):
     con.execute(
-        f"CREATE OR REPLACE TABLE t AS SELECT {expression}, range % 7 AS other, {decision} AS class FROM range({rows})"
+        f"CREATE OR REPLACE TABLE t AS SELECT {expression}, range % 7 AS other, "
+        f"{decision} AS class FROM range({rows})"
     )
 
 
@@ -190,7 +191,8 @@ def test_bad_options_are_refused(con, options, words):
 
 def test_limits_refuse_before_the_rows_are_read(con):
     con.execute(
-        "CREATE OR REPLACE TEMP VIEW huge AS SELECT range % 9 AS x, if(range > 1e6, error('read'), 1) AS y FROM range(5_000_001)"
+        "CREATE OR REPLACE TEMP VIEW huge AS SELECT range % 9 AS x, if(range > 1e6, "
+        "error('read'), 1) AS y FROM range(5_000_001)"
     )
     assert "sample :=" in refusal(con, source="huge")
 

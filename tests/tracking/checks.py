@@ -14,7 +14,8 @@ def check_current(con, source="t", decision="status", key="id"):
     measure = options["measure"]
     options["metric"] = "chebyshev" if measure == "correlation" else options["metric"]
     ((state,),) = con.execute(
-        "SELECT state FROM query_table('\"' || current_database() || '\".rough.tracked_tables') WHERE options = ?",
+        "SELECT state FROM query_table(current_database() || '.rough.tracked_tables') "
+        "WHERE options = ?",
         [status["options"]],
     ).fetchall()[:1]
     ranges = {

@@ -34,7 +34,8 @@ def test_a_fold_that_keeps_the_reduct_neither_searches_nor_recounts(tracked, mon
     monkeypatch.delattr(fold, "granulate")
     monkeypatch.delattr(Measure, "best_addition")
     tracked.execute(
-        "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; DELETE FROM t WHERE id > 289"
+        "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; "
+        "DELETE FROM t WHERE id > 289"
     )
     changes = [
         (row["action"], row["inserted"], row["deleted"], row["objects"])
@@ -110,7 +111,8 @@ def test_large_batches_and_deletes(fresh):
     fresh.execute("CREATE TABLE t AS FROM feed LIMIT 12_000")
     call(fresh, "track", key="id", scale="none", delta=0.05)
     fresh.execute(
-        "INSERT INTO t FROM feed OFFSET 12_000; DELETE FROM t WHERE id % 5 = 0; INSERT INTO t FROM feed WHERE id = 5"
+        "INSERT INTO t FROM feed OFFSET 12_000; DELETE FROM t WHERE id % 5 = 0; "
+        "INSERT INTO t FROM feed WHERE id = 5"
     )
     wanted = "SELECT key, neighbors, same_class FROM"
     fresh_counts = f"{wanted} rough_granules('t', key := 'id', scale := 'none', delta := 0.05)"

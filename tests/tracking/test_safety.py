@@ -116,7 +116,9 @@ def test_several_tables_with_awkward_names_leave_nothing_behind(tmp_path):
         con.execute('CREATE SCHEMA other; CREATE SCHEMA "a b"')
         for index, name in enumerate(names):
             create_sensors(con, name, rows=100 + index)
-        everything = "SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_triggers() UNION ALL SELECT schema_name FROM duckdb_schemas() ORDER BY 1"
+        everything = """SELECT sql FROM duckdb_tables()
+            UNION ALL SELECT sql FROM duckdb_triggers()
+            UNION ALL SELECT schema_name FROM duckdb_schemas() ORDER BY 1"""
         before = con.sql(everything).fetchall()
         for index, name in enumerate(names):
             call(con, "track", name, delta=0.1 + index / 100)

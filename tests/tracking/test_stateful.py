@@ -14,7 +14,8 @@ class Feed:
         self.folder, self.random, self.next_id = folder, np.random.default_rng(seed), 0
         self.con = duckrough.connect(folder / "plant.duckdb")
         self.con.execute(
-            "CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b INTEGER, kind VARCHAR, quiet DOUBLE, status VARCHAR)"
+            "CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b INTEGER, kind "
+            "VARCHAR, quiet DOUBLE, status VARCHAR)"
         )
 
     def batch(self, most=25):
@@ -43,7 +44,8 @@ class Feed:
     def copy(self):
         self.batch()
         self.con.execute(
-            f"COPY batch TO '{self.folder}/batch.parquet'; COPY t FROM '{self.folder}/batch.parquet'"
+            f"COPY batch TO '{self.folder}/batch.parquet'; COPY t FROM "
+            f"'{self.folder}/batch.parquet'"
         )
 
     def append(self):
@@ -51,7 +53,8 @@ class Feed:
 
     def duplicate(self):
         self.con.execute(
-            f"INSERT INTO t SELECT * REPLACE (row_number() OVER () + {self.next_id} AS id) FROM t LIMIT 4"
+            "INSERT INTO t SELECT * REPLACE (row_number() OVER () + "
+            f"{self.next_id} AS id) FROM t LIMIT 4"
         )
         self.next_id += 5
 

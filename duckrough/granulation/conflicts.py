@@ -1,0 +1,168 @@
+"""Counts and bounds the conflicts on sets of attributes, each time in the cheapest way.
+
+Conflicts only shrink as attributes are added. While they are many, tiles are scanned. Once they
+are rare among the pairs that a scan tests, they are listed, and the scans stop.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from duckrough.arrays import Array
+from duckrough.granulation.bounds import Bounds
+from duckrough.granulation.histograms import histogram_bounds, histogram_cycles
+from duckrough.granulation.lanes import WIDTH
+from duckrough.granulation.lookahead import look_ahead
+from duckrough.granulation.pair_list import PairList
+from duckrough.granulation.pairs import BLOCK, PairCounts, PairScan
+from duckrough.granulation.single import single_counts
+from duckrough.granulation.space import Space
+from duckrough.granulation.tiles import make_tiles, without_attribute
+from duckrough.lazy import lazy_property
+
+LIST_BUDGET = 32_000_000  # Pairs, at 12 bytes each. A smaller table gets a part of it.
+
+# Where an early stop is checked, as shares of the work.
+_STAGES = ((0, 1 / 64), (1 / 64, 1 / 16), (1 / 16, 1 / 4), (1 / 4, 1 / 2), (1 / 2, 1))
+
+
+class _Scanned(NamedTuple):
+    scan: PairScan
+    counts: PairCounts
+
+    @property
+    def attributes(self) -> tuple[int, ...]:
+        return self.scan.attributes
+
+    @property
+    def size(self) -> int:
+        return self.counts.total
+
+
+_Found: TypeAlias = _Scanned | PairList
+
+
+class Conflicts:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._budget = min(LIST_BUDGET, max(64 * space.table.size, LIST_BUDGET // 8))
+        self._counts: dict[frozenset[int], int] = {frozenset(): space.table.enemy_pairs}
+        self._foreseen_bounds: dict[frozenset[int], Array] = {}
+        self._lists: list[PairList] = []
+        self._base: _Found | None = None  # On the attributes that the search has chosen.
+        self._leader: _Found | None = None  # The fewest that were counted since.
+
+    def count(self, attributes: Sequence[int]) -> int:
+        key = frozenset(attributes)
+        if key not in self._counts and len(key) == 1:
+            neighbors, same_class, _ = single_counts(self._space, attributes[0])
+            self._counts[key] = int(neighbors.sum() - same_class.sum()) // 2
+        if key not in self._counts:
+            if self._leader and not self._leader.size and key.issuperset(self._leader.attributes):
+                return 0
+            found = self._find(attributes)
+            self._counts[key] = found.size
+            if self._leader is None or found.size < self._leader.size:
+                self._leader = found
+        return self._counts[key]
+
+    def lower_bounds(self, chosen: Sequence[int], candidates: Sequence[int]) -> Array:
+        """For each candidate, at most the conflicts that adding it would leave."""
+        if len(candidates) == 1:
+            return np.zeros(1)
+        if not chosen or (len(chosen) == 1 and self._is_worth_histograms(chosen[0], candidates)):
+            return histogram_bounds(self._space, chosen, candidates)
+        key = frozenset(chosen)
+        if key not in self._foreseen_bounds:
+            base = self._stand_on(chosen)
+            if isinstance(base, PairList):
+                return self._bounds.from_list(base).take(candidates)
+            if not self._is_worth_bounding(base.counts, len(candidates)):
+                return np.zeros(len(candidates))
+            if not self._is_worth_looking_ahead(base.counts):
+                return self._bounds.from_tiles(base.scan, candidates)
+            self._look_ahead(base)
+        return self._foreseen_bounds[key].take(candidates)
+
+    def returning(self, chosen: Sequence[int], rest: Sequence[int]) -> Iterator[int]:
+        """The conflicts on `rest` that the one more attribute of `chosen` ends, in portions."""
+        listed = self._list_within(rest)
+        if listed is not None:
+            for start, stop in _STAGES if listed.size > 20_000 else [(0, 1)]:
+                loose = listed.section(start, stop).narrowed(rest)
+                yield loose.size - loose.narrowed(chosen).size
+            return
+        if not isinstance(self._leader, _Scanned) or set(self._leader.attributes) != set(chosen):
+            self._leader = self._scanned(chosen)
+        scan, counts = self._leader
+        (position,) = (index for index, item in enumerate(scan.attributes) if item not in rest)
+        others = [item for item in scan.attributes if item in rest]
+        loose_scan = PairScan(self._space, others, without_attribute(scan.tiles, position))
+        # Steps of the golden ratio spread each portion over the whole table.
+        spread = scan.blocks[np.argsort(scan.blocks // BLOCK * 0.618034 % 1)]
+        for start, stop in _STAGES:
+            blocks = np.sort(spread[int(len(spread) * start) : int(len(spread) * stop)])
+            if len(blocks):
+                yield loose_scan.count(blocks).total - int(counts.by_block(blocks).sum())
+
+    @lazy_property
+    def _bounds(self) -> Bounds:
+        return Bounds(self._space)
+
+    def _scan(self, attributes: Sequence[int]) -> PairScan:
+        return PairScan(self._space, attributes, make_tiles(self._space, attributes))
+
+    def _scanned(self, attributes: Sequence[int]) -> _Scanned:
+        scan = self._scan(attributes)
+        return _Scanned(scan, scan.count())
+
+    def _find(self, attributes: Sequence[int]) -> _Found:
+        listed = self._list_within(attributes)
+        return self._scanned(attributes) if listed is None else listed.narrowed(attributes)
+
+    def _list_within(self, attributes: Sequence[int]) -> PairList | None:
+        """The shortest list that holds all conflicts on these attributes."""
+        wanted = set(attributes)
+        lists = (
+            item for item in (self._leader, self._base, *self._lists) if isinstance(item, PairList)
+        )
+        usable = (listed for listed in lists if wanted.issuperset(listed.attributes))
+        return min(usable, key=lambda listed: listed.size, default=None)
+
+    def _stand_on(self, chosen: Sequence[int]) -> _Found:
+        """The conflicts of the chosen attributes, as a list if that pays."""
+        base, self._leader = self._leader, None
+        if base is None or set(base.attributes) != set(chosen):
+            base = self._find(chosen)
+        if isinstance(base, _Scanned) and self._is_worth_listing(base.counts):
+            base = PairList(self._space, base.attributes, base.scan.list(base.counts))
+        # Pruning reads the earlier lists. Keeping only much shorter ones bounds their total.
+        if isinstance(base, PairList) and all(
+            base.size * 4 < listed.size for listed in self._lists
+        ):
+            self._lists.append(base)
+        self._base = base
+        return base
+
+    def _look_ahead(self, base: _Scanned) -> None:
+        self._lists.clear()
+        foreseen = look_ahead(base.scan, base.counts, self._bounds, self._budget)
+        self._counts |= foreseen.counts
+        self._foreseen_bounds |= foreseen.bounds
+        self._lists += filter(None, [foreseen.remaining])
+
+    def _is_worth_bounding(self, counts: PairCounts, candidates: int) -> bool:
+        """A count takes whole boxes at once, and a bound cannot. Both sides are in cycles."""
+        one_count = 1.5 * counts.tested + 350 * self._space.table.size
+        return (candidates - 1) * one_count > counts.total * (1.4 + 0.075 * candidates)
+
+    def _is_worth_listing(self, counts: PairCounts) -> bool:
+        """A listed pair costs several times as much as one that a scan tests in its lanes."""
+        return counts.total <= self._budget and counts.total * 8 <= counts.tested + 200_000
+
+    def _is_worth_looking_ahead(self, counts: PairCounts) -> bool:
+        return self._budget < counts.total <= min(2 * WIDTH * self._budget, counts.tested / 14)
+
+    def _is_worth_histograms(self, chosen: int, candidates: Sequence[int]) -> bool:
+        return 8 * histogram_cycles(self._space, chosen, candidates) < self.count([chosen])
