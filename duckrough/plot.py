@@ -114,9 +114,9 @@ def boundary(
     large table an even part is drawn.
     """
     granules = call_sql(PUBLIC_FUNCTIONS["granules"], source, {"attributes": [x, y], **options})
-    name = read_sql("source_name", source=literal(source))
+    csv, name = (read_sql(part, source=literal(source)) for part in ("source_csv", "source_name"))
     query = read_sql(
-        "plot_boundary", granules=granules, source=name, x=identifier(x), y=identifier(y)
+        "plot_boundary", granules=granules, csv=csv, source=name, x=identifier(x), y=identifier(y)
     )
     table = connection.sql(query).to_arrow_table()
     if not len(table):

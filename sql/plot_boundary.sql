@@ -1,7 +1,9 @@
+WITH ${csv}
+__rough_points AS (
+    SELECT row_number() OVER () AS object, ${x} AS x, ${y} AS y FROM query_table(${source})
+)
 SELECT x, y, decision, region
 FROM (${granules})
-JOIN (
-    SELECT row_number() OVER () AS object, ${x} AS x, ${y} AS y FROM query_table(${source})
-) USING (object)
+JOIN __rough_points USING (object)
 WHERE x IS NOT NULL AND y IS NOT NULL
 ORDER BY object

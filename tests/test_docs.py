@@ -119,4 +119,4 @@ def test_notebook(monkeypatch):
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]
     assert sum("image/png" in data for data in shown) == 3
-    assert any("[&#x27;acoustic_db&#x27;]" in data.get("text/html", "") for data in shown)
+    assert any("['acoustic_db']" in data.get("text/plain", "") for data in shown)

@@ -7,7 +7,7 @@ import sys
 from tests.support import ROOT
 
 FRONT_ENDS = ("__init__", "__main__", "cli", "output", "plot", "sklearn")
-LAYERS = ("table", "granulation", "reduction", "tracking", "database")
+LAYERS = ("table", "granulation", "reduction", "statements", "tracking", "database")
 
 
 def height(module):

@@ -14,6 +14,7 @@ from duckrough.tracking.triggers import TRIGGER_PREFIX, stored_inputs
 
 _LOCATION = "__rough_locate(source, __rough_database(), current_database(), current_schemas(false))"
 _SOURCE = read_sql("source_name", source="source")
+_CSV = Inputs({}, definitions=read_sql("source_csv", source="source"))
 _TRACKED = "(SELECT __rough_tracked FROM __rough_entry)"
 
 
@@ -46,13 +47,10 @@ def _inputs(function: Function) -> Inputs:
             }
         )
     if function.reads == "pool":
-        return source_inputs(_SOURCE, "NULL", pooled_when="true")
+        return _CSV + source_inputs(_SOURCE, "NULL", pooled_when="true")
     if function.reads == "rows":
-        return source_inputs(
-            _SOURCE,
-            "max_objects",
-            '"sample" IS NOT NULL' if "sample" in function.options else None,
-        )
+        pooled_when = '"sample" IS NOT NULL' if "sample" in function.options else None
+        return _CSV + source_inputs(_SOURCE, "max_objects", pooled_when)
     table_id = f"{_TRACKED}['table_id']"
     stored = Inputs({"refusal": f"{_LOCATION}['error']"}, [], read_sql("tracking/absent"))
     stored += stored_inputs(

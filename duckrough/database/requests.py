@@ -14,7 +14,7 @@ from duckrough.options import MAX_ATTRIBUTES, Options
 from duckrough.statements import MAX_COLUMNS
 from duckrough.table.columns import Column
 from duckrough.table.decision import MAX_CLASSES, find_decision, refuse_many_classes
-from duckrough.table.headers import is_csv_file, refuse_title, with_true_header
+from duckrough.table.headers import is_csv_file, refuse_wrong_header, with_true_header
 from duckrough.table.source import Population, Source
 
 
@@ -90,7 +90,7 @@ def decision_of_survey(survey: dict[str, Any], options: Options) -> str | None:
         ]
     )
     if is_csv_file(survey["source"]):
-        refuse_title(outline.columns)
+        refuse_wrong_header(outline.columns)
     filled = dict(zip(names, survey["filled"], strict=True))
     name = find_decision(outline, options, lambda column: filled[column.name])[0].name
     # Grouping by a continuous column would fill the memory. The count is rough, hence the margin.

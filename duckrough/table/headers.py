@@ -28,7 +28,16 @@ def _has_title(columns: Sequence[Column]) -> bool:
     return all(column.kind == "text" for column in columns) and 2 * unnamed >= len(columns)
 
 
-def refuse_title(columns: Sequence[Column]) -> None:
+def _refuse_unsplit(columns: Sequence[Column]) -> None:
+    if len(columns) == 1:
+        raise RoughError(
+            "the file was read as one column, as when some lines have fewer fields or only spaces; "
+            "use a view on read_csv('file.csv', null_padding = true), or name its delim"
+        )
+
+
+def refuse_wrong_header(columns: Sequence[Column]) -> None:
+    _refuse_unsplit(columns)
     if _has_title(columns):
         raise RoughError(
             "the file's first line is not its header; give the number of lines above the header "
@@ -40,6 +49,7 @@ def with_true_header(source: Source) -> Source:
     columns = source.columns
     if not source.size or any(column.kind != "text" for column in columns):
         return source
+    _refuse_unsplit(columns)
     if not _has_title(columns):
         _refuse_row_as_header(columns)
         return source
@@ -49,7 +59,7 @@ def with_true_header(source: Source) -> Source:
     names = [(column.cells[row].as_py() or "").strip() or column.name for column in columns]
     is_data = any(re.fullmatch(r"[-+]?[\d.,]+", name) for name in names)
     if is_data or row > _TITLE_ROWS or len({name.lower() for name in names}) < len(names):
-        refuse_title(columns)
+        refuse_wrong_header(columns)
     return Source(
         [
             _retyped(name, column.cells[row + 1 :])

@@ -1,5 +1,6 @@
 """What became of each column of a source, for a person to check."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -33,17 +34,29 @@ def describe_columns(source: Source, options: Options) -> dict[str, Any]:
             numbers = column.numbers(column.offset)
             missing = int(np.isnan(numbers).sum())
             low, high = (column.offset + end for end in finite_range(numbers))
-            if options.scale == "minmax" and has_spikes(numbers):
+            if options.scale == "minmax" and _has_spikes(numbers):
                 reason += "; a few spikes flatten the other values, so consider scale := 'rank'"
         else:
             missing = _count_missing(column)
+        if role.role in ("decision", "categorical") and column.kind == "text":
+            reason += _lookalikes(column.categories.words.to_pylist())
         records.append((name, column.sql_type, role.role, reason, missing, low, high))
     headings = ("name", "type", "role", "reason", "missing", "minimum", "maximum")
     result: dict[str, Any] = dict(zip(headings, map(list, zip(*records, strict=True)), strict=True))
     return result | {"skipped_rows": source.size - encoded.table.size}
 
 
-def has_spikes(numbers: Array) -> bool:
+def _lookalikes(words: list[str]) -> str:
+    """Text is compared byte for byte, which may not be what the file's author meant."""
+    seen: dict[str, str] = {}
+    for word in sorted(words):
+        first = seen.setdefault(unicodedata.normalize("NFKC", word).casefold().strip(". \t"), word)
+        if first != word:
+            return f"; {shown(first)} and {shown(word)} count as different values"
+    return ""
+
+
+def _has_spikes(numbers: Array) -> bool:
     """Whether the middle 98% of the values spans under a tenth of their range."""
     low, first, last, high = np.nanquantile(numbers / 2, [0, 0.01, 0.99, 1])
     return bool(last - first < (high - low) / 10)

@@ -86,9 +86,22 @@ def test_headers_in_other_scripts(con, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("late", "expected"), [("9.5", (9.5, 0)), ("?", (6, 1))])
+def test_a_late_cell_is_read_as_written(con, tmp_path, late, expected):
+    rows = [[str(index % 7), str(index % 2)] for index in range(50_000)]
+    (tmp_path / "long.csv").write_text(text([*rows, [late, "0"]], header=["x", "class"]))
+    row = call(con, "columns", str(tmp_path / "long.csv"))[0]
+    assert (row["role"], row["maximum"], row["missing"]) == ("numeric", *expected)
+
+
 def test_skipped_rows_are_reported(con, tmp_path):
     (tmp_path / "saved.csv").write_text(FORMS["empty rows"])
     assert set(column(call(con, "columns", str(tmp_path / "saved.csv")), "skipped_rows")) == {2}
+
+
+def test_a_file_that_the_reader_cannot_split_is_explained(con, tmp_path):
+    (tmp_path / "saved.csv").write_text(with_lines(30, "   \n"))
+    assert "null_padding" in refusal(con, source=str(tmp_path / "saved.csv"))
 
 
 def test_a_typo_among_numbers_is_named(con, tmp_path):

@@ -205,3 +205,4 @@ def test_too_many_columns_are_refused(con):
 def test_text_is_compared_byte_for_byte(con):
     table(con, "(['a', 'A'][range % 2 + 1]) COLLATE NOCASE AS x")
     assert attributes(con) == ["x"]
+    assert "'A' and 'a' count as different" in described(con)["reason"]
