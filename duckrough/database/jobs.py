@@ -9,17 +9,19 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from duckrough.database.ctrl_c import watching_ctrl_c
 from duckrough.database.progress import Progress
+from duckrough.database.results import error_line
 from duckrough.errors import RoughError
 from duckrough.granulation.workers import Checkpoint
 
 _POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 0.5
-_FORGOTTEN_AFTER_SECONDS = 60.0
+_FORGOTTEN_AFTER_SECONDS = 600.0
+_STOPPED_AFTER_SECONDS = 5.0
+_MOST_STOPPED = 2  # A stopped job holds a whole table, in case it has to start again.
 
 
 class Abandoned(BaseException):
@@ -28,7 +30,7 @@ class Abandoned(BaseException):
 
 class Job:
     def __init__(self, work: Callable[[Checkpoint], list[Any]], label: str | None) -> None:
-        self.outcomes: list[Any] | None = None
+        self.outcomes: list[Any] | RoughError | None = None
         self.unread = 0
         self._work: Callable[[Checkpoint], list[Any]] | None = work
         self._label = label
@@ -62,6 +64,16 @@ class Job:
         return self.outcomes is not None
 
     def _run(self) -> None:
+        try:
+            self.outcomes, self._work = self._watched_work(), None
+        except Abandoned:
+            pass
+        except Exception as error:  # Or else each poll would start the job again, for ever.
+            self.outcomes, self._work = RoughError(error_line(error)), None
+        finally:
+            self._ended.set()
+
+    def _watched_work(self) -> list[Any]:
         assert self._work is not None
         with Progress(self._label) as progress, watching_ctrl_c() as self._saw_ctrl_c:
 
@@ -73,9 +85,7 @@ class Job:
                         raise Abandoned
                 progress.show(stage, done)
 
-            with suppress(Abandoned):
-                self.outcomes, self._work = self._work(checkpoint), None
-        self._ended.set()
+            return self._work(checkpoint)
 
 
 _jobs: dict[int, Job] = {}
@@ -84,13 +94,20 @@ _numbers = itertools.count(1)
 
 def submit(job: Job, readers: int) -> int:
     """File a job whose outcomes will be read that many times."""
-    for number, other in list(_jobs.items()):
-        if other.idle_seconds > _FORGOTTEN_AFTER_SECONDS:
-            _jobs.pop(number, None)
+    _forget_idle_jobs()
     job.unread = readers
     number = next(_numbers)
     _jobs[number] = job
     return number
+
+
+def _forget_idle_jobs() -> None:
+    stopped = 0
+    for number, job in reversed(list(_jobs.items())):
+        is_stopped = job.outcomes is None and job.idle_seconds > _STOPPED_AFTER_SECONDS
+        stopped += is_stopped
+        if job.idle_seconds > _FORGOTTEN_AFTER_SECONDS or (is_stopped and stopped > _MOST_STOPPED):
+            _jobs.pop(number, None)
 
 
 def poll(number: int) -> bool:
@@ -107,4 +124,4 @@ def take_outcome(number: int, slot: int) -> Any:
     job.unread -= 1
     if job.unread <= 0:
         _jobs.pop(number, None)
-    return job.outcomes[slot]
+    return job.outcomes if isinstance(job.outcomes, RoughError) else job.outcomes[slot]

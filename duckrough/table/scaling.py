@@ -21,10 +21,10 @@ class Vocabulary:
     def adopt(self, words: list[str]) -> Array:
         """The codes of these words, which from now on are the only ones known."""
         known, self.codes = self.codes, {}
-        for word in words:
+        for word in sorted(words):  # So that no code depends on the order of the rows.
             self.codes[word] = known.get(word, self.issued)
             self.issued += word not in known
-        return np.fromiter(self.codes.values(), float, len(words))
+        return np.fromiter(map(self.codes.get, words), float, len(words))
 
 
 @dataclass

@@ -146,7 +146,11 @@ def test_works_on_a_file_of_duckdb_1(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["my table", 'say "hi"', "it's", "a.b", "x; DROP TABLE t; --", "传感器", "${source}"]
+    "name",
+    [
+        *("my table", 'say "hi"', "it's", "a.b", "x; DROP TABLE t; --", "传感器"),
+        *("${source}", "back\\n\\", "two\nlines"),
+    ],
 )
 def test_names_stay_names(fresh, name):
     create_sensors(fresh)

@@ -114,6 +114,20 @@ def test_a_job_whose_query_was_only_held_up_starts_again():
     assert jobs.take_outcome(number, 0) == "answer"
 
 
+def test_a_job_that_fails_outside_its_answers_ends_with_an_error():
+    number = jobs.submit(jobs.Job(lambda checkpoint: 1 / 0, None), readers=1)
+    wait_until(lambda: jobs.poll(number))
+    assert "division by zero" in str(jobs.take_outcome(number, 0))
+
+
+def test_only_the_latest_stopped_jobs_keep_their_tables(monkeypatch):
+    monkeypatch.setattr(jobs, "_jobs", {})
+    monkeypatch.setattr(jobs, "_STOPPED_AFTER_SECONDS", -1)
+    numbers = [jobs.submit(jobs.Job(list, None), readers=1) for _ in range(6)]
+    assert list(jobs._jobs) == numbers[-3:]
+    assert "run it again" in str(jobs.take_outcome(numbers[0], 0))
+
+
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_shows_only_in_a_terminal(con, monkeypatch, is_terminal):
     create_sensors(con)

@@ -7,6 +7,7 @@ from duckrough.granulation.nested import RADII, class_probabilities
 from duckrough.granulation.space import Space
 from duckrough.granulation.workers import Workers
 from duckrough.table.encoded import DecisionTable
+from duckrough.table.scaling import Vocabulary
 from tests import naive
 from tests.support import attributes, call, column, create
 
@@ -71,6 +72,10 @@ def test_mixed_columns_with_gaps_and_heavy_tails(con):
     }
     for missing in ("value", "match", "drop"):
         assert selected(con, columns, missing=missing) == ["kind", "spiky"]
+
+
+def test_row_order_changes_no_category_code():
+    assert Vocabulary().adopt(["q", "r", "p"]).tolist() == [1, 2, 0]
 
 
 def test_options_and_reported_scores(con):

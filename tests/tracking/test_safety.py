@@ -111,7 +111,7 @@ def test_closing_releases_the_file(path):
 
 
 def test_several_tables_with_awkward_names_leave_nothing_behind(tmp_path):
-    names = ["t", "other.t", identifier("a b", 'it\'s; "x".y'), "传感器"]
+    names = ["t", "other.t", identifier("a b", 'it\'s; "x".y\\\n{z}'), "传感器"]
     with duckrough.connect(tmp_path / "rough.duckdb") as con:
         con.execute('CREATE SCHEMA other; CREATE SCHEMA "a b"')
         for index, name in enumerate(names):
