@@ -118,9 +118,8 @@ def start_up() -> None:
         parquet_file(load((available(["wine"]) or ["178x13"])[0])) as path,
         tempfile.TemporaryDirectory() as cache,
     ):
-        script = (
-            f"import duckrough; duckrough.connect().execute({statement(source=path)!r}).fetchall()"
-        )
+        query = f"SET enable_progress_bar = false; {statement(source=path)}"
+        script = f"import duckrough; duckrough.connect().execute({query!r}).fetchall()"
         command = ["env", f"NUMBA_CACHE_DIR={cache}", sys.executable, "-c", script]
         row("empty", timed(lambda: subprocess.run(command, check=True))[0])
         row("warm", median_time(lambda: subprocess.run(command, check=True), 6)[0])
@@ -197,7 +196,7 @@ def cluster() -> None:
 
 def selection() -> None:
     heading("rough_select", "table", "seconds", "peak MB", "result")
-    for name in available(["magic", "shuttle", "spambase", "200x10000"]):
+    for name in available(["magic", "shuttle", "spambase", "200x1000"]):
         report(name, measure_alone(load(name), statement("select")))
 
 

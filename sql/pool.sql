@@ -1,13 +1,15 @@
 -- A bounded, stratified pool of a source's rows, with the class sizes and the ranges of all rows.
 -- DuckDB binds these only if the pool is read, so an exact search pays nothing for them.
+-- Each expression on COLUMNS names its column an odd number of times, `typeof` aside. In DuckDB's
+-- hash of an expression two mentions cancel, and planning then takes the square of the columns.
 __rough_survey AS MATERIALIZED (
     SELECT
         any_value([UNPACK(alias(COLUMNS(*)))]) AS __rough_names,
         [UNPACK(approx_count_distinct(COLUMNS(*)))] AS __rough_distinct,
-        [UNPACK(bool_or(CASE typeof(COLUMNS(*))
-            WHEN 'VARCHAR' THEN list_contains(${missing_markers}, lower(trim(COLUMNS(*)::VARCHAR))) = false
-            WHEN 'DOUBLE' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
-            WHEN 'FLOAT' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
+        [UNPACK(bool_or(CASE
+            WHEN typeof(COLUMNS(*)) = 'VARCHAR'
+                THEN list_contains(${missing_markers}, lower(trim(COLUMNS(*)::VARCHAR))) = false
+            WHEN typeof(COLUMNS(*)) SIMILAR TO 'DOUBLE|FLOAT' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
             ELSE COLUMNS(*) IS DISTINCT FROM NULL
         END))] AS __rough_filled
     FROM query_table(${source})
