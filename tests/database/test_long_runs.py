@@ -149,6 +149,7 @@ def test_a_thousand_calls_leak_nothing(con):
             else:
                 con.execute("FROM rough_reduct('t')").fetchall()
         gc.collect()
+        sys._clear_type_cache()  # It holds up to 4,096 names, which numba makes anew in each call.
         return tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes()
 
     held_after(8)
