@@ -9,7 +9,7 @@ __rough_survey AS MATERIALIZED (
         [UNPACK(bool_or(CASE
             WHEN typeof(COLUMNS(*)) = 'VARCHAR'
                 THEN list_contains(${missing_markers}, lower(trim(COLUMNS(*)::VARCHAR))) = false
-            WHEN typeof(COLUMNS(*)) SIMILAR TO 'DOUBLE|FLOAT' THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
+            WHEN contains('DOUBLE FLOAT', typeof(COLUMNS(*))) THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
             ELSE COLUMNS(*) IS DISTINCT FROM NULL
         END))] AS __rough_filled
     FROM query_table(${source})
@@ -41,29 +41,44 @@ __rough_plan AS MATERIALIZED (
         FROM __rough_survey, __rough_shape
     )
 ),
-__rough_classes AS MATERIALIZED (
-    SELECT row_number() OVER () - 1 AS __rough_class, *
+-- No GROUP BY: DuckDB crashes when the aggregates of a group outgrow a block, at 8,200 columns.
+__rough_census AS MATERIALIZED (
+    SELECT
+        histogram(__rough_label) AS __rough_counts,
+        [UNPACK(min(COLUMNS(* EXCLUDE (__rough_label, __rough_one)) * __rough_one))] AS __rough_low,
+        -- Not `max`, since DuckDB holds NaN to be the greatest number.
+        [UNPACK(-min(COLUMNS(* EXCLUDE (__rough_label, __rough_one)) * -__rough_one))] AS __rough_high
     FROM (
+        -- A row whose decision may be missing must not widen a range.
         SELECT
-            ${label} AS __rough_label,
-            count(*) AS __rough_members,
-            [UNPACK(min(${number}))] AS __rough_low,
-            [UNPACK(max(${number}))] AS __rough_high
-        FROM query_table(${source}) AS __rough_row, __rough_plan
-        GROUP BY __rough_label
+            if(list_contains(${missing_markers} || ['inf', '-inf', '-nan'], lower(trim(__rough_label))), NULL, 1e0)
+                AS __rough_one,
+            *
+        FROM (
+            SELECT ${label} AS __rough_label, ${number}
+            FROM query_table(${source}) AS __rough_row, __rough_plan
+        )
     )
-    -- Never reached. It tells the planner to build the join below on this side.
-    LIMIT 20000
+),
+__rough_classes AS MATERIALIZED (
+    SELECT
+        unnest(range(cardinality(__rough_counts)::BIGINT)) AS __rough_class,
+        unnest(map_keys(__rough_counts)) AS __rough_label,
+        unnest(map_values(__rough_counts)) AS __rough_members
+    FROM __rough_census
 ),
 -- A rare class is drawn more densely, so that about 50 of its rows are in the pool.
 __rough_pooled AS (
     SELECT
         list({'position': __rough_position, 'class': __rough_class, 'row': __rough_row}) AS __rough_rows,
         (
-            SELECT {'decision': any_value(__rough_decision), 'classes': list({
-                'size': __rough_members, 'low': __rough_low, 'high': __rough_high
-            } ORDER BY __rough_class)}
-            FROM __rough_classes, __rough_plan
+            SELECT {
+                'decision': __rough_decision,
+                'sizes': map_values(__rough_counts),
+                'low': __rough_low,
+                'high': __rough_high
+            }
+            FROM __rough_census, __rough_plan
         ) AS __rough_pool
     FROM (
         SELECT
@@ -73,6 +88,7 @@ __rough_pooled AS (
             __rough_plan.*
         FROM query_table(${source}) AS __rough_row, __rough_plan
     ) AS __rough_drawn
-    JOIN __rough_classes ON __rough_drawn.__rough_label IS NOT DISTINCT FROM __rough_classes.__rough_label
+    -- As bytes, because the counts ignore a collation too.
+    JOIN __rough_classes ON encode(__rough_drawn.__rough_label) = encode(__rough_classes.__rough_label)
     WHERE hash(__rough_position, __rough_seed) / 2.0 ** 64 <= greatest(__rough_share, 50 / __rough_members)
 ),

@@ -60,12 +60,12 @@ class Request:
         if pool is None or len(rows) == size:
             is_file = "source" in self.fields and is_csv_file(self.value("source"))
             return with_true_header(Source(columns)) if is_file else Source(columns)
-        low, high = (
-            np.array([group[end] for group in pool["classes"]], float) for end in ("low", "high")
+        strata, ranges = (
+            rows.field("class").to_numpy(),
+            np.array([pool["low"], pool["high"]], float),
         )
-        sizes = np.array([group["size"] for group in pool["classes"]])
         return Source(
-            columns, Population(pool["decision"], rows.field("class").to_numpy(), sizes, low, high)
+            columns, Population(pool["decision"], strata, np.array(pool["sizes"]), ranges.T)
         )
 
 

@@ -69,7 +69,7 @@ class Labelled:
         """The ranges that SQL found, for the columns that it reads as we do."""
         if self.source.population is None or not len(self.rows):
             return {}
-        ranges = self.source.population.ranges(self.rows)
+        ranges = self.source.population.ranges
         return {
             name: (low, high)
             for (name, column), (low, high) in zip(

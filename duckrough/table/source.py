@@ -18,20 +18,12 @@ class Population:
     decision: str
     strata: Array  # [pooled row]: its class, as SQL grouped them
     sizes: Array  # [stratum]
-    low: Array  # [stratum, column]
-    high: Array
+    ranges: Array  # [column, low or high]
 
     def weights(self) -> Array:
         """How many rows of the source each pooled row stands for."""
         weights: Array = self.sizes[self.strata] / np.bincount(self.strata)[self.strata]
         return weights
-
-    def ranges(self, rows: Array) -> Array:
-        """[column, low or high] over the classes of some pooled rows."""
-        strata = np.unique(self.strata[rows])
-        return np.stack(
-            [np.fmin.reduce(self.low[strata]), np.fmax.reduce(self.high[strata])], axis=1
-        )
 
 
 @dataclass(frozen=True)

@@ -68,11 +68,17 @@ def test_quotas_are_proportional_and_miss_no_class():
     assert sampler.draw(sampler.quotas(100)).class_sizes.tolist() == [79, 19, 1, 1]
 
 
-def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, monkeypatch):
+@pytest.fixture
+def seen(monkeypatch):
+    """The analyses that the calls make."""
     seen, analyse = [], answers._analysis
     monkeypatch.setattr(
         answers, "_analysis", lambda request: seen.append(analyse(request)) or seen[-1]
     )
+    return seen
+
+
+def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, seen):
     con.execute(
         """CREATE TABLE t AS SELECT
             range AS counter,
@@ -106,3 +112,20 @@ def test_refusals_hold_for_a_pool(con):
 def test_max_attributes_ends_a_sampled_search(con):
     create_sensors(con, rows=2000)
     assert len(attributes(con, sample=200, max_attributes=1)) == 1
+
+
+def test_a_collation_does_not_repeat_pooled_rows(con, seen):
+    con.execute(
+        "CREATE TABLE t AS SELECT range * 2 AS x, (['a', 'A'][range % 2 + 1]) COLLATE NOCASE AS y "
+        "FROM range(200_000)"
+    )
+    call(con, "reduct", sample=100)
+    table = seen[0].table
+    assert table.classes == ["A", "a"]
+    assert len(set(table.values[0])) == table.size
+
+
+def test_a_pool_of_more_columns_than_a_block_of_duckdb_holds(con):
+    noise = ", ".join(f"true AS c{index}" for index in range(8300))
+    con.execute(f"CREATE TABLE t AS SELECT {noise}, range % 2 AS x, x AS y FROM range(30)")
+    assert attributes(con, sample=10) == ["x"]
