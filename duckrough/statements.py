@@ -11,6 +11,10 @@ from duckrough.table.columns import MISSING_MARKERS
 from duckrough.templates import read_sql
 
 MAX_COLUMNS = MAX_ATTRIBUTES + 1
+TOO_WIDE = (
+    f"the source has {{:,}} columns, and the limit is {MAX_ATTRIBUTES:,} attributes; "
+    "select fewer in a view"
+)
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -63,14 +67,21 @@ class Inputs:
         )
 
 
-def source_inputs(source: str, max_objects: str, pooled_when: str | None = None) -> Inputs:
-    """The arguments are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
+def source_inputs(
+    source: str, max_objects: str, pooled_when: str | None = None, is_tracked: bool = False
+) -> Inputs:
+    """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows.
+
+    SQL raises no error about a tracked table, since that would refuse a write.
+    """
+    refusal = f"error(format({literal(TOO_WIDE)}, len(__rough_types)))"
     definitions = read_sql(
         "source",
         source=source,
         max_objects=max_objects,
         default_max_objects=str(OPTIONS["max_objects"].default),
         max_columns=str(MAX_COLUMNS),
+        when_too_wide="true" if is_tracked else refusal,
     )
     rows = "__rough_whole"
     if pooled_when is not None:

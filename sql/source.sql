@@ -1,9 +1,13 @@
 -- A source as one row: its size, its column types and a list of its rows.
 __rough_shape AS MATERIALIZED (
-    SELECT
-        count(*) AS __rough_size,
-        [UNPACK(typeof(any_value(COLUMNS(*))))] AS __rough_types
-    FROM query_table(${source})
+    FROM (
+        SELECT
+            count(*) AS __rough_size,
+            [UNPACK(typeof(any_value(COLUMNS(*))))] AS __rough_types
+        FROM query_table(${source})
+    )
+    -- Even to pass on no rows of so many columns, DuckDB would reserve gigabytes.
+    WHERE if(len(__rough_types) > ${max_columns}, ${when_too_wide}, true)
 ),
 -- A source past the limits gives no rows, and Python then refuses it by its size alone.
 __rough_whole AS (

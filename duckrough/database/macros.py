@@ -71,7 +71,7 @@ def _inputs(function: Function) -> Inputs:
     max_objects = f"""regexp_extract({_TRACKED}['options'], '"max_objects": (\\d+)', 1)"""
     return (
         stored
-        + source_inputs(_located("table"), max_objects)
+        + source_inputs(_located("table"), max_objects, is_tracked=True)
         + Inputs({"triggers": "__rough_triggers"}, ["__rough_guard"], triggers)
     )
 

@@ -10,8 +10,8 @@ from duckrough.database.links import Link
 from duckrough.errors import RoughError
 from duckrough.granulation.workers import Workers
 from duckrough.lazy import lazy_property
-from duckrough.options import MAX_ATTRIBUTES, Options
-from duckrough.statements import MAX_COLUMNS
+from duckrough.options import Options
+from duckrough.statements import MAX_COLUMNS, TOO_WIDE
 from duckrough.table.columns import Column
 from duckrough.table.decision import MAX_CLASSES, find_decision, refuse_many_classes
 from duckrough.table.headers import is_csv_file, refuse_wrong_header, with_true_header
@@ -39,7 +39,8 @@ class Request:
 
     def read_source(self, max_objects: int, way_out: str = "") -> Source:
         types, size, pool = self.value("types"), self.value("size"), self.value("pool")
-        _refuse_wide(len(types))
+        if len(types) > MAX_COLUMNS:
+            raise RoughError(TOO_WIDE.format(len(types)))
         if pool is None and size > max_objects:
             way_out = (
                 way_out
@@ -69,17 +70,8 @@ class Request:
         )
 
 
-def _refuse_wide(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise RoughError(
-            f"the source has {columns:,} columns, and the limit is {MAX_ATTRIBUTES:,} attributes; "
-            "select fewer in a view"
-        )
-
-
 def decision_of_survey(survey: dict[str, Any], options: Options) -> str | None:
     """The decision of a source that stays in DuckDB, from what SQL found out about its columns."""
-    _refuse_wide(len(survey["types"]))
     if survey["is_whole"]:
         return None  # All rows will reach Python, which then knows better.
     names = survey["names"]

@@ -39,7 +39,9 @@ def fold_statements(
     rough = "rough" if is_bare else identifier(table.catalog, "rough")
     table_id = str(entry.table_id)
     inputs = (
-        source_inputs(readable(table.schema, table.table), str(entry.options.max_objects))
+        source_inputs(
+            readable(table.schema, table.table), str(entry.options.max_objects), is_tracked=True
+        )
         + stored_inputs(
             readable("rough", "tracked_tables"),
             readable("rough", "tracked_objects"),
