@@ -7,57 +7,38 @@ usually only the winner needs an exact count.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from duckrough.arrays import Array, aligned_empty
 from duckrough.granulation.compiling import inlined, kernel
+from duckrough.granulation.grid import Grid, make_grid, radii_left
 from duckrough.granulation.lanes import (
     WIDTH,
-    Lanes,
-    inverse_root_guess,
     item,
     lane_sum,
-    larger,
     load,
     lowest_bit,
     magnitude,
-    multiply_add,
     repeat,
-    smaller,
     store,
     tally,
-    to_int16,
 )
 from duckrough.granulation.pair_list import PairList
 from duckrough.granulation.pairs import BLOCK, Pairs, PairScan, Partners, partner_tiles
 from duckrough.granulation.rows import BATCH, Rows, collect_rows, live_rows, measure_rows
-from duckrough.granulation.ruler import CHEBYSHEV, MANHATTAN, Ruler
+from duckrough.granulation.ruler import Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles, tile_columns
 
-_GRID_TOP = 32000
-_FINEST_STEPS = 8192.0
-_WIDEST_EXTENT = 128.0  # A wider attribute would coarsen the grid of all, so it gets no bound.
 _BUFFERED_ROWS = 128
 _LISTED_BATCH = 1024
-
-
-class Grid(NamedTuple):
-    positions: Array  # int16 [object, attribute], padded to whole vectors
-    steps: np.float32  # To one delta.
-    fits: Array  # [attribute]
 
 
 class Bounds:
     def __init__(self, space: Space) -> None:
         self._space = space
-        fits = space.extents <= _WIDEST_EXTENT
-        steps = np.float32(min(_GRID_TOP / space.extents[fits].max(initial=1.0), _FINEST_STEPS))
-        padded_width = -(-space.table.width // WIDTH) * WIDTH
-        self.grid = Grid(aligned_empty((space.table.size, padded_width), np.int16), steps, fits)
-        _fill_grid(space.coordinates, steps, self.grid.positions)
+        self.grid = make_grid(space)
 
     def from_tiles(self, scan: PairScan, candidates: Sequence[int]) -> Array:
         even = [*candidates, *candidates[: len(candidates) % 2]]  # The kernel takes two at a time.
@@ -115,31 +96,6 @@ def _bound_tiles_part(
     return bounds
 
 
-@kernel
-def _fill_grid(coordinates: Array, steps: np.float32, grid: Array) -> None:
-    for member in range(len(grid)):
-        for attribute in range(len(coordinates)):
-            position = coordinates[attribute, member] * steps + np.float32(0.5)
-            # A value that matches anything may stand anywhere: the bound only gets lower.
-            grid[member, attribute] = np.int16(position) if position < _GRID_TOP + 2 else 0
-
-
-@inlined
-def _radii(distance: Lanes, ruler: Ruler, steps: np.float32) -> Lanes:
-    """A gap of fewer grid steps than this surely keeps the pair neighbours."""
-    left = larger(repeat(ruler.sure) - distance, np.float32(1e-20))
-    if ruler.norm == CHEBYSHEV:
-        return to_int16(smaller(left * np.float32(1e13), steps - np.float32(0.1)))
-    if ruler.norm == MANHATTAN:
-        return to_int16(multiply_add(left, steps, -0.1))
-    # One Newton step comes within 0.2% of the root, always from below, and is quicker than it.
-    inverse = inverse_root_guess(left)
-    root = left * inverse
-    return to_int16(
-        multiply_add(root, multiply_add(root * inverse, -0.5 * steps, 1.5 * steps), -0.1)
-    )
-
-
 @inlined
 def count_survivors(
     columns: Array, tile: int, radii: Array, offsets: Array, rows: int, bounds: Array
@@ -186,7 +142,9 @@ def _bound_tiles(
                         live &= live - 1
                         place = np.int64(item(rows.places, start + index))
                         store(
-                            radii, (buffered,), _radii(load(rows.distances, (index,)), ruler, steps)
+                            radii,
+                            (buffered,),
+                            radii_left(load(rows.distances, (index,)), ruler, steps),
                         )
                         offsets[np.uint64(buffered)] = (place >> 5) * len(bounds) * WIDTH + (
                             place & WIDTH - 1
@@ -212,7 +170,7 @@ def _bound_listed(
     for start in range(0, pairs.size, _LISTED_BATCH):
         size = min(pairs.size - start, _LISTED_BATCH)
         for offset in range(0, size, WIDTH):
-            store(radii, offset, _radii(load(pairs.distance, start + offset), ruler, steps))
+            store(radii, offset, radii_left(load(pairs.distance, start + offset), ruler, steps))
         for column in range(0, width, WIDTH):
             counts = repeat(np.int16(0))
             for index in range(size):

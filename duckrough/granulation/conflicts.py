@@ -4,6 +4,7 @@ Conflicts only shrink as attributes are added. While they are many, tiles are sc
 are rare among the pairs that a scan tests, they are listed, and the scans stop.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from duckrough.arrays import Array
 from duckrough.granulation.bounds import Bounds
-from duckrough.granulation.histograms import histogram_bounds, histogram_cycles
+from duckrough.granulation.cells import Cells, cell_bounds, make_cells
 from duckrough.granulation.lanes import WIDTH
 from duckrough.granulation.lookahead import look_ahead
 from duckrough.granulation.pair_list import PairList
@@ -22,6 +23,8 @@ from duckrough.granulation.tiles import make_tiles, without_attribute
 from duckrough.lazy import lazy_property
 
 LIST_BUDGET = 32_000_000  # Pairs, at 12 bytes each. A smaller table gets a part of it.
+
+_CELL_SIDES = (0.05, 0.025)  # In deltas. At the first, a bound is about 3% low per attribute.
 
 # Where an early stop is checked, as shares of the work.
 _STAGES = ((0, 1 / 64), (1 / 64, 1 / 16), (1 / 16, 1 / 4), (1 / 4, 1 / 2), (1 / 2, 1))
@@ -71,17 +74,16 @@ class Conflicts:
         """For each candidate, at most the conflicts that adding it would leave."""
         if len(candidates) == 1:
             return np.zeros(1)
-        if not chosen or (len(chosen) == 1 and self._is_worth_histograms(chosen[0], candidates)):
-            return histogram_bounds(self._space, chosen, candidates)
+        if not chosen:
+            scan = self._scan(chosen)
+            return cell_bounds(scan, make_cells(scan, 0), self._bounds.grid, candidates)
         key = frozenset(chosen)
         if key not in self._foreseen_bounds:
             base = self._stand_on(chosen)
             if isinstance(base, PairList):
                 return self._bounds.from_list(base).take(candidates)
-            if not self._is_worth_bounding(base.counts, len(candidates)):
-                return np.zeros(len(candidates))
             if not self._is_worth_looking_ahead(base.counts):
-                return self._bounds.from_tiles(base.scan, candidates)
+                return self._bounds_by_scan(base, np.array(candidates))
             self._look_ahead(base)
         return self._foreseen_bounds[key].take(candidates)
 
@@ -145,6 +147,26 @@ class Conflicts:
         self._base = base
         return base
 
+    def _bounds_by_scan(self, base: _Scanned, candidates: Array) -> Array:
+        """Each way is tighter than the one before, and takes the candidates that can still win."""
+        bounds, fewest, cell_count = np.zeros(len(candidates), np.int64), base.size, 0
+        for side in _CELL_SIDES:
+            cells, alive = make_cells(base.scan, side), bounds <= fewest
+            if len(cells.spans) < 1.5 * cell_count or not self._is_worth_cells(
+                base, cells, alive.sum()
+            ):
+                break
+            bounds[alive] = cell_bounds(
+                base.scan, cells, self._bounds.grid, candidates[alive].tolist()
+            )
+            likeliest = int(candidates[bounds.argmin()])
+            fewest = min(fewest, self.count([*base.attributes, likeliest]))
+            cell_count = len(cells.spans)
+        alive = bounds <= fewest
+        if self._bound_cycles(base, alive.sum()) < self._count_cycles(base, alive.sum() - 1):
+            bounds[alive] = self._bounds.from_tiles(base.scan, candidates[alive].tolist())
+        return bounds
+
     def _look_ahead(self, base: _Scanned) -> None:
         self._lists.clear()
         foreseen = look_ahead(base.scan, base.counts, self._bounds, self._budget)
@@ -152,10 +174,24 @@ class Conflicts:
         self._foreseen_bounds |= foreseen.bounds
         self._lists += filter(None, [foreseen.remaining])
 
-    def _is_worth_bounding(self, counts: PairCounts, candidates: int) -> bool:
-        """A count takes whole boxes at once, and a bound cannot. Both sides are in cycles."""
-        one_count = 1.5 * counts.tested + 350 * self._space.table.size
-        return (candidates - 1) * one_count > counts.total * (1.4 + 0.075 * candidates)
+    def _count_cycles(self, base: _Scanned, candidates: int) -> float:
+        """A count takes whole boxes at once, though fewer with each attribute. A bound cannot."""
+        tested = max(base.counts.tested, math.sqrt(base.counts.tested * base.size))
+        if isinstance(self._leader, _Scanned):
+            tested = self._leader.counts.tested
+        return candidates * (1.1 * tested + 350 * self._space.table.size)
+
+    def _bound_cycles(self, base: _Scanned, candidates: int) -> float:
+        return base.size * (1.4 + 0.075 * candidates)
+
+    def _is_worth_cells(self, base: _Scanned, cells: Cells, candidates: int) -> bool:
+        """Their bounds are loose where the boxes decide few pairs, and never settle everything."""
+        if 3 * base.counts.tested > base.size or not base.size:
+            return False
+        objects = base.scan.tiles.sizes[: cells.spans[-1, 1]].sum()
+        cycles = candidates * len(cells.spans) * (2.4 * base.size / objects + 4000)
+        otherwise = self._bound_cycles(base, candidates), self._count_cycles(base, candidates - 1)
+        return bool(3 * cycles < min(otherwise))
 
     def _is_worth_listing(self, counts: PairCounts) -> bool:
         """A listed pair costs several times as much as one that a scan tests in its lanes."""
@@ -163,6 +199,3 @@ class Conflicts:
 
     def _is_worth_looking_ahead(self, counts: PairCounts) -> bool:
         return self._budget < counts.total <= min(2 * WIDTH * self._budget, counts.tested / 14)
-
-    def _is_worth_histograms(self, chosen: int, candidates: Sequence[int]) -> bool:
-        return 8 * histogram_cycles(self._space, chosen, candidates) < self.count([chosen])

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.arrays import Array
-from duckrough.granulation.bounds import Bounds, Grid, bound_listed
+from duckrough.granulation.bounds import Bounds, bound_listed
+from duckrough.granulation.grid import Grid
 from duckrough.granulation.pair_list import PairList, join_pairs, narrow_pairs
 from duckrough.granulation.pairs import PairCounts, Pairs, PairScan, Partners, list_blocks
 from duckrough.granulation.ruler import Ruler

@@ -7,7 +7,7 @@ import pytest
 
 from duckrough.granulation import conflicts, lookahead
 from duckrough.granulation.bounds import Bounds
-from duckrough.granulation.histograms import histogram_bounds
+from duckrough.granulation.cells import cell_bounds, make_cells
 from duckrough.granulation.pair_list import PairList
 from duckrough.granulation.pairs import PairScan
 from duckrough.granulation.space import Space
@@ -69,17 +69,16 @@ def test_matches_brute_force_over_several_groups_of_tiles(con, seed, setting):
 
 
 @pytest.mark.parametrize(
-    "path", ["tiles", "histograms", "list", "look ahead", "look ahead, too many to keep"]
+    "path", ["tiles", "cells", "list", "look ahead", "look ahead, too many to keep"]
 )
 @pytest.mark.parametrize("seed", range(200, 216))
 def test_each_way_to_bound_candidates(con, monkeypatch, seed, path):
     """Large tables choose among these by cost. Here each is forced on a small one."""
     monkeypatch.setattr(conflicts.Conflicts, "_is_worth_listing", lambda *_: path == "list")
-    monkeypatch.setattr(
-        conflicts.Conflicts, "_is_worth_histograms", lambda *_: path == "histograms"
-    )
+    monkeypatch.setattr(conflicts.Conflicts, "_is_worth_cells", lambda *_: path == "cells")
     monkeypatch.setattr(conflicts.Conflicts, "_is_worth_looking_ahead", lambda *_: "ahead" in path)
     monkeypatch.setattr(conflicts, "LIST_BUDGET", 50 if "too many" in path else 5000)
+    monkeypatch.setattr(conflicts, "_CELL_SIDES", (2, 0))
     monkeypatch.setattr(lookahead, "_THINNING", 32)
     check_reduct(con, random_case(seed, sizes=[450]))
 
@@ -183,8 +182,11 @@ def test_no_bound_exceeds_its_count(con, seed):
             bounds = [
                 Bounds(space).from_tiles(scan, others),
                 Bounds(space).from_list(listed)[others],
+                *(
+                    cell_bounds(scan, make_cells(scan, side), Bounds(space).grid, others)
+                    for side in (0, 0.5, 5)
+                ),
             ]
-            bounds += [histogram_bounds(space, chosen, others)] if len(chosen) < 2 else []
             counts = [
                 brute.conflicts([brute.names[item] for item in [*chosen, other]])
                 for other in others
