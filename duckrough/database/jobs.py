@@ -60,6 +60,8 @@ class Job:
             while self._thread is not None and self._thread.is_alive():
                 time.sleep(0)
         elif self._saw_ctrl_c():
+            # Let the main thread take the signal first, or it would strike in the next statement.
+            time.sleep(2 * _POLL_SECONDS)
             raise KeyboardInterrupt
         return self.outcomes is not None
 
