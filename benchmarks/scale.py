@@ -196,7 +196,7 @@ def cluster() -> None:
 
 def selection() -> None:
     heading("rough_select", "table", "seconds", "peak MB", "result")
-    for name in available(["magic", "shuttle", "spambase", "200x1000"]):
+    for name in available(["magic", "shuttle", "spambase", "200x1000", "200x10000"]):
         report(name, measure_alone(load(name), statement("select")))
 
 

@@ -120,9 +120,10 @@ def main() -> None:
     connection = warm_connection()
     ten_parts(connection, Prepared.of(synthetic(3000, 9)))
     large_table(connection, "in memory", 0.15)
+    large_table(connection, "in memory", 0.03)  # Here some attributes are left for it to grow by.
     with tempfile.TemporaryDirectory() as folder:
         with duckrough.connect(f"{folder}/large.duckdb") as on_disk:
-            large_table(on_disk, "in a file", 0.1)
+            large_table(on_disk, "in a file", 0.15)
         with duckrough.connect(f"{folder}/small.duckdb") as on_disk:
             many_batches(on_disk)
     heading(

@@ -67,4 +67,4 @@ def _count_missing(column: Column) -> int:
         return int((column.categories.codes == MISSING_CODE).sum())
     if column.kind == "number":
         return int(np.isnan(column.numbers()).sum())
-    return int(column.on_own_rows(column.cells.is_null()).true_count)
+    return int(column.on_own_rows(column.text).null_count)
