@@ -1,5 +1,6 @@
 """What a macro sends to Python, unpacked from Arrow."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from duckrough.table.source import Population, Source
 
 @dataclass(frozen=True)
 class Request:
-    fields: pa.StructScalar
+    fields: Mapping[str, pa.Scalar]
     options: Options
     workers: Workers
     link: Link
@@ -31,6 +32,8 @@ class Request:
     def rows(self, name: str) -> pa.StructArray:
         """A field that is a list of structs. DuckDB's `list` of no rows is NULL."""
         field = self.fields[name]
+        if isinstance(field, RoughError):  # It was held, but for too long.
+            raise field
         return field.values if field.is_valid else pa.array([], field.type.value_type)
 
     @lazy_property

@@ -4,7 +4,7 @@ They belong to a database, but DuckDB keeps them alive only as long as the conne
 created them, and calling a freed one crashes the process. So each lives as long as this module.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -42,7 +42,7 @@ def _workers(link: Link, threads: int, checkpoint: Checkpoint) -> Workers:
 
 
 def _answer(
-    function: Function, fields: pa.StructScalar, link: Link, workers: Workers
+    function: Function, fields: Mapping[str, pa.Scalar], link: Link, workers: Workers
 ) -> pa.StructArray | Exception:
     try:
         options = parse_options(
@@ -57,7 +57,11 @@ def _answer(
 def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     """A lateral join sends several requests at once. One job answers them in turn."""
     name, token, threads = (argument[0].as_py() for argument in arguments[:3])
-    function, link, requests = FUNCTIONS[name], link_of(token), arguments[3]
+    function, link = FUNCTIONS[name], link_of(token)
+    requests = [dict(fields) for fields in arguments[3]]
+    for fields in requests:
+        if "held" in fields:
+            fields["objects"] = jobs.take_held(fields["held"].as_py())
 
     def work(checkpoint: Checkpoint) -> list[Any]:
         with _workers(link, threads, checkpoint) as workers:
@@ -70,6 +74,10 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     return pa.array(
         [{"id": number, "slot": slot, "done": done} for slot in range(len(requests))], _TICKET
     )
+
+
+def _hold(*arguments: pa.ChunkedArray) -> pa.Array:
+    return pa.array([jobs.hold(rows) for rows in arguments[0]], pa.int64())
 
 
 def _wait(*arguments: pa.ChunkedArray) -> pa.Array:
@@ -130,6 +138,7 @@ def _locate(name: object, token: int, current_catalog: str, schemas: list[str]) 
 
 UDFS = {
     "__rough_start": Udf(_start, _TICKET),
+    "__rough_hold": Udf(_hold, pa.int64()),
     "__rough_wait": Udf(_wait, pa.bool_()),
     "__rough_find_decision": _row_udf(_find_decision, _DECISION, has_effects=True),
     "__rough_locate": _row_udf(_locate, _LOCATION, has_effects=False),

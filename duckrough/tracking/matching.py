@@ -22,11 +22,29 @@ def to_points(values: Array, class_codes: Array, workers: Workers) -> Array:
     return points
 
 
-def match_rows(current: Array, stored: Array, workers: Workers) -> Array:
+def match_rows(current: Array, stored: Array, guesses: Array, workers: Workers) -> Array:
     """For each current row, the position of an equal stored row, each used once, or UNMATCHED.
 
-    Both are float64 [row, value], and are compared bit for bit.
+    Both are float64 [row, value], and are compared bit for bit. `guesses` is the stored rows in the
+    order that the current ones would have after mere appends.
     """
+    matches, common = np.full(len(current), UNMATCHED), min(len(current), len(stored))
+    own, others = _bits(current), _bits(stored)
+    _in_spans(
+        lambda lo, hi: _confirm(own[lo:hi], others, guesses[lo:hi], matches[lo:hi]),
+        own[:common],
+        workers,
+    )
+    left = np.flatnonzero(matches == UNMATCHED)
+    if 2 * len(left) > len(current):
+        return _match_by_hash(current, stored, workers)
+    unused = np.concatenate([guesses[left[left < common]], guesses[common:]])
+    found = _match_by_hash(current[left], stored[unused], workers)
+    matches[left] = np.append(unused, UNMATCHED)[found]
+    return matches
+
+
+def _match_by_hash(current: Array, stored: Array, workers: Workers) -> Array:
     own, others = _digested(current, workers), _digested(stored, workers)
     matches = np.full(len(current), UNMATCHED)
     slots = np.full(1 << (2 * len(stored)).bit_length(), UNMATCHED, np.int32)
@@ -45,10 +63,14 @@ def _in_spans(step: Callable[[int, int], None], rows: Array, workers: Workers) -
     workers.each(lambda part: step(ends[part], ends[part + 1]), workers.threads, 4 * rows.size)
 
 
-def _digested(points: Array, workers: Workers) -> _Rows:
+def _bits(points: Array) -> Array:
     bits = points.view(np.uint64)
     bits.flags.writeable = False  # Stored points are, and numba would compile for both kinds.
-    digests = np.empty(len(points), np.uint64)
+    return bits
+
+
+def _digested(points: Array, workers: Workers) -> _Rows:
+    bits, digests = _bits(points), np.empty(len(points), np.uint64)
     _in_spans(lambda lo, hi: _digest(bits[lo:hi], digests[lo:hi]), points, workers)
     return _Rows(bits, digests)
 
@@ -74,17 +96,29 @@ def _digest(bits: Array, digests: Array) -> None:
 
 
 @inlined
+def _are_equal(bits: Array, row: int, other_bits: Array, other: int) -> bool:
+    differences = np.uint64(0)
+    for column in range(bits.shape[1]):
+        differences |= bits[row, column] ^ other_bits[other, column]
+    return not differences
+
+
+@kernel
+def _confirm(current: Array, stored: Array, guesses: Array, matches: Array) -> None:
+    for row in range(len(matches)):
+        if _are_equal(current, row, stored, guesses[row]):
+            matches[row] = guesses[row]
+
+
+@inlined
 def _find_slot(rows: _Rows, row: int, stored: _Rows, slots: Array) -> int:
     """The slot of the stored row that equals this one, or else a free slot."""
     slot = int(np.int64(rows.digests[row] >> np.uint64(1))) & (len(slots) - 1)
     while slots[slot] != UNMATCHED:
         other = slots[slot]
-        if rows.digests[row] == stored.digests[other]:
-            differences = np.uint64(0)
-            for column in range(rows.bits.shape[1]):
-                differences |= rows.bits[row, column] ^ stored.bits[other, column]
-            if not differences:
-                break
+        is_alike = rows.digests[row] == stored.digests[other]
+        if is_alike and _are_equal(rows.bits, row, stored.bits, other):
+            break
         slot = (slot + 1) & (len(slots) - 1)
     return slot
 

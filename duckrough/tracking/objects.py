@@ -83,7 +83,8 @@ class Difference:
         self.current, self.stored = current, stored
         self.matches = np.full(current.table.size, UNMATCHED)
         if len(stored.ids) and current.table.size:
-            self.matches = match_rows(*_with_keys(current, stored), workers)
+            by_age = np.argsort(stored.ids, kind="stable")
+            self.matches = match_rows(*_with_keys(current, stored), by_age, workers)
         self.inserted = np.flatnonzero(self.matches == UNMATCHED)
         self.kept = np.flatnonzero(self.matches != UNMATCHED)
         is_gone = np.ones(len(stored.ids), bool)

@@ -12,16 +12,23 @@ _STEPS = ("fold", "objects", "history", "state", "clear")
 TRIGGER_COUNT = len(_EVENTS) * len(_STEPS)
 
 
-def stored_inputs(tables: str, objects: str, is_this_table: str, table_id: str) -> Inputs:
-    """All arguments are SQL expressions."""
+def stored_inputs(
+    tables: str, objects: str, is_this_table: str, table_id: str, ahead: bool = False
+) -> Inputs:
+    """The strings are SQL expressions.
+
+    Joining two large lists copies one of them, so the objects may go to Python `ahead` of the
+    request. They can then be taken only once, which a user's lateral join would break.
+    """
     definitions = read_sql(
         "tracking/stored",
         tables=tables,
         objects=objects,
         is_this_table=is_this_table,
         table_id=table_id,
+        hold="__rough_hold" if ahead else "",
     )
-    fields = {"tracked": "__rough_tracked", "objects": "__rough_objects"}
+    fields = {"tracked": "__rough_tracked", "held" if ahead else "objects": "__rough_objects"}
     return Inputs(fields, ["__rough_stored", "__rough_entry"], definitions)
 
 
@@ -47,6 +54,7 @@ def fold_statements(
             readable("rough", "tracked_objects"),
             f"table_id = {table_id}",
             table_id,
+            ahead=True,
         )
         + Inputs({"rebuild": str(rebuild)})
     )

@@ -5,11 +5,11 @@ __rough_entry AS MATERIALIZED (
     WHERE ${is_this_table}
 ),
 __rough_stored AS (
-    SELECT list(struct_pack(
+    SELECT ${hold}(list(struct_pack(
         object_id, "key", point,
         layer, neighbors, same_class,
         reduct_layer, reduct_neighbors, reduct_same_class
-    )) AS __rough_objects
+    ))) AS __rough_objects
     FROM query_table(${objects})
     WHERE table_id = ${table_id}
 ),

@@ -163,3 +163,14 @@ def test_a_thousand_calls_leak_nothing(con):
     assert growth < 100_000
     assert not our_threads()
     assert set(jobs._jobs) <= pending
+
+
+def test_stored_objects_that_were_held_too_long_lose_no_write(fresh, monkeypatch):
+    create_sensors(fresh)
+    duckrough.track(fresh, "t")
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "hold", lambda rows: 0)  # No job has this number.
+        with pytest.raises(duckdb.InvalidInputException, match="run it again"):
+            fresh.execute("INSERT INTO t FROM t LIMIT 9")
+    fresh.execute("INSERT INTO t FROM t LIMIT 9")
+    assert [(row["objects"], row["stale"]) for row in call(fresh, "status")] == [(309, False)]

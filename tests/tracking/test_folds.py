@@ -180,3 +180,13 @@ def test_immediate_mode_has_its_price(tracked):
     duckrough.unregister(tracked)
     with pytest.raises(duckdb.CatalogException, match="__rough_"):
         tracked.execute("INSERT INTO t FROM t")
+
+
+def test_a_reader_works_in_a_lateral_join(fresh):
+    create_sensors(fresh)
+    duckrough.track(fresh, "t")
+    counted = fresh.sql(
+        "SELECT count(*) FROM range(3) AS outside, "
+        "LATERAL (FROM rough_objects('t') WHERE neighbors % 3 = outside.range)"
+    )
+    assert counted.fetchall() == [(300,)]
