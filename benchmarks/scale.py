@@ -151,6 +151,7 @@ def limits() -> None:
     columns = ", ".join(f"range AS x{index}" for index in range(20_002))
     with parquet_file(duckdb.sql(f"SELECT {columns} FROM range(20)").to_arrow_table()) as path:
         report("attributes", in_new_process(statement(source=path), "", cap))
+        report("attributes, rough_select", in_new_process(statement("select", path), "", cap))
     report("pairs", measure_alone(load("250000x18"), statement("neighbors", delta=0.4), **cap))
 
 

@@ -89,6 +89,7 @@ def source_inputs(
         definitions += read_sql(
             "pool",
             source=source,
+            max_columns=str(MAX_COLUMNS),
             missing_markers=markers,
             label=read_sql("pool_label"),
             number=read_sql("pool_number"),
