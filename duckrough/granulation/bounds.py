@@ -25,8 +25,23 @@ from duckrough.granulation.lanes import (
     tally,
 )
 from duckrough.granulation.pair_list import PairList
-from duckrough.granulation.pairs import BLOCK, Pairs, PairScan, Partners, partner_tiles
-from duckrough.granulation.rows import BATCH, Rows, collect_rows, live_rows, measure_rows
+from duckrough.granulation.pairs import (
+    BLOCK,
+    PairCounts,
+    Pairs,
+    PairScan,
+    PartCounts,
+    Partners,
+    partner_tiles,
+)
+from duckrough.granulation.rows import (
+    BATCH,
+    Rows,
+    collect_rows,
+    count_measured,
+    live_rows,
+    measure_rows,
+)
 from duckrough.granulation.ruler import Ruler
 from duckrough.granulation.space import Space
 from duckrough.granulation.tiles import Tiles, tile_columns
@@ -40,13 +55,19 @@ class Bounds:
         self._space = space
         self.grid = make_grid(space)
 
-    def from_tiles(self, scan: PairScan, candidates: Sequence[int]) -> Array:
+    def from_tiles(
+        self, scan: PairScan, candidates: Sequence[int], counting: bool = False
+    ) -> tuple[Array, PairCounts]:
+        """The bounds, and with `counting` the exact counts of the scan's own pairs."""
         even = [*candidates, *candidates[: len(candidates) % 2]]  # The kernel takes two at a time.
         columns = tile_columns(scan.tiles, self.grid.positions.T, even)
-        shared = (scan.tiles, scan.ruler, scan.partners, scan.blocks, columns, self.grid.steps)
+        steps = self.grid.steps
+        shared = (scan.tiles, scan.ruler, scan.partners, scan.blocks, columns, steps, counting)
         parts = scan.parts(20 + 3 * (len(scan.attributes) + len(candidates)), scan.blocks)
-        bounds = self._space.workers.total(_bound_tiles_part, shared, parts)
-        return np.where(self.grid.fits.take(candidates), bounds[: len(candidates)], 0)
+        found = self._space.workers.gather(_bound_tiles_part, shared, parts)
+        bounds = np.sum([part_bounds for part_bounds, _ in found], axis=0)[: len(candidates)]
+        counts = scan.join_counts([part_counts for _, part_counts in found], scan.blocks)
+        return np.where(self.grid.fits.take(candidates), bounds, 0), counts
 
     def from_list(self, listed: PairList) -> Array:
         """A bound for every attribute."""
@@ -75,25 +96,28 @@ def _bound_tiles_part(
     blocks: Array,
     columns: Array,
     steps: np.float32,
+    counting: bool,
     part: int,
     parts: int,
-) -> Array:
-    bounds = np.zeros(columns.shape[1], np.int64)
+) -> tuple[Array, PartCounts]:
+    own = blocks[part::parts].copy()
+    bounds, counts = np.zeros(columns.shape[1], np.int64), np.zeros((len(own), BLOCK), np.int64)
     radii = aligned_empty((_BUFFERED_ROWS + BATCH, WIDTH), np.int16)
     offsets = np.empty(len(radii), np.int64)
-    _bound_tiles(
+    tested = _bound_tiles(
         tiles,
         ruler,
         partners,
-        blocks[part::parts].copy(),
+        own,
         columns,
         steps,
         Rows.allocate(),
         radii,
         offsets,
         bounds,
+        counts if counting else counts[:0],
     )
-    return bounds
+    return bounds, PartCounts(counts, tested)
 
 
 @inlined
@@ -126,16 +150,24 @@ def _bound_tiles(
     radii: Array,
     offsets: Array,
     bounds: Array,
-) -> None:
-    for block in blocks:
+    counts: Array,
+) -> int:
+    tested = 0
+    for number in range(len(blocks)):
+        block = blocks[number]
         for group in range(partners.first[block] // WIDTH, len(tiles.low)):
             for tile in range(block, min(block + BLOCK, len(tiles.sizes))):
                 near = partner_tiles(tiles, tile, partners, group, ruler)
                 count, _ = collect_rows(tiles, tile, tiles, group, near, ruler, False, rows)
                 buffered = 0
+                tested += count * WIDTH
                 for start in range(0, count, BATCH):
                     size = min(count - start, BATCH)
                     measure_rows(tiles, tile, tiles, ruler, rows, start, size)
+                    if len(counts):
+                        counts[number, tile - block] += count_measured(
+                            tiles, tile, ruler, rows, start, size
+                        )
                     live = live_rows(rows, size, ruler.sure)
                     while live:
                         index = lowest_bit(live)
@@ -153,6 +185,7 @@ def _bound_tiles(
                     if buffered >= _BUFFERED_ROWS or (buffered and start + size == count):
                         count_survivors(columns, tile, radii, offsets, buffered, bounds)
                         buffered = 0
+    return tested
 
 
 @kernel

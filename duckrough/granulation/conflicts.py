@@ -33,6 +33,7 @@ _STAGES = ((0, 1 / 64), (1 / 64, 1 / 16), (1 / 16, 1 / 4), (1 / 4, 1 / 2), (1 / 
 class _Scanned(NamedTuple):
     scan: PairScan
     counts: PairCounts
+    bounds: Array | None = None  # For every attribute, if the same scan found them.
 
     @property
     def attributes(self) -> tuple[int, ...]:
@@ -47,8 +48,9 @@ _Found: TypeAlias = _Scanned | PairList
 
 
 class Conflicts:
-    def __init__(self, space: Space) -> None:
-        self._space = space
+    def __init__(self, space: Space, rounds: int = 0) -> None:
+        """`rounds` is how many attributes a search may choose, one after the other."""
+        self._space, self._rounds = space, rounds
         self._budget = min(LIST_BUDGET, max(64 * space.table.size, LIST_BUDGET // 8))
         self._counts: dict[frozenset[int], int] = {frozenset(): space.table.enemy_pairs}
         self._foreseen_bounds: dict[frozenset[int], Array] = {}
@@ -64,10 +66,7 @@ class Conflicts:
         if key not in self._counts:
             if self._leader and not self._leader.size and key.issuperset(self._leader.attributes):
                 return 0
-            found = self._find(attributes)
-            self._counts[key] = found.size
-            if self._leader is None or found.size < self._leader.size:
-                self._leader = found
+            self._note(attributes, self._find(attributes))
         return self._counts[key]
 
     def lower_bounds(self, chosen: Sequence[int], candidates: Sequence[int]) -> Array:
@@ -83,7 +82,9 @@ class Conflicts:
             if isinstance(base, PairList):
                 return self._bounds.from_list(base).take(candidates)
             if not self._is_worth_looking_ahead(base.counts):
-                return self._bounds_by_scan(base, np.array(candidates))
+                bounds = self._bounds_by_scan(base, np.array(candidates))
+                self._count_with_next_bounds(base, candidates, bounds)
+                return bounds
             self._look_ahead(base)
         return self._foreseen_bounds[key].take(candidates)
 
@@ -97,7 +98,7 @@ class Conflicts:
             return
         if not isinstance(self._leader, _Scanned) or set(self._leader.attributes) != set(chosen):
             self._leader = self._scanned(chosen)
-        scan, counts = self._leader
+        scan, counts, _ = self._leader
         (position,) = (index for index, item in enumerate(scan.attributes) if item not in rest)
         others = [item for item in scan.attributes if item in rest]
         loose_scan = PairScan(self._space, others, without_attribute(scan.tiles, position))
@@ -111,6 +112,11 @@ class Conflicts:
     @lazy_property
     def _bounds(self) -> Bounds:
         return Bounds(self._space)
+
+    def _note(self, attributes: Sequence[int], found: _Found) -> None:
+        self._counts[frozenset(attributes)] = found.size
+        if self._leader is None or found.size < self._leader.size:
+            self._leader = found
 
     def _scan(self, attributes: Sequence[int]) -> PairScan:
         return PairScan(self._space, attributes, make_tiles(self._space, attributes))
@@ -149,6 +155,8 @@ class Conflicts:
 
     def _bounds_by_scan(self, base: _Scanned, candidates: Array) -> Array:
         """Each way is tighter than the one before, and takes the candidates that can still win."""
+        if base.bounds is not None:
+            return base.bounds.take(candidates)
         bounds, fewest, cell_count = np.zeros(len(candidates), np.int64), base.size, 0
         for side in _CELL_SIDES:
             cells, alive = make_cells(base.scan, side), bounds <= fewest
@@ -163,9 +171,24 @@ class Conflicts:
             fewest = min(fewest, self.count([*base.attributes, likeliest]))
             cell_count = len(cells.spans)
         alive = bounds <= fewest
-        if self._bound_cycles(base, alive.sum()) < self._count_cycles(base, alive.sum() - 1):
-            bounds[alive] = self._bounds.from_tiles(base.scan, candidates[alive].tolist())
+        if self._bound_cycles(base.size, alive.sum()) < self._count_cycles(base, alive.sum() - 1):
+            bounds[alive], _ = self._bounds.from_tiles(base.scan, candidates[alive].tolist())
         return bounds
+
+    def _count_with_next_bounds(
+        self, base: _Scanned, candidates: Sequence[int], bounds: Array
+    ) -> None:
+        """Counting the likely winner measures the same distances as its next round's bounds."""
+        likeliest = candidates[int(bounds.argmin())]
+        attributes = [*base.attributes, likeliest]
+        rest = [candidate for candidate in candidates if candidate != likeliest]
+        is_new = frozenset(attributes) not in self._counts
+        if not is_new or len(attributes) >= self._rounds or len(rest) < 2:
+            return
+        if self._expects_bounds_by_tiles(base, int(bounds.min()), len(rest)):
+            scan, following = self._scan(attributes), np.zeros(self._space.table.width, np.int64)
+            following[rest], counts = self._bounds.from_tiles(scan, rest, counting=True)
+            self._note(attributes, _Scanned(scan, counts, following))
 
     def _look_ahead(self, base: _Scanned) -> None:
         self._lists.clear()
@@ -174,15 +197,27 @@ class Conflicts:
         self._foreseen_bounds |= foreseen.bounds
         self._lists += filter(None, [foreseen.remaining])
 
-    def _count_cycles(self, base: _Scanned, candidates: int) -> float:
+    def _next_tested(self, base: _Scanned) -> int:
         """A count takes whole boxes at once, though fewer with each attribute. A bound cannot."""
-        tested = max(base.counts.tested, math.sqrt(base.counts.tested * base.size))
         if isinstance(self._leader, _Scanned):
-            tested = self._leader.counts.tested
-        return candidates * (1.1 * tested + 350 * self._space.table.size)
+            return self._leader.counts.tested
+        return max(base.counts.tested, math.isqrt(base.counts.tested * base.size))
 
-    def _bound_cycles(self, base: _Scanned, candidates: int) -> float:
-        return base.size * (1.4 + 0.075 * candidates)
+    def _count_cycles(self, base: _Scanned, candidates: int) -> float:
+        return candidates * (1.1 * self._next_tested(base) + 350 * self._space.table.size)
+
+    def _bound_cycles(self, size: int, candidates: int) -> float:
+        return size * (1.4 + 0.075 * candidates)
+
+    def _expects_bounds_by_tiles(self, base: _Scanned, size: int, candidates: int) -> bool:
+        """Whether the round after this one, on about `size` conflicts, will find no better way."""
+        expected = PairCounts(np.array([size]), self._next_tested(base))
+        return (
+            3 * expected.tested > size
+            and not self._is_worth_listing(expected)
+            and not self._is_worth_looking_ahead(expected)
+            and self._bound_cycles(size, candidates) < self._count_cycles(base, candidates - 1)
+        )
 
     def _is_worth_cells(self, base: _Scanned, cells: Cells, candidates: int) -> bool:
         """Their bounds are loose where the boxes decide few pairs, and never settle everything."""
@@ -190,7 +225,10 @@ class Conflicts:
             return False
         objects = base.scan.tiles.sizes[: cells.spans[-1, 1]].sum()
         cycles = candidates * len(cells.spans) * (2.4 * base.size / objects + 4000)
-        otherwise = self._bound_cycles(base, candidates), self._count_cycles(base, candidates - 1)
+        otherwise = (
+            self._bound_cycles(base.size, candidates),
+            self._count_cycles(base, candidates - 1),
+        )
         return bool(3 * cycles < min(otherwise))
 
     def _is_worth_listing(self, counts: PairCounts) -> bool:

@@ -61,6 +61,11 @@ class PairCounts(NamedTuple):
         return sizes
 
 
+class PartCounts(NamedTuple):
+    by_tile: Array  # [block of the part, tile in block]
+    tested: int
+
+
 class Partners(NamedTuple):
     """Which tiles each tile meets."""
 
@@ -105,20 +110,25 @@ class PairScan:
         """
         blocks = self.blocks if blocks is None else blocks
         parts = self.parts(8 + 3 * len(self.attributes), blocks)
-        by_tile = np.zeros(len(self.tiles.sizes) + BLOCK, np.int64)
-        tested = found = 0
+        results: dict[int, PartCounts] = {}
+        found = 0
 
-        def collect(part: int, result: tuple[Array, int]) -> None:
-            nonlocal tested, found
-            by_tile[blocks[part::parts, None] + np.arange(BLOCK)] = result[0]
-            tested += result[1]
+        def collect(part: int, result: PartCounts) -> None:
+            nonlocal found
+            results[part] = result
             if watch is not None:
-                found += int(result[0].sum())
+                found += int(result.by_tile.sum())
                 watch(found)
 
         shared = (self.tiles, self.ruler, self.partners, blocks)
         self.space.workers.scan(_count_part, shared, parts, collect)
-        return PairCounts(by_tile, tested)
+        return self.join_counts([results[part] for part in range(parts)], blocks)
+
+    def join_counts(self, parts: Sequence[PartCounts], blocks: Array) -> PairCounts:
+        by_tile = np.zeros(len(self.tiles.sizes) + BLOCK, np.int64)
+        for part, counts in enumerate(parts):
+            by_tile[blocks[part :: len(parts), None] + np.arange(BLOCK)] = counts.by_tile
+        return PairCounts(by_tile, sum(counts.tested for counts in parts))
 
     def list(self, counts: PairCounts) -> list[Pairs]:
         """The pairs that `count` found."""
@@ -135,10 +145,10 @@ def _count_part(
     blocks: Array,
     part: int,
     parts: int,
-) -> tuple[Array, int]:
+) -> PartCounts:
     own = blocks[part::parts].copy()
     counts = np.zeros((len(own), BLOCK), np.int64)
-    return counts, _count(tiles, ruler, partners, own, Rows.allocate(), counts)
+    return PartCounts(counts, _count(tiles, ruler, partners, own, Rows.allocate(), counts))
 
 
 def empty_pairs(size: int) -> Pairs:

@@ -14,9 +14,9 @@ class Entropy(Measure):
 
     perfect_merit = 0
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, rounds: int = 0) -> None:
         super().__init__(space.table)
-        self._conflicts = Conflicts(space)
+        self._conflicts = Conflicts(space, rounds)
 
     def score(self, merit: float) -> float:
         return 2 * abs(merit) / max(self.table.size**2, 1)

@@ -34,11 +34,12 @@ class Problem:
 
     @lazy_property
     def measure(self) -> Measure:
+        rounds = self.options.max_attributes or self.table.width
         match self.options.measure:
             case "entropy":
-                return Entropy(self.space)
+                return Entropy(self.space, rounds)
             case "correlation":
-                return Correlation(self.space)
+                return Correlation(self.space, rounds)
             case "dependency" if self.options.beta == 1:
                 return PositiveRegion(self.space)
             case "dependency":

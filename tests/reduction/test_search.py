@@ -69,7 +69,7 @@ def test_matches_brute_force_over_several_groups_of_tiles(con, seed, setting):
 
 
 @pytest.mark.parametrize(
-    "path", ["tiles", "cells", "list", "look ahead", "look ahead, too many to keep"]
+    "path", ["tiles", "fused", "cells", "list", "look ahead", "look ahead, too many to keep"]
 )
 @pytest.mark.parametrize("seed", range(200, 216))
 def test_each_way_to_bound_candidates(con, monkeypatch, seed, path):
@@ -77,6 +77,7 @@ def test_each_way_to_bound_candidates(con, monkeypatch, seed, path):
     monkeypatch.setattr(conflicts.Conflicts, "_is_worth_listing", lambda *_: path == "list")
     monkeypatch.setattr(conflicts.Conflicts, "_is_worth_cells", lambda *_: path == "cells")
     monkeypatch.setattr(conflicts.Conflicts, "_is_worth_looking_ahead", lambda *_: "ahead" in path)
+    monkeypatch.setattr(conflicts.Conflicts, "_expects_bounds_by_tiles", lambda *_: path == "fused")
     monkeypatch.setattr(conflicts, "LIST_BUDGET", 50 if "too many" in path else 5000)
     monkeypatch.setattr(conflicts, "_CELL_SIDES", (2, 0))
     monkeypatch.setattr(lookahead, "_THINNING", 32)
@@ -179,8 +180,12 @@ def test_no_bound_exceeds_its_count(con, seed):
             others = [item for item in everything if item not in chosen]
             scan = PairScan(space, chosen, make_tiles(space, chosen))
             listed = PairList(space, tuple(chosen), scan.list(scan.count()))
+            by_tiles, counted = Bounds(space).from_tiles(scan, others, counting=True)
+            assert counted.total == brute.conflicts([brute.names[item] for item in chosen])
+            assert (counted.by_tile == scan.count().by_tile).all()
             bounds = [
-                Bounds(space).from_tiles(scan, others),
+                by_tiles,
+                Bounds(space).from_tiles(scan, others)[0],
                 Bounds(space).from_list(listed)[others],
                 *(
                     cell_bounds(scan, make_cells(scan, side), Bounds(space).grid, others)
