@@ -15,6 +15,10 @@ TOO_WIDE = (
     f"the source has {{:,}} columns, and the limit is {MAX_ATTRIBUTES:,} attributes; "
     "select fewer in a view"
 )
+# Joining a large list to other inputs copies it, so a fold sends its lists to Python ahead of the
+# request. They can then be taken only once, which a user's lateral join would break.
+HOLD = "__rough_hold"
+HELD_PREFIX = "held_"
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -68,7 +72,11 @@ class Inputs:
 
 
 def source_inputs(
-    source: str, max_objects: str, pooled_when: str | None = None, is_tracked: bool = False
+    source: str,
+    max_objects: str,
+    pooled_when: str | None = None,
+    is_tracked: bool = False,
+    ahead: bool = False,
 ) -> Inputs:
     """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows.
 
@@ -82,6 +90,7 @@ def source_inputs(
         default_max_objects=str(OPTIONS["max_objects"].default),
         max_columns=str(MAX_COLUMNS),
         when_too_wide="true" if is_tracked else refusal,
+        hold=HOLD if ahead else "",
     )
     rows = "__rough_whole"
     if pooled_when is not None:
@@ -95,5 +104,6 @@ def source_inputs(
             number=read_sql("pool_number"),
         )
         rows = f"query_table(if({pooled_when}, '__rough_pooled', '{rows}')) AS __rough_read"
-    fields = {name: f"__rough_{name}" for name in ("size", "types", "rows", "pool")}
+    fields = {name: f"__rough_{name}" for name in ("size", "types", "pool")}
+    fields[HELD_PREFIX * ahead + "rows"] = "__rough_rows"
     return Inputs(fields, [rows, "__rough_shape"], definitions)

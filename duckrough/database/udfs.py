@@ -18,6 +18,7 @@ from duckrough.errors import RoughError
 from duckrough.granulation.workers import Checkpoint, Workers
 from duckrough.names import TableName, identifier, possible_tables
 from duckrough.options import parse_options
+from duckrough.statements import HELD_PREFIX, HOLD
 from duckrough.tracking.catalog import Catalog, no_such_table, not_tracked
 
 _TICKET = pa.struct({"id": pa.int64(), "slot": pa.int64(), "done": pa.bool_()})
@@ -60,8 +61,8 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     function, link = FUNCTIONS[name], link_of(token)
     requests = [dict(fields) for fields in arguments[3]]
     for fields in requests:
-        if "held" in fields:
-            fields["objects"] = jobs.take_held(fields["held"].as_py())
+        for held in [field for field in fields if field.startswith(HELD_PREFIX)]:
+            fields[held.removeprefix(HELD_PREFIX)] = jobs.take_held(fields[held].as_py())
 
     def work(checkpoint: Checkpoint) -> list[Any]:
         with _workers(link, threads, checkpoint) as workers:
@@ -138,7 +139,7 @@ def _locate(name: object, token: int, current_catalog: str, schemas: list[str]) 
 
 UDFS = {
     "__rough_start": Udf(_start, _TICKET),
-    "__rough_hold": Udf(_hold, pa.int64()),
+    HOLD: Udf(_hold, pa.int64()),
     "__rough_wait": Udf(_wait, pa.bool_()),
     "__rough_find_decision": _row_udf(_find_decision, _DECISION, has_effects=True),
     "__rough_locate": _row_udf(_locate, _LOCATION, has_effects=False),

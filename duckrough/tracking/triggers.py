@@ -1,7 +1,7 @@
 """The statements of a fold. They are the bodies of the triggers, and a refresh runs them too."""
 
 from duckrough.names import TableName, identifier, literal
-from duckrough.statements import Inputs, source_inputs
+from duckrough.statements import HELD_PREFIX, HOLD, Inputs, source_inputs
 from duckrough.templates import read_sql, read_statements
 from duckrough.tracking.state import FORMAT_VERSION, Entry
 
@@ -15,20 +15,16 @@ TRIGGER_COUNT = len(_EVENTS) * len(_STEPS)
 def stored_inputs(
     tables: str, objects: str, is_this_table: str, table_id: str, ahead: bool = False
 ) -> Inputs:
-    """The strings are SQL expressions.
-
-    Joining two large lists copies one of them, so the objects may go to Python `ahead` of the
-    request. They can then be taken only once, which a user's lateral join would break.
-    """
+    """The strings are SQL expressions."""
     definitions = read_sql(
         "tracking/stored",
         tables=tables,
         objects=objects,
         is_this_table=is_this_table,
         table_id=table_id,
-        hold="__rough_hold" if ahead else "",
+        hold=HOLD if ahead else "",
     )
-    fields = {"tracked": "__rough_tracked", "held" if ahead else "objects": "__rough_objects"}
+    fields = {"tracked": "__rough_tracked", HELD_PREFIX * ahead + "objects": "__rough_objects"}
     return Inputs(fields, ["__rough_stored", "__rough_entry"], definitions)
 
 
@@ -47,7 +43,10 @@ def fold_statements(
     table_id = str(entry.table_id)
     inputs = (
         source_inputs(
-            readable(table.schema, table.table), str(entry.options.max_objects), is_tracked=True
+            readable(table.schema, table.table),
+            str(entry.options.max_objects),
+            is_tracked=True,
+            ahead=True,
         )
         + stored_inputs(
             readable("rough", "tracked_tables"),
