@@ -99,6 +99,7 @@ def source_inputs(
             "pool",
             source=source,
             max_columns=str(MAX_COLUMNS),
+            too_wide=literal(TOO_WIDE),
             missing_markers=markers,
             label=read_sql("pool_label"),
             number=read_sql("pool_number"),

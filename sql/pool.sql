@@ -2,15 +2,13 @@
 -- DuckDB binds these only if the pool is read, so an exact search pays nothing for them.
 -- Each expression on COLUMNS names its column an odd number of times, `typeof` aside. In DuckDB's
 -- hash of an expression two mentions cancel, and planning then takes the square of the columns.
-__rough_source AS NOT MATERIALIZED (
-    -- Of too many columns only the first, or else planning would take a minute before the refusal.
-    SELECT COLUMNS(list_transform([*], lambda __rough_all: if(
-        len(__rough_all) > ${max_columns}, '^' || regexp_escape(__rough_all[1]) || '$', '.*'
-    ))[1])
-    FROM query_table(${source})
-),
 __rough_survey AS MATERIALIZED (
     SELECT
+        -- Planning the pool of too many columns would take a minute, so refuse them while binding.
+        -- DuckDB does not allow `error` there, but a failing cast also shows its text.
+        count(COLUMNS(list_transform([*], lambda __rough_all: __rough_all[:if(
+            len(__rough_all) > ${max_columns}, format(${too_wide}, len(__rough_all)), '1'
+        )::INTEGER])[1])) AS __rough_width_check,
         any_value([UNPACK(alias(COLUMNS(*)))]) AS __rough_names,
         [UNPACK(approx_count_distinct(COLUMNS(*)))] AS __rough_distinct,
         [UNPACK(bool_or(CASE
@@ -19,7 +17,7 @@ __rough_survey AS MATERIALIZED (
             WHEN contains('DOUBLE FLOAT', typeof(COLUMNS(*))) THEN isfinite(try_cast(COLUMNS(*) AS DOUBLE))
             ELSE COLUMNS(*) IS DISTINCT FROM NULL
         END))] AS __rough_filled
-    FROM __rough_source
+    FROM query_table(${source})
 ),
 __rough_plan AS MATERIALIZED (
     SELECT
@@ -63,7 +61,7 @@ __rough_census AS MATERIALIZED (
             *
         FROM (
             SELECT ${label} AS __rough_label, ${number}
-            FROM __rough_source AS __rough_row, __rough_plan
+            FROM query_table(${source}) AS __rough_row, __rough_plan
         )
     )
 ),
@@ -93,7 +91,7 @@ __rough_pooled AS (
             __rough_row,
             ${label} AS __rough_label,
             __rough_plan.*
-        FROM __rough_source AS __rough_row, __rough_plan
+        FROM query_table(${source}) AS __rough_row, __rough_plan
     ) AS __rough_drawn
     -- As bytes, because the counts ignore a collation too.
     JOIN __rough_classes ON encode(__rough_drawn.__rough_label) = encode(__rough_classes.__rough_label)

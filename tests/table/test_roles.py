@@ -1,5 +1,6 @@
 """Which column gets which role, and what is refused."""
 
+import duckdb
 import pytest
 
 from tests.support import attributes, call, column, refusal
@@ -200,7 +201,8 @@ def test_limits_refuse_before_the_rows_are_read(con):
 def test_too_many_columns_are_refused(con):
     con.execute(f"CREATE TABLE t ({', '.join(f'c{index} BOOLEAN' for index in range(20_002))})")
     assert "20,000 attributes" in refusal(con)
-    assert "has 20,002 columns" in refusal(con, "select")
+    with pytest.raises(duckdb.ConversionException, match="20,002 columns.*select fewer in a view"):
+        call(con, "select")
 
 
 def test_text_is_compared_byte_for_byte(con):
