@@ -201,7 +201,7 @@ def test_limits_refuse_before_the_rows_are_read(con):
 def test_too_many_columns_are_refused(con):
     con.execute(f"CREATE TABLE t ({', '.join(f'c{index} BOOLEAN' for index in range(20_002))})")
     assert "20,000 attributes" in refusal(con)
-    with pytest.raises(duckdb.ConversionException, match="20,002 columns.*select fewer in a view"):
+    with pytest.raises(duckdb.ConversionException, match=r"20,002 columns.*select fewer in a view"):
         call(con, "select")
 
 
