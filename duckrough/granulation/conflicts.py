@@ -171,7 +171,7 @@ class Conflicts:
             fewest = min(fewest, self.count([*base.attributes, likeliest]))
             cell_count = len(cells.spans)
         alive = bounds <= fewest
-        if self._bound_cycles(base.size, alive.sum()) < self._count_cycles(base, alive.sum() - 1):
+        if self._is_worth_bounding(base, base.size, alive.sum()):
             bounds[alive], _ = self._bounds.from_tiles(base.scan, candidates[alive].tolist())
         return bounds
 
@@ -213,15 +213,22 @@ class Conflicts:
         """Whether the round after this one, on about `size` conflicts, will find no better way."""
         expected = PairCounts(np.array([size]), self._next_tested(base))
         return (
-            3 * expected.tested > size
+            self._boxes_decide_few(expected)
             and not self._is_worth_listing(expected)
             and not self._is_worth_looking_ahead(expected)
-            and self._bound_cycles(size, candidates) < self._count_cycles(base, candidates - 1)
+            and self._is_worth_bounding(base, size, candidates)
         )
+
+    def _boxes_decide_few(self, counts: PairCounts) -> bool:
+        return 3 * counts.tested > counts.total
+
+    def _is_worth_bounding(self, base: _Scanned, size: int, candidates: int) -> bool:
+        """Bounds on `size` conflicts can spare every count but the winner's."""
+        return self._bound_cycles(size, candidates) < self._count_cycles(base, candidates - 1)
 
     def _is_worth_cells(self, base: _Scanned, cells: Cells, candidates: int) -> bool:
         """Their bounds are loose where the boxes decide few pairs, and never settle everything."""
-        if 3 * base.counts.tested > base.size or not base.size:
+        if self._boxes_decide_few(base.counts) or not base.size:
             return False
         objects = base.scan.tiles.sizes[: cells.spans[-1, 1]].sum()
         cycles = candidates * len(cells.spans) * (2.4 * base.size / objects + 4000)
