@@ -71,6 +71,11 @@ class Inputs:
         )
 
 
+def handover(name: str, ahead: bool) -> tuple[str, str]:
+    """The SQL function to put round a list, and the request's field for its result."""
+    return (HOLD, HELD_PREFIX + name) if ahead else ("", name)
+
+
 def source_inputs(
     source: str,
     max_objects: str,
@@ -83,6 +88,7 @@ def source_inputs(
     SQL raises no error about a tracked table, since that would refuse a write.
     """
     refusal = f"error(format({literal(TOO_WIDE)}, len(__rough_types)))"
+    hold, rows_field = handover("rows", ahead)
     definitions = read_sql(
         "source",
         source=source,
@@ -90,7 +96,7 @@ def source_inputs(
         default_max_objects=str(OPTIONS["max_objects"].default),
         max_columns=str(MAX_COLUMNS),
         when_too_wide="true" if is_tracked else refusal,
-        hold=HOLD if ahead else "",
+        hold=hold,
     )
     rows = "__rough_whole"
     if pooled_when is not None:
@@ -106,5 +112,5 @@ def source_inputs(
         )
         rows = f"query_table(if({pooled_when}, '__rough_pooled', '{rows}')) AS __rough_read"
     fields = {name: f"__rough_{name}" for name in ("size", "types", "pool")}
-    fields[HELD_PREFIX * ahead + "rows"] = "__rough_rows"
+    fields[rows_field] = "__rough_rows"
     return Inputs(fields, [rows, "__rough_shape"], definitions)

@@ -1,7 +1,7 @@
 """The statements of a fold. They are the bodies of the triggers, and a refresh runs them too."""
 
 from duckrough.names import TableName, identifier, literal
-from duckrough.statements import HELD_PREFIX, HOLD, Inputs, source_inputs
+from duckrough.statements import Inputs, handover, source_inputs
 from duckrough.templates import read_sql, read_statements
 from duckrough.tracking.state import FORMAT_VERSION, Entry
 
@@ -16,15 +16,16 @@ def stored_inputs(
     tables: str, objects: str, is_this_table: str, table_id: str, ahead: bool = False
 ) -> Inputs:
     """The strings are SQL expressions."""
+    hold, objects_field = handover("objects", ahead)
     definitions = read_sql(
         "tracking/stored",
         tables=tables,
         objects=objects,
         is_this_table=is_this_table,
         table_id=table_id,
-        hold=HOLD if ahead else "",
+        hold=hold,
     )
-    fields = {"tracked": "__rough_tracked", HELD_PREFIX * ahead + "objects": "__rough_objects"}
+    fields = {"tracked": "__rough_tracked", objects_field: "__rough_objects"}
     return Inputs(fields, ["__rough_stored", "__rough_entry"], definitions)
 
 
