@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from duckrough.arrays import Array
+from duckrough.runtime.arrays import Array
 
 
 def reference_path(name: str) -> Path | None:

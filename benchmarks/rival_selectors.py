@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import f_classif, mutual_info_classif
 from sklearn.preprocessing import minmax_scale
 
-from duckrough.arrays import Array
+from duckrough.runtime.arrays import Array
 
 
 def random_forest(values: Array, labels: Array) -> Array:

@@ -24,14 +24,15 @@ from benchmarks.harness import (
     timed,
     warm_connection,
 )
-from duckrough.arrays import Array, aligned_empty
-from duckrough.granulation.bounds import Bounds, count_survivors
-from duckrough.granulation.lanes import WIDTH
-from duckrough.granulation.pairs import PairScan
-from duckrough.granulation.space import Space
-from duckrough.granulation.tiles import make_tiles
-from duckrough.granulation.workers import Workers
+from duckrough.granulation.conflicts.lower_bounds import Bounds, count_survivors
+from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.tiles import make_tiles
+from duckrough.granulation.scans.tile_scan import TileScan
+from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.lanes import WIDTH
+from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Classes
 
 AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"}
 
@@ -79,8 +80,7 @@ def threads() -> None:
         table.values,
         flags,
         np.zeros(18),
-        table.labels.astype(np.int32),
-        ["0", "1"],
+        Classes(table.labels.astype(np.int32), ["0", "1"]),
         False,
     )
     columns, radii = aligned_empty((4, 16, WIDTH), np.int16), aligned_empty((128, WIDTH), np.int16)
@@ -101,7 +101,7 @@ def threads() -> None:
         with Workers(count) as workers, ThreadPoolExecutor(count) as pool:
             space = Space(encoded, 0.15, "euclidean", workers)
             scan, bounds = (
-                PairScan(space, [0, 1], make_tiles(space, [0, 1]), conflicts=True),
+                TileScan(space, [0, 1], make_tiles(space, [0, 1]), conflicts=True),
                 Bounds(space),
             )
             scanning, _ = median_time(

@@ -1,7 +1,7 @@
 """Rough-set attribute reduction inside DuckDB."""
 
+from duckrough.database.python_commands import rebuild, refresh, track, untrack
 from duckrough.database.registration import connect, register, unregister
-from duckrough.database.tracking_api import rebuild, refresh, track, untrack
 from duckrough.errors import RoughError
 
 __all__ = [

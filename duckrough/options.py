@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from duckrough.errors import RoughError, shown
 
 MAX_ATTRIBUTES = 20_000
+MISSING_MARKERS = ("", "?", "na", "n/a", "nan", "null")
 
 COUNT_MEASURES = ("entropy", "correlation", "dependency")
 SEARCH_MEASURES = (*COUNT_MEASURES, "error", "fuzzy")
@@ -22,7 +23,7 @@ class Kind:
 
     expected: str
     convert: Callable[[Any], Any]
-    item: type
+    item: Callable[[str], Any]  # Reads one word of the command line.
     is_list: bool = False
 
 
@@ -61,6 +62,30 @@ _NAME = Kind("a column name in single quotes", lambda v: v if isinstance(v, str)
 _NAMES = _list_of(_NAME, "a list of column names, such as ['a', 'b']")
 _FLAG = Kind("true or false", lambda v: v if isinstance(v, bool) else None, bool)
 _RADIUS = _number("a finite number from 0 up", lambda value: value >= 0)
+_SOURCE = replace(_NAME, expected="the name of a table, view or file in single quotes")
+
+
+def _costs(value: Any) -> dict[str, float] | None:
+    try:
+        costs = {name: _RADIUS.convert(cost) for name, cost in dict(value).items()}
+    except (TypeError, ValueError):
+        return None
+    is_valid = all(isinstance(name, str) and cost is not None for name, cost in costs.items())
+    return costs if is_valid else None
+
+
+def name_and_cost(text: str) -> tuple[str, float]:
+    """One cost on the command line, as in lab=50."""
+    name, _, cost = text.rpartition("=")
+    return name, float(cost)
+
+
+_COSTS = Kind(
+    "a map from column names to finite numbers from 0 up, such as MAP {'lab': 50}",
+    _costs,
+    name_and_cost,
+    is_list=True,
+)
 
 
 def _option(default: Any, kind: Kind, help: str) -> Any:
@@ -71,7 +96,7 @@ def _option(default: Any, kind: Kind, help: str) -> Any:
 class Options:
     """Checked option values. Build them with `parse_options`."""
 
-    decision: str | None = _option(None, _NAME, "The class column. Guessed when not given.")
+    decision: str | None = _option(None, _NAME, "The column to explain. Guessed when not given.")
     attributes: tuple[str, ...] | None = _option(None, _NAMES, "Use only these columns.")
     exclude: tuple[str, ...] = _option((), _NAMES, "Leave these columns out.")
     categorical: tuple[str, ...] = _option((), _NAMES, "Compare these columns by equality.")
@@ -119,11 +144,32 @@ class Options:
         choice("immediate", "deferred"),
         "Fold by trigger in each write, or only on rough_refresh.",
     )
-
-    @property
-    def measure_metric(self) -> str:
-        """The metric that the measure is defined on."""
-        return "chebyshev" if self.measure in ("correlation", "fuzzy") else self.metric
+    decision_kind: str | None = _option(
+        None, choice("class", "number"), "What the decision is. Guessed when not given."
+    )
+    method: str = _option(
+        "reduct", choice("reduct", "select"), "Track a reduct, or the attributes that predict."
+    )
+    baseline: str | None = _option(None, _SOURCE, "The earlier rows to compare with.")
+    new: str | None = _option(None, _SOURCE, "The rows to predict. Without it, the source's own.")
+    balanced: bool = _option(False, _FLAG, "Weigh the classes alike, however rare one is.")
+    max_rules: int | None = _option(None, _whole(1), "Give at most this many rules.")
+    certain: bool = _option(False, _FLAG, "Give only rules that have no exception.")
+    coverage: float = _option(
+        0.9,
+        _number("a number over 0 and under 1", lambda value: 0 < value < 1),
+        "How often the possible classes are to hold the true one.",
+    )
+    folds: int = _option(5, _whole(2), "The number of parts in cross-validation.")
+    costs: Mapping[str, float] | None = _option(
+        None, _COSTS, "What attributes cost. Others cost 1."
+    )
+    max_reducts: int = _option(1000, _whole(1), "List at most this many reducts.")
+    max_seconds: float = _option(
+        60.0,
+        _number("a finite number over 0", lambda value: value > 0),
+        "After this long, give the best reducts found.",
+    )
 
 
 @dataclass(frozen=True)

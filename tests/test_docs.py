@@ -9,10 +9,10 @@ import pytest
 from nbclient import NotebookClient
 
 import duckrough
+from duckrough.cli.output import write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import sql_value
 from duckrough.options import OPTIONS
-from duckrough.output import write_rows
 from tests.support import REFERENCE, ROOT, create_sensors
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -78,10 +78,8 @@ def test_reference_follows_the_declarations():
         "|---|---|---|---|",
     ]
     for function in PUBLIC_FUNCTIONS.values():
-        assert list(function.options)[:7] in (common, [])
-        options = (
-            f"Table options, {code(list(function.options)[7:])}" if function.options else "None"
-        )
+        options = code(function.options) or "None"
+        options = options.replace(code(common), "Table options")
         functions.append(
             f"| `{function.sql_name}` | {function.summary} | "
             f"{code(function.columns.names)} | {options} |"

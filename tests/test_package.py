@@ -4,33 +4,65 @@ import shutil
 import subprocess
 import sys
 
+from duckrough.runtime.compiling import imported_modules
 from tests.support import ROOT
 
-FRONT_ENDS = ("__init__", "__main__", "cli", "output", "plot", "sklearn")
-LAYERS = ("table", "granulation", "reduction", "statements", "tracking", "database")
+LAYERS = [
+    *("errors", "options", "runtime", "sql", "table", "granulation", "measures", "search"),
+    *("models", "tracking", "database"),
+]
+PACKAGE = ROOT / "duckrough"
 
 
 def height(module):
-    name = module.split(".")[0]
-    return len(LAYERS) if name in FRONT_ENDS else LAYERS.index(name) if name in LAYERS else -1
+    """What is in no layer is a front end."""
+    name = module.partition(".")[2].partition(".")[0]
+    return LAYERS.index(name) if name in LAYERS else len(LAYERS)
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def modules():
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py")
+    }
 
 
 def test_imports_point_one_way():
-    upward = []
-    for path in (ROOT / "duckrough").rglob("*.py"):
-        module = ".".join(path.relative_to(ROOT / "duckrough").with_suffix("").parts)
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            is_ours = isinstance(node, ast.ImportFrom) and node.module.startswith("duckrough.")
-            if is_ours and height(node.module.removeprefix("duckrough.")) > height(module):
-                upward.append((module, node.module))
+    upward = [
+        (module, imported)
+        for module, path in modules().items()
+        for imported in imports(path)
+        if imported.split(".")[0] == "duckrough" and height(imported) > height(module)
+    ]
     assert upward == []
+
+
+def test_a_kernel_is_compiled_anew_when_any_module_below_it_changes():
+    paths = modules()
+    with_kernels = [name for name, path in paths.items() if "\n@kernel" in path.read_text("utf-8")]
+    assert len(with_kernels) > 10
+    for module in with_kernels:
+        covered = set(imported_modules(module))
+        for name in covered:
+            used = {
+                item if item in paths else item.rpartition(".")[0] for item in imports(paths[name])
+            }
+            assert used & paths.keys() <= covered
 
 
 def test_works_where_no_cache_can_be_written(tmp_path):
     """Files stand where the cache folders would go, which stops even root."""
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "duckrough", tmp_path / "duckrough", ignore=ignored)
-    shutil.copytree(ROOT / "sql", tmp_path / "duckrough/sql", ignore=ignored)
     for path in list(tmp_path.rglob("__init__.py")):
         path.with_name("__pycache__").touch()
     (tmp_path / "home").touch()

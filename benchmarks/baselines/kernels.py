@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit, prange
 
-from duckrough.arrays import Array
+from duckrough.runtime.arrays import Array
 
 BLOCK = 512  # Objects whose distances fit the first cache.
 

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 
 from benchmarks.baselines import kernels
 from benchmarks.data import Prepared
-from duckrough.arrays import Array
+from duckrough.runtime.arrays import Array
 
 
 class Baseline:

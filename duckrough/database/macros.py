@@ -5,22 +5,24 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from duckrough.database.functions import PUBLIC_FUNCTIONS, Function
-from duckrough.names import literal
+from duckrough.database.functions import PUBLIC_FUNCTIONS
+from duckrough.database.functions.declaration import Function
+from duckrough.database.sources import reading_inputs
 from duckrough.options import parse_options
-from duckrough.statements import Inputs, source_inputs, struct
-from duckrough.templates import read_sql
+from duckrough.sql.inputs import Inputs, source_inputs, struct
+from duckrough.sql.names import literal
+from duckrough.sql.templates import read_sql
 from duckrough.tracking.triggers import TRIGGER_PREFIX, stored_inputs
 
 _LOCATION = "__rough_locate(source, __rough_database(), current_database(), current_schemas(false))"
-_SOURCE = read_sql("source_name", source="source")
-_CSV = Inputs({}, definitions=read_sql("source_csv", source="source"))
 _TRACKED = "(SELECT __rough_tracked FROM __rough_entry)"
 
 
 def sql_value(value: object) -> str:
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(sql_value, value))}]"
+    if isinstance(value, Mapping):
+        return f"MAP({sql_value(list(value))}, {sql_value(list(value.values()))})"
     if isinstance(value, str):
         return literal(value)
     return "NULL" if value is None else str(value).lower()
@@ -46,11 +48,8 @@ def _inputs(function: Function) -> Inputs:
                 "schemas": "current_schemas(false)",
             }
         )
-    if function.reads == "pool":
-        return _CSV + source_inputs(_SOURCE, "NULL", pooled_when="true")
-    if function.reads == "rows":
-        pooled_when = '"sample" IS NOT NULL' if "sample" in function.options else None
-        return _CSV + source_inputs(_SOURCE, "max_objects", pooled_when)
+    if function.reads in ("rows", "pool"):
+        return reading_inputs(function)
     table_id = f"{_TRACKED}['table_id']"
     stored = Inputs({"refusal": f"{_LOCATION}['error']"}, [], read_sql("tracking/absent"))
     stored += stored_inputs(

@@ -8,13 +8,13 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from duckrough.database.bridge.links import Link, link_of, new_token
 from duckrough.database.functions import PUBLIC_FUNCTIONS
-from duckrough.database.links import Link, link_of, new_token
 from duckrough.database.macros import create_macro, fingerprint
 from duckrough.database.udfs import UDFS
 from duckrough.errors import missing_extra
-from duckrough.names import identifier
-from duckrough.statements import sql_type
+from duckrough.sql.inputs import sql_type
+from duckrough.sql.names import identifier
 from duckrough.tracking.catalog import in_transaction
 
 _TOKEN_UDF = "__rough_database"

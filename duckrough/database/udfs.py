@@ -4,40 +4,36 @@ They belong to a database, but DuckDB keeps them alive only as long as the conne
 created them, and calling a freed one crashes the process. So each lives as long as this module.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
 
-from duckrough.database import jobs
-from duckrough.database.functions import FUNCTIONS, Function
-from duckrough.database.links import Link, link_of
-from duckrough.database.requests import Request, decision_of_survey
-from duckrough.database.results import error_line, outcome_type, to_outcomes, to_rows
+from duckrough.database.bridge import jobs
+from duckrough.database.bridge.links import Link, link_of
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import error_line, outcome_type, to_outcomes, to_rows
+from duckrough.database.bridge.udf import Udf, row_udf
+from duckrough.database.functions import FUNCTIONS
+from duckrough.database.functions.declaration import Function
+from duckrough.database.sources import SOURCE_UDFS
 from duckrough.errors import RoughError
-from duckrough.granulation.workers import Checkpoint, Workers
-from duckrough.names import TableName, identifier, possible_tables
 from duckrough.options import parse_options
-from duckrough.statements import HELD_PREFIX, HOLD
+from duckrough.runtime.workers import Checkpoint, Workers
+from duckrough.sql.inputs import HELD_PREFIX, HOLD
+from duckrough.sql.names import TableName, identifier, possible_tables
 from duckrough.tracking.catalog import Catalog, no_such_table, not_tracked
 
 _TICKET = pa.struct({"id": pa.int64(), "slot": pa.int64(), "done": pa.bool_()})
-_DECISION = pa.struct({"error": pa.string(), "name": pa.string()})
 _LOCATION = pa.struct(
     dict.fromkeys(("error", "catalog", "key", "table", "tables", "objects", "history"), pa.string())
 )
 
 
-class Udf(NamedTuple):
-    run: Callable[..., Any]
-    returns: pa.DataType
-    has_effects: bool = True
-
-
 def _workers(link: Link, threads: int, checkpoint: Checkpoint) -> Workers:
     if link.executor is None:
         return Workers(threads, checkpoint)
-    from duckrough.granulation.cluster import ClusterWorkers
+    from duckrough.runtime.cluster import ClusterWorkers
 
     return ClusterWorkers(link.executor, threads, checkpoint)
 
@@ -97,26 +93,6 @@ def _result_udf(function: Function) -> Udf:
     return Udf(result, outcome_type(function.columns))
 
 
-def _row_udf(
-    answer: Callable[..., dict[str, str]], returns: pa.StructType, has_effects: bool
-) -> Udf:
-    def answer_row(row: tuple[Any, ...]) -> dict[str, str]:
-        try:
-            return answer(*row)
-        except Exception as error:
-            return {"error": error_line(error)}
-
-    def run(*arguments: pa.ChunkedArray) -> pa.Array:
-        rows = zip(*(argument.to_pylist() for argument in arguments), strict=True)
-        return pa.array([answer_row(row) for row in rows], returns)
-
-    return Udf(run, returns, has_effects)
-
-
-def _find_decision(survey: dict[str, Any]) -> dict[str, Any]:
-    return {"name": decision_of_survey(survey, parse_options({"decision": survey["decision"]}))}
-
-
 def _locate(name: object, token: int, current_catalog: str, schemas: list[str]) -> dict[str, str]:
     """The full names of a tracked table and of its auxiliary tables."""
     link, possible = link_of(token), possible_tables(name, current_catalog, schemas)
@@ -141,7 +117,7 @@ UDFS = {
     "__rough_start": Udf(_start, _TICKET),
     HOLD: Udf(_hold, pa.int64()),
     "__rough_wait": Udf(_wait, pa.bool_()),
-    "__rough_find_decision": _row_udf(_find_decision, _DECISION, has_effects=True),
-    "__rough_locate": _row_udf(_locate, _LOCATION, has_effects=False),
+    **SOURCE_UDFS,
+    "__rough_locate": row_udf(_locate, _LOCATION, has_effects=False),
     **{f"__rough_result_{name}": _result_udf(function) for name, function in FUNCTIONS.items()},
 }

@@ -1,1 +1,1 @@
-"""Who is whose neighbour: layers, tiles and the compiled scans over them."""
+"""Who is whose neighbour, exactly and fast."""

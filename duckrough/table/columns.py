@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from duckrough import scratch
-from duckrough.arrays import Array
-from duckrough.lazy import lazy_property
+from duckrough.options import MISSING_MARKERS
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.sql import scratch
 from duckrough.table.number_text import NumberText
 
-MISSING_MARKERS = ("", "?", "na", "n/a", "nan", "null")
 MISSING_CODE = -1
 
 Kind = Literal["number", "text", "category", "temporal", "other"]
@@ -36,6 +36,14 @@ class Categories(NamedTuple):
         """Make the other words missing."""
         codes = self.spread(np.where(kept, np.cumsum(kept) - 1, MISSING_CODE), MISSING_CODE)
         return Categories(codes, self.words.filter(pa.array(kept, pa.bool_())), self.has_markers)
+
+    def on_rows(self, rows: Array | None) -> "Categories":
+        """Of some rows, or all, with only the words that those have."""
+        if rows is None:
+            return self
+        codes = self.codes[rows]
+        is_used = np.bincount(codes + 1, minlength=len(self.words) + 1)[1:] > 0
+        return self._replace(codes=codes).keep_words(is_used)
 
     def without(self, markers: tuple[str, ...]) -> "Categories":
         is_marker = pc.is_in(pc.ascii_lower(self.words), pa.array(markers, self.words.type))
@@ -68,8 +76,15 @@ class Column:
         return len(self.cells if self.rows is None else self.rows)
 
     def on_rows(self, rows: Array | None) -> "Column":
-        """The same column on other rows of the source."""
-        return self if rows is self.rows else Column(self.name, self.sql_type, self.cells, rows)
+        """The same column on other rows of the source, which are in order."""
+        rows = None if rows is None or len(rows) == len(self.cells) else rows
+        if rows is self.rows:
+            return self
+        # Deciding a role and reading the values ask for the same rows, and so share their work.
+        latest: Column | None = self.__dict__.get("_latest")
+        if latest is None or latest.rows is not rows:
+            latest = self.__dict__["_latest"] = Column(self.name, self.sql_type, self.cells, rows)
+        return latest
 
     @lazy_property
     def text(self) -> pa.Array:
@@ -105,20 +120,22 @@ class Column:
 
     @lazy_property
     def categories(self) -> Categories:
-        found = self.written_categories.without(MISSING_MARKERS)
-        if self.rows is None:
-            return found
-        found = found._replace(codes=found.codes[self.rows])
-        return found.keep_words(
-            np.bincount(found.codes + 1, minlength=len(found.words) + 1)[1:] > 0
-        )
+        return self.written_categories.without(MISSING_MARKERS).on_rows(self.rows)
 
     @lazy_property
     def number_text(self) -> NumberText:
         return NumberText.read(self.name, self.categories.words)
 
-    def numbers(self, offset: int = 0) -> Array:
-        """float64 values less an exact offset, with NaN for a missing one."""
+    def numbers(self, offset: int = 0, decimal_mark: str | None = None) -> Array:
+        """float64 values less an exact offset, with NaN for a missing one.
+
+        Without a decimal mark, text is read with the one that its own values show.
+        """
+        if self.kind == "text" and decimal_mark is not None:
+            numbers = self.categories.spread(self.number_text.values(decimal_mark), np.nan)
+            return np.where(np.isinf(numbers), np.nan, numbers) - offset
+        if self.kind == "text" and offset:
+            return self._numbers - offset
         if not offset:
             return self._numbers
         exact = self.on_own_rows(self.text).to_pylist()

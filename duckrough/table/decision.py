@@ -1,14 +1,18 @@
-"""Which column is the class, and which class each row has."""
+"""Which column is the decision, and how its cells are read."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
-import pyarrow.compute as pc
 
 from duckrough.errors import RoughError, shown
-from duckrough.options import Options
-from duckrough.table.columns import MISSING_CODE, MISSING_MARKERS, Categories, Column
+from duckrough.options import MISSING_MARKERS, Options
+from duckrough.runtime.arrays import Array
+from duckrough.table.columns import MISSING_CODE, Categories, Column
 from duckrough.table.source import Source
+from duckrough.table.target import Classes, Numbers
+from duckrough.table.vocabulary import Vocabulary
 
 MAX_CLASSES = 1000
 FEWEST_TO_JUDGE = 20  # Below this many rows, distinct values say nothing about a column.
@@ -47,16 +51,71 @@ def find_decision(
     )
 
 
-def read_classes(column: Column) -> Categories:
-    """Each row's class, with the classes in sorted order.
+@dataclass(frozen=True)
+class ClassDecision:
+    name: str
+    # A word such as 'NA' may well name a class, so it is missing only among numbers.
+    among_numbers: bool
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
-    A word such as 'NA' may well name a class, so it is missing only among numbers.
-    """
-    classes = column.written_categories.without(MISSING_MARKERS)
-    if classes.has_markers and not column.number_text.all_numbers:
-        classes = column.written_categories.without(("", "?"))
-    order = pc.sort_indices(classes.words).to_numpy()
-    return Categories(classes.spread(np.argsort(order), MISSING_CODE), classes.words.take(order))
+    def read(self, column: Column) -> Classes:
+        """Classes that the vocabulary lacks come after the others."""
+        found = self._categories(column)
+        vocabulary = self.vocabulary.extended(found.words)
+        labels = found.spread(vocabulary.codes(found.words), MISSING_CODE)
+        return Classes(labels.astype(np.int32), vocabulary.words.to_pylist())
+
+    def absent(self, size: int) -> Classes:
+        return Classes(np.full(size, MISSING_CODE, np.int32), self.vocabulary.words.to_pylist())
+
+    def known_rows(self, column: Column) -> Array:
+        return np.flatnonzero(self._categories(column).codes != MISSING_CODE)
+
+    def extended(self, column: Column) -> "ClassDecision":
+        return replace(self, vocabulary=self.vocabulary.extended(self._categories(column).words))
+
+    def _categories(self, column: Column) -> Categories:
+        markers = MISSING_MARKERS if self.among_numbers else ("", "?")
+        return column.written_categories.without(markers).on_rows(column.rows)
+
+
+@dataclass(frozen=True)
+class NumberDecision:
+    name: str
+    decimal_mark: str | None = None
+
+    def read(self, column: Column) -> Numbers:
+        return Numbers(column.numbers(0, self.decimal_mark))
+
+    def absent(self, size: int) -> Numbers:
+        return Numbers(np.full(size, np.nan))
+
+    def known_rows(self, column: Column) -> Array:
+        return np.flatnonzero(self.read(column).is_known)
+
+    def extended(self, column: Column) -> "NumberDecision":
+        if self.decimal_mark is not None or column.kind != "text":
+            return self
+        return replace(self, decimal_mark=column.number_text.decimal_mark)
+
+
+Decision: TypeAlias = ClassDecision | NumberDecision
+
+
+def holds_numbers(column: Column) -> bool:
+    return column.kind == "number" or (column.kind == "text" and column.number_text.all_numbers)
+
+
+def new_decision(column: Column, kind: str | None) -> Decision:
+    if kind != "number":
+        is_text = column.kind in ("text", "category")
+        return ClassDecision(column.name, not is_text or column.number_text.all_numbers)
+    if not holds_numbers(column):
+        raise RoughError(
+            f"the decision {shown(column.name)} does not hold numbers; "
+            "drop decision_kind := 'number', or name another column in decision :="
+        )
+    return NumberDecision(column.name)
 
 
 def refuse_many_classes(name: str, classes: int, objects: int, about: str = "") -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from duckrough.arrays import Array
-from duckrough.lazy import lazy_property
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.table.target import Target
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,16 @@ class DecisionTable:
     values: Array  # float64 [attribute, object]: scaled numbers or category codes; NaN if missing
     categorical: Array  # bool [attribute]
     origins: Array  # [attribute]: the fitted minimum, scaled
-    labels: Array  # int32 [object]: positions in `classes`
-    classes: list[str]
+    target: Target
     match_missing: bool
+
+    @property
+    def labels(self) -> Array:
+        return self.target.labels
+
+    @property
+    def classes(self) -> list[str]:
+        return self.target.names
 
     @property
     def size(self) -> int:
@@ -37,7 +45,9 @@ class DecisionTable:
         return (self.size**2 - int(self.class_sizes @ self.class_sizes)) // 2
 
     def take(self, objects: Array) -> "DecisionTable":
-        return replace(self, values=self.values.take(objects, axis=1), labels=self.labels[objects])
+        return replace(
+            self, values=self.values.take(objects, axis=1), target=self.target.take(objects)
+        )
 
     def project(self, attributes: Sequence[int]) -> "DecisionTable":
         chosen = list(attributes)

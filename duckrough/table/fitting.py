@@ -1,52 +1,37 @@
-"""Decides roles and ranges once, and applies them to a source's rows."""
+"""Makes a fit from a source's rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from duckrough.arrays import Array, aligned_empty
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
-from duckrough.table.columns import MISSING_CODE, finite_range
+from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.decision import (
+    Decision,
     find_decision,
-    read_classes,
+    new_decision,
     refuse_many_classes,
     refuse_one_class,
 )
-from duckrough.table.encoded import DecisionTable
+from duckrough.table.fit import Encoded, Fit
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role, RoleRules
-from duckrough.table.scaling import Attribute, Vocabulary
 from duckrough.table.source import Source
+from duckrough.table.target import Classes
 
 NO_ROWS = "the source has no rows, so no objects; load some, or check the filters of the view"
 
 
-@dataclass
-class Fit:
-    decision: str
-    roles: dict[str, Role]
-    attributes: list[Attribute]
-
-
-@dataclass(frozen=True)
-class Encoded:
-    table: DecisionTable
-    rows: Array  # Each object's position in the source, from 0.
-    fit: Fit
-
-
 class Labelled:
-    """A source narrowed to the rows that have a decision."""
+    """A source narrowed to the rows that have a decision. `known` is an earlier fit's decision."""
 
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: Source, options: Options, known: Decision | None = None) -> None:
         self.source, self.options = source, options
         self.decision, self._reason = find_decision(source, options)
-        self._classes = read_classes(self.decision)
-        self.rows = np.flatnonzero(self._classes.codes != MISSING_CODE)
-        rows = None if len(self.rows) == source.size else self.rows
-        self.columns = {column.name: column.on_rows(rows) for column in source.columns}
+        self._reader = known or new_decision(self.decision, options.decision_kind)
+        self.rows = self._reader.known_rows(self.decision)
+        self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
 
     def decide_roles(self, names: Sequence[str]) -> dict[str, Role]:
         rules = RoleRules(self.source, self.decision.name, self.options)
@@ -62,8 +47,8 @@ class Labelled:
         for name, (low, high) in ranges.items():
             if self.options.attributes is None and self._is_sampled_counter(name, high - low):
                 roles[name] = Role("ignored", COUNTER)
-        fit = Fit(self.decision.name, roles, self.new_attributes(roles))
-        return self.encode(fit, fit.attributes, ranges)
+        fit = Fit(self._reader, roles, self.new_attributes(roles), self.options)
+        return self.fit_ranges(fit, fit.names, ranges)
 
     def _population_ranges(self, roles: Mapping[str, Role]) -> dict[str, tuple[float, float]]:
         """The ranges that SQL found, for the columns that it reads as we do."""
@@ -87,53 +72,34 @@ class Labelled:
         numbers = self.columns[name].numbers()
         return bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
 
-    def new_attributes(self, roles: Mapping[str, Role]) -> list[Attribute]:
-        return [
-            Attribute(name, Vocabulary())
+    def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
+        """They know their words and decimal marks, but have no ranges yet."""
+        blank: list[Attribute] = [
+            CategoricalAttribute(name)
             if role.role == "categorical"
-            else Attribute(name, offset=self.columns[name].offset)
+            else NumericAttribute(name, self.columns[name].offset)
             for name, role in roles.items()
             if role.role in ("numeric", "categorical")
         ]
+        return tuple(item.extended(self.columns[item.name]) for item in blank)
 
-    def encode(
+    def fit_ranges(
         self,
         fit: Fit,
-        unfitted: Sequence[Attribute] = (),
-        ranges: Mapping[str, tuple[float, float]] | None = None,
+        names: Collection[str],
+        wider: Mapping[str, tuple[float, float]] | None = None,
     ) -> Encoded:
-        """Apply a fit. The unfitted attributes first take their ranges from the objects."""
-        options, rows, attributes = self.options, self.rows, fit.attributes
-        values = aligned_empty((len(attributes), len(rows)), float)
-        for position, attribute in enumerate(attributes):
-            values[position] = attribute.read(self.columns[attribute.name])
-        missing = np.isnan(values)
-        skipped = missing.any(axis=0) if options.missing == "drop" else missing.all(axis=0)
-        if attributes and skipped.any():
-            values, rows = values.compress(~skipped, axis=1), rows[~skipped]
-        fresh = {attribute.name for attribute in unfitted if attribute.vocabulary is None}
-        origins = np.empty(len(attributes))
-        for position, attribute in enumerate(attributes):
-            if attribute.name in fresh:
-                wider = (ranges or {}).get(attribute.name, ())
-                low, high = finite_range(np.array([*finite_range(values[position]), *wider]))
-                attribute.low, attribute.high = (0.0, 0.0) if np.isnan(low) else (low, high)
-            origins[position] = attribute.scale(values[position], options)
-        classes = self._classes._replace(codes=self._classes.codes[rows])
-        classes = classes.keep_words(np.bincount(classes.codes, minlength=len(classes.words)) > 0)
-        table = DecisionTable(
-            names=[attribute.name for attribute in attributes],
-            values=values,
-            categorical=np.array(
-                [item.vocabulary is not None or options.bins is not None for item in attributes],
-                bool,
-            ),
-            origins=origins,
-            labels=classes.codes.astype(np.int32),
-            classes=classes.words.to_pylist(),
-            match_missing=options.missing == "match",
+        """A fit whose named attributes have the objects' ranges, and the objects under it."""
+        values, rows = fit.read_objects(self.source, self.rows)
+        names, decision = set(names), self.decision.on_rows(rows)
+        attributes = (
+            item.fitted(numbers, self.options, (wider or {}).get(item.name, ()))
+            if isinstance(item, NumericAttribute) and item.name in names
+            else item
+            for item, numbers in zip(fit.attributes, values, strict=True)
         )
-        return Encoded(table, rows, fit)
+        fit = replace(fit, decision=fit.decision.extended(decision), attributes=tuple(attributes))
+        return Encoded(fit.scaled(values, fit.decision.read(decision)), rows, fit)
 
 
 def decision_table(source: Source, options: Options) -> Encoded:
@@ -153,8 +119,11 @@ def decision_table(source: Source, options: Options) -> Encoded:
             "no objects are left, as each row has a missing value; "
             "use missing := 'value', or exclude the columns that have the gaps"
         )
-    refuse_many_classes(labelled.decision.name, len(table.classes), table.size)
-    refuse_one_class(labelled.decision.name, table.classes)
+    if isinstance(table.target, Classes):
+        refuse_many_classes(labelled.decision.name, len(table.classes), table.size)
+        refuse_one_class(labelled.decision.name, table.classes)
+    elif np.ptp(table.target.values) == 0:
+        refuse_one_class(labelled.decision.name, [f"{table.target.values[0]:g}"])
     if not table.width:
         others = [
             f"{shown(name)} ({role.reason})"

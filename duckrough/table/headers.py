@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from duckrough import scratch
 from duckrough.errors import RoughError, shown
+from duckrough.sql import scratch
+from duckrough.sql.templates import read_sql
 from duckrough.table.columns import MISSING_CODE, Column
 from duckrough.table.source import Source
-from duckrough.templates import read_sql
 
 _TITLE_ROWS = 20
 

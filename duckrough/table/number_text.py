@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from duckrough.arrays import Array
 from duckrough.errors import RoughError, shown
+from duckrough.runtime.arrays import Array
 
 MOST_CODES = 20
 
@@ -67,7 +67,9 @@ class NumberText:
         if (numbers | _matches(self.words, _WITH_UNIT)).mean() > 0.9:
             raise self._error(~numbers, "holds numbers with a unit, such as {}; strip it in a view")
 
-    def values(self) -> Array:
+    @property
+    def decimal_mark(self) -> str | None:
+        """The mark that reads all values, or None if they have neither points nor commas."""
         self._refuse_others()
         if self.with_point.all():
             if self.with_comma.all() and (commas := _matches(self.words, ",")).any():
@@ -75,18 +77,28 @@ class NumberText:
                     commas,
                     "has {}, whose comma may mark decimals or thousands; convert it in a view",
                 )
-            plain = pc.replace_substring(self.words, ",", "")
-        elif self.with_comma.all():
-            plain = pc.replace_substring(pc.replace_substring(self.words, ".", ""), ",", ".")
-        else:
-            rarer = min(~self.with_point, ~self.with_comma, key=np.count_nonzero)
-            raise self._error(
-                rarer, "mixes decimal points and commas, as in {}; convert it in a view"
-            )
+            return "." if _matches(self.words, "[.,]").any() else None
+        if self.with_comma.all():
+            return ","
+        raise self._mixed_marks(min(~self.with_point, ~self.with_comma, key=np.count_nonzero))
+
+    def values(self, decimal_mark: str | None = None) -> Array:
+        self._refuse_others()
+        has_commas = (decimal_mark or self.decimal_mark) == ","
+        readable = self.with_comma if has_commas else self.with_point
+        if not readable.all():
+            raise self._mixed_marks(~readable)
+        plain = pc.replace_substring(self.words, "." if has_commas else ",", "")
+        plain = pc.replace_substring(plain, ",", ".")
         plain = pc.replace_substring_regex(plain, rf"[\s{_GROUP_MARKS}]", "")
         plain = pc.replace_substring(plain, "−", "-")
         numbers: Array = pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
         return numbers
+
+    def _mixed_marks(self, culprits: Array) -> RoughError:
+        return self._error(
+            culprits, "mixes decimal points and commas, as in {}; convert it in a view"
+        )
 
     def _refuse_others(self) -> None:
         if not self.all_numbers:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from duckrough.arrays import Array
 from duckrough.errors import RoughError, shown
-from duckrough.options import Options
-from duckrough.table.columns import MISSING_CODE, MISSING_MARKERS, Column, finite_range
+from duckrough.options import MISSING_MARKERS, Options
+from duckrough.runtime.arrays import Array
+from duckrough.table.columns import MISSING_CODE, Column, finite_range
 from duckrough.table.fitting import NO_ROWS, Labelled
 from duckrough.table.source import Source
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from duckrough.arrays import Array
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
+from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
 from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
 from duckrough.table.source import Source

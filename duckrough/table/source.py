@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duckrough.arrays import Array
 from duckrough.errors import unknown_column
-from duckrough.lazy import lazy_property
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 from duckrough.table.columns import Column
 
 
@@ -16,6 +16,7 @@ class Population:
     """What SQL found out about a whole source, when only a pool of its rows was read."""
 
     decision: str
+    positions: Array  # [pooled row]: its position in the whole source, from 0
     strata: Array  # [pooled row]: its class, as SQL grouped them
     sizes: Array  # [stratum]
     ranges: Array  # [column, low or high]
@@ -41,11 +42,20 @@ class Source:
         by_name = {column.name.lower(): column for column in self.columns}
         return by_name | {column.name: column for column in self.columns}
 
+    def find(self, name: str) -> Column | None:
+        return self._by_name.get(name, self._by_name.get(name.lower()))
+
     def column(self, name: str, option: str) -> Column:
-        for spelling in (name, name.lower()):
-            if spelling in self._by_name:
-                return self._by_name[spelling]
-        raise unknown_column(name, option, (column.name for column in self.columns))
+        column = self.find(name)
+        if column is None:
+            raise unknown_column(name, option, (column.name for column in self.columns))
+        return column
+
+    def take(self, rows: Array) -> "Source":
+        """Some rows as a source of their own, as for a fold of a cross-validation."""
+        return Source(
+            [Column(item.name, item.sql_type, item.cells.take(rows)) for item in self.columns]
+        )
 
     def names(self, given: Iterable[str], option: str) -> list[str]:
         """The source's own spelling of the names in an option."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
-from duckrough.names import TableName, fold_case, identifier
+from duckrough.sql.names import TableName, fold_case, identifier
 from duckrough.tracking.state import Entry, refuse_newer_format
 from duckrough.tracking.triggers import TRIGGER_PREFIX
 

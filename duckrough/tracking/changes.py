@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from duckrough.arrays import Array
-from duckrough.granulation.layers import layers_to_arrow
+from duckrough.granulation.geometry.layers import layers_to_arrow
+from duckrough.runtime.arrays import Array
 from duckrough.tracking.fold import Revision
 from duckrough.tracking.objects import Granules, StoredObjects
 

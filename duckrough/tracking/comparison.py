@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from duckrough.errors import RoughError
-from duckrough.granulation.workers import Workers
-from duckrough.lazy import lazy_property
 from duckrough.options import Options
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.decision import FEWEST_TO_JUDGE
-from duckrough.table.fitting import Fit, Labelled
+from duckrough.table.fitting import Labelled
 from duckrough.table.roles import CONSTANT, EMPTY, Role
-from duckrough.table.scaling import Attribute
 from duckrough.table.source import Source
 from duckrough.tracking.objects import CurrentObjects, Difference, StoredObjects
 from duckrough.tracking.state import State
@@ -28,7 +28,7 @@ class Comparison:
         workers: Workers,
     ) -> None:
         self.state, self.stored, self._workers = state, stored, workers
-        self.labelled = Labelled(source, replace(options, decision=state.fit.decision))
+        self.labelled = Labelled(source, replace(options, decision=state.fit.decision.name))
         self.types = column_types(source)
 
     @lazy_property
@@ -41,8 +41,8 @@ class Comparison:
 
     @lazy_property
     def difference(self) -> Difference:
-        encoded = self.labelled.encode(self.state.fit)
-        current = CurrentObjects(self.labelled, encoded, self.state.classes, self._workers)
+        encoded = self.state.fit.extended(self.labelled.source).encode(self.labelled.source)
+        current = CurrentObjects(self.labelled, encoded, self._workers)
         return Difference(current, self.stored, self._workers)
 
     def count_deleted(self) -> int:
@@ -76,11 +76,11 @@ class Comparison:
             for name, sql_type in self.types.items()
             if self.state.types.get(name) != sql_type or fitted[name].reason in (CONSTANT, EMPTY)
         ]
-        roles = fitted | self.labelled.decide_roles(undecided)
+        roles = {**fitted, **self.labelled.decide_roles(undecided)}
         return {name: roles[name] for name in self.types}
 
     @lazy_property
-    def joining(self) -> list[Attribute]:
+    def joining(self) -> tuple[Attribute, ...]:
         """Attributes to fit now: new ones, and those whose single value has got company."""
         known = {
             item.name for item in self.state.fit.attributes if not self._outgrew_one_value(item)
@@ -91,24 +91,18 @@ class Comparison:
 
     def widened(self) -> CurrentObjects:
         """The objects with the joining attributes, in the order of the columns."""
-        by_name = {item.name: item for item in (*self.state.fit.attributes, *self.joining)}
-        fit = Fit(
-            self.state.fit.decision,
-            self.roles,
-            [by_name[name] for name in self.types if name in by_name],
-        )
-        return CurrentObjects(
-            self.labelled,
-            self.labelled.encode(fit, self.joining),
-            self.state.classes,
-            self._workers,
-        )
+        known = self.difference.current.fit
+        by_name = {item.name: item for item in (*known.attributes, *self.joining)}
+        attributes = tuple(by_name[name] for name in self.types if name in by_name)
+        fit = replace(known, roles=self.roles, attributes=attributes)
+        encoded = self.labelled.fit_ranges(fit, [item.name for item in self.joining])
+        return CurrentObjects(self.labelled, encoded, self._workers)
 
     def drift(self) -> float:
         """How far the ends of a range have moved, in fitted ranges, on the worst attribute."""
         drifts = [0.0]
         for item in self.state.fit.attributes:
-            if item.low < item.high:
+            if isinstance(item, NumericAttribute) and item.low < item.high:
                 low, high = self.difference.current.range_of(item)
                 drifts.append(
                     (abs(low - item.low) + abs(high - item.high)) / (item.high - item.low)
@@ -116,7 +110,7 @@ class Comparison:
         return max(drifts)  # The NaN of an empty column never wins.
 
     def _outgrew_one_value(self, attribute: Attribute) -> bool:
-        if attribute.vocabulary is not None or attribute.low < attribute.high:
+        if not isinstance(attribute, NumericAttribute) or attribute.low < attribute.high:
             return False
         low, high = self.difference.current.range_of(attribute)
         return low < high

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from duckrough.granulation.workers import Workers
+from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.options import Options
-from duckrough.reduction.counted import is_positive
-from duckrough.reduction.search import Problem, describe, extend, prune
+from duckrough.runtime.workers import Workers
+from duckrough.search.greedy import Problem, describe, grow, prune
 from duckrough.table.decision import refuse_many_classes
 from duckrough.table.fitting import Labelled, kept_attributes
-from duckrough.table.scaling import Vocabulary
 from duckrough.table.source import Source
 from duckrough.tracking.comparison import Comparison, column_types
 from duckrough.tracking.increments import Increment, granulate
@@ -53,7 +52,9 @@ class Fold:
             state = replace(state, types=comparison.types, fit=objects.fit)
             return self._revise(state, objects, None, len(difference.deleted), "folded")
         state = replace(
-            state, types=comparison.types, fit=replace(state.fit, roles=comparison.roles)
+            state,
+            types=comparison.types,
+            fit=replace(difference.current.fit, roles=comparison.roles),
         )
         if not difference:
             return state, None
@@ -64,9 +65,8 @@ class Fold:
     def _refit(
         self, labelled: Labelled, earlier: State | None, deleted: int
     ) -> tuple[State, Revision]:
-        classes = Vocabulary()
-        objects = CurrentObjects(labelled, labelled.fit(), classes, self._workers)
-        state = State(objects.fit, column_types(self._source), classes, objects.table.size)
+        objects = CurrentObjects(labelled, labelled.fit(), self._workers)
+        state = State(objects.fit, column_types(self._source), objects.table.size)
         if earlier is not None:
             state = replace(
                 state,
@@ -87,7 +87,9 @@ class Fold:
         action: str,
     ) -> tuple[State, Revision]:
         table, options = objects.table, self._options
-        refuse_many_classes(state.fit.decision, len(table.classes), table.size)
+        refuse_many_classes(
+            state.fit.decision.name, int(np.count_nonzero(table.class_sizes)), table.size
+        )
         problem = Problem(table, options, self._workers)
         keep = kept_attributes(self._source, state.fit, options, may_wait=True)
         start = [table.names.index(name) for name in state.reduct] if action == "folded" else []
@@ -108,7 +110,7 @@ class Fold:
             problem.measure.remember(start, self._merit(reduct))
         problem.measure.remember(everything, self._merit(full))
 
-        chosen = extend(problem, list(dict.fromkeys([*start, *keep])))
+        chosen = grow(problem, list(dict.fromkeys([*start, *keep])))
         scores: list[float | None]
         if chosen == start and action == "folded":
             scores = [None if step else problem.score([]) for step in range(len(chosen))] + [
@@ -137,11 +139,9 @@ class Fold:
         return revised, Revision(objects, difference, full, reduct, state.next_object_id, history)
 
     def _merit(self, granules: Granules) -> int:
-        """The tracked measures follow from N and S alone."""
         neighbors, same_class = granules.counts
-        if self._options.measure == "dependency":
-            return int(np.count_nonzero(is_positive(neighbors, same_class, self._options.beta)))
-        return int((same_class - neighbors).sum()) // 2
+        kind = MEASURE_TYPES[self._options.measure]
+        return kind.merit_of_counts(neighbors, same_class, self._options.beta)
 
     def _history(
         self, before: State, after: State, objects: int, deleted: int, action: str

@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from duckrough.arrays import Array
-from duckrough.granulation.counts import counts_between, neighbor_counts
-from duckrough.granulation.layers import layer_keys
-from duckrough.granulation.space import Space
+from duckrough.granulation.geometry.layers import layer_keys
+from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.scans.neighbor_counts import counts_between, neighbor_counts
+from duckrough.measures.registry import metric_of
 from duckrough.options import Options
-from duckrough.reduction.search import Problem
+from duckrough.runtime.arrays import Array
+from duckrough.search.greedy import Problem
+from duckrough.table.target import Classes
 from duckrough.tracking.objects import Difference, Granules
 
 
 def granulate(space: Space, attributes: Sequence[int], options: Options) -> Granules:
     """Layer keys and counts from scratch."""
-    layers = layer_keys(space.table, attributes, options.delta, options.measure_metric)
+    layers = layer_keys(space.table, attributes, options.delta, metric_of(options))
     return Granules(layers, neighbor_counts(space, attributes, layers=layers))
 
 
@@ -30,15 +32,9 @@ class Increment:
         self._size = table.size
         if len(difference.deleted):
             gone = difference.stored.points[difference.deleted]
-            codes = np.concatenate([current.class_codes[table.labels], gone[:, -1]])
-            classes, labels = np.unique(codes, return_inverse=True)
-            values = np.concatenate([table.values, gone[:, :-1].T], axis=1)
-            table = replace(
-                table,
-                values=np.ascontiguousarray(values),
-                labels=labels.astype(np.int32),
-                classes=list(map(str, classes)),
-            )
+            labels = np.concatenate([table.labels, gone[:, -1]]).astype(np.int32)
+            values = np.ascontiguousarray(np.concatenate([table.values, gone[:, :-1].T], axis=1))
+            table = replace(table, values=values, target=Classes(labels, table.classes))
             problem = Problem(table, problem.options, problem.workers)
         self._space = problem.space
 
@@ -52,7 +48,7 @@ class Increment:
             stored.layers[difference.deleted],
         )
         layers[inserted] = layer_keys(
-            space.table.take(inserted), attributes, options.delta, options.measure_metric
+            space.table.take(inserted), attributes, options.delta, metric_of(options)
         )
         if not len(attributes):
             everyone = np.arange(self._size)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.arrays import Array, aligned_empty
-from duckrough.granulation.compiling import inlined, kernel
-from duckrough.granulation.workers import Workers
+from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.workers import Workers
 
 UNMATCHED = -1
 

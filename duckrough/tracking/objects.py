@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from duckrough.arrays import Array
-from duckrough.granulation.layers import ANY_LAYER
-from duckrough.granulation.workers import Workers
-from duckrough.lazy import lazy_property
+from duckrough.granulation.geometry.layers import ANY_LAYER
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.table.attributes import NumericAttribute
 from duckrough.table.columns import finite_range
-from duckrough.table.fitting import Encoded, Labelled
-from duckrough.table.scaling import Attribute, Vocabulary
+from duckrough.table.fit import Encoded
+from duckrough.table.fitting import Labelled
 from duckrough.tracking.matching import UNMATCHED, match_rows, to_points
 
 
@@ -60,22 +61,19 @@ class StoredObjects:
 class CurrentObjects:
     """A table's objects, in the form in which they are stored."""
 
-    def __init__(
-        self, labelled: Labelled, encoded: Encoded, classes: Vocabulary, workers: Workers
-    ) -> None:
+    def __init__(self, labelled: Labelled, encoded: Encoded, workers: Workers) -> None:
         self.table, self.fit = encoded.table, encoded.fit
         self._labelled, self._rows = labelled, encoded.rows
-        self.class_codes = classes.adopt(self.table.classes)
         key = labelled.options.key
         self.keys = (
             None if key is None else labelled.source.column(key, "key").text.take(encoded.rows)
         )
-        self.points = to_points(self.table.values, self.class_codes[self.table.labels], workers)
+        self.points = to_points(self.table.values, self.table.labels.astype(float), workers)
 
-    def range_of(self, attribute: Attribute) -> tuple[float, float]:
+    def range_of(self, attribute: NumericAttribute) -> tuple[float, float]:
         """The range that fitting a numeric attribute would give now."""
         column = self._labelled.source.column(attribute.name, "attributes").on_rows(self._rows)
-        return finite_range(column.numbers(attribute.offset))
+        return finite_range(attribute.read(column))
 
 
 class Difference:

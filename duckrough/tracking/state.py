@@ -5,20 +5,24 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import pyarrow as pa
+
 from duckrough.errors import RoughError
 from duckrough.options import Options, parse_options
-from duckrough.table.fitting import Fit
+from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
+from duckrough.table.decision import ClassDecision
+from duckrough.table.fit import Fit
+from duckrough.table.number_text import NumberText
 from duckrough.table.roles import Role
-from duckrough.table.scaling import Attribute, Vocabulary
+from duckrough.table.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
 
-@dataclass
+@dataclass(frozen=True)
 class State:
     fit: Fit
     types: dict[str, str]  # Of every column, at the last fold.
-    classes: Vocabulary
     fitted_objects: int
     reduct: list[str] = field(default_factory=list)
     # Of no attribute, of the first, of the first two, and so on.
@@ -28,26 +32,49 @@ class State:
     next_object_id: int = 1
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars)
+        decision = self.fit.decision
+        assert isinstance(decision, ClassDecision)
+        fit = {"decision": decision.name, "roles": self.fit.roles}
+        attributes = [_attribute_to_json(item) for item in self.fit.attributes]
+        saved = {"fit": fit | {"attributes": attributes}, "classes": _codes(decision.vocabulary)}
+        return json.dumps(vars(self) | saved, default=vars)
 
     @classmethod
-    def from_json(cls, text: str) -> "State":
+    def from_json(cls, text: str, options: Options) -> "State":
         saved = json.loads(text)
-        fit = saved["fit"]
-        attributes = [
-            Attribute(
-                **item | {"vocabulary": item["vocabulary"] and Vocabulary(**item["vocabulary"])}
-            )
-            for item in fit["attributes"]
-        ]
+        fit, classes = saved.pop("fit"), _vocabulary(saved.pop("classes"))
+        among_numbers = NumberText.read("", classes.words.drop_null()).all_numbers
+        attributes = tuple(_attribute_from_json(**item) for item in fit["attributes"])
         roles = {name: Role(**role) for name, role in fit["roles"].items()}
-        return cls(
-            **saved
-            | {
-                "fit": Fit(fit["decision"], roles, attributes),
-                "classes": Vocabulary(**saved["classes"]),
-            }
-        )
+        decision = ClassDecision(fit["decision"], among_numbers, classes)
+        return cls(Fit(decision, roles, attributes, options), **saved)
+
+
+def _codes(vocabulary: Vocabulary) -> dict[str, Any]:
+    words = enumerate(vocabulary.words.to_pylist())
+    return {"codes": {word: code for code, word in words if word}, "issued": len(vocabulary)}
+
+
+def _vocabulary(saved: Mapping[str, Any]) -> Vocabulary:
+    words = {code: word for word, code in saved["codes"].items()}
+    return Vocabulary(pa.array(map(words.get, range(saved["issued"])), pa.large_string()))
+
+
+def _attribute_to_json(attribute: Attribute) -> dict[str, Any]:
+    if isinstance(attribute, CategoricalAttribute):
+        return {
+            "name": attribute.name,
+            "vocabulary": _codes(attribute.vocabulary),
+            "low": 0,
+            "high": 0,
+        }
+    return vars(attribute) | {"vocabulary": None}
+
+
+def _attribute_from_json(name: str, vocabulary: Any, **numeric: Any) -> Attribute:
+    if vocabulary is None:
+        return NumericAttribute(name, **numeric)
+    return CategoricalAttribute(name, _vocabulary(vocabulary))
 
 
 @dataclass(frozen=True)
@@ -67,8 +94,7 @@ class Entry:
         return cls(row["table_id"], options, row["options"], row["state"], row["problem"])
 
     def state(self) -> State | None:
-        """A new copy each time, since a fold changes it."""
-        return None if self.state_json is None else State.from_json(self.state_json)
+        return None if self.state_json is None else State.from_json(self.state_json, self.options)
 
 
 def options_to_json(options: Options, names: list[str]) -> str:

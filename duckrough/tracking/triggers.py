@@ -1,8 +1,8 @@
 """The statements of a fold. They are the bodies of the triggers, and a refresh runs them too."""
 
-from duckrough.names import TableName, identifier, literal
-from duckrough.statements import Inputs, handover, source_inputs
-from duckrough.templates import read_sql, read_statements
+from duckrough.sql.inputs import Inputs, handover, source_inputs
+from duckrough.sql.names import TableName, identifier, literal
+from duckrough.sql.templates import read_sql, read_statements
 from duckrough.tracking.state import FORMAT_VERSION, Entry
 
 TRIGGER_PREFIX = f"rough_v{FORMAT_VERSION}_"

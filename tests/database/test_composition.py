@@ -7,7 +7,7 @@ import pytest
 
 import duckrough
 from duckrough.database.functions import PUBLIC_FUNCTIONS
-from duckrough.names import identifier
+from duckrough.sql.names import identifier
 from tests.support import attributes, call, create_sensors
 
 ANSWER = ["a", "b", "twin"]

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pytest
 
 import duckrough
-from duckrough.database import jobs, progress
-from duckrough.granulation.workers import Workers
+from duckrough.database.bridge import jobs, progress
+from duckrough.runtime.workers import Workers
 from tests.support import attributes, call, create_sensors
 
 

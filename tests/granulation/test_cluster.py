@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import duckrough
-from duckrough.granulation.cluster import ClusterWorkers
+from duckrough.runtime.cluster import ClusterWorkers
 from tests import naive
 from tests.support import call, create, refusal
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from duckrough.granulation import tiles
+from duckrough.granulation.geometry import tiles
 from tests.support import call, column, create, create_sensors, random_case, refusal
 
 CASES = [(seed, (30, 70, 200)) for seed in range(40)] + [(seed, [1300]) for seed in range(40, 48)]

@@ -128,7 +128,8 @@ def write_database(path):
                 con.execute(f"{write}; CALL rough_refresh('{table}')")
         # Both marks can read these values, and format 1 does not say which one did.
         con.execute("""
-            CREATE TABLE points AS SELECT '2.' || (500 + range) x, range // 15 AS class FROM range(30);
+            CREATE TABLE points AS
+            SELECT '2.' || (500 + range) x, range // 15 AS class FROM range(30);
             CREATE TABLE commas AS FROM points UNION ALL SELECT '2,25', 0;
             CALL rough_track('points'); CALL rough_track('commas');
         """)

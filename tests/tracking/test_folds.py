@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import duckrough
-from duckrough.reduction.measure import Measure
+from duckrough.measures.base import Measure
 from duckrough.tracking import fold
 from tests.support import attributes, call, column, create_sensors, refusal
 from tests.tracking.checks import check_current

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from duckrough.granulation.workers import Workers
+from duckrough.runtime.workers import Workers
 from duckrough.tracking.matching import UNMATCHED, match_rows
 
 

@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 import duckrough
-from duckrough.names import identifier
+from duckrough.sql.names import identifier
 from tests.support import call, create_sensors, refusal
 from tests.tracking.checks import check_current
 
@@ -51,7 +51,7 @@ def test_python_commands_join_the_transaction_and_sql_commands_do_not(fresh):
 def test_kill_in_the_middle_of_a_batch(path):
     script = """
 import os, signal, sys, duckrough
-from duckrough.database import tracked
+from duckrough.database.functions import tracking_state as tracked
 con = duckrough.connect(sys.argv[1])
 con.execute("INSERT INTO t FROM t LIMIT 5")
 con.execute("BEGIN; INSERT INTO t FROM t LIMIT 50")

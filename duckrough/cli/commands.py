@@ -1,0 +1,170 @@
+"""The command line. Each SQL function is a command, with the same options."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from duckrough.cli.output import FORMATS, write_rows
+from duckrough.database.functions import PUBLIC_FUNCTIONS
+from duckrough.database.macros import call_sql, sql_value
+from duckrough.database.registration import register
+from duckrough.errors import RoughError, shown
+from duckrough.options import Option
+
+_EXAMPLES = """examples:
+  duckrough reduct readings.csv --delta 0.15
+  duckrough select readings.csv --decision status --exclude note --format json
+  duckrough track sensors --db plant.duckdb --mode deferred
+  duckrough refresh sensors --db plant.duckdb
+  duckrough sql "SELECT attribute FROM rough_reduct('sensors')" --db plant.duckdb"""
+_READING_STATEMENTS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(
+            formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **settings
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"duckrough: {message} (see {self.prog} --help)\n")
+
+
+def _add_option(parser: argparse.ArgumentParser, option: Option) -> None:
+    flag, kind = "--" + option.name.replace("_", "-"), option.kind
+    details = (
+        []
+        if kind.item is bool or kind.is_list
+        else [kind.expected.removesuffix(" in single quotes")]
+    )
+    details += ["repeat it for several"] * kind.is_list
+    details += [] if option.default in (None, ()) else [f"default {sql_value(option.default)}"]
+    help = f"{option.help} ({'; '.join(details)})"
+    if kind.item is bool:
+        parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
+    elif kind.is_list:
+        parser.add_argument(flag, type=kind.item, action="extend", nargs="+", help=help)
+    else:
+        parser.add_argument(flag, type=kind.item, help=help)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="duckrough",
+        description="Rough-set attribute reduction inside DuckDB.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument("--version", action="version", version=f"duckrough {version('duckrough')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="command")
+
+    def add_command(
+        name: str, summary: str, example: str, needs_database: bool
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"example:\n  duckrough {name} {example}",
+        )
+        command.add_argument("--db", required=needs_database, help="An existing DuckDB file.")
+        command.add_argument("--format", choices=FORMATS, default="table", help="(default table)")
+        return command
+
+    for function in PUBLIC_FUNCTIONS.values():
+        is_tracking = function.reads not in ("rows", "pool")
+        command = add_command(
+            function.name,
+            function.summary,
+            "sensors --db plant.duckdb" if is_tracking else "readings.csv",
+            is_tracking,
+        )
+        command.add_argument(
+            "source",
+            help="A table of --db." if is_tracking else "A file, or a table or view of --db.",
+        )
+        for option in function.options.values():
+            _add_option(command, option)
+    command = add_command(
+        "sql",
+        "Run SQL, and print the last statement's rows.",
+        "\"FROM rough_rank('readings.csv')\"",
+        False,
+    )
+    command.add_argument("statements")
+    return parser
+
+
+def _connect(path: str | None, read_only: bool) -> DuckDBPyConnection:
+    if path is not None and not Path(path).is_file():
+        raise RoughError(f"there is no database file {shown(path)}; check --db")
+    connection = (
+        duckdb.connect()
+        if path is None
+        else duckdb.connect(Path(path).absolute(), read_only=read_only)
+    )
+    register(connection, store=False)
+    connection.execute("SET enable_progress_bar = false")  # It would print among the rows.
+    return connection
+
+
+def _only_reads(statements: str) -> bool:
+    commands = [
+        function.sql_name for function in PUBLIC_FUNCTIONS.values() if function.reads == "name"
+    ]
+    is_query = all(
+        item.type in _READING_STATEMENTS for item in duckdb.extract_statements(statements)
+    )
+    return is_query and not any(name in statements.lower() for name in commands)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    if arguments.command == "sql":
+        statements, read_only = arguments.statements, _only_reads(arguments.statements)
+    else:
+        function = PUBLIC_FUNCTIONS[arguments.command]
+        options = {name: getattr(arguments, name) for name in function.options}
+        statements, read_only = (
+            call_sql(function, arguments.source, options),
+            function.reads != "name",
+        )
+        if (
+            arguments.db is None
+            and not set("*?[:") & set(arguments.source)
+            and not Path(arguments.source).is_file()
+        ):
+            raise RoughError(
+                f"there is no file {shown(arguments.source)}; check the "
+                "name, or give --db for a table"
+            )
+    with _connect(arguments.db, read_only) as connection:
+        relation = connection.sql(statements)
+        if relation is not None:
+            write_rows(relation, arguments.format)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        _run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (RoughError, duckdb.Error, KeyboardInterrupt, RuntimeError) as error:
+        message = str(error).partition("\n")[0].removeprefix("Invalid Input Error: ")
+        if (
+            isinstance(error, KeyboardInterrupt)
+            or "KeyboardInterrupt" in message
+            or message == "Query interrupted"
+        ):
+            print("duckrough: interrupted", file=sys.stderr)
+            return 130
+        print(f"duckrough: {message}", file=sys.stderr)
+        return 1
+    return 0

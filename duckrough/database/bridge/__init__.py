@@ -1,0 +1,1 @@
+"""Carries a request from a macro to Python, and its result back."""

@@ -1,0 +1,140 @@
+"""Work that runs on a thread of its own while its query polls.
+
+DuckDB tells a UDF nothing when its query is interrupted or fails: the polls just end. So a job
+stops when nobody has polled it for a while. Should the query only have been held up, its next
+poll starts the job again, with more patience.
+"""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from duckrough.database.bridge.ctrl_c import watching_ctrl_c
+from duckrough.database.bridge.progress import Progress
+from duckrough.database.bridge.results import error_line
+from duckrough.errors import RoughError
+from duckrough.runtime.workers import Checkpoint
+
+_POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 0.5
+_FORGOTTEN_AFTER_SECONDS = 600.0
+_STOPPED_AFTER_SECONDS = 5.0
+_MOST_STOPPED = 2  # A stopped job holds a whole table, in case it has to start again.
+
+
+class Abandoned(BaseException):
+    """Unwinds a job that nobody waits for."""
+
+
+class Job:
+    def __init__(self, work: Callable[[Checkpoint], list[Any]], label: str | None) -> None:
+        self.outcomes: list[Any] | RoughError | None = None
+        self.unread = 0
+        self._work: Callable[[Checkpoint], list[Any]] | None = work
+        self._label = label
+        self._thread: threading.Thread | None = None
+        self._patience = _PATIENCE_SECONDS / 2
+        self._polled_at = time.monotonic()
+        self._ended = threading.Event()
+        self._saw_ctrl_c: Callable[[], bool] = lambda: False
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._polled_at
+
+    def poll(self) -> bool:
+        """Wait a moment, and tell whether the outcomes are there."""
+        self._polled_at = time.monotonic() + _POLL_SECONDS
+        if (self._thread is None or not self._thread.is_alive()) and self.outcomes is None:
+            self._patience *= 2
+            self._ended.clear()
+            self._thread = threading.Thread(target=self._run, name="duckrough-job", daemon=False)
+            self._thread.start()
+        # Not Thread.join. It would list DuckDB's thread as one of Python's for good, and Ctrl-C
+        # in the middle of it makes a running thread seem ended.
+        has_ended = self._ended.wait(_POLL_SECONDS)
+        self._polled_at = time.monotonic()
+        if has_ended:
+            while self._thread is not None and self._thread.is_alive():
+                time.sleep(0)
+        elif self._saw_ctrl_c():
+            # Let the main thread take the signal first, or it would strike in the next statement.
+            time.sleep(2 * _POLL_SECONDS)
+            raise KeyboardInterrupt
+        return self.outcomes is not None
+
+    def _run(self) -> None:
+        try:
+            self.outcomes, self._work = self._watched_work(), None
+        except Abandoned:
+            pass
+        except Exception as error:  # Or else each poll would start the job again, for ever.
+            self.outcomes, self._work = RoughError(error_line(error)), None
+        finally:
+            self._ended.set()
+
+    def _watched_work(self) -> list[Any]:
+        assert self._work is not None
+        with Progress(self._label) as progress, watching_ctrl_c() as self._saw_ctrl_c:
+
+            def checkpoint(stage: str, done: float) -> None:
+                # The second look tells a stalled process, whose poll is due, from a dead query.
+                if self.idle_seconds > self._patience:
+                    time.sleep(_POLL_SECONDS)
+                    if self.idle_seconds > self._patience:
+                        raise Abandoned
+                progress.show(stage, done)
+
+            return self._work(checkpoint)
+
+
+_jobs: dict[int, Job] = {}
+_numbers = itertools.count(1)
+
+
+def submit(job: Job, readers: int) -> int:
+    """File a job whose outcomes will be read that many times."""
+    _forget_idle_jobs()
+    job.unread = readers
+    number = next(_numbers)
+    _jobs[number] = job
+    return number
+
+
+def _forget_idle_jobs() -> None:
+    stopped = 0
+    for number, job in reversed(list(_jobs.items())):
+        is_stopped = job.outcomes is None and job.idle_seconds > _STOPPED_AFTER_SECONDS
+        stopped += is_stopped
+        if job.idle_seconds > _FORGOTTEN_AFTER_SECONDS or (is_stopped and stopped > _MOST_STOPPED):
+            _jobs.pop(number, None)
+
+
+def poll(number: int) -> bool:
+    job = _jobs.get(number)
+    return job is None or job.poll()
+
+
+def take_outcome(number: int, slot: int) -> Any:
+    job = _jobs.get(number)
+    if job is None or job.outcomes is None:
+        return RoughError(
+            "the query was paused for so long that its result was dropped; run it again"
+        )
+    job.unread -= 1
+    if job.unread <= 0:
+        _jobs.pop(number, None)
+    return job.outcomes if isinstance(job.outcomes, RoughError) else job.outcomes[slot]
+
+
+def hold(value: Any) -> int:
+    """Keep a value for a later step of its query. It is forgotten as a stopped job would be."""
+    return submit(Job(lambda _: [value], None), readers=1)
+
+
+def take_held(number: int) -> Any:
+    while not poll(number):
+        pass
+    return take_outcome(number, 0)

@@ -1,0 +1,30 @@
+"""A Python function as DuckDB calls it: on Arrow arrays."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from duckrough.database.bridge.results import error_line
+
+
+class Udf(NamedTuple):
+    run: Callable[..., Any]
+    returns: pa.DataType
+    has_effects: bool = True
+
+
+def row_udf(
+    answer: Callable[..., dict[str, Any]], returns: pa.StructType, has_effects: bool
+) -> Udf:
+    def answer_row(row: tuple[Any, ...]) -> dict[str, Any]:
+        try:
+            return answer(*row)
+        except Exception as error:
+            return {"error": error_line(error)}
+
+    def run(*arguments: pa.ChunkedArray) -> pa.Array:
+        rows = zip(*(argument.to_pylist() for argument in arguments), strict=True)
+        return pa.array([answer_row(row) for row in rows], returns)
+
+    return Udf(run, returns, has_effects)

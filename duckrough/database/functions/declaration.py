@@ -1,0 +1,80 @@
+"""How a SQL function is declared, and the options and result columns that several share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import Columns
+from duckrough.measures.registry import MEASURE_TYPES
+from duckrough.options import OPTIONS, Option, choice
+
+TEXT, COUNT, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+NAMES = pa.list_(TEXT)
+
+Body: TypeAlias = Callable[[Request], Columns | list[Columns]]
+# All rows of a source, a bounded pool of them, only its name, or what tracking has stored.
+Reads: TypeAlias = Literal["rows", "pool", "name", "state", "history"]
+# The options that name another source, and how each is read.
+SECOND_SOURCES: dict[str, Reads] = {"new": "rows", "baseline": "pool"}
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str  # Without the prefix `rough_`.
+    summary: str
+    reads: Reads
+    options: Mapping[str, Option]
+    columns: pa.Schema
+    run: Body
+
+    @property
+    def sql_name(self) -> str:
+        return f"rough_{self.name}"
+
+
+def function(
+    summary: str, reads: Reads, options: Mapping[str, Option], columns: pa.Schema
+) -> Callable[[Body], Function]:
+    """Declare the SQL function that is named after a body."""
+    return lambda body: Function(body.__name__, summary, reads, options, columns, body)
+
+
+def accepting(names: str, *variants: Option) -> dict[str, Option]:
+    return {name: OPTIONS[name] for name in names.split()} | {
+        option.name: option for option in variants
+    }
+
+
+def measure_among(*measures: str) -> Option:
+    return replace(OPTIONS["measure"], kind=choice(*measures))
+
+
+def unset(name: str, help: str) -> Option:
+    return replace(OPTIONS[name], default=None, help=help)
+
+
+TABLE_OPTIONS = "decision attributes exclude categorical scale bins missing"
+MEASURE_OPTIONS = f"{TABLE_OPTIONS} delta metric measure beta max_objects"
+SEARCH_OPTIONS = "tolerance max_attributes keep prune sample patience seed"
+
+STEP_COLUMNS = {"step": COUNT, "attribute": TEXT, "score": REAL, "gain": REAL}
+REDUCT_COLUMNS = STEP_COLUMNS | {"full_score": REAL, "decision": TEXT}
+GRANULE_COLUMNS = dict.fromkeys(("layer", "neighbors", "same_class", "entropy_term"), COUNT)
+
+
+def step_columns(names: Sequence[str], scores: Sequence[float | None], measure: str) -> Columns:
+    """`scores` starts with that of no attributes."""
+    improvement = MEASURE_TYPES[measure].improvement
+    return {
+        "step": list(range(1, len(names) + 1)),
+        "attribute": list(names),
+        "score": list(scores[1:]),
+        "gain": [
+            None if before is None or after is None else improvement(before, after)
+            for before, after in pairwise(scores)
+        ],
+    }

@@ -1,0 +1,100 @@
+"""What became of a source's columns, and what its attributes and classes score."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import Columns
+from duckrough.database.functions.declaration import (
+    COUNT,
+    FLAG,
+    MEASURE_OPTIONS,
+    REAL,
+    TABLE_OPTIONS,
+    TEXT,
+    accepting,
+    function,
+    unset,
+)
+from duckrough.options import MEASURES
+from duckrough.search.inspection import (
+    approximate_classes,
+    rank_attributes,
+)
+from duckrough.table.report import describe_columns
+
+
+@function(
+    "Each column's role, and the reason for it.",
+    "rows",
+    accepting(f"{TABLE_OPTIONS} key max_objects"),
+    pa.schema(
+        dict.fromkeys(("name", "type", "role", "reason"), TEXT)
+        | {"missing": COUNT, "minimum": REAL, "maximum": REAL, "skipped_rows": COUNT}
+    ),
+)
+def columns(request: Request) -> Columns:
+    return describe_columns(request.source, request.options)
+
+
+@function(
+    "The score of all attributes under each measure.",
+    "rows",
+    accepting(MEASURE_OPTIONS, unset("measure", "Give only this measure's score.")),
+    pa.schema({"measure": TEXT, "score": REAL, "objects": COUNT}),
+)
+def score(request: Request) -> Columns:
+    analysis = request.analysis
+    measures = (
+        list(MEASURES) if request.value("options")["measure"] is None else [request.options.measure]
+    )
+    problems = (analysis.problem(replace(request.options, measure=measure)) for measure in measures)
+    scores = [problem.score(range(analysis.table.width)) for problem in problems]
+    return {"measure": measures, "score": scores, "objects": analysis.table.size}
+
+
+@function(
+    "What each attribute scores alone, and what the others lose without it.",
+    "rows",
+    accepting(MEASURE_OPTIONS),
+    pa.schema(
+        {
+            "attribute": TEXT,
+            "score": REAL,
+            "significance": REAL,
+            "in_core": FLAG,
+            "information": REAL,
+        }
+    ),
+)
+def rank(request: Request) -> Columns:
+    analysis = request.analysis
+    return {"attribute": analysis.table.names, **rank_attributes(analysis.problem())._asdict()}
+
+
+@function(
+    "The sizes of each class's lower and upper approximation.",
+    "rows",
+    accepting(MEASURE_OPTIONS),
+    pa.schema(
+        {
+            "decision": TEXT,
+            "objects": COUNT,
+            "lower": REAL,
+            "upper": REAL,
+            "accuracy": REAL,
+        }
+    ),
+)
+def approximation(request: Request) -> Columns:
+    analysis = request.analysis
+    lower, upper = approximate_classes(analysis.problem())
+    table = analysis.table
+    return {
+        "decision": table.classes,
+        "objects": table.class_sizes,
+        "lower": lower,
+        "upper": upper,
+        "accuracy": lower / upper,
+    }

@@ -1,0 +1,114 @@
+"""Single objects, and pairs of them."""
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import Columns
+from duckrough.database.functions.declaration import (
+    COUNT,
+    FLAG,
+    GRANULE_COLUMNS,
+    MEASURE_OPTIONS,
+    REAL,
+    TABLE_OPTIONS,
+    TEXT,
+    accepting,
+    function,
+)
+from duckrough.granulation.geometry.layers import layer_keys, layers_to_arrow
+from duckrough.granulation.scans.neighbor_counts import neighbor_counts
+from duckrough.granulation.scans.neighbor_pairs import neighbor_pairs
+from duckrough.measures.per_object import is_positive
+from duckrough.measures.registry import metric_of
+from duckrough.runtime.arrays import Array
+from duckrough.search.analysis import Analysis
+
+
+def _layers(analysis: Analysis) -> Array:
+    options = analysis.options
+    return layer_keys(
+        analysis.table, range(analysis.table.width), options.delta, metric_of(options)
+    )
+
+
+def _keys(analysis: Analysis, objects: Array | slice = slice(None)) -> pa.Array | None:
+    name = analysis.options.key
+    return (
+        None
+        if name is None
+        else analysis.source.column(name, "key").text.take(analysis.rows[objects])
+    )
+
+
+@function(
+    "Each object's layer key. Neighbours lie in the same or in adjacent layers.",
+    "rows",
+    accepting(f"{TABLE_OPTIONS} delta metric measure key max_objects"),
+    pa.schema({"object": COUNT, "layer": COUNT, "key": TEXT}),
+)
+def layers(request: Request) -> Columns:
+    analysis = request.analysis
+    return {
+        "object": analysis.rows + 1,
+        "layer": layers_to_arrow(_layers(analysis)),
+        "key": _keys(analysis),
+    }
+
+
+@function(
+    "Each object's neighbourhood counts and region.",
+    "rows",
+    accepting(f"{MEASURE_OPTIONS} key"),
+    pa.schema(
+        {"object": COUNT, "decision": TEXT} | GRANULE_COLUMNS | {"region": TEXT, "key": TEXT}
+    ),
+)
+def granules(request: Request) -> Columns:
+    analysis = request.analysis
+    table, layers = analysis.table, _layers(analysis)
+    neighbors, same_class = neighbor_counts(
+        analysis.problem().space, range(table.width), layers=layers
+    )
+    positive = is_positive(neighbors, same_class, request.options.beta)
+    return {
+        "object": analysis.rows + 1,
+        "decision": pa.array(table.classes).take(table.labels),
+        "layer": layers_to_arrow(layers),
+        "neighbors": neighbors,
+        "same_class": same_class,
+        "entropy_term": neighbors - same_class,
+        "region": pa.array(["boundary", "positive"]).take(positive.astype(np.int8)),
+        "key": _keys(analysis),
+    }
+
+
+@function(
+    "Each unordered pair of neighbours.",
+    "rows",
+    accepting(f"{TABLE_OPTIONS} delta metric measure key conflicts max_pairs max_objects"),
+    pa.schema(
+        {
+            "object": COUNT,
+            "neighbor": COUNT,
+            "distance": REAL,
+            "conflict": FLAG,
+            "key": TEXT,
+            "neighbor_key": TEXT,
+        }
+    ),
+)
+def neighbors(request: Request) -> Columns:
+    analysis, options = request.analysis, request.options
+    space, labels = analysis.problem().space, analysis.table.labels
+    first, second, distance = neighbor_pairs(
+        space, _layers(analysis), options.conflicts, options.max_pairs
+    )
+    return {
+        "object": analysis.rows[first] + 1,
+        "neighbor": analysis.rows[second] + 1,
+        "distance": distance,
+        "conflict": labels[first] != labels[second],
+        "key": _keys(analysis, first),
+        "neighbor_key": _keys(analysis, second),
+    }

@@ -1,0 +1,1 @@
+"""Counts conflicts for the search, each time in the cheapest way."""

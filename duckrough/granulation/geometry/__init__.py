@@ -1,0 +1,1 @@
+"""Where objects lie: coordinates, distances, layers and tiles."""

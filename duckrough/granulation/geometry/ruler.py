@@ -1,0 +1,77 @@
+"""The one definition of "neighbours", and the float32 arithmetic that approximates it.
+
+Scans measure in float32, in units of delta, and Euclidean distances stay squared. A pair at or
+under `sure` is a pair of neighbours, and a pair over `maybe` is not. `are_neighbors` settles the
+few in between, so rounding never shows in a result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import inlined
+from duckrough.runtime.lanes import Lanes, add_square, larger, magnitude
+
+# The first is the Euclidean norm where no value matches everything, which saves a test for NaN.
+PLAIN_EUCLIDEAN, EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
+NO_ATTRIBUTE = -1
+
+_ONE = 1 << 60
+
+
+class Ruler(NamedTuple):
+    """Measures pairs of objects on one set of attributes."""
+
+    values: Array  # float64 [attribute, object]
+    categorical: Array
+    attributes: Array
+    match_missing: bool
+    limit: float  # delta with its slack
+    norm: int
+    sure: np.float32
+    maybe: np.float32
+
+
+@inlined
+def exact_gap(ruler: Ruler, attribute: int, first: int, second: int) -> float:
+    x, y = ruler.values[attribute, first], ruler.values[attribute, second]
+    if x == y:
+        return 0.0
+    if x != x or y != y:
+        return 0.0 if ruler.match_missing or (x != x and y != y) else np.inf
+    gap: float = abs(x - y)
+    return np.inf if ruler.categorical[attribute] else gap
+
+
+@inlined
+def are_neighbors(ruler: Ruler, extra: int, first: int, second: int) -> bool:
+    """Test a pair in float64, on the ruler's attributes and `extra` (or NO_ATTRIBUTE).
+
+    Terms are added as integers, so that the order of the attributes cannot matter.
+    """
+    total = 0
+    count = len(ruler.attributes)
+    for position in range(count + (extra != NO_ATTRIBUTE)):
+        gap = exact_gap(
+            ruler, ruler.attributes[position] if position < count else extra, first, second
+        )
+        if gap > ruler.limit:
+            return False
+        if gap > 0 and ruler.norm != CHEBYSHEV:
+            share = gap / ruler.limit
+            total += int((share if ruler.norm == MANHATTAN else share * share) * _ONE)
+            if total > _ONE:
+                return False
+    return True
+
+
+@inlined
+def add_gap(distance: Lanes, difference: Lanes, norm: int) -> Lanes:
+    """The distance with one more attribute. A NaN difference is a match."""
+    if norm == PLAIN_EUCLIDEAN:
+        return add_square(distance, difference)
+    gap = larger(magnitude(difference), 0)
+    if norm == EUCLIDEAN:
+        return add_square(distance, gap)
+    return distance + gap if norm == MANHATTAN else larger(distance, gap)

@@ -1,0 +1,103 @@
+"""A decision table at one delta and metric, with the narrow copies that the scans read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duckrough.granulation.geometry import ruler
+from duckrough.granulation.geometry.ruler import Ruler
+from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.compiling import kernel
+from duckrough.runtime.workers import Workers
+from duckrough.table.encoded import DecisionTable
+
+NEIGHBOR_SLACK = 1e-9
+
+_NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev": ruler.CHEBYSHEV}
+_ROUNDING = 2.0**-23
+_APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
+_WIDEST_PLAIN_RANGE = 1000.0
+
+
+class Space:
+    """`coordinates[attribute]` holds float32 values from 0 up, in units of delta.
+
+    Categories and missing values become points that are far enough apart, so the scans know
+    only numbers. A missing value that matches anything stays NaN.
+    """
+
+    def __init__(self, table: DecisionTable, delta: float, metric: str, workers: Workers) -> None:
+        self.table = table
+        self.workers = workers
+        self.limit = delta * (1 + NEIGHBOR_SLACK)
+        self.metric = metric
+        self.coordinates = aligned_empty(table.values.shape, np.float32)
+        self.extents = np.empty(table.width)
+        self._errors = np.empty(table.width)
+        self._has_wildcard = np.empty(table.width, bool)
+        workers.each(self._place, table.width, 4 * table.values.size * (table.size > 10_000))
+
+    def ruler(self, attributes: Sequence[int], candidates: Sequence[int] = ()) -> Ruler:
+        """A ruler whose margins also hold with any one of the candidates added."""
+        chosen = np.array(attributes, np.int64)
+        errors, has_wildcard = self._errors[chosen], self._has_wildcard[chosen].any()
+        extra = 0.0
+        if len(candidates):
+            extra = self._errors[np.asarray(candidates)].max()
+            has_wildcard |= self._has_wildcard[np.asarray(candidates)].any()
+        norm = _NORMS[self.metric]
+        if norm == ruler.EUCLIDEAN:
+            margin = (1 + np.sqrt(errors @ errors + extra**2)) ** 2 - 1
+            norm = norm if has_wildcard else ruler.PLAIN_EUCLIDEAN
+        else:
+            margin = errors.sum() + extra
+        margin += (1 + margin) * (len(chosen) + 8) * _ROUNDING
+        table = self.table
+        sure, maybe = np.float32(1 - margin), np.float32(1 + margin)
+        return Ruler(
+            table.values,
+            table.categorical,
+            chosen,
+            table.match_missing,
+            self.limit,
+            norm,
+            sure,
+            maybe,
+        )
+
+    def _place(self, attribute: int) -> None:
+        values, placed = self.table.values[attribute], self.coordinates[attribute]
+        unit = self.limit
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        span = max(float(high) - float(low), 0.0)
+        is_discrete = self.table.categorical[attribute] or unit == 0
+        if is_discrete and span <= len(values) and self.table.categorical[attribute]:
+            unit = 1 / _APART
+        elif is_discrete or not span / unit <= _WIDEST_PLAIN_RANGE:
+            values = _close_gaps(values, 0.0 if is_discrete else unit)
+            low, span, unit = 0.0, np.fmax.reduce(values, initial=0.0), 1.0
+        extent = span / unit
+        missing = np.nan if self.table.match_missing else extent + _APART
+        has_missing = _narrow(values, low, unit, missing, placed)
+        self._has_wildcard[attribute] = has_missing and self.table.match_missing
+        self.extents[attribute] = extent + _APART * has_missing
+        self._errors[attribute] = 0.0 if is_discrete and extent < 2**24 else extent * _ROUNDING
+
+
+def _close_gaps(values: Array, limit: float) -> Array:
+    """Shorten the gaps that no neighbourhood spans, so that float32 keeps the ones that matter."""
+    distinct, position = np.unique(values, return_inverse=True)
+    with np.errstate(all="ignore"):
+        gaps = np.minimum(np.diff(distinct) / limit, _APART)
+    placed: Array = np.concatenate([distinct[:1] * 0, np.cumsum(gaps)])[position]
+    return placed
+
+
+@kernel
+def _narrow(values: Array, low: float, unit: float, missing: float, placed: Array) -> bool:
+    missing_count = 0
+    for index in range(len(values)):
+        value = values[index]
+        missing_count += value != value
+        placed[index] = (value - low) / unit if value == value else missing
+    return missing_count > 0

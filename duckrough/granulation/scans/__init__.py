@@ -1,0 +1,1 @@
+"""Kernels that walk the tiles, each for one kind of result."""

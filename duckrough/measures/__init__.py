@@ -1,0 +1,1 @@
+"""What a set of attributes is worth."""

@@ -1,0 +1,91 @@
+"""What the search asks of a measure."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import ClassVar
+
+from duckrough.granulation.geometry.space import Space
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+
+
+class Measure(ABC):
+    """Gives each set of attributes a merit, where higher is better.
+
+    A merit is a count wherever the measure allows, so that comparing two is exact. `score` turns
+    it into the figure that users see.
+    """
+
+    name: ClassVar[str]
+    metric: ClassVar[str | None] = None  # The only one that it is defined on, if any.
+    is_loss = False  # Whether a lower score is the better one.
+    is_monotone = True
+    slack = 0.0  # Merits this close are equal.
+    perfect_merit: float | None = None  # No set can do better.
+
+    def __init__(self, space: Space, options: Options) -> None:
+        self.space, self.table, self.options = space, space.table, options
+        self._merits: dict[frozenset[int], float] = {}
+
+    @abstractmethod
+    def _evaluate(self, attributes: Sequence[int]) -> float: ...
+
+    @abstractmethod
+    def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
+        """The merit of the chosen attributes with each candidate added."""
+
+    @staticmethod
+    def merit_of_counts(neighbors: Array, same_class: Array, beta: float) -> int:
+        """What these objects add to the merit, for a measure that follows from N and S alone."""
+        raise NotImplementedError
+
+    @staticmethod
+    def score_of(merit: float, class_sizes: Array) -> float:
+        return abs(merit) / max(int(class_sizes.sum()), 1)
+
+    @classmethod
+    def improvement(cls, before: float, after: float) -> float:
+        """The gain from one score to another."""
+        return before - after if cls.is_loss else after - before
+
+    def score(self, merit: float) -> float:
+        return self.score_of(merit, self.table.class_sizes)
+
+    def merit(self, attributes: Sequence[int]) -> float:
+        key = frozenset(attributes)
+        if key not in self._merits:
+            self._merits[key] = self._evaluate(attributes)
+        return self._merits[key]
+
+    def remember(self, attributes: Sequence[int], merit: float) -> None:
+        self._merits[frozenset(attributes)] = merit
+
+    def knows(self, attributes: Sequence[int]) -> bool:
+        return frozenset(attributes) in self._merits
+
+    def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
+        """The best candidate, and the earliest of equals."""
+        merits = self.additions(chosen, candidates)
+        top = max(merits) - self.slack
+        best, merit = next(pair for pair in zip(candidates, merits, strict=True) if pair[1] >= top)
+        self.remember([*chosen, best], merit)
+        return best
+
+    def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
+        return self.merit([attribute for attribute in chosen if attribute != dropped]) >= goal
+
+    @lazy_property
+    def full_merit(self) -> float:
+        return self.merit(range(self.table.width))
+
+    def goal(self, tolerance: float) -> float:
+        return lowest_merit(self.full_merit, self.merit([]), tolerance) - self.slack
+
+
+def lowest_merit(full: float, empty: float, tolerance: float) -> float:
+    """The goal. A tolerance counts as the decimal that the user wrote, so 0.29 of 100 is 29."""
+    allowance = Fraction(repr(tolerance)) * Fraction(abs(full - empty))
+    return full - (math.floor(allowance) if isinstance(full, int) else float(allowance))

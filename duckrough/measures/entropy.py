@@ -1,0 +1,73 @@
+"""The measures that count conflicts: `entropy` and `correlation`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duckrough.granulation.conflicts.counter import Conflicts
+from duckrough.granulation.geometry.space import Space
+from duckrough.measures.base import Measure
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+
+
+class Entropy(Measure):
+    """The merit is minus the ordered pairs in conflict: two for each conflict."""
+
+    name = "entropy"
+    is_loss = True
+    perfect_merit = 0
+
+    def __init__(self, space: Space, options: Options) -> None:
+        super().__init__(space, options)
+        self._conflicts = Conflicts(space, options.max_attributes or self.table.width)
+
+    @staticmethod
+    def merit_of_counts(neighbors: Array, same_class: Array, beta: float) -> int:
+        return int(same_class.sum(dtype=np.int64) - neighbors.sum(dtype=np.int64))
+
+    @staticmethod
+    def score_of(merit: float, class_sizes: Array) -> float:
+        return abs(merit) / max(int(class_sizes.sum()) ** 2, 1)
+
+    def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
+        return [self.merit([*chosen, candidate]) for candidate in candidates]
+
+    def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
+        """Bound every candidate from below, and count exactly only those that can still win."""
+        bounds = self._conflicts.lower_bounds(chosen, candidates)
+        best = (self.table.enemy_pairs + 1, 0)
+        for position in np.argsort(bounds, kind="stable"):
+            candidate = candidates[position]
+            if (bounds[position], candidate) > best:
+                break
+            best = min(best, (self._conflicts.count([*chosen, candidate]), candidate))
+        self.remember([*chosen, best[1]], -2 * best[0])
+        return best[1]
+
+    def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
+        """Stop as soon as dropping the attribute has brought back too many conflicts."""
+        rest = [attribute for attribute in chosen if attribute != dropped]
+        if len(rest) < 2 or self.knows(rest):
+            return self.merit(rest) >= goal
+        merit = self.merit(chosen)
+        for returned in self._conflicts.returning(chosen, rest):
+            merit -= 2 * returned
+            if merit < goal:
+                return False
+        self.remember(rest, merit)
+        return True
+
+    def _evaluate(self, attributes: Sequence[int]) -> float:
+        return -2 * self._conflicts.count(attributes)
+
+
+class Correlation(Entropy):
+    name = "correlation"
+    metric = "chebyshev"
+    is_loss = False
+
+    @staticmethod
+    def score_of(merit: float, class_sizes: Array) -> float:
+        size = int(class_sizes.sum())
+        return (size**2 - int(class_sizes @ class_sizes) + merit) / max(size**2 - size, 1)

@@ -1,0 +1,86 @@
+"""The measures that need each object's counts: `dependency` with beta, `error`, `information`."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
+from duckrough.granulation.scans.candidate_counts import Counts, Summary, summarize_candidates
+from duckrough.measures.base import Measure
+from duckrough.runtime.arrays import Array, fixed_point_sums, from_fixed_point
+
+
+def is_positive(neighbors: Array, same_class: Array, beta: float) -> Array:
+    positive: Array = same_class >= beta * neighbors - 1e-9
+    return positive
+
+
+def information_terms(neighbors: Array, same_class: Array, shares: Array) -> Array:
+    """The bits that an object's other neighbours tell about its class."""
+    terms: Array = np.log2((same_class - 1 + shares) / (neighbors * shares))
+    return terms
+
+
+def _positives(beta: float, counts: Counts) -> Array:
+    return np.asarray(is_positive(counts.neighbors, counts.same_class, beta).sum(axis=1))
+
+
+def _minus_errors(counts: Counts) -> Array:
+    return np.asarray(-(counts.same_class <= counts.rival).sum(axis=1))
+
+
+def _information(class_shares: Array, counts: Counts) -> Array:
+    return fixed_point_sums(
+        information_terms(counts.neighbors, counts.same_class, class_shares[counts.labels])
+    )
+
+
+class _PerObject(Measure):
+    is_monotone = False
+
+    @abstractmethod
+    def _summary(self) -> Summary: ...
+
+    def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
+        totals = summarize_candidates(self.space, chosen, candidates, self._summary())
+        merits: list[float] = (totals if totals.ndim == 1 else from_fixed_point(totals)).tolist()
+        return merits
+
+    def _evaluate(self, attributes: Sequence[int]) -> float:
+        if len(attributes) == 1:
+            return self.additions([], attributes)[0]
+        return self.additions(attributes, [NO_ATTRIBUTE])[0]
+
+
+class Dependency(_PerObject):
+    """The merit is the number of positive objects."""
+
+    name = "dependency"
+
+    @staticmethod
+    def merit_of_counts(neighbors: Array, same_class: Array, beta: float) -> int:
+        return int(np.count_nonzero(is_positive(neighbors, same_class, beta)))
+
+    def _summary(self) -> Summary:
+        return partial(_positives, self.options.beta)
+
+
+class Error(_PerObject):
+    name = "error"
+    is_loss = True
+
+    def _summary(self) -> Summary:
+        return _minus_errors
+
+
+class Information(_PerObject):
+    name = "information"
+
+    @staticmethod
+    def score_of(merit: float, class_sizes: Array) -> float:
+        return merit / max(int(class_sizes.sum()), 1)
+
+    def _summary(self) -> Summary:
+        return partial(_information, self.table.class_sizes / self.table.size)

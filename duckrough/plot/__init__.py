@@ -1,0 +1,18 @@
+"""Charts of the functions' results. Needs the `plot` extra.
+
+Each takes a connection, a source and the options of the function behind it. It draws on `ax`,
+or on a new figure, and returns the axes.
+"""
+
+from importlib.util import find_spec
+
+from duckrough.errors import missing_extra
+
+if find_spec("matplotlib") is None:
+    raise missing_extra("duckrough.plot", "plot")
+
+from duckrough.plot.folds import history
+from duckrough.plot.objects import boundary
+from duckrough.plot.scores import steps, sweep
+
+__all__ = ["boundary", "history", "steps", "sweep"]

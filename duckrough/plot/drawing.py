@@ -1,0 +1,38 @@
+"""What the charts share."""
+
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from duckrough.database.functions import PUBLIC_FUNCTIONS
+from duckrough.database.macros import call_sql
+
+
+def result_of(
+    connection: DuckDBPyConnection, function: str, source: str, options: dict[str, Any]
+) -> dict[str, list[Any]]:
+    query = call_sql(PUBLIC_FUNCTIONS[function], source, options)
+    columns: dict[str, list[Any]] = connection.sql(query).to_arrow_table().to_pydict()
+    return columns
+
+
+def bare_axes(ax: Axes | None) -> Axes:
+    ax = ax or pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plain(name: str) -> str:
+    """matplotlib takes what stands between dollar signs for a formula."""
+    return name.replace("$", r"\$")
+
+
+def count_axis(ax: Axes, label: str) -> Axes:
+    twin = ax.twinx()
+    twin.spines["top"].set_visible(False)
+    twin.set_ylabel(label, color="C1")
+    twin.yaxis.set_major_locator(MaxNLocator(integer=True))
+    return twin

@@ -1,0 +1,54 @@
+"""Charts of a search's scores."""
+
+from typing import Any
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+from matplotlib.axes import Axes
+
+from duckrough.plot.drawing import bare_axes, count_axis, plain, result_of
+
+
+def steps(
+    connection: DuckDBPyConnection,
+    source: str,
+    *,
+    select: bool = False,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """The score after each step of `rough_reduct`, or with `select` of `rough_select`."""
+    rows = result_of(connection, "select" if select else "reduct", source, options)
+    ax = bare_axes(ax)
+    ax.plot(rows["step"], rows["score"], marker="o", label="chosen so far")
+    ax.set_xticks(
+        rows["step"], [f"+ {plain(name)}" for name in rows["attribute"]], rotation=30, ha="right"
+    )
+    ax.set_ylabel("information (bits)" if select else options.get("measure", "entropy"))
+    ax.set_title(
+        plain(f"{source}: score by step" if rows["step"] else f"{source}: no attribute was chosen")
+    )
+    if rows.get("full_score"):
+        ax.axhline(rows["full_score"][0], color="grey", linestyle="--", label="all attributes")
+        ax.legend(frameon=False)
+    return ax
+
+
+def sweep(
+    connection: DuckDBPyConnection, source: str, *, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """The information and the size of the reduct at each delta of `rough_sweep`."""
+    rows = result_of(connection, "sweep", source, options)
+    deltas, information, sizes = (
+        np.array(sorted(zip(rows["delta"], rows["information"], rows["size"], strict=True)))
+        .reshape(-1, 3)
+        .T
+    )
+    ax = bare_axes(ax)
+    ax.plot(deltas, information, marker="o")
+    ax.set(xlabel="delta", title=plain(f"{source}: the reduct by delta"))
+    ax.set_ylabel("information (bits)", color="C0")
+    counts = count_axis(ax, "attributes in the reduct")
+    counts.plot(deltas, sizes, color="C1", marker="s", linestyle="--")
+    counts.set_ylim(bottom=0)
+    return ax

@@ -1,1 +1,0 @@
-"""Measures of attribute sets, and the searches that they guide."""

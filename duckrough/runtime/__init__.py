@@ -1,0 +1,1 @@
+"""What kernels run on: arrays, vector lanes, compiling, threads and the cluster."""

@@ -1,0 +1,113 @@
+"""Runs the parts of a scan on threads of our own.
+
+numba's `parallel=True` aborts the process when two calls overlap on its default threading
+layer, and queries do overlap. Kernels that release the GIL have no such limit.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Self, TypeAlias
+
+from duckrough.runtime.arrays import Array
+
+# Called as task(*shared, part, parts). It returns its result, so it can run on another machine.
+Task: TypeAlias = Callable[..., Any]
+# Told the stage and the share of the running scan that is done. It raises to stop the work.
+Checkpoint: TypeAlias = Callable[[str, float], None]
+
+# Costs are rough counts of CPU cycles.
+_WORTH_A_THREAD = 1e6
+_LONGEST_PART = 3e8  # About a tenth of a second, so that an interrupt is prompt.
+
+
+class Workers:
+    def __init__(self, threads: int = 1, checkpoint: Checkpoint | None = None) -> None:
+        self.threads = threads
+        self.stage = ""
+        self._checkpoint = checkpoint
+        self._pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="duckrough")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown()
+
+    def check(self, done: float = 0.0) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint(self.stage, done)
+
+    def split(self, cost: float, units: int) -> int:
+        """The number of parts for work that can be divided `units` ways."""
+        return self._divide(cost, units, self.threads, _LONGEST_PART)
+
+    @staticmethod
+    def _divide(cost: float, units: int, threads: int, part_cost: float) -> int:
+        busy = min(threads, int(cost / _WORTH_A_THREAD) + 1)
+        return max(min(busy * (int(cost / (part_cost * busy)) + 1), units), 1)
+
+    def each(self, step: Callable[[int], Any], count: int, cost: float) -> list[Any]:
+        """[step(0), step(1), ...], computed in this process."""
+        results: list[Any] = [None] * count
+        self._run_locally(
+            step, count, min(self.threads, int(cost / _WORTH_A_THREAD) + 1), results.__setitem__
+        )
+        return results
+
+    def scan(
+        self, task: Task, shared: Sequence[Any], parts: int, collect: Callable[[int, Any], None]
+    ) -> None:
+        """Run every part and collect its result, one at a time and in any order."""
+        self._run_locally(lambda part: task(*shared, part, parts), parts, self.threads, collect)
+
+    def gather(self, task: Task, shared: Sequence[Any], parts: int) -> list[Any]:
+        results: list[Any] = [None] * parts
+        self.scan(task, shared, parts, results.__setitem__)
+        return results
+
+    def total(self, task: Task, shared: Sequence[Any], parts: int) -> Array:
+        """The sum of the integer arrays that the parts return."""
+        sums: list[Array] = []
+
+        def add(part: int, result: Array) -> None:
+            sums[:] = [sums[0] + result if sums else result]
+
+        self.scan(task, shared, parts, add)
+        return sums[0]
+
+    def _run_locally(
+        self,
+        step: Callable[[int], Any],
+        count: int,
+        threads: int,
+        collect: Callable[[int, Any], None],
+    ) -> None:
+        waiting = list(reversed(range(count)))
+        lock = threading.Lock()
+
+        def work() -> None:
+            try:
+                while True:
+                    with lock:
+                        if not waiting:
+                            return
+                        index = waiting.pop()
+                        self.check(index / count)
+                    result = step(index)
+                    with lock:
+                        collect(index, result)
+            except BaseException:
+                with lock:
+                    waiting.clear()
+                raise
+
+        helpers = [self._pool.submit(work) for _ in range(min(threads, count) - 1)]
+        try:
+            work()
+        finally:
+            started = [helper for helper in helpers if not helper.cancel()]
+            if started:
+                wait(started)
+        for helper in started:
+            helper.result()

@@ -1,0 +1,1 @@
+"""Finds sets of attributes."""

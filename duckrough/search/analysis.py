@@ -1,0 +1,56 @@
+"""A source with options, ready for questions. The front ends start here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from duckrough.options import Options
+from duckrough.runtime.workers import Workers
+from duckrough.search.greedy import Problem, Reduct
+from duckrough.search.sampling import Sampler, find_reduct
+from duckrough.search.selection.climb import (
+    RARE_CLASS_OBJECTS,
+    Selection,
+    default_sample_size,
+    select,
+)
+from duckrough.table.fitting import decision_table, kept_attributes
+from duckrough.table.source import Source
+
+
+class Analysis:
+    def __init__(self, source: Source, options: Options, workers: Workers) -> None:
+        self.source, self.options, self.workers = source, options, workers
+        encoded = decision_table(source, options)
+        self.table, self.rows, self.fit = encoded.table, encoded.rows, encoded.fit
+        self.decision = self.fit.decision.name
+        self._keep = kept_attributes(source, encoded.fit, options)
+        weights = None if source.population is None else source.population.weights()[self.rows]
+        self._class_sizes = np.bincount(self.table.labels, weights)
+
+    def names(self, attributes: Sequence[int]) -> list[str]:
+        return [self.table.names[attribute] for attribute in attributes]
+
+    def problem(self, options: Options | None = None) -> Problem:
+        return Problem(self.table, options or self.options, self.workers)
+
+    def sampled_problem(self, delta: float) -> Problem:
+        """The problem at another delta: on one sample, if `sample` is given."""
+        options, table = replace(self.options, delta=delta), self.table
+        if options.sample is not None and options.sample < table.size:
+            sampler = Sampler(table, self._class_sizes, options.seed)
+            table = sampler.draw(sampler.quotas(options.sample))
+        return Problem(table, options, self.workers)
+
+    def reduct(self, delta: float | None = None) -> Reduct:
+        options = self.options if delta is None else replace(self.options, delta=delta)
+        return find_reduct(self.table, self._class_sizes, options, self._keep, self.workers)
+
+    def select(self, has_delta: bool) -> Selection:
+        table, size = self.table, self.options.sample or default_sample_size(self.table.width)
+        if size < table.size:
+            sampler = Sampler(table, self._class_sizes, self.options.seed)
+            least = min(RARE_CLASS_OBJECTS, size // (2 * len(table.classes)))
+            table = sampler.draw(np.maximum(sampler.quotas(size), least))
+        return select(table, self.options, self._keep, has_delta, self.workers)

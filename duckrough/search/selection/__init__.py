@@ -1,0 +1,1 @@
+"""The attributes that predict the decision."""

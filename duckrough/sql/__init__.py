@@ -1,0 +1,1 @@
+"""SQL templates, and the means to fill and run them safely."""

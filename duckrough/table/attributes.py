@@ -1,0 +1,95 @@
+"""How one attribute's cells become the values of a decision table."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+from duckrough.table.columns import Column, finite_range
+from duckrough.table.vocabulary import Vocabulary
+
+_LARGEST = 1e300  # A value far outside the fitted range must stay finite.
+
+
+class Ranks(NamedTuple):
+    values: Array  # Distinct and sorted.
+    ranks: Array  # From 0 to 1.
+
+    @classmethod
+    def of(cls, numbers: Array) -> "Ranks":
+        present = numbers[~np.isnan(numbers)]
+        values, ties = np.unique(present if len(present) else np.zeros(1), return_counts=True)
+        return cls(values, (np.cumsum(ties) - (ties + 1) / 2) / max(len(present) - 1, 1))
+
+
+@dataclass(frozen=True)
+class NumericAttribute:
+    name: str
+    offset: int = 0  # Subtracted exactly from each cell, before anything else.
+    decimal_mark: str | None = None  # For numbers in text, once a value has shown it.
+    low: float = 0.0
+    high: float = 0.0
+    ranks: Ranks | None = None
+
+    def read(self, column: Column) -> Array:
+        """Unscaled numbers, with NaN for a missing value."""
+        return column.numbers(self.offset, self.decimal_mark)
+
+    def extended(self, column: Column) -> "NumericAttribute":
+        if self.decimal_mark is not None or column.kind != "text":
+            return self
+        return replace(self, decimal_mark=column.number_text.decimal_mark)
+
+    def fitted(
+        self, numbers: Array, options: Options, wider: tuple[float, ...] = ()
+    ) -> "NumericAttribute":
+        """With the range of these numbers, and of any others that are known."""
+        low, high = np.nan_to_num(finite_range(np.array([*finite_range(numbers), *wider])))
+        ranks = Ranks.of(numbers) if options.scale == "rank" else None
+        return replace(self, low=float(low), high=float(high), ranks=ranks)
+
+    def origin(self, options: Options) -> float:
+        """The scaled minimum, from which the layers are measured."""
+        if self.ranks is not None:
+            return float(self.ranks.ranks[0])
+        return self.low if options.scale == "none" else 0.0
+
+    def scale(self, numbers: Array, options: Options) -> None:
+        """In place. An unseen number gets a rank between its neighbours', or that of the end."""
+        if self.ranks is not None:
+            present = ~np.isnan(numbers)
+            numbers[present] = np.interp(numbers[present], *self.ranks)
+        elif options.scale == "minmax":
+            self._stretch(numbers)
+        if options.bins is not None:
+            np.clip(np.floor(numbers * options.bins + 1e-9), 0, options.bins - 1, out=numbers)
+
+    def _stretch(self, numbers: Array) -> None:
+        low, span = self.low, self.high - self.low
+        if span == np.inf:
+            numbers /= 2
+            low, span = self.low / 2, self.high / 2 - self.low / 2
+        with np.errstate(over="ignore"):
+            numbers -= low
+            numbers /= span or 1.0
+        np.clip(numbers, -_LARGEST, _LARGEST, out=numbers)
+
+
+@dataclass(frozen=True)
+class CategoricalAttribute:
+    name: str
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+
+    def read(self, column: Column) -> Array:
+        """Codes, with NaN for a missing value. Each unseen category gets a code of its own."""
+        categories = column.categories
+        return categories.spread(self.vocabulary.codes(categories.words), np.nan)
+
+    def extended(self, column: Column) -> "CategoricalAttribute":
+        vocabulary = self.vocabulary.extended(column.categories.words)
+        return self if vocabulary is self.vocabulary else replace(self, vocabulary=vocabulary)
+
+
+Attribute: TypeAlias = NumericAttribute | CategoricalAttribute

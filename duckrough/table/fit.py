@@ -1,0 +1,118 @@
+"""A fit: all that reading a cell depends on. It is a value, and encodes any later table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from duckrough.errors import RoughError, shown
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.columns import Column
+from duckrough.table.decision import Decision
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.roles import Role
+from duckrough.table.source import Source
+from duckrough.table.target import Target
+
+
+@dataclass(frozen=True)
+class Encoded:
+    table: DecisionTable
+    rows: Array  # Each object's position in the source, from 0.
+    fit: "Fit"
+
+
+@dataclass(frozen=True)
+class Fit:
+    decision: Decision
+    roles: Mapping[str, Role]  # Of every column.
+    attributes: tuple[Attribute, ...]
+    options: Options  # Only `scale`, `bins` and `missing` matter.
+
+    @property
+    def names(self) -> list[str]:
+        return [attribute.name for attribute in self.attributes]
+
+    def encode(self, source: Source) -> Encoded:
+        """A source's objects. Columns are matched by name, and others are ignored."""
+        decision = _column(source, self.decision.name)
+        values, rows = self.read_objects(source, self.decision.known_rows(decision))
+        return Encoded(self.scaled(values, self.decision.read(decision.on_rows(rows))), rows, self)
+
+    def encode_rows(self, source: Source) -> DecisionTable:
+        """Every row of a source, with or without a decision: `target.is_known` tells which."""
+        decision = source.find(self.decision.name)
+        target = (
+            self.decision.absent(source.size) if decision is None else self.decision.read(decision)
+        )
+        return self.scaled(self.read(source), target)
+
+    def extended(self, source: Source) -> "Fit":
+        """A fit that also knows a source's categories, classes and decimal marks.
+
+        What this fit has read keeps its meaning and its codes.
+        """
+        decision = _column(source, self.decision.name)
+        rows = self.decision.known_rows(decision)
+        attributes = (
+            item.extended(_column(source, item.name).on_rows(rows)) for item in self.attributes
+        )
+        return replace(
+            self, decision=self.decision.extended(decision), attributes=tuple(attributes)
+        )
+
+    def read(self, source: Source, rows: Array | None = None) -> Array:
+        """[attribute, row]: numbers in their own units less the offset, or codes, or NaN."""
+        values = aligned_empty(
+            (len(self.attributes), source.size if rows is None else len(rows)), float
+        )
+        for position, attribute in enumerate(self.attributes):
+            values[position] = attribute.read(_column(source, attribute.name).on_rows(rows))
+        return values
+
+    def read_objects(self, source: Source, rows: Array) -> tuple[Array, Array]:
+        """`read`, for those of the rows that the rule for missing values leaves, and those rows."""
+        values = self.read(source, rows)
+        missing = np.isnan(values)
+        skipped = missing.any(axis=0) if self.options.missing == "drop" else missing.all(axis=0)
+        if self.attributes and skipped.any():
+            return values.compress(~skipped, axis=1), rows[~skipped]
+        return values, rows
+
+    def scaled(self, values: Array, target: Target) -> DecisionTable:
+        """The table of what `read` gave, which is scaled in place."""
+        for attribute, numbers in zip(self.attributes, values, strict=True):
+            if isinstance(attribute, NumericAttribute):
+                attribute.scale(numbers, self.options)
+        return self.table_of(values, target)
+
+    def table_of(self, values: Array, target: Target) -> DecisionTable:
+        """The table of values that are scaled already."""
+        options = self.options
+        numeric = [item if isinstance(item, NumericAttribute) else None for item in self.attributes]
+        return DecisionTable(
+            names=self.names,
+            values=values,
+            categorical=np.array(
+                [item is None or options.bins is not None for item in numeric], bool
+            ),
+            origins=np.array([0.0 if item is None else item.origin(options) for item in numeric]),
+            target=target,
+            match_missing=options.missing == "match",
+        )
+
+    def project(self, attributes: Sequence[int]) -> "Fit":
+        """A fit that reads only some attributes, and so needs only their columns."""
+        return replace(self, attributes=tuple(self.attributes[position] for position in attributes))
+
+
+def _column(source: Source, name: str) -> Column:
+    column = source.find(name)
+    if column is None:
+        raise RoughError(
+            f"the rows have no column {shown(name)}, which the fitted table has; "
+            "add it, or rename one to it in a view"
+        )
+    return column

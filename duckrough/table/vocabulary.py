@@ -1,0 +1,38 @@
+"""Codes for the words of a categorical column."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from duckrough.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """A word's code is its position. New words come in sorted order, so rows' order has no say."""
+
+    words: pa.Array = field(default_factory=lambda: pa.array([], pa.large_string()))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def codes(self, words: pa.Array) -> Array:
+        """For distinct words. Unknown ones get the codes that `extended` would give them."""
+        codes = self._known_codes(words)
+        unknown = np.flatnonzero(codes < 0)
+        order = pc.sort_indices(words.take(unknown)).to_numpy()
+        codes[unknown[order]] = len(self) + np.arange(len(unknown))
+        return codes
+
+    def extended(self, words: pa.Array) -> "Vocabulary":
+        unknown = words.filter(self._known_codes(words) < 0)
+        return Vocabulary(pa.concat_arrays([self.words, unknown.sort()])) if len(unknown) else self
+
+    def _known_codes(self, words: pa.Array) -> Array:
+        # This way round, a small batch does not hash a large vocabulary into a table.
+        positions = pc.index_in(self.words, words, skip_nulls=True).fill_null(-1).to_numpy()
+        codes = np.full(len(words) + 1, -1)
+        codes[positions] = np.arange(len(self))
+        return codes[:-1]

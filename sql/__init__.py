@@ -1,1 +1,0 @@
-"""The SQL of duckrough, shipped as the package `duckrough.sql`."""
