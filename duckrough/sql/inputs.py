@@ -33,6 +33,8 @@ _SQL_TYPES = {
 def sql_type(kind: pa.DataType) -> str:
     if pa.types.is_list(kind):
         return sql_type(kind.value_type) + "[]"
+    if pa.types.is_map(kind):
+        return f"MAP({sql_type(kind.key_type)}, {sql_type(kind.item_type)})"
     return (
         f"STRUCT({sql_columns(pa.schema(kind))})" if pa.types.is_struct(kind) else _SQL_TYPES[kind]
     )
