@@ -4,29 +4,25 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import _safe_indexing
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    check_consistent_length,
     check_is_fitted,
-    column_or_1d,
     validate_data,
 )
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
-from duckrough.errors import RoughError
 from duckrough.options import parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
-from duckrough.sql.scratch import typed_cells
+from duckrough.sklearn.frames import DECISION, feature_columns, selected_names, target_column
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
-
-_DECISION = "y (the target)"
 
 
 class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -73,23 +69,9 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.sample, self.patience, self.seed, self.n_jobs = sample, patience, seed, n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        if hasattr(X, "columns"):  # A frame's columns keep their own types.
-            validate_data(self, X, y, skip_check_array=True)
-            columns = [X[name] for name in X.columns]
-            y = column_or_1d(y, warn=True)
-            check_consistent_length(X, y)
-        else:
-            X, y = validate_data(
-                self, X, y, dtype=None, ensure_all_finite=False, ensure_min_samples=2
-            )
-            columns = list(X.T)
-        check_classification_targets(y)
-        names = [str(name) for name in getattr(self, "feature_names_in_", [])] or [
-            f"x{index}" for index in range(len(columns))
-        ]
-        cells = [_column(name, values) for name, values in zip(names, columns, strict=True)]
-        source = Source([*cells, _column(_DECISION, np.unique(y, return_inverse=True)[1])])
-
+        columns = feature_columns(self, X, reset=True)
+        names = [column.name for column in columns]
+        source = Source([*columns, self._target(y, len(columns[0]))])
         function = PUBLIC_FUNCTIONS["select" if self.measure is None else "reduct"]
         options = parse_options(self._options(names), function.options)
         with Workers(effective_n_jobs(self.n_jobs)) as workers:
@@ -101,17 +83,34 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self._support = np.isin(names, self.attributes_)
         return self
 
+    def transform(self, X: Any) -> Any:
+        """X's chosen columns, with their values as they are."""
+        check_is_fitted(self)
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+            X = np.array(X, dtype=object)
+        if not hasattr(X, "columns"):
+            return super().transform(X)
+        # Left to scikit-learn, all columns would be made one array first, which dates refuse.
+        validate_data(self, X, reset=False, skip_check_array=True)
+        chosen = _safe_indexing(X, self.get_support(indices=True), axis=1)
+        if _get_output_config("transform", self)["dense"] != "default":
+            return chosen
+        return np.asarray(chosen)
+
+    def _target(self, y: Any, size: int) -> Column:
+        target_column(y, size)
+        check_classification_targets(y)
+        return target_column(np.unique(np.asarray(y), return_inverse=True)[1].ravel(), size)
+
     def _options(self, names: list[str]) -> dict[str, Any]:
-        given = {name: value for name, value in self.get_params().items() if value is not None}
-        given.pop("n_jobs", None)
+        given = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.get_params().items()
+            if value is not None and name != "n_jobs"
+        }
         for option in {"keep", "exclude", "categorical"} & given.keys():
-            items = [given[option]] if np.isscalar(given[option]) else given[option]
-            if any(
-                not isinstance(item, str) and not -len(names) <= item < len(names) for item in items
-            ):
-                raise RoughError(f"{option} has a position beyond the {len(names)} columns of X")
-            given[option] = [item if isinstance(item, str) else names[item] for item in items]
-        return given | {"decision": _DECISION}
+            given[option] = selected_names(given[option], names, option)
+        return given | {"decision": DECISION}
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
@@ -121,14 +120,5 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         return tags
-
-
-def _column(name: str, values: Any) -> Column:
-    if getattr(values, "dtype", None) == np.float16:
-        values = values.astype(float)
-    try:
-        cells = pa.array(values, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers and text in one column.
-        cells = pa.array([None if cell is None else str(cell) for cell in values])
-    return Column(name, *typed_cells(cells))

@@ -1,0 +1,116 @@
+"""scikit-learn's X and y as the columns of a source."""
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from duckrough.errors import RoughError, shown
+from duckrough.sql.scratch import typed_cells
+from duckrough.table.columns import Column
+
+DECISION = "y (the target)"
+
+
+def feature_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[Column]:
+    """X's columns, each with a type of its own, and named `x0`, `x1`... if X has no names.
+
+    With `reset`, as in `fit`, the estimator notes X's names and width. Without, X must match them.
+    """
+    if not hasattr(X, "columns"):
+        X = check_array(
+            # NumPy would turn every cell into text if one is.
+            np.array(X, dtype=object) if isinstance(X, list | tuple) else X,
+            accept_sparse="csc",
+            dtype=None,
+            ensure_all_finite=False,
+            ensure_min_samples=2 if reset else 1,
+            estimator=estimator,
+        )
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    names = getattr(estimator, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
+    return [_column(str(name), _cells_of(X, index)) for index, name in enumerate(names)]
+
+
+def target_column(y: Any, size: int) -> Column:
+    """y as the column `DECISION`, with its own values. `size` is the number of X's rows."""
+    if y is None:
+        raise RoughError("fit requires y to be passed, but the target y is None")
+    y = column_or_1d(y, warn=True)
+    if len(y) != size:
+        raise RoughError(f"X and y have inconsistent numbers of samples: {size:,} and {len(y):,}")
+    return _column(DECISION, y)
+
+
+def selected_names(selection: Any, names: Sequence[str], option: str) -> list[str]:
+    """The columns that names, positions, a mask or a slice pick, as in `ColumnTransformer`."""
+    if isinstance(selection, slice):
+        return list(names[_by_position(selection, names, option)])
+    items: list[Any] = [selection] if np.isscalar(selection) else list(selection)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise RoughError(
+                f"{option} is a mask of {len(items)} values, but X has {len(names)} columns"
+            )
+        return [name for name, is_picked in zip(names, items, strict=True) if is_picked]
+    for item in items:
+        if isinstance(item, bool) or not isinstance(item, str | int | np.integer):
+            raise RoughError(f"{option} takes names, positions, a mask or a slice, not {item!r}")
+        if not isinstance(item, str) and not -len(names) <= item < len(names):
+            raise RoughError(f"{option} has a position beyond the {len(names)} columns of X")
+    return [item if isinstance(item, str) else names[item] for item in items]
+
+
+def _by_position(span: slice, names: Sequence[str], option: str) -> slice:
+    """A slice of names includes its end, as in pandas."""
+    for end in (span.start, span.stop):
+        if isinstance(end, str) and end not in names:
+            raise RoughError(f"{option} names {shown(end)}, but X has no such column")
+    start = names.index(span.start) if isinstance(span.start, str) else span.start
+    stop = names.index(span.stop) + 1 if isinstance(span.stop, str) else span.stop
+    return slice(start, stop, span.step)
+
+
+def _cells_of(X: Any, index: int) -> Any:
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return X.column(index)
+    if hasattr(X, "iloc"):
+        cells = X.iloc[:, index]
+        return cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
+    if hasattr(X, "columns"):
+        return X[X.columns[index]].to_arrow()
+    return X[:, [index]].toarray().ravel() if hasattr(X, "toarray") else X[:, index]
+
+
+def _column(name: str, values: Any) -> Column:
+    cells = values if isinstance(values, pa.Array | pa.ChunkedArray) else _to_arrow(values)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if pa.types.is_float16(cells.type):
+        cells = cells.cast(pa.float64())
+    return Column(name, *typed_cells(cells))
+
+
+def _to_arrow(values: Any) -> pa.Array:
+    if hasattr(values, "cat"):  # Categories may be anything, such as the intervals of `pd.cut`.
+        codes = values.cat.codes.to_numpy()
+        words = _to_arrow(values.cat.categories.to_series()).cast(pa.large_string())
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), words)
+    if not str(values.dtype).startswith(("interval", "period")):
+        try:
+            return pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            pass  # Numbers and text in one column, or objects that Arrow does not know.
+    return pa.array([None if _is_missing(cell) else str(cell) for cell in values], pa.string())
+
+
+def _is_missing(cell: object) -> bool:
+    return (
+        cell is None
+        or type(cell).__name__ in ("NAType", "NaTType")
+        or (isinstance(cell, Number) and cell != cell)
+    )
