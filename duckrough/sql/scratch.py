@@ -13,7 +13,7 @@ import pyarrow as pa
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     # One thread: this database must own none, and each caller brings its own.
-    return duckdb.connect(config={"threads": 1})
+    return duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True})
 
 
 def query(

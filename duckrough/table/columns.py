@@ -12,6 +12,7 @@ from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.sql import scratch
+from duckrough.sql.arrow_forms import plain_array
 from duckrough.table.number_text import NumberText
 
 MISSING_CODE = -1
@@ -58,6 +59,9 @@ class Column:
     sql_type: str
     cells: pa.Array
     rows: Array | None = None  # The rows that count, if not all do.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cells", plain_array(self.cells))
 
     @lazy_property
     def kind(self) -> Kind:

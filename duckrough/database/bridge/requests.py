@@ -13,6 +13,7 @@ from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
+from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.sql.inputs import MAX_COLUMNS, TOO_WIDE
 from duckrough.table.columns import Column
 from duckrough.table.decision import MAX_CLASSES, find_decision, refuse_many_classes
@@ -28,14 +29,14 @@ class Request:
     link: Link
 
     def value(self, name: str) -> Any:
-        return self.fields[name].as_py()
+        return plain_value(self.fields[name])
 
     def rows(self, name: str) -> pa.StructArray:
         """A field that is a list of structs. DuckDB's `list` of no rows is NULL."""
         field = self.fields[name]
         if isinstance(field, RoughError):  # It was held, but for too long.
             raise field
-        return field.values if field.is_valid else pa.array([], field.type.value_type)
+        return plain_array(field.values if field.is_valid else pa.nulls(0, field.type.value_type))
 
     @lazy_property
     def source(self) -> Source:

@@ -1,0 +1,41 @@
+"""One Arrow form for each SQL type, whatever the settings of the database that sent it."""
+
+import pyarrow as pa
+
+from duckrough.sql import scratch
+
+# Arrow computes little on these, not even `take`.
+_AWKWARD = {
+    kind.id
+    for kind in (
+        *(pa.string_view(), pa.binary_view()),
+        *(pa.list_view(pa.null()), pa.large_list_view(pa.null())),
+        *(pa.decimal32(1), pa.decimal64(1)),
+    )
+}
+
+
+def plain_array(cells: pa.Array) -> pa.Array:
+    """The cells without views and extension types, as default settings would send them."""
+    kind = cells.type
+    if _is_plain(kind):
+        return cells
+    if pa.types.is_struct(kind):  # By field, so that the plain ones are not copied.
+        fields = [plain_array(cells.field(index)) for index in range(kind.num_fields)]
+        return pa.StructArray.from_arrays(fields, kind.names, mask=cells.is_null())
+    return scratch.query("FROM input", pa.table({"cell": cells})).combine_chunks()
+
+
+def plain_value(value: pa.Scalar) -> object:
+    """As a Python object. Only an opaque type, such as a HUGEINT's, would come as bytes."""
+    if "extension<" not in str(value.type):
+        return value.as_py()
+    return plain_array(pa.array([value]))[0].as_py()
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.BaseExtensionType):
+        return getattr(kind, "type_name", None) == "bignum" and _is_plain(kind.storage_type)
+    return kind.id not in _AWKWARD and all(
+        _is_plain(kind.field(index).type) for index in range(kind.num_fields)
+    )
