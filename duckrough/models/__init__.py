@@ -1,0 +1,1 @@
+"""Models of the decision: rules, neighbours, and their validation."""
