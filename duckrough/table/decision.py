@@ -1,5 +1,6 @@
 """Which column is the decision, and how its cells are read."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -18,10 +19,13 @@ MAX_CLASSES = 1000
 FEWEST_TO_JUDGE = 20  # Below this many rows, distinct values say nothing about a column.
 
 _DECISION_NAMES = ("decision", "class", "label", "target")
+# The names under which pandas and R save an index.
+_SAVED_INDEX = re.compile(r"__index_level_\d+__|unnamed: 0(\.\d+)*|level_0|row[._]?names|\.\.\.1")
 
 
 def is_identifier_name(name: str) -> bool:
-    return name.lower() == "id" or name.lower().endswith("_id")
+    name = name.lower()
+    return name == "id" or name.endswith("_id") or _SAVED_INDEX.fullmatch(name) is not None
 
 
 def has_labels(column: Column) -> bool:
@@ -124,7 +128,7 @@ def refuse_many_classes(name: str, classes: int, objects: int, about: str = "") 
             f"the decision {shown(name)} has {about}{classes:,} classes for "
             f"{objects:,} objects, so it "
             "looks continuous or like an identifier; name the class column in decision :=, "
-            "or bin this one in a view"
+            "bin this one in a view, or use rough_select, which also takes a number"
         )
 
 
