@@ -1,17 +1,11 @@
 """How a macro reads its sources, and the UDFs that help it."""
 
-from typing import Any
-
-import pyarrow as pa
-
-from duckrough.database.bridge.requests import decision_of_survey
-from duckrough.database.bridge.udf import row_udf
+from duckrough.database.bridge.pools import POOL_UDFS
 from duckrough.database.functions.declaration import SECOND_SOURCES, Function
-from duckrough.options import parse_options
 from duckrough.sql.inputs import Inputs, source_inputs, struct
 from duckrough.sql.templates import read_sql
 
-_DECISION = pa.struct({"error": pa.string(), "name": pa.string(), "label_length": pa.int64()})
+_POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed")
 
 
 def reading_inputs(function: Function) -> Inputs:
@@ -30,8 +24,9 @@ def _source_inputs(function: Function, parameter: str, reads: str) -> Inputs:
         read_sql("source_name", source=parameter),
         "max_objects" if "max_objects" in function.options else "NULL",
         pooled_when,
-        given=parameter,
-        decision_kind="decision_kind" if "decision_kind" in function.options else "'class'",
+        attributes='"attributes"' if "attributes" in function.options else "NULL",
+        pool_options={"decision_kind": "'class'"}
+        | {name: f'"{name}"' for name in _POOL_OPTIONS if name in function.options},
     )
 
 
@@ -48,11 +43,4 @@ def _second_source_inputs(function: Function, option: str) -> Inputs:
     return Inputs({option: "__rough_second"}, ["__rough_second_source"], definitions)
 
 
-def _find_decision(survey: dict[str, Any]) -> dict[str, Any]:
-    options = parse_options({name: survey[name] for name in ("decision", "decision_kind")})
-    name, is_number = decision_of_survey(survey, options)
-    # Numbers are too many to be strata, so their first characters are.
-    return {"name": name, "label_length": 1 if is_number else 2**30}
-
-
-SOURCE_UDFS = {"__rough_find_decision": row_udf(_find_decision, _DECISION, has_effects=True)}
+SOURCE_UDFS = POOL_UDFS

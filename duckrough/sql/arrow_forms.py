@@ -1,5 +1,7 @@
 """One Arrow form for each SQL type, whatever the settings of the database that sent it."""
 
+from typing import Any
+
 import pyarrow as pa
 
 from duckrough.sql import scratch
@@ -26,7 +28,7 @@ def plain_array(cells: pa.Array) -> pa.Array:
     return scratch.query("FROM input", pa.table({"cell": cells})).combine_chunks()
 
 
-def plain_value(value: pa.Scalar) -> object:
+def plain_value(value: pa.Scalar) -> Any:
     """As a Python object. Only an opaque type, such as a HUGEINT's, would come as bytes."""
     if "extension<" not in str(value.type):
         return value.as_py()

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from duckrough.options import MAX_ATTRIBUTES, MISSING_MARKERS, OPTIONS
+from duckrough.options import MAX_ATTRIBUTES, OPTIONS
 from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
 
 MAX_COLUMNS = MAX_ATTRIBUTES + 1
 TOO_WIDE = (
     f"the source has {{:,}} columns, and the limit is {MAX_ATTRIBUTES:,} attributes; "
-    "select fewer in a view"
+    "name fewer in attributes :=, or select fewer in a view"
 )
 # Joining a large list to other inputs copies it, so a fold sends its lists to Python ahead of the
 # request. They can then be taken only once, which a user's lateral join would break.
@@ -83,39 +83,35 @@ def source_inputs(
     pooled_when: str | None = None,
     is_tracked: bool = False,
     ahead: bool = False,
-    given: str = "source",
-    decision_kind: str = "'class'",
+    attributes: str = "NULL",
+    pool_options: Mapping[str, str] | None = None,
 ) -> Inputs:
     """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows.
 
     SQL raises no error about a tracked table, since that would refuse a write.
     """
+    is_too_wide = f"len(__rough_types) > {MAX_COLUMNS} AND {attributes} IS NULL"
     refusal = f"error(format({literal(TOO_WIDE)}, len(__rough_types)))"
+    width_check = "true" if is_tracked else f"if({is_too_wide}, {refusal}, true)"
     hold, rows_field = handover("rows", ahead)
-    definitions = read_sql(
+    fields = {name: f"__rough_{name}" for name in ("size", "types", "pool")}
+    fields[rows_field] = "__rough_rows"
+    whole = read_sql(
         "source",
         source=source,
         max_objects=max_objects,
         default_max_objects=str(OPTIONS["max_objects"].default),
-        max_columns=str(MAX_COLUMNS),
-        when_too_wide="true" if is_tracked else refusal,
+        is_too_wide=is_too_wide,
+        width_check=width_check,
         hold=hold,
     )
-    rows = "__rough_whole"
-    if pooled_when is not None:
-        markers = f"[{', '.join(map(literal, MISSING_MARKERS))}]"
-        definitions += read_sql(
-            "pool",
-            source=source,
-            max_columns=str(MAX_COLUMNS),
-            too_wide=literal(TOO_WIDE),
-            missing_markers=markers,
-            given=given,
-            decision_kind=decision_kind,
-            label=read_sql("pool_label"),
-            number=read_sql("pool_number"),
-        )
-        rows = f"query_table(if({pooled_when}, '__rough_pooled', '{rows}')) AS __rough_read"
-    fields = {name: f"__rough_{name}" for name in ("size", "types", "pool")}
-    fields[rows_field] = "__rough_rows"
-    return Inputs(fields, [rows, "__rough_shape"], definitions)
+    if pooled_when is None:
+        return Inputs(fields, ["__rough_whole", "__rough_shape"], whole)
+    options = struct({"attributes": attributes, **(pool_options or {})})
+    pool = read_sql("pool", source=source, width_check=width_check, options=options)
+    if pooled_when == "true":
+        return Inputs(fields, ["__rough_pooled"], pool)
+    either = f"query_table(if({pooled_when}, '__rough_pooled', '__rough_exact')) AS __rough_read"
+    return Inputs(
+        fields, [either], f"{whole}{pool}__rough_exact AS (FROM __rough_whole, __rough_shape),"
+    )

@@ -7,7 +7,7 @@ __rough_shape AS MATERIALIZED (
         FROM query_table(${source})
     )
     -- Even to pass on no rows of so many columns, DuckDB would reserve gigabytes.
-    WHERE if(len(__rough_types) > ${max_columns}, ${when_too_wide}, true)
+    WHERE ${width_check}
 ),
 -- A source past the limits gives no rows, and Python then refuses it by its size alone.
 __rough_whole AS (
@@ -19,7 +19,7 @@ __rough_whole AS (
         FROM query_table(${source}) AS __rough_row
         WHERE (
             SELECT __rough_size <= coalesce(try_cast(${max_objects} AS DOUBLE), ${default_max_objects})
-                AND len(__rough_types) <= ${max_columns}
+                AND NOT (${is_too_wide})
             FROM __rough_shape
         )
     )

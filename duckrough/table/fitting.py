@@ -23,6 +23,12 @@ from duckrough.table.target import Classes
 NO_ROWS = "the source has no rows, so no objects; load some, or check the filters of the view"
 
 
+def no_decision_values(name: str) -> RoughError:
+    return RoughError(
+        f"no row has a value in the decision {shown(name)}; name another column in decision :="
+    )
+
+
 class Labelled:
     """A source narrowed to the rows that have a decision. `known` is an earlier fit's decision."""
 
@@ -51,7 +57,7 @@ class Labelled:
         return self.fit_ranges(fit, fit.names, ranges)
 
     def _population_ranges(self, roles: Mapping[str, Role]) -> dict[str, tuple[float, float]]:
-        """The ranges that SQL found, for the columns that it reads as we do."""
+        """The ranges of all rows, for the columns in which the pool could read them."""
         if self.source.population is None or not len(self.rows):
             return {}
         ranges = self.source.population.ranges
@@ -109,9 +115,7 @@ def decision_table(source: Source, options: Options) -> Encoded:
     labelled = Labelled(source, options)
     decision = shown(labelled.decision.name)
     if not len(labelled.rows):
-        raise RoughError(
-            f"no row has a value in the decision {decision}; name another column in decision :="
-        )
+        raise no_decision_values(labelled.decision.name)
     encoded = labelled.fit()
     table = encoded.table
     if not table.size:

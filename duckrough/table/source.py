@@ -1,9 +1,10 @@
 """The rows that a call was given."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from duckrough.errors import unknown_column
 from duckrough.runtime.arrays import Array
@@ -13,12 +14,12 @@ from duckrough.table.columns import Column
 
 @dataclass(frozen=True)
 class Population:
-    """What SQL found out about a whole source, when only a pool of its rows was read."""
+    """What is known of a whole source, when only a pool of its rows was kept."""
 
     decision: str
     positions: Array  # [pooled row]: its position in the whole source, from 0
-    strata: Array  # [pooled row]: its class, as SQL grouped them
-    sizes: Array  # [stratum]
+    strata: Array  # [pooled row]: its class, or 0 for all if the decision may be a number
+    sizes: Array  # [stratum], and last the number of rows without a decision
     ranges: Array  # [column, low or high]
 
     def weights(self) -> Array:
@@ -31,6 +32,16 @@ class Population:
 class Source:
     columns: list[Column]
     population: Population | None = None
+
+    @classmethod
+    def of(cls, rows: pa.StructArray, types: Sequence[str]) -> "Source":
+        """From the rows as DuckDB sends them, and the SQL type of each column."""
+        return cls(
+            [
+                Column(item.name, types[index], rows.field(index))
+                for index, item in enumerate(rows.type)
+            ]
+        )
 
     @property
     def size(self) -> int:

@@ -99,10 +99,10 @@ def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, seen):
     rows = call(con, "reduct", sample=100, max_objects=10)
     table = seen[0].table
     assert rows[0]["decision"] == "kind"
-    assert 90_000 < table.size < 110_000
+    assert 100_000 <= table.size <= 100_001
     assert (table.names, table.classes) == (["x", "y"], ["p", "q", "rare"])
     assert 777 not in seen[0].source.columns[0].cells.to_pylist()
-    assert table.values[0].max() == 9 / 50
+    assert np.nanmax(table.values[0]) == 9 / 50
     assert table.values[1].min() == 7.75 / 56.75
 
 
@@ -129,9 +129,3 @@ def test_a_collation_does_not_repeat_pooled_rows(con, seen):
     table = seen[0].table
     assert table.classes == ["A", "a"]
     assert len(set(table.values[0])) == table.size
-
-
-def test_a_pool_of_more_columns_than_a_block_of_duckdb_holds(con):
-    noise = ", ".join(f"true AS c{index}" for index in range(8300))
-    con.execute(f"CREATE TABLE t AS SELECT {noise}, range % 2 AS x, x AS y FROM range(30)")
-    assert attributes(con, sample=10) == ["x"]

@@ -1,6 +1,6 @@
 """Which column gets which role, and what is refused."""
 
-import duckdb
+import pyarrow as pa
 import pytest
 
 from tests.support import attributes, call, column, refusal
@@ -198,11 +198,14 @@ def test_limits_refuse_before_the_rows_are_read(con):
     assert "sample :=" in refusal(con, source="huge")
 
 
-def test_too_many_columns_are_refused(con):
-    con.execute(f"CREATE TABLE t ({', '.join(f'c{index} BOOLEAN' for index in range(20_002))})")
-    assert "20,000 attributes" in refusal(con)
-    with pytest.raises(duckdb.ConversionException, match=r"20,002 columns.*select fewer in a view"):
-        call(con, "select")
+@pytest.mark.parametrize("sample", [None, 9])
+def test_too_many_columns_are_refused_unless_few_are_named(con, sample):
+    cells = pa.array([True, False])
+    con.register("wide", pa.table({f"c{index}": cells for index in range(20_002)}))
+    assert "20,002 columns" in refusal(con, source="wide", sample=sample)
+    if sample:
+        assert attributes(con, "wide", attributes=["c1"], sample=sample) == ["c1"]
+    con.unregister("wide")
 
 
 def test_text_is_compared_byte_for_byte(con):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.database.bridge.links import Link
+from duckrough.database.bridge.pools import pooled_source
 from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
@@ -15,10 +16,8 @@ from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
 from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.sql.inputs import MAX_COLUMNS, TOO_WIDE
-from duckrough.table.columns import Column
-from duckrough.table.decision import MAX_CLASSES, find_decision, refuse_many_classes
 from duckrough.table.headers import is_csv_file, refuse_wrong_header, with_true_header
-from duckrough.table.source import Population, Source
+from duckrough.table.source import Source
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,15 @@ class Request:
 
     def read_source(self, max_objects: int, way_out: str = "") -> Source:
         types, size, pool = self.value("types"), self.value("size"), self.value("pool")
-        if len(types) > MAX_COLUMNS:
-            raise RoughError(TOO_WIDE.format(len(types)))
-        if pool is None and size > max_objects:
+        named = self.options.attributes
+        width = len(types) if named is None else min(len(set(named)) + 1, len(types))
+        if width > MAX_COLUMNS:
+            raise RoughError(TOO_WIDE.format(width))
+        if pool is not None:
+            source = pooled_source(pool, self.workers)
+        elif size <= max_objects:
+            source = Source.of(self._rows_in_order(), types)
+        else:
             way_out = (
                 way_out
                 or "use sample := in rough_reduct or a view on fewer rows, or raise max_objects :="
@@ -64,46 +69,16 @@ class Request:
             raise RoughError(
                 f"the source has {size:,} rows, and the limit is {max_objects:,}; {way_out}"
             )
+        if "source" not in self.fields or not is_csv_file(self.value("source")):
+            return source
+        if source.population is None:
+            return with_true_header(source)
+        refuse_wrong_header(source.columns)
+        return source
+
+    def _rows_in_order(self) -> pa.StructArray:
         rows = self.rows("rows")
         positions = rows.field("position").to_numpy()
         if (positions[1:] < positions[:-1]).any():
             rows = rows.take(np.argsort(positions))
-        cells = rows.field("row")
-        columns = [
-            Column(field.name, types[index], cells.field(index))
-            for index, field in enumerate(cells.type)
-        ]
-        if pool is None or len(rows) == size:
-            is_file = "source" in self.fields and is_csv_file(self.value("source"))
-            return with_true_header(Source(columns)) if is_file else Source(columns)
-        strata, ranges = (
-            rows.field("class").to_numpy(),
-            np.array([pool["low"], pool["high"]], float),
-        )
-        positions, sizes = np.sort(positions) - 1, np.array(pool["sizes"])
-        return Source(columns, Population(pool["decision"], positions, strata, sizes, ranges.T))
-
-
-def decision_of_survey(survey: dict[str, Any], options: Options) -> tuple[str | None, bool]:
-    """The decision of a source that stays in DuckDB, and whether it may be a number."""
-    if survey["is_whole"]:
-        return None, False  # All rows will reach Python, which then knows better.
-    names = survey["names"]
-    outline = Source(
-        [
-            Column(name, sql_type, pa.nulls(0))
-            for name, sql_type in zip(names, survey["types"], strict=True)
-        ]
-    )
-    if is_csv_file(survey["source"]):
-        refuse_wrong_header(outline.columns)
-    filled = dict(zip(names, survey["filled"], strict=True))
-    name = find_decision(outline, options, lambda column: filled[column.name])[0].name
-    # Grouping by a continuous column would fill the memory. The count is rough, hence the margin.
-    classes = survey["distinct"][names.index(name)]
-    is_numeric = outline.column(name, "decision").kind == "number"
-    if options.decision_kind != "class" and (is_numeric or options.decision_kind) and classes > 64:
-        return name, True
-    if classes > 3 * MAX_CLASSES:
-        refuse_many_classes(name, min(classes, survey["size"]), survey["size"], about="about ")
-    return name, False
+        return rows.field("row")

@@ -1,0 +1,108 @@
+"""The pools that running queries fill, and the UDFs through which they do."""
+
+import itertools
+import threading
+import time
+import weakref
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.database.bridge.results import error_line
+from duckrough.database.bridge.udf import Udf
+from duckrough.errors import RoughError
+from duckrough.options import parse_options
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.sql.arrow_forms import plain_array, plain_value
+from duckrough.table.pool import Pool
+from duckrough.table.source import Source
+
+# Nothing tells a UDF that its query has failed or was interrupted.
+_FORGOTTEN_AFTER_SECONDS = 600
+
+
+@dataclass
+class _Filling:
+    types: list[str]
+    options: dict[str, Any]
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    used_at: float = field(default_factory=time.monotonic)
+
+    @lazy_property
+    def pool(self) -> Pool:
+        return Pool(self.types, parse_options(self.options))
+
+    @lazy_property
+    def source(self) -> Source:
+        return self.pool.source()
+
+
+_fillings: dict[int, _Filling] = {}
+_numbers = itertools.count(1)
+
+
+def pooled_source(number: int, job: object) -> Source:
+    """The pool is kept as long as `job` lives, since a lateral join may ask for it again."""
+    filling = _filling(number)
+    weakref.finalize(job, _fillings.pop, number, None)
+    return filling.source
+
+
+def _filling(number: int) -> _Filling:
+    filling = _fillings.get(number)
+    if filling is None:
+        raise RoughError(
+            "the query was paused for so long that its rows were dropped; run it again"
+        )
+    filling.used_at = time.monotonic()
+    return filling
+
+
+def _forget_idle() -> None:
+    for number, filling in list(_fillings.items()):
+        if time.monotonic() - filling.used_at > _FORGOTTEN_AFTER_SECONDS:
+            _fillings.pop(number, None)
+
+
+def _open(*arguments: pa.ChunkedArray) -> pa.Array:
+    _forget_idle()
+    opened = {
+        next(_numbers): _Filling(plain_value(types), plain_value(options))
+        for types, options in zip(*arguments, strict=True)
+    }
+    _fillings.update(opened)
+    return pa.array(opened, pa.int64())
+
+
+def _add(number: int, cells: pa.StructArray, positions: Array) -> None:
+    filling = _filling(number)
+    try:
+        with filling.lock:
+            filling.pool.add(cells, positions)
+    except BaseException:
+        _fillings.pop(number, None)
+        raise
+
+
+def _fill(*arguments: pa.ChunkedArray) -> pa.Array:
+    numbers, positions = arguments[0].to_numpy(), arguments[1].to_numpy() - 1
+    (cells,) = arguments[2].chunks
+    try:
+        if (numbers == numbers[0]).all():
+            _add(int(numbers[0]), cells, positions)
+        else:  # A lateral join fills several pools at once.
+            for number in np.unique(numbers).tolist():
+                rows = np.flatnonzero(numbers == number)
+                _add(number, plain_array(cells).take(rows), positions[rows])
+    except Exception as error:
+        return pa.repeat(error_line(error), len(cells))
+    return pa.nulls(len(cells), pa.string())
+
+
+POOL_UDFS = {
+    "__rough_open_pool": Udf(_open, pa.int64()),
+    "__rough_fill_pool": Udf(_fill, pa.string()),
+}

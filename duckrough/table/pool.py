@@ -1,0 +1,191 @@
+"""A bounded, stratified part of a source, drawn while its rows pass by once.
+
+Each row has a lot, which follows from its position and the seed. The pool is the rows with the
+lowest lots, overall and in each class. So it does not depend on how the rows were batched.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.errors import RoughError, shown
+from duckrough.options import MISSING_MARKERS, Options
+from duckrough.runtime.arrays import Array
+from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.columns import MISSING_CODE, Column
+from duckrough.table.decision import (
+    MAX_CLASSES,
+    find_decision,
+    has_labels,
+    holds_numbers,
+    refuse_many_classes,
+)
+from duckrough.table.fitting import no_decision_values
+from duckrough.table.ranges import Ranges
+from duckrough.table.source import Population, Source
+from duckrough.table.vocabulary import Vocabulary
+
+RARE_CLASS_ROWS = 50
+_MOST_STRATA = 3 * MAX_CLASSES
+_MOST_STRATA_OF_NUMBERS = 64
+_NO_CLASS = ("", "?")
+_ANY_LOT = np.iinfo(np.uint64).max
+
+
+def capacity(width: int, sample: int | None) -> int:
+    """100,000 rows, or fewer if they are wide."""
+    return max(4 * (sample or 0), min(100_000, 10_000_000 // width), 20_000)
+
+
+def lots(positions: Array, seed: int) -> Array:
+    """SplitMix64, which gives distinct positions distinct lots."""
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    mixed: Array = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed
+
+
+class _Rows(NamedTuple):
+    cells: pa.StructArray
+    positions: Array
+    strata: Array
+
+    def take(self, rows: Array) -> "_Rows":
+        return _Rows(self.cells.take(rows), self.positions[rows], self.strata[rows])
+
+
+class _Draw:
+    """The rows that may yet be in the pool, if one column is the decision."""
+
+    def __init__(self, decision: str, first: Source, size: int, options: Options) -> None:
+        self.decision, self._size, self._seed = decision, size, options.seed
+        self.ranges = Ranges(first, with_temporal=options.attributes is not None)
+        self.classes = Vocabulary()
+        self.sizes = np.zeros(_MOST_STRATA, np.int64)
+        self._held: list[_Rows] = []
+        self._highest_lots = np.full(_MOST_STRATA, _ANY_LOT)  # [stratum]: that is still drawn
+        self.is_stratified = options.decision_kind != "number"
+
+    def add(self, batch: Source, cells: pa.StructArray, positions: Array) -> None:
+        strata, is_sure = self._classify(batch.column(self.decision, "decision"))
+        self.ranges.widen(batch, np.flatnonzero(is_sure))
+        is_labelled = strata != MISSING_CODE
+        self.sizes += np.bincount(strata[is_labelled], minlength=_MOST_STRATA)
+        is_drawn = is_labelled & (lots(positions, self._seed) <= self._highest_lots[strata])
+        self._held.append(_Rows(cells, positions, strata).take(np.flatnonzero(is_drawn)))
+        if sum(len(rows.cells) for rows in self._held[1:]) > self._size // 2:
+            self.thin()
+
+    def _classify(self, column: Column) -> tuple[Array, Array]:
+        """Each row's stratum, and whether it surely has a decision, as 'NA' may be none."""
+        if column.kind == "number" and not self.is_stratified:
+            is_known = ~np.isnan(column.numbers())
+            return np.where(is_known, 0, MISSING_CODE), is_known
+        found = column.written_categories.without(_NO_CLASS)
+        if self.is_stratified:
+            self.classes = self.classes.extended(found.words)
+            if len(self.classes) > _MOST_STRATA:
+                self.merge_strata()
+        codes = (
+            self.classes.codes(found.words)
+            if self.is_stratified
+            else np.zeros(len(found.words), np.int64)
+        )
+        sure = found.without((*MISSING_MARKERS, "inf", "-inf", "-nan"))
+        return found.spread(codes, MISSING_CODE), sure.codes != MISSING_CODE
+
+    def merge_strata(self) -> None:
+        self.is_stratified = False
+        self.sizes[0], self.sizes[1:] = self.sizes.sum(), 0
+        self._held = [rows._replace(strata=np.zeros_like(rows.strata)) for rows in self._held]
+
+    def thin(self) -> _Rows:
+        """Keep only the rows that are the pool if no more come, in the source's order."""
+        cells, positions, strata = zip(*self._held, strict=True)
+        rows = _Rows(pa.concat_arrays(cells), np.concatenate(positions), np.concatenate(strata))
+        drawn = lots(rows.positions, self._seed)
+        if len(drawn) > self._size:
+            overall = np.partition(drawn, self._size - 1)[self._size - 1]
+            counts = np.bincount(rows.strata, minlength=_MOST_STRATA)
+            is_full = counts >= RARE_CLASS_ROWS
+            last = (np.cumsum(counts) - counts + RARE_CLASS_ROWS - 1)[is_full]
+            by_stratum = drawn[np.lexsort((drawn, rows.strata))]
+            self._highest_lots[is_full] = np.maximum(by_stratum[last], overall)
+        kept = np.flatnonzero(drawn <= self._highest_lots[rows.strata])
+        self._held = [rows.take(kept[np.argsort(rows.positions[kept])])]
+        return self._held[0]
+
+
+class Pool:
+    def __init__(self, types: Sequence[str], options: Options) -> None:
+        self._types, self._options = types, options
+        self._capacity = capacity(len(types), options.sample)
+        self.size = 0
+        self._waiting: list[tuple[pa.StructArray, Array]] = []
+        self._waiting_rows = 0
+        self._draw: _Draw | None = None
+        self._only_markers: set[str] = set()
+
+    def add(self, cells: pa.StructArray, positions: Array) -> None:
+        """Some rows, with their positions in the source from 0."""
+        self._waiting.append((cells, positions))
+        self._waiting_rows += len(cells)
+        self.size += len(cells)
+        if self._waiting_rows > self._capacity:
+            self._draw_from_waiting()
+
+    def source(self) -> Source:
+        """Call it once, after the last row. A source that fits is given whole."""
+        if self._draw is None:
+            return Source.of(self._take_waiting()[0], self._types)
+        if self._waiting:
+            self._draw_from_waiting()
+        draw = self._draw
+        if not draw.sizes.any():
+            raise no_decision_values(draw.decision)
+        if len(draw.classes) > _MOST_STRATA_OF_NUMBERS:
+            decision = Source.of(draw.thin().cells, self._types).column(draw.decision, "decision")
+            if self._options.decision_kind != "class" and holds_numbers(decision):
+                draw.merge_strata()
+            elif not draw.is_stratified:
+                refuse_many_classes(draw.decision, _MOST_STRATA, self.size, about="over ")
+        rows = draw.thin()
+        # The rows without a decision are a last stratum, of which none is drawn.
+        sizes = np.append(np.trim_zeros(draw.sizes, "b"), self.size - draw.sizes.sum())
+        population = Population(draw.decision, rows.positions, rows.strata, sizes, draw.ranges.ends)
+        return Source(Source.of(rows.cells, self._types).columns, population)
+
+    def _take_waiting(self) -> tuple[pa.StructArray, Array]:
+        waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
+        if not waiting:
+            return pa.array([], pa.struct([("", pa.null())] * len(self._types))), np.empty(0)
+        parts, places = zip(*waiting, strict=True)
+        cells = plain_array(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
+        positions = np.concatenate(places)
+        if (positions[1:] < positions[:-1]).any():
+            return cells.take(np.argsort(positions)), np.sort(positions)
+        return cells, positions
+
+    def _draw_from_waiting(self) -> None:
+        cells, positions = self._take_waiting()
+        batch = Source.of(cells, self._types)
+        name = find_decision(batch, self._options, self._is_filled)[0].name
+        # If a later column turns out to be the decision, no row so far had one.
+        if self._draw is None or self._draw.decision != name:
+            if name in self._only_markers:
+                raise RoughError(
+                    f"column {shown(name)} begins with many values such as 'NA', so it may or "
+                    "may not be the decision; name the class column in decision :="
+                )
+            self._draw = _Draw(name, batch, self._capacity, self._options)
+        self._draw.add(batch, cells, positions)
+
+    def _is_filled(self, column: Column) -> bool:
+        if (self._draw is not None and column.name == self._draw.decision) or has_labels(column):
+            return True
+        if len(column.written_categories.without(_NO_CLASS).words):
+            self._only_markers.add(column.name)
+        return False

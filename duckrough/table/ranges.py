@@ -1,0 +1,55 @@
+"""The ranges of a source's columns, gathered batch by batch."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from duckrough.runtime.arrays import Array
+from duckrough.sql import scratch
+from duckrough.table.columns import Column, finite_range
+from duckrough.table.source import Source
+
+_GLANCE = 100
+
+
+class Ranges:
+    """`ends` is [column, low or high], and NaN for a column that has shown no number."""
+
+    def __init__(self, first: Source, with_temporal: bool) -> None:
+        self.ends = np.full((len(first.columns), 2), np.nan)
+        kinds = ("number", "temporal") if with_temporal else ("number",)
+        self._typed = [index for index, item in enumerate(first.columns) if item.kind in kinds]
+        self._text = [index for index, item in enumerate(first.columns) if _may_be_numbers(item)]
+
+    def widen(self, batch: Source, rows: Array) -> None:
+        if not len(rows):
+            return
+        found = np.full_like(self.ends, np.nan)
+        for index in self._typed:
+            found[index] = _typed_range(batch.columns[index].on_rows(rows))
+        if self._text:
+            found[self._text] = _text_ranges([batch.columns[index] for index in self._text], rows)
+        self.ends[:, 0] = np.fmin(self.ends[:, 0], found[:, 0])
+        self.ends[:, 1] = np.fmax(self.ends[:, 1], found[:, 1])
+
+
+def _may_be_numbers(column: Column) -> bool:
+    return (
+        column.kind == "text"
+        and Column(column.name, column.sql_type, column.cells[:_GLANCE]).number_text.all_numbers
+    )
+
+
+def _typed_range(column: Column) -> tuple[float, float]:
+    if pa.types.is_decimal(column.cells.type):  # They are slow to convert, so only the ends are.
+        ends = pc.min_max(column.on_own_rows(column.cells))
+        column = Column(column.name, column.sql_type, pa.array([ends["min"], ends["max"]]))
+    return finite_range(column.numbers())
+
+
+def _text_ranges(columns: list[Column], rows: Array) -> list[tuple[float, float]]:
+    """DuckDB's cast is far quicker than `NumberText`. It passes over what it cannot read."""
+    cells = pa.table({"cell": pa.chunked_array([column.text for column in columns])})
+    cast = "SELECT try_cast(replace(cell, ',', '.') AS DOUBLE) FROM input"
+    numbers = scratch.query(cast, cells).to_numpy().reshape(len(columns), -1)[:, rows]
+    return list(map(finite_range, np.where(np.isinf(numbers), np.nan, numbers)))

@@ -1,0 +1,108 @@
+"""The pool against its definition, and what a single scan allows."""
+
+import gc
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from duckrough.database.bridge import pools
+from duckrough.options import parse_options
+from duckrough.table import pool
+from tests.support import attributes, call, create_sensors, refusal
+
+CAPACITY = 400
+
+
+@pytest.fixture(autouse=True)
+def small_pool(monkeypatch):
+    monkeypatch.setattr(pool, "capacity", lambda *_: CAPACITY)
+
+
+def pooled(columns, types, batch, **options):
+    rows = pa.table(columns).to_struct_array().combine_chunks()
+    filling = pool.Pool(types, parse_options(options))
+    for start in range(0, len(rows), batch):
+        part = rows[start : start + batch]
+        filling.add(part, start + np.arange(len(part)))
+    return filling.source()
+
+
+@pytest.mark.parametrize("batch", [7, 401, 2048, 9000])
+def test_it_is_the_lowest_lots_overall_and_in_each_class(batch):
+    random = np.random.default_rng(batch)
+    x = random.normal(size=9000)
+    y = random.choice(["p", "q", "rare", "rarer", "?"], 9000, p=[0.6, 0.278, 0.02, 0.002, 0.1])
+    source = pooled({"x": x, "y": y}, ["DOUBLE", "VARCHAR"], batch, seed=3)
+    by_lot = [row for row in np.argsort(pool.lots(np.arange(9000), 3)) if y[row] != "?"]
+    expected = set(by_lot[:CAPACITY])
+    for name in set(y):
+        expected.update([row for row in by_lot if y[row] == name][:50])
+    population, rows = source.population, sorted(expected)
+    assert population.positions.tolist() == rows
+    assert source.columns[0].cells.to_pylist() == x[rows].tolist()
+    assert population.ranges[0].tolist() == [x[y != "?"].min(), x[y != "?"].max()]
+    for name in ("p", "q", "rare", "rarer"):
+        assert population.weights()[y[rows] == name].sum() == pytest.approx((y == name).sum())
+
+
+def test_lots_favour_no_part_and_no_period_of_the_source():
+    drawn = np.argsort(pool.lots(np.arange(160_000), 0))[:16_000]
+    for groups in (drawn // 10_000, drawn % 16):
+        assert np.abs(np.bincount(groups) - 1000).max() < 130
+
+
+@pytest.mark.parametrize(("values", "kind"), [(9000, None), (100, None), (5, "number")])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_decision_that_may_be_a_number_is_one_stratum(values, kind, as_text):
+    y = np.arange(9000) % values + 0.5
+    columns, types = {"y": y.astype(str) if as_text else y}, ["VARCHAR" if as_text else "DOUBLE"]
+    population = pooled(columns, types, 500, decision_kind=kind).population
+    assert population.positions.tolist() == sorted(np.argsort(pool.lots(np.arange(9000), 0))[:400])
+    assert set(population.weights()) == {9000 / CAPACITY}
+
+
+def test_the_decision_is_guessed_as_on_all_rows(con):
+    con.execute(
+        """CREATE TABLE t AS SELECT range % 5 AS x, range % 3 AS early,
+            if(range < 7000, NULL, range % 5 > 2) AS late FROM range(9000)"""
+    )
+    assert call(con, "reduct", sample=50)[0]["decision"] == "late"
+    con.execute("ALTER TABLE t ALTER late TYPE VARCHAR USING coalesce(late::VARCHAR, 'NA')")
+    assert "decision :=" in refusal(con, sample=50)
+    con.execute("UPDATE t SET late = NULL")
+    assert "no row has a value" in refusal(con, sample=50, decision="late")
+
+
+@pytest.mark.parametrize("rows", [300, 9000])
+@pytest.mark.parametrize("part", ["USING SAMPLE 50% (bernoulli)", "WHERE random() < 0.5"])
+def test_a_view_whose_rows_differ_from_scan_to_scan(con, rows, part):
+    create_sensors(con, rows=rows)
+    view = f"SELECT a, b, if(b > 0.5, 'high', 'low') AS level FROM t {part}"
+    con.execute(f"CREATE OR REPLACE TEMP VIEW part AS {view}")
+    assert attributes(con, "part", "select") == ["b"]
+    assert attributes(con, "part", delta=0.0) == ["b"]
+
+
+@pytest.mark.parametrize("option", ["seed", "max_attributes"])
+def test_a_lateral_join_gives_each_call_its_pool_and_leaves_none(con, option):
+    create_sensors(con, rows=5000)
+    pools._fillings.clear()
+    lateral = f"""SELECT n, max(score) FROM (VALUES (1), (2), (3)) v(n),
+        rough_reduct('t', sample := 90, {option} := n) GROUP BY n ORDER BY n"""
+    assert con.sql(lateral).fetchall() == [
+        (n, call(con, "reduct", sample=90, **{option: n})[0]["score"]) for n in (1, 2, 3)
+    ]
+    gc.collect()
+    assert not pools._fillings
+
+
+def test_ranges_of_decimals_and_times_are_those_of_all_rows(con):
+    con.execute(
+        """CREATE TABLE t AS SELECT (range % 2 + (range = 7)::INTEGER * 99)::DECIMAL(9, 2) AS x,
+            DATE '2020-01-01' + x::INTEGER AS day, range % 2 AS y FROM range(9000)"""
+    )
+    # The classes are 1 apart in a range of 100, which only one row shows.
+    for name in ("x", "day"):
+        (row,) = call(con, "reduct", sample=50, measure="fuzzy", attributes=[name])
+        assert row["score"] == pytest.approx(0.01)
