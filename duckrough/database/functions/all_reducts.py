@@ -1,0 +1,73 @@
+"""All reducts, cheapest first."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import Columns
+from duckrough.database.functions.declaration import (
+    COUNT,
+    FLAG,
+    MEASURE_OPTIONS,
+    NAMES,
+    REAL,
+    accepting,
+    function,
+    measure_among,
+)
+from duckrough.errors import RoughError, shown
+from duckrough.options import COUNT_MEASURES, OPTIONS, Kind
+from duckrough.search.all_reducts.search import list_reducts
+from duckrough.table.fitting import kept_attributes
+
+_BETA = replace(
+    OPTIONS["beta"],
+    kind=Kind("1 (rough_reduct takes less)", lambda value: 1.0 if value == 1 else None, float),
+)
+
+
+@function(
+    "All minimal sets of attributes that tell the classes apart as all do, cheapest first.",
+    "rows",
+    accepting(
+        f"{MEASURE_OPTIONS} keep costs max_reducts max_seconds",
+        measure_among(*COUNT_MEASURES),
+        _BETA,
+    ),
+    pa.schema(
+        {
+            "reduct": COUNT,
+            "attributes": NAMES,
+            "size": COUNT,
+            "cost": REAL,
+            "proven": FLAG,
+            "complete": FLAG,
+        }
+    ),
+)
+def reducts(request: Request) -> Columns:
+    analysis, costs = request.analysis, _costs_by_column(request)
+    names = analysis.table.names
+    keep = kept_attributes(request.source, analysis.fit, request.options)
+    found = list_reducts(analysis.problem(), keep, [costs.get(name, 1.0) for name in names])
+    sizes = found.sets.sum(axis=1)
+    members = pa.array(names).take(np.nonzero(found.sets)[1])
+    return {
+        "reduct": np.arange(1, len(sizes) + 1),
+        "attributes": pa.ListArray.from_arrays(np.append(0, sizes.cumsum()), members),
+        "size": sizes,
+        "cost": found.costs,
+        "proven": found.proven,
+        "complete": found.complete,
+    }
+
+
+def _costs_by_column(request: Request) -> dict[str, float]:
+    costs: dict[str, float] = {}
+    for given, cost in (request.options.costs or {}).items():
+        name = request.source.column(given, "costs").name
+        if costs.setdefault(name, cost) != cost:
+            raise RoughError(f"costs names the column {shown(name)} twice; give it one cost")
+    return costs

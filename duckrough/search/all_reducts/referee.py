@@ -1,0 +1,153 @@
+"""Checks a set of attributes against all pairs of objects, and names pairs that it fails to part.
+
+The goal is met if no pair is left in conflict that all attributes part. Under `dependency` that
+is asked only of pairs with an object of the positive region.
+"""
+
+import numpy as np
+
+from duckrough.granulation.geometry.reach import distances, neighbor_bits
+from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
+from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.tiles import Tiles, make_tiles, tile_columns
+from duckrough.granulation.scans.neighbor_counts import neighbor_counts
+from duckrough.granulation.scans.probes import (
+    BATCH,
+    Probes,
+    collect_probes,
+    live_probes,
+    measure_probes,
+)
+from duckrough.granulation.scans.tile_scan import BLOCK, Partners, TileScan, partner_tiles
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.lanes import LANE_BITS, WIDTH, item, load, lowest_bit, store
+from duckrough.search.all_reducts.demands import hardness, weigh
+
+_MISSES_PER_TILE = 64  # After these a tile stops looking, so that a poor set costs little.
+_PAIRS_WEIGHED = 256
+_PAIRS_NAMED = 8
+
+
+class Referee:
+    def __init__(self, space: Space, is_kept: Array, positive_only: bool) -> None:
+        self.space, self.is_kept = space, is_kept
+        self._everything = range(space.table.width)
+        self._ruler = space.ruler(self._everything)
+        self.objects = _distinct_objects(space)
+        self.matters = np.ones(space.table.size, bool)  # A pair counts if one of its objects does.
+        if positive_only:
+            neighbors, same_class = neighbor_counts(space, self._everything, self.objects)
+            self.matters = neighbors == same_class
+
+    def missed_pairs(self, members: Array) -> tuple[Array, Array]:
+        """The needs and weights of a few that are hard to part. None are missed by a solution."""
+        space, attributes = self.space, np.flatnonzero(members | self.is_kept).tolist()
+        tiles = make_tiles(space, attributes, self.objects)
+        scan = TileScan(space, attributes, tiles)
+        whole = tiles._replace(points=tile_columns(tiles, space.coordinates, self._everything))
+        mattering = self.matters[tiles.objects] @ (1 << np.arange(WIDTH))
+        shared = (tiles, scan.ruler, whole, self._ruler, mattering, scan.partners, scan.blocks)
+        parts = scan.parts(8 + 3 * len(attributes) + space.table.width, scan.blocks)
+        found = space.workers.gather(_missed_part, shared, parts)
+        first, second, distance = map(np.concatenate, zip(*found, strict=True))
+        nearest = np.argsort(distance, kind="stable")[:_PAIRS_WEIGHED]
+        needs, weights = weigh(self._ruler, self.is_kept, first[nearest], second[nearest])
+        # Pairs that are equally hard are mostly the same demand.
+        hardest = np.unique(hardness(needs, weights), return_index=True)[1][:_PAIRS_NAMED]
+        return needs[hardest], weights[hardest]
+
+
+def _distinct_objects(space: Space) -> Array:
+    """The objects without most repeats, which would only demand the same again."""
+    table = space.table
+    keys = table.labels.astype(np.uint64)
+    for values in table.values:
+        space.workers.check()
+        keys = (keys ^ keys >> np.uint64(29) ^ values.view(np.uint64)) * np.uint64(
+            0x9E3779B97F4A7C15
+        )
+    order = np.argsort(keys)
+    repeats = np.flatnonzero(np.diff(keys[order]) == 0)
+    for values in (table.labels, *table.values.view(np.uint64)):
+        repeats = repeats[values[order[repeats]] == values[order[repeats + 1]]]
+    return np.sort(np.delete(order, repeats))
+
+
+def _missed_part(
+    tiles: Tiles,
+    ruler: Ruler,
+    whole: Tiles,
+    whole_ruler: Ruler,
+    mattering: Array,
+    partners: Partners,
+    blocks: Array,
+    part: int,
+    parts: int,
+) -> tuple[Array, Array, Array]:
+    """For each object in a missed pair: itself, its nearest such enemy, and their distance."""
+    own = (blocks[part::parts, None] + np.arange(BLOCK)).ravel()
+    own = own[own < len(tiles.sizes)]
+    enemies = np.full((len(own), WIDTH), -1, np.int32)
+    nearest = np.empty((len(own), 2 * WIDTH), np.float32)  # The second half is for the probe.
+    probes = Probes.allocate()
+    _find(tiles, ruler, whole, whole_ruler, mattering, partners, own, probes, enemies, nearest)
+    missed = enemies >= 0
+    return tiles.objects[own][missed], enemies[missed], nearest[:, :WIDTH][missed]
+
+
+@inlined
+def _note_misses(
+    whole: Tiles, ruler: Ruler, tile: int, place: int, hits: int, enemies: Array, nearest: Array
+) -> bool:
+    """Note those of a probe's neighbours in a tile that all attributes part from it."""
+    member = item(whole.objects, place)
+    distance = distances(whole, tile, whole, place >> LANE_BITS, place & WIDTH - 1, ruler.norm)
+    hits &= ~neighbor_bits(distance, ruler, NO_ATTRIBUTE, whole, tile, member)
+    has_missed = hits != 0
+    if has_missed:
+        store(nearest, WIDTH, distance)
+    while hits:
+        lane = lowest_bit(hits)
+        hits &= hits - 1
+        if enemies[lane] < 0 or nearest[WIDTH + lane] < nearest[lane]:
+            enemies[lane], nearest[lane] = member, nearest[WIDTH + lane]
+    return has_missed
+
+
+@kernel
+def _find(
+    tiles: Tiles,
+    ruler: Ruler,
+    whole: Tiles,
+    whole_ruler: Ruler,
+    mattering: Array,
+    partners: Partners,
+    own: Array,
+    probes: Probes,
+    enemies: Array,
+    nearest: Array,
+) -> None:
+    for row, tile in enumerate(own):
+        misses = 0
+        for group in range(partners.first[tile] // WIDTH, len(tiles.low)):
+            near = partner_tiles(tiles, tile, partners, group, ruler)
+            count, _ = collect_probes(tiles, tile, tiles, group, near, ruler, False, probes)
+            for start in range(0, count, BATCH):
+                size = min(count - start, BATCH)
+                measure_probes(tiles, tile, tiles, ruler, probes, start, size)
+                live = live_probes(probes, size, ruler.maybe)
+                while live:
+                    index = lowest_bit(live)
+                    live &= live - 1
+                    place = int(item(probes.places, start + index))
+                    distance, member = load(probes.distances, (index,)), item(tiles.objects, place)
+                    hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
+                    if not mattering[place >> LANE_BITS] >> (place & WIDTH - 1) & 1:
+                        hits &= mattering[tile]
+                    if hits:
+                        misses += _note_misses(
+                            whole, whole_ruler, tile, place, hits, enemies[row], nearest[row]
+                        )
+            if misses >= _MISSES_PER_TILE:
+                break

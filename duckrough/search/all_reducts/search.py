@@ -1,0 +1,165 @@
+"""Lists the cheapest reducts, and says what is proven about the list.
+
+A set that is minimal for some pairs, and parts all pairs, is a reduct. If every such set up to a
+price passes the referee, then no reduct up to that price is missing: it would contain one of them.
+So a walk proves something only if the referee has added no pair on the way, and is repeated until
+that is so.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.granulation.geometry.space import Space
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.search.all_reducts.demands import APART, Demands
+from duckrough.search.all_reducts.discernibility import Survey
+from duckrough.search.all_reducts.prices import UNLIMITED, Prices
+from duckrough.search.all_reducts.referee import Referee
+from duckrough.search.all_reducts.shortlist import Shortlist
+from duckrough.search.all_reducts.walk import Ceiling, Walk
+from duckrough.search.greedy import Problem, grow, prune
+
+MOST_CELLS = 30_000_000  # Reducts listed, times attributes.
+_SETS_PER_STRETCH = 8192
+_CYCLES_PER_STRETCH = 3e7
+_LEAD_SECONDS = 0.05  # Attempts that are this close in time go on side by side.
+_FIRST_SURVEY_SECONDS = 0.05
+
+
+class Reducts(NamedTuple):
+    sets: Array  # [reduct, attribute]
+    costs: Array
+    proven: Array
+    complete: bool
+
+
+def list_reducts(problem: Problem, keep: Sequence[int], costs: Sequence[float]) -> Reducts:
+    options, width = problem.options, problem.table.width
+    deadline = time.monotonic() + options.max_seconds
+    prices = Prices(costs)
+    is_kept = np.isin(np.arange(width), keep)
+    greedy = np.isin(np.arange(width), prune([problem], grow(problem, keep), keep))
+    shortlist = Shortlist(prices.each, min(options.max_reducts, MOST_CELLS // width))
+    shortlist.add(greedy[None] & ~is_kept)
+
+    def checkpoint(stage: str, done: float) -> None:
+        problem.workers.stage = stage
+        problem.workers.check(1 - max(deadline - time.monotonic(), 0) / options.max_seconds)
+        if time.monotonic() > deadline:
+            raise TimeoutError
+
+    search = _Search(shortlist, prices.each)
+    with Workers(problem.workers.threads, checkpoint) as workers, suppress(TimeoutError):
+        workers.stage = "listing reducts"
+        space = Space(problem.table, options.delta, problem.space.metric, workers)
+        search.run(Referee(space, is_kept, options.measure == "dependency"))
+    found, sets = shortlist.best()
+    kept_price = int(prices.each @ is_kept)
+    return Reducts(
+        sets | is_kept,
+        prices.costs(found + kept_price),
+        prices.cost_at_most(found + kept_price, search.settled + 1 + kept_price),
+        search.settled == UNLIMITED and not shortlist.has_overflowed,
+    )
+
+
+class _Attempt:
+    """A walk through the sets up to a price."""
+
+    def __init__(self, prices: Array, limit: int, demands: Demands) -> None:
+        self._prices, self.limit, self.seconds = prices, limit, 0.0
+        self.start(demands)
+
+    def start(self, demands: Demands) -> None:
+        # Demands that another attempt adds later do not reach this one, and so spoil no proof.
+        self.walk, self.demands, self.is_proof = Walk(self._prices), demands, True
+
+    def advance(self, ceiling: Ceiling, most: int) -> Array:
+        started = time.monotonic()
+        if self.limit < ceiling.price:
+            ceiling = Ceiling(self.limit + 1, np.ones(len(self._prices), bool))
+        sets = self.walk.advance(self.demands, ceiling, most)
+        self.seconds += time.monotonic() - started
+        return sets
+
+
+class _Search:
+    """Two attempts share the time, and the shortlist.
+
+    One raises its limit step by step, and so proves the cheapest reducts first. The other has no
+    limit, so it has good ones to show if time runs out, and is the quicker way to list them all.
+    """
+
+    def __init__(self, shortlist: Shortlist, prices: Array) -> None:
+        self._shortlist, self._prices = shortlist, prices
+        self._demands = Demands.of(np.empty(0, np.int64), np.empty((0, len(prices)), int), prices)
+        self._attempts = [_Attempt(prices, limit, self._demands) for limit in (0, UNLIMITED)]
+        self._knows_all_pairs = False
+        self._survey_credit = _FIRST_SURVEY_SECONDS
+        self.settled = -1  # No reduct up to this price is missing from the shortlist.
+
+    def run(self, referee: Referee) -> None:
+        survey = Survey(referee) if Survey.suits(referee) else None
+        while self.settled < self._shortlist.ceiling.price:
+            referee.space.workers.check()
+            if survey is not None and self._survey_credit > 0:
+                survey = self._advance_survey(survey)
+            else:
+                self._advance_attempts(referee)
+
+    def _advance_attempts(self, referee: Referee) -> None:
+        least = min(attempt.seconds for attempt in self._attempts)
+        due = [attempt for attempt in self._attempts if attempt.seconds <= least + _LEAD_SECONDS]
+        ceiling, most = self._shortlist.ceiling, _SETS_PER_STRETCH if self._knows_all_pairs else 1
+        stretches = referee.space.workers.each(
+            lambda index: due[index].advance(ceiling, most), len(due), _CYCLES_PER_STRETCH
+        )
+        for attempt, sets in zip(due, stretches, strict=True):
+            if self._knows_all_pairs:
+                self._shortlist.add(sets)
+            elif len(sets) and self._shortlist.lacks(sets[0]):
+                self._judge(sets[0], attempt, referee)
+            if attempt.walk.is_over:
+                self._conclude(attempt)
+
+    def _judge(self, members: Array, attempt: _Attempt, referee: Referee) -> None:
+        started = time.monotonic()
+        needs, weights = referee.missed_pairs(members)
+        if len(needs):
+            self._demands = self._demands.joined(Demands.of(needs, weights, self._prices))
+            attempt.demands, attempt.is_proof = self._demands, False
+            attempt.walk.is_on_a_set = False
+        else:
+            self._shortlist.add(members[None])
+        seconds = time.monotonic() - started
+        attempt.seconds += seconds
+        # The survey ends all checks, but may be long. It gets as much time as they have taken.
+        self._survey_credit += seconds
+
+    def _conclude(self, attempt: _Attempt) -> None:
+        if attempt.is_proof:
+            self.settled = max(self.settled, attempt.limit)
+            attempt.limit += max(int(np.median(self._prices)), attempt.limit // 16)
+            if attempt.limit >= self._prices.sum():  # That is no limit at all.
+                self._attempts.remove(attempt)
+        attempt.start(self._demands)
+
+    def _advance_survey(self, survey: Survey) -> Survey | None:
+        started = time.monotonic()
+        survey.advance()
+        self._survey_credit -= time.monotonic() - started
+        if survey.has_overflowed:
+            return None
+        if not survey.is_over:
+            return survey
+        sets = survey.sets()
+        self._demands = Demands.of(np.full(len(sets), APART), sets * APART, self._prices)
+        self._knows_all_pairs = True
+        for attempt in self._attempts:
+            attempt.start(self._demands)
+        return None
