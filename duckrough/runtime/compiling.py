@@ -1,15 +1,22 @@
-"""How kernels are compiled: on first use, without the GIL, and cached on disk."""
+"""How kernels are compiled: on first use, without the GIL, and cached on disk.
 
+numba takes longer to import than all the rest, so it is loaded by the first call of a kernel.
+"""
+
+import os
 import re
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+from duckrough.errors import RoughError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# For tests: a kernel then raises IndexError where it would read or write outside an array.
+CHECKED = bool(os.environ.get("DUCKROUGH_CHECK_KERNELS"))
 
 # Without reference counts, threads that share an array do not fight over its counter.
 # The price is that a kernel cannot allocate: its caller passes the buffers.
@@ -18,6 +25,7 @@ _FLAGS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    "boundscheck": CHECKED,
 }
 
 _ROOT = Path(__file__).parents[2]
@@ -50,15 +58,62 @@ def _digest(module: str) -> int:
     return zlib.crc32("".join(map(_source, imported_modules(module))).encode())
 
 
+class _Deferred:
+    """Stands for what `build` makes with numba, until Python calls it or a kernel refers to it."""
+
+    def __init__(self, build: Callable[[Any, Any], Any]) -> None:
+        self._build = build
+        self._built: Any = None
+
+    def _get(self) -> Any:
+        # No lock, which could deadlock with numba's own. To build twice does no harm.
+        if self._built is None:
+            from duckrough.runtime import intrinsics  # noqa: I001  Threads wait here for numba.
+            import numba.extending
+
+            if numba.config.DISABLE_JIT:
+                raise RoughError(
+                    "duckrough's kernels only run compiled; unset NUMBA_DISABLE_JIT and start again"
+                )
+            self._built = self._build(numba, intrinsics)
+        return self._built
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self._get()(*arguments, **named)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks any object that it does not know for this."""
+        built = self._get()
+        from numba.core.registry import cpu_target
+
+        cpu_target.typing_context.refresh()
+        return cpu_target.typing_context.resolve_value_type(built)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    function.__qualname__ += f"_{_digest(function.__module__):08x}"
-    try:
-        return cast(Function, numba.njit(cache=True, **_FLAGS)(function))
-    except RuntimeError:  # No cache folder is writable.
-        return cast(Function, numba.njit(**_FLAGS)(function))
+
+    def build(numba: Any, _: Any) -> Any:
+        suffix = f"_{_digest(function.__module__):08x}" + "_checked" * CHECKED
+        function.__qualname__ = function.__name__ + suffix
+        try:
+            return numba.njit(cache=True, **_FLAGS)(function)
+        except RuntimeError:  # No cache folder is writable.
+            return numba.njit(**_FLAGS)(function)
+
+    return cast(Function, update_wrapper(_Deferred(build), function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call, into each of them."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_FLAGS)(function))
+
+    def build(numba: Any, _: Any) -> Any:
+        return numba.njit(forceinline=True, no_cpython_wrapper=True, **_FLAGS)(function)
+
+    return cast(Function, update_wrapper(_Deferred(build), function))
+
+
+def primitive(name: str) -> Callable[..., Any]:
+    """The function of that name in `intrinsics.py`, for kernels to call."""
+    return _Deferred(lambda numba, intrinsics: numba.extending.intrinsic(getattr(intrinsics, name)))

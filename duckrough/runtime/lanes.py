@@ -5,333 +5,48 @@ lane by lane, and a scalar on the right is repeated in every lane. A comparison 
 booleans, which `bits` packs into an integer and `tally` adds to a counter.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from duckrough.runtime.compiling import primitive
 
 LANE_BITS = 5
 WIDTH = 1 << LANE_BITS
 Lanes: TypeAlias = Any
 
-_INT32 = ir.IntType(32)
-
-
-class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: Any) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
-
-
-def _is_float(lanes: Any) -> bool:
-    return isinstance(lanes.dtype, types.Float)
-
-
-def _repeat(builder: Any, scalar: Any) -> Any:
-    undefined = ir.Constant(ir.VectorType(scalar.type, WIDTH), ir.Undefined)
-    first = builder.insert_element(undefined, scalar, _INT32(0))
-    return builder.shuffle_vector(first, undefined, ir.Constant(ir.VectorType(_INT32, WIDTH), None))
-
-
-def _operands(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    dtype = signature.args[0].dtype
-    return [
-        value
-        if isinstance(kind, _LanesType)
-        else _repeat(builder, context.cast(builder, value, kind, dtype))
-        for kind, value in zip(signature.args, args, strict=True)
-    ]
-
-
-def _call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    overloaded = args[0].type
-    if isinstance(overloaded, ir.VectorType):
-        name += f".v{WIDTH}{overloaded.element.intrinsic_name}"
-    else:
-        name += f".{overloaded.intrinsic_name}"
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
-
-
-def _compare(builder: Any, lanes: Any, symbol: str, left: Any, right: Any) -> Any:
-    compare = builder.fcmp_ordered if _is_float(lanes) else builder.icmp_signed
-    return compare(symbol, left, right)
-
-
-def _define_operator(function: Any, instruction: str) -> None:
-    is_comparison = not instruction.isalpha()
-
-    def typer(left: Any, right: Any) -> Any:
-        if not isinstance(left, _LanesType):
-            return None
-        return _LanesType(types.boolean) if is_comparison else left
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes, operands = signature.args[0], _operands(context, builder, signature, args)
-        if is_comparison:
-            return _compare(builder, lanes, instruction, *operands)
-        return getattr(builder, "f" * _is_float(lanes) + instruction)(*operands)
-
-    type_callable(function)(lambda context: typer)
-    lower_builtin(function, _LanesType, _LanesType)(lower)
-    lower_builtin(function, _LanesType, types.Number)(lower)
-
-
-for _function, _instruction in {
-    operator.add: "add",
-    operator.sub: "sub",
-    operator.mul: "mul",
-    operator.lt: "<",
-    operator.le: "<=",
-    operator.gt: ">",
-    operator.ge: ">=",
-}.items():
-    _define_operator(_function, _instruction)
-
-
-def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Give `intrinsic` a type that mypy can follow."""
-    compiled: Callable[..., Any] = intrinsic(define)
-    return compiled
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Point at array[index]. Omitted axes are 0, and an integer index counts flat elements."""
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, args[0])
-    if isinstance(index_type, types.Integer):
-        return builder.gep(array.data, [context.cast(builder, args[1], index_type, types.intp)])
-    index = [
-        context.cast(builder, value, kind, types.intp)
-        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
-    ]
-    shape = cgutils.unpack_tuple(builder, array.shape)
-    shape[-1] = cgutils.intp_t(WIDTH)
-    index += [cgutils.intp_t(0)] * (len(shape) - len(index))
-    offset = index[0]
-    for position, extent in zip(index[1:], shape[1:], strict=True):
-        offset = builder.add(builder.mul(offset, extent), position)
-    return builder.gep(array.data, [offset])
-
-
-@_primitive
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """The 32 elements at `index`: a flat offset, or a tuple if the last axis is 32 long."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        address = builder.bitcast(_address(context, builder, signature, args), vector.as_pointer())
-        return builder.load(address, align=1, typ=vector)
-
-    return _LanesType(array.dtype)(array, index), lower
-
-
-@_primitive
-def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
-
-    return (types.void(array, index, lanes), lower) if array.dtype == lanes.dtype else None
-
-
-@_primitive
-def item(typing: Any, array: Any, index: Any) -> Any:
-    """One element, indexed as in `load`, without numba's check for a negative index."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args))
-
-    return array.dtype(array, index), lower
-
-
-@_primitive
-def repeat(typing: Any, scalar: Any) -> Any:
-    return _LanesType(scalar)(scalar), lambda context, builder, _, args: _repeat(builder, args[0])
-
-
-def _selection(symbol: str) -> Callable[..., Any]:
-    def select(typing: Any, left: Any, right: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            first, second = _operands(context, builder, signature, args)
-            return builder.select(_compare(builder, left, symbol, first, second), first, second)
-
-        return left(left, right), lower
-
-    return _primitive(select)
-
-
-# Where either operand is NaN, these give the second.
-larger = _selection(">")
-smaller = _selection("<")
-
-
-@_primitive
-def magnitude(typing: Any, lanes: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if _is_float(lanes):
-            return _call_llvm(builder, "fabs", args[0].type, args[0])
-        return _call_llvm(builder, "abs", args[0].type, args[0], cgutils.false_bit)
-
-    return lanes(lanes), lower
-
-
-@_primitive
-def inverse_root_guess(typing: Any, lanes: Any) -> Any:
-    """1 / sqrt(x) within 4%, for positive float32 lanes: halve the exponent and negate it."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
-        halved = builder.lshr(raw, _repeat(builder, _INT32(1)))
-        return builder.bitcast(
-            builder.sub(_repeat(builder, _INT32(0x5F3759DF)), halved), args[0].type
-        )
-
-    return lanes(lanes), lower
-
-
-@_primitive
-def multiply_add(typing: Any, lanes: Any, factor: Any, term: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call_llvm(
-            builder, "fmuladd", args[0].type, *_operands(context, builder, signature, args)
-        )
-
-    return lanes(lanes, factor, term), lower
-
-
-@_primitive
-def add_square(typing: Any, total: Any, term: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call_llvm(builder, "fmuladd", args[0].type, args[1], args[1], args[0])
-
-    return total(total, term), lower
-
-
-@_primitive
-def to_int16(typing: Any, lanes: Any) -> Any:
-    """Round floats, which must fit, towards zero."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fptosi(args[0], ir.VectorType(ir.IntType(16), WIDTH))
-
-    return _LanesType(types.int16)(lanes), lower
-
-
-@_primitive
-def tally(typing: Any, counters: Any, condition: Any) -> Any:
-    """Add one to the counters where the condition holds."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sub(args[0], builder.sext(args[1], args[0].type))
-
-    return counters(counters, condition), lower
-
-
-@_primitive
-def lane_sum(typing: Any, lanes: Any) -> Any:
-    """The sum of integer lanes, which must fit their type."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = _call_llvm(builder, "vector.reduce.add", args[0].type.element, args[0])
-        return builder.sext(total, cgutils.intp_t)
-
-    return types.intp(lanes), lower
-
-
-@_primitive
-def lane_max(typing: Any, lanes: Any) -> Any:
-    """The largest of float lanes, none of which is NaN."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        call = _call_llvm(builder, "vector.reduce.fmax", args[0].type.element, args[0])
-        call.fastmath.add("nnan")
-        return call
-
-    return lanes.dtype(lanes), lower
-
-
-@_primitive
-def bits(typing: Any, condition: Any) -> Any:
-    """An integer whose bit i tells whether the condition holds in lane i."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), cgutils.intp_t)
-
-    return types.intp(condition), lower
-
-
-@_primitive
-def count_bits(typing: Any, mask: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
-
-    return types.intp(types.intp), lower
-
-
-@_primitive
-def lowest_bit(typing: Any, mask: Any) -> Any:
-    """The position of the lowest set bit. `mask &= mask - 1` then clears it."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.intp(types.intp), lower
-
-
-@_primitive
-def exponents(typing: Any, lanes: Any) -> Any:
-    """floor(log2(x)) as int8, for finite float32 lanes from 0 up. Zero gives -127."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
-        biased = builder.lshr(raw, _repeat(builder, _INT32(23)))
-        narrow = builder.trunc(biased, ir.VectorType(ir.IntType(8), WIDTH))
-        return builder.sub(narrow, _repeat(builder, ir.IntType(8)(127)))
-
-    return _LanesType(types.int8)(lanes), lower
-
-
-@_primitive
-def to_int32(typing: Any, lanes: Any) -> Any:
-    """Widen integer lanes."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sext(args[0], ir.VectorType(_INT32, WIDTH))
-
-    return _LanesType(types.int32)(lanes), lower
-
-
-@_primitive
-def any_at_most(typing: Any, lanes: Any, bound: Any) -> Any:
-    """bits(lanes <= bound) != 0 for floats that are not NaN, in half the instructions."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        least, quarter = None, WIDTH // 4
-        for start in range(0, WIDTH, quarter):
-            chosen = ir.Constant(
-                ir.VectorType(_INT32, quarter), list(range(start, start + quarter))
-            )
-            part = builder.shuffle_vector(args[0], args[0], chosen)
-            least = (
-                part
-                if least is None
-                else builder.select(builder.fcmp_ordered("<", least, part), least, part)
-            )
-        within = builder.fcmp_ordered(
-            "<=", least, builder.shuffle_vector(*[_repeat(builder, args[1])] * 2, chosen)
-        )
-        return cgutils.is_true(builder, builder.bitcast(within, ir.IntType(quarter)))
-
-    return types.boolean(lanes, lanes.dtype), lower
+# (array, index): the 32 elements at a flat offset, or at a tuple if the last axis is 32 long.
+load = primitive("load")
+# (array, index): one element, without numba's check for a negative index.
+item = primitive("item")
+store = primitive("store")
+# (array, index, lanes, mask): store the masked lanes side by side. It may write all 32 places.
+pack = primitive("pack")
+repeat = primitive("repeat")
+lane_numbers = primitive("lane_numbers")
+# Where either operand is NaN, these two give the second.
+larger = primitive("larger")
+smaller = primitive("smaller")
+magnitude = primitive("magnitude")
+# 1 / sqrt(x) within 4%, for positive float32 lanes.
+inverse_root_guess = primitive("inverse_root_guess")
+# (lanes, factor, term) and (total, term), fused where the CPU can.
+multiply_add = primitive("multiply_add")
+add_square = primitive("add_square")
+# floor(log2(x)) as int8, for finite float32 lanes from 0 up. Zero gives -127.
+exponents = primitive("exponents")
+# Round floats, which must fit, towards zero.
+to_int16 = primitive("to_int16")
+# Widen integer lanes.
+to_int32 = primitive("to_int32")
+# (counters, condition): add one where the condition holds.
+tally = primitive("tally")
+# The sum of integer lanes, which must fit their type.
+lane_sum = primitive("lane_sum")
+# The largest of float lanes, none of which is NaN.
+lane_max = primitive("lane_max")
+# An integer whose bit i tells whether the condition holds in lane i.
+bits = primitive("bits")
+count_bits = primitive("count_bits")
+# The position of the lowest set bit. `mask &= mask - 1` then clears it.
+lowest_bit = primitive("lowest_bit")
+# bits(lanes <= bound) != 0 for floats that are not NaN, in half the instructions.
+any_at_most = primitive("any_at_most")

@@ -22,9 +22,11 @@ from duckrough.runtime.lanes import (
     bits,
     count_bits,
     item,
+    lane_numbers,
     lane_sum,
     load,
     lowest_bit,
+    pack,
     repeat,
     smaller,
     store,
@@ -78,15 +80,9 @@ def collect_probes(
     while near:
         slot = lowest_bit(near)
         near &= near - 1
-        mask, at = item(probes.masks, slot), count
+        mask = item(probes.masks, slot)
+        pack(probes.places, count, lane_numbers() + (group * WIDTH + slot) * WIDTH, mask)
         count += count_bits(mask)
-        while mask:  # Sixteen at a time, wanted or not, so that this rarely branches.
-            for step in range(16):
-                probes.places[np.uint64(at + step)] = (group * WIDTH + slot) * WIDTH + (
-                    lowest_bit(mask) & WIDTH - 1
-                )
-                mask &= mask - 1
-            at += 16
     return count, whole_probes
 
 
