@@ -9,12 +9,7 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, Reduct
 from duckrough.search.sampling import Sampler, find_reduct
-from duckrough.search.selection.climb import (
-    RARE_CLASS_OBJECTS,
-    Selection,
-    default_sample_size,
-    select,
-)
+from duckrough.search.selection.selecting import Selection, select
 from duckrough.table.fitting import decision_table, kept_attributes
 from duckrough.table.source import Source
 
@@ -48,9 +43,4 @@ class Analysis:
         return find_reduct(self.table, self._class_sizes, options, self._keep, self.workers)
 
     def select(self, has_delta: bool) -> Selection:
-        table, size = self.table, self.options.sample or default_sample_size(self.table.width)
-        if size < table.size:
-            sampler = Sampler(table, self._class_sizes, self.options.seed)
-            least = min(RARE_CLASS_OBJECTS, size // (2 * len(table.classes)))
-            table = sampler.draw(np.maximum(sampler.quotas(size), least))
-        return select(table, self.options, self._keep, has_delta, self.workers)
+        return select(self.table, self.options, self._keep, has_delta, self.workers)

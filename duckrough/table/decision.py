@@ -28,6 +28,10 @@ def is_identifier_name(name: str) -> bool:
     return name == "id" or name.endswith("_id") or _SAVED_INDEX.fullmatch(name) is not None
 
 
+def has_decision_name(column: Column) -> bool:
+    return column.name.lower() in _DECISION_NAMES
+
+
 def has_labels(column: Column) -> bool:
     """Whether any cell could name a class. In an empty table any column still may."""
     if column.kind == "number":
@@ -43,7 +47,7 @@ def find_decision(
         return source.column(options.decision, "decision"), "named in decision :="
     if source.population is not None:
         return source.column(source.population.decision, "decision"), "guessed in SQL"
-    named = [column for column in source.columns if column.name.lower() in _DECISION_NAMES]
+    named = [column for column in source.columns if has_decision_name(column)]
     if len(named) == 1:
         return named[0], "its name"
     for column in reversed(source.columns):

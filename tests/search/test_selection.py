@@ -3,11 +3,6 @@
 import numpy as np
 import pytest
 
-from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.scans.nested import RADII, class_probabilities
-from duckrough.runtime.workers import Workers
-from duckrough.table.encoded import DecisionTable
-from duckrough.table.target import Classes
 from tests import naive
 from tests.support import attributes, call, column, create
 
@@ -80,15 +75,18 @@ def test_options_and_reported_scores(con):
     labels = (np.add(columns["a"], columns["b"]) > 1).tolist()
     create(con, columns | {"class": labels})
     rows = call(con, "select")
-    chosen, table = column(rows, "attribute"), naive.Table(columns, labels, delta=rows[0]["delta"])
+    chosen = column(rows, "attribute")
     assert sorted(chosen) == ["a", "b"]
-    assert column(rows, "score") == pytest.approx(
-        [table.score("information", chosen[:step]) for step in (1, 2)]
+    assert np.cumsum(column(rows, "gain")) == pytest.approx(column(rows, "score"))
+    # One of the two tells 1 - 1 / (2 ln 2) bits, and both tell all of the one bit.
+    assert rows[0]["score"] == pytest.approx(0.279, abs=0.07)
+    assert 0.8 < rows[1]["score"] < 1
+    at_delta = call(con, "select", delta=0.2)
+    table = naive.Table(columns, labels, delta=0.2)
+    assert set(column(at_delta, "delta")) == {0.2}
+    assert column(at_delta, "score") == pytest.approx(
+        [table.score("information", column(at_delta, "attribute")[:step]) for step in (1, 2)]
     )
-    assert np.cumsum(column(rows, "gain")) + table.score("information", []) == pytest.approx(
-        column(rows, "score")
-    )
-    assert set(column(call(con, "select", delta=0.2), "delta")) == {0.2}
     assert attributes(con, function="select", max_attributes=1) == chosen[:1]
     assert attributes(con, function="select", keep=["d"])[0] == "d"
     assert (
@@ -96,42 +94,3 @@ def test_options_and_reported_scores(con):
     )
     con.execute("SET threads = 3; CREATE OR REPLACE TABLE t AS FROM t ORDER BY c")
     assert call(con, "select") == rows
-
-
-@pytest.mark.parametrize("missing", ["value", "match"])
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
-def test_nested_counts_match_brute_force(metric, missing):
-    random = np.random.default_rng(0)
-    values, labels = (
-        random.integers(0, 97, (4, 300)) / 64,
-        random.integers(0, 3, 300).astype(np.int32),
-    )
-    values[random.random(values.shape) < 0.05] = np.nan
-    brute = naive.Table(
-        dict(enumerate(values.tolist())),
-        labels.tolist(),
-        scale="none",
-        missing=missing,
-        metric=metric,
-    )
-    brute.gaps = {name: np.minimum(gaps, 0.75) for name, gaps in brute.gaps.items()}
-    table = DecisionTable(
-        list("abcd"),
-        values,
-        np.zeros(4, bool),
-        np.zeros(4),
-        Classes(labels, list("xyz")),
-        missing == "match",
-    )
-    with Workers(2) as workers:
-        # This delta and these values are exact in float32.
-        space = Space(table, 1 / (1 + 1e-9), metric, workers)
-        found = class_probabilities(space, np.full(4, 0.75, np.float32), [0, 1], [2, 3], 5.0)
-    for candidate, probabilities in zip([2, 3], found, strict=True):
-        expected = brute.same.mean(axis=1)
-        for radius in range(RADII):
-            near = np.round(brute.distances([0, 1, candidate]) ** 2, 12) < 2.0**-radius
-            expected = ((near & brute.same).sum(axis=1) - 1 + 5 * expected) / (
-                near.sum(axis=1) - 1 + 5
-            )
-        np.testing.assert_allclose(probabilities, expected)

@@ -14,20 +14,23 @@ from duckrough.database.functions.declaration import (
     step_columns,
     unset,
 )
+from duckrough.search.analysis import Analysis
+from duckrough.search.decision_kind import with_decision_kind
 
 
 @function(
-    "The attributes that predict the class, in the order chosen. No rows if none does.",
+    "The attributes that predict the decision, in the order chosen. No rows if none does.",
     "pool",
     accepting(
-        f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed",
+        f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed decision_kind",
         unset("delta", "The radius of a neighbourhood. Chosen when not given."),
         unset("sample", "Search on this many objects. Chosen when not given."),
     ),
     pa.schema(STEP_COLUMNS | {"delta": REAL, "decision": TEXT}),
 )
 def select(request: Request) -> Columns:
-    analysis = request.analysis
+    options = with_decision_kind(request.source, request.options, request.workers)
+    analysis = Analysis(request.source, options, request.workers)
     found = analysis.select(has_delta=request.value("options")["delta"] is not None)
     steps = step_columns(analysis.names(found.attributes), found.scores, "information")
     return steps | {"delta": found.delta, "decision": analysis.decision}

@@ -1,7 +1,8 @@
-"""Each object's N and S in a dozen nested neighbourhoods, for every candidate, in one pass.
+"""What the objects in a dozen nested neighbourhoods say about each object, for many sets at once.
 
 The squared radii are 1, 1/2, 1/4 and so on, so a float's exponent tells which of them hold a
-pair. The arithmetic is float32 without fused operations, which every CPU rounds alike.
+pair. Neighbours come in runs that have the same decision, so the inner loop only counts. The
+arithmetic is float32 without fused operations, which every CPU rounds alike.
 """
 
 from collections.abc import Sequence
@@ -10,13 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.granulation.geometry.ruler import CHEBYSHEV, MANHATTAN, NO_ATTRIBUTE, PLAIN_EUCLIDEAN
-from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
     WIDTH,
     Lanes,
+    bits,
     exponents,
     item,
     larger,
@@ -28,151 +28,232 @@ from duckrough.runtime.lanes import (
     tally,
     to_int32,
 )
+from duckrough.runtime.workers import Workers
 
 RADII = 12
-_BUFFERED_PROBES = 96  # With one more tile this still fits the int8 counters.
+LONGEST_RUN = 120  # It must fit the int8 counters.
+NO_RUN = -1
 
 
-class _Scan(NamedTuple):
-    tiles: Tiles
-    caps: Array  # The largest gap on each chosen attribute.
-    columns: Array
-    candidate_caps: Array
+class Points(NamedTuple):
+    coordinates: Array  # float32 [attribute, object], in widest radii, and padded to whole lanes
+    runs: Array  # [object]: the run that holds the object itself, or NO_RUN
+
+
+class Neighbors(NamedTuple):
+    """The objects that predict. Each run adds its value to one channel: a class, or the number."""
+
+    coordinates: Array
+    caps: Array  # float32 [attribute]: the largest gap
     norm: int
+    run_starts: Array
+    run_channels: Array
+    run_values: Array  # int32
+    priors: Array  # [channel]
     prior_weight: float
+    radii: int
+
+
+class _Sets(NamedTuple):
+    attributes: Array
+    changes: Array  # Each makes a set, by joining the attributes or by leaving them.
+    leave: bool
 
 
 class _Buffer(NamedTuple):
-    distances: Array
-    offsets: Array
+    distances: Array  # [neighbour in run, lane]
     exponents: Array
-    counts: Array  # [candidate, same or other class, radius, lane]
+    counts: Array  # [set, radius, lane]
+    sums: Array  # [set, channel, radius, lane]
+    factors: Array  # [radius, lane]
 
 
-def class_probabilities(
-    space: Space,
-    caps: Array,
+def padded(coordinates: Array) -> Array:
+    width, size = coordinates.shape
+    result = aligned_empty((width, -(-size // WIDTH) * WIDTH), np.float32)
+    result[:, :size], result[:, size:] = coordinates, 0
+    return result
+
+
+def nested_estimates(
+    points: Points,
+    neighbors: Neighbors,
+    channels: Array,
     attributes: Sequence[int],
-    candidates: Sequence[int],
-    prior_weight: float,
+    changes: Sequence[int],
+    workers: Workers,
+    leave: bool = False,
 ) -> Array:
-    """[candidate, object]: the probability that the other objects give to an object's class.
+    """[change, k, object]: the other objects' mean in the channel `channels[k, object]`.
 
-    It starts as the share of the class. Each neighbourhood in turn, from the widest, corrects
-    it by its own counts, against which the estimate so far weighs as `prior_weight` objects.
+    It starts as the prior. Each neighbourhood in turn, from the widest, corrects it by its own
+    objects, against which the estimate so far weighs as `prior_weight` objects.
     """
-    tiles = make_tiles(space, attributes, compact=False)
-    columns = tile_columns(tiles, space.coordinates, candidates)
-    norm = space.ruler(attributes, [item for item in candidates if item != NO_ATTRIBUTE]).norm
-    scan = _Scan(tiles, caps[list(attributes)], columns, caps[list(candidates)], norm, prior_weight)
-    count = len(tiles.sizes)
-    parts = space.workers.split(
-        count * space.table.size * (4 * len(attributes) + 12 * len(candidates)), count
-    )
-    probabilities = np.empty((len(candidates), space.table.size))
-    shares = space.table.class_sizes / space.table.size
-    for part, found in enumerate(space.workers.gather(_estimate_part, (scan, shares), parts)):
-        held = occupied(tiles)[part::parts]
-        probabilities[:, tiles.objects[part::parts][held]] = found[:, held]
-    return probabilities
+    if leave and neighbors.norm == CHEBYSHEV:  # A maximum cannot be taken apart.
+        found = []
+        for change in changes:
+            rest = list(attributes)
+            rest.remove(change)
+            found += [nested_estimates(points, neighbors, channels, rest, [NO_ATTRIBUTE], workers)]
+        return np.concatenate(found)
+    sets = _Sets(np.array(attributes, np.int64), np.array(changes, np.int64), leave)
+    tiles = points.coordinates.shape[1] // WIDTH
+    cost = tiles * int(neighbors.run_starts[-1]) * (4 * len(attributes) + 14 * len(changes))
+    parts = workers.split(cost, tiles)
+    found = workers.gather(_estimate_part, (points, neighbors, channels, sets), parts)
+    return np.concatenate(found, axis=2)
 
 
-def _estimate_part(scan: _Scan, shares: Array, part: int, parts: int) -> Array:
-    own, count = np.arange(part, len(scan.tiles.sizes), parts), len(scan.candidate_caps)
-    room = _BUFFERED_PROBES + WIDTH
+def _estimate_part(
+    points: Points, neighbors: Neighbors, channels: Array, sets: _Sets, part: int, parts: int
+) -> Array:
+    tiles, count = points.coordinates.shape[1] // WIDTH, len(sets.changes)
+    first, end = (tiles * index // parts * WIDTH for index in (part, part + 1))
     buffer = _Buffer(
-        aligned_empty((room, WIDTH), np.float32),
-        np.empty(room, np.int64),
-        aligned_empty((room, WIDTH), np.int8),
-        np.zeros((count, 2, RADII, WIDTH), np.int32),
+        aligned_empty((LONGEST_RUN, WIDTH), np.float32),
+        aligned_empty((LONGEST_RUN, WIDTH), np.int8),
+        aligned_empty((count, RADII, WIDTH), np.int32),
+        aligned_empty((count, len(neighbors.priors), RADII, WIDTH), np.int32),
+        np.empty((RADII, WIDTH)),
     )
-    probabilities = np.empty((count, len(own), WIDTH))
-    _estimate(scan, shares, own, buffer, probabilities)
-    return probabilities
+    estimates = np.empty((count, len(channels), min(end, len(points.runs)) - first))
+    _estimate(points, neighbors, channels, sets, first, buffer, estimates)
+    return estimates
 
 
 @inlined
-def _add_capped_gap(distance: Lanes, difference: Lanes, cap: float, norm: int) -> Lanes:
+def capped_gap(difference: Lanes, cap: float, norm: int) -> Lanes:
+    """Squared, except in the Manhattan norm. A NaN difference is a match."""
     if norm == PLAIN_EUCLIDEAN:
-        return distance + smaller(difference * difference, cap * cap)
+        return smaller(difference * difference, cap * cap)
     gap = smaller(larger(magnitude(difference), 0), cap)
-    if norm == CHEBYSHEV:
-        return larger(distance, gap * gap)
-    return distance + (gap if norm == MANHATTAN else gap * gap)
+    return gap if norm == MANHATTAN else gap * gap
 
 
 @inlined
-def _count_buffered(scan: _Scan, tile: int, kind: int, buffer: _Buffer, probes: int) -> None:
-    for position in range(len(scan.candidate_caps)):
-        own, cap = load(scan.columns, (tile, position)), item(scan.candidate_caps, position)
-        for probe in range(probes):
-            value = item(scan.columns, item(buffer.offsets, probe) + position * WIDTH)
-            distance = _add_capped_gap(
-                load(buffer.distances, (probe,)), own - value, cap, scan.norm
-            )
-            store(
-                buffer.exponents,
-                (probe,),
-                exponents(distance * distance if scan.norm == MANHATTAN else distance),
-            )
-        for radius in range(0, RADII, 4):
-            first = second = third = fourth = repeat(np.int8(0))
-            for probe in range(probes):
-                exponent = load(buffer.exponents, (probe,))
-                first, second = (
-                    tally(first, exponent < -radius),
-                    tally(second, exponent < -radius - 1),
-                )
-                third, fourth = (
-                    tally(third, exponent < -radius - 2),
-                    tally(fourth, exponent < -radius - 3),
-                )
-            for step, found in enumerate((first, second, third, fourth)):
-                at = (position, kind, radius + step)
-                store(buffer.counts, at, load(buffer.counts, at) + to_int32(found))
+def joined(distance: Lanes, gap: Lanes, norm: int) -> Lanes:
+    return larger(distance, gap) if norm == CHEBYSHEV else distance + gap
+
+
+@inlined
+def _measure_run(
+    points: Points, neighbors: Neighbors, sets: _Sets, first: int, run: int, buffer: _Buffer
+) -> None:
+    start, norm = neighbors.run_starts[run], neighbors.norm
+    size = neighbors.run_starts[run + 1] - start
+    for other in range(size):
+        store(buffer.distances, (other,), repeat(np.float32(0)))
+    for attribute in sets.attributes:
+        own = load(points.coordinates, attribute * points.coordinates.shape[1] + first)
+        offset, cap = attribute * neighbors.coordinates.shape[1] + start, neighbors.caps[attribute]
+        for other in range(size):
+            gap = capped_gap(own - item(neighbors.coordinates, offset + other), cap, norm)
+            store(buffer.distances, (other,), joined(load(buffer.distances, (other,)), gap, norm))
+
+
+@inlined
+def _change_run(
+    points: Points,
+    neighbors: Neighbors,
+    change: int,
+    leave: bool,
+    first: int,
+    run: int,
+    buffer: _Buffer,
+) -> None:
+    start, norm, attribute = neighbors.run_starts[run], neighbors.norm, max(change, 0)
+    own = load(points.coordinates, attribute * points.coordinates.shape[1] + first)
+    offset = attribute * neighbors.coordinates.shape[1] + start
+    cap = neighbors.caps[attribute] * np.float32(change != NO_ATTRIBUTE)
+    size = neighbors.run_starts[run + 1] - start
+    if norm == PLAIN_EUCLIDEAN and not leave:  # The usual case, without a branch in its loop.
+        for other in range(size):
+            difference = own - item(neighbors.coordinates, offset + other)
+            distance = load(buffer.distances, (other,)) + capped_gap(difference, cap, norm)
+            store(buffer.exponents, (other,), exponents(distance))
+        return
+    for other in range(size):
+        gap = capped_gap(own - item(neighbors.coordinates, offset + other), cap, norm)
+        distance = load(buffer.distances, (other,))
+        distance = distance - gap if leave else joined(distance, gap, norm)
+        squared = distance * distance if norm == MANHATTAN else distance
+        store(buffer.exponents, (other,), exponents(squared))
+
+
+@inlined
+def _count_run(neighbors: Neighbors, position: int, run: int, buffer: _Buffer) -> None:
+    channel, value = neighbors.run_channels[run], neighbors.run_values[run]
+    for radius in range(0, neighbors.radii, 4):
+        first = second = third = fourth = repeat(np.int8(0))
+        for other in range(neighbors.run_starts[run + 1] - neighbors.run_starts[run]):
+            exponent = load(buffer.exponents, (other,))
+            first = tally(first, exponent < -radius)
+            second = tally(second, exponent < -radius - 1)
+            third = tally(third, exponent < -radius - 2)
+            fourth = tally(fourth, exponent < -radius - 3)
+        _add(first, position, channel, radius, value, buffer)
+        _add(second, position, channel, radius + 1, value, buffer)
+        _add(third, position, channel, radius + 2, value, buffer)
+        _add(fourth, position, channel, radius + 3, value, buffer)
+        if not bits(fourth > 0):  # The smaller neighbourhoods are empty too.
+            break
+
+
+@inlined
+def _add(
+    found: Lanes, position: int, channel: int, radius: int, value: int, buffer: _Buffer
+) -> None:
+    count, at = to_int32(found), (position, channel, radius)
+    store(buffer.counts, (position, radius), load(buffer.counts, (position, radius)) + count)
+    store(buffer.sums, at, load(buffer.sums, at) + count * value)
+
+
+@inlined
+def _finish(
+    neighbors: Neighbors, runs: Array, channels: Array, position: int, buffer: _Buffer, out: Array
+) -> None:
+    weight = neighbors.prior_weight
+    for lane in range(len(runs)):
+        run = runs[lane]
+        if run != NO_RUN:
+            for radius in range(neighbors.radii):
+                buffer.counts[position, radius, lane] -= 1
+                at = (position, neighbors.run_channels[run], radius, lane)
+                buffer.sums[at] -= neighbors.run_values[run]
+    for radius in range(neighbors.radii):
+        for lane in range(WIDTH):
+            buffer.factors[radius, lane] = 1 / (buffer.counts[position, radius, lane] + weight)
+    for index in range(len(channels)):
+        for lane in range(len(runs)):
+            channel = channels[index, lane]
+            estimate = neighbors.priors[channel]
+            for radius in range(neighbors.radii):
+                total = item(buffer.sums, (position, channel, radius, lane))
+                estimate = (total + weight * estimate) * item(buffer.factors, (radius, lane))
+            out[index, lane] = estimate
 
 
 @kernel
 def _estimate(
-    scan: _Scan, shares: Array, own: Array, buffer: _Buffer, probabilities: Array
+    points: Points,
+    neighbors: Neighbors,
+    channels: Array,
+    sets: _Sets,
+    start: int,
+    buffer: _Buffer,
+    estimates: Array,
 ) -> None:
-    tiles, count = scan.tiles, len(scan.candidate_caps)
-    for index in range(len(own)):
-        tile, buffered = own[index], 0
-        label = tiles.labels[tile]
-        for other in range(len(tiles.sizes)):
-            for probe in range(tiles.sizes[other]):
-                distance = repeat(np.float32(0))
-                for position in range(len(scan.caps)):
-                    difference = load(tiles.points, (tile, position)) - item(
-                        tiles.points, (other, position, probe)
-                    )
-                    distance = _add_capped_gap(
-                        distance, difference, item(scan.caps, position), scan.norm
-                    )
-                store(buffer.distances, (buffered,), distance)
-                buffer.offsets[np.uint64(buffered)] = other * count * WIDTH + probe
-                buffered += 1
-            ends_kind = other + 1 in (
-                tiles.class_starts[label],
-                tiles.class_starts[label + 1],
-                len(tiles.sizes),
-            )
-            if buffered >= _BUFFERED_PROBES or ends_kind:
-                _count_buffered(scan, tile, int(tiles.labels[other] != label), buffer, buffered)
-                buffered = 0
-        for position in range(count):
-            for lane in range(WIDTH):
-                probabilities[position, index, lane] = shares[label]
-            for radius in range(RADII):
-                for lane in range(WIDTH):
-                    same = (
-                        item(buffer.counts, (position, 0, radius, lane)) - 1
-                    )  # Not the object itself.
-                    total = same + item(buffer.counts, (position, 1, radius, lane))
-                    prior = scan.prior_weight * probabilities[position, index, lane]
-                    probabilities[position, index, lane] = (same + prior) / (
-                        total + scan.prior_weight
-                    )
-                for kind in range(2):
-                    store(buffer.counts, (position, kind, radius), repeat(np.int32(0)))
+    for done in range(0, estimates.shape[2], WIDTH):
+        first, zeros = start + done, repeat(np.int32(0))
+        for offset in range(0, buffer.counts.size, WIDTH):
+            store(buffer.counts, offset, zeros)
+        for offset in range(0, buffer.sums.size, WIDTH):
+            store(buffer.sums, offset, zeros)
+        for run in range(len(neighbors.run_values)):
+            _measure_run(points, neighbors, sets, first, run, buffer)
+            for position, change in enumerate(sets.changes):
+                _change_run(points, neighbors, change, sets.leave, first, run, buffer)
+                _count_run(neighbors, position, run, buffer)
+        runs, wanted = points.runs[first : first + WIDTH], channels[:, first:]
+        for position in range(len(sets.changes)):
+            _finish(neighbors, runs, wanted, position, buffer, estimates[position, :, done:])

@@ -1,102 +1,32 @@
-"""`rough_select`: the attributes that predict the class. docs/choosing.md gives the method."""
+"""The attributes whose neighbourhoods predict the decision, by a greedy search with tests."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.granulation.geometry.space import Space
-from duckrough.options import Options
-from duckrough.runtime.arrays import exact_sum
-from duckrough.runtime.workers import Workers
-from duckrough.search.greedy import Problem
-from duckrough.search.selection.guides import Guide, NestedGuide, RadiusGuide
-from duckrough.table.columns import finite_range
-from duckrough.table.encoded import DecisionTable
+from duckrough.search.selection.guide import without
+from duckrough.search.selection.model import Model
 
-RARE_CLASS_OBJECTS = 50
 _SHUFFLES = 32
-_PAIR_TESTS = 2.5e10  # The budget of one look at all pairs of attributes.
-_DELTAS = (
-    0.001,
-    0.003,
-    0.01,
-    0.02,
-    0.03,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.2,
-    0.25,
-    0.3,
-    0.4,
-    0.5,
-    0.7,
-    1,
-    1.5,
-)
-# A gain that shuffled classes hardly ever reach: in standard errors, or else in bits.
+_STEP_PAIRS = 1.5e7  # The budget of one step, in pairs of objects times candidates.
+_FEWEST_CANDIDATES = 6
+_PAIR_LOOKUPS = 1.5e8  # That of one look at pairs of attributes, in objects times pairs.
+_PAIRS_TRIED = 3
+_HEAVIEST = 4  # How often a set may hold one attribute.
+# A gain that shuffled decisions hardly ever reach: in standard errors, or else in bits.
 _REAL_GAIN_ERRORS = 4.0
 _REAL_GAIN_BITS = 20.0
 
 
-@dataclass(frozen=True)
-class Selection:
-    attributes: list[int]
-    scores: list[float]  # The information of no attribute, of the first, and so on.
-    delta: float
+class Climb:
+    """Its lists may hold an attribute several times, so a copy has nothing to offer."""
 
-
-def default_sample_size(width: int) -> int:
-    """As many objects as leave time to try all pairs of attributes."""
-    return int(np.clip(math.sqrt(2 * _PAIR_TESTS) / width, 1500, 5000))
-
-
-def select(
-    table: DecisionTable, options: Options, keep: Sequence[int], has_delta: bool, workers: Workers
-) -> Selection:
-    def guide_for(objects: DecisionTable) -> Guide:
-        if has_delta:
-            return RadiusGuide(Space(objects, options.delta, options.metric, workers))
-        return NestedGuide(objects, options.metric, workers)
-
-    # In a fixed order, so that the shuffles do not depend on that of the rows.
-    table = table.take(np.lexsort([*table.values, table.labels]))
-    chosen = _Climb(guide_for, table, keep, options, workers).run()
-    workers.stage = "scoring"
-    selected, steps = table.project(chosen), range(len(chosen) + 1)
-    deltas = [options.delta] if has_delta or not chosen else _candidate_deltas(selected, options)
-    problems = [
-        Problem(selected, replace(options, measure="information", delta=delta), workers)
-        for delta in deltas
-    ]
-    best = max(problems, key=lambda problem: problem.score(range(len(chosen))))
-    return Selection(chosen, [best.score(range(step)) for step in steps], best.options.delta)
-
-
-def _candidate_deltas(table: DecisionTable, options: Options) -> list[float]:
-    ranges = [finite_range(values) for values in table.values[~table.categorical]]
-    spans = [high - low for low, high in ranges if low < high]
-    if not spans:
-        return [options.delta]
-    return [delta * (max(spans) if options.scale == "none" else 1) for delta in _DELTAS]
-
-
-class _Climb:
-    def __init__(
-        self,
-        guide_for: Callable[[DecisionTable], Guide],
-        table: DecisionTable,
-        keep: Sequence[int],
-        options: Options,
-        workers: Workers,
-    ) -> None:
-        self._guide_for, self._guide = guide_for, guide_for(table)
-        self._table, self._keep, self._workers = table, list(keep), workers
-        self._most = min(options.max_attributes or table.width, table.width)
-        self._random = np.random.default_rng(options.seed)
+    def __init__(self, model: Model, keep: Sequence[int]) -> None:
+        self._model, self._guide, self._keep = model, model.guide, list(keep)
+        self._width, self._workers = model.table.width, model.workers
+        self._most = model.options.max_attributes or self._width
+        self._random = np.random.default_rng(model.options.seed)
 
     def run(self) -> list[int]:
         chosen = self._without_chance_finds(self._climb(self._keep))
@@ -109,48 +39,61 @@ class _Climb:
             chosen = longer
         return chosen
 
-    def _net(self, attributes: Sequence[int], worth: float | None = None) -> float:
-        worth = self._guide.worth(attributes) if worth is None else worth
-        return worth - self._guide.price * len(attributes)
-
-    def _others(self, chosen: Sequence[int]) -> list[int]:
-        return sorted(set(range(self._table.width)) - set(chosen))
+    def _net(self, attributes: Sequence[int]) -> float:
+        return self._guide.worth(attributes) - self._guide.price * len(attributes)
 
     def _climb(self, start: list[int]) -> list[int]:
         """Add the best attribute and drop those it made needless, until two steps bring nothing."""
-        chosen, best, best_net, misses = start, start, self._net(start), 0
-        while len(chosen) < self._most and misses < 2:
-            self._workers.stage = f"choosing attribute {len(chosen) + 1}"
-            candidates = self._others(chosen)
-            worths = self._guide.additions(chosen, candidates)
-            chosen = [*chosen, candidates[worths.argmax()]]
-            net = self._net(chosen, worths.max())
-            for attribute in chosen[len(self._keep) : -1]:
-                rest = [other for other in chosen if other != attribute]
-                if (rest_net := self._net(rest)) > max(net, best_net):
-                    chosen, net = rest, rest_net
+        chosen, best, misses = start, start, 0
+        while misses < 2 and (attribute := self._best_addition(chosen)) is not None:
+            chosen = [*chosen, attribute]
+            while leavers := [item for item in self._leavers(chosen) if item != attribute]:
+                rest = without(chosen, leavers[self._guide.removals(chosen, leavers).argmax()])
+                if self._net(rest) <= max(self._net(chosen), self._net(best)):
+                    break
+                chosen = rest
             misses += 1
-            if net > best_net:
-                best, best_net, misses = chosen, net, 0
+            if self._net(chosen) > self._net(best):
+                best, misses = chosen, 0
         return best
+
+    def _leavers(self, chosen: list[int]) -> list[int]:
+        return [item for item in dict.fromkeys(chosen) if item not in self._keep]
+
+    def _best_addition(self, chosen: list[int]) -> int | None:
+        self._workers.stage = f"choosing attribute {len(set(chosen)) + 1}"
+        if len(set(chosen)) >= self._most:
+            return None
+        heaviest = _HEAVIEST if self._guide.is_nested and len(set(chosen)) > 1 else 1
+        is_open = np.bincount(chosen, minlength=self._width) < heaviest
+        candidates = self._promising(chosen, np.flatnonzero(is_open).tolist(), self._shortlist)
+        for position in np.argsort(-self._guide.additions(chosen, candidates), kind="stable"):
+            attribute = self._model.copies.original(candidates[position], chosen)
+            if is_open[attribute]:
+                return attribute
+        return None
+
+    @property
+    def _shortlist(self) -> int:
+        return max(int(_STEP_PAIRS / max(self._guide.size, 300) ** 2), _FEWEST_CANDIDATES)
+
+    def _promising(self, chosen: list[int], candidates: list[int], count: int) -> list[int]:
+        if len(candidates) <= 1.5 * count:  # The guess costs as much as a few candidates.
+            return candidates
+        order = np.argsort(-self._guide.slopes(chosen)[candidates], kind="stable")
+        return sorted(candidates[position] for position in order[:count])
 
     def _without_chance_finds(self, chosen: list[int]) -> list[int]:
         """Drop the weakest attribute for as long as shuffled copies of it do nearly as well."""
         self._workers.stage = "testing against shuffled attributes"
         # About where the best of this many useless attributes lands, and a margin.
-        deviations = math.sqrt(2 * math.log(self._table.width)) + 1
-        while len(chosen) > len(self._keep):
-            rests = {
-                item: [other for other in chosen if other != item]
-                for item in chosen[len(self._keep) :]
-            }
-            weakest = max(rests, key=lambda item: self._guide.worth(rests[item]))
+        deviations = math.sqrt(2 * math.log(self._width)) + 1
+        while leavers := self._leavers(chosen):
+            self._guide.removals(chosen, leavers)  # One scan for most of the worths below.
+            rests = {leaver: [item for item in chosen if item != leaver] for leaver in leavers}
+            weakest = max(rests, key=lambda leaver: self._guide.worth(rests[leaver]))
             rest = rests[weakest]
-            probes = self._table.project(rest + [weakest] * _SHUFFLES)
-            probes.values[len(rest) :] = self._random.permuted(probes.values[len(rest) :], axis=1)
-            worths = self._guide_for(probes).additions(
-                range(len(rest)), range(len(rest), probes.width)
-            )
+            worths = self._guide.shuffled_worths(rest, weakest, _SHUFFLES, self._random)
             if self._guide.worth(chosen) > worths.mean() + deviations * worths.std():
                 break
             chosen = rest
@@ -158,28 +101,31 @@ class _Climb:
 
     def _best_pair(self, chosen: list[int]) -> list[int]:
         """Attributes that matter only together show no gain alone."""
-        candidates = self._others(chosen)
-        if len(chosen) + 2 > self._most:
+        guide, copies = self._guide, self._model.copies
+        others = sorted(set(range(self._width)) - set(chosen))
+        if len(set(chosen)) + 2 > self._most or len(others) < 2:
             return []
         self._workers.stage = "trying pairs of attributes"
-        affordable = max(int(math.sqrt(2 * _PAIR_TESTS) / max(self._table.size, 1000)), 2)
-        if len(candidates) > affordable:
-            order = np.argsort(-self._guide.additions(chosen, candidates), kind="stable")
-            candidates = sorted(candidates[position] for position in order[:affordable])
-        best, best_net = [], self._net(chosen)
-        for position, first in enumerate(candidates[:-1], 1):
-            worths = self._guide.additions([*chosen, first], candidates[position:])
-            pair = [first, candidates[position + worths.argmax()]]
-            if (net := self._net(chosen + pair, worths.max())) > best_net:
-                best, best_net = pair, net
-        return best
+        affordable = int(math.sqrt(_PAIR_LOOKUPS / (guide.size + 300)))
+        candidates = self._promising(chosen, others, max(affordable, 2))
+        errors = guide.response.observed - guide.sample_estimates(chosen)
+        pairs = [
+            [first, second]
+            for first, second in self._model.cells.best_pairs(
+                errors, guide.objects, candidates, _PAIRS_TRIED, self._workers
+            )
+            if copies.original(first, chosen) == first
+            and copies.original(second, [*chosen, first]) == second
+        ]
+        return max([[], *pairs], key=lambda pair: self._net(chosen + pair))
 
     def _is_real_gain(self, before: Sequence[int], after: Sequence[int]) -> bool:
         """The best of many tries gains a little by chance, so a gain must stand out."""
-        guide = self._guide
-        old, new = guide.terms(before), guide.terms(after)
-        total = float(exact_sum(new - old))
-        noise = math.sqrt(max(float(exact_sum((new - old) ** 2)) - total * total / len(new), 0))
+        guide, response = self._guide, self._guide.response
+        old, new = guide.own_estimates(before), guide.own_estimates(after)
+        gains = guide.terms(new) - guide.terms(old)
+        if gains.sum() > _REAL_GAIN_ERRORS * gains.std() * math.sqrt(len(gains)):
+            return True
         # A class of a few objects cannot reach many standard errors, however well it is told.
-        bits = float(exact_sum(guide.to_bits(new) - guide.to_bits(old)))
-        return total > _REAL_GAIN_ERRORS * noise or (total > 0 and bits > _REAL_GAIN_BITS)
+        bits = (response.terms(new) - response.terms(old)).sum()
+        return bool(response.is_classes and gains.sum() > 0 and bits > _REAL_GAIN_BITS)

@@ -1,0 +1,240 @@
+"""What the climb goes by: how well each object's neighbours predict its decision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from duckrough.granulation.geometry import ruler
+from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
+from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.scans import nested
+from duckrough.granulation.scans.contrasts import error_slopes
+from duckrough.granulation.scans.nested import Neighbors, Points, nested_estimates, padded
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.search.selection.response import Response
+from duckrough.table.encoded import DecisionTable
+
+# In standard deviations.
+WIDEST_RADIUS = 4.0
+CATEGORY_GAP = 2.0  # As between the two values of a balanced flag.
+LARGEST_GAP = 3.0  # So that a spike or a missing value does not cut an object off.
+
+PRIOR_WEIGHT = 5.0
+_LEVELS = 12  # To a standard deviation of a numeric decision. A run has one level.
+_VALUE_UNIT = 2.0**-10
+_BATCH_SUMS = 512  # Sets times channels in one scan.
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the objects lie, in units of the widest radius."""
+
+    coordinates: Array
+    caps: Array
+    metric: str
+    radii: int
+
+    @classmethod
+    def standardized(cls, table: DecisionTable, ordered: Array, metric: str) -> "Placement":
+        """For all radii at once, so that dense and sparse regions each get a fitting one."""
+        values = _standardized(table.values, ordered) / WIDEST_RADIUS
+        values[table.categorical] = table.values[table.categorical]
+        if not table.match_missing:
+            values[np.isnan(values)] = -1e6
+        caps = np.where(table.categorical, CATEGORY_GAP, LARGEST_GAP) / WIDEST_RADIUS
+        return cls(padded(values), caps.astype(np.float32), metric, nested.RADII)
+
+    @classmethod
+    def at(cls, table: DecisionTable, delta: float, metric: str, workers: Workers) -> "Placement":
+        """For one radius. The margin keeps pairs at exactly delta together."""
+        values = Space(table, delta * (1 + 1e-4), metric, workers).coordinates
+        return cls(padded(values), np.full(table.width, 2, np.float32), metric, 1)
+
+    @property
+    def norm(self) -> int:
+        if self.metric == "euclidean":
+            return ruler.EUCLIDEAN if np.isnan(self.coordinates).any() else ruler.PLAIN_EUCLIDEAN
+        return ruler.MANHATTAN if self.metric == "manhattan" else ruler.CHEBYSHEV
+
+
+class Guide:
+    """Scores sets of attributes on a sample. One that a set holds twice weighs twice."""
+
+    def __init__(
+        self, placement: Placement, response: Response, sample: Array, workers: Workers
+    ) -> None:
+        self._placement, self._all, self.workers = placement, response, workers
+        self.objects = sample[np.argsort(response.values[sample], kind="stable")]
+        self.response = response.take(self.objects)
+        self.size, self.width = len(sample), len(placement.caps)
+        self.is_nested = placement.radii > 1
+        self._unit = 1.0 if response.is_classes else _VALUE_UNIT
+        starts, values = _runs(self.response)
+        self._neighbors = Neighbors(
+            padded(placement.coordinates[:, self.objects]),
+            placement.caps,
+            placement.norm,
+            starts,
+            self.response.channels[starts[:-1]],
+            values,
+            self.response.priors / self._unit,
+            PRIOR_WEIGHT if self.is_nested else 1.0,
+            placement.radii,
+        )
+        self._runs = np.repeat(np.arange(len(values)), np.diff(starts))
+        self._worths: dict[tuple[int, ...], float] = {(): 0.0}
+
+    @property
+    def price(self) -> float:
+        """What an attribute must add to the worth."""
+        return 0.3 if self.is_nested and self.response.is_classes else 3.0
+
+    def worth(self, attributes: Sequence[int]) -> float:
+        key = tuple(sorted(attributes))
+        if key not in self._worths:
+            self.additions(attributes[:-1], attributes[-1:])
+        return self._worths[key]
+
+    def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Array:
+        """The worth with each candidate."""
+        keys = [tuple(sorted([*chosen, candidate])) for candidate in candidates]
+        return self._remembered(keys, chosen, candidates, leave=False)
+
+    def removals(self, chosen: Sequence[int], leavers: Sequence[int]) -> Array:
+        """The worth without each leaver, once."""
+        keys = [tuple(sorted(without(chosen, leaver))) for leaver in leavers]
+        return self._remembered(keys, chosen, leavers, leave=True)
+
+    def shuffled_worths(
+        self, chosen: Sequence[int], attribute: int, count: int, random: np.random.Generator
+    ) -> Array:
+        """The worth with each of some shuffled copies of an attribute."""
+        rows = [*chosen, *[attribute] * count]
+        coordinates = self._neighbors.coordinates[rows]
+        copies = coordinates[len(chosen) :, : self.size]
+        random.permuted(copies, axis=1, out=copies)
+        neighbors = self._neighbors._replace(
+            coordinates=coordinates, caps=self._neighbors.caps[rows]
+        )
+        positions = range(len(rows))
+        return self._worth(self._own(neighbors, positions[: len(chosen)], positions[len(chosen) :]))
+
+    def own_estimates(self, attributes: Sequence[int]) -> Array:
+        """[object of the sample]: the probability of its class, or its estimated number."""
+        own: Array = self._own(self._neighbors, attributes, [NO_ATTRIBUTE])[0]
+        return own
+
+    def terms(self, own: Array) -> Array:
+        if not (self.is_nested and self.response.is_classes):
+            return self.response.terms(own)
+        # A root, unlike a logarithm, lets no single mislabelled object outweigh many others.
+        terms: Array = 2 * (np.sqrt(own) - np.sqrt(self.response.priors)[self.response.values])
+        return terms
+
+    def slopes(self, chosen: Sequence[int]) -> Array:
+        """[attribute]: a quick guess at how much it would add."""
+        rows, caps = self._by_object
+        decisions = self.response.values.astype(float)
+        return error_slopes(self._neighbors, rows, caps, decisions, chosen, self.workers)
+
+    def sample_estimates(self, attributes: Sequence[int]) -> Array:
+        """[channel, object of the sample]"""
+        return self._estimates(Points(self._neighbors.coordinates, self._runs), attributes)
+
+    def estimates(self, attributes: Sequence[int]) -> Array:
+        """[channel, object]: for all objects, from their neighbours in the sample."""
+        runs = np.full(len(self._all.values), nested.NO_RUN)
+        runs[self.objects] = self._runs
+        estimates = self._estimates(Points(self._placement.coordinates, runs), attributes)
+        if self._all.is_classes:  # The sample has more than its share of a rare class.
+            estimates *= (self._all.priors / self.response.priors)[:, None]
+            estimates /= estimates.sum(axis=0)
+        return estimates
+
+    def at(self, placement: Placement) -> "Guide":
+        return Guide(placement, self._all, self.objects, self.workers)
+
+    @lazy_property
+    def _by_object(self) -> tuple[Array, Array]:
+        neighbors = self._neighbors
+        return padded(neighbors.coordinates.T), padded(neighbors.caps[None])[0]
+
+    def _estimates(self, points: Points, attributes: Sequence[int]) -> Array:
+        channels = np.arange(len(self.response.priors))[:, None].repeat(len(points.runs), axis=1)
+        estimates: Array = nested_estimates(
+            points, self._neighbors, channels, attributes, [NO_ATTRIBUTE], self.workers
+        )[0]
+        return estimates * self._unit
+
+    def _own(
+        self,
+        neighbors: Neighbors,
+        attributes: Sequence[int],
+        changes: Sequence[int],
+        leave: bool = False,
+    ) -> Array:
+        points, channels = Points(neighbors.coordinates, self._runs), self.response.channels[None]
+        estimates: Array = nested_estimates(
+            points, neighbors, channels, attributes, changes, self.workers, leave
+        )[:, 0]
+        return estimates * self._unit
+
+    def _worth(self, own: Array) -> Array:
+        if self.response.is_classes:
+            return np.asarray(self.terms(own).sum(axis=1))
+        # In bits, so that a step counts by the share of the remaining error that it takes.
+        errors = ((self.response.values - own) ** 2).mean(axis=1) + 1e-9
+        return np.asarray(self.size / 2 * np.log2((self.response.values.var() + 1e-9) / errors))
+
+    def _remembered(
+        self,
+        keys: list[tuple[int, ...]],
+        chosen: Sequence[int],
+        changes: Sequence[int],
+        leave: bool,
+    ) -> Array:
+        new = [pair for pair in zip(keys, changes, strict=True) if pair[0] not in self._worths]
+        step = max(_BATCH_SUMS // len(self.response.priors), 1)
+        for start in range(0, len(new), step):
+            new_keys, new_changes = zip(*new[start : start + step], strict=True)
+            worths = self._worth(self._own(self._neighbors, chosen, new_changes, leave))
+            self._worths.update(zip(new_keys, worths.tolist(), strict=True))
+        return np.array([self._worths[key] for key in keys])
+
+
+def without(attributes: Sequence[int], leaver: int) -> list[int]:
+    """Less the last mention of one."""
+    rest = list(reversed(attributes))
+    rest.remove(leaver)
+    return rest[::-1]
+
+
+def _runs(response: Response) -> tuple[Array, Array]:
+    """Where each run of the sorted objects starts, and what each of its objects adds."""
+    values = response.values
+    levels = values if response.is_classes else np.rint(values * _LEVELS)
+    places = np.arange(len(levels)) - np.searchsorted(levels, levels)
+    starts = np.append(np.flatnonzero(places % nested.LONGEST_RUN == 0), len(levels))
+    if response.is_classes:
+        return starts, np.ones(len(starts) - 1, np.int32)
+    means = np.add.reduceat(values, starts[:-1]) / np.diff(starts)
+    return starts, np.rint(means / _VALUE_UNIT).astype(np.int32)
+
+
+def _standardized(values: Array, ordered: Array) -> Array:
+    """Unit variance, after long tails were drawn in so that they do not flatten the rest."""
+    counts = np.maximum(np.count_nonzero(ordered == ordered, axis=1, keepdims=True), 1)
+    places = np.rint((counts - 1) * np.array([0, 0.05, 0.5, 0.95, 1])).astype(np.int64)
+    least, low, middle, high, most = np.take_along_axis(ordered, places, axis=1).T[..., None] / 2
+    spread = np.where(high > low, high - low, np.where(most > least, most - least, 1))
+    with np.errstate(over="ignore"):
+        offsets = np.clip((values / 2 - middle) / spread, -1e9, 1e9).astype(np.float32)
+    offsets /= np.sqrt(np.sqrt(1 + offsets * offsets))
+    present = np.where(offsets == offsets, offsets, 0)
+    mean = present.sum(axis=1, keepdims=True, dtype=float) / counts
+    variance = (present * present).sum(axis=1, keepdims=True, dtype=float) / counts - mean**2
+    result: Array = offsets / np.sqrt(np.where(variance > 0, variance, 1)).astype(np.float32)
+    return result

@@ -1,0 +1,162 @@
+"""How a list of attributes predicts each object, without the object's own decision.
+
+Neighbourhoods see any shape in a few attributes, but drown small effects in their own noise. Sums
+of one effect for each attribute see those. A prediction is the best blend of two: the sum alone,
+and the sum on top of the neighbourhoods of the first few attributes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.search.selection import drawing
+from duckrough.search.selection.additive import corrected
+from duckrough.search.selection.cells import Cells
+from duckrough.search.selection.copies import Copies
+from duckrough.search.selection.guide import Guide, Placement
+from duckrough.search.selection.response import Response
+from duckrough.table.encoded import DecisionTable
+
+
+@dataclass(frozen=True)
+class Prediction:
+    response: Response
+    plain: Array  # [channel, object]: from the effects alone
+    local: Array  # From the neighbourhoods, and then the effects.
+
+    @lazy_property
+    def estimates(self) -> Array:
+        if self.local is self.plain:
+            return self.plain
+        lead = self.local - self.plain
+        share = np.vdot(self.response.observed - self.plain, lead) / (np.vdot(lead, lead) or 1)
+        estimates: Array = self.plain + min(max(share, 0), 1) * lead
+        return estimates
+
+    @property
+    def errors(self) -> Array:
+        errors: Array = self.response.observed - self.estimates
+        return errors
+
+    @lazy_property
+    def terms(self) -> Array:
+        return self.response.terms(self.response.own(self.estimates))
+
+    @property
+    def score(self) -> float:
+        return float(self.terms.mean())
+
+
+class Model:
+    """On a table in random order, of which about `neighbors` objects serve as neighbours.
+
+    With `has_delta`, a prediction is that of one neighbourhood on all attributes, and no more.
+    """
+
+    def __init__(
+        self,
+        table: DecisionTable,
+        neighbors: int,
+        options: Options,
+        has_delta: bool,
+        workers: Workers,
+    ) -> None:
+        self.table, self.options, self.has_delta, self.workers = table, options, has_delta, workers
+        self.response, self.copies = Response.of(table.target), Copies(table)
+        ordered = np.sort(table.values, axis=1)
+        self.cells = Cells(table, ordered)
+        placement = (
+            Placement.at(table, options.delta, options.metric, workers)
+            if has_delta
+            else Placement.standardized(table, ordered, options.metric)
+        )
+        sample = drawing.stratified(table.labels, neighbors, least=neighbors)
+        self.guide = Guide(placement, self.response, sample, workers)
+        priors = self.response.priors[:, None].repeat(table.size, axis=1)
+        self._nothing = Prediction(self.response, priors, priors)
+
+    @classmethod
+    def of(
+        cls, table: DecisionTable, options: Options, has_delta: bool, workers: Workers
+    ) -> "Model":
+        """On as many objects as the options ask for, or as are worth their time."""
+        order = drawing.shuffled(table, options.seed)
+        size = options.sample or (drawing.MOST_NEIGHBORS if has_delta else drawing.pool_size(table))
+        pool = table.take(order[drawing.stratified(table.labels[order], size)])
+        return cls(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
+
+    def core(self, attributes: Sequence[int]) -> list[int]:
+        """The attributes of the neighbourhoods: the start of the list that does best."""
+        if self.has_delta:
+            return list(attributes)
+        starts = [list(attributes[:count]) for count in range(len(attributes) + 1)]
+        return max(starts[1:] or starts, key=self.guide.worth)
+
+    def predict(
+        self, attributes: Sequence[int], core: Sequence[int], plain: Array | None = None
+    ) -> Prediction:
+        """`plain` is that of the same attributes, if it is at hand."""
+        local = self.guide.estimates(core) if core else self._nothing.plain
+        if self.has_delta:
+            return Prediction(self.response, local, local)
+        if plain is None:
+            plain = self._with_effects(self._nothing.plain, attributes)
+        return Prediction(
+            self.response, plain, self._with_effects(local, attributes) if core else plain
+        )
+
+    def extended(self, prediction: Prediction, attribute: int) -> Prediction:
+        """With the effect of one more attribute, in the same neighbourhoods."""
+        plain = local = self._with_effects(prediction.plain, [attribute])
+        if prediction.local is not prediction.plain:
+            local = self._with_effects(prediction.local, [attribute])
+        return Prediction(self.response, plain, local)
+
+    def scores(self, attributes: Sequence[int]) -> list[float]:
+        """Of no attribute, of the first, of the first two, and so on."""
+        prediction, scores = self._nothing, [0.0]
+        for count, attribute in enumerate(attributes, 1):
+            core = self.core(attributes[:count])
+            if len(core) < count:
+                prediction = self.extended(prediction, attribute)
+            else:
+                plain = self._with_effects(prediction.plain, [attribute])
+                prediction = self.predict(core, core, plain)
+            scores.append(prediction.score)
+        return scores
+
+    def _with_effects(self, estimates: Array, attributes: Sequence[int]) -> Array:
+        for attribute in attributes:
+            self.workers.check()
+            estimates = corrected(estimates, self.response, self.cells, attribute)
+        return estimates
+
+
+def neighbors_for(pool: DecisionTable, options: Options, has_delta: bool) -> int:
+    usual = drawing.MOST_NEIGHBORS if has_delta else drawing.neighbor_count(pool.size)
+    return min(options.sample or usual, pool.size)
+
+
+def score_terms(
+    table: DecisionTable,
+    attributes: Sequence[int],
+    options: Options,
+    has_delta: bool,
+    workers: Workers,
+) -> Array:
+    """[object]: its leave-one-out part of the score of some attributes, which is the mean.
+
+    Give the attributes in the order of their selection: the first ones make the neighbourhoods.
+    """
+    terms = np.zeros(table.size)
+    if len(attributes) and table.size:
+        order = drawing.shuffled(table, options.seed)
+        pool, positions = table.project(attributes).take(order), range(len(attributes))
+        model = Model(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
+        terms[order] = model.predict(positions, model.core(positions)).terms
+    return terms

@@ -1,0 +1,98 @@
+"""`rough_select`: the attributes that predict the decision. docs/choosing.md gives the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+
+from duckrough.options import Options
+from duckrough.runtime.workers import Workers
+from duckrough.search.greedy import Problem
+from duckrough.search.selection.climb import Climb
+from duckrough.search.selection.guide import Placement
+from duckrough.search.selection.model import Model
+from duckrough.table.columns import finite_range
+from duckrough.table.encoded import DecisionTable
+
+# How often some useless attribute may pass for a weak effect: as the first of all, and later.
+_FALSE_START, _FALSE_ADDITION = 0.002, 0.05
+_SMALLEST_EFFECT = 0.001  # As a share of the variance that is left.
+_DELTAS = (0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5)
+
+
+@dataclass(frozen=True)
+class Selection:
+    attributes: list[int]
+    scores: list[float]  # Of no attribute, of the first, and so on.
+    delta: float
+
+
+def select(
+    table: DecisionTable, options: Options, keep: Sequence[int], has_delta: bool, workers: Workers
+) -> Selection:
+    """For classes or a number, on a table of any size: a large one is sampled."""
+    if not table.size or not table.width:
+        return Selection([], [0.0], options.delta)
+    model = Model.of(table, options, has_delta, workers)
+    chosen = choose(model, keep)
+    workers.stage = "scoring"
+    if has_delta and model.response.is_classes:
+        problem = Problem(
+            model.table.project(chosen), replace(options, measure="information"), workers
+        )
+        scores = [problem.score(range(step)) for step in range(len(chosen) + 1)]
+    else:
+        scores = model.scores(chosen)
+    is_settled = has_delta or not chosen
+    return Selection(chosen, scores, options.delta if is_settled else _best_delta(model, chosen))
+
+
+def choose(model: Model, keep: Sequence[int]) -> list[int]:
+    core = Climb(model, keep).run()
+    return list(dict.fromkeys(core)) if model.has_delta else _with_weak_effects(model, core)
+
+
+def _with_weak_effects(model: Model, core: list[int]) -> list[int]:
+    """Add attributes for as long as the errors that are left vary with one of them."""
+    model.workers.stage = "looking for weak effects"
+    chosen, width = list(dict.fromkeys(core)), model.table.width
+    prediction = model.predict(chosen, core)
+    is_open = np.bincount(chosen, minlength=width) == 0
+    while is_open.any() and len(chosen) < (model.options.max_attributes or width):
+        deviations, shares = model.cells.evidence(prediction.errors)
+        risk = _FALSE_ADDITION if chosen else _FALSE_START
+        bar = -NormalDist().inv_cdf(risk / (2 * is_open.sum()))  # Each gets two tests.
+        passes = is_open & (deviations > bar) & (shares > _SMALLEST_EFFECT)
+        if not passes.any():
+            break
+        best = int(np.where(passes, deviations, 0).argmax())
+        is_open[best] = False
+        if model.copies.original(best, chosen) == best:
+            longer = model.extended(prediction, best)
+            if longer.score > prediction.score:
+                chosen, prediction = [*chosen, best], longer
+    return chosen
+
+
+def _best_delta(model: Model, chosen: list[int]) -> float:
+    """The one radius at which the attributes do best, by a walk uphill from a usual one."""
+    table, options = model.table.project(chosen), model.options
+    ranges = [finite_range(values) for values in table.values[~table.categorical]]
+    spans = [high - low for low, high in ranges if low < high]
+    if not spans:
+        return options.delta
+    unit = max(spans) if options.scale == "none" else 1
+
+    @cache
+    def worth(place: int) -> float:
+        placement = Placement.at(table, _DELTAS[place] * unit, options.metric, model.workers)
+        return model.guide.at(placement).worth(range(table.width))
+
+    place = _DELTAS.index(0.15)
+    while True:
+        near = [other for other in (place, place - 1, place + 1) if 0 <= other < len(_DELTAS)]
+        if (best := max(near, key=worth)) == place:
+            return float(_DELTAS[place] * unit)
+        place = best

@@ -1,0 +1,118 @@
+"""The estimates and the scores that `rough_select` goes by."""
+
+import numpy as np
+import pytest
+
+from duckrough.granulation.scans.nested import RADII, padded
+from duckrough.options import Options
+from duckrough.runtime.workers import Workers
+from duckrough.search.selection.guide import PRIOR_WEIGHT, Guide, Placement
+from duckrough.search.selection.importance import importances
+from duckrough.search.selection.model import score_terms
+from duckrough.search.selection.response import Response
+from duckrough.search.selection.selecting import select
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Classes, Numbers
+from tests import naive_selection as naive
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers(2) as running:
+        yield running
+
+
+def table_of(values, decision):
+    target = (
+        Numbers(decision)
+        if decision.dtype == float
+        else Classes(decision.astype(np.int32), list("abc"))
+    )
+    names = [f"x{index}" for index in range(len(values))]
+    return DecisionTable(
+        names, values, np.zeros(len(values), bool), np.zeros(len(values)), target, False
+    )
+
+
+@pytest.mark.parametrize("is_classes", [True, False])
+@pytest.mark.parametrize(("radii", "has_gaps"), [(RADII, False), (RADII, True), (1, False)])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_nested_estimates_match_brute_force(workers, metric, radii, has_gaps, is_classes):
+    random = np.random.default_rng(0)
+    values = random.integers(0, 97, (4, 501)) / 64  # Exact in float32.
+    values[random.random(values.shape) < 0.05 * has_gaps] = np.nan
+    caps, sample = np.array([0.75, 0.5, 0.75, 0.25], np.float32), np.arange(30, 460)
+    decisions = random.integers(0, 3, 501) if is_classes else random.integers(-4, 5, 501) / 4
+    response = Response(is_classes, decisions)
+    guide = Guide(Placement(padded(values), caps, metric, radii), response, sample, workers)
+
+    def expected(attributes):
+        squared = naive.distances(values, caps, attributes, metric)
+        weight = PRIOR_WEIGHT if radii > 1 else 1
+        return naive.nested_means(squared, response.observed, sample, radii, weight)
+
+    def worth(attributes):
+        own = response.own(expected(attributes))[guide.objects]
+        if is_classes:
+            return guide.terms(own).sum()
+        errors = np.mean((decisions[guide.objects] - own) ** 2)
+        return len(sample) / 2 * np.log2(decisions[sample].var() / errors)
+
+    means = expected([0, 1, 1])
+    np.testing.assert_allclose(
+        guide.sample_estimates([0, 1, 1]), means[:, guide.objects], atol=1e-9
+    )
+    if is_classes:
+        means *= (np.bincount(decisions) / np.bincount(decisions[sample]))[:, None]
+        means /= means.sum(axis=0)
+    np.testing.assert_allclose(guide.estimates([0, 1, 1]), means, atol=1e-9)
+    assert guide.additions([0, 1], [2, 3]) == pytest.approx([worth([0, 1, 2]), worth([0, 1, 3])])
+    assert guide.removals([1, 2, 3], [1, 3]) == pytest.approx([worth([2, 3]), worth([1, 2])])
+
+
+def test_slopes_match_brute_force(workers):
+    random = np.random.default_rng(0)
+    values, labels = random.random((40, 400)), random.integers(0, 3, 400)
+    values[0] = np.arange(400) // 40
+    caps = np.full(40, 0.75, np.float32)
+    placement = Placement(padded(values), caps, "euclidean", RADII)
+    guide = Guide(placement, Response(True, labels), np.arange(400), workers)
+    expected = naive.error_slopes(values, caps, labels, [0])
+    np.testing.assert_allclose(guide.slopes([0]), expected, atol=1e-4)
+
+
+def test_terms_of_a_number_add_up_to_the_variance_explained(workers):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(8, 6000))
+    table = table_of(values, 2 * values[0] + 0.5 * values[1:5].sum(axis=0) + values[7])
+    table = table.project(range(7))
+
+    def score(attributes):
+        return score_terms(table, attributes, Options(), False, workers).mean()
+
+    assert score([]) == 0
+    assert score([6]) == pytest.approx(0, abs=0.003)
+    assert score([0]) == pytest.approx(4 / 6, abs=0.02)
+    assert score([0, 1, 2, 3, 4]) == pytest.approx(5 / 6, abs=0.03)
+    found = importances(table, [0, 1, 2, 3], Options(), False, workers)
+    assert found == pytest.approx(np.array([4, 0.25, 0.25, 0.25, 0.25, 0, 0]) / 6, abs=0.025)
+
+
+@pytest.mark.parametrize("has_delta", [False, True])
+def test_terms_belong_to_their_objects_and_give_the_score(workers, has_delta):
+    random = np.random.default_rng(0)
+    values, is_flipped = random.random((4, 1200)), random.random(1200) < 0.05
+    table = table_of(values, (values[0] > 0.5) ^ (values[2] > 0.5) ^ is_flipped)
+    found = select(table, Options(), [], has_delta, workers)
+    terms = score_terms(table, found.attributes, Options(), has_delta, workers)
+    assert terms.mean() == pytest.approx(found.scores[-1], abs=1e-2 if has_delta else 1e-9)
+    assert terms[is_flipped].mean() < -1 < 0.5 < terms[~is_flipped].mean()
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 40])
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_decision_that_does_not_vary_has_no_attributes(workers, kind, size):
+    table = table_of(np.random.default_rng(0).random((3, size)), np.ones(size, kind))
+    assert select(table, Options(), [], False, workers).attributes == []
+    assert not score_terms(table, [0, 1], Options(), False, workers).any()
+    assert not importances(table, [0], Options(), False, workers).any()
