@@ -1,0 +1,35 @@
+"""Intervals for numeric attributes, chosen by the decision."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import Columns
+from duckrough.database.functions.declaration import REAL, TABLE_OPTIONS, TEXT, accepting, function
+from duckrough.models.intervals.cutting import cut_attributes
+from duckrough.options import OPTIONS, choice
+
+_METHOD = replace(
+    OPTIONS["method"],
+    default="mdl",
+    kind=choice("mdl", "discernibility"),
+    help="Cut where that pays in bits, or until all classes are told apart.",
+)
+
+
+@function(
+    "Cut points for each numeric attribute, and SQL that names a value's interval.",
+    "rows",
+    accepting(f"{TABLE_OPTIONS} max_objects", _METHOD),
+    pa.schema({"attribute": TEXT, "cuts": pa.list_(REAL), "expression": TEXT}),
+)
+def cuts(request: Request) -> Columns:
+    found = cut_attributes(request.analysis)
+    request.workers.stage = "writing the expressions"
+    intervals = list(found.values())
+    return {
+        "attribute": list(found),
+        "cuts": [item.cuts for item in intervals],
+        "expression": request.workers.each(lambda at: intervals[at].expression, len(found), 0),
+    }
