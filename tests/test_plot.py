@@ -49,3 +49,14 @@ def test_history(sensors):
         label.get_text().replace("\\", "") for label in plot.history(sensors, "t").get_yticklabels()
     ]
     assert labels == column(call(sensors, "current"), "attribute")
+
+
+def test_importance(sensors):
+    bars, dots = plot.importance(sensors, "t", top=2, seed=1).figure.axes
+    rows = call(sensors, "importance", seed=1)[:2]
+    assert [bar.get_width() for bar in bars.patches] == column(rows, "importance")
+    assert list(dots.lines[0].get_xdata()) == column(rows, "stability")
+    labels = [label.get_text().replace("\\", "") for label in bars.get_yticklabels()]
+    assert labels == column(rows, "attribute")
+    with pytest.raises(duckrough.RoughError, match="at least 1"):
+        plot.importance(sensors, "t", top=0)

@@ -13,6 +13,6 @@ if find_spec("matplotlib") is None:
 
 from duckrough.plot.folds import history
 from duckrough.plot.objects import boundary
-from duckrough.plot.scores import steps, sweep
+from duckrough.plot.scores import importance, steps, sweep
 
-__all__ = ["boundary", "history", "steps", "sweep"]
+__all__ = ["boundary", "history", "importance", "steps", "sweep"]

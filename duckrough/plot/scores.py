@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from duckdb import DuckDBPyConnection
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 
+from duckrough.errors import RoughError
 from duckrough.plot.drawing import bare_axes, count_axis, plain, result_of
 
 
@@ -24,13 +26,49 @@ def steps(
     ax.set_xticks(
         rows["step"], [f"+ {plain(name)}" for name in rows["attribute"]], rotation=30, ha="right"
     )
-    ax.set_ylabel("information (bits)" if select else options.get("measure", "entropy"))
+    ax.set_ylabel("score" if select else options.get("measure", "entropy"))
     ax.set_title(
         plain(f"{source}: score by step" if rows["step"] else f"{source}: no attribute was chosen")
     )
     if rows.get("full_score"):
         ax.axhline(rows["full_score"][0], color="grey", linestyle="--", label="all attributes")
         ax.legend(frameon=False)
+    return ax
+
+
+def importance(
+    connection: DuckDBPyConnection,
+    source: str,
+    *,
+    top: int = 20,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """The importance (bars) and stability (dots) of the first `top` rows of `rough_importance`."""
+    if top < 1:
+        raise RoughError(f"top is the number of attributes to show, so at least 1, not {top}")
+    found = result_of(connection, "importance", source, options)
+    rows = {name: values[:top] for name, values in found.items()}
+    places = np.arange(len(rows["attribute"]))
+    if ax is None:
+        ax = pyplot.subplots(figsize=(7, 1.8 + 0.25 * len(places)), layout="constrained")[1]
+    ax = bare_axes(ax)
+    ax.barh(
+        places, rows["importance"], color=np.where(rows["selected"], "C0", "lightgrey").tolist()
+    )
+    labels = [
+        plain(name) + " (see warning)" * (warning is not None)
+        for name, warning in zip(rows["attribute"], rows["warning"], strict=True)
+    ]
+    ax.set_yticks(places, labels)
+    ax.set_ylim(len(places) - 0.4, -0.6)
+    ax.set_xlabel("importance (grey: not selected)", color="C0")
+    shares = ax.twiny()
+    shares.spines["right"].set_visible(False)
+    shares.plot(rows["stability"], places, color="C1", marker="o", linestyle="")
+    shares.set_xlim(-0.03, 1.03)
+    shares.set_xlabel("stability", color="C1")
+    ax.set_title(plain(f"{source}: what each attribute is worth"))
     return ax
 
 

@@ -9,6 +9,7 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, Reduct
 from duckrough.search.sampling import Sampler, find_reduct
+from duckrough.search.selection.report import Report, report
 from duckrough.search.selection.selecting import Selection, select
 from duckrough.table.fitting import decision_table, kept_attributes
 from duckrough.table.source import Source
@@ -44,3 +45,6 @@ class Analysis:
 
     def select(self, has_delta: bool) -> Selection:
         return select(self.table, self.options, self._keep, has_delta, self.workers)
+
+    def importance(self, has_delta: bool) -> Report:
+        return report(self.table, self.options, self._keep, has_delta, self.workers)

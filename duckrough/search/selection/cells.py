@@ -68,6 +68,22 @@ class Cells:
             np.maximum(pattern - freedom, trend - len(errors)) / errors.size,
         )
 
+    def likeness(self, attribute: int, objects: Array) -> Array:
+        """[attribute]: what its cells explain of one attribute, where 1 is all of a number."""
+        codes = self.codes.take(objects, axis=1)
+        own = np.minimum(codes[attribute], _PAIR_CELLS - 1)
+        views = np.equal.outer(np.arange(own.max() + 1), own).astype(float)
+        if (positions := self.positions[self.span(attribute)]).any():
+            views = np.array([positions[own], own == _NUMERIC_CELLS - 1])
+        views = main_directions(views)
+        sums = np.zeros((1 + len(views), len(self.counts), 2))
+        _add_by_cell(codes, self.starts, np.vstack([np.ones(len(own)), views]), sums)
+        counts = sums[0, :, 0]
+        beyond_chance = sums[1:, :, 0] ** 2 / np.maximum(counts, 1) - (counts > 0)
+        explained = np.add.reduceat(beyond_chance, self.starts, axis=1).sum(axis=0)
+        shares: Array = explained / len(own)
+        return shares
+
     def best_pairs(
         self, errors: Array, objects: Array, attributes: Sequence[int], count: int, workers: Workers
     ) -> list[list[int]]:

@@ -50,3 +50,10 @@ def stratified(labels: Array, size: int, least: int = _RARE_CLASS_OBJECTS) -> Ar
     order = np.argsort(labels, kind="stable")
     places = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return np.sort(order[places < np.repeat(quotas, sizes)])
+
+
+def halves(labels: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """Two halves of the objects that share each class evenly, in random order."""
+    order = random.permutation(len(labels))
+    dealt = order[np.argsort(labels[order], kind="stable")]
+    return random.permutation(dealt[::2]), random.permutation(dealt[1::2])

@@ -6,6 +6,7 @@ import numpy as np
 
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.search.selection.model import Model
 from duckrough.table.encoded import DecisionTable
@@ -42,12 +43,16 @@ class Weighing:
         )
         return self.model.predict(chosen, core).terms
 
+    @lazy_property
+    def losses(self) -> dict[int, float]:
+        """What the score loses without each chosen attribute."""
+        return {item: self.whole.score - self.replaced(item, []).mean() for item in self.chosen}
+
     def importances(self) -> Array:
         model, score = self.model, self.whole.score
         model.workers.stage = "weighing the attributes"
         found = np.zeros(model.table.width)
-        for attribute in self.chosen:
-            found[attribute] = score - self.replaced(attribute, []).mean()
+        found[self.chosen] = list(self.losses.values())
         joiners = self.others if model.has_delta else self._joiners()
         if model.has_delta:
             found[joiners] = -np.inf

@@ -90,6 +90,13 @@ class Model:
         pool = table.take(order[drawing.stratified(table.labels[order], size)])
         return cls(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
 
+    def on(self, objects: Array) -> "Model":
+        """On some of the objects, in random order, with the same share of them as neighbours."""
+        neighbors = -(-self.guide.size * len(objects) // self.table.size)
+        return Model(
+            self.table.take(objects), neighbors, self.options, self.has_delta, self.workers
+        )
+
     def core(self, attributes: Sequence[int]) -> list[int]:
         """The attributes of the neighbourhoods: the start of the list that does best."""
         if self.has_delta:
@@ -129,6 +136,10 @@ class Model:
                 prediction = self.predict(core, core, plain)
             scores.append(prediction.score)
         return scores
+
+    def scores_alone(self) -> Array:
+        """[attribute]"""
+        return np.array([self.predict([item], [item]).score for item in range(self.table.width)])
 
     def _with_effects(self, estimates: Array, attributes: Sequence[int]) -> Array:
         for attribute in attributes:

@@ -1,0 +1,66 @@
+"""`rough_importance`: why each attribute is in the selection, or is not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.search.selection import drawing
+from duckrough.search.selection.importance import Weighing
+from duckrough.search.selection.model import Model
+from duckrough.search.selection.selecting import choose
+from duckrough.search.selection.substitutes import substitutes
+from duckrough.search.selection.suspects import warnings
+from duckrough.table.encoded import DecisionTable
+
+_SPLITS = 4  # Each gives two selections.
+
+
+@dataclass(frozen=True)
+class Report:
+    """The arrays and `warnings` have an item for each attribute."""
+
+    chosen: list[int]
+    importances: Array
+    alone: Array
+    stability: Array
+    substitutes: dict[int, list[int]]  # Of each chosen attribute.
+    warnings: list[str | None]
+
+    @property
+    def order(self) -> list[int]:
+        """The chosen attributes and then the others, each from the most important down."""
+        is_other = np.bincount(self.chosen, minlength=len(self.alone)) == 0
+        order: list[int] = np.lexsort((-self.alone, -self.importances, is_other)).tolist()
+        return order
+
+
+def report(
+    table: DecisionTable, options: Options, keep: Sequence[int], has_delta: bool, workers: Workers
+) -> Report:
+    model = Model.of(table, options, has_delta, workers)
+    chosen = choose(model, keep)
+    weighing = Weighing(model, chosen)
+    importances = weighing.importances()
+    workers.stage = "scoring each attribute alone"
+    alone = model.scores_alone()
+    workers.stage = "looking for substitutes"
+    stand_ins = {attribute: substitutes(weighing, attribute) for attribute in chosen}
+    stability = _stability(model, keep, stand_ins)
+    return Report(chosen, importances, alone, stability, stand_ins, warnings(model, alone))
+
+
+def _stability(model: Model, keep: Sequence[int], stand_ins: dict[int, list[int]]) -> Array:
+    """On halves of the objects. A draw with replacement would make an object its own neighbour."""
+    random = np.random.default_rng([model.options.seed, 1])
+    halves = [half for _ in range(_SPLITS) for half in drawing.halves(model.table.labels, random)]
+    taken = np.zeros((len(halves), model.table.width), bool)
+    for is_taken, half in zip(taken, halves, strict=True):
+        is_taken[choose(model.on(half), keep)] = True
+    stability: Array = taken.mean(axis=0)
+    for attribute, others in stand_ins.items():
+        stability[attribute] = taken[:, [attribute, *others]].any(axis=1).mean()
+    return stability
