@@ -1,0 +1,110 @@
+"""The test of `rough_drift`: whether an attribute's importance differs on two sides.
+
+Two selections differ by chance, and each scores too well on the objects that chose it. So the
+selections only say where to look. The test is of one and the same contrast, taken on each side.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from duckrough.runtime.lazy import lazy_property
+from duckrough.search.drift.side import Estimate, Recipe, Setting, Side
+from duckrough.search.drift.snapshot import Snapshot
+
+# In standard errors.
+NOTICEABLE, CLEAR = 2.0, 3.0
+
+_SAME_SIZE = 1.2
+_SUBSTITUTE_LOSS = 0.25  # The share of an attribute's importance that a substitute may lose.
+_REMAINDER = 1 / 3  # Of the importance that is gained or lost, no more is on the other side.
+_SMALLEST_CHANGE = 0.02  # As a share of the greater score.
+
+
+class Shift(NamedTuple):
+    before: Estimate
+    after: Estimate
+
+    @property
+    def strength(self) -> float:
+        return self.after.less(self.before).strength
+
+
+def equal_sides(before: Snapshot, after: Snapshot, setting: Setting) -> tuple[Side, Side]:
+    """More objects give higher scores, so the larger side is cut to the size of the smaller."""
+    size = min(len(before.drawn()), len(after.drawn()))
+    first, second = (
+        Side(item if item.size <= size * _SAME_SIZE else item.take(item.drawn(size)), setting)
+        for item in (before, after)
+    )
+    return first, second
+
+
+class Comparison:
+    """`old` and `new` are the selections of the sides, once substitutes have been swapped."""
+
+    def __init__(self, before: Side, after: Side, old: Sequence[str], new: Sequence[str]) -> None:
+        self.before, self.after = before, after
+        self.baseline = before.recipe(old)
+        self.new, _ = _in_terms_of(after, after.recipe(new), old)
+        # {attribute: the one that could take its place before, and now has}
+        self.old, self.successors = _in_terms_of(before, self.baseline, self.new.names)
+
+    @lazy_property
+    def scores(self) -> Shift:
+        return Shift(self.before.score(self.baseline), self.after.score(self.baseline))
+
+    @lazy_property
+    def advantage(self) -> Estimate:
+        """Of the new selection over the baseline's, on the later side."""
+        return self.after.lead(self.new, self.baseline)
+
+    @lazy_property
+    def recipes(self) -> tuple[Recipe, Recipe]:
+        """For each side. They differ only if each selection is clearly better on its own side."""
+        old, new = self.old, self.new
+        if self.after.lead(new, old).strength < NOTICEABLE:
+            return old, old
+        names = tuple(dict.fromkeys(old.names + new.names))
+        if self.before.setting.has_delta:
+            return Recipe(names, names), Recipe(names, names)
+        earlier, later = Recipe(names, old.core), Recipe(names, new.core)
+        return earlier if self.before.lead(earlier, later).strength > CLEAR else later, later
+
+    def shift(self, name: str) -> Shift:
+        earlier, later = self.recipes
+        return Shift(self.before.importance(earlier, name), self.after.importance(later, name))
+
+    def change(self, name: str, bar: float) -> Literal["gained", "lost"] | None:
+        """`bar` is in standard errors."""
+        earlier, later = self.recipes
+        if name not in earlier.names or abs((shift := self.shift(name)).strength) < bar:
+            return None
+        less, more = sorted([shift.before, shift.after])
+        best = max(self.before.score(earlier).value, self.after.score(later).value)
+        if (
+            more.strength < bar
+            or less.value > _REMAINDER * more.value
+            or more.value < _SMALLEST_CHANGE * best
+        ):
+            return None
+        return "gained" if shift.strength > 0 else "lost"
+
+
+def _in_terms_of(
+    side: Side, recipe: Recipe, preferred: Sequence[str]
+) -> tuple[Recipe, dict[str, str]]:
+    """The recipe with each preferred attribute that can take another's place, and those swaps."""
+    swaps = {}
+    for name in recipe.names:
+        for other in preferred:
+            if name in preferred or other in recipe.names or not side.are_alike(name, other):
+                continue
+            swapped = recipe.replaced(name, other)
+            loss = side.lead(recipe, swapped)
+            if (
+                loss.strength < NOTICEABLE
+                or loss.value < _SUBSTITUTE_LOSS * side.importance(recipe, name).value
+            ):
+                recipe, swaps[name] = swapped, other
+                break
+    return recipe, swaps
