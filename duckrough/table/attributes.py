@@ -38,7 +38,7 @@ class NumericAttribute:
         return column.numbers(self.offset, self.decimal_mark)
 
     def extended(self, column: Column) -> "NumericAttribute":
-        if self.decimal_mark is not None or column.kind != "text":
+        if self.decimal_mark is not None or column.kind != "text" or column.is_temporal:
             return self
         return replace(self, decimal_mark=column.number_text.decimal_mark)
 

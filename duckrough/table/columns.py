@@ -13,6 +13,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.sql import scratch
 from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.date_text import are_dates, read_dates
 from duckrough.table.number_text import NumberText
 
 MISSING_CODE = -1
@@ -130,6 +131,19 @@ class Column:
     def number_text(self) -> NumberText:
         return NumberText.read(self.name, self.categories.words)
 
+    @lazy_property
+    def holds_date_text(self) -> bool:
+        return self.kind == "text" and are_dates(self.categories.words)
+
+    @property
+    def is_temporal(self) -> bool:
+        return self.kind == "temporal" or self.holds_date_text
+
+    @lazy_property
+    def dates(self) -> tuple[str, Array]:
+        """Of text that holds dates: its format, and each word's seconds."""
+        return read_dates(self.name, self.categories.words)
+
     def numbers(self, offset: int = 0, decimal_mark: str | None = None) -> Array:
         """float64 values less an exact offset, with NaN for a missing one.
 
@@ -160,7 +174,9 @@ class Column:
 
     @lazy_property
     def _numbers(self) -> Array:
-        if self.kind == "text":
+        if self.holds_date_text:
+            numbers = self.categories.spread(self.dates[1], np.nan)
+        elif self.kind == "text":
             numbers = self.categories.spread(self.number_text.values(), np.nan)
         elif pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type):
             numbers = self.on_own_rows(self.cells).to_numpy(zero_copy_only=False)

@@ -51,7 +51,7 @@ def find_decision(
     if len(named) == 1:
         return named[0], "its name"
     for column in reversed(source.columns):
-        if column.kind != "temporal" and not is_identifier_name(column.name) and is_filled(column):
+        if not column.is_temporal and not is_identifier_name(column.name) and is_filled(column):
             return column, "the last column that can be a class"
     raise RoughError(
         "no column can be the decision, as all are temporal, empty or named like an identifier; "

@@ -14,13 +14,17 @@ MOST_CODES = 20
 _GROUP_MARKS = " '’\u00a0\u202f"
 _NOT_FINITE = r"(?i:inf|infinity|nan)"
 _NUMBER = rf"[-+−]?\d[\d.,{_GROUP_MARKS}]*"
-_WITH_UNIT = rf"^([-+−]?[$€£¥]\s*{_NUMBER}|{_NUMBER}(\s*[%‰$€£¥°]|\s|[.,]\d+)[\pL/²³]{{0,6}})$"
+_AMOUNT = rf"[-+−]?[$€£¥]\s*\(?{_NUMBER}|{_NUMBER}(\s*[%‰$€£¥°]|\s|[.,]\d+)[\pL/²³]{{0,6}}"
+_WITH_UNIT = rf"^\(?({_AMOUNT})[-)]?$"
+# Accounts write a negative number as (0.63) or 0.63-.
+LEDGER_NEGATIVE = r"^\(?([^()]*)[-)]$"
 
 
 def _pattern(decimal: str, group: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_GROUP_MARKS}]\d{{3}})+)"
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
-    return rf"^[\s\x{{a0}}]*[-+−]?({digits}|{_NOT_FINITE})[\s\x{{a0}}]*$"
+    signed = rf"[-+−]?({digits}|{_NOT_FINITE})|\({digits}\)|{digits}[-−]"
+    return rf"^[\s\x{{a0}}]*({signed})[\s\x{{a0}}]*$"
 
 
 def _matches(words: pa.Array, pattern: str) -> Array:
@@ -49,7 +53,9 @@ class NumberText:
 
     @property
     def looks_like_codes(self) -> bool:
-        return len(self.words) <= MOST_CODES and bool(_matches(self.words, r"^[-+]?\d+$").all())
+        return len(self.words) <= MOST_CODES and bool(
+            _matches(self.words, r"^[-+(]?\d+[-)]?$").all()
+        )
 
     @property
     def has_grouping(self) -> bool:
@@ -92,6 +98,7 @@ class NumberText:
         plain = pc.replace_substring(plain, ",", ".")
         plain = pc.replace_substring_regex(plain, rf"[\s{_GROUP_MARKS}]", "")
         plain = pc.replace_substring(plain, "−", "-")
+        plain = pc.replace_substring_regex(plain, LEDGER_NEGATIVE, r"-\1")
         numbers: Array = pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
         return numbers
 

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from duckrough.runtime.arrays import Array
 from duckrough.sql import scratch
 from duckrough.table.columns import Column, finite_range
+from duckrough.table.number_text import LEDGER_NEGATIVE
 from duckrough.table.source import Source
 
 _GLANCE = 100
@@ -50,6 +51,9 @@ def _typed_range(column: Column) -> tuple[float, float]:
 def _text_ranges(columns: list[Column], rows: Array) -> list[tuple[float, float]]:
     """DuckDB's cast is far quicker than `NumberText`. It passes over what it cannot read."""
     cells = pa.table({"cell": pa.chunked_array([column.text for column in columns])})
-    cast = "SELECT try_cast(replace(cell, ',', '.') AS DOUBLE) FROM input"
+    cast = rf"""SELECT coalesce(
+        try_cast(cell AS DOUBLE),
+        try_cast(regexp_replace(trim(cell), '{LEDGER_NEGATIVE}', '-\1') AS DOUBLE)
+    ) FROM (SELECT replace(cell, ',', '.') AS cell FROM input)"""
     numbers = scratch.query(cast, cells).to_numpy().reshape(len(columns), -1)[:, rows]
     return list(map(finite_range, np.where(np.isinf(numbers), np.nan, numbers)))

@@ -10,6 +10,7 @@ from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
 from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
+from duckrough.table.saved_index import is_named_index, unnamed_index
 from duckrough.table.source import Source
 
 CONSTANT = "constant"
@@ -33,6 +34,7 @@ class RoleRules:
             if options.attributes is None
             else set(source.names(options.attributes, "attributes"))
         )
+        self._source, self._unnamed = source, unnamed_index(source)
         self._missing_is_value = options.missing == "value"
         if decision in (self._listed or ()) or decision in self._excluded:
             option = "exclude" if decision in self._excluded else "attributes"
@@ -56,7 +58,9 @@ class RoleRules:
             return Role("ignored", "its type has no distance")
         if self._listed is None and is_identifier_name(name):
             return Role("ignored", "identifier: its name")
-        if self._listed is None and column.kind == "temporal":
+        if self._listed is None and self._is_saved_index(column):
+            return Role("ignored", "identifier: a saved index")
+        if self._listed is None and column.is_temporal:
             return Role("ignored", "temporal; name it in attributes := to use it")
         if column.kind == "category":
             return self._categorical_role(column, "its type")
@@ -66,12 +70,18 @@ class RoleRules:
             else self._numeric_role(column, "its type")
         )
 
+    def _is_saved_index(self, column: Column) -> bool:
+        return column.name in self._unnamed or is_named_index(column, self._source)
+
     def _text_role(self, column: Column) -> Role:
+        if column.is_temporal:
+            return self._numeric_role(column, "text that holds dates")
         categories, text = column.categories, column.number_text
         if not text.all_numbers:
             text.refuse_near_miss()
-            if self._listed is None and FEWEST_TO_JUDGE <= len(categories.words) == len(column):
-                return Role("ignored", "identifier: all values are distinct")
+            is_distinct = 10 * len(categories.words) > 9 * len(column)
+            if self._listed is None and len(column) >= FEWEST_TO_JUDGE and is_distinct:
+                return Role("ignored", "identifier: over 90% of its values are distinct")
             return self._categorical_role(column, "text")
         role = self._numeric_role(column, "text that holds numbers")
         if role.role == "numeric" and text.looks_like_codes and not categories.has_markers:

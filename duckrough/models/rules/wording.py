@@ -20,6 +20,8 @@ from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
+from duckrough.table.date_text import seconds_sql
+from duckrough.table.number_text import LEDGER_NEGATIVE
 
 # A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
 _SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
@@ -129,14 +131,18 @@ class NumberWording:
 
     @lazy_property
     def _parsed_text(self) -> str:
+        if self._column.holds_date_text:
+            return seconds_sql(self._name, self._column.dates[0])
         words = self._column.text.filter(~np.isnan(self._numbers)).unique().to_pylist()
-        odd = set("".join(words)) - set("0123456789+-eE")
+        odd = set("".join(words)) - set("0123456789+-eE()")
         changed = {self._attribute.decimal_mark or ".": ".", "−": "-"}
         replaced = sorted(mark for mark in odd & changed.keys() if mark != ".")
         # `translate` deletes the characters that have no partner: spaces and marks of thousands.
         marks = "".join(replaced + sorted(odd - changed.keys()))
         partners = "".join(changed[mark] for mark in replaced)
         cell = f"translate({self._name}, {_text(marks)}, '{partners}')" if marks else self._name
+        if any(word.rstrip().endswith((")", "-", "−")) for word in words):
+            cell = rf"regexp_replace({cell}, '{LEDGER_NEGATIVE}', '-\1')"
         return f"TRY_CAST({cell} AS DOUBLE)"
 
     @lazy_property

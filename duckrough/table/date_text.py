@@ -1,0 +1,83 @@
+"""Dates and times that arrive as text, in a form that the file's reader did not know."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from duckrough.errors import RoughError, shown
+from duckrough.runtime.arrays import Array
+from duckrough.sql import scratch
+from duckrough.sql.names import literal
+
+_DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(1[6-9]|2[01])\d\d"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATES = (
+    rf"{_YEAR}[-/.]{_DAY}[-/.]{_DAY}",
+    rf"{_DAY}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
+    rf"{_DAY}/{_DAY}/\d\d",
+    rf"{_DAY}(st|nd|rd|th)?[-/ ]?{_MONTH},?[-/ ]?({_YEAR}|\d\d)",
+    rf"{_MONTH}[-/ ]{_DAY}(st|nd|rd|th)?,?[-/ ]{_YEAR}",
+    rf"{_DAY}\.? (de )?\pL{{3,}}\.? (de )?{_YEAR}",  # The months of other languages.
+    rf"{_YEAR}[年년] ?{_DAY}[月월] ?{_DAY}[日일]",
+)
+_CLOCK = r"[0-2]?\d:[0-5]\d"
+_MOMENT = (
+    rf"(?i)^((\pL+,? )?({'|'.join(_DATES)})(,?[ T]{_CLOCK}.{{0,20}})?"
+    rf"|{_CLOCK}(:[0-5]\d(\.\d+)?|(:[0-5]\d)? ?[ap]m))$"
+)
+_GLANCE = 30
+
+
+def are_dates(words: pa.Array) -> bool:
+    """Whether over 90% of a column's distinct values look like dates or times."""
+
+    def share(some: pa.Array) -> float:
+        return float(pc.match_substring_regex(some, _MOMENT).true_count / len(some))
+
+    # Most text has no digit at all, and the full pattern is slow to compile.
+    first = words[:_GLANCE]
+    may_be = any(re.search(r"\d\D+\d", word) and not _is_number(word) for word in first.to_pylist())
+    return may_be and share(first) > 0.5 and share(words) > 0.9
+
+
+def _is_number(word: str) -> bool:
+    return re.fullmatch(r"[-+]?\d+[.,]\d+", word) is not None
+
+
+def seconds_sql(cell: str, date_format: str) -> str:
+    return f"epoch(try_strptime(trim({cell}), {literal(date_format)}))"
+
+
+def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
+    """The format that reads all the words, and their seconds since 1970."""
+    cells, formats = pa.table({"cell": words}), _formats(words[0].as_py())
+    tries = ", ".join(f"{seconds_sql('cell', form)} IS NOT NULL" for form in formats)
+    fits = scratch.query(f"SELECT [{tries}] FROM input", cells[:1])[0].as_py()
+    readings = {}
+    for form in np.array(formats)[fits].tolist():
+        seconds = scratch.query(f"SELECT {seconds_sql('cell', form)} FROM input", cells)
+        if not seconds.null_count:
+            readings[form] = seconds.to_numpy()
+    if len({seconds.tobytes() for seconds in readings.values()}) == 1:
+        return next(iter(readings.items()))
+    problem = "whose day and month could be swapped" if readings else "in no one known format"
+    raise RoughError(
+        f"column {shown(column)} holds dates {problem}, such as {shown(words[0].as_py())}; "
+        "convert it with strptime in a view, or name the column in categorical := [...]"
+    )
+
+
+def _formats(example: str) -> list[str]:
+    year = "%Y" if re.search(r"\d{4}", example) else "%y"
+    orders = [("%d", "%m", year), ("%m", "%d", year), *[(year, "%m", "%d")] * (year == "%Y")]
+    dates = [mark.join(order) for order in orders for mark in "-/."]
+    for month in ("%B", "%b"):
+        dates += [mark.join(("%d", month, year)) for mark in (" ", "-", "/", "")]
+        dates += [f"{month} %d, {year}", f"{month} %d {year}"]
+    if ":" not in example:
+        return dates
+    clocks = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
+    days = [f"{date} " for date in dates] + ["%Y-%m-%dT", ""]
+    return [day + clock for day in days for clock in clocks]
