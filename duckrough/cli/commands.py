@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -17,6 +18,7 @@ from duckrough.database.macros import call_sql, sql_value
 from duckrough.database.registration import register
 from duckrough.errors import RoughError, shown
 from duckrough.options import Option
+from duckrough.table.files.reader import FILE_NAME
 
 _EXAMPLES = """examples:
   duckrough reduct readings.csv --delta 0.15
@@ -124,25 +126,25 @@ def _only_reads(statements: str) -> bool:
     return is_query and not any(name in statements.lower() for name in commands)
 
 
+def _file_name(name: str) -> str:
+    """Without a database the name is no table's. A slash tells SQL so, whatever its ending."""
+    if set("*?[:") & set(name):
+        return name
+    if not Path(name).exists():
+        raise RoughError(
+            f"there is no file {shown(name)}; check the name, or give --db for a table"
+        )
+    return name if re.fullmatch(FILE_NAME, name) else f"./{name}"
+
+
 def _run(arguments: argparse.Namespace) -> None:
     if arguments.command == "sql":
         statements, read_only = arguments.statements, _only_reads(arguments.statements)
     else:
         function = PUBLIC_FUNCTIONS[arguments.command]
         options = {name: getattr(arguments, name) for name in function.options}
-        statements, read_only = (
-            call_sql(function, arguments.source, options),
-            function.reads != "name",
-        )
-        if (
-            arguments.db is None
-            and not set("*?[:") & set(arguments.source)
-            and not Path(arguments.source).is_file()
-        ):
-            raise RoughError(
-                f"there is no file {shown(arguments.source)}; check the "
-                "name, or give --db for a table"
-            )
+        source = arguments.source if arguments.db else _file_name(arguments.source)
+        statements, read_only = call_sql(function, source, options), function.reads != "name"
     with _connect(arguments.db, read_only) as connection:
         relation = connection.sql(statements)
         if relation is not None:

@@ -1,9 +1,12 @@
 """How a macro reads its sources, and the UDFs that help it."""
 
+from duckrough.database.bridge.files import FILE_UDFS
 from duckrough.database.bridge.pools import POOL_UDFS
 from duckrough.database.functions.declaration import SECOND_SOURCES, Function
 from duckrough.sql.inputs import Inputs, source_inputs, struct
+from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
+from duckrough.table.files.reader import FILE_NAME, KEEL_NAME
 
 _POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed")
 
@@ -15,17 +18,28 @@ def reading_inputs(function: Function) -> Inputs:
     return inputs
 
 
+def file_and_name(source: str) -> tuple[str, str]:
+    """A CTE that reads the source if it is a file, and the name to give `query_table`."""
+    name = read_sql("source_name", source=source, file_name=literal(FILE_NAME))
+    return read_sql("source_file", source=source), name
+
+
+def outputs_of(source: str) -> str:
+    return read_sql("source_outputs", source=source, keel_name=literal(KEEL_NAME))
+
+
 def _source_inputs(function: Function, parameter: str, reads: str) -> Inputs:
     pooled_when = "true" if reads == "pool" else None
     if reads == "rows" and parameter == "source" and "sample" in function.options:
         pooled_when = '"sample" IS NOT NULL'
-    csv = Inputs({}, definitions=read_sql("source_csv", source=parameter))
-    return csv + source_inputs(
-        read_sql("source_name", source=parameter),
+    outputs = outputs_of(parameter)
+    file, name = file_and_name(parameter)
+    return Inputs({"outputs": outputs}, definitions=file) + source_inputs(
+        name,
         "max_objects" if "max_objects" in function.options else "NULL",
         pooled_when,
         attributes='"attributes"' if "attributes" in function.options else "NULL",
-        pool_options={"decision_kind": "'class'"}
+        pool_options={"decision_kind": "'class'", "outputs": outputs}
         | {name: f'"{name}"' for name in _POOL_OPTIONS if name in function.options},
     )
 
@@ -43,4 +57,4 @@ def _second_source_inputs(function: Function, option: str) -> Inputs:
     return Inputs({option: "__rough_second"}, ["__rough_second_source"], definitions)
 
 
-SOURCE_UDFS = POOL_UDFS
+SOURCE_UDFS = POOL_UDFS | FILE_UDFS

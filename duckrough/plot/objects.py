@@ -3,15 +3,21 @@
 from typing import Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection
+import pyarrow as pa
+from duckdb import BinderException, DuckDBPyConnection
 from matplotlib.axes import Axes
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql
+from duckrough.database.sources import file_and_name, outputs_of
 from duckrough.errors import RoughError, shown
 from duckrough.plot.drawing import bare_axes, plain
+from duckrough.runtime.arrays import Array
 from duckrough.sql.names import identifier, literal
+from duckrough.sql.scratch import typed_cells
 from duckrough.sql.templates import read_sql
+from duckrough.table.columns import MISSING_CODE, Column
+from duckrough.table.decision import holds_numbers
 
 _MOST_POINTS = 20_000
 
@@ -30,23 +36,24 @@ def boundary(
     Neighbourhoods are those of the two attributes, unless `attributes` says otherwise. Of a
     large table an even part is drawn.
     """
-    granules = call_sql(PUBLIC_FUNCTIONS["granules"], source, {"attributes": [x, y], **options})
-    csv, name = (read_sql(part, source=literal(source)) for part in ("source_csv", "source_name"))
-    query = read_sql(
-        "plot_boundary", granules=granules, csv=csv, source=name, x=identifier(x), y=identifier(y)
-    )
-    table = connection.sql(query).to_arrow_table()
-    if not len(table):
+    table = _points(connection, source, x, y, options)
+    (xs, has_x), (ys, has_y) = _coordinates(table.column(0)), _coordinates(table.column(1))
+    drawn = np.flatnonzero(has_x & has_y)
+    if not len(drawn):
         raise RoughError(f"no object has both {shown(x)} and {shown(y)}; choose other attributes")
-    table = table.take(np.arange(0, len(table), len(table) // _MOST_POINTS + 1))
-    xs, ys, classes, regions = (column.to_numpy() for column in table.columns)
-    ax, size = bare_axes(ax), float(np.clip(6000 / len(table), 2, 25))
-    for label in sorted(set(classes)):
+    drawn = drawn[:: len(drawn) // _MOST_POINTS + 1]
+    xs, ys = xs[drawn], ys[drawn]
+    classes, regions = (table.column(index).to_numpy()[drawn] for index in (2, 3))
+    ax, size = bare_axes(ax), float(np.clip(6000 / len(drawn), 2, 25))
+    labels = sorted(set(classes))
+    marks = [
         ax.scatter(
             xs[classes == label], ys[classes == label], s=size, linewidths=0, label=plain(label)
         )
+        for label in labels
+    ]
     marked = regions == "boundary"
-    ax.scatter(
+    rings = ax.scatter(
         xs[marked],
         ys[marked],
         s=size * 2.5,
@@ -60,7 +67,55 @@ def boundary(
         ylabel=plain(y),
         title=plain(f"{source}: {marked.mean():.0%} of the objects are in the boundary"),
     )
-    ax.legend(
-        frameon=False, loc="upper left", bbox_to_anchor=(1, 1), markerscale=max(4 / size**0.5, 1)
+    # Left to itself, the legend omits a label that starts with an underscore.
+    legend = ax.legend(
+        [*marks, rings],
+        ["class"] * len(marks) + ["boundary"],
+        frameon=False,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        markerscale=max(4 / size**0.5, 1),
     )
+    for text, label in zip(legend.get_texts(), labels, strict=False):
+        text.set_text(plain(label))
     return ax
+
+
+def _points(
+    connection: DuckDBPyConnection, source: str, x: str, y: str, options: dict[str, Any]
+) -> pa.Table:
+    """Each object's x, y, class and region."""
+    outputs = connection.sql(f"SELECT {outputs_of(literal(source))}").fetchall()[0][0]
+    given = {"attributes": [x, y], **options, "key": "__rough_id"}
+    if outputs and given.get("decision") is None:
+        given["decision"] = outputs[-1]
+    granules = PUBLIC_FUNCTIONS["granules"]
+    file, name = file_and_name(literal(source))
+    query = read_sql(
+        "plot_boundary",
+        granules=call_sql(granules, "__rough_points", given),
+        file=file,
+        source=name,
+        x=identifier(x),
+        y=identifier(y),
+    )
+    try:
+        return connection.sql(query).to_arrow_table()
+    except BinderException:  # No such column. The function itself gives the better message.
+        connection.execute(call_sql(granules, source, given | {"key": None})).fetchall()
+        raise
+
+
+def _coordinates(cells: pa.ChunkedArray) -> tuple[Array, Array]:
+    """The values as an axis takes them, and which are not missing."""
+    column = Column("", *typed_cells(cells.combine_chunks()))
+    if holds_numbers(column):
+        numbers = column.numbers()
+        return numbers, ~np.isnan(numbers)
+    codes, words, _ = column.categories
+    if column.holds_date_text:
+        seconds = column.numbers()
+        return np.nan_to_num(seconds).astype("datetime64[s]"), ~np.isnan(seconds)
+    if column.kind == "temporal":
+        return column.cells.to_numpy(zero_copy_only=False), codes != MISSING_CODE
+    return np.array([*map(plain, words.to_pylist()), ""])[codes], codes != MISSING_CODE

@@ -1,8 +1,2 @@
--- What query_table is to read. A file name is quoted whole. Otherwise DuckDB takes 'a.json' for a
--- table `json`, and finds any Python variable of that name, such as the module.
-CASE
-    WHEN regexp_full_match(${source}, '(?i)[^"]*\.[ct]sv(\.gz|\.zst)?') THEN '__rough_csv'
-    WHEN regexp_full_match(${source}, '(?i)[^"]*\.(parquet|json|jsonl|ndjson|xlsx)(\.gz|\.zst)?')
-        THEN '"' || ${source} || '"'
-    ELSE ${source}
-END
+-- What query_table is to read: the name itself, unless that may be a file's.
+if(regexp_full_match(${source}, ${file_name}), '__rough_file', ${source})

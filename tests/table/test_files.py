@@ -42,6 +42,7 @@ FORMS = {
     "title padded, no gap": with_lines(0, "Pump 7 readings,,,,\n"),
     "empty lines": with_lines(9, "\n", "\n"),
     "empty rows": with_lines(9, ",,,,\n") + ",,,,\n",
+    "a line of spaces": with_lines(30, "   \n"),
     "empty row first": with_lines(0, ",,,,\n"),
     "trailing empty column": text(end=",\n"),
     "quoted numbers": text(cell=lambda value: f'"{value}"'),
@@ -64,17 +65,26 @@ def test_same_answer_as_the_clean_file(con, tmp_path, form):
 
 
 def test_a_title_does_not_mislead_a_sampled_search(con, tmp_path):
-    path = tmp_path / "saved.csv"
-    clean = answer(con, path, text())
-    path.write_text(FORMS["title padded by a spreadsheet"])
-    assert call(con, "reduct", str(path), sample=500, decision="status") == clean
-    path.write_text("Pump 7,,,,\n" + text(readings() * 1500))
-    assert "skip = " in refusal(con, source=str(path), sample=500)
+    (tmp_path / "clean.csv").write_text(text(readings() * 1500))
+    (tmp_path / "saved.csv").write_text("Pump 7,,,,\n" + text(readings() * 1500))
+    clean, saved = (
+        call(con, "reduct", str(tmp_path / name), sample=500) for name in ("clean.csv", "saved.csv")
+    )
+    assert saved == clean != []
 
 
 def test_a_first_row_is_not_lost_to_the_header(con, tmp_path):
     (tmp_path / "saved.csv").write_text("x,x,win\no,x,loss\nx,o,win\n")
-    assert "header = false" in refusal(con, source=str(tmp_path / "saved.csv"))
+    assert column(call(con, "granules", str(tmp_path / "saved.csv")), "decision") == [
+        "win",
+        "loss",
+        "win",
+    ]
+
+
+def test_a_repeated_header_is_refused(con, tmp_path):
+    (tmp_path / "saved.csv").write_text(text() + text())
+    assert "repeated header" in refusal(con, source=str(tmp_path / "saved.csv"))
 
 
 def test_headers_in_other_scripts(con, tmp_path):
@@ -99,9 +109,30 @@ def test_skipped_rows_are_reported(con, tmp_path):
     assert set(column(call(con, "columns", str(tmp_path / "saved.csv")), "skipped_rows")) == {2}
 
 
-def test_a_file_that_the_reader_cannot_split_is_explained(con, tmp_path):
-    (tmp_path / "saved.csv").write_text(with_lines(30, "   \n"))
-    assert "null_padding" in refusal(con, source=str(tmp_path / "saved.csv"))
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("cells", [3, 7])
+@pytest.mark.parametrize("line", [3, 31, 82])
+def test_a_line_with_too_few_or_many_values_is_named(con, tmp_path, separator, cells, line):
+    rows = [[cell or "?" for cell in row] for row in readings()]
+    rows.insert(line - 2, ["1"] * cells)
+    (tmp_path / "saved.txt").write_text(text(rows, separator=separator))
+    assert f"line {line}: it has {cells} values" in refusal(con, source=str(tmp_path / "saved.txt"))
+
+
+@pytest.mark.parametrize("ending", ["txt", "data", "dat", "tab", "TXT"])
+@pytest.mark.parametrize("separator", [",", "\t", " ", "   "])
+def test_other_endings(con, tmp_path, ending, separator):
+    saved = text(separator=separator, cell=lambda value: value or "?")
+    clean = answer(con, tmp_path / "clean.csv", text())
+    assert answer(con, tmp_path / f"saved.{ending}", saved) == clean
+
+
+def test_a_prepared_statement_reads_the_file_as_it_is_now(con, tmp_path):
+    path = tmp_path / "saved.csv"
+    path.write_text("x,class\n1,a\n2,b\n")
+    con.execute(f"PREPARE highest AS SELECT max(maximum) FROM rough_columns('{path}')")
+    path.write_text("x,class\n1,a\n2.45,b\n")
+    assert con.execute("EXECUTE highest").fetchall() == [(2.45,)]
 
 
 def test_a_typo_among_numbers_is_named(con, tmp_path):
@@ -117,3 +148,11 @@ def test_published_file_with_semicolons(con):
     assert column(raw, "score") == column(
         call(con, "reduct", data_path("winequality_white")), "score"
     )
+
+
+@needs_reference
+def test_published_files_with_spaces(con):
+    raw = call(con, "reduct", str(REFERENCE / "data/raw/yeast.data"))
+    assert column(raw, "score") == column(call(con, "reduct", data_path("yeast")), "score")
+    colic = call(con, "columns", str(REFERENCE / "data/raw/horse-colic.data"))
+    assert (len(colic), colic[3]["minimum"], colic[3]["missing"]) == (28, 35.4, 60)

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import Udf
+from duckrough.database.bridge.udf import Udf, value_udf
 from duckrough.errors import RoughError
 from duckrough.options import parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
-from duckrough.sql.arrow_forms import plain_array, plain_value
+from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.files.arff import with_outputs
 from duckrough.table.pool import Pool
 from duckrough.table.source import Source
 
@@ -33,7 +34,9 @@ class _Filling:
 
     @lazy_property
     def pool(self) -> Pool:
-        return Pool(self.types, parse_options(self.options))
+        given = dict(self.options)
+        outputs = given.pop("outputs")
+        return Pool(self.types, with_outputs(parse_options(given), outputs))
 
     @lazy_property
     def source(self) -> Source:
@@ -67,14 +70,11 @@ def _forget_idle() -> None:
             _fillings.pop(number, None)
 
 
-def _open(*arguments: pa.ChunkedArray) -> pa.Array:
+def _open(types: list[str], options: dict[str, Any]) -> int:
     _forget_idle()
-    opened = {
-        next(_numbers): _Filling(plain_value(types), plain_value(options))
-        for types, options in zip(*arguments, strict=True)
-    }
-    _fillings.update(opened)
-    return pa.array(opened, pa.int64())
+    number = next(_numbers)
+    _fillings[number] = _Filling(types, options)
+    return number
 
 
 def _add(number: int, cells: pa.StructArray, positions: Array) -> None:
@@ -103,6 +103,6 @@ def _fill(*arguments: pa.ChunkedArray) -> pa.Array:
 
 
 POOL_UDFS = {
-    "__rough_open_pool": Udf(_open, pa.int64()),
+    "__rough_open_pool": value_udf(_open, pa.int64(), has_effects=True),
     "__rough_fill_pool": Udf(_fill, pa.string()),
 }

@@ -1,5 +1,6 @@
 """What a macro sends to Python, unpacked from Arrow."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +17,9 @@ from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
 from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.sql.inputs import MAX_COLUMNS, TOO_WIDE
-from duckrough.table.headers import is_csv_file, refuse_wrong_header, with_true_header
+from duckrough.table.files.arff import with_outputs
+from duckrough.table.files.delimited import refuse_repeated_header
+from duckrough.table.files.reader import FILE_NAME
 from duckrough.table.source import Source
 
 
@@ -26,6 +29,10 @@ class Request:
     options: Options
     workers: Workers
     link: Link
+
+    def __post_init__(self) -> None:
+        if "outputs" in self.fields:
+            object.__setattr__(self, "options", with_outputs(self.options, self.value("outputs")))
 
     def value(self, name: str) -> Any:
         return plain_value(self.fields[name])
@@ -69,11 +76,8 @@ class Request:
             raise RoughError(
                 f"the source has {size:,} rows, and the limit is {max_objects:,}; {way_out}"
             )
-        if "source" not in self.fields or not is_csv_file(self.value("source")):
-            return source
-        if source.population is None:
-            return with_true_header(source)
-        refuse_wrong_header(source.columns)
+        if "source" in self.fields and re.fullmatch(FILE_NAME, str(self.value("source"))):
+            refuse_repeated_header(source)
         return source
 
     def _rows_in_order(self) -> pa.StructArray:

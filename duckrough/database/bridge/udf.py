@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from duckrough.database.bridge.results import error_line
+from duckrough.sql.arrow_forms import plain_value
 
 
 class Udf(NamedTuple):
@@ -14,17 +15,21 @@ class Udf(NamedTuple):
     has_effects: bool = True
 
 
+def value_udf(answer: Callable[..., object], returns: pa.DataType, has_effects: bool) -> Udf:
+    def run(*arguments: pa.ChunkedArray) -> pa.Array:
+        rows = zip(*(map(plain_value, argument) for argument in arguments), strict=True)
+        return pa.array([answer(*row) for row in rows], returns)
+
+    return Udf(run, returns, has_effects)
+
+
 def row_udf(
     answer: Callable[..., dict[str, Any]], returns: pa.StructType, has_effects: bool
 ) -> Udf:
-    def answer_row(row: tuple[Any, ...]) -> dict[str, Any]:
+    def answer_row(*row: Any) -> dict[str, Any]:
         try:
             return answer(*row)
         except Exception as error:
             return {"error": error_line(error)}
 
-    def run(*arguments: pa.ChunkedArray) -> pa.Array:
-        rows = zip(*(argument.to_pylist() for argument in arguments), strict=True)
-        return pa.array([answer_row(row) for row in rows], returns)
-
-    return Udf(run, returns, has_effects)
+    return value_udf(answer_row, returns, has_effects)

@@ -1,0 +1,1 @@
+"""Writes the query that reads a file. DuckDB reads every byte, under its own access settings."""

@@ -1,0 +1,164 @@
+"""The query for delimited text. DuckDB finds the dialect and the types, and we check the header."""
+
+import re
+from statistics import mode
+from typing import Any, NoReturn
+
+import duckdb
+
+from duckrough.errors import RoughError, shown
+from duckrough.sql.names import literal
+from duckrough.sql.templates import read_sql
+from duckrough.table.files.header_row import Row, is_header, names_of_short_header, title_rows
+from duckrough.table.files.spaced import spaced_query, spaced_rows
+from duckrough.table.files.text_file import RAGGED, TextFile, reader_call, text_list
+from duckrough.table.source import Source
+
+_DELIMITERS = ",;\t|"
+_DIALECT = {
+    **{"delim": "Delimiter", "quote": "Quote", "escape": "Escape", "comment": "Comment"},
+    **{"dateformat": "DateFormat", "timestampformat": "TimestampFormat"},
+}
+# From the first rows alone, a late 1.5 among whole numbers would be rounded without a word.
+ALL_ROWS = {"sample_size": "-1"}
+
+
+def delimited_query(files: list[TextFile]) -> str:
+    """The first file shows how all are laid out."""
+    file, options = files[0], dict(ALL_ROWS)
+    if not file.head:
+        raise RoughError(f"{file.path} is empty; name a file that has rows")
+    found = _sniff(file, options)
+    if found is None or len(found["Columns"]) == 1:
+        delimiter = _commonest_delimiter(file)
+        widths = {len(row.cells) for row in spaced_rows(file)[1:]}
+        if widths - {1} and (delimiter is None or (delimiter == "\t" and len(widths) == 1)):
+            return " UNION ALL BY NAME ".join(f"({spaced_query(item)})" for item in files)
+        if delimiter is not None:
+            _refuse_ragged(file, delimiter)
+            options |= {"delim": literal(delimiter), "null_padding": "true"}  # For lines of spaces.
+    found = _with_true_header(file, options, found if options == ALL_ROWS else None)
+    if len(files) > 1:
+        paths = text_list([item.path for item in files])
+        return reader_call("read_csv", paths, options | {"files_to_sniff": "-1"})
+    return reader_call("read_csv", literal(file.path), _as_found(found, options))
+
+
+def _sniff(file: TextFile, options: dict[str, str]) -> dict[str, Any] | None:
+    try:
+        query = reader_call("sniff_csv", literal(file.path), options)
+        found: dict[str, Any] = file.cursor.sql(query).to_arrow_table().to_pylist()[0]
+    except duckdb.InvalidInputException as error:
+        if "automatically detect" not in str(error):
+            raise
+        return None
+    return {name: "" if value == "(empty)" else value for name, value in found.items()}
+
+
+def _as_found(found: dict[str, Any], options: dict[str, str]) -> dict[str, str]:
+    """The options that spare the reader a second look at every row."""
+    columns = (f"{literal(item['name'])}: {literal(item['type'])}" for item in found["Columns"])
+    return {
+        **{name: literal(found[key]) for name, key in _DIALECT.items() if found[key] is not None},
+        "auto_detect": "false",
+        "skip": str(found["SkipRows"]),
+        "header": str(found["HasHeader"]),
+        "null_padding": options.get("null_padding", "false"),
+        "columns": "{" + ", ".join(columns) + "}",
+    }
+
+
+def _with_true_header(
+    file: TextFile, options: dict[str, str], found: dict[str, Any] | None
+) -> dict[str, Any]:
+    """Adds to the options until what DuckDB finds is right."""
+    found = found or _sniff(file, options) or _refuse_dialect(file)
+    fixes = _header_fixes(file, found)
+    if fixes.keys() <= options.keys():
+        return found
+    options |= fixes
+    return _with_true_header(file, options, None)
+
+
+def _header_fixes(file: TextFile, found: dict[str, Any]) -> dict[str, str]:
+    rows, width = _rows(file, found["Delimiter"], found["Comment"]), len(found["Columns"])
+    above = [row for row in rows if row.number <= found["SkipRows"]]
+    body = rows[len(above) :]
+    if len(above) > 3 * len(body):  # A last line that is too wide makes all others a title.
+        _refuse_ragged(file, found["Delimiter"])
+    if len(body) < 2 or width == 1:
+        return {}
+    if titles := title_rows(body):
+        return {"skip": str(body[titles].number - 1)}
+    if is_header(body, found["HasHeader"]):
+        return {} if found["HasHeader"] else {"header": "true"}
+    if sum(row.filled >= max(width - 1, 2) for row in above) > 1:  # Rows were taken for a title.
+        _refuse_ragged(file, found["Delimiter"])
+    if above and above[-1].filled == len(above[-1].cells) == width - 1 > 1:
+        names = names_of_short_header(above[-1], body)
+        if names is None:
+            problem = f"it has {width - 1} names for {width} columns; add the missing name"
+            raise file.error(above[-1].number, problem)
+        return {"header": "false", "skip": str(above[-1].number), "names": text_list(names)}
+    if above and above[-1].filled > width:
+        _refuse_ragged(file, found["Delimiter"], above[-1].number)
+    return {"header": "false"} if found["HasHeader"] else {}
+
+
+def _rows(file: TextFile, delimiter: str, comment: str = "") -> list[Row]:
+    mark = re.escape(delimiter)
+    cell = re.compile(rf'(?:^|{mark}) *("(?:[^"]|"")*"|[^{mark}]*)')
+    return [
+        Row(number, [_unquoted(found) for found in cell.findall(" " + text)])
+        for number, text in file.head
+        if not (comment and text.startswith(comment))
+    ]
+
+
+def _unquoted(cell: str) -> str:
+    return (cell[1:-1].replace('""', '"') if re.fullmatch('".*"', cell) else cell).strip()
+
+
+def _commonest_delimiter(file: TextFile) -> str | None:
+    lines = [re.sub('"[^"]*"', "", text) for _, text in file.head]
+    counts = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
+    # A comma is last among equals, as it may be a decimal mark.
+    best = max(reversed(counts), key=counts.__getitem__)
+    return best if 2 * counts[best] > len(lines) else None
+
+
+def _refuse_ragged(file: TextFile, delimiter: str, first: int | None = None) -> None:
+    rows = _rows(file, delimiter, "#")
+    width = mode(len(row.cells) for row in reversed(rows))
+    first = first or next((row.number for row in rows if len(row.cells) >= max(width - 1, 2)), 1)
+    query = read_sql(
+        "files/ragged",
+        lines=file.lines_query,
+        delimiter=literal(delimiter),
+        first=str(first),
+        width=str(width),
+    )
+    for number, fields in file.cursor.execute(query).fetchall():
+        way_out = ", or use a view on read_csv with null_padding = true" * (fields < width)
+        raise RoughError(RAGGED.format(file.path, number, fields, width) + way_out)
+
+
+def _refuse_dialect(file: TextFile) -> NoReturn:
+    raise RoughError(
+        f"{file.path} has a stray quote, or line ends of mixed kinds; "
+        "use a view on read_csv with strict_mode = false"
+    )
+
+
+def refuse_repeated_header(source: Source) -> None:
+    """As when files were joined end to end, which leaves every column text."""
+    columns = source.columns
+    if len(columns) > 1 and all(
+        column.kind == "text" and column.name in column.categories.words.to_pylist()
+        for column in columns
+    ):
+        raise RoughError(
+            f"each column name, such as {shown(columns[0].name)}, is also a value in its column; "
+            "remove the repeated header, or if the file has none use a view on "
+            "read_csv('file.csv', header = false)"
+        )
