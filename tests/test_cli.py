@@ -87,3 +87,50 @@ def test_version_from_a_new_process():
         [sys.executable, "-m", "duckrough", "--version"], capture_output=True, text=True, check=True
     )
     assert finished.stdout.startswith("duckrough 0.")
+
+
+ODD_NAMES = ["=1+1", " @SUM(A1)", "-2+3", "+x", "a\x1b[2Jb", "a\x9bb\r", "a\u202eb", "温度", "-1.5"]
+
+
+@pytest.fixture
+def odd(run):
+    cells = ", ".join(f'range % 3 - 5 AS "{name}"' for name in ODD_NAMES)
+    with duckdb.connect("plant.duckdb") as con:
+        con.execute(f"CREATE TABLE odd AS SELECT {cells}, range % 2 AS y FROM range(9)")
+    return ["columns", "odd", "--db", "plant.duckdb", "--format"]
+
+
+def test_csv_has_no_formulas_and_keeps_its_numbers(run, odd):
+    *rows, _ = csv.DictReader(io.StringIO(run(*odd, "csv")[1]))
+    assert [row["name"] for row in rows] == [
+        *("'=1+1", "' @SUM(A1)", "'-2+3", "'+x"),
+        *(r"a\x1b[2Jb", r"a\x9bb\r", r"a\u202eb", "温度", "-1.5"),
+    ]
+    assert {row["minimum"] for row in rows} == {"-5.0"}
+    assert run("sql", 'SELECT -0.5 AS "=A1"', "--format", "csv")[1] == "'=A1\n-0.5\n"
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "ascii"])
+def test_any_name_prints_safely_in_any_encoding(odd, monkeypatch, form, encoding):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
+    assert main([*odd, form]) == 0
+    printed = sys.stdout.buffer.getvalue().decode(encoding)
+    assert printed.replace("\n", "").isprintable()
+    assert ("温度" if encoding == "utf-8" else r"\u6e29\u5ea6") in printed
+    if form == "json":
+        assert [row["name"] for row in json.loads(printed)] == [*ODD_NAMES, "y"]
+
+
+def test_an_error_prints_no_control_character(run):
+    assert run("sql", "SELECT error('a' || chr(27) || 'b')")[2] == "duckrough: a\\x1bb\n"
+
+
+def test_files_of_any_kind_by_name(run, tmp_path):
+    (tmp_path / "t.arff").write_text("@attribute x real\n@attribute y {0,1}\n@data\n1,0\n2,1\n")
+    (tmp_path / "plain").write_text("x y\n1 0\n2 1\n")
+    rows = "SELECT range AS x, x AS y, 1 AS site FROM range(2)"
+    run("sql", f"COPY ({rows}) TO 'lake' (FORMAT parquet, PARTITION_BY site)")
+    for name in ("t.arff", "plain", "lake"):
+        (row,) = json.loads(run("reduct", name, "--format", "json")[1])
+        assert (row["attribute"], row["decision"]) == ("x", "y")

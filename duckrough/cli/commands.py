@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from duckrough.cli.output import FORMATS, write_rows
+from duckrough.cli.output import FORMATS, printable, write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql, sql_value
 from duckrough.database.registration import register
@@ -36,7 +36,7 @@ class _Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"duckrough: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"duckrough: {printable(message)} (see {self.prog} --help)\n")
 
 
 def _add_option(parser: argparse.ArgumentParser, option: Option) -> None:
@@ -167,6 +167,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         ):
             print("duckrough: interrupted", file=sys.stderr)
             return 130
-        print(f"duckrough: {message}", file=sys.stderr)
+        print(f"duckrough: {printable(message)}", file=sys.stderr)
         return 1
     return 0

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable
 from decimal import Decimal
@@ -11,6 +12,21 @@ from typing import Any
 from duckdb import DuckDBPyRelation
 
 FORMATS = ("table", "csv", "json")
+
+# What a terminal would obey: control characters, and those that reverse the text after them.
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def printable(text: str, also: str = "\t\n") -> str:
+    """With control characters, and those of `also`, written as escapes."""
+    return re.sub(f"[{_CONTROLS}{also}]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def _encodable(text: str) -> str:
+    """A character that the output's encoding lacks becomes an escape."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def write_rows(relation: DuckDBPyRelation, form: str) -> None:
@@ -45,26 +61,37 @@ def _text(value: Any) -> str:
 
 
 def _write_json(names: list[str], rows: Iterable[tuple[Any, ...]]) -> None:
+    """JSON's own escapes keep the text exact."""
+    is_utf8 = (sys.stdout.encoding or "utf-8").lower().startswith("utf")
     sys.stdout.write("[")
     for index, row in enumerate(rows):
-        sys.stdout.write(
-            ",\n " * bool(index)
-            + json.dumps(dict(zip(names, _plain(row), strict=True)), ensure_ascii=False)
-        )
+        text = json.dumps(dict(zip(names, _plain(row), strict=True)), ensure_ascii=not is_utf8)
+        text = re.sub(f"[{_CONTROLS}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+        sys.stdout.write(",\n " * bool(index) + text)
     sys.stdout.write("]\n")
+
+
+def _csv_cell(value: Any) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe stands before it."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value)
+    text = _encodable(printable(_text(value), also=""))
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return "'" * (is_formula and isinstance(value, str)) + text
 
 
 def _write_csv(names: list[str], rows: Iterable[tuple[Any, ...]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(names)
-    writer.writerows(map(_text, row) for row in rows)
+    writer.writerow(map(_csv_cell, names))
+    writer.writerows(map(_csv_cell, row) for row in rows)
+
+
+def _table_cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else _encodable(printable(_text(value)))
 
 
 def _write_table(names: list[str], rows: Iterable[tuple[Any, ...]]) -> None:
-    lines = [
-        [f"{value:.6g}" if isinstance(value, float) else _text(value) for value in row]
-        for row in rows
-    ]
-    widths = [max(map(len, cells)) for cells in zip(names, *lines, strict=True)]
-    for cells in (names, ["-" * width for width in widths], *lines):
+    header, *lines = ([_table_cell(value) for value in row] for row in (names, *rows))
+    widths = [max(map(len, cells)) for cells in zip(header, *lines, strict=True)]
+    for cells in (header, ["-" * width for width in widths], *lines):
         print("  ".join(map(str.ljust, cells, widths)).rstrip())
