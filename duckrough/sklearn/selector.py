@@ -4,23 +4,22 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
+import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import _safe_indexing
 from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_is_fitted,
-    validate_data,
-)
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.options import parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
+from duckrough.search.decision_kind import with_decision_kind
 from duckrough.sklearn.frames import DECISION, feature_columns, selected_names, target_column
+from duckrough.sklearn.threads import thread_count
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
 
@@ -29,8 +28,9 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Keeps the columns of `rough_select`, or with `measure` those of `rough_reduct`.
 
     The parameters are the options of those functions, and None stands for their default.
-    `keep`, `exclude` and `categorical` take names or positions. `n_jobs` is the number of
-    threads, by default one for each core.
+    `keep`, `exclude` and `categorical` pick columns as in `ColumnTransformer`. Without
+    `measure`, y may be a number. `n_jobs` is the number of threads: by default one for each
+    core, or inside a worker of joblib that worker's share.
 
     After `fit`, `attributes_` lists the chosen columns in the order chosen, `scores_` the score
     after each of them, and `delta_` the radius.
@@ -60,10 +60,12 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         sample: int | None = None,
         patience: int | None = None,
         seed: int | None = None,
+        decision_kind: str | None = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.measure, self.delta, self.metric, self.beta = measure, delta, metric, beta
         self.scale, self.bins, self.missing = scale, bins, missing
+        self.decision_kind = decision_kind
         self.categorical, self.exclude, self.keep = categorical, exclude, keep
         self.max_attributes, self.tolerance, self.prune = max_attributes, tolerance, prune
         self.sample, self.patience, self.seed, self.n_jobs = sample, patience, seed, n_jobs
@@ -73,8 +75,10 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         names = [column.name for column in columns]
         source = Source([*columns, self._target(y, len(columns[0]))])
         function = PUBLIC_FUNCTIONS["select" if self.measure is None else "reduct"]
-        options = parse_options(self._options(names), function.options)
-        with Workers(effective_n_jobs(self.n_jobs)) as workers:
+        options = parse_options(self._options(X, names), function.options)
+        with Workers(thread_count(self.n_jobs)) as workers:
+            if self.measure is None:
+                options = with_decision_kind(source, options, workers)
             analysis = Analysis(source, options, workers)
             found = analysis.reduct() if self.measure else analysis.select(self.delta is not None)
         self.attributes_ = analysis.names(found.attributes)
@@ -98,18 +102,25 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(chosen)
 
     def _target(self, y: Any, size: int) -> Column:
-        target_column(y, size)
+        column = target_column(y, size)
+        type_of_target(y, input_name="y")  # It refuses NaN, as other estimators do.
+        may_be_number = column.kind == "number" or self.decision_kind == "number"
+        if may_be_number and self.measure is None:
+            return column
         check_classification_targets(y)
-        return target_column(np.unique(np.asarray(y), return_inverse=True)[1].ravel(), size)
+        # As codes, since to scikit-learn '?' and ' a' are classes like any other.
+        codes = np.unique(np.asarray(y), return_inverse=True)[1].ravel()
+        return Column(DECISION, "ENUM", pa.array(codes))
 
-    def _options(self, names: list[str]) -> dict[str, Any]:
+    def _options(self, X: Any, names: list[str]) -> dict[str, Any]:
         given = {
             name: value.item() if isinstance(value, np.generic) else value
             for name, value in self.get_params().items()
             if value is not None and name != "n_jobs"
         }
         for option in {"keep", "exclude", "categorical"} & given.keys():
-            given[option] = selected_names(given[option], names, option)
+            selection = given[option](X) if callable(given[option]) else given[option]
+            given[option] = selected_names(selection, names, option)
         return given | {"decision": DECISION}
 
     def _get_support_mask(self) -> Array:
