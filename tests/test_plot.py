@@ -1,5 +1,6 @@
 """Each chart shows the figures of the function behind it."""
 
+import duckdb
 import matplotlib
 import pytest
 from matplotlib import pyplot
@@ -60,3 +61,33 @@ def test_importance(sensors):
     assert labels == column(rows, "attribute")
     with pytest.raises(duckrough.RoughError, match="at least 1"):
         plot.importance(sensors, "t", top=0)
+
+
+def points_by_class(axes):
+    return {dots.get_label(): dots.get_offsets() for dots in axes.collections[:-1]}
+
+
+def test_boundary_of_a_view_with_other_rows_in_each_scan(sensors):
+    sensors.execute("CREATE VIEW part AS FROM t USING SAMPLE 200")
+    points = points_by_class(plot.boundary(sensors, "part", "a", "$b^$"))
+    assert len(points["fault"]) + len(points["ok"]) == 200
+    assert points["fault"].sum(axis=1).min() > 1 >= points["ok"].sum(axis=1).max()
+
+
+def test_boundary_names_every_class_in_its_legend(sensors):
+    sensors.execute("UPDATE t SET status = '_other' WHERE status = 'ok'")
+    legend = plot.boundary(sensors, "t", "a", "$b^$").get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["_other", "fault", "boundary"]
+
+
+def test_boundary_gives_numbers_in_text_a_numeric_axis(sensors):
+    sensors.execute("UPDATE t SET a = NULL WHERE id = 7")
+    clean = points_by_class(plot.boundary(sensors, "t", "a", "$b^$"))
+    sensors.execute("ALTER TABLE t ALTER a TYPE VARCHAR USING coalesce(a::VARCHAR, '?')")
+    as_text = points_by_class(plot.boundary(sensors, "t", "a", "$b^$"))
+    assert as_text["ok"].tolist() == clean["ok"].tolist()
+
+
+def test_boundary_suggests_the_nearest_column(sensors):
+    with pytest.raises(duckdb.InvalidInputException, match="did you mean 'twin'"):
+        plot.boundary(sensors, "t", "a", "twim")

@@ -71,7 +71,9 @@ def test_the_answer_ends_empty_if_nothing_predicts(is_number):
 def test_the_first_answer_is_no_alert():
     table = rows(400)
     one_class = table.filter(pa.array(np.array(table["target"]) == "y"))
-    *waiting, first = follow([table.slice(0, 0), table.slice(0, 1), table.slice(0, 30), one_class, table])
+    *waiting, first = follow(
+        [table.slice(0, 0), table.slice(0, 1), table.slice(0, 30), one_class, table]
+    )
     assert [(item.is_first, item.is_drifted, item.watch.attributes) for item in waiting] == [
         (False, False, [])
     ] * 3
