@@ -32,6 +32,8 @@ def _source_inputs(function: Function, parameter: str, reads: str) -> Inputs:
     pooled_when = "true" if reads == "pool" else None
     if reads == "rows" and parameter == "source" and "sample" in function.options:
         pooled_when = '"sample" IS NOT NULL'
+        if "new" in function.options:  # Without it, every row is to be predicted.
+            pooled_when += ' AND "new" IS NOT NULL'
     outputs = outputs_of(parameter)
     file, name = file_and_name(parameter)
     return Inputs({"outputs": outputs}, definitions=file) + source_inputs(
