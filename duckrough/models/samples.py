@@ -46,3 +46,11 @@ def draw(
     drawn, own = labels[objects], weights[objects]
     own = own * (np.bincount(labels, weights)[drawn] / np.bincount(drawn, own)[drawn])
     return objects, own / own.mean()
+
+
+def deal(strata: Array, count: int, random: np.random.Generator) -> Array:
+    """Each object's part, of `count` parts that share each stratum evenly."""
+    shuffled = random.permutation(len(strata))
+    parts = np.empty(len(strata), np.int64)
+    parts[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % count
+    return parts

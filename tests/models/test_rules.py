@@ -81,7 +81,7 @@ CELLS = {
     "TIMESTAMPTZ '2024-01-01 00:00:00+02' + to_hours(n)": None,
     "TIME '01:00:00' + to_minutes(n)": None,
     "to_minutes(n)": None,
-    "if(n >= 190, ['?', NULL, ' NA'][n % 3 + 1], ['a', 'b''', 'c'][g] || ['', ' '][n % 2 + 1])": None,
+    "if(n >= 190, ['?', NULL, ' NA'][n % 3 + 1], ['a', 'b''', 'c'][g] || repeat(' ', n % 2))": None,
     "['a\\b', '\"); DROP TABLE t; --', 'x' || chr(0) || chr(10), '%é'][g]": None,
     "['low', 'mid', 'high', 'top'][g]::ENUM('low', 'mid', 'high', 'top')": "x IN ('mid', 'top')",
     "(g % 2 = 0)": "x = true",

@@ -12,10 +12,11 @@ from duckrough.models.rules.polish import polished
 from duckrough.models.rules.rule import Rule, first_matches, matches
 from duckrough.models.rules.wording import wording
 from duckrough.models.samples import balanced_weights, draw, row_weights
+from duckrough.options import Options
 from duckrough.runtime.arrays import Array
-from duckrough.search.analysis import Analysis
+from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import NumericAttribute
-from duckrough.table.fit import Fit
+from duckrough.table.fit import Encoded, Fit
 from duckrough.table.source import Source
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1_000_000
@@ -63,12 +64,19 @@ def _class_shares(counts: Array, class_sizes: Array, class_weights: Array) -> Ar
 class RuleLearner:
     """It counts all rows that have a decision, since SQL gives each of them a rule too."""
 
-    def __init__(self, analysis: Analysis, weights: Array | None = None) -> None:
-        source, fit = analysis.source, analysis.fit
-        self._analysis, self._options, self._workers = analysis, analysis.options, analysis.workers
+    def __init__(
+        self,
+        source: Source,
+        encoded: Encoded,
+        options: Options,
+        workers: Workers,
+        weights: Array | None = None,
+    ) -> None:
+        fit = encoded.fit
+        self._source, self._fit, self._options, self._workers = source, fit, options, workers
         decision = source.column(fit.decision.name, "decision")
         rows = (
-            analysis.rows if self._options.missing == "drop" else fit.decision.known_rows(decision)
+            encoded.rows if self._options.missing == "drop" else fit.decision.known_rows(decision)
         )
         target = fit.decision.read(decision.on_rows(rows))
         self._labels, self._classes = target.labels, target.names
@@ -83,7 +91,7 @@ class RuleLearner:
         }
 
     def _numeric_units(self, attribute: NumericAttribute, cells: Array) -> Units:
-        sql_type = self._analysis.source.column(attribute.name, "attributes").sql_type
+        sql_type = self._source.column(attribute.name, "attributes").sql_type
         if self._options.bins is None:
             return Units(sql_type, attribute.offset)
         bins = cells.copy()
@@ -136,7 +144,7 @@ class RuleLearner:
         return self._described(rules, counts, np.ones(width))
 
     def _described(self, rules: list[Rule], counts: Array, class_weights: Array) -> Rules:
-        source, fit = self._analysis.source, self._analysis.fit
+        source, fit = self._source, self._fit
         used = {comparison.attribute for rule in rules for comparison in rule.condition}
         wordings = {
             position: wording(source.column(attribute.name, "attributes"), attribute)

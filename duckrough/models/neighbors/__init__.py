@@ -1,0 +1,1 @@
+"""Prediction from the nearest objects, under a distance that is learned from the decision."""
