@@ -5,10 +5,12 @@ import threading
 from types import SimpleNamespace
 
 import duckdb
+import numba
 import numpy as np
 import pytest
 
 from duckrough.cli import main
+from duckrough.runtime import clock
 from duckrough.search.all_reducts import demands, discernibility, search, walk
 from duckrough.search.all_reducts.referee import Referee
 from tests.naive_reducts import all_reducts
@@ -133,7 +135,7 @@ def test_flags_hold_wherever_the_time_runs_out(con, seed, monkeypatch):
     expected = all_reducts(table, costs=costs)
     greedy = sum(costs[name] for name in attributes(con, **case.options))
     ticks = itertools.count()
-    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     outcomes = set()
     for seconds in (0.5, 50, 150, 400, 800, 1500, 1e6):
         rows = call(con, "reducts", costs=costs, max_seconds=seconds, **case.options)
@@ -145,6 +147,25 @@ def test_flags_hold_wherever_the_time_runs_out(con, seed, monkeypatch):
             assert not (row["complete"] and unlisted)
         outcomes.add(rows[0]["complete"])
     assert outcomes == {False, True}
+
+
+def test_compiling_does_not_use_up_the_time(con, monkeypatch):
+    """The only time that passes is an hour inside numba."""
+    now = [0]
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def slow_to_type():
+        pass
+
+    @numba.extending.overload(slow_to_type)
+    def _():
+        now[0] += 3600
+        return lambda: None
+
+    first_use, advance = numba.njit(lambda: slow_to_type()), walk.Walk.advance
+    monkeypatch.setattr(walk.Walk, "advance", lambda *args: first_use() or advance(*args))
+    check_against_all_subsets(con, rich_case(1), 1)
+    assert now[0] >= 3600
 
 
 def create_twins(con, pairs):

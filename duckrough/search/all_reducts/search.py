@@ -6,7 +6,6 @@ So a walk proves something only if the referee has added no pair on the way, and
 that is so.
 """
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 
 from duckrough.granulation.geometry.space import Space
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.clock import Clock, working_clock
 from duckrough.runtime.workers import Workers
 from duckrough.search.all_reducts.demands import APART, Demands
 from duckrough.search.all_reducts.discernibility import Survey
@@ -39,8 +39,14 @@ class Reducts(NamedTuple):
 
 
 def list_reducts(problem: Problem, keep: Sequence[int], costs: Sequence[float]) -> Reducts:
+    with working_clock() as clock:
+        return _list_in_time(problem, keep, costs, clock)
+
+
+def _list_in_time(
+    problem: Problem, keep: Sequence[int], costs: Sequence[float], clock: Clock
+) -> Reducts:
     options, width = problem.options, problem.table.width
-    deadline = time.monotonic() + options.max_seconds
     prices = Prices(costs)
     is_kept = np.isin(np.arange(width), keep)
     greedy = np.isin(np.arange(width), prune([problem], grow(problem, keep), keep))
@@ -49,11 +55,11 @@ def list_reducts(problem: Problem, keep: Sequence[int], costs: Sequence[float]) 
 
     def checkpoint(stage: str, done: float) -> None:
         problem.workers.stage = stage
-        problem.workers.check(1 - max(deadline - time.monotonic(), 0) / options.max_seconds)
-        if time.monotonic() > deadline:
+        problem.workers.check(min(clock() / options.max_seconds, 1))
+        if clock() > options.max_seconds:
             raise TimeoutError
 
-    search = _Search(shortlist, prices.each)
+    search = _Search(shortlist, prices.each, clock)
     with Workers(problem.workers.threads, checkpoint) as workers, suppress(TimeoutError):
         workers.stage = "listing reducts"
         space = Space(problem.table, options.delta, problem.space.metric, workers)
@@ -79,12 +85,12 @@ class _Attempt:
         # Demands that another attempt adds later do not reach this one, and so spoil no proof.
         self.walk, self.demands, self.is_proof = Walk(self._prices), demands, True
 
-    def advance(self, ceiling: Ceiling, most: int) -> Array:
-        started = time.monotonic()
+    def advance(self, ceiling: Ceiling, most: int, clock: Clock) -> Array:
+        started = clock()
         if self.limit < ceiling.price:
             ceiling = Ceiling(self.limit + 1, np.ones(len(self._prices), bool))
         sets = self.walk.advance(self.demands, ceiling, most)
-        self.seconds += time.monotonic() - started
+        self.seconds += clock() - started
         return sets
 
 
@@ -95,8 +101,8 @@ class _Search:
     limit, so it has good ones to show if time runs out, and is the quicker way to list them all.
     """
 
-    def __init__(self, shortlist: Shortlist, prices: Array) -> None:
-        self._shortlist, self._prices = shortlist, prices
+    def __init__(self, shortlist: Shortlist, prices: Array, clock: Clock) -> None:
+        self._shortlist, self._prices, self._clock = shortlist, prices, clock
         self._demands = Demands.of(np.empty(0, np.int64), np.empty((0, len(prices)), int), prices)
         self._attempts = [_Attempt(prices, limit, self._demands) for limit in (0, UNLIMITED)]
         self._knows_all_pairs = False
@@ -117,7 +123,9 @@ class _Search:
         due = [attempt for attempt in self._attempts if attempt.seconds <= least + _LEAD_SECONDS]
         ceiling, most = self._shortlist.ceiling, _SETS_PER_STRETCH if self._knows_all_pairs else 1
         stretches = referee.space.workers.each(
-            lambda index: due[index].advance(ceiling, most), len(due), _CYCLES_PER_STRETCH
+            lambda index: due[index].advance(ceiling, most, self._clock),
+            len(due),
+            _CYCLES_PER_STRETCH,
         )
         for attempt, sets in zip(due, stretches, strict=True):
             if self._knows_all_pairs:
@@ -128,7 +136,7 @@ class _Search:
                 self._conclude(attempt)
 
     def _judge(self, members: Array, attempt: _Attempt, referee: Referee) -> None:
-        started = time.monotonic()
+        started = self._clock()
         needs, weights = referee.missed_pairs(members)
         if len(needs):
             self._demands = self._demands.joined(Demands.of(needs, weights, self._prices))
@@ -136,7 +144,7 @@ class _Search:
             attempt.walk.is_on_a_set = False
         else:
             self._shortlist.add(members[None])
-        seconds = time.monotonic() - started
+        seconds = self._clock() - started
         attempt.seconds += seconds
         # The survey ends all checks, but may be long. It gets as much time as they have taken.
         self._survey_credit += seconds
@@ -150,9 +158,9 @@ class _Search:
         attempt.start(self._demands)
 
     def _advance_survey(self, survey: Survey) -> Survey | None:
-        started = time.monotonic()
+        started = self._clock()
         survey.advance()
-        self._survey_credit -= time.monotonic() - started
+        self._survey_credit -= self._clock() - started
         if survey.has_overflowed:
             return None
         if not survey.is_over:
