@@ -8,7 +8,7 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import Link, link_of, new_token
+from duckrough.database.bridge.links import Link, link_of, new_token, signed_by_thread
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import create_macro, fingerprint
 from duckrough.database.udfs import UDFS
@@ -116,7 +116,7 @@ def _create_udfs(connection: DuckDBPyConnection) -> None:
     token = new_token()
 
     def database() -> int:
-        return token
+        return signed_by_thread(token)
 
     try:
         connection.create_function(_TOKEN_UDF, database, [], connection.sqltype("BIGINT"))

@@ -66,7 +66,7 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
 
     # A command only waits for its fold, which shows the progress.
     label = None if function.reads == "name" else function.sql_name
-    number = jobs.submit(jobs.Job(work, label), len(requests))
+    number = jobs.submit(jobs.Job(work, label, is_main_query=token > 0), len(requests))
     done = jobs.poll(number)
     return pa.array(
         [{"id": number, "slot": slot, "done": done} for slot in range(len(requests))], _TICKET

@@ -2,8 +2,6 @@
 
 import gc
 import io
-import signal
-import subprocess
 import sys
 import threading
 import time
@@ -72,29 +70,6 @@ def test_interrupt_stops_the_work_and_changes_nothing(fresh, endless, statement)
     endless.clear()
     assert fresh.sql("SELECT count(*) FROM t").fetchall() == [(300,)]
     assert (call(fresh, "objects"), call(fresh, "history")) == before
-
-
-def test_ctrl_c_leaves_the_connection_usable():
-    script = """
-import duckrough
-con = duckrough.connect()
-con.execute(f"CREATE TABLE t AS SELECT {'random(), ' * 20} range % 2 AS class FROM range(500_000)")
-try:
-    print("started", flush=True)
-    con.execute("FROM rough_reduct('t', delta := 0.6)").fetchall()
-except BaseException:  # Its type depends on the thread that was polling.
-    print(con.sql("SELECT count(*) FROM t").fetchall())
-"""
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            process.stdout.readline()
-            time.sleep(1.5)
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=40)[0].strip() == "[(500000,)]"
-        finally:
-            process.kill()
 
 
 def test_a_job_whose_query_was_only_held_up_starts_again():

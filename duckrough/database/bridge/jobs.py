@@ -29,11 +29,17 @@ class Abandoned(BaseException):
 
 
 class Job:
-    def __init__(self, work: Callable[[Checkpoint], list[Any]], label: str | None) -> None:
+    def __init__(
+        self,
+        work: Callable[[Checkpoint], list[Any]],
+        label: str | None,
+        is_main_query: bool = False,
+    ) -> None:
         self.outcomes: list[Any] | RoughError | None = None
         self.unread = 0
         self._work: Callable[[Checkpoint], list[Any]] | None = work
         self._label = label
+        self._is_main_query = is_main_query
         self._thread: threading.Thread | None = None
         self._patience = _PATIENCE_SECONDS / 2
         self._polled_at = time.monotonic()
@@ -77,7 +83,10 @@ class Job:
 
     def _watched_work(self) -> list[Any]:
         assert self._work is not None
-        with Progress(self._label) as progress, watching_ctrl_c() as self._saw_ctrl_c:
+        with (
+            Progress(self._label) as progress,
+            watching_ctrl_c(self._is_main_query) as self._saw_ctrl_c,
+        ):
 
             def checkpoint(stage: str, done: float) -> None:
                 # The second look tells a stalled process, whose poll is due, from a dead query.

@@ -8,6 +8,8 @@ from weakref import WeakSet
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from duckrough.database.bridge.ctrl_c import is_main_thread
+
 
 @dataclass
 class Link:
@@ -35,5 +37,10 @@ def new_token() -> int:
     return next(_tokens)
 
 
+def signed_by_thread(token: int) -> int:
+    """Negative off the main thread. DuckDB asks while it plans, so on the caller's thread."""
+    return token if is_main_thread() else -token
+
+
 def link_of(token: int) -> Link:
-    return _links.setdefault(token, Link())
+    return _links.setdefault(abs(token), Link())
