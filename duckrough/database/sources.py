@@ -1,10 +1,14 @@
 """How a macro reads its sources, and the UDFs that help it."""
 
+import pyarrow as pa
+
 from duckrough.database.bridge.files import FILE_UDFS
 from duckrough.database.bridge.pools import POOL_UDFS
+from duckrough.database.bridge.udf import value_udf
 from duckrough.database.functions.declaration import SECOND_SOURCES, Function
 from duckrough.sql.inputs import Inputs, source_inputs, struct
 from duckrough.sql.names import literal
+from duckrough.sql.row_types import column_types
 from duckrough.sql.templates import read_sql
 from duckrough.table.files.reader import FILE_NAME, KEEL_NAME
 
@@ -59,4 +63,8 @@ def _second_source_inputs(function: Function, option: str) -> Inputs:
     return Inputs({option: "__rough_second"}, ["__rough_second_source"], definitions)
 
 
-SOURCE_UDFS = POOL_UDFS | FILE_UDFS
+SOURCE_UDFS = {
+    "__rough_column_types": value_udf(column_types, pa.list_(pa.string()), has_effects=True),
+    **POOL_UDFS,
+    **FILE_UDFS,
+}

@@ -1,8 +1,8 @@
 -- One scan passes a source's rows to a pool in Python, which keeps a bounded part of them.
 __rough_outline AS MATERIALIZED (
     FROM (
-        SELECT [UNPACK(typeof(any_value(COLUMNS(*))))] AS __rough_types
-        FROM query_table(${source})
+        SELECT __rough_column_types(typeof(any_value(__rough_row))) AS __rough_types
+        FROM query_table(${source}) AS __rough_row
         WHERE false
     )
     WHERE ${width_check}

@@ -8,6 +8,7 @@ import pytest
 
 from duckrough.database.bridge import pools
 from duckrough.options import parse_options
+from duckrough.sql.row_types import column_types
 from duckrough.table import pool
 from tests.support import attributes, call, create_sensors, refusal
 
@@ -106,3 +107,14 @@ def test_ranges_of_decimals_and_times_are_those_of_all_rows(con):
     for name in ("x", "day"):
         (row,) = call(con, "reduct", sample=50, measure="fuzzy", attributes=[name])
         assert row["score"] == pytest.approx(0.01)
+
+
+def test_column_types_are_those_that_sql_gives_one_by_one(con):
+    con.execute(
+        """CREATE TABLE t AS SELECT 1.5 AS "a ""b,", 'x'::ENUM('x', 'it''s, ") ') AS "select",
+            {'q (w': [1.25], 'v': MAP {1: 'a'}} AS "é'", 'a' COLLATE NOCASE AS c, now() AS "(t" """
+    )
+    row_type, types = con.sql(
+        "SELECT typeof(row_of_t), [UNPACK(typeof(COLUMNS(*)))] FROM t AS row_of_t"
+    ).fetchall()[0]
+    assert column_types(row_type) == types
