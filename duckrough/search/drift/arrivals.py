@@ -4,6 +4,7 @@ A source has no key and no clock that could be relied on, so an object is known 
 """
 
 from dataclasses import dataclass
+from hashlib import blake2b
 
 import numpy as np
 
@@ -41,6 +42,14 @@ def fingerprints(snapshot: Snapshot) -> Array:
     last = np.empty(snapshot.size)
     last[order] = np.where(np.repeat(counts, counts) > 1, numbers, snapshot.decisions[order])
     return _mixed(keys, last)
+
+
+def digest(snapshot: Snapshot, prints: Array) -> str:
+    """The same for the same objects, in any order."""
+    content = np.sort(_mixed(prints, snapshot.decisions))
+    return blake2b(
+        repr(sorted(snapshot.names)).encode() + content.tobytes(), digest_size=8
+    ).hexdigest()
 
 
 def _mixed(keys: Array, values: Array) -> Array:

@@ -4,11 +4,11 @@ Two selections differ by chance, and each scores too well on the objects that ch
 selections only say where to look. The test is of one and the same contrast, taken on each side.
 """
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 from duckrough.runtime.lazy import lazy_property
-from duckrough.search.drift.side import Estimate, Recipe, Setting, Side
+from duckrough.search.drift.side import Estimate, Recipe, Side
 from duckrough.search.drift.snapshot import Snapshot
 
 # In standard errors.
@@ -20,6 +20,9 @@ _REMAINDER = 1 / 3  # Of the importance that is gained or lost, no more is on th
 _SMALLEST_CHANGE = 0.02  # As a share of the greater score.
 
 
+Change: TypeAlias = Literal["gained", "lost"]
+
+
 class Shift(NamedTuple):
     before: Estimate
     after: Estimate
@@ -29,14 +32,14 @@ class Shift(NamedTuple):
         return self.after.less(self.before).strength
 
 
-def equal_sides(before: Snapshot, after: Snapshot, setting: Setting) -> tuple[Side, Side]:
+def equal_sides(before: Snapshot, after: Side) -> tuple[Side, Side]:
     """More objects give higher scores, so the larger side is cut to the size of the smaller."""
-    size = min(len(before.drawn()), len(after.drawn()))
-    first, second = (
-        Side(item if item.size <= size * _SAME_SIZE else item.take(item.drawn(size)), setting)
-        for item in (before, after)
-    )
-    return first, second
+    later = after.snapshot
+    if before.size > later.size * _SAME_SIZE:
+        before = before.take(before.drawn(later.size))
+    elif later.size > before.size * _SAME_SIZE:
+        after = Side(later.take(later.drawn(before.size)), after.setting)
+    return Side(before, after.setting), after
 
 
 class Comparison:
@@ -45,9 +48,9 @@ class Comparison:
     def __init__(self, before: Side, after: Side, old: Sequence[str], new: Sequence[str]) -> None:
         self.before, self.after = before, after
         self.baseline = before.recipe(old)
-        self.new, _ = _in_terms_of(after, after.recipe(new), old)
+        self.new, _ = in_terms_of(after, after.recipe(new), old)
         # {attribute: the one that could take its place before, and now has}
-        self.old, self.successors = _in_terms_of(before, self.baseline, self.new.names)
+        self.old, self.successors = in_terms_of(before, self.baseline, self.new.names)
 
     @lazy_property
     def scores(self) -> Shift:
@@ -74,23 +77,46 @@ class Comparison:
         earlier, later = self.recipes
         return Shift(self.before.importance(earlier, name), self.after.importance(later, name))
 
-    def change(self, name: str, bar: float) -> Literal["gained", "lost"] | None:
-        """`bar` is in standard errors."""
+    def changes(self, bar: float, among: Collection[str]) -> dict[str, Change]:
+        """`bar` is in standard errors.
+
+        Attributes that share their work show little of it one by one. So once the selections are
+        known to differ as wholes, less evidence is enough to say where.
+        """
+        if not self._has_collapsed(bar):
+            return self._single_changes(CLEAR if self._is_overtaken(bar + 1) else bar, among)
+        gone = [name for name in self.old.names if name in among and name not in self.new.names]
+        return self._single_changes(CLEAR, among) | dict.fromkeys(gone, "lost")
+
+    def _has_collapsed(self, bar: float) -> bool:
+        """Whether most of the old selection's score is gone."""
+        scores = Shift(self.before.score(self.old), self.after.score(self.old))
+        return scores.strength < -bar and scores.after.value < _REMAINDER * scores.before.value
+
+    def _is_overtaken(self, bar: float) -> bool:
+        """Whether the new selection leads the old by far more than it did."""
+        lead = self.after.lead(self.new, self.old)
+        if lead.strength < bar or not self.after.is_great(lead, self.new):
+            return False
+        return Shift(self.before.lead(self.new, self.old), lead).strength > bar
+
+    def _single_changes(self, bar: float, among: Collection[str]) -> dict[str, Change]:
         earlier, later = self.recipes
-        if name not in earlier.names or abs((shift := self.shift(name)).strength) < bar:
-            return None
-        less, more = sorted([shift.before, shift.after])
         best = max(self.before.score(earlier).value, self.after.score(later).value)
-        if (
-            more.strength < bar
-            or less.value > _REMAINDER * more.value
-            or more.value < _SMALLEST_CHANGE * best
-        ):
-            return None
-        return "gained" if shift.strength > 0 else "lost"
+        changes: dict[str, Change] = {}
+        for name in (name for name in later.names if name in among):
+            shift = self.shift(name)
+            less, more = sorted(shift)
+            if (
+                min(abs(shift.strength), more.strength) > bar
+                and less.value < _REMAINDER * more.value
+                and more.value > _SMALLEST_CHANGE * best
+            ):
+                changes[name] = "gained" if shift.strength > 0 else "lost"
+        return changes
 
 
-def _in_terms_of(
+def in_terms_of(
     side: Side, recipe: Recipe, preferred: Sequence[str]
 ) -> tuple[Recipe, dict[str, str]]:
     """The recipe with each preferred attribute that can take another's place, and those swaps."""

@@ -14,6 +14,7 @@ from duckrough.search.drift.snapshot import Snapshot
 from duckrough.search.selection.model import Model, Prediction, neighbors_for
 
 _SMALLEST_ERROR = 1e-9
+_GREAT_SHARE = 1 / 3
 _ALIKE = 0.7  # A rank correlation.
 
 
@@ -90,6 +91,10 @@ class Side:
     def lead(self, recipe: Recipe, other: Recipe) -> Estimate:
         """By how much one scores better than the other, object by object."""
         return Estimate.mean(self.predict(recipe).terms - self.predict(other).terms)
+
+    def is_great(self, lead: Estimate, recipe: Recipe) -> bool:
+        """Whether a lead is much of the leader's score."""
+        return lead.value > _GREAT_SHARE * self.score(recipe).value
 
     def importance(self, recipe: Recipe, name: str) -> Estimate:
         """What the score loses without an attribute, or gains with one that it has not."""

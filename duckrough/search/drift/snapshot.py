@@ -12,6 +12,7 @@ from duckrough.search.selection import drawing
 from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded
+from duckrough.table.roles import CONSTANT, EMPTY
 from duckrough.table.source import Source
 from duckrough.table.target import Classes, Numbers, Target
 
@@ -20,7 +21,10 @@ _MOST_OBJECTS, _MOST_CELLS, _ALWAYS_AFFORDED = 10_000, 1_000_000, 1000
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Numbers are in their own units, and a word is its hash. Objects are in random order."""
+    """Numbers are in their own units, and a word is its hash.
+
+    All but `of` take the objects to be in random order.
+    """
 
     names: list[str]
     categorical: Array  # [attribute]
@@ -29,21 +33,33 @@ class Snapshot:
     is_classes: bool
 
     @classmethod
-    def of(cls, source: Source, encoded: Encoded, seed: int) -> "Snapshot":
+    def of(cls, source: Source, encoded: Encoded) -> "Snapshot":
+        """With constant columns, so that an object stays the same when one starts to vary."""
         fit, target = encoded.fit, encoded.table.target
+        still = [
+            source.column(name, "attributes")
+            for name, role in fit.roles.items()
+            if role.role == "ignored" and role.reason in (CONSTANT, EMPTY)
+        ]
+        extra = (
+            CategoricalAttribute(column.name).extended(column)
+            if column.kind in ("text", "category", "other")
+            else NumericAttribute(column.name)
+            for column in still
+        )
+        fit = replace(fit, attributes=(*fit.attributes, *extra))
         values = fit.read(source, encoded.rows)
         for cells, attribute in zip(values, fit.attributes, strict=True):
             if isinstance(attribute, CategoricalAttribute):
                 hashes = np.append(_hashes(attribute.vocabulary.words.to_pylist()), np.nan)
                 cells[:] = hashes[np.nan_to_num(cells, nan=-1).astype(np.int64)]
-        whole = cls(
+        return cls(
             fit.names,
             np.array([isinstance(item, CategoricalAttribute) for item in fit.attributes], bool),
             values,
             target.values if isinstance(target, Numbers) else _hashes(target.names)[target.labels],
             isinstance(target, Classes),
         )
-        return whole.take(drawing.shuffled(encoded.table, seed))
 
     @property
     def size(self) -> int:

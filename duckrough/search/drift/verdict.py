@@ -1,23 +1,30 @@
 """When a tracked selection raises an alert, and what it becomes.
 
 A first alert needs strong evidence, as reviews are many. A change then takes a while to pass
-through a window of rows. During that unrest, weak evidence is enough to keep the answer right.
+through a window of rows. During that unrest, weaker evidence is enough to keep the answer right.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
-from duckrough.search.drift.comparison import CLEAR, NOTICEABLE, Comparison, equal_sides
+from duckrough.search.drift.comparison import (
+    CLEAR,
+    NOTICEABLE,
+    Comparison,
+    equal_sides,
+    in_terms_of,
+)
 from duckrough.search.drift.reading import Reading
 from duckrough.search.drift.side import Side
 from duckrough.search.drift.watch import Unrest, Watch
 from duckrough.search.drift.weakening import Onset, find_onset, has_fallen
 
 # In standard errors.
-_CHANGE_BAR, _FALL_BAR, _ONSET_BAR = 4.5, 4.5, 4.5
+_CHANGE_BAR, _ONSET_BAR = 4.5, 4.2
 _OF_USE = 1.5
 
 _NEARLY_GONE = 0.05  # As a share of the objects.
@@ -29,118 +36,143 @@ class Verdict(NamedTuple):
     is_drifted: bool
     attributes: list[str]
     unrest: Unrest | None
-    latest: int = 0  # How many of the latest objects are predicted worse, if that is known.
+    latest: int = 0  # How many of the latest objects are predicted worse, if that is news.
 
 
 class Inquiry:
     """`reviews` has the review that first saw each object of the reading's snapshot."""
 
-    def __init__(self, watch: Watch, reading: Reading, reviews: Array, objects: int) -> None:
-        assert watch.reference is not None
+    def __init__(self, watch: Watch, reading: Reading, reviews: Array) -> None:
         self._watch, self._reading, self._reviews = watch, reading, reviews
         self._number, self._old = watch.reviews + 1, watch.attributes
-        self.has_grown = objects >= 2 * watch.reference_objects
-        snapshot, setting, new = reading.snapshot, reading.setting, reading.selected
-        setting.workers.stage = "comparing with the earlier rows"
-        self._drawn = snapshot.drawn()
-        # A model needs an attribute, and the first one is as good as any.
-        names = [*self._old, *new, snapshot.names[0], watch.reference.names[0]]
-        sample = snapshot.project(names).take(self._drawn)
-        before, after = equal_sides(watch.reference.project(names), sample, setting)
-        self.current = after if after.snapshot.size == sample.size else Side(sample, setting)
-        self._comparison = Comparison(before, after, self._old, new)
-        self._new = self._comparison.new.names
-
-    @property
-    def scores(self) -> tuple[float, float]:
-        """Of the answer so far: at the last change, and now."""
-        before, after = self._comparison.scores
-        return before.value, after.value
+        self._drawn = reading.snapshot.drawn()
+        self.current = Side(reading.snapshot.take(self._drawn), reading.setting)
+        self.recipe = self.current.recipe(self._old)
+        self.has_grown = reading.objects >= 2 * watch.reference_objects
+        self._present = [name for name in self._old if name in reading.encoded.fit.names]
 
     def verdict(self) -> Verdict:
-        unrest, onset = self._watch.unrest, self._onset
-        if onset or self._has_changed() or self._is_missing_attributes():
-            is_mixed = onset is not None or self._is_mixed
-            names = self._while_mixed() if is_mixed else list(self._new)
-            return Verdict(True, names, self._next_unrest(), onset.objects if onset else 0)
+        unrest, old = self._unrest, self._old
+        if onset := self._onset(unrest):
+            unrest = Unrest(self._number, self._earliest_end, onset.review)
+            if self._is_mixed(unrest):
+                latest = int(np.sum(self._reviews >= onset.review))
+                return Verdict(True, self._with_new_causes(onset.review), unrest, latest)
+            return Verdict(True, self._new, unrest)
+        if unrest is not None and self._is_mixed(unrest):
+            names = self._with_new_causes(unrest.onset)
+            return Verdict(names != old, names, unrest)
+        is_changed = self._present != old or self._has_changed()
         if unrest is not None:
-            names = self._followed_up()
-            return Verdict(names != self._old, names, None if self._has_settled else unrest)
-        if self.has_grown and self._is_outgrown():
-            return Verdict(False, self._reading.selected, None)
-        return Verdict(False, self._old, None)
+            is_last = self._has_settled(unrest)
+            names = (
+                self._new
+                if is_changed
+                else self._followed_up(NOTICEABLE if is_last else _CHANGE_BAR)
+            )
+            if is_changed and self._is_blind:
+                return Verdict(True, names, replace(unrest, earliest_end=self._earliest_end))
+            return Verdict(is_changed or names != old, names, None if is_last else unrest)
+        if is_changed:
+            return Verdict(True, self._new, Unrest(self._number, self._earliest_end, 0))
+        is_outgrown = self.has_grown and self._is_outgrown()
+        return Verdict(False, self._reading.selected if is_outgrown else old, None)
 
     @lazy_property
-    def _onset(self) -> Onset | None:
-        unrest = self._watch.unrest
-        since = 0 if unrest is None else unrest.onset or unrest.told
-        prediction = self.current.predict(self._comparison.baseline)
-        onset = find_onset(prediction, self._reviews[self._drawn], since, _ONSET_BAR)
-        is_news = onset is not None and (unrest is None or onset.review > unrest.told)
-        if onset is None or not is_news:
-            return None
-        return onset._replace(objects=int(np.sum(self._reviews >= onset.review)))
-
-    @lazy_property
-    def _is_mixed(self) -> bool:
-        """Whether objects from before a change that was told are known to be left."""
-        unrest = self._watch.unrest
-        return unrest is not None and bool(np.mean(self._reviews < unrest.onset) > _NEARLY_GONE)
+    def _comparison(self) -> Comparison:
+        reference, new = self._watch.reference, self._reading.selected
+        assert reference is not None
+        self._reading.setting.workers.stage = "comparing with the earlier rows"
+        # A model needs an attribute, and the first is as good as any.
+        reference = reference.project([*self._old, *new, reference.names[0]])
+        return Comparison(*equal_sides(reference, self.current), self._old, new)
 
     @property
-    def _has_settled(self) -> bool:
+    def _new(self) -> list[str]:
+        """A fresh selection, with the answer's own attributes in place of their substitutes."""
+        return list(self._comparison.new.names)
+
+    @property
+    def _is_blind(self) -> bool:
+        """Whether the objects' arrivals say little: of a large source, only a pool is seen."""
+        return self._reading.source.population is not None or self._is_all_new
+
+    @property
+    def _is_all_new(self) -> bool:
+        return bool((self._reviews == self._number).all())
+
+    @property
+    def _earliest_end(self) -> int:
+        return self._number + _BLIND_REVIEWS * self._is_blind
+
+    @property
+    def _unrest(self) -> Unrest | None:
+        """A new column makes all objects look new, though those from before a change are left."""
         unrest = self._watch.unrest
-        assert unrest is not None
-        is_due = self._number >= unrest.earliest_end
-        return is_due and bool(np.mean(self._reviews <= unrest.told) <= _NEARLY_GONE)
+        if unrest is not None and unrest.onset and self._is_all_new:
+            return replace(unrest, earliest_end=self._earliest_end, onset=0)
+        return unrest
+
+    def _onset(self, unrest: Unrest | None) -> Onset | None:
+        """One that has not been told."""
+        since, told = (0, 0) if unrest is None else (unrest.onset or unrest.told, unrest.told)
+        prediction = self.current.predict(self.recipe)
+        onset = find_onset(prediction, self._reviews[self._drawn], since, _ONSET_BAR)
+        return onset if onset is not None and onset.review > told else None
+
+    def _is_mixed(self, unrest: Unrest) -> bool:
+        """Whether objects from before the change are known to be left."""
+        return bool(np.mean(self._reviews < unrest.onset) > _NEARLY_GONE)
+
+    def _has_settled(self, unrest: Unrest) -> bool:
+        is_replaced = bool(np.mean(self._reviews <= unrest.told) <= _NEARLY_GONE)
+        return self._number >= unrest.earliest_end and (is_replaced or self.has_grown)
 
     def _has_changed(self) -> bool:
-        comparison, old, new = self._comparison, self._old, self._new
-        if any(comparison.change(name, _CHANGE_BAR) == "gained" for name in new if name not in old):
-            return True
-        # That the old attributes fade in a mixed window has been told.
-        return not self._is_mixed and (
-            any(comparison.change(name, _CHANGE_BAR) == "lost" for name in old if name not in new)
-            or has_fallen(comparison, _FALL_BAR)
-            or (bool(comparison.successors) and comparison.advantage.strength > _CHANGE_BAR)
+        """Since the reference was drawn."""
+        comparison = self._comparison
+        old, new = set(self._old), set(comparison.new.names)
+        changes = comparison.changes(_CHANGE_BAR, old ^ new)
+        return (
+            any((change == "gained") == (name in new) for name, change in changes.items())
+            or has_fallen(comparison, _CHANGE_BAR)
+            # `rough_drift` allows a substitute, but an answer cannot keep the one that has failed.
+            or (bool(comparison.successors) and self._is_far_behind())
         )
 
-    def _is_missing_attributes(self) -> bool:
-        return not set(self._old) <= set(self._reading.snapshot.names)
+    def _is_far_behind(self) -> bool:
+        comparison = self._comparison
+        return comparison.advantage.strength > _CHANGE_BAR and comparison.after.is_great(
+            comparison.advantage, comparison.new
+        )
 
-    def _next_unrest(self) -> Unrest:
-        unrest, number = self._watch.unrest, self._number
-        is_blind = self._reading.source.population is not None or (self._reviews == number).all()
-        end = number + _BLIND_REVIEWS * bool(is_blind)
-        if self._onset is None and unrest is not None and not self._has_settled:
-            return Unrest(unrest.told, end, unrest.onset)
-        return Unrest(number, end, self._onset.review if self._onset else 0)
+    def _with_new_causes(self, onset: int) -> list[str]:
+        """The answer, and what predicts the objects from after the change.
 
-    def _while_mixed(self) -> list[str]:
-        """The old answer with what clearly helps. What is to go shows only later."""
-        comparison, present = self._comparison, self._reading.snapshot.names
-        kept = [name for name in self._old if name in present and name not in comparison.successors]
-        joined = [
+        The earlier objects would drown that. They also keep the old attributes in use for now.
+        """
+        later = self._reading.part(np.flatnonzero(self._reviews >= onset))
+        if later.shortage is not None or set(later.selected) <= set(self._present):
+            return self._present
+        side = Side(later.snapshot.take(later.snapshot.drawn()), later.setting)
+        new, _ = in_terms_of(side, side.recipe(later.selected), self._present)
+        if side.lead(new, side.recipe(self._present)).strength < CLEAR:
+            return self._present
+        added = [
             name
-            for name in self._new
-            if name in kept
-            or name in comparison.successors.values()
-            or comparison.after.importance(comparison.recipes[1], name).strength > NOTICEABLE
+            for name in new.names
+            if name not in self._present and side.importance(new, name).strength > CLEAR
         ]
-        if set(joined) <= set(kept):
-            return kept
-        names = list(dict.fromkeys(joined + kept))
-        return names[: self._reading.setting.options.max_attributes]
+        return (added + self._present)[: later.setting.options.max_attributes]
 
-    def _followed_up(self) -> list[str]:
-        comparison, old = self._comparison, self._old
-        if self._is_mixed:
-            return self._while_mixed() if comparison.advantage.strength > CLEAR else old
-        if comparison.advantage.strength > NOTICEABLE and set(self._new) != set(old):
-            return list(self._new)
-        recipe = self.current.recipe(old)
+    def _followed_up(self, bar: float) -> list[str]:
+        """A fresh selection if it is better, or else the answer less what has lost its use."""
+        old, new = self._old, self._new
+        if self._comparison.advantage.strength > bar and set(new) != set(old):
+            return new
+        recipe = self.recipe
         for name in reversed(old):
-            if name not in self._new and self.current.importance(recipe, name).strength < _OF_USE:
+            if name not in new and self.current.importance(recipe, name).strength < _OF_USE:
                 recipe = recipe.replaced(name)
         return list(recipe.names)
 
@@ -148,5 +180,5 @@ class Inquiry:
         side, new = self.current, self._reading.selected
         if set(new) == set(self._old):
             return False
-        lead = side.lead(side.recipe(new), side.recipe(self._old))
+        lead = side.lead(side.recipe(new), self.recipe)
         return self._watch.reference_objects < _YOUNG or lead.strength > _CHANGE_BAR

@@ -39,7 +39,9 @@ class Watch:
     delta: float
     objects: int  # Of the whole source, at the last review.
     reviews: int = 0  # Those that found other objects than the one before.
+    digest: str = ""  # Of the objects at the last review.
     reference_objects: int = 0  # Of the whole source, when the reference was drawn.
+    reference_score: float = 0.0  # Of the answer, at that time.
     unrest: Unrest | None = None
     # A sample of the objects at the last change, and None until the first answer.
     reference: Snapshot | None = field(default=None, repr=False, compare=False)
@@ -91,5 +93,5 @@ class Watch:
 
 _PLAIN_FIELDS = (
     *("decision", "decision_kind", "attributes", "scores", "delta"),
-    *("objects", "reviews", "reference_objects"),
+    *("objects", "reviews", "digest", "reference_objects", "reference_score"),
 )

@@ -9,10 +9,10 @@ from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.decision_kind import with_decision_kind
-from duckrough.search.drift.arrivals import Arrivals, fingerprints
+from duckrough.search.drift.arrivals import Arrivals, digest, fingerprints
 from duckrough.search.drift.reading import FEWEST_OBJECTS, Reading, with_decision
 from duckrough.search.drift.side import Setting
-from duckrough.search.drift.verdict import Inquiry
+from duckrough.search.drift.verdict import Inquiry, Verdict
 from duckrough.search.drift.watch import Watch
 from duckrough.table.source import Source
 
@@ -53,10 +53,13 @@ def review(
         reading = _first_reading(source, setting)
         first = _first_watch(reading)
         if reading.shortage is not None:
-            return Review(first, False, [], [], f"No answer yet: it has {reading.shortage}.")
-        note = f"The first answer is {_listed(first.attributes)}, which scores {_score(first)}."
+            note = f"No answer yet, as the source has {reading.shortage}."
+            return Review(first, False, [], [], note)
+        note = (
+            f"The first answer is {_listed(first.attributes)}, and scores {first.scores[-1]:.3f}."
+        )
         return Review(first, False, first.attributes, [], note, is_first=True)
-    reading = Reading(source, setting)
+    reading = Reading.of(source, setting)
     reading.refuse_shortage("the source")
     return _later_review(_respelled(watch, source), reading)
 
@@ -64,17 +67,18 @@ def review(
 def _first_reading(source: Source, setting: Setting) -> Reading:
     """A few rows cannot tell what kind a decision is, nor that it is no decision at all."""
     if source.size < FEWEST_OBJECTS:
-        return Reading(source, setting)
+        return Reading.of(source, setting)
     options = with_decision_kind(source, setting.options, setting.workers)
-    return Reading(source, replace(setting, options=options))
+    return Reading.of(source, replace(setting, options=options))
 
 
 def _first_watch(reading: Reading) -> Watch:
-    options, objects = reading.setting.options, _objects(reading)
+    options, objects = reading.setting.options, reading.objects
     decision = reading.encoded.fit.decision.name
     if reading.shortage is not None:
         return Watch(decision, None, [], [0.0], options.delta, objects)
     snapshot, selection = reading.snapshot, reading.selection
+    prints = fingerprints(snapshot)
     return Watch(
         decision,
         options.decision_kind,
@@ -83,55 +87,77 @@ def _first_watch(reading: Reading) -> Watch:
         selection.delta,
         objects,
         reference_objects=objects,
+        reference_score=selection.scores[-1],
         reference=snapshot.take(snapshot.drawn()),
-        arrivals=Arrivals.of(fingerprints(snapshot), np.zeros(snapshot.size)),
+        digest=digest(snapshot, prints),
+        arrivals=Arrivals.of(prints, np.zeros(snapshot.size)),
     )
 
 
 def _later_review(watch: Watch, reading: Reading) -> Review:
-    assert watch.reference is not None and watch.arrivals is not None
-    snapshot, number, objects = reading.snapshot, watch.reviews + 1, _objects(reading)
+    assert watch.arrivals is not None
+    snapshot, number = reading.snapshot, watch.reviews + 1
     prints = fingerprints(snapshot)
+    summary = digest(snapshot, prints)
+    if summary == watch.digest:
+        note = f"No change: the rows are the same, and the answer is {_listed(watch.attributes)}."
+        return Review(replace(watch, objects=reading.objects), False, [], [], note)
     reviews = watch.arrivals.find(prints, number)
-    inquiry = Inquiry(watch, reading, reviews, objects)
+    inquiry = Inquiry(watch, reading, reviews)
     verdict = inquiry.verdict()
-    names, is_renewed = verdict.attributes, verdict.is_drifted or inquiry.has_grown
-    is_fresh = names == reading.selected
+    names = verdict.attributes
+    if is_same := names == watch.attributes:
+        scores, delta = inquiry.current.scores(names), watch.delta
+    else:
+        selection = reading.selection_of(names)
+        scores, delta = selection.scores, selection.delta
     following = replace(
         watch,
         attributes=names,
-        scores=reading.selection.scores if is_fresh else inquiry.current.scores(names),
-        delta=watch.delta if names == watch.attributes else reading.selection.delta,
-        objects=objects,
+        scores=scores,
+        delta=delta,
+        objects=reading.objects,
         reviews=number,
-        reference_objects=objects if is_renewed else watch.reference_objects,
+        digest=summary,
         unrest=verdict.unrest,
-        reference=snapshot.take(snapshot.drawn()) if is_renewed else watch.reference,
         arrivals=Arrivals.of(prints, reviews),
     )
+    if verdict.is_drifted or inquiry.has_grown:
+        following = replace(
+            following,
+            reference=inquiry.current.snapshot,
+            reference_objects=reading.objects,
+            reference_score=scores[-1],
+        )
     added = [name for name in names if name not in watch.attributes]
     removed = [name for name in watch.attributes if name not in names]
-    is_first = not verdict.is_drifted and bool(added or removed)
-    before, after = inquiry.scores
+    old_score = scores[-1] if is_same else inquiry.current.score(inquiry.recipe).value
+    note = _note(verdict, added, removed, (watch.reference_score, old_score, scores[-1]))
+    return Review(
+        following, verdict.is_drifted, added, removed, note, not (is_same or verdict.is_drifted)
+    )
+
+
+def _note(
+    verdict: Verdict, added: list[str], removed: list[str], scores: tuple[float, float, float]
+) -> str:
+    """`scores`: of the old answer at the last change, of the old answer now, and of the new one."""
+    before, after, new = (f"{round(score, 3) + 0:.3f}" for score in scores)
+    course, names = f"went from {before} to {after}", verdict.attributes
     changes = [
         f"{verb} {_listed(part)}" for verb, part in (("added", added), ("removed", removed)) if part
     ]
-    course = f"from {before:.3f} to {after:.3f}"
     if changes:
-        cause = "The source has grown" if is_first else "What predicts has changed"
-        note = (
-            f"{cause}: {'; '.join(changes)}; the score of the earlier answer went {course}, "
-            f"and the new answer scores {_score(following)}."
+        cause = "What predicts has changed" if verdict.is_drifted else "The source has grown"
+        ending = f"the new one scores {new}" if names else "no column predicts now"
+        return f"{cause}: {'; '.join(changes)}; the old answer's score {course}, and {ending}."
+    if verdict.is_drifted:
+        rows = f"the latest {verdict.latest:,} rows" if verdict.latest else "the rows"
+        return (
+            f"The answer, {_listed(names)}, predicts {rows} worse than the earlier ones: "
+            f"its score {course}, and no other column does better so far."
         )
-    elif verdict.is_drifted:
-        latest = f" on the latest {verdict.latest:,} rows" if verdict.latest else ""
-        note = (
-            f"The decision follows {_listed(names)} less than it did{latest}: the score of all "
-            f"rows went {course}, and no other column does better yet."
-        )
-    else:
-        note = f"No change: the answer is still {_listed(names)}, and its score went {course}."
-    return Review(following, verdict.is_drifted, added, removed, note, is_first)
+    return f"No change: the answer is still {_listed(names)}, and its score {course}."
 
 
 def _respelled(watch: Watch, source: Source) -> Watch:
@@ -150,15 +176,6 @@ def _respelled(watch: Watch, source: Source) -> Watch:
         attributes=[spelled(name) for name in watch.attributes],
         reference=replace(watch.reference, names=[spelled(name) for name in watch.reference.names]),
     )
-
-
-def _objects(reading: Reading) -> int:
-    population, rows = reading.source.population, reading.encoded.rows
-    return len(rows) if population is None else round(float(population.weights()[rows].sum()))
-
-
-def _score(watch: Watch) -> str:
-    return f"{watch.scores[-1]:.3f}"
 
 
 def _listed(names: Sequence[str]) -> str:

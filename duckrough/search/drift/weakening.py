@@ -14,6 +14,7 @@ from duckrough.search.drift.side import Estimate, Side
 from duckrough.search.selection.model import Prediction
 
 _FEWEST_OBJECTS = 40
+_DOUBT = 0.1
 _SIZE_STEP = 1.3  # From one group of latest objects that is tried to the next.
 _SCORE_LEFT, _SLOPE_LEFT, _ERROR_GROWTH = 0.8, 0.85, 2.0  # Lesser changes are not worth an alert.
 
@@ -65,13 +66,21 @@ def _is_fall(before: Estimate, after: Estimate, bar: float) -> bool:
 def _departure(prediction: Prediction, is_earlier: Array, is_later: Array) -> float:
     """How much less the later decisions follow the predictions, in standard errors, or else 0."""
     observed, estimates = prediction.response.observed, prediction.estimates
+    is_classes = prediction.response.is_classes
+    # In log odds, a class that is rarer than predicted counts as much as one that is commoner.
+    weights = (
+        np.log(estimates + _DOUBT * prediction.response.priors[:, None])
+        if is_classes
+        else estimates
+    )
     before, after = (
-        _slope(observed[:, part], estimates[:, part]) for part in (is_earlier, is_later)
+        _slope(observed[:, part], estimates[:, part], weights[:, part])
+        for part in (is_earlier, is_later)
     )
     strength = 0.0
     if after.value < _SLOPE_LEFT * before.value:
         strength = _difference(before, after, is_earlier, is_later)
-    if not prediction.response.is_classes:
+    if not is_classes:
         errors = np.abs(prediction.errors[0])
         before, after = Estimate.mean(errors[is_earlier]), Estimate.mean(errors[is_later])
         if after.value**2 > _ERROR_GROWTH * before.value**2:
@@ -79,14 +88,12 @@ def _departure(prediction: Prediction, is_earlier: Array, is_later: Array) -> fl
     return strength
 
 
-def _slope(observed: Array, estimates: Array) -> Estimate:
+def _slope(*values: Array) -> Estimate:
     """Of the decision on its prediction, which is about 1 where predictions hold."""
-    observed, estimates = (
-        item - item.mean(axis=1, keepdims=True) for item in (observed, estimates)
-    )
-    spread = max(float(np.vdot(estimates, estimates)), 1e-12)
-    slope = float(np.vdot(observed, estimates)) / spread
-    parts = ((observed - slope * estimates) * estimates).sum(axis=0)
+    observed, estimates, weights = (item - item.mean(axis=1, keepdims=True) for item in values)
+    spread = max(float(np.vdot(estimates, weights)), 1e-12)
+    slope = float(np.vdot(observed, weights)) / spread
+    parts = ((observed - slope * estimates) * weights).sum(axis=0)
     return Estimate(slope, float(np.linalg.norm(parts)) / spread)
 
 

@@ -1,0 +1,339 @@
+"""How often `rough_drift` and a tracked selection cry wolf, and how soon they tell a change.
+
+python -m benchmarks.drift [part ...] [--seed N] [--processes N]
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from multiprocessing import get_context
+from typing import Any, NamedTuple
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.data import available, load
+from benchmarks.harness import heading, row
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.search.analysis import Analysis
+from duckrough.search.decision_kind import with_decision_kind
+from duckrough.search.drift.report import drift_report
+from duckrough.search.drift.side import Setting
+from duckrough.search.drift.watching import Review, Watch, review, start
+from duckrough.table.columns import Column
+from duckrough.table.source import Source
+
+# {table: the rows of its window}
+WINDOWS = {
+    "business/attrition": 1000,
+    "business/churn": 2000,
+    "business/credit": 2000,
+    "business/flights": 5000,
+    "business/lending": 4000,
+    "numeric/ames": 1000,
+    "numeric/communities": 1000,
+    "numeric/grid_stability": 1000,
+    "numeric/power_plant": 3000,
+    "numeric/protein": 2000,
+    "magic": 1000,
+    "pendigits": 1000,
+    "shuttle": 5000,
+    "spambase": 1000,
+    "winequality_white": 1000,
+    "discrete/mushroom": 1000,
+}
+SMALL_TABLES = ["numeric/concrete", "numeric/airfoil", "wdbc", "heart", "credit_approval"]
+QUIET_NIGHTS, HALVINGS, LARGEST_HALF = 38, 10, 1500
+TURNOVER = 10  # The nights in which a window is replaced.
+SIZES, SHARES = (1000, 2500, 5000), (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
+WORKERS = Workers()
+
+Change = Callable[[pa.Table], pa.Table]
+
+
+@cache
+def table_of(name: str) -> pa.Table:
+    """With a column of noise, so that there is always one that does not predict."""
+    table = load(name)
+    random = np.random.default_rng(0)
+    table = table.take(random.permutation(len(table))[:60_000]).combine_chunks()
+    return table.add_column(0, "spare", pa.array(random.random(len(table))))
+
+
+@cache
+def types_of(schema: pa.Schema) -> list[str]:
+    return [str(kind) for kind in duckdb.from_arrow(schema.empty_table()).types]
+
+
+def source_of(table: pa.Table) -> Source:
+    columns = zip(table.column_names, types_of(table.schema), table.columns, strict=True)
+    return Source([Column(name, kind, cells.combine_chunks()) for name, kind, cells in columns])
+
+
+def numbers(table: pa.Table, name: str) -> Array:
+    return np.asarray(table[name].cast(pa.float64()).to_numpy(), float)
+
+
+def with_column(table: pa.Table, name: str, cells: Any) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, [cells])
+
+
+class Stream:
+    """A tracked window. Each night its oldest tenth gives way to rows that are not in it."""
+
+    def __init__(self, table: pa.Table, size: int, seed: int) -> None:
+        self.table, self.random = table, np.random.default_rng([seed, size, len(table)])
+        self.options = Options(decision=table.column_names[-1])
+        self._rows = self.random.permutation(len(table))[:size]
+        self.window = table.take(self._rows)
+        self.watch: Watch = start(source_of(self.window), self.options, False, WORKERS)
+
+    def nights(
+        self, count: int, table: pa.Table | None = None, weights: Array | None = None
+    ) -> Iterator[Review]:
+        """The new rows may come from a changed table, and be drawn with weights."""
+        table, step = self.table if table is None else table, len(self._rows) // TURNOVER
+        for _ in range(count):
+            chances = np.ones(len(table)) if weights is None else weights.copy()
+            chances[self._rows] = 0
+            new = self.random.choice(len(table), step, False, chances / chances.sum())
+            self._rows = np.append(self._rows[step:], new)
+            self.window = pa.concat_tables([self.window.slice(step), table.take(new)])
+            found = review(self.watch, source_of(self.window), self.options, False, WORKERS)
+            self.watch = found.watch
+            yield found
+
+    def measured(self, is_selected: bool) -> list[str]:
+        """The numeric columns with many values, in the answer or outside it."""
+        table, chosen = self.table, self.watch.attributes
+        return [
+            name
+            for name in (chosen if is_selected else table.column_names[:-1])
+            if (name in chosen) == is_selected
+            and (pa.types.is_floating(table[name].type) or pa.types.is_integer(table[name].type))
+            and not table[name].null_count
+            and np.unique(numbers(table, name), return_counts=True)[1].max() < len(table) / 4
+        ]
+
+    def outsider(self) -> str:
+        """A column that is not in the answer, and no substitute for one that is."""
+
+        def ranks(name: str) -> Array:
+            return np.unique(numbers(self.table, name), return_inverse=True)[1]
+
+        insiders = [ranks(name) for name in self.measured(True)]
+        names = [
+            name
+            for name in self.measured(False)
+            if all(abs(np.corrcoef(ranks(name), other)[0, 1]) < 0.5 for other in insiders)
+        ]
+        return str(self.random.choice(names))
+
+
+def decided_by(table: pa.Table, name: str, share: float, random: np.random.Generator) -> pa.Table:
+    """A share of the rows exchange their decisions, so that those rise with a column."""
+    decision, rows = table.column_names[-1], np.arange(len(table))
+    ranks = np.unique(table[decision].to_numpy(zero_copy_only=False), return_inverse=True)[1]
+    drawn = random.permutation(len(table))[: round(share * len(table))]
+    by_column = drawn[np.argsort(numbers(table, name)[drawn], kind="stable")]
+    rows[by_column] = drawn[np.argsort(ranks[drawn], kind="stable")]
+    return with_column(table, decision, table[decision].take(rows).combine_chunks())
+
+
+def shuffled(table: pa.Table, name: str, random: np.random.Generator) -> pa.Table:
+    return with_column(
+        table, name, table[name].take(random.permutation(len(table))).combine_chunks()
+    )
+
+
+def fresh_selection(window: pa.Table, options: Options) -> list[str]:
+    source = source_of(window)
+    analysis = Analysis(source, with_decision_kind(source, options, WORKERS), WORKERS)
+    return analysis.names(analysis.select(has_delta=False).attributes)
+
+
+def changes(baseline: pa.Table, table: pa.Table) -> dict[str, str]:
+    setting = Setting(Options(decision=table.column_names[-1]), False, WORKERS)
+    report = drift_report(source_of(baseline), source_of(table), setting)
+    return {item.attribute: item.change for item in report.findings if item.change}
+
+
+def quiet(name: str, seed: int) -> tuple[int, float]:
+    """The alerts, and the CPU time of a review over that of a selection."""
+    stream = Stream(table_of(name), WINDOWS[name], seed)
+    alerts, reviewing, selecting = 0, 0.0, 0.0
+    for night in range(QUIET_NIGHTS):
+        started = time.process_time()
+        alerts += next(stream.nights(1)).is_drifted
+        if night % 8 == 7:
+            reviewed = time.process_time()
+            fresh_selection(stream.window, stream.options)
+            reviewing += reviewed - started
+            selecting += time.process_time() - reviewed
+    return alerts, reviewing / selecting
+
+
+def halves(name: str, seed: int) -> int:
+    table, random, found = table_of(name), np.random.default_rng(seed), 0
+    size = min(len(table) // 2, LARGEST_HALF)
+    for _ in range(HALVINGS):
+        rows = random.permutation(len(table))
+        found += bool(changes(table.take(rows[:size]), table.take(rows[size : 2 * size])))
+    return found
+
+
+class Planted(NamedTuple):
+    night: int | None  # Of the alert that told it.
+    alerts: int
+    dead: int  # Columns of the last answer, besides the one that decides.
+    dead_if_fresh: int
+
+
+def planted(name: str, seed: int, has_cause: bool) -> Planted:
+    stream = Stream(table_of(name), WINDOWS[name], seed)
+    table, cause = stream.table, stream.outsider() if has_cause else None
+    if cause is None:
+        table = shuffled(table, table.column_names[-1], stream.random)
+    else:
+        table = decided_by(table, cause, 1.0, stream.random)
+    reviews = list(stream.nights(TURNOVER, table))
+    told = (
+        night
+        for night, found in enumerate(reviews, 1)
+        if found.is_drifted and (cause is None or cause in found.added)
+    )
+    return Planted(
+        next(told, None),
+        sum(found.is_drifted for found in reviews),
+        len(set(stream.watch.attributes) - {cause}),
+        len(set(fresh_selection(stream.window, stream.options)) - {cause}),
+    )
+
+
+def harmless(name: str, seed: int) -> tuple[int, int] | None:
+    """The alerts while distributions move, and while a copy takes over."""
+    table, size = table_of(name), WINDOWS[name]
+    stream = Stream(table, size, seed)
+    if not stream.measured(True):
+        return None
+    leader, other = stream.measured(True)[0], stream.outsider()
+    values = numbers(table, leader)
+    table = with_column(with_column(table, other, numbers(table, other)), leader, values)
+
+    # An unused column changes its unit, and the best one's high values get three times as common.
+    stream = Stream(table, size, seed)
+    moved = with_column(table, other, 3 * numbers(table, other) + 100)
+    weights = np.where(values > np.median(values), 3.0, 1.0)
+    by_moves = sum(found.is_drifted for found in stream.nights(TURNOVER, moved, weights))
+
+    # The best column gets a noisy copy. Then the two change places.
+    noisy = values + stream.random.normal(size=len(table)) * _spread(values) / 20
+    stream = Stream(table.add_column(0, "copy", [noisy]), size, seed)
+    swapped = with_column(table, leader, noisy).add_column(0, "copy", [values])
+    return by_moves, sum(found.is_drifted for found in stream.nights(TURNOVER, swapped))
+
+
+def _spread(values: Array) -> float:
+    low, high = np.quantile(values, [0.16, 0.84])
+    return float(high - low) / 2
+
+
+def smallest(name: str, seed: int, size: int) -> float:
+    """The least share of rows that another column must decide for `rough_drift` to name it."""
+    table, random = table_of(name), np.random.default_rng(seed)
+    rows = random.permutation(len(table))
+    baseline, later = table.take(rows[:size]), table.take(rows[size : 2 * size])
+    low, high = 0, len(SHARES)
+    while low < high:
+        middle = (low + high) // 2
+        found = changes(baseline, decided_by(later, "spare", SHARES[middle], random))
+        low, high = (low, middle) if found.get("spare") == "gained" else (middle + 1, high)
+    return SHARES[low] if low < len(SHARES) else np.inf
+
+
+@dataclass(frozen=True)
+class Run:
+    pool: ProcessPoolExecutor
+    seed: int
+
+    def each(self, case: Callable[..., Any], names: Sequence[str], **given: Any) -> dict[str, Any]:
+        names = available(list(names))
+        results = self.pool.map(partial(case, seed=self.seed, **given), names)
+        return dict(zip(names, results, strict=True))
+
+
+def report_quiet(run: Run) -> None:
+    results = run.each(quiet, list(WINDOWS))
+    heading("Nothing changes", "Table", "Window", "Nights", "Alerts", "Review / selection")
+    for name, (alerts, cost) in results.items():
+        row(name, WINDOWS[name], QUIET_NIGHTS, alerts, cost)
+    alerts, costs = zip(*results.values(), strict=True)
+    print(f"\n{sum(alerts)} alerts in {QUIET_NIGHTS * len(results)} nights (goal: 1 in 300).")
+    print(f"A review costs {np.median(costs):.2f} selections, {max(costs):.2f} at most (goal: 2).")
+
+
+def report_halves(run: Run) -> None:
+    results = run.each(halves, [*WINDOWS, *SMALL_TABLES])
+    total, calls = sum(results.values()), HALVINGS * len(results)
+    print(f"\nRandom halves show a change in {total} of {calls} calls (goal: 1 in 100).")
+    print("".join(f"{name}: {count}\n" for name, count in results.items() if count), end="")
+
+
+def report_planted(run: Run) -> None:
+    for title, has_cause in (("Another column decides", True), ("Nothing predicts", False)):
+        results = run.each(planted, list(WINDOWS), has_cause=has_cause)
+        heading(title, "Table", "Told on night", "Alerts", "Dead columns", "In a fresh selection")
+        for name, result in results.items():
+            row(name, *result)
+        soon = sum((item.night or TURNOVER) <= 3 for item in results.values())
+        clean = sum(not item.dead for item in results.values())
+        print(f"\nOf {len(results)}, {soon} are told within three nights (goal: all),")
+        print(f"and {clean} have no dead column once the window has passed (goal: all).")
+
+
+def report_harmless(run: Run) -> None:
+    results = {name: item for name, item in run.each(harmless, list(WINDOWS)).items() if item}
+    heading("Alerts in ten nights (goal: none)", "Table", "Distributions move", "A copy takes over")
+    for name, result in results.items():
+        row(name, *result)
+
+
+def report_smallest(run: Run) -> None:
+    names = ["business/flights", "numeric/protein", "magic"]
+    results = [run.each(smallest, names, size=size) for size in SIZES]
+    title = "The least share of rows that another column must decide"
+    heading(title, "Table", *(f"{size:,} rows" for size in SIZES))
+    for name in names:
+        row(name, *(f"{shares[name]:.0%}" for shares in results))
+
+
+PARTS = {
+    "quiet": report_quiet,
+    "halves": report_halves,
+    "planted": report_planted,
+    "harmless": report_harmless,
+    "smallest": report_smallest,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--processes", type=int, default=2)
+    arguments = parser.parse_args()
+    if not available(list(WINDOWS)):
+        return
+    with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
+        for part in arguments.parts or PARTS:
+            PARTS[part](Run(pool, arguments.seed))
+
+
+if __name__ == "__main__":
+    main()

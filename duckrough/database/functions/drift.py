@@ -1,0 +1,55 @@
+"""Whether the attributes that predict have changed."""
+
+import pyarrow as pa
+
+from duckrough.database.bridge.requests import Request
+from duckrough.database.bridge.results import Columns
+from duckrough.database.functions.declaration import (
+    REAL,
+    TABLE_OPTIONS,
+    TEXT,
+    accepting,
+    function,
+    unset,
+)
+from duckrough.errors import RoughError
+from duckrough.search.drift.report import drift_report
+from duckrough.search.drift.side import Setting
+
+
+@function(
+    "Which attributes have gained or lost their use in predicting, against a baseline.",
+    "pool",
+    accepting(
+        f"{TABLE_OPTIONS} baseline delta metric max_attributes sample seed decision_kind",
+        unset("delta", "The radius of a neighbourhood. Chosen when not given."),
+        unset("sample", "Search on this many objects. Chosen when not given."),
+    ),
+    pa.schema(
+        {"attribute": TEXT, "change": TEXT}
+        | dict.fromkeys(("before", "after", "strength", "score_before", "score_after"), REAL)
+        | {"score_strength": REAL, "note": TEXT, "decision": TEXT}
+    ),
+)
+def drift(request: Request) -> Columns:
+    baseline = request.second("baseline")
+    if baseline is None:
+        raise RoughError(
+            "nothing to compare with; name the earlier rows, as in baseline := 'last_month'"
+        )
+    has_delta = request.value("options")["delta"] is not None
+    setting = Setting(request.options, has_delta, request.workers)
+    report = drift_report(baseline.source, request.source, setting)
+    findings, scores = report.findings, report.scores
+    return {
+        "attribute": [item.attribute for item in findings],
+        "change": [item.change for item in findings],
+        "before": [item.shift.before.value for item in findings],
+        "after": [item.shift.after.value for item in findings],
+        "strength": [item.shift.strength for item in findings],
+        "score_before": scores.before.value,
+        "score_after": scores.after.value,
+        "score_strength": scores.strength,
+        "note": [item.note for item in findings],
+        "decision": report.decision,
+    }
