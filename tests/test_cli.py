@@ -51,11 +51,12 @@ def test_every_function_is_a_command_and_readers_leave_the_file_alone(run, tmp_p
     ):
         if name == "track":
             continue
-        status, output, errors = run(name, "t", "--db", "plant.duckdb", "--format", "json")
+        words, more = (["--baseline", "t"], ", baseline := 't'") if name == "drift" else ([], "")
+        status, output, errors = run(name, "t", *words, "--db", "plant.duckdb", "--format", "json")
         assert (status, errors) == (0, "")
         assert list(json.loads(output)[0]) == function.columns.names
         if function.reads != "name":
-            assert run("sql", f"FROM rough_{name}('t')", "--db", "plant.duckdb")[0] == 0
+            assert run("sql", f"FROM rough_{name}('t'{more})", "--db", "plant.duckdb")[0] == 0
             assert (tmp_path / "plant.duckdb").read_bytes() == before
         assert "example:" in run(name, "--help")[1]
 
