@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel bench clean
+# A .venv whose making was cut short, or whose Python has gone, has no pip that runs.
+VENV_IF_BROKEN := $(shell $(BIN)/python -m pip --version >/dev/null 2>&1 || echo venv)
+
+.PHONY: demo test lint wheel bench clean venv
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py
@@ -24,13 +27,14 @@ bench: .venv/.dev
 clean:
 	rm -rf .venv build dist *.egg-info
 
-$(BIN)/python:
+venv:
+	rm -f $(BIN)/python* .venv/.runtime .venv/.dev
 	$(PYTHON) -m venv .venv
 
-.venv/.runtime: pyproject.toml | $(BIN)/python
+.venv/.runtime: pyproject.toml $(VENV_IF_BROKEN)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
+.venv/.dev: pyproject.toml $(VENV_IF_BROKEN)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.runtime
