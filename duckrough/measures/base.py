@@ -60,6 +60,10 @@ class Measure(ABC):
             self._merits[key] = self._evaluate(attributes)
         return self._merits[key]
 
+    def steps(self, attributes: Sequence[int]) -> list[float]:
+        """The merit of no attribute, of the first, of the first two, and so on."""
+        return [self.merit(attributes[:length]) for length in range(len(attributes) + 1)]
+
     def remember(self, attributes: Sequence[int], merit: float) -> None:
         self._merits[frozenset(attributes)] = merit
 
@@ -67,7 +71,7 @@ class Measure(ABC):
         return frozenset(attributes) in self._merits
 
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
-        """The best candidate, and the earliest of equals."""
+        """The best candidate, and the earliest of equals. They are all the other attributes."""
         merits = self.additions(chosen, candidates)
         top = max(merits) - self.slack
         best, merit = next(pair for pair in zip(candidates, merits, strict=True) if pair[1] >= top)

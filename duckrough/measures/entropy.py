@@ -20,7 +20,8 @@ class Entropy(Measure):
 
     def __init__(self, space: Space, options: Options) -> None:
         super().__init__(space, options)
-        self._conflicts = Conflicts(space, options.max_attributes or self.table.width)
+        width = self.table.width
+        self._conflicts = Conflicts(space, min(options.max_attributes or width, width))
 
     @staticmethod
     def merit_of_counts(neighbors: Array, same_class: Array, beta: float) -> int:
@@ -34,16 +35,15 @@ class Entropy(Measure):
         return [self.merit([*chosen, candidate]) for candidate in candidates]
 
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
-        """Bound every candidate from below, and count exactly only those that can still win."""
-        bounds = self._conflicts.lower_bounds(chosen, candidates)
-        best = (self.table.enemy_pairs + 1, 0)
-        for position in np.argsort(bounds, kind="stable"):
-            candidate = candidates[position]
-            if (bounds[position], candidate) > best:
-                break
-            best = min(best, (self._conflicts.count([*chosen, candidate]), candidate))
-        self.remember([*chosen, best[1]], -2 * best[0])
-        return best[1]
+        return self._conflicts.best_addition(chosen)
+
+    def steps(self, attributes: Sequence[int]) -> list[float]:
+        self._conflicts.count_steps(attributes)
+        return super().steps(attributes)
+
+    def remember(self, attributes: Sequence[int], merit: float) -> None:
+        super().remember(attributes, merit)
+        self._conflicts.remember(attributes, int(-merit) // 2)
 
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
         """Stop as soon as dropping the attribute has brought back too many conflicts."""

@@ -203,15 +203,9 @@ def magnitude(typing: Any, lanes: Any) -> Any:
     return lanes(lanes), lower
 
 
-def inverse_root_guess(typing: Any, lanes: Any) -> Any:
-    """Halve the exponent and negate it."""
-
+def square_root(typing: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
-        halved = builder.lshr(raw, _repeat(builder, _INT32(1)))
-        return builder.bitcast(
-            builder.sub(_repeat(builder, _INT32(0x5F3759DF)), halved), args[0].type
-        )
+        return _call_llvm(builder, "sqrt", args[0].type, args[0])
 
     return lanes(lanes), lower
 

@@ -26,8 +26,7 @@ lane_numbers = primitive("lane_numbers")
 larger = primitive("larger")
 smaller = primitive("smaller")
 magnitude = primitive("magnitude")
-# 1 / sqrt(x) within 4%, for positive float32 lanes.
-inverse_root_guess = primitive("inverse_root_guess")
+square_root = primitive("square_root")
 # (lanes, factor, term) and (total, term), fused where the CPU can.
 multiply_add = primitive("multiply_add")
 add_square = primitive("add_square")

@@ -103,12 +103,10 @@ def prune(problems: Sequence[Problem], chosen: Sequence[int], keep: Sequence[int
 def describe(problems: Sequence[Problem], chosen: Sequence[int]) -> Reduct:
     """Score each step of an answer, as the mean over the problems."""
     problems[0].workers.stage = "scoring"
-
-    def mean_score(attributes: Sequence[int]) -> float:
-        return sum(problem.score(attributes) for problem in problems) / len(problems)
-
-    scores = [mean_score(chosen[:length]) for length in range(len(chosen) + 1)]
-    return Reduct(list(chosen), scores, mean_score(range(problems[0].table.width)))
+    steps = [map(problem.measure.score, problem.measure.steps(chosen)) for problem in problems]
+    scores = [sum(step) / len(problems) for step in zip(*steps, strict=True)]
+    full = sum(problem.score(range(problem.table.width)) for problem in problems)
+    return Reduct(list(chosen), scores, full / len(problems))
 
 
 def exact_reduct(problem: Problem, keep: Sequence[int] = ()) -> Reduct:

@@ -5,17 +5,6 @@ import itertools
 import numpy as np
 import pytest
 
-from duckrough.granulation.conflicts import counter as conflicts
-from duckrough.granulation.conflicts import lookahead
-from duckrough.granulation.conflicts.cells import cell_bounds, make_cells
-from duckrough.granulation.conflicts.conflict_list import ConflictList
-from duckrough.granulation.conflicts.lower_bounds import Bounds
-from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import make_tiles
-from duckrough.granulation.scans.tile_scan import TileScan
-from duckrough.runtime.workers import Workers
-from duckrough.table.encoded import DecisionTable
-from duckrough.table.target import Classes
 from tests import naive
 from tests.support import Case, attributes, call, column, create, random_case
 
@@ -68,22 +57,6 @@ def test_matches_brute_force_over_several_groups_of_tiles(con, seed, setting):
     case.columns = dict(list(case.columns.items())[:4])
     case.options["delta"] = 0.15
     check_reduct(con, case, **setting)
-
-
-@pytest.mark.parametrize(
-    "path", ["tiles", "fused", "cells", "list", "look ahead", "look ahead, too many to keep"]
-)
-@pytest.mark.parametrize("seed", range(200, 216))
-def test_each_way_to_bound_candidates(con, monkeypatch, seed, path):
-    """Large tables choose among these by cost. Here each is forced on a small one."""
-    monkeypatch.setattr(conflicts.Conflicts, "_is_worth_listing", lambda *_: path == "list")
-    monkeypatch.setattr(conflicts.Conflicts, "_is_worth_cells", lambda *_: path == "cells")
-    monkeypatch.setattr(conflicts.Conflicts, "_is_worth_looking_ahead", lambda *_: "ahead" in path)
-    monkeypatch.setattr(conflicts.Conflicts, "_expects_bounds_by_tiles", lambda *_: path == "fused")
-    monkeypatch.setattr(conflicts, "LIST_BUDGET", 50 if "too many" in path else 5000)
-    monkeypatch.setattr(conflicts, "_CELL_SIDES", (2, 0))
-    monkeypatch.setattr(lookahead, "_THINNING", 32)
-    check_reduct(con, random_case(seed, sizes=[450]))
 
 
 @pytest.mark.parametrize("measure", naive.MEASURES[:5])
@@ -156,45 +129,3 @@ def test_pairs_that_float32_cannot_tell_apart(con):
     create(con, {**columns, "class": [0] * 100 + [1] * 100})
     assert len(call(con, "neighbors", scale="none", delta=1)) == 75
     check_reduct(con, Case(columns, [0] * 100 + [1] * 100, {"scale": "none", "delta": 1}))
-
-
-@pytest.mark.parametrize("seed", range(500, 524))
-def test_no_bound_exceeds_its_count(con, seed):
-    """A bound that is too high would only rarely change a winner, so check them all."""
-    case = random_case(seed, sizes=[450])
-    brute = case.load(con)
-    values = np.array([brute.values[name] for name in brute.names])
-    categorical = np.array([name not in brute.numeric for name in brute.names])
-    classes, labels = np.unique(brute.labels, return_inverse=True)
-    table = DecisionTable(
-        brute.names,
-        values,
-        categorical,
-        values[:, 0],
-        Classes(labels.astype(np.int32), list(classes)),
-        brute.missing == "match",
-    )
-    everything = range(table.width)
-    with Workers(2) as workers:
-        space = Space(table, brute.delta, brute.metric, workers)
-        for chosen in ([], [0], [0, 1])[: table.width]:
-            others = [item for item in everything if item not in chosen]
-            scan = TileScan(space, chosen, make_tiles(space, chosen))
-            listed = ConflictList(space, tuple(chosen), scan.list(scan.count()))
-            by_tiles, counted = Bounds(space).from_tiles(scan, others, counting=True)
-            assert counted.total == brute.conflicts([brute.names[item] for item in chosen])
-            assert (counted.by_tile == scan.count().by_tile).all()
-            bounds = [
-                by_tiles,
-                Bounds(space).from_tiles(scan, others)[0],
-                Bounds(space).from_list(listed)[others],
-                *(
-                    cell_bounds(scan, make_cells(scan, side), Bounds(space).grid, others)
-                    for side in (0, 0.5, 5)
-                ),
-            ]
-            counts = [
-                brute.conflicts([brute.names[item] for item in [*chosen, other]])
-                for other in others
-            ]
-            assert (np.array(bounds) <= counts).all()

@@ -34,6 +34,13 @@ class Ruler(NamedTuple):
 
 
 @inlined
+def shortened(ruler: Ruler, count: int) -> Ruler:
+    """The ruler on its first attributes. Margins that hold for more attributes hold for fewer."""
+    values, categorical, attributes, match_missing, limit, norm, sure, maybe = ruler
+    return Ruler(values, categorical, attributes[:count], match_missing, limit, norm, sure, maybe)
+
+
+@inlined
 def exact_gap(ruler: Ruler, attribute: int, first: int, second: int) -> float:
     x, y = ruler.values[attribute, first], ruler.values[attribute, second]
     if x == y:

@@ -13,13 +13,7 @@ from duckrough.granulation.geometry.reach import (
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied
-from duckrough.granulation.scans.probes import (
-    BATCH,
-    Probes,
-    collect_probes,
-    live_probes,
-    measure_probes,
-)
+from duckrough.granulation.scans.probes import BATCH, Probes, collect_probes, measure_probes
 from duckrough.granulation.scans.tile_scan import BLOCK
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
@@ -136,15 +130,11 @@ def _meet(
             whole &= whole - 1
     found = repeat(np.int32(whole_probes))
     for start in range(0, count, BATCH):
-        size = min(count - start, BATCH)
-        measure_probes(own, tile, others, ruler, probes, start, size)
-        live = live_probes(probes, size, ruler.maybe)
-        while live:
-            index = lowest_bit(live)
-            live &= live - 1
+        live = measure_probes(own, tile, others, ruler, probes, start, count)
+        for index in range(live):
             distance, place = (
-                load(probes.distances, (index,)),
-                int(item(probes.places, start + index)),
+                load(probes.batch.distances, (index,)),
+                int(item(probes.batch.places, index)),
             )
             found, hits = tally(found, distance <= ruler.sure), bits(distance <= ruler.sure)
             doubtful = bits(distance <= ruler.maybe) ^ hits

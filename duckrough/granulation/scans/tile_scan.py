@@ -1,99 +1,92 @@
-"""Counts and lists pairs of neighbours: all of them, or only the conflicts."""
+"""Counts pairs of neighbours, all or only the conflicts, and keeps a share of them on the way."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import (
-    box_distances,
-    is_small,
-    near_tiles,
-    neighbor_bits,
-    tiles_between,
-)
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
+from duckrough.granulation.geometry.reach import box_distances, is_small, near_tiles, tiles_between
+from duckrough.granulation.geometry.ruler import Ruler, shortened
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles
+from duckrough.granulation.scans.draws import Draw, new_draw, passes_over
+from duckrough.granulation.scans.further_rounds import Rounds, count_rounds, make_rounds
+from duckrough.granulation.scans.kept_pairs import (
+    PairBuffer,
+    draw_batch,
+    draw_whole,
+    empty_pairs,
+    join_pairs,
+    keep_batch,
+)
 from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
     collect_probes,
-    count_measured,
-    live_probes,
+    count_batch,
     measure_probes,
 )
-from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import (
-    WIDTH,
-    bits,
-    count_bits,
-    item,
-    load,
-    lowest_bit,
-)
+from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, lowest_bit
 
 # This many tiles meet each group in turn, while the group is in the cache.
 BLOCK = 8
 
-
-class PairBuffer(NamedTuple):
-    """Part of a list of pairs, with their float32 distances."""
-
-    first: Array
-    second: Array
-    distance: Array
-    size: int
-
-
-class TileTotals(NamedTuple):
-    by_tile: Array
-    tested: int  # Pairs that the boxes could not decide.
-
-    @property
-    def total(self) -> int:
-        return int(self.by_tile.sum())
-
-    def by_block(self, blocks: Array) -> Array:
-        sizes: Array = self.by_tile[blocks[:, None] + np.arange(BLOCK)].sum(axis=1)
-        return sizes
-
-
-class BlockTotals(NamedTuple):
-    by_tile: Array  # [block of the part, tile in block]
-    tested: int
+_CHUNK = 65_536  # The kernel hands over its pairs once it has kept this many.
 
 
 class Partners(NamedTuple):
-    """Which tiles each tile meets."""
+    first: Array  # [tile]: it meets the tiles from this one on
+    short: Array  # [group]: the bits of its tiles that have spare lanes
 
-    first: Array  # [tile]: from this one on
-    masks: Array  # [tile]: and in each group only these
+
+class _Sweep(NamedTuple):
+    """All that a part of a scan needs."""
+
+    tiles: Tiles
+    ruler: Ruler
+    rounds: Rounds
+    partners: Partners
+    blocks: Array  # The first tile of each.
+
+
+class Totals(NamedTuple):
+    by_block: Array
+    by_contender: Array
+    tested: int  # Pairs that the boxes could not decide.
+    kept: list[PairBuffer]
+
+    @property
+    def total(self) -> int:
+        return int(self.by_block.sum())
 
 
 class TileScan:
-    """Meets each pair of objects in different classes once, or else in different tiles."""
+    """Meets each pair of objects in different classes once, or else in different tiles.
+
+    `rounds` are the contenders of further rounds. With them, the pairs that it keeps are those
+    that are left after each round's first.
+    """
 
     def __init__(
-        self, space: Space, attributes: Sequence[int], tiles: Tiles, conflicts: bool = True
+        self,
+        space: Space,
+        attributes: Sequence[int],
+        tiles: Tiles,
+        conflicts: bool = True,
+        rounds: Sequence[Sequence[int]] = (),
     ) -> None:
-        self.space, self.attributes, self.tiles = space, tuple(attributes), tiles
-        self.ruler = space.ruler(attributes)
-        count = len(tiles.sizes)
+        self.space, self.tiles = space, tiles
+        self.attributes = (*attributes, *(contenders[0] for contenders in rounds))
+        further, count = make_rounds(space, tiles, rounds), len(tiles.sizes)
+        self.ruler = space.ruler(self.attributes, further.contenders.tolist())
         first = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
-        self.partners = Partners(first, np.full(count, -1))
         self.blocks = np.arange(0, np.searchsorted(first, count), BLOCK)
-
-    def thinned(self, factor: int) -> "TileScan":
-        """A scan of an even share of the pairs of tiles. The factor is at least 32."""
-        slots = np.arange(len(self.tiles.sizes)) * 13 % factor
-        thinned = copy(self)
-        thinned.partners = self.partners._replace(
-            masks=np.where(slots < WIDTH, 1 << slots % WIDTH, 0)
-        )
-        return thinned
+        short = np.zeros(len(tiles.low) * WIDTH, bool)
+        short[:count] = tiles.sizes < WIDTH
+        self.partners = Partners(first, np.packbits(short, bitorder="little").view("<u4"))
+        self._sweep = _Sweep(tiles, self.ruler, further, self.partners, self.blocks)
 
     def parts(self, cycles_per_probe: float, blocks: Array) -> int:
         probes = (len(self.tiles.sizes) - self.partners.first[blocks]).sum() * BLOCK * WIDTH
@@ -103,174 +96,119 @@ class TileScan:
         self,
         blocks: Array | None = None,
         watch: Callable[[int], None] | None = None,
-    ) -> TileTotals:
-        """Count the pairs of some blocks, or of all.
+        rate: float = 0.0,
+    ) -> Totals:
+        """Count the pairs of some blocks, or of all, and keep each with the chance `rate`.
 
         `watch` is told the running total, and may raise.
         """
-        blocks = self.blocks if blocks is None else blocks
-        parts = self.parts(8 + 3 * len(self.attributes), blocks)
-        results: dict[int, BlockTotals] = {}
-        found = 0
+        sweep = self._sweep if blocks is None else self._sweep._replace(blocks=blocks)
+        by_block, tested = np.zeros(len(sweep.blocks), np.int64), 0
+        by_contender = np.zeros_like(sweep.rounds.contenders)
+        parts = self.parts(8 + 3 * len(self.attributes) + 2 * len(by_contender), sweep.blocks)
+        kept: list[PairBuffer] = []
 
-        def collect(part: int, result: BlockTotals) -> None:
-            nonlocal found
-            results[part] = result
+        def collect(part: int, result: Totals) -> None:
+            nonlocal tested
+            by_block[part::parts] = result.by_block
+            by_contender[:] += result.by_contender
+            tested += result.tested
+            kept.extend(result.kept)
             if watch is not None:
-                found += int(result.by_tile.sum())
-                watch(found)
+                watch(int(by_block.sum()))
 
-        shared = (self.tiles, self.ruler, self.partners, blocks)
-        self.space.workers.scan(_count_part, shared, parts, collect)
-        return self.join_counts([results[part] for part in range(parts)], blocks)
+        self.space.workers.scan(_count_part, (sweep, rate), parts, collect)
+        return Totals(by_block, by_contender, tested, kept)
 
-    def join_counts(self, parts: Sequence[BlockTotals], blocks: Array) -> TileTotals:
-        by_tile = np.zeros(len(self.tiles.sizes) + BLOCK, np.int64)
-        for part, counts in enumerate(parts):
-            by_tile[blocks[part :: len(parts), None] + np.arange(BLOCK)] = counts.by_tile
-        return TileTotals(by_tile, sum(counts.tested for counts in parts))
-
-    def list(self, counts: TileTotals) -> list[PairBuffer]:
-        """The pairs that `count` found."""
-        sizes = counts.by_block(self.blocks)
-        shared = (self.tiles, self.ruler, self.partners, self.blocks[sizes > 0], sizes[sizes > 0])
-        parts = self.parts(12 + 3 * len(self.attributes), self.blocks[sizes > 0])
-        return self.space.workers.gather(_list_part, shared, parts)
+    def list(self, counts: Totals) -> list[PairBuffer]:
+        """The pairs that a count of all blocks found."""
+        return self.count(self.blocks[counts.by_block > 0], rate=1).kept
 
 
-def _count_part(
-    tiles: Tiles,
-    ruler: Ruler,
-    partners: Partners,
-    blocks: Array,
-    part: int,
-    parts: int,
-) -> BlockTotals:
-    own = blocks[part::parts].copy()
-    counts = np.zeros((len(own), BLOCK), np.int64)
-    return BlockTotals(counts, _count_pairs(tiles, ruler, partners, own, Probes.allocate(), counts))
-
-
-def empty_pairs(size: int) -> PairBuffer:
-    """With room at the end, as kernels read and write several pairs at a time."""
-    first, second, distance = aligned_empty((3, size + WIDTH), np.int32)
-    return PairBuffer(first, second, distance.view(np.float32), size)
-
-
-def _list_part(
-    tiles: Tiles,
-    ruler: Ruler,
-    partners: Partners,
-    blocks: Array,
-    sizes: Array,
-    part: int,
-    parts: int,
-) -> PairBuffer:
-    return list_blocks(
-        tiles, ruler, partners, blocks[part::parts].copy(), int(sizes[part::parts].sum())
-    )
-
-
-def list_blocks(
-    tiles: Tiles, ruler: Ruler, partners: Partners, blocks: Array, size: int
-) -> PairBuffer:
-    """`size` must be the count of these blocks' pairs."""
-    pairs = empty_pairs(size)
-    _list(tiles, ruler, partners, blocks, Probes.allocate(), pairs)
-    return pairs
+def _count_part(sweep: _Sweep, rate: float, part: int, parts: int) -> Totals:
+    own = sweep._replace(blocks=sweep.blocks[part::parts].copy())
+    counts = np.zeros_like(own.blocks), np.zeros_like(own.rounds.contenders)
+    probes, draw, kept = Probes.allocate(), new_draw(rate), []
+    pairs = empty_pairs(_CHUNK + BLOCK * WIDTH**3 if rate else 0)
+    index = group = tested = 0
+    while index < len(own.blocks):
+        index, group, size, more = _sweep(own, index, group, probes, *counts, draw, pairs, _CHUNK)
+        tested += more
+        if size:
+            kept.append(join_pairs([pairs._replace(size=size)]))
+    return Totals(*counts, tested, kept)
 
 
 @inlined
 def partner_tiles(tiles: Tiles, tile: int, partners: Partners, group: int, ruler: Ruler) -> int:
-    wanted = tiles_between(group, item(partners.first, tile), len(tiles.sizes)) & item(
-        partners.masks, tile
-    )
+    wanted = tiles_between(group, item(partners.first, tile), len(tiles.sizes))
     return near_tiles(tiles, tile, tiles, group, wanted, ruler)
 
 
+@inlined
+def _objects_in(sweep: _Sweep, group: int, chosen: int) -> int:
+    short = chosen & item(sweep.partners.short, group)
+    objects: int = count_bits(chosen ^ short) * WIDTH
+    while short:
+        objects += item(sweep.tiles.sizes, group * WIDTH + lowest_bit(short))
+        short &= short - 1
+    return objects
+
+
 @kernel
-def _count_pairs(
-    tiles: Tiles,
-    ruler: Ruler,
-    partners: Partners,
-    blocks: Array,
+def _sweep(
+    sweep: _Sweep,
+    first_index: int,
+    first_group: int,
     probes: Probes,
-    counts: Array,
-) -> int:
-    tested = 0
-    for index in range(len(blocks)):
-        block, small = blocks[index], 0
+    by_block: Array,
+    by_contender: Array,
+    draw: Draw,
+    pairs: PairBuffer,
+    chunk: int,
+) -> tuple[int, int, int, int]:
+    """Gives the block and group at which to go on, the pairs kept, and the pairs tested."""
+    tiles, batch, size, tested = sweep.tiles, probes.batch, 0, 0
+    ruler = shortened(sweep.ruler, tiles.points.shape[1])
+    needs_distances = draw.rate == 1 or len(by_contender) > 0
+    for index in range(first_index, len(by_block)):
+        block, small = sweep.blocks[index], 0
         stop = min(block + BLOCK, len(tiles.sizes))
-        for tile in range(block, stop):
+        for tile in range(block, block if needs_distances else stop):
             small |= is_small(tiles, tile, ruler.norm) << (tile - block)
-        for group in range(partners.first[block] // WIDTH, len(tiles.low)):
+        for group in range(max(sweep.partners.first[block] // WIDTH, first_group), len(tiles.low)):
+            if size >= chunk:
+                return index, group, size, tested
             for tile in range(block, stop):
-                near = partner_tiles(tiles, tile, partners, group, ruler)
+                near = partner_tiles(tiles, tile, sweep.partners, group, ruler)
                 if not near:
                     continue
-                tests_whole, whole_probes = bool(small >> (tile - block) & 1), 0
+                tests_whole, whole = bool(small >> (tile - block) & 1), 0
                 if tests_whole:
-                    whole = near & bits(
-                        box_distances(tiles, tile, tiles, group, ruler.norm, True) <= ruler.sure
-                    )
+                    farthest = box_distances(tiles, tile, tiles, group, ruler.norm, True)
+                    whole = near & bits(farthest <= ruler.sure)
                     near ^= whole
-                    while whole:
-                        whole_probes += item(tiles.sizes, group * WIDTH + lowest_bit(whole))
-                        whole &= whole - 1
-                count, more_whole_probes = collect_probes(
+                count, whole_probes = collect_probes(
                     tiles, tile, tiles, group, near, ruler, tests_whole, probes
                 )
-                found = (whole_probes + more_whole_probes) * tiles.sizes[tile]
+                found = (whole_probes + _objects_in(sweep, group, whole)) * item(tiles.sizes, tile)
+                by_block[index] += found
+                if not passes_over(draw, found):
+                    size = draw_whole(
+                        tiles, tile, ruler, probes, group, whole, near, draw, pairs, size
+                    )
                 for start in range(0, count, BATCH):
-                    size = min(count - start, BATCH)
-                    measure_probes(tiles, tile, tiles, ruler, probes, start, size)
-                    found += count_measured(tiles, tile, ruler, probes, start, size)
-                counts[index, tile - block] += found
+                    live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
+                    if not live:
+                        continue
+                    by_block[index] += count_batch(tiles, tile, ruler, batch, live)
+                    live = count_rounds(
+                        tiles, tile, sweep.ruler, batch, live, sweep.rounds, by_contender
+                    )
+                    if draw.rate == 1:
+                        size = keep_batch(tiles, tile, sweep.ruler, batch, live, pairs, size)
+                    else:
+                        size = draw_batch(tiles, tile, sweep.ruler, batch, live, draw, pairs, size)
                 tested += count * WIDTH
-    return tested
-
-
-@inlined
-def _list_measured(
-    tiles: Tiles,
-    tile: int,
-    ruler: Ruler,
-    probes: Probes,
-    start: int,
-    count: int,
-    pairs: PairBuffer,
-    size: int,
-) -> int:
-    live = live_probes(probes, count, ruler.maybe)
-    while live:
-        index = lowest_bit(live)
-        live &= live - 1
-        member = item(tiles.objects, item(probes.places, start + index))
-        hits = neighbor_bits(
-            load(probes.distances, (index,)), ruler, NO_ATTRIBUTE, tiles, tile, member
-        )
-        at, size = size, size + count_bits(hits)
-        while hits:  # Four at a time, wanted or not: the arrays have room.
-            for step in range(4):
-                lane, slot = lowest_bit(hits) & WIDTH - 1, np.uint64(at + step)
-                hits &= hits - 1
-                pairs.first[slot], pairs.second[slot] = item(tiles.objects, (tile, lane)), member
-                pairs.distance[slot] = item(probes.distances, (index, lane))
-            at += 4
-    return size
-
-
-@kernel
-def _list(
-    tiles: Tiles, ruler: Ruler, partners: Partners, blocks: Array, probes: Probes, pairs: PairBuffer
-) -> None:
-    listed = 0
-    for block in blocks:
-        for group in range(partners.first[block] // WIDTH, len(tiles.low)):
-            for tile in range(block, min(block + BLOCK, len(tiles.sizes))):
-                near = partner_tiles(tiles, tile, partners, group, ruler)
-                count, _ = collect_probes(tiles, tile, tiles, group, near, ruler, False, probes)
-                for start in range(0, count, BATCH):
-                    size = min(count - start, BATCH)
-                    measure_probes(tiles, tile, tiles, ruler, probes, start, size)
-                    listed = _list_measured(tiles, tile, ruler, probes, start, size, pairs, listed)
+        first_group = 0
+    return len(by_block), 0, size, tested

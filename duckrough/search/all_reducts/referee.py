@@ -11,13 +11,7 @@ from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, tile_columns
 from duckrough.granulation.scans.neighbor_counts import neighbor_counts
-from duckrough.granulation.scans.probes import (
-    BATCH,
-    Probes,
-    collect_probes,
-    live_probes,
-    measure_probes,
-)
+from duckrough.granulation.scans.probes import BATCH, Probes, collect_probes, measure_probes
 from duckrough.granulation.scans.tile_scan import BLOCK, Partners, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
@@ -134,14 +128,13 @@ def _find(
             near = partner_tiles(tiles, tile, partners, group, ruler)
             count, _ = collect_probes(tiles, tile, tiles, group, near, ruler, False, probes)
             for start in range(0, count, BATCH):
-                size = min(count - start, BATCH)
-                measure_probes(tiles, tile, tiles, ruler, probes, start, size)
-                live = live_probes(probes, size, ruler.maybe)
-                while live:
-                    index = lowest_bit(live)
-                    live &= live - 1
-                    place = int(item(probes.places, start + index))
-                    distance, member = load(probes.distances, (index,)), item(tiles.objects, place)
+                live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
+                for index in range(live):
+                    place = int(item(probes.batch.places, index))
+                    distance, member = (
+                        load(probes.batch.distances, (index,)),
+                        item(tiles.objects, place),
+                    )
                     hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
                     if not mattering[place >> LANE_BITS] >> (place & WIDTH - 1) & 1:
                         hits &= mattering[tile]

@@ -1,0 +1,222 @@
+"""The race on samples: its bound, its plan, and the search on tables that are hard for it."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from duckrough.granulation.conflicts import counter, plan, race
+from duckrough.granulation.conflicts.conflict_list import ConflictList
+from duckrough.granulation.conflicts.counter import Conflicts
+from duckrough.granulation.scans.tile_scan import TileScan
+from tests import naive
+from tests.granulation.spaces import brute_force, conflict_matrix, numeric_space, space_of
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """Counts the ways that a search took."""
+    seen, count, look, narrowed = Counter(), TileScan.count, race.Race._look, ConflictList.narrowed
+
+    def counting(scan, *arguments, rate=0.0):
+        found = count(scan, *arguments, rate=rate)
+        further = len(scan.attributes) - scan.tiles.points.shape[1]
+        seen.update(scans=1, further=further, shared=len(found.by_contender) - further)
+        seen.update(draws=0 < rate < 1, lists=rate == 1)
+        return found
+
+    def looking(racer, sample, candidates):
+        field = look(racer, sample, candidates)
+        seen.update(looks=1, set_aside=len(candidates) - len(field.contenders))
+        return field
+
+    def narrowing(listed, attributes):
+        seen.update(narrowed=len(set(attributes) - set(listed.attributes)) > 0)
+        return narrowed(listed, attributes)
+
+    monkeypatch.setattr(TileScan, "count", counting)
+    monkeypatch.setattr(race.Race, "_look", looking)
+    monkeypatch.setattr(ConflictList, "narrowed", narrowing)
+    return seen
+
+
+def force(monkeypatch, way, rate=0.5):
+    """Large tables choose a way by cost. Here each is forced on small ones."""
+    monkeypatch.setattr(plan, "is_worth_listing", lambda load: way == "list")
+    monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way == "shared")
+    monkeypatch.setattr(plan, "keep_rate", lambda *load: 1.0 if way == "list" else rate)
+    monkeypatch.setattr(plan, "look_shares", lambda *sizes: [0.25, 1.0])
+    monkeypatch.setattr(plan, "is_worth_own_grid", lambda *sizes: way == "apart")
+    monkeypatch.setattr(plan, "_redraw_rate", lambda *known: 0.9 * (way == "redrawn"))
+
+
+def check_every_round(brute):
+    space, chosen = space_of(brute), []
+    conflicts, others = Conflicts(space, space.table.width), list(range(space.table.width))
+    while others:
+        counts = [conflict_matrix(brute, [*chosen, other]).sum() for other in others]
+        chosen.append(conflicts.best_addition(chosen))
+        assert chosen[-1] == others.pop(np.argmin(counts))
+        assert conflicts.count(chosen) == min(counts)
+
+
+@pytest.mark.parametrize("way", ["apart", "shared", "redrawn", "list"])
+def test_each_way_finds_every_winner(monkeypatch, ran, way):
+    force(monkeypatch, way)
+    for seed in range(200, 216):
+        check_every_round(brute_force(seed, 300))
+    assert ran["set_aside"] > 20
+    assert (ran["further"] > 20, ran["shared"] > 20) == (way == "shared",) * 2
+    assert (ran["draws"] > 0, ran["lists"] > 0) == (way != "list", way == "list")
+
+
+def near_ties(random, size):
+    """Copies of one column that differ in a few cells."""
+    base = random.random(size)
+    return [np.where(random.random(size) < 0.01, random.random(size), base) for _ in range(8)]
+
+
+def duplicates(random, size):
+    return list(random.random((3, size))[[2, 0, 1, 0, 2, 1, 0]])
+
+
+def few_conflicts(random, size):
+    """Each column parts the classes, but for some objects."""
+    return [
+        (np.arange(size) % 2 ^ (random.random(size) < 0.005)) + random.random(size) / 9
+        for _ in range(7)
+    ]
+
+
+def crowded(random, size):
+    """The conflicts all have one of three objects, each of which hides in half of the columns."""
+    values = random.random((8, size)) / 20 + np.arange(size) % 2
+    values[:, :3] = np.where(random.random((8, 3)) < 0.8, 1 - values[:, :3], values[:, :3])
+    return list(values)
+
+
+@pytest.mark.parametrize("way", ["apart", "shared", "list"])
+@pytest.mark.parametrize("make", [near_ties, duplicates, few_conflicts, crowded])
+def test_hard_tables(monkeypatch, ran, make, way):
+    for seed, rate in enumerate([0.002, 0.05, 0.9]):
+        force(monkeypatch, way, rate)
+        values = make(np.random.default_rng(seed), 300)
+        columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+        check_every_round(naive.Table(columns, np.arange(300) % 2))
+    assert ran["looks" if make is near_ties else "set_aside"]
+
+
+@pytest.mark.parametrize("rate", [0.001, 0.05, 0.5, 0.97])
+@pytest.mark.parametrize(("worse", "better"), [(5, 5), (60, 60), (61, 60), (900, 900), (900, 700)])
+def test_the_bound_holds_on_the_exact_distribution(rate, worse, better):
+    """The pairs that survive only the worse of two candidates, and only the better."""
+    only_better, only_worse = np.ogrid[: better + 1, : worse + 1]
+    chances = binom.pmf(only_better, better, rate) * binom.pmf(only_worse, worse, rate)
+    shown = race.evidence(only_better - only_worse, only_worse)
+    for level in (0.4, 1, 3, 10, 30):
+        assert chances[shown > level].sum() <= math.exp(-level)
+
+
+@pytest.mark.parametrize("width", [2, 30, 20_000])
+def test_the_risks_of_a_search_add_up_to_the_promise(width):
+    samples, rounds, looks, leaders = 3 * width, width, len(plan.look_shares(10**12, width)), width
+    risk = samples * rounds * looks * leaders * math.exp(-race.evidence_needed(width))
+    assert risk == pytest.approx(1e-12, rel=1e-6, abs=0)
+
+
+def test_a_race_errs_no_more_often_than_it_may(monkeypatch):
+    """With the risk raised until errors can be counted. The columns tie exactly."""
+    values = np.random.default_rng(0).random(200)
+    space = numeric_space(np.array([values, np.roll(values, 2)]), np.arange(200) % 2)
+    whole = Conflicts(space, 2)._draw([], 1.0)
+    assert whole.narrowed([0]).size == whole.narrowed([1]).size
+    monkeypatch.setattr(race, "evidence_needed", lambda width: 1.5)
+    racer = race.Race(space)
+    lost = [0 not in racer.on_sample(whole.thinned(0.1), [0, 1]).contenders for _ in range(1000)]
+    assert 0.005 < np.mean(lost) < 0.1  # The bound is 0.22, and the truth near 0.04.
+
+
+def large_space():
+    random = np.random.default_rng(0)
+    return numeric_space(
+        random.random((12, 12_000)) ** np.arange(1, 3.4, 0.2)[:, None], np.arange(12_000) % 2
+    )
+
+
+def test_a_search_keeps_to_what_the_proof_counts(monkeypatch, ran):
+    force(monkeypatch, "redrawn", 0.001)
+    monkeypatch.setattr(plan, "_redraw_rate", lambda *known: 0.002)
+    monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: True)
+    races, on_sample = Counter(), race.Race.on_sample
+
+    def racing(racer, sample, candidates):
+        races[frozenset(sample.attributes), sample.rate] += 1
+        return on_sample(racer, sample, candidates)
+
+    monkeypatch.setattr(race.Race, "on_sample", racing)
+    values = near_ties(np.random.default_rng(0), 300)
+    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+    check_every_round(naive.Table(columns, np.arange(300) % 2))
+    assert set(races.values()) == {1}
+    assert 2 < ran["draws"] <= race.SAMPLES_PER_ROUND * len(values)
+
+
+def test_an_unforced_search_spares_most_of_the_work(ran):
+    conflicts, chosen = Conflicts(large_space(), 12), []
+    for _ in range(12):
+        chosen.append(conflicts.best_addition(chosen))
+    assert ran["scans"] < 20 > ran["narrowed"] / 2  # One count for each candidate would make 78.
+    assert ran["set_aside"] > 10
+    assert ran["lists"]
+
+
+def test_bounds_spare_the_counts_on_a_list(monkeypatch, ran):
+    space = large_space()
+    listed = Conflicts(space, 12)._draw([0, 1, 2, 3], 1.0)
+    monkeypatch.setattr(plan, "look_shares", lambda *sizes: [1.0])
+    assert race.Race(space).on_list(listed, range(4, 12))[0] == 4
+    assert ran["narrowed"] == 1
+
+
+@pytest.mark.parametrize("way", ["shared", "list"])
+def test_the_steps_of_an_answer_share_their_scans(monkeypatch, ran, way):
+    force(monkeypatch, way)
+    brute = next(table for seed in range(200, 216) if len((table := brute_force(seed)).names) > 5)
+    order, conflicts = list(range(len(brute.names)))[::-1], Conflicts(space_of(brute), 0)
+    conflicts.count_steps(order)
+    for size in range(len(order) + 1):
+        assert conflicts.count(order[:size]) == conflict_matrix(brute, order[:size]).sum()
+    assert ran["scans"] <= 3
+
+
+def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):
+    loads, plan_scan = [], plan.plan_scan
+    monkeypatch.setattr(
+        counter.plan, "plan_scan", lambda load, *rest: loads.append(load) or plan_scan(load, *rest)
+    )
+    firsts = []
+    for unrelated in ([], [5, 6, 7]):
+        conflicts = Conflicts(large_space(), 12)
+        conflicts.count(unrelated)
+        conflicts.best_addition([0, 1])
+        firsts.append(loads[0])
+        loads.clear()
+    assert firsts[0] == firsts[1]
+
+
+def test_the_plan_follows_the_costs():
+    def planned(conflicts, tested, rivals, sampled=10**6, shrinking=0.3):
+        forecasts = (
+            plan.Forecast(sampled, rivals, 1.0, conflicts * shrinking**step)
+            for step in range(1, 20)
+        )
+        return plan.plan_scan(plan.Load(250_000, conflicts, tested), forecasts, True)
+
+    assert planned(8e9, 1e7, rivals=1)[:2] == (1, 1)  # Boxes decide nearly all.
+    assert planned(8e9, 1e7, rivals=100, sampled=1000).rounds == 0
+    sparse = planned(1e8, 1.5e9, rivals=5)
+    assert (sparse.tiled, sparse.rounds > 1, sparse.rate) == (0, True, 1)
+    endless = planned(1e12, 1e12, rivals=1, shrinking=1)
+    assert endless.rate * 1e12 <= plan._LONGEST_LIST

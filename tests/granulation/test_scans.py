@@ -1,0 +1,171 @@
+"""Each kernel of the search against the brute force."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from duckrough.granulation.conflicts.conflict_list import ConflictList
+from duckrough.granulation.conflicts.lower_bounds import lower_bounds, make_grid
+from duckrough.granulation.geometry.layers import layer_keys
+from duckrough.granulation.geometry.tiles import make_tiles, occupied
+from duckrough.granulation.scans import tile_scan
+from duckrough.granulation.scans.kept_pairs import empty_pairs
+from duckrough.granulation.scans.tile_scan import TileScan
+from duckrough.runtime.lanes import WIDTH
+from tests import naive
+from tests.granulation.spaces import (
+    brute_force,
+    conflict_matrix,
+    numeric_space,
+    pair_matrix,
+    space_of,
+)
+from tests.support import ROOT
+
+
+def scan_of(space, attributes, rounds=()):
+    return TileScan(space, attributes, make_tiles(space, attributes), rounds=rounds)
+
+
+def list_of(space, attributes):
+    return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(rate=1).kept)
+
+
+@pytest.mark.parametrize("seed", range(500, 524))
+def test_further_rounds_count_every_contender(seed, monkeypatch):
+    monkeypatch.setattr(tile_scan, "_CHUNK", 100)  # So that the kernel has to stop and go on.
+    brute = brute_force(seed)
+    space, order = space_of(brute), list(range(len(brute.names)))
+    tiled = seed % min(len(order), 3)
+    rounds = [order[step:] for step in range(tiled, len(order))][:3]
+    scan = scan_of(space, order[:tiled], rounds)
+    found = scan.count(rate=1)
+    assert found.total == conflict_matrix(brute, order[:tiled]).sum()
+    assert found.by_contender.tolist() == [
+        conflict_matrix(brute, [*order[: contenders[0]], contender]).sum()
+        for contenders in rounds
+        for contender in contenders
+    ]
+    assert (pair_matrix(found.kept, brute.n) == conflict_matrix(brute, scan.attributes)).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_a_scan_on_many_attributes_measures_them_in_stages(metric):
+    random = np.random.default_rng(0)
+    values = random.random(301) + random.random((30, 301)) / 10
+    delta = {"euclidean": 0.25, "manhattan": 1.1, "chebyshev": 0.09}[metric]
+    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+    brute = naive.Table(columns, random.integers(0, 2, 301), delta=delta, metric=metric)
+    counts = [list_of(space_of(brute), range(width)).size for width in (8, 9, 12, 13, 30)]
+    assert counts == [conflict_matrix(brute, range(width)).sum() for width in (8, 9, 12, 13, 30)]
+    assert counts[0] > counts[2] > counts[4] > 0
+
+
+@pytest.mark.parametrize("seed", range(500, 524))
+def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
+    brute = brute_force(seed)
+    space, delta = space_of(brute), brute.delta
+    for chosen in ([], [0], [0, 1])[: len(brute.names)]:
+        others = np.arange(len(chosen), len(brute.names))
+        listed, grid = list_of(space, chosen), make_grid(space, others)
+        counts = [conflict_matrix(brute, [*chosen, other]).sum() for other in others]
+        assert [listed.narrowed([other]).size for other in others] == counts
+        bounds = lower_bounds(listed, grid, others)
+        assert (bounds <= counts).all()
+        brute.delta = delta * 0.98
+        inner = [conflict_matrix(brute, [*chosen, other]).sum() for other in others]
+        brute.delta = delta
+        assert (bounds >= inner * grid.fits).all() or brute.missing == "match"
+
+
+@pytest.mark.parametrize(
+    ("tiled", "rounds", "share"),
+    [([], [], 1), ([0], [], 1), ([0, 1], [], 1), ([0], [[1, 2]], 1), ([0, 1], [], 0.5)],
+    ids=["whole tiles", "whole probes", "measured", "further round", "thinned"],
+)
+def test_a_draw_keeps_each_conflict_alike_and_on_its_own(tiled, rounds, share):
+    """The proof assumes this. Steps of 1/20 put many pairs exactly at delta."""
+    random, draws, rate = np.random.default_rng(0), 300, 0.2
+    values = random.integers(0, 21, (3, 250))
+    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+    brute = naive.Table(columns, random.integers(0, 2, 250), delta=0.5)
+    space = space_of(brute)
+    scan = scan_of(space, tiled, rounds)
+    samples = [
+        ConflictList(space, scan.attributes, scan.count(rate=rate / share).kept).thinned(share)
+        for _ in range(draws)
+    ]
+    times = pair_matrix([part for sample in samples for part in sample.parts], brute.n)
+    is_conflict = conflict_matrix(brute, scan.attributes)
+    assert ((times > 0) == is_conflict).all()
+    # Each margin is over seven standard errors.
+    assert times[is_conflict].mean() == pytest.approx(draws * rate, rel=0.01)
+    assert times[is_conflict].var() == pytest.approx(draws * rate * (1 - rate), rel=0.15)
+    variance = is_conflict.sum() * rate * (1 - rate)
+    assert 0.4 < np.var([sample.size for sample in samples]) / variance < 1.8
+    kept = pair_matrix(samples[0].parts, brute.n)
+    assert kept.max() == 1
+    left = pair_matrix(samples[0].narrowed([2]).parts, brute.n)
+    assert (left == kept * conflict_matrix(brute, [*scan.attributes, 2])).all()
+
+
+def test_tiles_know_their_layers_and_hold_few():
+    random = np.random.default_rng(0)
+    space = numeric_space(random.random((8, 20_000)), np.zeros(20_000, int), delta=0.02)
+    layers = layer_keys(space.table, range(8), 0.02, "euclidean")
+    tiles = make_tiles(space, range(8), layers=layers)
+    own, count = layers[tiles.objects], len(tiles.sizes)
+    assert (tiles.first_layer.ravel()[:count] == own.min(axis=1)).all()
+    assert (tiles.last_layer.ravel()[:count] == own.max(axis=1)).all()
+    unsorted = layers[make_tiles(space, range(8)).objects]
+    assert np.ptp(own, axis=1).mean() < np.ptp(unsorted, axis=1).mean() / 2
+    assert sorted(tiles.objects[occupied(tiles)]) == list(range(20_000))
+
+
+def test_boxes_spare_a_scan_most_pairs():
+    """No answer shows it if tiles are not compact, or if the boxes are not used."""
+    random = np.random.default_rng(0)
+    space = numeric_space(random.random((2, 20_000)), random.integers(0, 2, 20_000), delta=0.3)
+    found = scan_of(space, [0, 1]).count()
+    assert found.tested < found.total / 2 < space.table.enemy_pairs / 8
+
+
+@pytest.mark.parametrize("size", [0, 1, WIDTH, 100])
+def test_a_whole_vector_fits_after_the_last_pair(size):
+    assert all(len(array) >= size + WIDTH for array in empty_pairs(size)[:3])
+
+
+CHECKED_RUN = """
+import numpy as np, pytest
+from duckrough.runtime.compiling import kernel
+from duckrough.runtime.lanes import WIDTH, item, load, pack, store
+from tests.granulation import test_scans
+
+@kernel
+def touch(cells, loaded, stored, packed, read):
+    lanes = load(cells, loaded)
+    store(cells, stored, lanes)
+    pack(cells, packed, lanes, 1)
+    return item(cells, read)
+
+cells, last = np.zeros(2 * WIDTH, np.float32), np.array([WIDTH, WIDTH, WIDTH, 2 * WIDTH - 1])
+touch(cells, *last)
+for step in np.eye(4, dtype=int):
+    for outside in (last + step, -step):
+        with pytest.raises(IndexError):
+            touch(cells, *outside)
+for seed in range(500, 508):
+    test_scans.test_further_rounds_count_every_contender(seed, pytest.MonkeyPatch())
+    test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
+test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
+test_scans.test_a_draw_keeps_each_conflict_alike_and_on_its_own([0], [], 0.5)
+"""
+
+
+def test_checked_kernels_stay_inside_their_arrays():
+    """Unoptimised, they compile several times as fast."""
+    environment = os.environ | {"DUCKROUGH_CHECK_KERNELS": "1", "NUMBA_OPT": "0"}
+    subprocess.run([sys.executable, "-c", CHECKED_RUN], cwd=ROOT, env=environment, check=True)
