@@ -141,6 +141,23 @@ def test_a_planted_rule_is_found_with_round_cuts_among_noise(con):
     assert column(rules, "length") == [3, 0]
 
 
+def test_two_bounds_on_one_whole_number_are_an_equality(con):
+    con.execute(
+        "CREATE TABLE t AS SELECT range % 12 + 1 AS month, month = 4 AS class FROM range(240)"
+    )
+    for certain in (False, True):
+        rules = call(con, "rules", certain=certain)
+        assert ("month = 4", 1, 20) in [(r["condition"], r["length"], r["support"]) for r in rules]
+
+
+def test_a_small_exception_gets_its_rule_where_there_is_no_noise(con):
+    con.execute(
+        """CREATE TABLE t AS SELECT range % 50 AS a, range // 50 % 50 AS b,
+            a >= 30 OR a + b = 0 AS class FROM range(15000)"""
+    )
+    assert set(column(call(con, "rules"), "confidence")) == {1}
+
+
 def test_random_labels_give_no_rules(con):
     random = np.random.default_rng(1)
     create(

@@ -1,15 +1,18 @@
 """Round cut points, in a column's own units."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
+from itertools import permutations
 
 import numpy as np
 
-from duckrough.models.rules.rule import Comparison, Operator
+from duckrough.models.rules.rule import Comparison, Condition, Operator
 from duckrough.runtime.arrays import Array
 
 EXACT = Context(prec=80)
+_EXACT_WHOLES = 1e15
 _CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s")
 
 
@@ -24,6 +27,10 @@ class Units:
     @property
     def is_calendar(self) -> bool:
         return self.sql_type.startswith(("DATE", "TIMESTAMP")) and self.sql_type != "TIMESTAMP_NS"
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sql_type.endswith(("INT", "INTEGER"))
 
     def round_forms(
         self, comparison: Comparison, below: float, above: float
@@ -74,6 +81,20 @@ class Units:
 def parts(comparison: Comparison, below: float, above: float) -> bool:
     """Whether the comparison holds for just one of two values."""
     return bool(comparison.holds(np.array([below, above])).sum() == 1)
+
+
+def with_equalities(condition: Condition, units: Mapping[int, Units]) -> Condition:
+    """Two bounds that leave one whole number, as in `month >= 4 AND month < 5`, become `=`."""
+    bounds = [item for item in condition if item.has_cut and abs(item.cut) < _EXACT_WHOLES]
+    for low, high in permutations(bounds, 2):
+        is_range = low.attribute == high.attribute and high.is_upper_bound > low.is_upper_bound
+        if is_range and units[low.attribute].is_whole:
+            first = math.ceil(low.cut) if low.operator == ">=" else math.floor(low.cut) + 1
+            last = math.floor(high.cut) if high.operator == "<=" else math.ceil(high.cut) - 1
+            if first == last:
+                others = (item for item in condition if item not in (low, high))
+                condition = (*others, Comparison(low.attribute, "=", float(first)))
+    return condition
 
 
 def snap_to_bins(cells: Array, bins: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from duckrough.errors import RoughError
 from duckrough.models.rules.certain import CertainRules
-from duckrough.models.rules.cuts import Units, snap_to_bins
+from duckrough.models.rules.cuts import Units, snap_to_bins, with_equalities
 from duckrough.models.rules.ordered import ListSearch
 from duckrough.models.rules.polish import polished
 from duckrough.models.rules.rule import Rule, first_matches, matches
@@ -145,6 +145,7 @@ class RuleLearner:
 
     def _described(self, rules: list[Rule], counts: Array, class_weights: Array) -> Rules:
         source, fit = self._source, self._fit
+        rules = [Rule(with_equalities(rule.condition, self._units), rule.label) for rule in rules]
         used = {comparison.attribute for rule in rules for comparison in rule.condition}
         wordings = {
             position: wording(source.column(attribute.name, "attributes"), attribute)

@@ -17,14 +17,20 @@ from duckrough.runtime.workers import Workers
 
 _CUTS = 62
 _LONGEST_RULE = 12
+# A comparison's price, in `price_unit`. The more errors a first list leaves, the more a comparison
+# can gain by chance, and the dearer it is.
+_FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 2.0, 1.5, 5.0
+_PRICE_PER_ERROR_RATE = 22.0
 _WORD_PRICE = 0.5  # In comparisons.
 _MOST_PASSES = 6
 _SLACK = 1e-6
 
 
-def comparison_price(weights: Array) -> float:
-    """In errors. It grows as the chance variation of their number does."""
-    return 2 * float(np.sqrt(np.mean(weights**2) * max(len(weights) / 1000, 1)))
+def price_unit(weights: Array, error_rate: float = 1.0) -> float:
+    """One error of a typical row. Past 1,000 rows and 30 errors it grows as chance does."""
+    typical = float(np.mean(weights**2))  # The weights' mean is 1.
+    growth = len(weights) / typical * min(1 / 1000, error_rate / 30)
+    return typical * float(np.sqrt(max(growth, 1)))
 
 
 def right_from(
@@ -61,7 +67,7 @@ class ListSearch:
         workers: Workers,
     ) -> None:
         self._labels, self._weights, self._workers = labels, weights, workers
-        self._price = comparison_price(weights)
+        self._price = _FIRST_PRICE * price_unit(weights)
         # A rare class needs cuts as fine as a frequent one.
         spread = weights + balanced_weights(labels, weights)
         edges = []
@@ -76,6 +82,7 @@ class ListSearch:
     def run(self, max_rules: int | None) -> list[Rule]:
         sizes = np.bincount(self._labels, self._weights)
         rarest_first = [int(label) for label in np.argsort(sizes, kind="stable") if sizes[label]]
+        self._set_price(rarest_first)
         lists = []
         for order in (rarest_first, rarest_first[::-1]):
             rules = self._improved(self._cover(order), np.inf)
@@ -83,6 +90,14 @@ class ListSearch:
                 rules = self._improved(self._shortened(rules, max_rules), max_rules)
             lists.append(rules)
         return min(lists, key=self._loss)
+
+    def _set_price(self, order: Sequence[int]) -> None:
+        is_wrong = ~right_from(self._cover(order), self._labels, self._covers)[0]
+        rate = float(np.average(is_wrong, weights=self._weights))
+        # Errors that are scattered over many classes offer less to a rule.
+        price = _PRICE_PER_ERROR_RATE * rate / max(len(order) - 1, 1) ** 0.5
+        self._price = min(max(price, _LEAST_PRICE), _MOST_PRICE) * price_unit(self._weights, rate)
+        self._splits.set_word_price(_WORD_PRICE * self._price)
 
     def _covers(self, condition: Condition) -> Array:
         found = np.ones(len(self._labels), bool)

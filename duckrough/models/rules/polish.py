@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from duckrough.models.rules.cuts import Units
-from duckrough.models.rules.ordered import comparison_price, right_from
+from duckrough.models.rules.ordered import price_unit, right_from
 from duckrough.models.rules.rule import Comparison, Condition, Rule, matches, without
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -24,7 +24,7 @@ def polished(
 ) -> list[Rule]:
     """Each cut moves to its best and roundest place, and what then gains nothing is dropped."""
     right = right_from(rules, labels, lambda condition: matches(condition, values))
-    most_lost = comparison_price(weights) / 2
+    most_lost = price_unit(weights)
     kept, left = [], weights
     for (condition, label), right_later in zip(rules, right[1:], strict=False):
         gains = left * (labels == label) - left * right_later

@@ -7,9 +7,15 @@ import numpy as np
 
 from duckrough.runtime.arrays import Array
 
-Operator: TypeAlias = Literal["<", "<=", ">", ">=", "in", "not in", "missing", "present"]
+Operator: TypeAlias = Literal["<", "<=", ">", ">=", "=", "in", "not in", "missing", "present"]
 
-_ORDERINGS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_ON_NUMBERS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "=": np.equal,
+}
 
 
 class Comparison(NamedTuple):
@@ -22,7 +28,7 @@ class Comparison(NamedTuple):
 
     @property
     def has_cut(self) -> bool:
-        return self.operator in _ORDERINGS
+        return self.operator in _ON_NUMBERS
 
     @property
     def is_upper_bound(self) -> bool:
@@ -32,7 +38,7 @@ class Comparison(NamedTuple):
         """`cells` are those of its own attribute."""
         found: Array
         if self.has_cut:
-            found = _ORDERINGS[self.operator](cells, self.cut)
+            found = _ON_NUMBERS[self.operator](cells, self.cut)
         elif self.operator == "missing":
             found = np.isnan(cells)
         elif self.operator == "in":

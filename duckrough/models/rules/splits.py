@@ -57,6 +57,9 @@ class Splits:
             np.empty(starts[-1], bool),
         )
 
+    def set_word_price(self, price: float) -> None:
+        self._search = self._search._replace(word_price=price)
+
     def best(self, rows: Array, gains: Array, by_purity: bool) -> Comparison | None:
         """Of those that keep a wanted row and lose an unwanted one, the best comparison.
 
