@@ -7,6 +7,16 @@ from duckrough.errors import missing_extra
 if find_spec("sklearn") is None:
     raise missing_extra("duckrough.sklearn", "sklearn")
 
+from duckrough.sklearn.models import (
+    RoughNeighborsClassifier,
+    RoughNeighborsRegressor,
+    RoughRuleClassifier,
+)
 from duckrough.sklearn.selector import RoughSelector
 
-__all__ = ["RoughSelector"]
+__all__ = [
+    "RoughNeighborsClassifier",
+    "RoughNeighborsRegressor",
+    "RoughRuleClassifier",
+    "RoughSelector",
+]
