@@ -1,6 +1,7 @@
 """Brute-force twins of the models. They share no code with the product."""
 
 import duckdb
+import numpy as np
 import sqlglot
 from sqlglot import exp
 
@@ -47,4 +48,27 @@ def consistent_objects(columns, labels, missing_matches):
         row
         for row in rows
         if not any(labels[other] != labels[row] and equal(row, other) for other in rows)
+    }
+
+
+def capped_distance(first, second, weights, categorical, missing_matches):
+    """Between two standardised objects, as the manual defines it. A gap is at most 3."""
+    total = 0.0
+    for x, y, weight, is_category in zip(first, second, weights, categorical, strict=True):
+        most = 2 if is_category else 3
+        if x != x or y != y:
+            gap = 0 if missing_matches or (x != x and y != y) else most
+        else:
+            gap = most * (x != y) if is_category else min(abs(x - y), most)
+        total += weight * gap
+    return total
+
+
+def nearest_of_each_class(points, caps, labels, known, own, count):
+    """[class]: the (distance, position) of its nearest known objects. NaN matches anything."""
+    gaps = np.minimum(np.abs(points[:, :known].astype(float) - points[:, [own]]), caps[:, None])
+    pairs = sorted(zip(np.nansum(gaps, axis=0).tolist(), range(known), strict=True))
+    return {
+        label: [pair for pair in pairs if labels[pair[1]] == label and pair[1] != own][:count]
+        for label in set(labels)
     }

@@ -43,7 +43,8 @@ def cross_validate(
     for fold in range(options.folds):
         tested = folds == fold
         taught, test = source.take(rows[~tested]), source.take(rows[tested])
-        found = _predictions(taught, weights[~tested], test, whole.fit, options, workers)
+        with _within(workers, f"fold {fold + 1} of {options.folds}") as own_workers:
+            found = _predictions(taught, weights[~tested], test, whole.fit, options, own_workers)
         for model, own in found.items():
             answers.setdefault(model, np.empty((len(rows), *own.shape[1:])))[tested] = own
     scores = {
@@ -53,6 +54,16 @@ def cross_validate(
         for model, own in answers.items()
     }
     return whole.fit, len(rows), scores
+
+
+def _within(workers: Workers, step: str) -> Workers:
+    """Workers whose stages are shown as parts of a step."""
+
+    def checkpoint(stage: str, done: float) -> None:
+        workers.stage = f"{step}, {stage}"
+        workers.check(done)
+
+    return Workers(workers.threads, checkpoint)
 
 
 def _predictions(
