@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
 FORMATS = ("table", "csv", "json")
@@ -36,9 +37,16 @@ def write_rows(relation: DuckDBPyRelation, form: str) -> None:
     rows = (
         row
         for batch in table.to_batches(10_000)
-        for row in zip(*(cells.to_pylist() for cells in batch.columns), strict=True)
+        for row in zip(*map(_values, batch.columns), strict=True)
     )
     {"table": _write_table, "csv": _write_csv, "json": _write_json}[form](names, rows)
+
+
+def _values(cells: pa.Array) -> list[Any]:
+    values: list[Any] = cells.to_pylist()
+    if not pa.types.is_map(cells.type):
+        return values
+    return [pairs if pairs is None else {str(key): item for key, item in pairs} for pairs in values]
 
 
 def _plain(value: Any) -> Any:
