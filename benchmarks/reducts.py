@@ -1,6 +1,6 @@
-"""`rough_reducts` and `rough_cuts`. With the argument `tiny`, only a check that this file runs."""
+"""`rough_reducts` and `rough_cuts`."""
 
-import sys
+import argparse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +75,7 @@ def all_reducts(connection: DuckDBPyConnection, is_tiny: bool) -> None:
         row(name, shape(table), found.count, found.smallest, found.complete, found.seconds, 3)
 
 
-def smallest(connection: DuckDBPyConnection, title: str, names: list[str], **options: Any) -> None:
+def _smallest(connection: DuckDBPyConnection, title: str, names: list[str], **options: Any) -> None:
     heading(title, "table", "size", "greedy", "smallest", "proven", "s")
     for name in available(names):
         load_table(connection, table := load(name))
@@ -83,10 +83,20 @@ def smallest(connection: DuckDBPyConnection, title: str, names: list[str], **opt
         row(name, shape(table), size, found.smallest, found.proven, found.seconds)
 
 
-def many_rows(connection: DuckDBPyConnection, rows: int) -> None:
+def narrow(connection: DuckDBPyConnection, is_tiny: bool) -> None:
+    title = "The smallest reduct (goal: proven within 10 s)"
+    _smallest(connection, title, ["300x9"] if is_tiny else NARROW.split())
+
+
+def wide(connection: DuckDBPyConnection, is_tiny: bool) -> None:
+    title = "The smallest reduct of wider tables, in 10 s"
+    _smallest(connection, title, ["100x33"] if is_tiny else WIDE.split(), max_seconds=10)
+
+
+def many_rows(connection: DuckDBPyConnection, is_tiny: bool) -> None:
     title = "The smallest reduct at delta 0.02 (goal: proven within 60 s)"
     heading(title, "size", "greedy", "smallest", "proven", "s", "peak MB")
-    load_table(connection, table := synthetic(rows, 12))
+    load_table(connection, table := synthetic(2000 if is_tiny else 100_000, 12))
     found, (_, size) = (
         listing(connection, max_reducts=1, delta=0.02),
         greedy(connection, delta=0.02),
@@ -98,7 +108,7 @@ def many_rows(connection: DuckDBPyConnection, rows: int) -> None:
 def deadlines(connection: DuckDBPyConnection, is_tiny: bool) -> None:
     title = "Out of time (goal: under 2 s late, and no larger than the greedy reduct)"
     heading(title, "size", "max_seconds", "s", "greedy, s", "greedy", "best", "listed", "peak MB")
-    seconds = 0.2 if is_tiny else 5
+    seconds = 0.2 if is_tiny else 3
     cases = [
         (random_words(300, 60, 3), {"max_reducts": 10**9}),
         (random_words(200, 500, 3), {"max_reducts": 1}),
@@ -113,7 +123,8 @@ def deadlines(connection: DuckDBPyConnection, is_tiny: bool) -> None:
         row(shape(table), seconds, found.seconds, *figures)
 
 
-def cuts(connection: DuckDBPyConnection, names: list[str]) -> None:
+def cuts(connection: DuckDBPyConnection, is_tiny: bool) -> None:
+    names = ["300x9"] if is_tiny else ["wdbc", "pendigits", "shuttle", "250000x18"]
     heading("Cuts", "table", "size", "mdl, cuts", "s", "discernibility, cuts", "s")
     for name in available(names):
         load_table(connection, table := load(name))
@@ -125,20 +136,23 @@ def cuts(connection: DuckDBPyConnection, names: list[str]) -> None:
         row(name, shape(table), *figures)
 
 
+PARTS = {part.__name__: part for part in (all_reducts, narrow, wide, many_rows, deadlines, cuts)}
+
+
 def main() -> None:
-    is_tiny = sys.argv[1:] == ["tiny"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--tiny", action="store_true", help="only check that the parts run")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
     connection = warm_connection()
     for table in (synthetic(3000, 9), random_words(3000, 9, 4)):
         load_table(connection, table)
         connection.execute(statement("reducts", delta=0.02)).fetchall()
         connection.execute(statement("cuts", method="discernibility")).fetchall()
-    all_reducts(connection, is_tiny)
-    narrow, wide = (["300x9"], ["100x33"]) if is_tiny else (NARROW.split(), WIDE.split())
-    smallest(connection, "The smallest reduct (goal: proven within 10 s)", narrow)
-    smallest(connection, "The same on wider tables, in 20 s", wide, max_seconds=20)
-    many_rows(connection, 2000 if is_tiny else 100_000)
-    deadlines(connection, is_tiny)
-    cuts(connection, ["300x9"] if is_tiny else ["wdbc", "pendigits", "shuttle", "250000x18"])
+    for name in arguments.parts or PARTS:
+        PARTS[name](connection, arguments.tiny)
 
 
 if __name__ == "__main__":
