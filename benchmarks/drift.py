@@ -216,27 +216,35 @@ def planted(name: str, seed: int, has_cause: bool) -> Planted:
     )
 
 
-def harmless(name: str, seed: int) -> tuple[int, int] | None:
-    """The alerts while distributions move, and while a copy takes over."""
+def harmless(name: str, seed: int) -> list[int]:
+    """The alerts in each kind of change that leaves the causes alone."""
     table, size = table_of(name), WINDOWS[name]
     stream = Stream(table, size, seed)
     if not stream.measured(True):
-        return None
+        return []
     leader, other = stream.measured(True)[0], stream.outsider()
     values = numbers(table, leader)
     table = with_column(with_column(table, other, numbers(table, other)), leader, values)
-
-    # An unused column changes its unit, and the best one's high values get three times as common.
-    stream = Stream(table, size, seed)
-    moved = with_column(table, other, 3 * numbers(table, other) + 100)
-    weights = np.where(values > np.median(values), 3.0, 1.0)
-    by_moves = sum(found.is_drifted for found in stream.nights(TURNOVER, moved, weights))
-
-    # The best column gets a noisy copy. Then the two change places.
     noisy = values + stream.random.normal(size=len(table)) * _spread(values) / 20
-    stream = Stream(table.add_column(0, "copy", [noisy]), size, seed)
-    swapped = with_column(table, leader, noisy).add_column(0, "copy", [values])
-    return by_moves, sum(found.is_drifted for found in stream.nights(TURNOVER, swapped))
+
+    def alerts(before: pa.Table, after: pa.Table, weights: Array | None = None) -> int:
+        nights = Stream(before, size, seed).nights(TURNOVER, after, weights)
+        return sum(found.is_drifted for found in nights)
+
+    return [
+        # An unused column gets another unit, and the best one's high values get commoner.
+        alerts(
+            table,
+            with_column(table, other, 3 * numbers(table, other) + 100),
+            np.where(values > np.median(values), 3.0, 1.0),
+        ),
+        alerts(table, with_column(table, leader, values + _spread(values))),
+        # The best column has a noisy copy. Then the two change places.
+        alerts(
+            table.add_column(0, "copy", [noisy]),
+            with_column(table, leader, noisy).add_column(0, "copy", [values]),
+        ),
+    ]
 
 
 def _spread(values: Array) -> float:
@@ -299,7 +307,13 @@ def report_planted(run: Run) -> None:
 
 def report_harmless(run: Run) -> None:
     results = {name: item for name, item in run.each(harmless, list(WINDOWS)).items() if item}
-    heading("Alerts in ten nights (goal: none)", "Table", "Distributions move", "A copy takes over")
+    heading(
+        "Alerts in ten nights (goal: none)",
+        "Table",
+        "Other rows get common",
+        "The best column shifts",
+        "A copy takes over",
+    )
     for name, result in results.items():
         row(name, *result)
 

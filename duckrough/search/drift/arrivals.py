@@ -3,6 +3,7 @@
 A source has no key and no clock that could be relied on, so an object is known by its values.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -10,6 +11,9 @@ import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.search.drift.snapshot import Snapshot
+
+_FEWEST_OBJECTS = 40
+_SIZE_STEP = 1.3
 
 
 @dataclass(frozen=True)
@@ -28,28 +32,47 @@ class Arrivals:
         return np.where(self.fingerprints[places] == fingerprints, self.reviews[places], review)
 
 
-def fingerprints(snapshot: Snapshot) -> Array:
-    """[object]. Objects with equal attributes are numbered, whatever their decisions.
+def splits(reviews: Array, since: int) -> Iterator[tuple[int, Array, Array]]:
+    """Reviews at which a change may have begun, with flags for the earlier and the later objects.
 
-    Otherwise the rare decisions among them would more often pass for new, and score badly.
+    `reviews` has each object's. Those from before `since` are in neither group.
     """
-    keys = np.zeros(snapshot.size, np.uint64)
-    for position in np.argsort(snapshot.names):
-        keys = _mixed(keys, snapshot.values[position])
+    is_counted = reviews >= since
+    numbers, counts = np.unique(reviews[is_counted], return_counts=True)
+    needed, total = float(_FEWEST_OBJECTS), int(counts.sum())
+    for review, size in zip(numbers[::-1].tolist(), counts[::-1].cumsum().tolist(), strict=True):
+        if needed <= size <= total - _FEWEST_OBJECTS:
+            needed = min(size * _SIZE_STEP, size + total / 20)
+            is_later = reviews >= review
+            yield review, is_counted & ~is_later, is_later
+
+
+def fingerprints(snapshot: Snapshot) -> Array:
+    """[object]. Objects with equal attributes are numbered.
+
+    The decision has no part in it. Otherwise corrected or rare decisions would pass for new
+    objects, and those would score badly though nothing has changed.
+    """
+    keys = _keys(snapshot)
     order = np.argsort(keys, kind="stable")
-    _, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    numbers = np.arange(snapshot.size) - np.repeat(firsts, counts)
-    last = np.empty(snapshot.size)
-    last[order] = np.where(np.repeat(counts, counts) > 1, numbers, snapshot.decisions[order])
-    return _mixed(keys, last)
+    numbers = np.empty(snapshot.size)
+    numbers[order] = np.arange(snapshot.size) - np.searchsorted(keys[order], keys[order])
+    return _mixed(keys, numbers)
 
 
-def digest(snapshot: Snapshot, prints: Array) -> str:
+def digest(snapshot: Snapshot) -> str:
     """The same for the same objects, in any order."""
-    content = np.sort(_mixed(prints, snapshot.decisions))
+    content = np.sort(_mixed(_keys(snapshot), snapshot.decisions))
     return blake2b(
         repr(sorted(snapshot.names)).encode() + content.tobytes(), digest_size=8
     ).hexdigest()
+
+
+def _keys(snapshot: Snapshot) -> Array:
+    keys = np.zeros(snapshot.size, np.uint64)
+    for position in np.argsort(snapshot.names):
+        keys = _mixed(keys, snapshot.values[position])
+    return keys
 
 
 def _mixed(keys: Array, values: Array) -> Array:

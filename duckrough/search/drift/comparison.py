@@ -91,7 +91,17 @@ class Comparison:
     def _has_collapsed(self, bar: float) -> bool:
         """Whether most of the old selection's score is gone."""
         scores = Shift(self.before.score(self.old), self.after.score(self.old))
-        return scores.strength < -bar and scores.after.value < _REMAINDER * scores.before.value
+        return scores.strength < 0 and self._is_drastic(scores, bar)
+
+    def _is_drastic(self, shift: Shift, bar: float) -> bool:
+        """Also as a share of a perfect score, since all scores shrink when a class gets rare."""
+        first, second = self.before.perfect_score, self.after.perfect_score
+        relative = Shift(shift.before.times(second), shift.after.times(first))
+        return shift.strength * relative.strength > 0 and all(
+            min(abs(item.strength), max(item).strength) > bar
+            and min(item).value < _REMAINDER * max(item).value
+            for item in (shift, relative)
+        )
 
     def _is_overtaken(self, bar: float) -> bool:
         """Whether the new selection leads the old by far more than it did."""
@@ -106,12 +116,7 @@ class Comparison:
         changes: dict[str, Change] = {}
         for name in (name for name in later.names if name in among):
             shift = self.shift(name)
-            less, more = sorted(shift)
-            if (
-                min(abs(shift.strength), more.strength) > bar
-                and less.value < _REMAINDER * more.value
-                and more.value > _SMALLEST_CHANGE * best
-            ):
+            if self._is_drastic(shift, bar) and max(shift).value > _SMALLEST_CHANGE * best:
                 changes[name] = "gained" if shift.strength > 0 else "lost"
         return changes
 

@@ -1,6 +1,6 @@
 """A source's objects and their selection, if there are enough of them to judge by."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +13,10 @@ from duckrough.search.drift.side import Setting
 from duckrough.search.drift.snapshot import Snapshot
 from duckrough.search.selection import drawing
 from duckrough.search.selection.selecting import Selection, select
+from duckrough.table.attributes import NumericAttribute
 from duckrough.table.decision import refuse_many_classes
-from duckrough.table.fit import Encoded
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.fit import Fit
 from duckrough.table.fitting import Labelled, kept_attributes
 from duckrough.table.source import Source
 from duckrough.table.target import Classes, Numbers
@@ -25,8 +27,13 @@ _FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one.
 
 @dataclass(frozen=True)
 class Reading:
+    """The table and the snapshot have the same objects, in the same random order."""
+
     source: Source
-    encoded: Encoded
+    fit: Fit
+    table: DecisionTable
+    snapshot: Snapshot
+    objects: int  # Of the whole source, if this is a pool of it.
     setting: Setting
 
     @classmethod
@@ -37,24 +44,31 @@ class Reading:
         if isinstance(table.target, Classes) and table.size >= FEWEST_OBJECTS:
             refuse_many_classes(encoded.fit.decision.name, len(table.classes), table.size)
         kept_attributes(source, encoded.fit, setting.options, may_wait=True)
-        return cls(source, encoded, setting)
+        order, population = drawing.shuffled(table, setting.options.seed), source.population
+        objects = table.size if population is None else population.weights()[encoded.rows].sum()
+        snapshot = Snapshot.of(source, encoded).take(order)
+        return cls(source, encoded.fit, table.take(order), snapshot, round(objects), setting)
 
-    def part(self, objects: Array) -> "Reading":
-        """Some objects of the snapshot."""
-        encoded, kept = self.encoded, np.sort(self._order[objects])
-        part = replace(encoded, table=encoded.table.take(kept), rows=encoded.rows[kept])
-        return replace(self, encoded=part)
+    def take(self, objects: Array) -> "Reading":
+        return replace(self, table=self.table.take(objects), snapshot=self.snapshot.take(objects))
 
-    @property
-    def objects(self) -> int:
-        """Of the whole source, if this is a pool."""
-        population, rows = self.source.population, self.encoded.rows
-        return len(rows) if population is None else round(float(population.weights()[rows].sum()))
+    def with_numbers(self, numbers: Mapping[str, Array]) -> "Reading":
+        """With other values, in their own units, for some numeric attributes."""
+        own, scaled = self.snapshot.values.copy(), self.table.values.copy()
+        for position, attribute in enumerate(self.fit.attributes):
+            if isinstance(attribute, NumericAttribute) and attribute.name in numbers:
+                own[position] = scaled[position] = numbers[attribute.name]
+                attribute.scale(scaled[position], self.setting.options)
+        return replace(
+            self,
+            table=replace(self.table, values=scaled),
+            snapshot=replace(self.snapshot, values=own),
+        )
 
     @lazy_property
     def shortage(self) -> str | None:
         """What there is too little of, and the remedy, in words that follow 'it has'."""
-        table, decision = self.encoded.table, shown(self.encoded.fit.decision.name)
+        table, decision = self.table, shown(self.fit.decision.name)
         remedy = "give it more rows, such as a longer period"
         if table.size < FEWEST_OBJECTS:
             return (
@@ -76,30 +90,22 @@ class Reading:
             raise RoughError(f"{what} has {self.shortage}")
 
     @lazy_property
-    def snapshot(self) -> Snapshot:
-        return Snapshot.of(self.source, self.encoded).take(self._order)
-
-    @lazy_property
     def selection(self) -> Selection:
-        setting, encoded = self.setting, self.encoded
-        kept = kept_attributes(self.source, encoded.fit, setting.options, may_wait=True)
-        return select(encoded.table, setting.options, kept, setting.has_delta, setting.workers)
+        setting = self.setting
+        kept = kept_attributes(self.source, self.fit, setting.options, may_wait=True)
+        return select(self.table, setting.options, kept, setting.has_delta, setting.workers)
 
     @property
     def selected(self) -> list[str]:
-        return [self.encoded.table.names[position] for position in self.selection.attributes]
+        return [self.table.names[position] for position in self.selection.attributes]
 
     def selection_of(self, names: Sequence[str]) -> Selection:
         """The scores and the radius that `rough_select` would give with just these attributes."""
-        setting, table = self.setting, self.encoded.table
+        setting, table = self.setting, self.table
         table = table.project([table.names.index(name) for name in names])
         return select(
             table, setting.options, range(table.width), setting.has_delta, setting.workers
         )
-
-    @lazy_property
-    def _order(self) -> Array:
-        return drawing.shuffled(self.encoded.table, self.setting.options.seed)
 
 
 def with_decision(options: Options, name: str, kind: str | None) -> Options:

@@ -36,14 +36,14 @@ def drift_report(baseline: Source, source: Source, setting: Setting) -> Report:
     setting.workers.stage = "comparing the sources"
     earlier, later = (item.snapshot.take(item.snapshot.drawn()) for item in (before, after))
     comparison = Comparison(*equal_sides(earlier, Side(later, setting)), old, new)
-    names = dict.fromkeys(after.encoded.fit.names + before.encoded.fit.names)
+    names = dict.fromkeys(after.fit.names + before.fit.names)
     changes = comparison.changes(_BAR, names)
     notes = _notes(before, after, comparison)
     findings = [
         Finding(name, changes.get(name), comparison.shift(name), notes.get(name)) for name in names
     ]
     findings.sort(key=lambda item: (item.change is None, -max(item.shift).value))
-    return Report(findings, comparison.scores, after.encoded.fit.decision.name)
+    return Report(findings, comparison.scores, after.fit.decision.name)
 
 
 def _spelled_like(source: Source, baseline: Source) -> Source:
@@ -71,8 +71,8 @@ def _readings(baseline: Source, source: Source, setting: Setting) -> tuple[Readi
     for reading, side in zip((before, after), _SIDES, strict=True):
         reading.refuse_shortage(side)
     _refuse_lacking(
-        [name for name in after.encoded.fit.names if baseline.find(name) is None],
-        [name for name in before.encoded.fit.names if source.find(name) is None],
+        [name for name in after.fit.names if baseline.find(name) is None],
+        [name for name in before.fit.names if source.find(name) is None],
     )
     return before, after
 
@@ -148,7 +148,7 @@ def _notes(before: Reading, after: Reading, comparison: Comparison) -> dict[str,
     for name, successor in comparison.successors.items():
         notes[name] = f"its substitute {shown(successor)} has taken its place"
         notes[successor] = f"has taken the place of its substitute {shown(name)}"
-    earlier, later = before.encoded.fit.roles, after.encoded.fit.roles
+    earlier, later = before.fit.roles, after.fit.roles
     for name in earlier.keys() & later.keys():
         roles = earlier[name], later[name]
         if roles[0].role != roles[1].role:

@@ -35,6 +35,9 @@ class Estimate(NamedTuple):
     def mean(cls, terms: Array) -> "Estimate":
         return cls(float(terms.mean()), float(terms.std() / math.sqrt(len(terms))))
 
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.error * factor)
+
     def less(self, other: "Estimate") -> "Estimate":
         """For estimates from different objects."""
         return Estimate(self.value - other.value, math.hypot(self.error, other.error))
@@ -69,6 +72,10 @@ class Side:
         neighbors = neighbors_for(table, options, has_delta)
         self._model = Model(table, neighbors, options, has_delta, setting.workers)
         self._predictions: dict[Recipe, Prediction] = {}
+
+    @property
+    def perfect_score(self) -> float:
+        return self._model.response.best_score
 
     def recipe(self, names: Sequence[str]) -> Recipe:
         """The one that does best here for a selection in its order."""

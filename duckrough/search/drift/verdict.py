@@ -18,10 +18,12 @@ from duckrough.search.drift.comparison import (
     equal_sides,
     in_terms_of,
 )
+from duckrough.search.drift.moves import moved_back
 from duckrough.search.drift.reading import Reading
-from duckrough.search.drift.side import Side
+from duckrough.search.drift.side import Estimate, Side
 from duckrough.search.drift.watch import Unrest, Watch
-from duckrough.search.drift.weakening import Onset, find_onset, has_fallen
+from duckrough.search.drift.weakening import has_fallen, onset_of_fall, onset_of_lead
+from duckrough.search.selection.model import Prediction
 
 # In standard errors.
 _CHANGE_BAR, _ONSET_BAR = 4.5, 4.2
@@ -49,34 +51,55 @@ class Inquiry:
         self.current = Side(reading.snapshot.take(self._drawn), reading.setting)
         self.recipe = self.current.recipe(self._old)
         self.has_grown = reading.objects >= 2 * watch.reference_objects
-        self._present = [name for name in self._old if name in reading.encoded.fit.names]
+        self._present = [name for name in self._old if name in reading.fit.names]
+
+    def without_moves(self) -> tuple["Inquiry", list[str]]:
+        """On values that were moved back, if the answer then predicts better, and their names."""
+        snapshot, onset = self._reading.snapshot, self._onset_of_fall
+        numbers: dict[str, Array] = {}
+        for name in self._present:
+            position = snapshot.names.index(name)
+            if not snapshot.categorical[position]:
+                values = moved_back(snapshot.values[position], self._reviews, onset)
+                numbers |= {} if values is None else {name: values}
+        if numbers:
+            other = Inquiry(self._watch, self._reading.with_numbers(numbers), self._reviews)
+            gains = other._prediction.terms - self._prediction.terms
+            if Estimate.mean(gains).strength > NOTICEABLE:
+                return other, list(numbers)
+        return self, []
 
     def verdict(self) -> Verdict:
         unrest, old = self._unrest, self._old
-        if onset := self._onset(unrest):
-            unrest = Unrest(self._number, self._earliest_end, onset.review)
-            if self._is_mixed(unrest):
-                latest = int(np.sum(self._reviews >= onset.review))
-                return Verdict(True, self._with_new_causes(onset.review), unrest, latest)
-            return Verdict(True, self._new, unrest)
-        if unrest is not None and self._is_mixed(unrest):
+        if fall := self._onset_of_fall:
+            return self._alert(fall)
+        if unrest is not None and self._is_mixed(unrest.onset):
             names = self._with_new_causes(unrest.onset)
             return Verdict(names != old, names, unrest)
+        if (rise := self._onset_of_lead()) and (alert := self._alert(rise)).attributes != old:
+            return alert
         is_changed = self._present != old or self._has_changed()
         if unrest is not None:
-            is_last = self._has_settled(unrest)
-            names = (
-                self._new
-                if is_changed
-                else self._followed_up(NOTICEABLE if is_last else _CHANGE_BAR)
-            )
-            if is_changed and self._is_blind:
-                return Verdict(True, names, replace(unrest, earliest_end=self._earliest_end))
-            return Verdict(is_changed or names != old, names, None if is_last else unrest)
+            return self._in_unrest(unrest, is_changed)
         if is_changed:
-            return Verdict(True, self._new, Unrest(self._number, self._earliest_end, 0))
+            return Verdict(True, self._renewed(), Unrest(self._number, self._earliest_end, 0))
         is_outgrown = self.has_grown and self._is_outgrown()
         return Verdict(False, self._reading.selected if is_outgrown else old, None)
+
+    def _alert(self, onset: int) -> Verdict:
+        names = self._with_new_causes(onset) if self._is_mixed(onset) else self._renewed()
+        unrest = Unrest(self._number, self._earliest_end, onset)
+        return Verdict(True, names, unrest, int(np.sum(self._reviews >= onset)))
+
+    def _in_unrest(self, unrest: Unrest, is_changed: bool) -> Verdict:
+        if is_changed and self._is_blind:
+            return Verdict(True, self._renewed(), replace(unrest, earliest_end=self._earliest_end))
+        is_last, old = self._has_settled(unrest), self._old
+        is_behind = self._comparison.advantage.strength > (NOTICEABLE if is_last else _CHANGE_BAR)
+        names = self._renewed() if is_changed or is_behind else self._pruned()
+        if set(names) == set(old):
+            names = old
+        return Verdict(is_changed or names != old, names, None if is_last else unrest)
 
     @lazy_property
     def _comparison(self) -> Comparison:
@@ -86,11 +109,6 @@ class Inquiry:
         # A model needs an attribute, and the first is as good as any.
         reference = reference.project([*self._old, *new, reference.names[0]])
         return Comparison(*equal_sides(reference, self.current), self._old, new)
-
-    @property
-    def _new(self) -> list[str]:
-        """A fresh selection, with the answer's own attributes in place of their substitutes."""
-        return list(self._comparison.new.names)
 
     @property
     def _is_blind(self) -> bool:
@@ -113,16 +131,39 @@ class Inquiry:
             return replace(unrest, earliest_end=self._earliest_end, onset=0)
         return unrest
 
-    def _onset(self, unrest: Unrest | None) -> Onset | None:
-        """One that has not been told."""
-        since, told = (0, 0) if unrest is None else (unrest.onset or unrest.told, unrest.told)
-        prediction = self.current.predict(self.recipe)
-        onset = find_onset(prediction, self._reviews[self._drawn], since, _ONSET_BAR)
-        return onset if onset is not None and onset.review > told else None
+    @property
+    def _prediction(self) -> Prediction:
+        return self.current.predict(self.recipe)
 
-    def _is_mixed(self, unrest: Unrest) -> bool:
-        """Whether objects from before the change are known to be left."""
-        return bool(np.mean(self._reviews < unrest.onset) > _NEARLY_GONE)
+    @lazy_property
+    def _onset_of_fall(self) -> int | None:
+        reviews = self._reviews[self._drawn]
+        return self._untold(onset_of_fall(self._prediction, reviews, self._since, _ONSET_BAR))
+
+    def _onset_of_lead(self) -> int | None:
+        """Of a fresh selection, if it has other attributes."""
+        new = self._comparison.new
+        if set(new.names) <= set(self._old):
+            return None
+        predictions, reviews = (
+            (self.current.predict(new), self._prediction),
+            self._reviews[self._drawn],
+        )
+        return self._untold(onset_of_lead(*predictions, reviews, self._since, _CHANGE_BAR))
+
+    @property
+    def _since(self) -> int:
+        """The first review whose objects are from after the last change."""
+        unrest = self._unrest
+        return 0 if unrest is None else unrest.onset or unrest.told
+
+    def _untold(self, onset: int | None) -> int | None:
+        unrest = self._unrest
+        return onset if onset and (unrest is None or onset > unrest.told) else None
+
+    def _is_mixed(self, onset: int) -> bool:
+        """Whether objects from before a change are known to be left."""
+        return bool(np.mean(self._reviews < onset) > _NEARLY_GONE)
 
     def _has_settled(self, unrest: Unrest) -> bool:
         is_replaced = bool(np.mean(self._reviews <= unrest.told) <= _NEARLY_GONE)
@@ -151,7 +192,7 @@ class Inquiry:
 
         The earlier objects would drown that. They also keep the old attributes in use for now.
         """
-        later = self._reading.part(np.flatnonzero(self._reviews >= onset))
+        later = self._reading.take(np.flatnonzero(self._reviews >= onset))
         if later.shortage is not None or set(later.selected) <= set(self._present):
             return self._present
         side = Side(later.snapshot.take(later.snapshot.drawn()), later.setting)
@@ -163,15 +204,23 @@ class Inquiry:
             for name in new.names
             if name not in self._present and side.importance(new, name).strength > CLEAR
         ]
-        return (added + self._present)[: later.setting.options.max_attributes]
+        most = later.setting.options.max_attributes or len(self._present) + len(added)
+        return self._present[: most - len(added)] + added
 
-    def _followed_up(self, bar: float) -> list[str]:
-        """A fresh selection if it is better, or else the answer less what has lost its use."""
-        old, new = self._old, self._new
-        if self._comparison.advantage.strength > bar and set(new) != set(old):
-            return new
-        recipe = self.recipe
-        for name in reversed(old):
+    def _renewed(self) -> list[str]:
+        """A fresh selection, but for substitutes and for newcomers that may be chance."""
+        side, whole = self.current, self._comparison.new
+        recipe = whole
+        for name in reversed(whole.names):
+            shorter = recipe.replaced(name)
+            if name not in self._old and side.lead(whole, shorter).strength < NOTICEABLE:
+                recipe = shorter
+        return list(recipe.names)
+
+    def _pruned(self) -> list[str]:
+        """The answer, less what has lost its use."""
+        recipe, new = self.recipe, self._comparison.new.names
+        for name in reversed(self._old):
             if name not in new and self.current.importance(recipe, name).strength < _OF_USE:
                 recipe = recipe.replaced(name)
         return list(recipe.names)

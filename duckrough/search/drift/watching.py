@@ -74,7 +74,7 @@ def _first_reading(source: Source, setting: Setting) -> Reading:
 
 def _first_watch(reading: Reading) -> Watch:
     options, objects = reading.setting.options, reading.objects
-    decision = reading.encoded.fit.decision.name
+    decision = reading.fit.decision.name
     if reading.shortage is not None:
         return Watch(decision, None, [], [0.0], options.delta, objects)
     snapshot, selection = reading.snapshot, reading.selection
@@ -89,7 +89,7 @@ def _first_watch(reading: Reading) -> Watch:
         reference_objects=objects,
         reference_score=selection.scores[-1],
         reference=snapshot.take(snapshot.drawn()),
-        digest=digest(snapshot, prints),
+        digest=digest(snapshot),
         arrivals=Arrivals.of(prints, np.zeros(snapshot.size)),
     )
 
@@ -98,13 +98,14 @@ def _later_review(watch: Watch, reading: Reading) -> Review:
     assert watch.arrivals is not None
     snapshot, number = reading.snapshot, watch.reviews + 1
     prints = fingerprints(snapshot)
-    summary = digest(snapshot, prints)
+    summary = digest(snapshot)
     if summary == watch.digest:
         note = f"No change: the rows are the same, and the answer is {_listed(watch.attributes)}."
         return Review(replace(watch, objects=reading.objects), False, [], [], note)
     reviews = watch.arrivals.find(prints, number)
     inquiry = Inquiry(watch, reading, reviews)
-    verdict = inquiry.verdict()
+    judged, moved = inquiry.without_moves()
+    verdict = judged.verdict()
     names = verdict.attributes
     if is_same := names == watch.attributes:
         scores, delta = inquiry.current.scores(names), watch.delta
@@ -125,21 +126,25 @@ def _later_review(watch: Watch, reading: Reading) -> Review:
     if verdict.is_drifted or inquiry.has_grown:
         following = replace(
             following,
-            reference=inquiry.current.snapshot,
+            reference=judged.current.snapshot,
             reference_objects=reading.objects,
             reference_score=scores[-1],
         )
     added = [name for name in names if name not in watch.attributes]
     removed = [name for name in watch.attributes if name not in names]
     old_score = scores[-1] if is_same else inquiry.current.score(inquiry.recipe).value
-    note = _note(verdict, added, removed, (watch.reference_score, old_score, scores[-1]))
+    note = _note(verdict, added, removed, moved, (watch.reference_score, old_score, scores[-1]))
     return Review(
         following, verdict.is_drifted, added, removed, note, not (is_same or verdict.is_drifted)
     )
 
 
 def _note(
-    verdict: Verdict, added: list[str], removed: list[str], scores: tuple[float, float, float]
+    verdict: Verdict,
+    added: list[str],
+    removed: list[str],
+    moved: list[str],
+    scores: tuple[float, float, float],
 ) -> str:
     """`scores`: of the old answer at the last change, of the old answer now, and of the new one."""
     before, after, new = (f"{round(score, 3) + 0:.3f}" for score in scores)
@@ -157,7 +162,8 @@ def _note(
             f"The answer, {_listed(names)}, predicts {rows} worse than the earlier ones: "
             f"its score {course}, and no other column does better so far."
         )
-    return f"No change: the answer is still {_listed(names)}, and its score {course}."
+    reason = f", as the values of {_listed(moved)} have moved" if moved else ""
+    return f"No change: the answer is still {_listed(names)}, and its score {course}{reason}."
 
 
 def _respelled(watch: Watch, source: Source) -> Watch:
