@@ -105,7 +105,9 @@ def test_triggers_can_be_removed_as_the_manual_says(fresh):
     query = BLOCK.findall((ROOT / "docs/tracking.md").read_text(encoding="utf-8"))[-1][2]
     for (statement,) in fresh.execute(query).fetchall():
         fresh.execute(statement)
-    assert fresh.execute("DROP SCHEMA rough CASCADE; DELETE FROM t").fetchall() == [(300,)]
+    assert fresh.execute(
+        "DROP SCHEMA rough CASCADE; DROP SCHEMA __rough CASCADE; DELETE FROM t"
+    ).fetchall() == [(300,)]
 
 
 def test_notebook(monkeypatch):

@@ -7,15 +7,17 @@ from typing import Any
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import Function
+from duckrough.database.readers import reader_body
 from duckrough.database.sources import reading_inputs
 from duckrough.options import parse_options
-from duckrough.sql.inputs import Inputs, source_inputs, struct
+from duckrough.sql.inputs import Inputs, struct
 from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
-from duckrough.tracking.triggers import TRIGGER_PREFIX, stored_inputs
 
-_LOCATION = "__rough_locate(source, __rough_database(), current_database(), current_schemas(false))"
-_TRACKED = "(SELECT __rough_tracked FROM __rough_entry)"
+TEMPORARY_NAMES = (
+    "(SELECT list(name) FROM (SELECT table_name AS name FROM duckdb_tables() WHERE temporary "
+    "UNION ALL SELECT view_name FROM duckdb_views() WHERE temporary AND NOT internal))"
+)
 
 
 def sql_value(value: object) -> str:
@@ -36,48 +38,18 @@ def call_sql(function: Function, source: str, options: Mapping[str, Any]) -> str
     return f"FROM {function.sql_name}({literal(source)}{arguments})"
 
 
-def _located(field: str) -> str:
-    return f"coalesce({_LOCATION}['{field}'], '__rough_absent')"
-
-
 def _inputs(function: Function) -> Inputs:
-    if function.reads == "name":
-        return Inputs(
-            {
-                "catalog": "current_database()",
-                "schemas": "current_schemas(false)",
-            }
-        )
-    if function.reads in ("rows", "pool"):
+    if function.reads != "name":
         return reading_inputs(function)
-    table_id = f"{_TRACKED}['table_id']"
-    stored = Inputs({"refusal": f"{_LOCATION}['error']"}, [], read_sql("tracking/absent"))
-    stored += stored_inputs(
-        _located("tables"), _located("objects"), f"table_name = {_LOCATION}['key']", table_id
-    )
-    if function.reads == "history":
-        history = read_sql("tracking/history", history=_located("history"), table_id=table_id)
-        fields = {name: value for name, value in stored.fields.items() if name != "objects"}
-        fields["entries"] = "__rough_entries"
-        return Inputs(fields, ["__rough_entry", "__rough_history"], stored.definitions + history)
-    triggers = read_sql(
-        "tracking/triggers_present",
-        catalog=f"{_LOCATION}['catalog']",
-        prefix=TRIGGER_PREFIX,
-        table_id=table_id,
-    )
-    # A tracked table's own limit is inside its JSON options.
-    max_objects = f"""regexp_extract({_TRACKED}['options'], '"max_objects": (\\d+)', 1)"""
-    return (
-        stored
-        + source_inputs(_located("table"), max_objects, is_tracked=True)
-        + Inputs({"triggers": "__rough_triggers"}, ["__rough_guard"], triggers)
-    )
+    where = {"catalog": "current_database()", "path": "current_setting('search_path')"}
+    return Inputs(where | ({"temporary": TEMPORARY_NAMES} if function.name == "track" else {}))
 
 
 @cache
 def _body(name: str) -> str:
     function = PUBLIC_FUNCTIONS[name]
+    if function.reads == "state":
+        return reader_body(name)
     inputs = _inputs(function) + Inputs({"source": "source"})
     if function.options:
         inputs += Inputs(

@@ -1,47 +1,62 @@
 """The tracking commands in Python. Unlike their SQL twins they join the caller's transaction."""
 
+from collections.abc import Callable
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
+from duckrough.database.macros import TEMPORARY_NAMES
 from duckrough.database.registration import ensure_udfs
 from duckrough.options import parse_options
 from duckrough.sql.names import possible_tables
-from duckrough.tracking.catalog import in_transaction
-from duckrough.tracking.state import options_to_json
+from duckrough.tracking.catalog import Catalog, in_transaction
+from duckrough.tracking.entry import options_to_json
 from duckrough.tracking.tracker import Tracker
 
+_MOST_TRANSACTIONS = 100  # Nothing tells us that one has ended.
 
-def _tracker(connection: DuckDBPyConnection, table: str) -> Tracker:
-    ensure_udfs(connection)
-    ((catalog, schemas),) = connection.execute(
-        "SELECT current_database(), current_schemas(false)"
+
+def _run(
+    connection: DuckDBPyConnection, table: str, command: Callable[[Tracker], dict[str, Any]]
+) -> dict[str, Any]:
+    link = ensure_udfs(connection)
+    ((catalog, path, transaction),) = connection.execute(
+        "SELECT current_database(), current_setting('search_path'), current_transaction_id()"
     ).fetchall()
-    return Tracker(connection, table, possible_tables(table, catalog, schemas))
+    possible = possible_tables(table, catalog, path)
+    before = Catalog(connection).locate(possible)
+    report = command(Tracker(connection, table, possible))
+    assert before is not None
+    tracked = link.look(connection, before.table.catalog)
+    if in_transaction(connection):
+        changed = link.uncommitted.setdefault(transaction, {})
+        changed |= {before.table.folded: before._replace(entry=None)} | tracked
+        for oldest in list(link.uncommitted)[:-_MOST_TRANSACTIONS]:
+            link.uncommitted.pop(oldest, None)
+    return report
 
 
 def track(connection: DuckDBPyConnection, table: str, **options: Any) -> dict[str, Any]:
     """`rough_track`, with its options as keywords. Returns its row."""
-    accepted = PUBLIC_FUNCTIONS["track"].options
-    checked = parse_options(options, accepted)
-    report = _tracker(connection, table).track(
-        options_to_json(checked, list(accepted)), checked.mode
+    checked = parse_options(options, PUBLIC_FUNCTIONS["track"].options)
+    text = options_to_json(checked, has_delta=options.get("delta") is not None)
+    ((temporary,),) = connection.execute(f"SELECT {TEMPORARY_NAMES}").fetchall()
+    return _run(
+        connection, table, lambda tracker: tracker.track(text, checked.mode, temporary or [])
     )
-    ensure_udfs(connection).has_tracked_in_transaction |= in_transaction(connection)
-    return report
 
 
 def refresh(connection: DuckDBPyConnection, table: str) -> dict[str, Any]:
     """`rough_refresh`. Returns its row."""
-    return _tracker(connection, table).refresh()
+    return _run(connection, table, Tracker.refresh)
 
 
 def rebuild(connection: DuckDBPyConnection, table: str) -> dict[str, Any]:
     """`rough_rebuild`. Returns its row."""
-    return _tracker(connection, table).refresh(rebuild=True)
+    return _run(connection, table, lambda tracker: tracker.refresh(rebuild=True))
 
 
 def untrack(connection: DuckDBPyConnection, table: str) -> dict[str, Any]:
     """`rough_untrack`. Returns its row."""
-    return _tracker(connection, table).untrack()
+    return _run(connection, table, Tracker.untrack)

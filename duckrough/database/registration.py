@@ -12,10 +12,11 @@ from duckrough.database.bridge.links import Link, link_of, new_token, signed_by_
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import create_macro, fingerprint
 from duckrough.database.udfs import UDFS
-from duckrough.errors import missing_extra
+from duckrough.errors import RoughError, missing_extra
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
-from duckrough.tracking.catalog import in_transaction
+from duckrough.tracking.catalog import Catalog, in_transaction, tracking_catalogs
+from duckrough.tracking.format1.migration import try_to_migrate
 
 _TOKEN_UDF = "__rough_database"
 
@@ -36,7 +37,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
     Args:
         executor: A Dask `Client` on which this database's scans run from now on.
         store: Whether to store the macros in the database, if it is writable. Without that
-            they are TEMP, and so unknown to the connection's cursors.
+            they are TEMP, and so unknown to the connection's cursors, and tracking data of an
+            older format is not migrated.
     """
     if executor is not None:
         _check_executor(executor)
@@ -54,6 +56,11 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
                 if fingerprint(function) not in present.get((catalog, function.sql_name), "")
             ]
             _execute_together(connection, statements)
+    for catalog in tracking_catalogs(connection):
+        with suppress(RoughError):  # A newer format is refused when it is used.
+            if store and Catalog(connection).is_outdated(catalog):
+                try_to_migrate(connection, catalog)
+            link.look(connection, catalog)
 
 
 def unregister(connection: DuckDBPyConnection) -> None:
@@ -138,7 +145,7 @@ def _present_macros(
     rows = connection.execute(
         "SELECT database_name, function_name, macro_definition "
         "FROM duckdb_functions() JOIN duckdb_databases() USING (database_name) "
-        "WHERE schema_name = 'main' AND contains(macro_definition, '__rough_start') "
+        "WHERE schema_name = 'main' AND contains(macro_definition, '__rough_database') "
         f"AND starts_with(function_name, 'rough_') AND NOT (readonly AND {writable_only})"
     ).fetchall()
     return {(catalog, name): text for catalog, name, text in rows}

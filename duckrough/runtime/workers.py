@@ -7,6 +7,7 @@ layer, and queries do overlap. Kernels that release the GIL have no such limit.
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any, Self, TypeAlias
 
 from duckrough.runtime.arrays import Array
@@ -102,7 +103,10 @@ class Workers:
                     waiting.clear()
                 raise
 
-        helpers = [self._pool.submit(work) for _ in range(min(threads, count) - 1)]
+        helpers = []
+        with suppress(RuntimeError):  # Once the main thread has ended, a pool takes no work.
+            for _ in range(min(threads, count) - 1):
+                helpers.append(self._pool.submit(work))
         try:
             work()
         finally:

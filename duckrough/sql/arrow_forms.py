@@ -32,7 +32,12 @@ def plain_value(value: pa.Scalar) -> Any:
     """As a Python object. Only an opaque type, such as a HUGEINT's, would come as bytes."""
     if "extension<" not in str(value.type):
         return value.as_py()
-    return plain_array(pa.array([value]))[0].as_py()
+    if isinstance(value, pa.StructScalar) and value.is_valid:
+        return {name: plain_value(field) for name, field in value.items()}
+    if isinstance(value, pa.ExtensionScalar) and value.is_valid:
+        cells = pa.ExtensionArray.from_storage(value.type, pa.array([value.value]))
+        return plain_array(cells)[0].as_py()
+    return plain_array(value.values).to_pylist() if value.is_valid else None
 
 
 def _is_plain(kind: pa.DataType) -> bool:

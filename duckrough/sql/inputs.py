@@ -14,10 +14,6 @@ TOO_WIDE = (
     f"the source has {{:,}} columns, and the limit is {MAX_ATTRIBUTES:,} attributes; "
     "name fewer in attributes :=, or select fewer in a view"
 )
-# Joining a large list to other inputs copies it, so a fold sends its lists to Python ahead of the
-# request. They can then be taken only once, which a user's lateral join would break.
-HOLD = "__rough_hold"
-HELD_PREFIX = "held_"
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -72,30 +68,18 @@ class Inputs:
         )
 
 
-def handover(name: str, ahead: bool) -> tuple[str, str]:
-    """The SQL function to put round a list, and the request's field for its result."""
-    return (HOLD, HELD_PREFIX + name) if ahead else ("", name)
-
-
 def source_inputs(
     source: str,
     max_objects: str,
     pooled_when: str | None = None,
-    is_tracked: bool = False,
-    ahead: bool = False,
     attributes: str = "NULL",
     pool_options: Mapping[str, str] | None = None,
 ) -> Inputs:
-    """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows.
-
-    SQL raises no error about a tracked table, since that would refuse a write.
-    """
+    """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
     is_too_wide = f"len(__rough_types) > {MAX_COLUMNS} AND {attributes} IS NULL"
     refusal = f"error(format({literal(TOO_WIDE)}, len(__rough_types)))"
-    width_check = "true" if is_tracked else f"if({is_too_wide}, {refusal}, true)"
-    hold, rows_field = handover("rows", ahead)
-    fields = {name: f"__rough_{name}" for name in ("size", "types", "pool")}
-    fields[rows_field] = "__rough_rows"
+    width_check = f"if({is_too_wide}, {refusal}, true)"
+    fields = {name: f"__rough_{name}" for name in ("size", "types", "pool", "rows")}
     whole = read_sql(
         "source",
         source=source,
@@ -103,7 +87,6 @@ def source_inputs(
         default_max_objects=str(OPTIONS["max_objects"].default),
         is_too_wide=is_too_wide,
         width_check=width_check,
-        hold=hold,
     )
     if pooled_when is None:
         return Inputs(fields, ["__rough_whole", "__rough_shape"], whole)

@@ -12,7 +12,7 @@ __rough_shape AS MATERIALIZED (
 -- A source past the limits gives no rows, and Python then refuses it by its size alone.
 __rough_whole AS (
     SELECT
-        ${hold}(list({'position': __rough_position, 'row': __rough_row})) AS __rough_rows,
+        list({'position': __rough_position, 'row': __rough_row}) AS __rough_rows,
         NULL AS __rough_pool
     FROM (
         SELECT row_number() OVER () AS __rough_position, __rough_row

@@ -1,13 +1,21 @@
-"""Finds tables, their tracking entries and their triggers in a database."""
+"""Finds tables and views in a database, and what it knows about them."""
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
-from duckrough.sql.names import TableName, fold_case, identifier
-from duckrough.tracking.state import Entry, refuse_newer_format
-from duckrough.tracking.triggers import TRIGGER_PREFIX
+from duckrough.sql.names import TableName, fold_case, name_parts
+from duckrough.sql.templates import read_sql
+from duckrough.tracking.entry import FORMAT_VERSION, Entry, refuse_newer_format
+from duckrough.tracking.statements import ENTRIES, STORE, STORE_TABLES
+
+
+class Location(NamedTuple):
+    table: TableName
+    kind: Literal["table", "view"] | None  # None if it is gone.
+    entry: Entry | None
 
 
 def not_tracked(name: object) -> RoughError:
@@ -16,8 +24,8 @@ def not_tracked(name: object) -> RoughError:
 
 def no_such_table(name: object) -> RoughError:
     return RoughError(
-        f"there is no table {shown(name)}; tracking needs a committed table, "
-        "not a view, a file or a TEMP table"
+        f"there is no table or view {shown(name)}; tracking needs a committed one that is not "
+        "TEMP, so for a file or a DataFrame make a view or a table of it"
     )
 
 
@@ -32,60 +40,102 @@ def in_transaction(connection: DuckDBPyConnection) -> bool:
 class Catalog:
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection = connection
-        rows = connection.execute(
-            "SELECT database_name, schema_name, table_name FROM duckdb_tables() WHERE NOT temporary"
-        ).fetchall()
-        self._tables = {tuple(map(fold_case, row)): TableName(*row) for row in rows}
+        self._relations = {
+            TableName(*name).folded: (TableName(*name), kind)
+            for *name, kind in connection.execute(read_sql("tracking/relations")).fetchall()
+        }
 
-    def find(self, possible: Sequence[TableName]) -> TableName | None:
-        """The first of the tables that exists, as the catalog spells it."""
-        found = (self._tables.get(tuple(map(fold_case, table))) for table in possible)
-        return next(filter(None, found), None)
+    def find(self, table: TableName) -> TableName | None:
+        """As the catalog spells it."""
+        return self._relations.get(table.folded, (None,))[0]
 
-    def has_tracking(self, catalog: str) -> bool:
-        """Whether a database has the auxiliary tables. Refuses those of a newer format."""
-        tables = self.find([TableName(catalog, "rough", "tracked_tables")])
-        if tables is not None:
-            ((newest,),) = self._connection.execute(
-                f"SELECT max(format_version) FROM {tables.sql}"
-            ).fetchall()
-            refuse_newer_format(newest or 0)
-        return tables is not None
+    def is_outdated(self, catalog: str) -> bool:
+        return any(
+            entry.format_version < FORMAT_VERSION for entry in self.entries(catalog).values()
+        )
 
-    def entry(self, table: TableName) -> Entry | None:
-        return read_entry(self._connection, table) if self.has_tracking(table.catalog) else None
+    def has_store(self, catalog: str) -> bool:
+        return all(self.find(TableName(catalog, STORE, part)) for part in STORE_TABLES)
+
+    def tracked(self, catalog: str) -> list[Location]:
+        found = []
+        for key, entry in self.entries(catalog).items():
+            table = TableName(catalog, *name_parts(key))
+            found.append(Location(*self._relations.get(table.folded, (table, None)), entry))
+        return found
+
+    def locate(self, possible: Sequence[TableName]) -> Location | None:
+        """The first that exists, or else the first that is gone but still tracked."""
+        for table in possible:
+            if table.folded in self._relations:
+                table, kind = self._relations[table.folded]
+                return Location(table, kind, self.entries(table.catalog).get(table.key))
+        for table in possible:
+            entries = self.find(TableName(table.catalog, *ENTRIES))
+            if entries and (entry := self.entries(entries.catalog).get(table.key)):
+                return Location(table._replace(catalog=entries.catalog), None, entry)
+        return None
+
+    def entries(self, catalog: str) -> dict[str, Entry]:
+        """By the key of the table. Refuses a database of a newer format."""
+        entries = self.find(TableName(catalog, *ENTRIES))
+        if entries is None:
+            return {}
+        found = self._connection.execute(f"SELECT entry FROM {entries.sql} AS entry").fetchall()
+        refuse_newer_format(max((row["format_version"] for (row,) in found), default=0))
+        return {row["table_name"]: Entry.from_row(row) for (row,) in found}
 
 
-def read_entry(connection: DuckDBPyConnection, table: TableName) -> Entry | None:
-    tables = identifier(table.catalog, "rough", "tracked_tables")
-    rows = connection.execute(
-        f"SELECT tracked FROM {tables} AS tracked WHERE table_name = ?", [table.key]
-    ).fetchall()
-    return Entry.from_row(rows[0][0]) if rows else None
+def tracking_catalogs(connection: DuckDBPyConnection) -> list[str]:
+    found = connection.execute(
+        "SELECT database_name FROM duckdb_tables() WHERE schema_name = $1 AND table_name = $2",
+        ENTRIES,
+    )
+    return [name for (name,) in found.fetchall()]
 
 
-def trigger_names(connection: DuckDBPyConnection, table: TableName, entry: Entry) -> list[str]:
-    rows = connection.execute(
-        "SELECT trigger_name FROM duckdb_triggers() WHERE database_name = ? "
-        "AND starts_with(trigger_name, ?)",
-        [table.catalog, f"{TRIGGER_PREFIX}{entry.table_id}_"],
-    ).fetchall()
-    return [name for (name,) in rows]
+def column_types(connection: DuckDBPyConnection, table: TableName) -> dict[str, str]:
+    described = connection.execute(f"DESCRIBE FROM {table.sql}").fetchall()
+    return {name: kind for name, kind, *_ in described}
 
 
-def refuse_unsuitable_database(connection: DuckDBPyConnection, table: TableName, mode: str) -> None:
+def primary_key(connection: DuckDBPyConnection, table: TableName) -> list[str]:
+    found = connection.execute(
+        "SELECT unnest(constraint_column_names) FROM duckdb_constraints() "
+        "WHERE (database_name, schema_name, table_name) = (?, ?, ?) "
+        "AND constraint_type = 'PRIMARY KEY'",
+        list(table),
+    )
+    return [name for (name,) in found.fetchall()]
+
+
+def is_referenced(connection: DuckDBPyConnection, table: TableName) -> bool:
+    found = connection.execute(
+        "SELECT referenced_table FROM duckdb_constraints() "
+        "WHERE (database_name, schema_name, constraint_type) = (?, ?, 'FOREIGN KEY')",
+        [table.catalog, table.schema],
+    )
+    return any(fold_case(name) == fold_case(table.table) for (name,) in found.fetchall())
+
+
+def refuse_unsuitable(connection: DuckDBPyConnection, location: Location, mode: str) -> None:
+    catalog = location.table.catalog
     ((read_only, version),) = connection.execute(
         "SELECT readonly, tags['storage_version'] FROM duckdb_databases() WHERE database_name = ?",
-        [table.catalog],
+        [catalog],
     ).fetchall()
     if read_only:
         raise RoughError(
-            f"the database {shown(table.catalog)} is read-only, and tracking "
-            "writes to it; open it for writing"
+            f"the database {shown(catalog)} is read-only, and tracking writes to it; "
+            "open it for writing"
+        )
+    if mode == "immediate" and location.kind == "view":
+        raise RoughError(
+            f"{shown(location.table.table)} is a view, and triggers need a table, not a view; "
+            "use mode := 'deferred'"
         )
     if mode == "immediate" and (version or "").startswith(("v0.", "v1.")):
         raise RoughError(
-            f"the database {shown(table.catalog)} has the storage format "
-            "of DuckDB 1.x, which has no "
-            "triggers; use mode := 'deferred'"
+            f"the database {shown(catalog)} has the storage format of DuckDB 1.x, "
+            "which has no triggers; use mode := 'deferred'"
         )

@@ -1,78 +1,48 @@
-"""The statements of a fold. They are the bodies of the triggers, and a refresh runs them too."""
+"""The triggers of `immediate` mode."""
 
-from duckrough.sql.inputs import Inputs, handover, source_inputs
 from duckrough.sql.names import TableName, identifier, literal
-from duckrough.sql.templates import read_sql, read_statements
-from duckrough.tracking.state import FORMAT_VERSION, Entry
+from duckrough.sql.templates import read_sql
+from duckrough.tracking.column_plan import ColumnPlan
+from duckrough.tracking.entry import FORMAT_VERSION
+from duckrough.tracking.statements import Statements
 
-TRIGGER_PREFIX = f"rough_v{FORMAT_VERSION}_"
-_CURRENT_CATALOG = """'"' || replace(current_database(), '"', '""') || '".'"""
-_EVENTS = ("insert", "update", "delete")
-_STEPS = ("fold", "objects", "history", "state", "clear")
+# From here up, row ids are those of rows that the running transaction has added.
+FIRST_LOCAL_ROWID = 36028797018960000
+# The transition tables of each event. One on INSERT would make DuckDB refuse upserts.
+_EVENTS = {"insert": (), "update": ("old", "new"), "delete": ("old",)}
+_STEPS = ("guard", "fold", "history", "head", "trim")
 TRIGGER_COUNT = len(_EVENTS) * len(_STEPS)
 
 
-def stored_inputs(
-    tables: str, objects: str, is_this_table: str, table_id: str, ahead: bool = False
-) -> Inputs:
-    """The strings are SQL expressions."""
-    hold, objects_field = handover("objects", ahead)
-    definitions = read_sql(
-        "tracking/stored",
-        tables=tables,
-        objects=objects,
-        is_this_table=is_this_table,
-        table_id=table_id,
-        hold=hold,
+def trigger_prefix(table_id: int, format_version: int = FORMAT_VERSION) -> str:
+    return f"rough_v{format_version}_{table_id}_"
+
+
+def trigger_definitions(table: TableName, table_id: int, plan: ColumnPlan) -> list[str]:
+    """DuckDB fires triggers by name, and its manual says by age. Both give this order."""
+    statements = Statements(table, table_id, plan, in_trigger=True)
+    # `query_table` hides row ids. The cast lets a user's own column of that name bind too.
+    rowid = "try_cast(rowid AS BIGINT)"
+    query = f"SELECT *, {rowid} AS __rough_rowid FROM "
+    local = f" WHERE {rowid} >= {FIRST_LOCAL_ROWID}"
+    local_rows = f"query({literal(query)} || {statements.source} || {literal(local)})"
+    last_rowid = f"SELECT last_rowid FROM __rough.heads WHERE table_id = {table_id}"
+    inserted = (
+        f"(SELECT * EXCLUDE (__rough_rowid) FROM {local_rows} WHERE __rough_rowid > ({last_rowid}))"
     )
-    fields = {"tracked": "__rough_tracked", objects_field: "__rough_objects"}
-    return Inputs(fields, ["__rough_stored", "__rough_entry"], definitions)
-
-
-def fold_statements(
-    table: TableName, entry: Entry, rebuild: bool = False, in_trigger: bool = False
-) -> list[str]:
-    def readable(schema: str, name: str) -> str:
-        if not in_trigger:
-            return literal(identifier(table.catalog, schema, name))
-        # A stored catalog name breaks under another alias, and none at all finds TEMP tables.
-        return f"{_CURRENT_CATALOG} || {literal(identifier(schema, name))}"
-
-    # In a database that is itself called rough, the bare schema name is ambiguous.
-    is_bare = in_trigger and table.catalog.lower() != "rough"
-    rough = "rough" if is_bare else identifier(table.catalog, "rough")
-    table_id = str(entry.table_id)
-    inputs = (
-        source_inputs(
-            readable(table.schema, table.table),
-            str(entry.options.max_objects),
-            is_tracked=True,
-            ahead=True,
-        )
-        + stored_inputs(
-            readable("rough", "tracked_tables"),
-            readable("rough", "tracked_objects"),
-            f"table_id = {table_id}",
-            table_id,
-            ahead=True,
-        )
-        + Inputs({"rebuild": str(rebuild)})
-    )
-    applying = read_statements("tracking/apply", rough=rough, table_id=table_id)
-    return [f"INSERT INTO {rough}.tracked_changes\n{inputs.call('fold')}", *applying]
-
-
-def trigger_definitions(table: TableName, entry: Entry) -> dict[str, str]:
-    statements = fold_statements(table, entry, in_trigger=True)
-    definitions = {}
-    for event in _EVENTS:
-        for number, (step, statement) in enumerate(zip(_STEPS, statements, strict=True), 1):
-            name = f"{TRIGGER_PREFIX}{entry.table_id}_{event}_{number}_{step}"
-            definitions[name] = read_sql(
-                "tracking/trigger",
-                name=name,
-                event=event.upper(),
-                table=table.sql,
-                statement=statement,
+    definitions = []
+    for event, parts in _EVENTS.items():
+        batch = {part: f"__rough_{part}" for part in parts}
+        referencing = " ".join(f"{part.upper()} TABLE AS {name}" for part, name in batch.items())
+        highest = "NULL" if parts else f"(SELECT coalesce(max(__rough_rowid), 0) FROM {local_rows})"
+        guard = read_sql("tracking/guard", last_rowid=highest, **statements.slots)
+        bodies = [guard, *statements.fold("trigger", None, batch or {"new": inserted})]
+        for number, (step, body) in enumerate(zip(_STEPS, bodies, strict=True), 1):
+            name = identifier(f"{trigger_prefix(table_id)}{event}_{number}_{step}")
+            timing = "BEFORE" if step == "guard" else "AFTER"
+            tables = f"REFERENCING {referencing}" if step == "fold" and parts else ""
+            definitions.append(
+                f"CREATE TRIGGER {name} {timing} {event.upper()} ON {table.sql} {tables} "
+                f"FOR EACH STATEMENT\n{body}"
             )
     return definitions

@@ -4,10 +4,10 @@ import duckdb
 import pytest
 
 import duckrough
-from duckrough.measures.base import Measure
-from duckrough.tracking import fold
+from duckrough.tracking import freshness
+from duckrough.tracking.reduct import fold
 from tests.support import attributes, call, column, create_sensors, refusal
-from tests.tracking.checks import check_current
+from tests.tracking.checks import PLAIN, batch_only, check_current, stored_ledger
 
 
 @pytest.fixture
@@ -31,12 +31,12 @@ def test_tracking_starts_from_the_fresh_reduct_and_names_its_price(fresh):
 
 
 def test_a_fold_that_keeps_the_reduct_neither_searches_nor_recounts(tracked, monkeypatch):
-    monkeypatch.delattr(fold, "granulate")
-    monkeypatch.delattr(Measure, "best_addition")
-    tracked.execute(
-        "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; "
-        "DELETE FROM t WHERE id > 289"
-    )
+    monkeypatch.delattr(fold, "Problem")
+    with batch_only():
+        tracked.execute(
+            "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; "
+            "DELETE FROM t WHERE id > 289"
+        )
     changes = [
         (row["action"], row["inserted"], row["deleted"], row["objects"])
         for row in call(tracked, "history")
@@ -159,27 +159,110 @@ def test_a_dropped_decision_is_explained(fresh):
     assert "rough_untrack" in refusal(fresh, "refresh")
 
 
-def test_many_small_batches_leave_one_row_per_object(tracked):
-    for _ in range(30):
-        tracked.execute("INSERT INTO t FROM t LIMIT 2")
-    sizes = [
-        tracked.sql(f"SELECT count(*) FROM rough.tracked_{name}").fetchall()[0][0]
-        for name in ("objects", "history", "changes")
-    ]
-    assert sizes == [360, 31, 0]
+def test_a_fold_that_grows_the_reduct_prunes_it(fresh):
+    create_sensors(fresh)
+    fresh.execute("UPDATE t SET twin = 0.5")
+    fresh.execute("CREATE TABLE unpruned AS FROM t")
+    call(fresh, "track")
+    call(fresh, "track", "unpruned", prune=False)
+    for table in ("t", "unpruned"):
+        fresh.execute(f"UPDATE {table} SET twin = id % 2, status = id % 2")
+    assert attributes(fresh, function="current") == ["twin"]
+    assert sorted(attributes(fresh, "unpruned", "current")) == ["a", "b", "twin"]
+
+
+def test_a_late_column_is_fitted_anew_as_it_fills(fresh):
+    fresh.execute(f"CREATE TABLE t AS {PLAIN}")
+    call(fresh, "track", key="id", decision="class")
+    fresh.execute("ALTER TABLE t ADD COLUMN temp DOUBLE")
+    for change in ("20 WHERE id = 0", "20.01 WHERE id = 1", "10 + (id - 2) * 20 / 37 WHERE id > 1"):
+        fresh.execute(f"UPDATE t SET temp = {change}")
+    fitted = stored_ledger(fresh).state.fit.attributes[-1]
+    assert (fitted.name, fitted.low, fitted.high) == ("temp", 10, 30)
+    assert call(fresh, "status")[0]["drift"] == 0
+    check_current(fresh, decision="class")
+
+
+def test_a_counter_joins_once_it_repeats(fresh):
+    fresh.execute(f"CREATE TABLE t AS SELECT id AS turn, * FROM ({PLAIN})")
+    call(fresh, "track", key="id")
+    with batch_only():
+        fresh.execute("INSERT INTO t VALUES (45, 40, 0.5, 0.5, 0); DELETE FROM t WHERE id = 3")
+    assert stored_ledger(fresh).state.fit.names == ["a", "b"]
+    fresh.execute("INSERT INTO t VALUES (7, 41, 0.5, 0.5, 1)")
+    assert stored_ledger(fresh).state.fit.names == ["turn", "a", "b"]
+    assert last(fresh)["added"] == ["turn"]
+    check_current(fresh, decision="class")
+
+
+def test_a_later_value_cannot_change_the_meaning_of_earlier_ones(fresh):
+    fresh.execute(
+        "CREATE TABLE t AS SELECT '2.' || (500 + range) x, range // 15 AS class FROM range(30)"
+    )
+    call(fresh, "track")
+    before = call(fresh, "objects")
+    fresh.execute("INSERT INTO t VALUES ('2,25', 0)")
+    assert "'x'" in call(fresh, "status")[0]["problem"]
+    assert call(fresh, "objects") == [row | {"stale": True} for row in before]
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "after"),
+    [
+        ("HUGEINT", "0", "-1"),
+        ("DECIMAL(38, 2)", "0", "-0.01"),
+        ("VARCHAR COLLATE NOCASE", "'a'", "'A'"),
+    ],
+)
+def test_a_change_that_duckdbs_hash_misses_is_stale(fresh, kind, before, after):
+    fresh.execute(f"CREATE TABLE t (id INTEGER, x {kind}, class INTEGER)")
+    fresh.execute(
+        f"INSERT INTO t SELECT range, if(range < 9, {before}, NULL), range % 2 FROM range(30)"
+    )
+    call(fresh, "track", mode="deferred")
+    fresh.execute(f"UPDATE t SET x = {after} WHERE id = 0")
+    assert call(fresh, "current")[0]["stale"]
+
+
+def test_only_a_change_of_objects_makes_a_small_table_stale(fresh, monkeypatch):
+    create_sensors(fresh)
+    call(fresh, "track", mode="deferred", exclude=["twin"])
+    fresh.execute("UPDATE t SET twin = 0, id = -id; INSERT INTO t (a) VALUES (1)")
+    assert not call(fresh, "current")[0]["stale"]
+    monkeypatch.setattr(freshness, "_MOST_ROWS_TO_COMPARE", 100)
+    assert call(fresh, "current")[0]["stale"] and call(fresh, "status")[0]["stale"]
+    assert call(fresh, "refresh")[0]["note"] == "Nothing has changed."
+    monkeypatch.delattr(freshness, "Comparison")
+    assert not call(fresh, "current")[0]["stale"]
 
 
 def test_immediate_mode_has_its_price(tracked):
+    tracked.execute("CREATE TABLE u AS FROM t")
     for statement in (
         "MERGE INTO t USING (SELECT 1 AS id) USING (id) WHEN MATCHED THEN DELETE",
         "ALTER TABLE t RENAME TO u",
         "ALTER TABLE t DROP COLUMN a",
+        "ALTER TABLE t ADD PRIMARY KEY (id)",
+        "ALTER TABLE t ALTER a SET NOT NULL",
+        "WITH gone AS (DELETE FROM u RETURNING *) INSERT INTO t FROM gone",
     ):
         with pytest.raises(duckdb.Error):
             tracked.execute(statement)
     duckrough.unregister(tracked)
     with pytest.raises(duckdb.CatalogException, match="__rough_"):
         tracked.execute("INSERT INTO t FROM t")
+
+
+def test_the_note_warns_of_a_foreign_key(fresh):
+    fresh.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b DOUBLE, class INTEGER)")
+    fresh.execute(f"INSERT INTO t {PLAIN}; CREATE TABLE other AS FROM t")
+    fresh.execute(
+        "CREATE TABLE child (parent INTEGER REFERENCES t (id)); INSERT INTO child VALUES (1)"
+    )
+    assert "foreign key" not in call(fresh, "track", "other")[0]["note"]
+    assert "foreign key" in call(fresh, "track")[0]["note"]
+    with pytest.raises(duckdb.ConstraintException):
+        fresh.execute("UPDATE t SET a = 0 WHERE id = 1")
 
 
 def test_a_reader_works_in_a_lateral_join(fresh):

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from duckrough.runtime.workers import Workers
-from duckrough.tracking.matching import UNMATCHED, match_rows
+from duckrough.tracking.reduct.matching import UNMATCHED, match_rows
 
 
 @pytest.mark.parametrize("changed", [0, 0.2, 1])
 @pytest.mark.parametrize("size", [1, 150, 200, 260])
 def test_each_stored_row_is_matched_once_if_it_can_be(size, changed):
     random = np.random.default_rng(size)
-    stored, guesses = random.integers(0, 5, (200, 3)).astype(float), random.permutation(200)
-    current = random.integers(0, 5, (size, 3)).astype(float)
+    stored, guesses = random.integers(0, 5, (200, 3)).astype(np.uint64), random.permutation(200)
+    current = random.integers(0, 5, (size, 3)).astype(np.uint64)
     kept = np.flatnonzero(random.random(min(size, 200)) >= changed)
     current[kept] = stored[guesses[kept]]
     with Workers(2) as workers:

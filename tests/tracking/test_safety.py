@@ -43,22 +43,38 @@ def test_python_commands_join_the_transaction_and_sql_commands_do_not(fresh):
     fresh.rollback()
     assert fresh.sql("FROM duckdb_tables()").fetchall() == []
     create_sensors(fresh)
+    assert "not tracked" in refusal(fresh, "current")
     fresh.execute("BEGIN; INSERT INTO t FROM t LIMIT 5; CALL rough_track('t'); COMMIT")
     (status,) = call(fresh, "status")
     assert (status["objects"], status["stale"]) == (300, True)
 
 
-def test_kill_in_the_middle_of_a_batch(path):
-    script = """
+KILLED = """
 import os, signal, sys, duckrough
-from duckrough.database.functions import tracking_state as tracked
+from duckrough.database.bridge import visits
+from duckrough.tracking.reduct import write
 con = duckrough.connect(sys.argv[1])
 con.execute("INSERT INTO t FROM t LIMIT 5")
 con.execute("BEGIN; INSERT INTO t FROM t LIMIT 50")
-tracked.object_changes = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-con.execute("INSERT INTO t FROM t LIMIT 50")
+{} = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+con.execute("INSERT INTO t FROM t LIMIT 1; INSERT INTO t FROM t UNION ALL FROM t; COMMIT")
 """
-    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    "fatal",
+    [
+        pytest.param("write.next_record", id="in a fold"),
+        pytest.param("write.first_record", id="in a compaction"),
+        pytest.param(
+            "write.ReductWrite._is_due_for_compaction = lambda *_: True; visits.cut_pages",
+            id="after its pages",
+        ),
+    ],
+)
+def test_a_killed_process_leaves_its_last_commit(path, fatal):
+    killed = subprocess.run([sys.executable, "-c", KILLED.format(fatal), path])
+    assert killed.returncode == -signal.SIGKILL
     with duckrough.connect(path) as con:
         assert size(con) == 305
         check_current(con)
@@ -166,10 +182,10 @@ def test_a_file_of_duckdb_1_is_tracked_deferred(fresh, tmp_path):
 
 def test_a_newer_format_is_refused_by_name(path):
     with duckrough.connect(path) as con:
-        con.execute("UPDATE rough.tracked_tables SET format_version = 2")
+        con.execute("UPDATE rough.tracked_tables SET format_version = 3")
         for function in ("current", "history", "refresh", "untrack", "track"):
-            assert "format version 2" in refusal(con, function)
-        with pytest.raises(duckdb.Error, match="format version 2"):
+            assert "format version 3" in refusal(con, function)
+        with pytest.raises(duckdb.Error, match="format version 3"):
             con.execute("DELETE FROM t")
 
 
@@ -195,3 +211,91 @@ def test_tracking_again_and_untracking_a_dropped_table(path):
         assert "rough_untrack first" in refusal(con, "track", delta=0.2)
         con.execute("DROP TABLE t; CREATE TABLE rough.mine (x INTEGER); CALL rough_untrack('t')")
         assert con.sql("SELECT table_name FROM duckdb_tables()").fetchall() == [("mine",)]
+
+
+def test_a_refresh_beside_an_open_write_has_nothing_to_do(path):
+    with duckrough.connect(path) as con:
+        con.execute("BEGIN; INSERT INTO t FROM t LIMIT 1; CALL rough_refresh('t'); COMMIT")
+        assert size(con) == 301
+        con.execute("BEGIN; INSERT INTO t FROM t LIMIT 1")
+        assert "commit it before the CALL" in refusal(con, "rebuild")
+        con.rollback()
+        check_current(con)
+
+
+def test_a_transaction_older_than_the_triggers_leaves_the_table_stale(fresh):
+    create_sensors(fresh)
+    with fresh.cursor() as older:
+        older.execute("BEGIN; FROM t").fetchall()
+        call(fresh, "track")
+        older.execute("UPDATE t SET status = 'worn' WHERE id = 1; COMMIT")
+    fresh.execute("INSERT INTO t FROM t LIMIT 1")
+    assert call(fresh, "current")[0]["stale"]
+    call(fresh, "refresh")
+    check_current(fresh)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM __rough.log WHERE page = 1",
+        "UPDATE __rough.log SET data = encode(repeat('x', 1024)) WHERE page = 2",
+        "DELETE FROM __rough.heads",
+        "UPDATE __rough.heads SET summary = '{'",
+        "CREATE OR REPLACE TABLE t AS FROM t; DROP SCHEMA __rough CASCADE",
+    ],
+)
+def test_a_refresh_repairs_any_stored_state(path, damage):
+    with duckrough.connect(path) as con:
+        con.execute(damage)
+        assert "rough_refresh" in refusal(con, "objects")
+        call(con, "refresh")
+        con.execute("INSERT INTO t FROM t LIMIT 1")
+        check_current(con)
+
+
+def test_a_database_called_rough_is_no_obstacle(tmp_path, fresh):
+    with duckrough.connect(tmp_path / "rough.duckdb") as con:
+        create_sensors(con)
+        call(con, "track")
+    with duckrough.connect((tmp_path / "rough.duckdb").rename(tmp_path / "plant.duckdb")) as con:
+        con.execute("INSERT INTO t FROM t LIMIT 1")
+        con.execute("ATTACH ':memory:' AS rough; INSERT INTO t FROM t LIMIT 1")
+        assert size(con) == 302
+        check_current(con)
+        call(con, "untrack")
+
+
+def test_a_name_means_the_table_that_other_functions_read(fresh):
+    fresh.execute("ATTACH ':memory:' AS o; CREATE SCHEMA o.s; CREATE SCHEMA s")
+    create_sensors(fresh, "o.s.k", rows=50)
+    create_sensors(fresh, "memory.s.k", rows=60)
+    fresh.execute("SET search_path = 'memory.main,o.s'")
+    for name in ("k", "s.k", "o.k"):
+        assert call(fresh, "track", name)[0]["objects"] == call(fresh, "score", name)[0]["objects"]
+        assert size(fresh, name) == duckrough.untrack(fresh, name)["objects"] == 50
+    fresh.execute("CREATE TEMP TABLE k AS FROM k LIMIT 30")
+    assert "TEMP" in refusal(fresh, "track", "k")
+    assert call(fresh, "track", "o.s.k")[0]["objects"] == 50
+
+
+def test_reading_outlives_the_registering_connection(path):
+    first, second = duckrough.connect(path), duckdb.connect(path)
+    first.close()
+    with second:
+        second.execute("INSERT INTO t FROM t LIMIT 1")
+        assert size(second) == 301
+
+
+def test_a_thread_that_outlives_the_main_thread_can_write(path):
+    script = """
+import sys, threading, duckrough
+def write():
+    threading.main_thread().join()
+    with duckrough.connect(sys.argv[1]) as con:
+        con.execute("INSERT INTO t SELECT t.* FROM t, range(40); CALL rough_rebuild('t')")
+threading.Thread(target=write).start()
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True)
+    with duckrough.connect(path) as con:
+        assert [row["objects"] for row in call(con, "history")] == [300, 12_300, 12_300]

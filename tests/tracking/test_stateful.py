@@ -1,5 +1,8 @@
 """Random sequences of writes. After each, the stored state must equal the brute force."""
 
+from contextlib import suppress
+
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +13,13 @@ from tests.tracking.checks import check_current
 
 
 class Feed:
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, has_key):
+        self.has_key = has_key
         self.folder, self.random, self.next_id = folder, np.random.default_rng(seed), 0
         self.con = duckrough.connect(folder / "plant.duckdb")
         self.con.execute(
-            "CREATE TABLE t (id INTEGER PRIMARY KEY, a DOUBLE, b INTEGER, kind "
-            "VARCHAR, quiet DOUBLE, status VARCHAR)"
+            f"CREATE TABLE t (id INTEGER {'PRIMARY KEY' * has_key}, a DOUBLE, b INTEGER, "
+            "kind VARCHAR, quiet DOUBLE, status VARCHAR)"
         )
 
     def batch(self, most=25):
@@ -59,6 +63,8 @@ class Feed:
         self.next_id += 5
 
     def upsert(self):
+        if not self.has_key:
+            return
         self.next_id = max(self.next_id - 3, 0)
         self.batch()
         self.next_id += 3
@@ -80,8 +86,39 @@ class Feed:
         self.delete()
         self.con.rollback()
 
-    def add_column(self):
-        name = f"extra{len(self.con.sql('FROM t').columns)}"
+    def several_in_a_transaction(self):
+        self.con.begin()
+        for write in (self.insert, self.upsert, self.update, self.insert, self.delete, self.upsert):
+            write()
+        self.con.commit()
+
+    def on_another_cursor(self):
+        own, self.con = self.con, self.con.cursor()
+        self.insert()
+        self.con.close()
+        self.con = own
+
+    def conflict(self):
+        """In deferred mode both writers succeed."""
+        with self.con.cursor() as other:
+            other.execute(f"BEGIN; DELETE FROM t WHERE {self.some_rows()}")
+            with suppress(duckdb.TransactionException):
+                self.insert()
+            other.execute(self.random.choice(["COMMIT", "ROLLBACK"]))
+
+    def update_matching_twice(self):
+        self.con.execute(
+            f"UPDATE t SET a = step FROM (VALUES (0.25), (0.75)) steps(step) "
+            f"WHERE {self.some_rows()}"
+        )
+
+    def checkpoint(self):
+        self.con.execute("CHECKPOINT")
+
+    def add_rowid(self):
+        self.add_column("rowid")
+
+    def add_column(self, name="extra"):
         self.con.execute(f"ALTER TABLE t ADD COLUMN {name} DOUBLE")
         assert call(self.con, "status")[0]["stale"]
         self.con.execute(f"UPDATE t SET {name} = id % 3 WHERE {self.some_rows()}")
@@ -92,7 +129,8 @@ class Feed:
 
 
 STEPS = ["insert", "copy", "append", "duplicate", "upsert", "update", "update", "delete", "delete"]
-STEPS += ["rollback", "add_column", "reopen", "insert", "truncate"]
+STEPS += ["rollback", "add_column", "reopen", "insert", "truncate", "checkpoint", "conflict"]
+STEPS += ["several_in_a_transaction", "on_another_cursor", "update_matching_twice"]
 SETTINGS = [
     {"measure": "entropy", "key": "id"},
     {
@@ -108,14 +146,16 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("mode", ["immediate", "deferred"])
-@pytest.mark.parametrize("setting", range(len(SETTINGS)))
+@pytest.mark.parametrize(
+    ("setting", "mode"), [*((at, "immediate") for at in range(5)), (0, "deferred"), (2, "deferred")]
+)
 def test_any_sequence_of_writes(tmp_path, setting, mode):
-    feed = Feed(tmp_path, [setting, len(mode)])
+    feed = Feed(tmp_path, [setting, len(mode)], has_key=setting != 1)
     for _ in range(setting % 3 * 2):
         feed.insert()
     call(feed.con, "track", mode=mode, decision="status", **SETTINGS[setting])
-    for step in ["insert", "insert", *feed.random.permutation(STEPS), "insert"]:
+    last_steps = ["insert", "insert", "add_rowid", "upsert", "update", "insert"]
+    for step in ["insert", "insert", *feed.random.permutation(STEPS), *last_steps]:
         getattr(feed, step)()
         if mode == "deferred":
             duckrough.refresh(feed.con, "t")

@@ -9,6 +9,10 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.ctrl_c import is_main_thread
+from duckrough.sql.names import TableName
+from duckrough.tracking.catalog import Catalog, Location
+
+CLOSED = "the connection that registered duckrough is closed; call duckrough.register on this one"
 
 
 @dataclass
@@ -16,8 +20,15 @@ class Link:
     # Weak, so that closing or dropping the last connection releases the file.
     connections: WeakSet[DuckDBPyConnection] = field(default_factory=WeakSet)
     executor: Any = None
-    # Tracking that is not committed yet is invisible to our cursors.
-    has_tracked_in_transaction: bool = False
+    # By transaction: what commands have done in it, which our cursors cannot see.
+    uncommitted: dict[int, dict[TableName, Location]] = field(default_factory=dict)
+    # What was tracked at the last look, for when no registered connection is left to ask.
+    last_seen: dict[TableName, Location] = field(default_factory=dict)
+
+    def look(self, connection: DuckDBPyConnection, catalog: str) -> dict[TableName, Location]:
+        found = {item.table.folded: item for item in Catalog(connection).tracked(catalog)}
+        self.last_seen |= found
+        return found
 
     def cursor(self) -> DuckDBPyConnection | None:
         """A new connection, if a registered one is still open. Close it soon: it locks the file."""

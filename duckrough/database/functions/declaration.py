@@ -17,7 +17,7 @@ NAMES = pa.list_(TEXT)
 
 Body: TypeAlias = Callable[[Request], Columns | list[Columns]]
 # All rows of a source, a bounded pool of them, only its name, or what tracking has stored.
-Reads: TypeAlias = Literal["rows", "pool", "name", "state", "history"]
+Reads: TypeAlias = Literal["rows", "pool", "name", "state"]
 # The options that name another source, and how each is read.
 SECOND_SOURCES: dict[str, Reads] = {"new": "rows", "baseline": "pool"}
 

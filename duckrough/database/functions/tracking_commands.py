@@ -1,12 +1,13 @@
 """The tracking commands as SQL functions. A macro cannot write, so they run on a cursor."""
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
+from concurrent.futures import Future, wait
 from typing import Any
 
 import pyarrow as pa
 
+from duckrough.database.bridge.links import CLOSED
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
@@ -17,11 +18,12 @@ from duckrough.database.functions.declaration import (
     accepting,
     function,
     measure_among,
+    unset,
 )
 from duckrough.errors import RoughError
-from duckrough.options import COUNT_MEASURES, OPTIONS, choice
+from duckrough.options import COUNT_MEASURES
 from duckrough.sql.names import possible_tables
-from duckrough.tracking.state import options_to_json
+from duckrough.tracking.entry import options_to_json
 from duckrough.tracking.tracker import Tracker
 
 _REPORT = pa.schema(
@@ -32,15 +34,22 @@ _REPORT = pa.schema(
 
 def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Columns:
     name = request.value("source")
-    possible = possible_tables(name, request.value("catalog"), request.value("schemas"))
+    path = request.value("path") if "path" in request.fields else ""
+    possible = possible_tables(name, request.value("catalog"), path)
     cursor = request.link.cursor()
     if cursor is None:
-        raise RoughError(
-            "the connection that registered duckrough is closed; call "
-            "duckrough.register on this one"
-        )
-    with cursor, ThreadPoolExecutor(1, "duckrough-command") as thread:
-        running = thread.submit(command, Tracker(cursor, name, possible))
+        raise RoughError(CLOSED)
+    running: Future[dict[str, Any]] = Future()
+
+    def run() -> None:
+        try:
+            running.set_result(command(Tracker(cursor, name, possible)))
+        except Exception as error:
+            running.set_exception(error)
+
+    with cursor:
+        # Not a thread pool, which refuses work once the main thread has ended.
+        threading.Thread(target=run, name="duckrough-command").start()
         try:
             while wait([running], 0.05).not_done:
                 request.workers.check()
@@ -52,18 +61,20 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
 
 
 @function(
-    "Find a table's reduct, and keep it current from now on.",
+    "Find a source's reduct, or the attributes that predict, and keep that current from now on.",
     "name",
     accepting(
-        f"{MEASURE_OPTIONS} key tolerance keep prune mode",
+        f"{MEASURE_OPTIONS} key tolerance keep prune mode "
+        "method decision_kind max_attributes sample seed",
         measure_among(*COUNT_MEASURES),
-        replace(OPTIONS["scale"], kind=choice("minmax", "none")),
+        unset("delta", "The radius of a neighbourhood. If not given, 0.15, or chosen by 'select'."),
     ),
     _REPORT,
 )
 def track(request: Request) -> Columns:
-    options_json = options_to_json(request.options, list(request.value("options")))
-    return _run(request, lambda tracker: tracker.track(options_json, request.options.mode))
+    text = options_to_json(request.options, request.value("options")["delta"] is not None)
+    temporary = request.value("temporary") if "temporary" in request.fields else None
+    return _run(request, lambda tracker: tracker.track(text, request.options.mode, temporary or []))
 
 
 @function(

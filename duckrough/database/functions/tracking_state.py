@@ -1,6 +1,6 @@
-"""The functions on tracked tables: the fold, and those that read its results."""
+"""The functions that read what is stored about a tracked source."""
 
-from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -17,112 +17,64 @@ from duckrough.database.functions.declaration import (
     function,
     step_columns,
 )
+from duckrough.database.functions.tracking_folds import visit_of
 from duckrough.errors import RoughError
-from duckrough.table.source import Source
+from duckrough.tracking.answer import HISTORY_COLUMNS
 from duckrough.tracking.catalog import not_tracked
-from duckrough.tracking.changes import (
-    CHANGE_COLUMNS,
-    HISTORY_COLUMNS,
-    granule_columns,
-    object_changes,
-    summary_change,
-)
-from duckrough.tracking.comparison import Comparison
-from duckrough.tracking.fold import Fold
-from duckrough.tracking.objects import StoredObjects
-from duckrough.tracking.state import Entry
+from duckrough.tracking.entry import Entry
+from duckrough.tracking.format1.loading import load
+from duckrough.tracking.format1.reading import OldRead
+from duckrough.tracking.freshness import Freshness, Read
+from duckrough.tracking.reduct.objects import object_columns
 from duckrough.tracking.triggers import TRIGGER_COUNT
 
-
-def _source(request: Request, entry: Entry) -> Source:
-    return request.read_source(
-        entry.options.max_objects, "delete old rows, or track it anew with a higher max_objects :="
-    )
+_NO_TRIGGERS = "its triggers are gone, as after a replace or an import; call rough_refresh"
 
 
-@function("", "state", {}, CHANGE_COLUMNS)
-def fold(request: Request) -> list[Columns]:
-    row = request.value("tracked")
-    if row is None:
-        raise RoughError(
-            "a tracked table can be written only while its database is "
-            "the current one; USE it first"
-        )
-    entry, stored = Entry.from_row(row), StoredObjects(request.rows("objects"))
-    try:
-        running = Fold(_source(request, entry), entry.options, stored, request.workers)
-        state, revision = running.run(entry.state(), request.value("rebuild"))
-    except (RoughError, MemoryError) as error:
-        # A write is never refused because of its values.
-        return [summary_change(entry.state_json, _problem(error, entry), None)]
-    changes = [] if revision is None else object_changes(revision, stored)
-    return [*changes, summary_change(state.to_json(), None, revision)]
-
-
-def _problem(error: Exception, entry: Entry) -> str:
-    if isinstance(error, MemoryError):
-        return "the fold ran out of memory; free some, and call rough_refresh"
-    if entry.state_json is None:
-        return str(error)
-    return f"{error} (to change the options, call rough_untrack and then rough_track)"
-
-
-def _entry(request: Request) -> Entry:
-    row = request.value("tracked")
-    if request.value("refusal") is not None:
+def _refuse_untracked(request: Request) -> None:
+    if "refusal" in request.fields and request.value("refusal") is not None:
         raise RoughError(request.value("refusal"))
-    if row is None:
-        raise not_tracked(request.value("source"))
-    return Entry.from_row(row)
+    if "tracked" in request.fields and request.value("tracked") is None:
+        raise not_tracked("the source")
 
 
-class _Reading:
-    """The stored state, checked against the table as the caller sees it."""
+def _read(request: Request) -> Read:
+    _refuse_untracked(request)
+    if "visit" in request.fields:
+        read: Read = visit_of(request)
+        return read
+    row = request.value("tracked")
+    entry = Entry.from_row(row)
+    ledger = load(entry, request.rows("objects"), request.workers)[0]
+    source = cache(lambda: request.read_source(entry.options.max_objects))
+    return OldRead(entry, row["problem"], ledger, request.value("size"), source)
 
-    def __init__(self, request: Request) -> None:
-        self.entry, self.stored = _entry(request), StoredObjects(request.rows("objects"))
-        state, compared = self.entry.state(), self.entry.state()
-        assert state is not None and compared is not None
-        self.state, self.problem = state, None
-        self.comparison: Comparison | None = None
-        try:
-            comparison = Comparison(
-                _source(request, self.entry),
-                self.entry.options,
-                compared,
-                self.stored,
-                request.workers,
-            )
-            self.stale = comparison.is_stale
-            self.comparison = comparison if comparison.fit_applies else None
-            self.problem = self.entry.problem if self.stale else None
-        except RoughError as error:
-            self.stale, self.problem = True, _problem(error, self.entry)
-        if self.entry.options.mode == "immediate" and request.value("triggers") < TRIGGER_COUNT:
-            self.stale = True
-            self.problem = (
-                self.problem
-                or "its triggers are gone, as after a replace or an import; call rough_refresh"
-            )
+
+def _freshness(request: Request, read: Read) -> Freshness:
+    found = read.freshness(request.workers)
+    if read.options.mode == "immediate" and request.value("triggers") < TRIGGER_COUNT:
+        return Freshness(True, found.problem or _NO_TRIGGERS)
+    return found
 
 
 @function(
-    "A tracked table's reduct, and whether it is stale.",
+    "A tracked source's reduct or selection, and whether it is stale.",
     "state",
     {},
     pa.schema(REDUCT_COLUMNS | {"batch": COUNT, "stale": FLAG}),
 )
 def current(request: Request) -> Columns:
-    reading = _Reading(request)
-    state = reading.state
-    steps = step_columns(state.reduct, state.scores, reading.entry.options.measure)
-    if not state.reduct:
-        steps = {"step": [0], "score": state.scores}
+    read = _read(request)
+    answer, options = read.summary.answer, read.options
+    measure = options.measure if options.method == "reduct" else "information"
+    steps = step_columns(answer.attributes, answer.scores, measure)
+    if not answer.attributes:
+        steps = {"step": [0], "score": answer.scores or None}
     return steps | {
-        "full_score": state.full_score,
-        "decision": state.fit.decision.name,
-        "batch": state.batch,
-        "stale": reading.stale,
+        "full_score": answer.full_score,
+        "decision": answer.decision,
+        "batch": answer.batch,
+        "stale": _freshness(request, read).stale,
     }
 
 
@@ -138,23 +90,23 @@ def current(request: Request) -> Columns:
     ),
 )
 def objects(request: Request) -> Columns:
-    reading = _Reading(request)
-    stored, words = reading.stored, reading.state.fit.decision.absent(0).names
-    order = np.argsort(stored.ids)
-    labels = stored.points[order, -1].astype(int)
-    return {
-        "key": stored.keys.take(order),
-        "decision": pa.array(words, pa.string()).take(labels),
-        **granule_columns(stored.granules(), order),
-        **granule_columns(stored.granules("reduct_"), order, "reduct_"),
-        "stale": reading.stale,
-    }
+    read = _read(request)
+    if read.options.method == "select":
+        raise RoughError(
+            "a tracked selection stores no counts for its objects; rough_granules computes them, "
+            "and rough_predict shows the doubtful rows"
+        )
+    ledger = read.ledger
+    rows = ledger.rows.take(np.flatnonzero(ledger.is_present & ledger.rows.is_object))
+    columns = object_columns(ledger.state, rows, ledger.totals.class_sizes)
+    return columns | {"stale": _freshness(request, read).stale}
 
 
-@function("Each fold that changed a tracked table's state.", "history", {}, HISTORY_COLUMNS)
+@function("Each fold that changed a tracked source's state.", "state", {}, HISTORY_COLUMNS)
 def history(request: Request) -> Columns:
-    _entry(request)
+    _refuse_untracked(request)
     entries = request.rows("entries")
+    entries = entries.take(np.argsort(entries.field("batch").to_numpy(), kind="stable"))
     return {name: entries.field(name) for name in HISTORY_COLUMNS.names}
 
 
@@ -174,15 +126,13 @@ def history(request: Request) -> Columns:
     ),
 )
 def status(request: Request) -> Columns:
-    reading = _Reading(request)
-    drift = None
-    with suppress(RoughError):
-        drift = None if reading.comparison is None else reading.comparison.drift()
+    read = _read(request)
+    freshness, (inserted, deleted) = _freshness(request, read), read.summary.untested
     return {
-        "mode": [reading.entry.options.mode],
-        "objects": len(reading.stored.ids),
-        "stale": reading.stale,
-        "problem": reading.problem,
-        "drift": drift,
-        "options": reading.entry.options_json,
+        "mode": [read.options.mode],
+        "objects": max(read.summary.answer.objects + inserted - deleted, 0),
+        "stale": freshness.stale,
+        "problem": freshness.problem,
+        "drift": read.drift(),
+        "options": read.entry.options_json,
     }

@@ -1,7 +1,7 @@
--- Format version 1. docs/storage.md describes it. All tracked tables of a database share these.
+-- Format version 2. docs/storage.md describes it. All tracked tables of a database share these.
 CREATE SCHEMA IF NOT EXISTS ${rough};
 
--- Every fold updates its table's row here, so that two concurrent folds conflict.
+-- Every format has this table, so that an older duckrough can name the version that it lacks.
 CREATE TABLE IF NOT EXISTS ${rough}.tracked_tables (
     table_id BIGINT NOT NULL,
     format_version INTEGER NOT NULL,
@@ -11,39 +11,25 @@ CREATE TABLE IF NOT EXISTS ${rough}.tracked_tables (
     problem VARCHAR
 );
 
-CREATE TABLE IF NOT EXISTS ${rough}.tracked_objects (
+-- Triggers write to a schema of another name: beside a database called rough, `rough.x` is
+-- ambiguous, and a trigger cannot know the name under which its own database is attached.
+CREATE SCHEMA IF NOT EXISTS ${store};
+
+CREATE TABLE IF NOT EXISTS ${store}.heads (
     table_id BIGINT NOT NULL,
-    object_id BIGINT NOT NULL,
-    key VARCHAR,
-    decision VARCHAR NOT NULL,
-    -- Floats do not compress, and every fold reads them all.
-    point BLOB NOT NULL USING COMPRESSION uncompressed,
-    layer INTEGER,
-    neighbors INTEGER NOT NULL,
-    same_class INTEGER NOT NULL,
-    reduct_layer INTEGER,
-    reduct_neighbors INTEGER NOT NULL,
-    reduct_same_class INTEGER NOT NULL,
-    entropy_term INTEGER AS (neighbors - same_class),
-    reduct_entropy_term INTEGER AS (reduct_neighbors - reduct_same_class)
+    token BIGINT NOT NULL,
+    last_rowid BIGINT,
+    generation BIGINT NOT NULL,
+    summary VARCHAR NOT NULL,
+    problem VARCHAR
 );
 
-CREATE TABLE IF NOT EXISTS ${rough}.tracked_history (
+CREATE TABLE IF NOT EXISTS ${store}.log (
     table_id BIGINT NOT NULL,
-    batch BIGINT NOT NULL,
-    folded_at TIMESTAMP NOT NULL,
-    inserted BIGINT NOT NULL,
-    deleted BIGINT NOT NULL,
-    objects BIGINT NOT NULL,
-    action VARCHAR NOT NULL,
-    attributes VARCHAR[] NOT NULL,
-    added VARCHAR[] NOT NULL,
-    removed VARCHAR[] NOT NULL,
-    score DOUBLE NOT NULL,
-    full_score DOUBLE NOT NULL,
-    seconds DOUBLE NOT NULL
+    generation BIGINT NOT NULL,
+    page BIGINT NOT NULL,
+    -- Floats do not compress.
+    data BLOB NOT NULL USING COMPRESSION uncompressed
 );
 
--- A trigger runs one statement, so a fold's result waits here for the next triggers.
--- It is empty between statements.
-CREATE TABLE IF NOT EXISTS ${rough}.tracked_changes (${change_columns});
+CREATE TABLE IF NOT EXISTS ${store}.history (table_id BIGINT NOT NULL, ${history_columns});

@@ -1,4 +1,4 @@
--- What users have put into the schema `rough` themselves. It stays, and so does the schema.
+-- What users have put into one of our schemas. It stays, and so does the schema.
 SELECT 1
 FROM (
     SELECT database_name, schema_name FROM duckdb_tables()
@@ -7,4 +7,4 @@ FROM (
     UNION ALL SELECT database_name, schema_name FROM duckdb_types() WHERE NOT internal
     UNION ALL SELECT database_name, schema_name FROM duckdb_functions()
 )
-WHERE database_name = $catalog AND lower(schema_name) = 'rough'
+WHERE database_name = $catalog AND lower(schema_name) = $schema

@@ -1,4 +1,4 @@
-"""Pairs a table's objects with the stored ones, as multisets.
+"""Pairs a table's rows with the stored ones, as multisets.
 
 Row ids change at a checkpoint and a table need not have a key, so only content can match them.
 """
@@ -8,39 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.workers import Workers
 
 UNMATCHED = -1
 
 
-def to_points(values: Array, class_codes: Array, workers: Workers) -> Array:
-    """[object, value]: the attributes and then the class, with one zero and one NaN."""
-    points = aligned_empty((len(class_codes), len(values) + 1), np.float64)
-    _in_spans(lambda lo, hi: _transpose(values, class_codes, lo, hi, points), points, workers)
-    return points
+def match_rows(current: Array, stored: Array, candidates: Array, workers: Workers) -> Array:
+    """For each current row an equal one of the candidates, each used once, or UNMATCHED.
 
-
-def match_rows(current: Array, stored: Array, guesses: Array, workers: Workers) -> Array:
-    """For each current row, the position of an equal stored row, each used once, or UNMATCHED.
-
-    Both are float64 [row, value], and are compared bit for bit. `guesses` is the stored rows in the
-    order that the current ones would have after mere appends.
+    Both tables are uint64 [row, cell]. `candidates` are positions in `stored`, best in the order
+    that the current rows would have after mere appends.
     """
-    matches, common = np.full(len(current), UNMATCHED), min(len(current), len(stored))
-    own, others = _bits(current), _bits(stored)
+    matches, common = np.full(len(current), UNMATCHED), min(len(current), len(candidates))
     _in_spans(
-        lambda lo, hi: _confirm(own[lo:hi], others, guesses[lo:hi], matches[lo:hi]),
-        own[:common],
+        lambda lo, hi: _confirm(current[lo:hi], stored, candidates[lo:hi], matches[lo:hi]),
+        current[:common],
         workers,
     )
     left = np.flatnonzero(matches == UNMATCHED)
-    if 2 * len(left) > len(current):
-        return _match_by_hash(current, stored, workers)
-    unused = np.concatenate([guesses[left[left < common]], guesses[common:]])
-    found = _match_by_hash(current[left], stored[unused], workers)
-    matches[left] = np.append(unused, UNMATCHED)[found]
+    unused = np.concatenate([candidates[left[left < common]], candidates[common:]])
+    if len(left) and len(unused):
+        found = _match_by_hash(current.take(left, 0), stored.take(unused, 0), workers)
+        matches[left] = np.append(unused, UNMATCHED)[found]
     return matches
 
 
@@ -63,26 +54,10 @@ def _in_spans(step: Callable[[int, int], None], rows: Array, workers: Workers) -
     workers.each(lambda part: step(ends[part], ends[part + 1]), workers.threads, 4 * rows.size)
 
 
-def _bits(points: Array) -> Array:
-    bits = points.view(np.uint64)
-    bits.flags.writeable = False  # Stored points are, and numba would compile for both kinds.
-    return bits
-
-
-def _digested(points: Array, workers: Workers) -> _Rows:
-    bits, digests = _bits(points), np.empty(len(points), np.uint64)
-    _in_spans(lambda lo, hi: _digest(bits[lo:hi], digests[lo:hi]), points, workers)
+def _digested(bits: Array, workers: Workers) -> _Rows:
+    digests = np.empty(len(bits), np.uint64)
+    _in_spans(lambda lo, hi: _digest(bits[lo:hi], digests[lo:hi]), bits, workers)
     return _Rows(bits, digests)
-
-
-@kernel
-def _transpose(values: Array, class_codes: Array, lo: int, hi: int, points: Array) -> None:
-    for start in range(lo, hi, 64):
-        for attribute in range(len(values) + 1):
-            source = values[attribute] if attribute < len(values) else class_codes
-            for member in range(np.uint64(start), np.uint64(min(start + 64, hi))):
-                value = source[member]
-                points[member, attribute] = value + 0.0 if value == value else np.nan
 
 
 @kernel

@@ -1,0 +1,80 @@
+"""What SQL tells Python about a tracked table: a few facts, and rows."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.runtime.arrays import Array
+from duckrough.table.columns import Column
+from duckrough.table.source import Source
+
+
+@dataclass(frozen=True)
+class Facts:
+    types: dict[str, str]  # Of every column.
+    size: int
+    # Digests with the same stamp come from the same columns and the same version of DuckDB.
+    stamp: str | None = None
+    fingerprint: int | None = None  # The sum of all rows' digests, if SQL took it.
+
+    @classmethod
+    def of(cls, sent: Mapping[str, Any]) -> "Facts":
+        types = dict(zip(sent["names"], sent["types"], strict=True))
+        stamp = hashlib.sha256(json.dumps([sent["hashing"], types]).encode()).hexdigest()[:16]
+        return cls(types, sent["size"], stamp, sent["fingerprint"])
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Rows of the table. A column that was not read holds NULL."""
+
+    source: Source
+    digests: Array  # uint64 [row]: a hash of the columns that were read
+    identities: Array  # A hash of the table's primary key, or else the digest.
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    @property
+    def fingerprint(self) -> int:
+        return int(self.digests.sum())
+
+    @classmethod
+    def of(cls, chunks: Sequence[pa.StructArray], types: Mapping[str, str]) -> "Delivery":
+        """The chunks may come in any order."""
+        if not chunks:
+            return cls.unhashed(source_of(None, types, 0))
+        rows = pa.concat_arrays(
+            sorted(chunks, key=lambda chunk: chunk.field("position")[0].as_py())
+        )
+        digests, identities = (rows.field(name).to_numpy() for name in ("digest", "identity"))
+        return cls(source_of(rows.field("row"), types, len(rows)), digests, identities)
+
+    @classmethod
+    def unhashed(cls, source: Source) -> "Delivery":
+        return cls(source, *np.zeros((2, source.size), np.uint64))
+
+
+def source_of(rows: pa.StructArray | None, types: Mapping[str, str], size: int) -> Source:
+    cells = {} if rows is None else dict(zip(rows.type.names, rows.flatten(), strict=True))
+    unread = pa.nulls(size)
+    return Source([Column(name, kind, cells.get(name, unread)) for name, kind in types.items()])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one statement wrote. Rows that an upsert replaced are not among the old ones."""
+
+    new: Delivery
+    old: Delivery
+    has_key: bool  # Whether the identities are those of a primary key.
+
+    @property
+    def may_repeat_rows(self) -> bool:
+        """An UPDATE whose join matches a row twice lists it twice, once with false values."""
+        return bool(len(self.new)) and len(np.unique(self.old.identities)) < len(self.old)

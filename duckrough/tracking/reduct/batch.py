@@ -1,0 +1,69 @@
+"""The change that one statement made, from its batch alone. Any doubt gives None."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from duckrough.errors import RoughError
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.tracking.delivery import Batch, Facts
+from duckrough.tracking.reduct.change import Change, replacing
+from duckrough.tracking.reduct.ledger import Ledger
+from duckrough.tracking.reduct.refitting import is_table_due, may_join, young_due
+from duckrough.tracking.reduct.rows import DIGEST, IDENTITY, blank_rows, make_rows
+from duckrough.tracking.reduct.state import State
+
+
+def change_of_batch(
+    ledger: Ledger, batch: Batch, facts: Facts, workers: Workers
+) -> tuple[State, Change] | None:
+    """Also gives the state with any new words. The ledger must have been current before."""
+    state = ledger.state
+    slots = _removed_slots(ledger, batch, ledger.totals.size + len(batch.new) - facts.size)
+    if slots is None:
+        return None
+    rows = blank_rows(0, len(state.fit.attributes) + len(state.outsiders.counters))
+    if len(batch.new):
+        try:
+            encoded = state.fit.extended(batch.new.source).encode(batch.new.source)
+        except RoughError:
+            return None
+        rows = make_rows(batch.new, encoded, state.outsiders, workers)
+        state = replace(state, fit=encoded.fit)
+    change = replacing(ledger, slots, rows, workers)
+    needs_table = (
+        (
+            change
+            and is_table_due(
+                state, ledger.totals.objects + len(change.inserted) - len(change.deleted)
+            )
+        )
+        or young_due(ledger, change)
+        or (len(batch.new) and may_join(ledger, batch.new.source, change))
+    )
+    return None if needs_table else (state, change)
+
+
+def _removed_slots(ledger: Ledger, batch: Batch, count: int) -> Array | None:
+    """The slots of the rows that the statement took away. The table's size says how many."""
+    if not count and not len(batch.old):
+        return np.empty(0, np.int64)
+    if batch.may_repeat_rows or not (len(batch.old) or batch.has_key):
+        return None
+    # An upsert does not show the rows that it replaced, but they had the keys of the new ones.
+    shown = batch.old if len(batch.old) else batch.new
+    identities, times = np.unique(shown.identities, return_counts=True)
+    slots = ledger.lookup.with_identity(ledger.rows, identities)
+    slots = slots[ledger.is_present[slots]]
+    if len(batch.old):
+        # Of equal rows, as many go as the statement shows.
+        found = ledger.rows.cells[slots, IDENTITY]
+        slots, found = slots[np.argsort(found, kind="stable")], np.sort(found)
+        ranks = np.arange(len(found)) - np.searchsorted(found, found)
+        slots = np.sort(slots[ranks < times[np.searchsorted(identities, found)]])
+        if not np.array_equal(
+            np.sort(ledger.rows.cells[slots, DIGEST]), np.sort(batch.old.digests)
+        ):
+            return None
+    return slots if len(slots) == count else None

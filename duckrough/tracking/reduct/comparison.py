@@ -1,0 +1,151 @@
+"""A whole table beside its stored rows. A refresh, any doubtful write and `stale` start here."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from duckrough.errors import RoughError
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.columns import finite_range
+from duckrough.table.fit import Encoded, Fit
+from duckrough.table.fitting import Labelled
+from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
+from duckrough.table.source import Source
+from duckrough.tracking.delivery import Delivery
+from duckrough.tracking.reduct.change import Change, replacing
+from duckrough.tracking.reduct.ledger import Ledger
+from duckrough.tracking.reduct.refitting import has_outgrown_one_value, has_repeats, young_due
+from duckrough.tracking.reduct.rows import VALUES, Rows, make_rows
+
+
+class Comparison:
+    def __init__(self, table: Delivery, ledger: Ledger, workers: Workers) -> None:
+        self.table, self.state, self._ledger, self._workers = table, ledger.state, ledger, workers
+        decision = self.state.fit.decision
+        options = replace(self.state.fit.options, decision=decision.name)
+        self.labelled = Labelled(table.source, options, decision)
+        self.types = column_types(table.source)
+
+    @lazy_property
+    def fit_applies(self) -> bool:
+        """False once an attribute was dropped, renamed or retyped."""
+        return fit_applies(self.state.fit, self.state.types, self.types)
+
+    @lazy_property
+    def encoded(self) -> Encoded:
+        fit = self.state.fit
+        if self.state.lacks_decimal_marks:
+            fit = replace(fit, attributes=tuple(map(self._with_stored_mark, fit.attributes)))
+        return fit.extended(self.table.source).encode(self.table.source)
+
+    @lazy_property
+    def rows(self) -> Rows:
+        # A counter that is gone keeps its cell, so that the rows still compare.
+        return make_rows(self.table, self.encoded, self.state.outsiders, self._workers)
+
+    @lazy_property
+    def change(self) -> Change:
+        return replacing(self._ledger, self._ledger.slots, self.rows, self._workers)
+
+    def count_deleted(self) -> int:
+        """All objects count as deleted if the rows cannot be read as they were fitted."""
+        with suppress(RoughError):
+            if self.fit_applies:
+                return len(self.change.deleted)
+        return self._ledger.totals.objects
+
+    @property
+    def is_stale(self) -> bool:
+        return (
+            self.state.is_miscounted
+            or self.types != self.state.types
+            or self.change.object_count > 0
+            or bool(self.to_fit)
+        )
+
+    @lazy_property
+    def _outgrown(self) -> set[str]:
+        columns, attributes = self.labelled.columns, self.encoded.fit.attributes
+        single = (
+            item.name for item in attributes if has_outgrown_one_value(item, columns[item.name])
+        )
+        return {*single, *young_due(self._ledger, self.change)}
+
+    @lazy_property
+    def roles(self) -> dict[str, Role]:
+        """The roles as fitted, but decided anew where a column's values give cause."""
+        fitted, counters = self.state.fit.roles, self.state.outsiders.counters
+        cells = dict(
+            zip(counters, self.rows.floats.T[VALUES + self.encoded.table.width :], strict=True)
+        )
+        undecided = [
+            name
+            for name, sql_type in self.types.items()
+            if self.state.types.get(name) != sql_type
+            or fitted[name].reason in (CONSTANT, EMPTY)
+            or (fitted[name].reason == COUNTER and has_repeats(cells[name]))
+            or name in self._outgrown
+        ]
+        roles = {**fitted, **self.labelled.decide_roles(undecided)}
+        return {name: roles[name] for name in self.types}
+
+    @lazy_property
+    def to_fit(self) -> set[str]:
+        """The columns that join the attributes, or that were attributes and have outgrown it."""
+        usable = (
+            name for name, role in self.roles.items() if role.role in ("numeric", "categorical")
+        )
+        return set(usable) - set(self.state.fit.names) | self._outgrown
+
+    def refitted(self) -> Encoded:
+        """The objects with those columns fitted anew, and the others as they were."""
+        fit = self.encoded.fit
+        fresh = self.labelled.new_attributes({name: self.roles[name] for name in self.to_fit})
+        kept = (item for item in fit.attributes if item.name not in self.to_fit)
+        by_name = {item.name: item for item in (*kept, *fresh)}
+        attributes = tuple(by_name[name] for name in self.types if name in by_name)
+        return self.labelled.fit_ranges(
+            replace(fit, roles=self.roles, attributes=attributes), self.to_fit
+        )
+
+    def drift(self) -> float:
+        return range_drift(self.encoded, self.table.source)
+
+    def _with_stored_mark(self, attribute: Attribute) -> Attribute:
+        """The decimal mark under which more of a column's cells give the stored values."""
+        column, options = self.labelled.columns[attribute.name], self.state.fit.options
+        if not isinstance(attribute, NumericAttribute) or column.kind != "text":
+            return attribute
+        cell = VALUES + self.state.fit.names.index(attribute.name)
+        stored, text, agreement = self._ledger.rows.floats[:, cell], column.number_text, {}
+        for mark, is_readable in ((".", text.with_point), (",", text.with_comma)):
+            numbers = text.read(attribute.name, text.words.filter(is_readable)).values(mark).copy()
+            # Bins hide how far a value lies outside the range.
+            fits = (attribute.low <= numbers) & (numbers <= attribute.high) | (options.bins is None)
+            attribute.scale(numbers, options)
+            agreement[mark] = np.count_nonzero(fits & np.isin(numbers, stored))
+        if agreement["."] == agreement[","]:
+            return attribute
+        return replace(attribute, decimal_mark=max(agreement, key=agreement.__getitem__))
+
+
+def column_types(source: Source) -> dict[str, str]:
+    return {column.name: column.sql_type for column in source.columns}
+
+
+def fit_applies(fit: Fit, fitted: dict[str, str], now: dict[str, str]) -> bool:
+    return all(now.get(name) == fitted[name] for name in fit.names)
+
+
+def range_drift(encoded: Encoded, source: Source) -> float:
+    """How far the ends of a range have moved, in fitted ranges, on the worst attribute."""
+    drifts = [0.0]
+    for item in encoded.fit.attributes:
+        if isinstance(item, NumericAttribute) and item.low < item.high:
+            column = source.column(item.name, "attributes").on_rows(encoded.rows)
+            low, high = finite_range(item.read(column))
+            drifts.append((abs(low - item.low) + abs(high - item.high)) / (item.high - item.low))
+    return max(drifts)  # The NaN of an empty column never wins.

@@ -1,0 +1,128 @@
+"""When a fit is outgrown: a young table, a young column, or a column that starts to matter."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+
+from duckrough.runtime.arrays import Array
+from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.columns import Column
+from duckrough.table.decision import FEWEST_TO_JUDGE
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.fitting import Labelled
+from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
+from duckrough.table.source import Source
+from duckrough.tracking.reduct.change import Change
+from duckrough.tracking.reduct.ledger import Ledger
+from duckrough.tracking.reduct.rows import VALUES
+from duckrough.tracking.reduct.state import Outsiders, State
+
+MATURE = 10_000  # A range that was fitted on this many values stays.
+
+
+def _is_due(fitted: int, now: int, state: State) -> bool:
+    """A range of few values says little about those to come."""
+    has_doubled = fitted < MATURE and now >= 2 * fitted and state.fit.options.scale != "none"
+    return fitted < FEWEST_TO_JUDGE or has_doubled
+
+
+def is_table_due(state: State, objects: int) -> bool:
+    return _is_due(state.fitted_objects, objects, state)
+
+
+def young_due(ledger: Ledger, change: Change) -> list[str]:
+    """The young attributes whose values have changed enough to fit them anew."""
+    state, stored, due = ledger.state, ledger.rows.floats, []
+    for name, fitted in state.young.items():
+        cell = VALUES + state.fit.names.index(name)
+        came, went = (
+            _values(change.added.floats[change.inserted, cell]),
+            _values(stored[change.deleted, cell]),
+        )
+        if not np.array_equal(came, went):
+            now = len(_values(stored[ledger.is_present, cell])) + len(came) - len(went)
+            due += [name] * _is_due(fitted, now, state)
+    return due
+
+
+def young_attributes(
+    table: DecisionTable, joined: Iterable[str], known: Mapping[str, int]
+) -> dict[str, int]:
+    """Those known to be young, those that have just been fitted alone, and any with few values."""
+    joined, young = set(joined), {}
+    for name, values in zip(table.names, table.values, strict=True):
+        count = table.size - int(np.count_nonzero(np.isnan(values)))
+        if name in known and name not in joined:
+            young[name] = known[name]
+        elif count < (MATURE if name in joined else min(FEWEST_TO_JUDGE, table.size)):
+            young[name] = count
+    return young
+
+
+def outsiders_of(labelled: Labelled, roles: Mapping[str, Role], known: Outsiders) -> Outsiders:
+    columns = labelled.columns
+    return Outsiders(
+        {
+            name: _cells(columns[name])
+            for name, role in roles.items()
+            if role.reason in (CONSTANT, EMPTY)
+        },
+        {
+            name: known.counters.get(name, columns[name].offset)
+            for name, role in roles.items()
+            if role.reason == COUNTER
+        },
+    )
+
+
+def may_join(ledger: Ledger, source: Source, change: Change) -> bool:
+    """Whether a batch's rows give a column that told nothing so far a reason to be looked at."""
+    state, fit = ledger.state, ledger.state.fit
+    rows = fit.decision.known_rows(source.column(fit.decision.name, "decision"))
+
+    def column(name: str) -> Column:
+        return source.column(name, "attributes").on_rows(rows)
+
+    first = VALUES + len(fit.attributes)
+    return (
+        any(
+            not set(_cells(column(name))) <= set(seen)
+            for name, seen in state.outsiders.quiet.items()
+        )
+        or any(has_outgrown_one_value(item, column(item.name)) for item in fit.attributes)
+        or any(
+            _brings_repeats(ledger, change, first + at)
+            for at in range(len(state.outsiders.counters))
+        )
+    )
+
+
+def has_outgrown_one_value(attribute: Attribute, column: Column) -> bool:
+    """Such an attribute told objects apart only by being missing, and has no range to scale by."""
+    if not isinstance(attribute, NumericAttribute) or attribute.low < attribute.high:
+        return False
+    return bool((_values(attribute.read(column)) != attribute.low).any())
+
+
+def has_repeats(numbers: Array) -> bool:
+    return bool((np.diff(_values(numbers)) == 0).any())
+
+
+def _brings_repeats(ledger: Ledger, change: Change, cell: int) -> bool:
+    stored, came = ledger.rows, _values(change.added.floats[:, cell])
+    if has_repeats(came):
+        return True
+    came = came[came <= ledger.lookup.highest(stored, cell)]
+    came = came[~np.isin(came, stored.floats[change.removed, cell])]
+    return bool(len(came) and np.isin(stored.floats[ledger.is_present, cell], came).any())
+
+
+def _values(numbers: Array) -> Array:
+    return np.sort(numbers[~np.isnan(numbers)])
+
+
+def _cells(column: Column) -> list[str]:
+    """The distinct cells, in any spelling that tells them apart."""
+    cells = column.on_own_rows(column.cells if column.kind == "number" else column.text)
+    return sorted(map(repr, pc.unique(cells).to_pylist()))

@@ -1,0 +1,35 @@
+"""What is known about a tracked table besides its rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from duckrough.table.fit import Fit
+from duckrough.tracking.answer import Answer
+
+
+@dataclass(frozen=True)
+class Outsiders:
+    """The columns that are left out for their values alone, and so may yet join."""
+
+    # Constant or empty ones, with the cells seen in each.
+    quiet: Mapping[str, list[str]] = field(default_factory=dict)
+    counters: Mapping[str, int] = field(default_factory=dict)  # With the offset of each.
+
+
+@dataclass(frozen=True)
+class State:
+    fit: Fit
+    types: dict[str, str]  # Of every column.
+    fitted_objects: int
+    answer: Answer
+    # Attributes whose range is still to be fitted anew, with how many values it was fitted on.
+    young: Mapping[str, int] = field(default_factory=dict)
+    outsiders: Outsiders = field(default_factory=Outsiders)
+    # Of a state from format 1, until its next fold:
+    lacks_decimal_marks: bool = False
+    is_miscounted: bool = False
+
+    @property
+    def reduct(self) -> list[int]:
+        positions = {name: position for position, name in enumerate(self.fit.names)}
+        return [positions[name] for name in self.answer.attributes if name in positions]

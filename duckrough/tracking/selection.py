@@ -1,0 +1,151 @@
+"""A fold of a tracked selection. It stores no counts: it tests whether the answer still holds."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.options import Options
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.search.drift.watching import Watch, review, start
+from duckrough.table.pool import Pool
+from duckrough.table.source import Source
+from duckrough.tracking.answer import Answer, history_entry
+from duckrough.tracking.delivery import Batch, source_of
+from duckrough.tracking.head import Summary
+from duckrough.tracking.log import Record
+from duckrough.tracking.write import Outcome, Write
+
+_TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger tests.
+
+
+@dataclass(frozen=True)
+class _Stored:
+    watch: bytes
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.watch)
+
+
+class SelectionWrite(Write):
+    _state: _Stored | None
+    _counted: Summary | None = None  # The summary with the batch in it, if that was seen.
+    _is_due = True
+    _fingerprint = 0
+
+    def _load(self, records: list[Record]) -> _Stored:
+        return _Stored(records[0].arrays["watch"].tobytes())
+
+    def _needs_table(self, batch: Batch | None, workers: Workers) -> bool:
+        if batch is not None:
+            self._counted = _with_batch(self.summary, batch, self.facts.size)
+        if self._counted is not None:
+            inserted, deleted = self._counted.untested
+            tested = self._counted.size - inserted + deleted
+            self._is_due = max(inserted, deleted) >= max(_TESTED_AFTER * tested, 1)
+        return self._is_due
+
+    def _take_in(self, part: str, chunk: pa.StructArray) -> None:
+        if part != "table":
+            return super()._take_in(part, chunk)
+        self._fingerprint = (
+            self._fingerprint + int(chunk.field("digest").to_numpy().sum())
+        ) % 2**64
+        row = chunk.field("row")
+        cells = pa.StructArray.from_arrays(
+            [row.field(name) for name in self._types], list(self._types)
+        )
+        return self._pool.add(cells, chunk.field("position").to_numpy() - 1)
+
+    @lazy_property
+    def _types(self) -> dict[str, str]:
+        return {name: kind for name, kind in self.facts.types.items() if self.plan.reads(name)}
+
+    @lazy_property
+    def _reading(self) -> Options:
+        """The options for a source without the columns that were not read."""
+        whole = source_of(None, self.facts.types, 0)
+
+        def read(option: str) -> tuple[str, ...]:
+            names = whole.names(getattr(self.options, option), option)
+            return tuple(name for name in names if name in self._types)
+
+        decision = self.summary.answer.decision or self.options.decision
+        return replace(
+            self.options,
+            decision=decision,
+            exclude=read("exclude"),
+            categorical=read("categorical"),
+        )
+
+    @lazy_property
+    def _pool(self) -> Pool:
+        return Pool(list(self._types.values()), self._reading)
+
+    @lazy_property
+    def _source(self) -> Source:
+        return self._pool.source() if self._pool.size else source_of(None, self._types, 0)
+
+    def _fold(self, workers: Workers) -> Outcome:
+        if not self._is_due:
+            assert self._counted is not None
+            return self._outcome(self._counted, b"", False)
+        started, earlier, note = time.perf_counter(), self.summary.answer, None
+        arguments = self._source, self._reading, self.entry.has_delta, workers
+        if self._state is None or self.purpose == "rebuild":
+            watch, action = start(*arguments), "rebuilt" if earlier.batch else "built"
+        else:
+            found = review(Watch.from_bytes(self._state.watch), *arguments)
+            watch, note = found.watch, found.note
+            action = "drifted" if found.is_drifted else "folded"
+            if found.is_first:
+                action = "rebuilt"
+        scores: list[float | None] = [*watch.scores]
+        batch = earlier.batch + 1
+        answer = Answer(watch.decision, watch.attributes, scores, None, watch.objects, batch)
+        summary = Summary(answer, size=self._pool.size, fingerprint=self._fingerprint)
+        is_news = action != "folded" or any(self.summary.untested) or self._rows_differ(summary)
+        stored = _Stored(watch.to_bytes())
+        record = Record({}, {"watch": np.frombuffer(stored.watch, np.uint8)})
+        data = b"" if stored == self._state else record.to_bytes()
+        outcome = self._outcome(
+            summary if is_news else replace(summary, answer=earlier), data, True
+        )
+        self._state = stored
+        if not is_news:
+            return outcome
+        history = history_entry(earlier, answer, action, 0, started) | self._written()
+        return replace(outcome, history=history, note=note)
+
+    def _rows_differ(self, summary: Summary) -> bool:
+        return (summary.size, summary.fingerprint) != (self.summary.size, self.summary.fingerprint)
+
+    def _written(self) -> dict[str, int | None]:
+        """The rows that came and went since the last test. Only triggers see that."""
+        if not self.summary.answer.batch:
+            return {}
+        now = Summary(size=self._pool.size, fingerprint=self._fingerprint)
+        seen = self._counted or (None if self._rows_differ(now) else self.summary)
+        inserted, deleted = (None, None) if seen is None else seen.untested
+        return {"inserted": inserted, "deleted": deleted}
+
+
+def _with_batch(summary: Summary, batch: Batch, size: int) -> Summary | None:
+    """None if the table has rows that no trigger saw."""
+    removed = summary.size + len(batch.new) - size
+    if removed < len(batch.old):
+        return None
+    fingerprint = None  # An upsert does not show the rows that it replaced.
+    if summary.fingerprint is not None and removed == len(batch.old) and not batch.may_repeat_rows:
+        fingerprint = (summary.fingerprint + batch.new.fingerprint - batch.old.fingerprint) % 2**64
+    same = len(np.intersect1d(batch.new.digests, batch.old.digests))
+    inserted, deleted = summary.untested
+    return replace(
+        summary,
+        size=size,
+        fingerprint=fingerprint,
+        untested=(inserted + len(batch.new) - same, deleted + removed - same),
+    )

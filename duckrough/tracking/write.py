@@ -1,0 +1,106 @@
+"""A visit that folds, whatever the method. A fold that fails leaves the write standing."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import pyarrow as pa
+
+from duckrough.runtime.workers import Workers
+from duckrough.tracking import cache
+from duckrough.tracking.column_plan import ColumnPlan
+from duckrough.tracking.delivery import Batch, Facts
+from duckrough.tracking.entry import Entry
+from duckrough.tracking.head import Head, Summary
+from duckrough.tracking.log import DamagedLog, Extent, Record, cut_pages
+from duckrough.tracking.visit import Visit, problem_of
+
+# A 'migration' brings the stored form up to date, and folds nothing that would change an answer.
+Purpose: TypeAlias = Literal["trigger", "refresh", "rebuild", "migration"]
+
+
+@dataclass
+class Outcome:
+    """What the statements after a fold store."""
+
+    head: Head
+    pages: pa.Array = field(default_factory=lambda: cut_pages(b""))  # The last ones of the log.
+    history: dict[str, Any] | None = None
+    note: str | None = None
+
+
+class Write(Visit, ABC):
+    def __init__(
+        self, entry: Entry, head: Head, facts: Facts, purpose: Purpose, token: int
+    ) -> None:
+        super().__init__(entry, head, facts)
+        self.purpose, self.token = purpose, token
+        self.plan = ColumnPlan.from_json(entry.state_json)
+        self._state: Any = None  # What the log holds.
+        self._failure: Exception | None = None
+        if purpose == "trigger":  # The others read the log, so that they find any damage.
+            self._state = cache.take(entry.table_id, self.summary.log.revision)
+        self.wants_log = self._state is None
+        # A column named rowid hides the row ids by which an INSERT's rows are found.
+        self.wants_batch = (
+            purpose == "trigger"
+            and head.problem is None
+            and self.summary.stamp == facts.stamp
+            and "rowid" not in map(str.lower, facts.types)
+        )
+
+    @abstractmethod
+    def _load(self, records: list[Record]) -> cache.Sized: ...
+
+    @abstractmethod
+    def _needs_table(self, batch: Batch | None, workers: Workers) -> bool: ...
+
+    @abstractmethod
+    def _fold(self, workers: Workers) -> Outcome:
+        """It may be interrupted and called again, so it changes the state only at its very end."""
+
+    def _take_in(self, part: str, chunk: pa.StructArray) -> None:
+        super().feed(part, chunk)
+
+    def feed(self, part: str, chunk: pa.StructArray) -> None:
+        try:
+            if self._failure is None:
+                self._take_in(part, chunk)
+        except Exception as error:
+            self._failure = error
+
+    def wants_table(self, workers: Workers) -> bool:
+        try:
+            self._state = self._state or self._stored_state()
+            batch = None
+            if self.wants_batch and self._state is not None:
+                has_key = bool(self.plan.primary_key)
+                batch = Batch(self._delivery("new"), self._delivery("old"), has_key)
+            return self._needs_table(batch, workers)
+        except Exception as error:
+            self._failure = error
+            return False
+
+    def run(self, workers: Workers) -> Outcome:
+        try:
+            if self._failure is not None:
+                raise self._failure
+            outcome = self._fold(workers)
+        except Exception as error:
+            outcome = Outcome(Head(self.summary, problem_of(error, not self.summary.answer.batch)))
+        if self._state is not None and self.options.mode == "immediate":
+            cache.keep(self.entry.table_id, outcome.head.summary.log.revision, self._state)
+        return outcome
+
+    def _stored_state(self) -> cache.Sized | None:
+        try:
+            return self._load(self._records())
+        except DamagedLog:
+            return None
+
+    def _outcome(self, summary: Summary, data: bytes, is_first: bool) -> Outcome:
+        """With a record that starts the log anew, or one that follows it, or none."""
+        log = self.summary.log
+        if data:
+            log = (Extent() if is_first else log).after(data, self.token)
+        return Outcome(Head(replace(summary, log=log, stamp=self.facts.stamp)), cut_pages(data))

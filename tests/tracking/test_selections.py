@@ -1,0 +1,164 @@
+"""Tracked selections, and tracked views."""
+
+import duckdb
+import pytest
+
+import duckrough
+from duckrough.tracking import selection
+from tests.support import attributes, call, column, refusal
+from tests.tracking.checks import check_current
+
+
+def rows(start, count, cause="a", decision="if({} > 0.5, 'fault', 'ok')"):
+    cells = ", ".join(f"hash(range, '{name}') % 1000 / 1000 AS {name}" for name in "abcd")
+    return (
+        f"SELECT range AS id, {cells}, {decision.format(cause)} AS status "
+        f"FROM range({start}, {start + count})"
+    )
+
+
+def slide(con, night, cause, table="t", **more):
+    con.execute(f"INSERT INTO {table} {rows(1000 + 200 * night, 200, cause, **more)}")
+    con.execute(f"DELETE FROM {table} WHERE id < {200 * (night + 1)}")
+
+
+@pytest.fixture
+def watched(fresh):
+    fresh.execute(f"CREATE TABLE t AS {rows(0, 1000)}; ALTER TABLE t ADD PRIMARY KEY (id)")
+    call(fresh, "track", method="select")
+    return fresh
+
+
+def test_it_starts_from_the_answer_of_rough_select(watched):
+    (current,), (selected,) = call(watched, "current"), call(watched, "select")
+    assert {name: current[name] for name in ("attribute", "score", "gain", "decision")} == {
+        name: selected[name] for name in ("attribute", "score", "gain", "decision")
+    }
+    assert (current["full_score"], current["stale"]) == (None, False)
+    assert "no counts" in refusal(watched, "objects")
+    assert call(watched, "refresh")[0]["batch"] == 1
+
+
+@pytest.mark.parametrize("mode", ["immediate", "deferred"])
+@pytest.mark.parametrize("decision", ["if({} > 0.5, 'fault', 'ok')", "100 * {} + d"])
+def test_only_another_cause_is_an_alert(fresh, mode, decision):
+    fresh.execute(f"CREATE TABLE t AS {rows(0, 1000, decision=decision)}")
+    call(fresh, "track", method="select", mode=mode, decision="status", exclude=["D"])
+    notes = []
+    for night in range(10):
+        slide(fresh, night, "a" if night < 3 else "b", decision=decision)
+        assert call(fresh, "status")[0]["stale"] == (mode == "deferred")
+        notes.append(call(fresh, "refresh")[0]["note"])
+        if night == 2:
+            assert set(column(call(fresh, "history"), "action")) == {"built", "folded"}
+    history = call(fresh, "history")
+    assert next(row for row in history if row["action"] == "drifted")["added"] == ["b"]
+    assert not any(row["added"] or row["removed"] for row in history if row["action"] == "folded")
+    assert attributes(fresh, function="current") == ["b"]
+    assert mode == "immediate" or any("added 'b'" in note for note in notes)
+
+
+def test_a_trigger_tests_once_enough_rows_have_changed(watched, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(selection, "review")
+        watched.execute(f"INSERT INTO t {rows(1000, 10)}; DELETE FROM t WHERE id < 4")
+        watched.execute("UPDATE t SET c = 0 WHERE id = 9; UPDATE t SET id = -id WHERE id > 900")
+        assert not call(watched, "current")[0]["stale"]
+        watched.execute(f"INSERT OR REPLACE INTO t {rows(10, 2)}")
+        (status,) = call(watched, "status")
+        assert (status["objects"], status["stale"], status["problem"]) == (1006, False, None)
+    watched.execute(f"INSERT INTO t {rows(2000, 7)}")
+    changes = [
+        (row["inserted"], row["deleted"], row["objects"]) for row in call(watched, "history")
+    ]
+    assert changes == [(1000, 0, 1000), (20, 7, 1013)]
+
+
+def test_a_write_that_no_trigger_saw_makes_it_stale(fresh):
+    fresh.execute(f"CREATE TABLE t AS {rows(0, 500)}")
+    with fresh.cursor() as older:
+        older.execute("BEGIN; FROM t").fetchall()
+        call(fresh, "track", method="select")
+        older.execute("UPDATE t SET a = 0 WHERE id = 1; COMMIT")
+    fresh.execute("DELETE FROM t WHERE id = 2")
+    assert call(fresh, "current")[0]["stale"]
+    call(fresh, "refresh")
+    assert not call(fresh, "current")[0]["stale"]
+
+
+def test_an_empty_table_grows_into_an_answer_without_an_alert(fresh):
+    fresh.execute(f"CREATE TABLE t AS {rows(0, 0)}")
+    call(fresh, "track", method="select")
+    assert column(call(fresh, "current"), "step") == [0]
+    fresh.execute(f"INSERT INTO t {rows(0, 5)}; INSERT INTO t {rows(5, 500)}")
+    assert column(call(fresh, "history"), "action") == ["built", "folded", "rebuilt"]
+    assert attributes(fresh, function="current") == ["a"]
+    fresh.execute("TRUNCATE t")
+    (status,) = call(fresh, "status")
+    assert status["stale"] and "rows" in status["problem"]
+
+
+def test_a_large_source_is_stored_as_a_bounded_sample(fresh):
+    fresh.execute(f"CREATE VIEW t AS {rows(0, 250_000)}")
+    (report,) = call(fresh, "track", method="select", mode="deferred")
+    assert (report["objects"], report["attributes"]) == (250_000, ["a"])
+    assert fresh.sql("SELECT sum(octet_length(data)) FROM __rough.log").fetchall()[0][0] < 4e6
+
+
+def test_an_option_of_the_other_method_is_refused(watched):
+    assert "method := 'reduct'" in refusal(watched, "track", method="select", tolerance=0.1)
+    assert "method := 'select'" in refusal(watched, "track", decision_kind="number")
+    assert "rough_untrack first" in refusal(watched, "track")
+
+
+@pytest.mark.parametrize("method", ["reduct", "select"])
+def test_a_view_on_files_is_stale_when_they_change(fresh, tmp_path, method):
+    fresh.execute(f"COPY ({rows(0, 300)}) TO '{tmp_path}/0.parquet'")
+    fresh.execute(f"CREATE VIEW t AS FROM '{tmp_path}/*.parquet'")
+    assert "mode := 'deferred'" in refusal(fresh, "track", method=method)
+    call(fresh, "track", method=method, mode="deferred")
+    assert not call(fresh, "current")[0]["stale"]
+    fresh.execute(f"COPY ({rows(300, 300)}) TO '{tmp_path}/0.parquet'")
+    assert call(fresh, "current")[0]["stale"]
+    assert call(fresh, "refresh")[0]["batch"] == 2
+    assert not call(fresh, "status")[0]["stale"]
+    if method == "reduct":
+        check_current(fresh)
+
+
+@pytest.mark.parametrize("method", ["reduct", "select"])
+def test_a_window_is_stale_once_time_has_moved_it(fresh, method):
+    fresh.execute(f"CREATE TABLE feed AS {rows(0, 600)}; CREATE MACRO today_is() AS 300")
+    fresh.execute("CREATE VIEW t AS FROM feed WHERE id BETWEEN today_is() - 299 AND today_is()")
+    duckrough.track(fresh, "t", method=method, mode="deferred")
+    fresh.execute("PREPARE ask AS SELECT bool_or(stale) FROM rough_current('t')")
+    assert fresh.execute("EXECUTE ask").fetchall() == [(False,)]
+    fresh.execute("CREATE OR REPLACE MACRO today_is() AS 310")
+    assert fresh.execute("EXECUTE ask").fetchall() == [(True,)]
+
+
+@pytest.mark.parametrize("method", ["reduct", "select"])
+def test_a_view_that_changes_or_goes_loses_no_history(fresh, method):
+    fresh.execute(f"CREATE TABLE feed AS {rows(0, 300)}; CREATE VIEW t AS FROM feed")
+    call(fresh, "track", method=method, mode="deferred")
+    history = call(fresh, "history")
+
+    fresh.execute("CREATE OR REPLACE VIEW t AS SELECT * EXCLUDE (status) FROM feed")
+    assert "'status'" in refusal(fresh, "refresh")
+    (status,) = call(fresh, "status")
+    assert status["stale"] and "'status'" in status["problem"]
+
+    fresh.execute("CREATE OR REPLACE VIEW t AS FROM feed; ALTER TABLE feed RENAME TO kept")
+    with pytest.raises(duckdb.CatalogException, match="feed"):
+        call(fresh, "status")
+
+    fresh.execute("DROP VIEW t")
+    assert "is gone" in call(fresh, "status")[0]["problem"]
+    assert all(column(call(fresh, "current"), "stale"))
+    assert "no table or view" in refusal(fresh, "refresh")
+    assert call(fresh, "history") == history
+
+    fresh.execute("CREATE VIEW t AS SELECT * EXCLUDE (c) FROM kept")
+    call(fresh, "refresh")
+    assert call(fresh, "history")[:1] == history
+    assert not call(fresh, "status")[0]["stale"]
