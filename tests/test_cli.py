@@ -7,6 +7,7 @@ import sys
 import duckdb
 import pytest
 
+import duckrough
 from duckrough.cli import main
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from tests.support import call, create_sensors
@@ -135,3 +136,37 @@ def test_files_of_any_kind_by_name(run, tmp_path):
     for name in ("t.arff", "plain", "lake"):
         (row,) = json.loads(run("reduct", name, "--format", "json")[1])
         assert (row["attribute"], row["decision"]) == ("x", "y")
+
+
+def test_a_change_has_an_exit_status_of_its_own(run):
+    cells = "hash(range) % 99 AS a, hash(range + 1e6) % 99 AS b"
+    with duckrough.connect("nights.duckdb") as con:
+        con.execute(f"CREATE TABLE old AS SELECT {cells}, a > 49 AS class FROM range(600)")
+        for table, method in (("selected", "select"), ("reduced", "reduct")):
+            con.execute(f"CREATE TABLE {table} AS FROM old")
+            duckrough.track(con, table, method=method, mode="deferred", delta=0.005)
+
+    def statuses():
+        commands = (
+            ["refresh", "selected"],
+            ["refresh", "reduced"],
+            ["drift", "selected", "--baseline", "old"],
+        )
+        return [
+            run(*command, "--db", "nights.duckdb", "--fail-on-change")[0] for command in commands
+        ]
+
+    def change(statement):
+        run(
+            "sql",
+            statement.format("selected") + statement.format("reduced"),
+            "--db",
+            "nights.duckdb",
+        )
+
+    change("DELETE FROM {} WHERE b = 7;")
+    assert statuses() == [0, 0, 0]
+    change("UPDATE {} SET class = b > 49;")
+    assert statuses() == [3, 3, 3]
+    assert statuses() == [0, 0, 3]
+    assert run("drift", "selected", "--baseline", "old", "--db", "nights.duckdb")[0] == 0

@@ -46,10 +46,23 @@ def test_boundary(sensors):
 
 def test_history(sensors):
     duckrough.track(sensors, "t")
-    labels = [
-        label.get_text().replace("\\", "") for label in plot.history(sensors, "t").get_yticklabels()
-    ]
+    sensors.execute("DELETE FROM t WHERE id = 1")
+    axes = plot.history(sensors, "t")
+    labels = [label.get_text().replace("\\", "") for label in axes.get_yticklabels()]
     assert labels == column(call(sensors, "current"), "attribute")
+    spans = [
+        [tuple(bar.get_extents().intervalx) for bar in bars.get_paths()]
+        for bars in axes.collections
+    ]
+    assert spans == [[(0.5, 1.5), (1.5, 2.5)]] * len(labels)
+    assert not axes.lines
+
+
+def test_history_marks_alerts(sensors):
+    duckrough.track(sensors, "t", method="select")
+    sensors.execute("UPDATE t SET status = hash(id) % 2")
+    axes = plot.history(sensors, "t")
+    assert [(line.get_label(), line.get_xdata()[0]) for line in axes.lines] == [("alert", 2)]
 
 
 def test_importance(sensors):

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from duckrough.cli import changes
 from duckrough.cli.output import FORMATS, printable, write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql, sql_value
@@ -89,10 +90,15 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.add_argument(
             "source",
-            help="A table of --db." if is_tracking else "A file, or a table or view of --db.",
+            help="A table or view of --db."
+            if is_tracking
+            else "A file, or a table or view of --db.",
         )
         for option in function.options.values():
             _add_option(command, option)
+        if function.name in changes.COMMANDS:
+            help = f"Exit with status {changes.EXIT_STATUS} if a change is found."
+            command.add_argument("--fail-on-change", action="store_true", help=help)
     command = add_command(
         "sql",
         "Run SQL, and print the last statement's rows.",
@@ -137,7 +143,7 @@ def _file_name(name: str) -> str:
     return name if re.fullmatch(FILE_NAME, name) else f"./{name}"
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "sql":
         statements, read_only = arguments.statements, _only_reads(arguments.statements)
     else:
@@ -146,15 +152,22 @@ def _run(arguments: argparse.Namespace) -> None:
         source = arguments.source if arguments.db else _file_name(arguments.source)
         statements, read_only = call_sql(function, source, options), function.reads != "name"
     with _connect(arguments.db, read_only) as connection:
-        relation = connection.sql(statements)
+        if getattr(arguments, "fail_on_change", False):
+            relation, has_changed = changes.rows_and_change(
+                connection, arguments.command, source, statements
+            )
+        else:
+            relation, has_changed = connection.sql(statements), False
         if relation is not None:
             write_rows(relation, arguments.format)
+    return changes.EXIT_STATUS if has_changed else 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    status = 0
     try:
-        _run(arguments)
+        status = _run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -169,4 +182,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 130
         print(f"duckrough: {printable(message)}", file=sys.stderr)
         return 1
-    return 0
+    return status

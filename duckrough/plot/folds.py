@@ -8,7 +8,7 @@ from duckrough.plot.drawing import bare_axes, plain, result_of
 
 
 def history(connection: DuckDBPyConnection, source: str, *, ax: Axes | None = None) -> Axes:
-    """For each fold of a tracked table, which attributes were in its reduct."""
+    """For each fold of a tracked table, the attributes of its answer, and any alert."""
     rows = result_of(connection, "history", source, {})
     names = list(dict.fromkeys(name for attributes in rows["attributes"] for name in attributes))
     ax = bare_axes(ax)
@@ -35,9 +35,17 @@ def history(connection: DuckDBPyConnection, source: str, *, ax: Axes | None = No
                 zorder=3,
                 label=change,
             )
-            ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    alerts = [
+        batch
+        for batch, action in zip(rows["batch"], rows["action"], strict=True)
+        if action == "drifted"
+    ]
+    for batch in alerts:
+        ax.axvline(batch, color="C3", linestyle=":", label="alert" if batch == alerts[0] else None)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set_yticks(range(len(names)), list(map(plain, names)))
     ax.invert_yaxis()
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="batch", title=plain(f"{source}: attributes in the reduct"))
+    ax.set(xlabel="batch", title=plain(f"{source}: attributes in the answer"))
     return ax
