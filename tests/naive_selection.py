@@ -26,13 +26,16 @@ def nested_means(squared, observed, sample, radii, prior_weight):
     return estimates
 
 
-def error_slopes(coordinates, caps, labels, attributes):
-    """[attribute], where every object has all objects at distance 0 for its nearest."""
-    together = distances(coordinates, caps, attributes, "euclidean") == 0
+def error_slopes(coordinates, caps, votes, attributes, tie_breakers):
+    """[attribute]. `votes` is [object, other]. Of every 32nd object, the nearest is heard."""
+    places = np.arange(len(votes))
+    squared = distances(coordinates, caps, attributes, "euclidean").astype(np.float32)
+    squared += tie_breakers[np.add.outer(places, places)]
+    np.fill_diagonal(squared, np.inf)
     slopes = np.zeros(len(caps))
-    for own, label in enumerate(labels):
-        others = [other for other in np.flatnonzero(together[own]) if other != own]
-        same = labels[others] == label
+    for own in places:
+        others = [lane + 32 * squared[own, lane::32].argmin() for lane in range(32)]
+        heard = votes[own, others]
         gaps = np.minimum(np.abs(coordinates[:, others].T - coordinates[:, own]), caps)
-        slopes += (1 - same.mean()) * (same.mean() - same) @ gaps / len(others)
+        slopes += (votes[own, own] - heard.mean()) * (heard.mean() - heard) @ gaps / 32
     return slopes

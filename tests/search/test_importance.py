@@ -104,7 +104,7 @@ def test_warns_of_leaks_and_identifiers(con):
     minutes = 20 * (2 * cause + error)
     columns = {
         "cause": cause,
-        "ticket": [f"T{number}" for number in random.integers(0, 5000, 1000)],
+        "ticket": [f"T{number}" for number in random.integers(0, 2000, 1000)],
         "serial": random.permutation(1300)[:1000],
         "amount": random.integers(0, 100_000, 1000),
         "town": [f"town {number}" for number in random.integers(0, 200, 1000)],

@@ -3,6 +3,12 @@
 import numpy as np
 import pytest
 
+from duckrough.options import Options
+from duckrough.runtime.workers import Workers
+from duckrough.search.selection.climb import Climb
+from duckrough.search.selection.model import Model
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Numbers
 from tests import naive
 from tests.support import attributes, call, column, create
 
@@ -94,3 +100,73 @@ def test_options_and_reported_scores(con):
     )
     con.execute("SET threads = 3; CREATE OR REPLACE TABLE t AS FROM t ORDER BY c")
     assert call(con, "select") == rows
+
+
+def test_a_number_with_an_xor_and_a_curve(con):
+    random = np.random.default_rng(0)
+    a, b, c, error = random.uniform(-1, 1, (4, 1500))
+    price = np.sign(a * b) + 2 * c**2 + error
+    columns = noise(random, 1500, 10) | {"a": a, "b": b, "c": c, "price": price}
+    assert selected(con, columns, decision="price") == ["a", "b", "c"]
+    explained = 1 - error.var() / price.var()
+    assert 0.75 * explained < call(con, "select", decision="price")[-1]["score"] < explained
+
+
+@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "lognormal", "poisson"])
+def test_returns_nothing_for_a_number_that_is_noise(con, draw):
+    random = np.random.default_rng(0)
+    for rows in (100, 400, 1000):
+        columns = noise(random, rows, 15) | {"kind": random.choice(list("abcdefgh"), rows)}
+        target = getattr(random, draw)(size=rows)
+        assert selected(con, columns | {"target": target}, decision_kind="number") == []
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_finds_many_small_effects_beside_a_large_one(con, is_number):
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(11, 6000))
+    total = causes[0] + 0.2 * causes[1:].sum(axis=0) + random.logistic(size=6000)
+    columns = {f"cause{index}": values for index, values in enumerate(causes)}
+    target = {"target": total if is_number else total > 0}
+    assert selected(con, noise(random, 6000, 10) | columns | target) == sorted(columns)
+
+
+def test_a_long_tail_hides_neither_the_body_nor_the_tail(con):
+    random = np.random.default_rng(0)
+    body, tail, error = random.normal(size=(3, 2000))
+    claim = np.exp(body + error / 2) * np.where(tail > 1.9, 50, 1)
+    claim[:3] = 1e9  # Slips of the pen.
+    columns = noise(random, 2000, 10) | {"body": body, "tail": tail, "claim": claim}
+    assert selected(con, columns, decision="claim") == ["body", "tail"]
+
+
+def test_a_class_of_one_percent_with_overlapping_causes(con):
+    random = np.random.default_rng(0)
+    a, b = random.normal(size=(2, 10_000))
+    risk = a + b + random.logistic(size=10_000)
+    columns = noise(random, 10_000, 10) | {"a": a, "b": b, "class": risk > np.quantile(risk, 0.99)}
+    assert selected(con, columns) == ["a", "b"]
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_text_with_thousands_of_values_is_taken_only_if_it_tells(con, is_number):
+    random = np.random.default_rng(0)
+    shop, street = random.integers(0, 2000, (2, 20_000))
+    x, error = random.normal(size=(2, 20_000))
+    total = x + random.normal(size=2000)[shop] + error
+    columns = {"street": [f"street {number}" for number in street], "x": x}
+    columns |= {"shop": [f"shop {number}" for number in shop]}
+    assert selected(con, columns | {"target": total if is_number else total > 0}) == ["shop", "x"]
+
+
+def test_a_chance_find_in_the_sample_is_dropped_on_other_objects():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2, 3000))
+    is_unseen = np.arange(3000) >= 1000
+    decision = values[0] + np.where(is_unseen, random.normal(size=3000), values[1])
+    table = DecisionTable(
+        ["a", "b"], values, np.zeros(2, bool), np.zeros(2), Numbers(decision), False
+    )
+    with Workers() as workers:
+        for part, expected in ((table.take(np.arange(1000)), {0, 1}), (table, {0})):
+            assert set(Climb(Model(part, 1000, Options(), False, workers), []).run()) == expected

@@ -1,16 +1,20 @@
 """The estimates and the scores that `rough_select` goes by."""
 
+from functools import cache, partial
+
 import numpy as np
 import pytest
 
-from duckrough.granulation.scans.nested import RADII, padded
+from duckrough.granulation.scans.contrasts import tie_breakers
+from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.selection.guide import PRIOR_WEIGHT, Guide, Placement
 from duckrough.search.selection.importance import importances
-from duckrough.search.selection.model import score_terms
+from duckrough.search.selection.model import Model, score_terms
 from duckrough.search.selection.response import Response
 from duckrough.search.selection.selecting import select
+from duckrough.search.selection.weak_effects import has_discovery
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes, Numbers
 from tests import naive_selection as naive
@@ -46,39 +50,67 @@ def test_nested_estimates_match_brute_force(workers, metric, radii, has_gaps, is
     response = Response(is_classes, decisions)
     guide = Guide(Placement(padded(values), caps, metric, radii), response, sample, workers)
 
-    def expected(attributes):
+    @cache
+    def expected(*attributes):
         squared = naive.distances(values, caps, attributes, metric)
         weight = PRIOR_WEIGHT if radii > 1 else 1
         return naive.nested_means(squared, response.observed, sample, radii, weight)
 
     def worth(attributes):
-        own = response.own(expected(attributes))[guide.objects]
+        own = response.own(expected(*attributes))[guide.objects]
         if is_classes:
             return guide.terms(own).sum()
         errors = np.mean((decisions[guide.objects] - own) ** 2)
         return len(sample) / 2 * np.log2(decisions[sample].var() / errors)
 
-    means = expected([0, 1, 1])
-    np.testing.assert_allclose(
-        guide.sample_estimates([0, 1, 1]), means[:, guide.objects], atol=1e-9
-    )
+    def for_all(*attributes):
+        if not is_classes:
+            return expected(*attributes)
+        shifts = np.bincount(decisions) / np.bincount(decisions[sample])
+        return expected(*attributes) * shifts[:, None] / (shifts @ expected(*attributes))
+
+    close = partial(np.testing.assert_allclose, atol=1e-9)
+    close(guide.sample_estimates([0, 1, 1]), expected(0, 1, 1)[:, guide.objects])
+    close(guide.estimates([0, 1, 1]), for_all(0, 1, 1))
+    for base, changes, mode, sets in [
+        ([0, 1], [2, 3], JOIN, [(0, 1, 2), (0, 1, 3)]),
+        ([1, 2, 3], [1, 3], LEAVE, [(2, 3), (1, 2)]),
+        ([], [1, 2, 3], GROW, [(1,), (1, 2), (1, 2, 3)]),
+    ]:
+        close(list(guide.each_estimates(base, changes, mode)), [for_all(*item) for item in sets])
+    assert guide.growth([0, 1, 1]) == pytest.approx([worth([0]), worth([0, 1]), worth([0, 1, 1])])
+
+    others = np.arange(400, 501)
+    own = np.array([response.own(expected(*item))[others] for item in [(1, 2, 3), (2, 3)]])
     if is_classes:
-        means *= (np.bincount(decisions) / np.bincount(decisions[sample]))[:, None]
-        means /= means.sum(axis=0)
-    np.testing.assert_allclose(guide.estimates([0, 1, 1]), means, atol=1e-9)
+        weights = np.bincount(decisions[sample]) / np.bincount(decisions[others])
+        losses = weights[decisions[others]] * (own[0] ** 0.5 - own[1] ** 0.5)
+    else:
+        losses = (decisions[others] - own[1]) ** 2 - (decisions[others] - own[0]) ** 2
+    close(guide.losses_on(others, [1, 2, 3], [1]), losses.mean() / (losses.std() or 1) * 101**0.5)
     assert guide.additions([0, 1], [2, 3]) == pytest.approx([worth([0, 1, 2]), worth([0, 1, 3])])
     assert guide.removals([1, 2, 3], [1, 3]) == pytest.approx([worth([2, 3]), worth([1, 2])])
 
 
-def test_slopes_match_brute_force(workers):
+@pytest.mark.parametrize("is_classes", [True, False])
+def test_slopes_match_brute_force(workers, is_classes):
     random = np.random.default_rng(0)
-    values, labels = random.random((40, 400)), random.integers(0, 3, 400)
-    values[0] = np.arange(400) // 40
-    caps = np.full(40, 0.75, np.float32)
+    values, decisions = random.integers(0, 16, (40, 300)) / 64, np.sort(random.integers(0, 3, 300))
+    caps = np.full(40, 0.125, np.float32)
     placement = Placement(padded(values), caps, "euclidean", RADII)
-    guide = Guide(placement, Response(True, labels), np.arange(400), workers)
-    expected = naive.error_slopes(values, caps, labels, [0])
-    np.testing.assert_allclose(guide.slopes([0]), expected, atol=1e-4)
+    guide = Guide(placement, Response(is_classes, decisions), np.arange(300), workers)
+    votes = np.equal.outer(decisions, decisions) if is_classes else np.tile(decisions, (300, 1))
+    expected = naive.error_slopes(values, caps, votes * 1.0, [0, 1], tie_breakers(600))
+    np.testing.assert_allclose(guide.slopes([0, 1]), expected, atol=1e-4)
+
+
+def test_many_faint_effects_lower_the_bar():
+    # 2.6 standard errors have a chance of 0.0093, counted twice: 1 in 107.
+    assert has_discovery(np.array([2.6]), 10, 0, 0.1)
+    assert not has_discovery(np.array([2.6, 0.3, -3]), 30, 0, 0.1)
+    assert has_discovery(np.array([0.3, 2.6, 2.6, 2.6]), 30, 0, 0.1)
+    assert has_discovery(np.array([2.6]), 30, 2, 0.1)
+    assert not has_discovery(np.empty(0), 0, 0, 0.1)
 
 
 def test_terms_of_a_number_add_up_to_the_variance_explained(workers):
@@ -116,3 +148,12 @@ def test_a_decision_that_does_not_vary_has_no_attributes(workers, kind, size):
     assert select(table, Options(), [], False, workers).attributes == []
     assert not score_terms(table, [0, 1], Options(), False, workers).any()
     assert not importances(table, [0], Options(), False, workers).any()
+
+
+def test_small_batches_give_the_same_estimates(workers, monkeypatch):
+    random = np.random.default_rng(0)
+    table = table_of(random.random((5, 200)), random.integers(0, 3, 200))
+    guide = Model.of(table, Options(), False, workers).guide
+    at_once = list(guide.each_estimates([], range(5), GROW))
+    monkeypatch.setattr("duckrough.search.selection.guide._BATCH_ESTIMATES", 2 * 3 * 200)
+    np.testing.assert_array_equal(list(guide.each_estimates([], range(5), GROW)), at_once)

@@ -5,6 +5,7 @@ that attribute than the others. This is the slope of the squared error in the at
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,9 @@ from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
     WIDTH,
-    bits,
-    count_bits,
     item,
     larger,
     load,
-    lowest_bit,
     magnitude,
     repeat,
     smaller,
@@ -26,8 +24,20 @@ from duckrough.runtime.lanes import (
 )
 from duckrough.runtime.workers import Workers
 
-NEAREST = 32
+_JITTER = 2.0**-13  # Under the smallest squared radius.
 _BLOCK = 256  # Objects whose slopes are summed together, however many threads there are.
+
+
+class _Buffer(NamedTuple):
+    jitter: Array
+    distances: Array
+    places: Array
+    nearest: Array
+
+
+def tie_breakers(count: int) -> Array:
+    """What `own` adds to its distance from `other` is the item `own + other`."""
+    return np.random.default_rng(0).random(count, np.float32) * np.float32(_JITTER)
 
 
 def error_slopes(
@@ -43,51 +53,39 @@ def error_slopes(
     `rows` is the neighbours' coordinates as [object, attribute], padded like `caps`.
     """
     chosen, size = np.array(attributes, np.int64), len(decisions)
+    length = neighbors.coordinates.shape[1]
+    jitter = tie_breakers(2 * length)
 
     def block(index: int) -> Array:
         slopes = np.zeros(len(caps), np.float32)
-        distances = aligned_empty((neighbors.coordinates.shape[1],), np.float32)
-        nearest = np.empty(size, np.int64)
-        _add_slopes(
-            neighbors, rows, caps, decisions, chosen, index * _BLOCK, distances, nearest, slopes
-        )
+        distances = aligned_empty((length,), np.float32)
+        buffer = _Buffer(jitter, distances, np.empty(WIDTH, np.float32), np.empty(WIDTH, np.int64))
+        _add_slopes(neighbors, rows, caps, decisions, chosen, index * _BLOCK, buffer, slopes)
         return slopes
 
-    cost = size * (size * (len(chosen) + 8) // 8 + NEAREST * len(caps) // 4)
+    cost = size * (size * (len(chosen) + 2) // 4 + WIDTH * len(caps) // 4)
     total: Array = np.sum(workers.each(block, -(-size // _BLOCK), cost), axis=0)
     return total[: len(neighbors.caps)]
 
 
 @inlined
-def _count_within(distances: Array, limit: float) -> int:
-    count = 0
+def _find_nearest(distances: Array, jitter: Array, places: Array, nearest: Array) -> int:
+    """The nearest object of each lane. That needs no sort and no branch, and misses few."""
+    least = repeat(np.float32(np.inf))
     for first in range(0, len(distances), WIDTH):
-        count += count_bits(bits(load(distances, first) <= limit))
+        distance = load(distances, first) + load(jitter, first)
+        store(distances, first, distance)
+        least = smaller(distance, least)
+    place = repeat(np.float32(-1))
+    for first in range(0, len(distances), WIDTH):
+        shortfall = (least - load(distances, first)) * np.float32(1e30)
+        place = larger(shortfall + np.float32(first), place)
+    store(places, 0, place)
+    count = 0
+    for lane in range(WIDTH):
+        nearest[count] = int(places[lane]) + lane
+        count += places[lane] >= 0
     return count
-
-
-@inlined
-def _find_nearest(distances: Array, own: int, nearest: Array) -> int:
-    """About NEAREST objects, spread evenly over the smallest ball that holds as many."""
-    low, high = 2.0**-12, 2.0**4
-    for _ in range(7):
-        middle = np.sqrt(low * high)
-        if _count_within(distances, middle) >= NEAREST:
-            high = middle
-        else:
-            low = middle
-    count = 0
-    for first in range(0, len(distances), WIDTH):
-        mask = bits(load(distances, first) <= high)
-        while mask:
-            nearest[count] = first + lowest_bit(mask)
-            count += 1
-            mask &= mask - 1
-    step, kept = max(count // NEAREST, 1), 0
-    for position in range(own % step, count, step):
-        nearest[kept] = nearest[position]
-        kept += 1
-    return kept
 
 
 @inlined
@@ -105,11 +103,11 @@ def _add_slopes(
     decisions: Array,
     attributes: Array,
     start: int,
-    distances: Array,
-    nearest: Array,
+    buffer: _Buffer,
     slopes: Array,
 ) -> None:
     size, is_classes, norm = len(decisions), len(neighbors.priors) > 1, neighbors.norm
+    jitter, distances, places, nearest = buffer
     for own in range(start, min(start + _BLOCK, size)):
         for first in range(0, len(distances), WIDTH):
             store(distances, first, repeat(np.float32(0)))
@@ -120,7 +118,7 @@ def _add_slopes(
                 gap = capped_gap(load(neighbors.coordinates, offset + first) - value, cap, norm)
                 store(distances, first, joined(load(distances, first), gap, norm))
         distances[size:] = distances[own] = np.inf
-        others = nearest[: _find_nearest(distances, own, nearest)]
+        others = nearest[: _find_nearest(distances, jitter[own:], places, nearest)]
         mean = 0.0
         for other in others:
             mean += _vote(decisions, is_classes, own, other)

@@ -33,6 +33,8 @@ from duckrough.runtime.workers import Workers
 RADII = 12
 LONGEST_RUN = 120  # It must fit the int8 counters.
 NO_RUN = -1
+# How each change makes a set: it joins the attributes, leaves them, or joins the set before.
+JOIN, LEAVE, GROW = range(3)
 
 
 class Points(NamedTuple):
@@ -56,8 +58,8 @@ class Neighbors(NamedTuple):
 
 class _Sets(NamedTuple):
     attributes: Array
-    changes: Array  # Each makes a set, by joining the attributes or by leaving them.
-    leave: bool
+    changes: Array
+    mode: int
 
 
 class _Buffer(NamedTuple):
@@ -82,21 +84,22 @@ def nested_estimates(
     attributes: Sequence[int],
     changes: Sequence[int],
     workers: Workers,
-    leave: bool = False,
+    mode: int = JOIN,
 ) -> Array:
     """[change, k, object]: the other objects' mean in the channel `channels[k, object]`.
 
     It starts as the prior. Each neighbourhood in turn, from the widest, corrects it by its own
     objects, against which the estimate so far weighs as `prior_weight` objects.
     """
-    if leave and neighbors.norm == CHEBYSHEV:  # A maximum cannot be taken apart.
+    if mode == LEAVE and neighbors.norm == CHEBYSHEV:  # A maximum cannot be taken apart.
         found = []
         for change in changes:
             rest = list(attributes)
-            rest.remove(change)
+            if change != NO_ATTRIBUTE:
+                rest.remove(change)
             found += [nested_estimates(points, neighbors, channels, rest, [NO_ATTRIBUTE], workers)]
         return np.concatenate(found)
-    sets = _Sets(np.array(attributes, np.int64), np.array(changes, np.int64), leave)
+    sets = _Sets(np.array(attributes, np.int64), np.array(changes, np.int64), mode)
     tiles = points.coordinates.shape[1] // WIDTH
     cost = tiles * int(neighbors.run_starts[-1]) * (4 * len(attributes) + 14 * len(changes))
     parts = workers.split(cost, tiles)
@@ -156,7 +159,7 @@ def _change_run(
     points: Points,
     neighbors: Neighbors,
     change: int,
-    leave: bool,
+    mode: int,
     first: int,
     run: int,
     buffer: _Buffer,
@@ -166,7 +169,7 @@ def _change_run(
     offset = attribute * neighbors.coordinates.shape[1] + start
     cap = neighbors.caps[attribute] * np.float32(change != NO_ATTRIBUTE)
     size = neighbors.run_starts[run + 1] - start
-    if norm == PLAIN_EUCLIDEAN and not leave:  # The usual case, without a branch in its loop.
+    if norm == PLAIN_EUCLIDEAN and mode == JOIN:  # The usual case, without a branch in its loop.
         for other in range(size):
             difference = own - item(neighbors.coordinates, offset + other)
             distance = load(buffer.distances, (other,)) + capped_gap(difference, cap, norm)
@@ -175,7 +178,9 @@ def _change_run(
     for other in range(size):
         gap = capped_gap(own - item(neighbors.coordinates, offset + other), cap, norm)
         distance = load(buffer.distances, (other,))
-        distance = distance - gap if leave else joined(distance, gap, norm)
+        distance = distance - gap if mode == LEAVE else joined(distance, gap, norm)
+        if mode == GROW:
+            store(buffer.distances, (other,), distance)
         squared = distance * distance if norm == MANHATTAN else distance
         store(buffer.exponents, (other,), exponents(squared))
 
@@ -224,13 +229,14 @@ def _finish(
         for lane in range(WIDTH):
             buffer.factors[radius, lane] = 1 / (buffer.counts[position, radius, lane] + weight)
     for index in range(len(channels)):
+        wanted, estimates = channels[index], out[index]
         for lane in range(len(runs)):
-            channel = channels[index, lane]
-            estimate = neighbors.priors[channel]
-            for radius in range(neighbors.radii):
-                total = item(buffer.sums, (position, channel, radius, lane))
-                estimate = (total + weight * estimate) * item(buffer.factors, (radius, lane))
-            out[index, lane] = estimate
+            estimates[lane] = neighbors.priors[wanted[lane]]
+        for radius in range(neighbors.radii):  # Outermost, so that the lanes' chains overlap.
+            for lane in range(len(runs)):
+                total = item(buffer.sums, (position, wanted[lane], radius, lane))
+                factor = item(buffer.factors, (radius, lane))
+                estimates[lane] = (total + weight * estimates[lane]) * factor
 
 
 @kernel
@@ -252,7 +258,7 @@ def _estimate(
         for run in range(len(neighbors.run_values)):
             _measure_run(points, neighbors, sets, first, run, buffer)
             for position, change in enumerate(sets.changes):
-                _change_run(points, neighbors, change, sets.leave, first, run, buffer)
+                _change_run(points, neighbors, change, sets.mode, first, run, buffer)
                 _count_run(neighbors, position, run, buffer)
         runs, wanted = points.runs[first : first + WIDTH], channels[:, first:]
         for position in range(len(sets.changes)):

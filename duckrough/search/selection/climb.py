@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from duckrough.search.selection import drawing
 from duckrough.search.selection.guide import without
 from duckrough.search.selection.model import Model
 
-_SHUFFLES = 32
-_STEP_PAIRS = 1.5e7  # The budget of one step, in pairs of objects times candidates.
-_FEWEST_CANDIDATES = 6
+_SHUFFLES, _FIRST_SHUFFLES = 32, 8
+_DOUBTFUL = 2  # How many of the chosen are tried for removal after each step.
+_CONFIRMED = 1.0  # Standard errors.
+_STEP_PAIRS = 3e6  # The budget of one step, in pairs of objects times candidates.
+_FEWEST_CANDIDATES = 5
 _PAIR_LOOKUPS = 1.5e8  # That of one look at pairs of attributes, in objects times pairs.
 _PAIRS_TRIED = 3
-_HEAVIEST = 4  # How often a set may hold one attribute.
+_HEAVIEST = 2  # How often a set may hold one attribute.
 # A gain that shuffled decisions hardly ever reach: in standard errors, or else in bits.
 _REAL_GAIN_ERRORS = 4.0
 _REAL_GAIN_BITS = 20.0
@@ -27,13 +31,14 @@ class Climb:
         self._width, self._workers = model.table.width, model.workers
         self._most = model.options.max_attributes or self._width
         self._random = np.random.default_rng(model.options.seed)
+        self._unseen = drawing.unseen(model.table.labels, self._guide.size)
 
     def run(self) -> list[int]:
-        chosen = self._without_chance_finds(self._climb(self._keep))
+        chosen = self._tested(self._climb(self._keep))
         if not self._is_real_gain(self._keep, chosen):
             chosen = self._keep
         while (pair := self._best_pair(chosen)) and self._is_real_gain(chosen, chosen + pair):
-            longer = self._without_chance_finds(self._climb(chosen + pair))
+            longer = self._tested(self._climb(chosen + pair))
             if self._net(longer) <= self._net(chosen):
                 break
             chosen = longer
@@ -47,7 +52,7 @@ class Climb:
         chosen, best, misses = start, start, 0
         while misses < 2 and (attribute := self._best_addition(chosen)) is not None:
             chosen = [*chosen, attribute]
-            while leavers := [item for item in self._leavers(chosen) if item != attribute]:
+            while leavers := self._doubtful(chosen, attribute):
                 rest = without(chosen, leavers[self._guide.removals(chosen, leavers).argmax()])
                 if self._net(rest) <= max(self._net(chosen), self._net(best)):
                     break
@@ -59,6 +64,13 @@ class Climb:
 
     def _leavers(self, chosen: list[int]) -> list[int]:
         return [item for item in dict.fromkeys(chosen) if item not in self._keep]
+
+    def _doubtful(self, chosen: list[int], newest: int) -> list[int]:
+        leavers = [item for item in self._leavers(chosen) if item != newest]
+        if len(leavers) <= _DOUBTFUL + 1:
+            return leavers
+        slopes = self._guide.slopes(chosen)
+        return sorted(leavers, key=lambda leaver: slopes[leaver])[:_DOUBTFUL]
 
     def _best_addition(self, chosen: list[int]) -> int | None:
         self._workers.stage = f"choosing attribute {len(set(chosen)) + 1}"
@@ -83,6 +95,19 @@ class Climb:
         order = np.argsort(-self._guide.slopes(chosen)[candidates], kind="stable")
         return sorted(candidates[position] for position in order[:count])
 
+    def _tested(self, chosen: list[int]) -> list[int]:
+        return self._without_chance_finds(self._confirmed(chosen))
+
+    def _confirmed(self, chosen: list[int]) -> list[int]:
+        """Drop what does not also help the objects that had no say in the climb."""
+        self._workers.stage = "confirming on other objects"
+        while len(self._unseen) and (leavers := self._leavers(chosen)):
+            losses = self._guide.losses_on(self._unseen, chosen, leavers)
+            if losses.min() > _CONFIRMED:
+                break
+            chosen = without(chosen, leavers[losses.argmin()])
+        return chosen
+
     def _without_chance_finds(self, chosen: list[int]) -> list[int]:
         """Drop the weakest attribute for as long as shuffled copies of it do nearly as well."""
         self._workers.stage = "testing against shuffled attributes"
@@ -93,11 +118,20 @@ class Climb:
             rests = {leaver: [item for item in chosen if item != leaver] for leaver in leavers}
             weakest = max(rests, key=lambda leaver: self._guide.worth(rests[leaver]))
             rest = rests[weakest]
-            worths = self._guide.shuffled_worths(rest, weakest, _SHUFFLES, self._random)
-            if self._guide.worth(chosen) > worths.mean() + deviations * worths.std():
+            if self._beats_shuffles(self._guide.worth(chosen), rest, weakest, deviations):
                 break
             chosen = rest
         return chosen
+
+    def _beats_shuffles(
+        self, worth: float, rest: list[int], attribute: int, deviations: float
+    ) -> bool:
+        """A few shuffles settle a clear case."""
+        shuffled = partial(self._guide.shuffled_worths, rest, attribute, random=self._random)
+        worths = shuffled(_FIRST_SHUFFLES)
+        if 0.5 * worths.std() < (worth - worths.mean()) / deviations < 2.5 * worths.std():
+            worths = np.append(worths, shuffled(_SHUFFLES - _FIRST_SHUFFLES))
+        return bool(worth > worths.mean() + deviations * worths.std())
 
     def _best_pair(self, chosen: list[int]) -> list[int]:
         """Attributes that matter only together show no gain alone."""

@@ -52,6 +52,15 @@ def stratified(labels: Array, size: int, least: int = _RARE_CLASS_OBJECTS) -> Ar
     return np.sort(order[places < np.repeat(quotas, sizes)])
 
 
+def unseen(labels: Array, neighbors: int) -> Array:
+    """The last objects of each class, as the neighbours are the first. None if few are left."""
+    size = min(len(labels) - neighbors, 2 * neighbors)
+    if 2 * size < neighbors:
+        return np.empty(0, np.int64)
+    objects: Array = len(labels) - 1 - stratified(labels[::-1], size, least=size)
+    return objects
+
+
 def halves(labels: Array, random: np.random.Generator) -> tuple[Array, Array]:
     """Two halves of the objects that share each class evenly, in random order."""
     order = random.permutation(len(labels))

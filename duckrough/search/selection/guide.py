@@ -1,6 +1,7 @@
 """What the climb goes by: how well each object's neighbours predict its decision."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,15 @@ from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans import nested
 from duckrough.granulation.scans.contrasts import error_slopes
-from duckrough.granulation.scans.nested import Neighbors, Points, nested_estimates, padded
+from duckrough.granulation.scans.nested import (
+    GROW,
+    JOIN,
+    LEAVE,
+    Neighbors,
+    Points,
+    nested_estimates,
+    padded,
+)
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
@@ -22,10 +31,12 @@ WIDEST_RADIUS = 4.0
 CATEGORY_GAP = 2.0  # As between the two values of a balanced flag.
 LARGEST_GAP = 3.0  # So that a spike or a missing value does not cut an object off.
 
-PRIOR_WEIGHT = 5.0
+PRIOR_WEIGHT = 8.0
+_PRICE, _PRICE_IN_BITS = 0.6, 3.0  # For a worth in roots of probabilities, and one in bits.
 _LEVELS = 12  # To a standard deviation of a numeric decision. A run has one level.
 _VALUE_UNIT = 2.0**-10
-_BATCH_SUMS = 512  # Sets times channels in one scan.
+_BATCH_SUMS = 512  # Sets times channels in one scan,
+_BATCH_ESTIMATES = 4_000_000  # and that times objects.
 
 
 @dataclass(frozen=True)
@@ -85,12 +96,15 @@ class Guide:
             placement.radii,
         )
         self._runs = np.repeat(np.arange(len(values)), np.diff(starts))
+        self._all_runs = np.full(len(response.values), nested.NO_RUN)
+        self._all_runs[self.objects] = self._runs
         self._worths: dict[tuple[int, ...], float] = {(): 0.0}
+        self._slopes: dict[tuple[int, ...], Array] = {}
 
     @property
     def price(self) -> float:
         """What an attribute must add to the worth."""
-        return 0.3 if self.is_nested and self.response.is_classes else 3.0
+        return _PRICE if self.is_nested and self.response.is_classes else _PRICE_IN_BITS
 
     def worth(self, attributes: Sequence[int]) -> float:
         key = tuple(sorted(attributes))
@@ -101,12 +115,20 @@ class Guide:
     def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Array:
         """The worth with each candidate."""
         keys = [tuple(sorted([*chosen, candidate])) for candidate in candidates]
-        return self._remembered(keys, chosen, candidates, leave=False)
+        return self._remembered(keys, chosen, candidates, JOIN)
 
     def removals(self, chosen: Sequence[int], leavers: Sequence[int]) -> Array:
         """The worth without each leaver, once."""
         keys = [tuple(sorted(without(chosen, leaver))) for leaver in leavers]
-        return self._remembered(keys, chosen, leavers, leave=True)
+        return self._remembered(keys, chosen, leavers, LEAVE)
+
+    def growth(self, attributes: Sequence[int]) -> Array:
+        """The worth of the first attribute, of the first two, and so on."""
+        keys = [tuple(sorted(attributes[: count + 1])) for count in range(len(attributes))]
+        if not all(key in self._worths for key in keys):
+            worths = self._worth(self._own(self._neighbors, [], attributes, GROW))
+            self._worths = dict(zip(keys, worths.tolist(), strict=True)) | self._worths
+        return np.array([self._worths[key] for key in keys])
 
     def shuffled_worths(
         self, chosen: Sequence[int], attribute: int, count: int, random: np.random.Generator
@@ -134,25 +156,65 @@ class Guide:
         terms: Array = 2 * (np.sqrt(own) - np.sqrt(self.response.priors)[self.response.values])
         return terms
 
+    def losses_on(self, objects: Array, chosen: Sequence[int], leavers: Sequence[int]) -> Array:
+        """[leaver]: what some objects of the table lose without it, in standard errors."""
+        points = Points(padded(self._placement.coordinates[:, objects]), self._all_runs[objects])
+        response, channels = self._all.take(objects), self._all.channels[objects]
+        own = (
+            nested_estimates(
+                points,
+                self._neighbors,
+                channels[None],
+                chosen,
+                [NO_ATTRIBUTE, *leavers],
+                self.workers,
+                LEAVE,
+            )[:, 0]
+            * self._unit
+        )
+        if response.is_classes:  # Each class weighs as it does among the neighbours.
+            weights = self.response.priors[channels] / np.bincount(channels)[channels]
+            terms = weights * np.sqrt(own)
+        else:
+            terms = -((response.values - own) ** 2)
+        losses = terms[0] - terms[1:]
+        deviations: Array = losses.mean(axis=1) / (losses.std(axis=1) + 1e-15)
+        deviations *= math.sqrt(len(objects))
+        return deviations
+
     def slopes(self, chosen: Sequence[int]) -> Array:
-        """[attribute]: a quick guess at how much it would add."""
-        rows, caps = self._by_object
-        decisions = self.response.values.astype(float)
-        return error_slopes(self._neighbors, rows, caps, decisions, chosen, self.workers)
+        """[attribute]: a quick guess at how much more of it would add."""
+        key = tuple(sorted(chosen))
+        if key not in self._slopes:
+            rows, caps = self._by_object
+            decisions = self.response.values.astype(float)
+            slopes = error_slopes(self._neighbors, rows, caps, decisions, chosen, self.workers)
+            self._slopes[key] = slopes
+        return self._slopes[key]
 
     def sample_estimates(self, attributes: Sequence[int]) -> Array:
         """[channel, object of the sample]"""
-        return self._estimates(Points(self._neighbors.coordinates, self._runs), attributes)
+        points = Points(self._neighbors.coordinates, self._runs)
+        estimates: Array = self._estimates(points, attributes, [NO_ATTRIBUTE], JOIN)[0]
+        return estimates
 
     def estimates(self, attributes: Sequence[int]) -> Array:
         """[channel, object]: for all objects, from their neighbours in the sample."""
-        runs = np.full(len(self._all.values), nested.NO_RUN)
-        runs[self.objects] = self._runs
-        estimates = self._estimates(Points(self._placement.coordinates, runs), attributes)
-        if self._all.is_classes:  # The sample has more than its share of a rare class.
-            estimates *= (self._all.priors / self.response.priors)[:, None]
-            estimates /= estimates.sum(axis=0)
-        return estimates
+        return next(self.each_estimates(attributes[:-1], attributes[-1:] or [NO_ATTRIBUTE], JOIN))
+
+    def each_estimates(
+        self, attributes: Sequence[int], changes: Sequence[int], mode: int
+    ) -> Iterator[Array]:
+        """The same for the set that each change makes."""
+        points = Points(self._placement.coordinates, self._all_runs)
+        step = max(min(_BATCH_ESTIMATES // self._all.observed.size, self._batch), 1)
+        for start in range(0, len(changes), step):
+            base = [*attributes, *changes[:start]] if mode == GROW else attributes
+            batch = self._estimates(points, base, changes[start : start + step], mode)
+            if self._all.is_classes:  # The sample has more than its share of a rare class.
+                batch *= (self._all.priors / self.response.priors)[:, None]
+                batch /= batch.sum(axis=1, keepdims=True)
+            yield from batch
 
     def at(self, placement: Placement) -> "Guide":
         return Guide(placement, self._all, self.objects, self.workers)
@@ -162,23 +224,30 @@ class Guide:
         neighbors = self._neighbors
         return padded(neighbors.coordinates.T), padded(neighbors.caps[None])[0]
 
-    def _estimates(self, points: Points, attributes: Sequence[int]) -> Array:
+    @property
+    def _batch(self) -> int:
+        return max(_BATCH_SUMS // len(self.response.priors), 1)
+
+    def _estimates(
+        self, points: Points, attributes: Sequence[int], changes: Sequence[int], mode: int
+    ) -> Array:
         channels = np.arange(len(self.response.priors))[:, None].repeat(len(points.runs), axis=1)
-        estimates: Array = nested_estimates(
-            points, self._neighbors, channels, attributes, [NO_ATTRIBUTE], self.workers
-        )[0]
-        return estimates * self._unit
+        estimates = nested_estimates(
+            points, self._neighbors, channels, attributes, changes, self.workers, mode
+        )
+        estimates *= self._unit
+        return estimates
 
     def _own(
         self,
         neighbors: Neighbors,
         attributes: Sequence[int],
         changes: Sequence[int],
-        leave: bool = False,
+        mode: int = JOIN,
     ) -> Array:
         points, channels = Points(neighbors.coordinates, self._runs), self.response.channels[None]
         estimates: Array = nested_estimates(
-            points, neighbors, channels, attributes, changes, self.workers, leave
+            points, neighbors, channels, attributes, changes, self.workers, mode
         )[:, 0]
         return estimates * self._unit
 
@@ -194,13 +263,12 @@ class Guide:
         keys: list[tuple[int, ...]],
         chosen: Sequence[int],
         changes: Sequence[int],
-        leave: bool,
+        mode: int,
     ) -> Array:
         new = [pair for pair in zip(keys, changes, strict=True) if pair[0] not in self._worths]
-        step = max(_BATCH_SUMS // len(self.response.priors), 1)
-        for start in range(0, len(new), step):
-            new_keys, new_changes = zip(*new[start : start + step], strict=True)
-            worths = self._worth(self._own(self._neighbors, chosen, new_changes, leave))
+        for start in range(0, len(new), self._batch):
+            new_keys, new_changes = zip(*new[start : start + self._batch], strict=True)
+            worths = self._worth(self._own(self._neighbors, chosen, new_changes, mode))
             self._worths.update(zip(new_keys, worths.tolist(), strict=True))
         return np.array([self._worths[key] for key in keys])
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from duckrough.granulation.scans.nested import JOIN, LEAVE
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
+from duckrough.search.selection.guide import without
 from duckrough.search.selection.model import Model
 from duckrough.table.encoded import DecisionTable
 
@@ -32,35 +34,41 @@ class Weighing:
 
     def __init__(self, model: Model, chosen: Sequence[int]) -> None:
         self.model, self.chosen, self.core = model, list(chosen), model.core(chosen)
-        self.whole = model.predict(self.chosen, self.core)
+        self._local = model.guide.estimates(self.core) if self.core else None
+        self.whole = model.blend(self.chosen, self._local)
         self.others = sorted(set(range(model.table.width)) - set(chosen))
 
-    def replaced(self, attribute: int, by: Sequence[int]) -> Array:
-        """Each object's term with other attributes, or none, in the place of a chosen one."""
-        chosen, core = (
-            [new for old in part for new in (by if old == attribute else [old])]
-            for part in (self.chosen, self.core)
-        )
-        return self.model.predict(chosen, core).terms
+    def replaced(self, attribute: int, by: int) -> Array:
+        """Each object's term with another attribute in the place of a chosen one."""
+        chosen = [by if item == attribute else item for item in self.chosen]
+        if attribute in self.core:
+            return self.model.predict(chosen, chosen[: len(self.core)]).terms
+        return self.model.blend(chosen, self._local).terms
 
     @lazy_property
     def losses(self) -> dict[int, float]:
         """What the score loses without each chosen attribute."""
-        return {item: self.whole.score - self.replaced(item, []).mean() for item in self.chosen}
+        model, core = self.model, self.core
+        smaller = model.guide.each_estimates(core, core if len(core) > 1 else [], LEAVE)
+        losses = {}
+        for attribute in self.chosen:
+            local = next(smaller, None) if attribute in core else self._local
+            rest = model.blend(without(self.chosen, attribute), local)
+            losses[attribute] = self.whole.score - rest.score
+        return losses
 
     def importances(self) -> Array:
         model, score = self.model, self.whole.score
         model.workers.stage = "weighing the attributes"
-        found = np.zeros(model.table.width)
+        found = np.full(model.table.width, -np.inf)
         found[self.chosen] = list(self.losses.values())
-        joiners = self.others if model.has_delta else self._joiners()
-        if model.has_delta:
-            found[joiners] = -np.inf
-        else:
+        if not model.has_delta:
             for attribute in self.others:
                 found[attribute] = model.extended(self.whole, attribute).score - score
-        for attribute in joiners:
-            joined = model.predict([*self.chosen, attribute], [*self.core, attribute])
+        joiners = self.others if model.has_delta else self._joiners()
+        larger = model.guide.each_estimates(self.core, joiners, JOIN)
+        for attribute, local in zip(joiners, larger, strict=True):
+            joined = model.blend([*self.chosen, attribute], local)
             found[attribute] = max(found[attribute], joined.score - score)
         return found
 

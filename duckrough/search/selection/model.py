@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from duckrough.granulation.scans.nested import GROW, JOIN
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
@@ -99,23 +100,28 @@ class Model:
 
     def core(self, attributes: Sequence[int]) -> list[int]:
         """The attributes of the neighbourhoods: the start of the list that does best."""
-        if self.has_delta:
-            return list(attributes)
-        starts = [list(attributes[:count]) for count in range(len(attributes) + 1)]
-        return max(starts[1:] or starts, key=self.guide.worth)
+        return list(attributes[: max(self._core_sizes(attributes), default=0)])
 
-    def predict(
-        self, attributes: Sequence[int], core: Sequence[int], plain: Array | None = None
-    ) -> Prediction:
-        """`plain` is that of the same attributes, if it is at hand."""
-        local = self.guide.estimates(core) if core else self._nothing.plain
+    def _core_sizes(self, attributes: Sequence[int]) -> list[int]:
+        """The lengths at which the start of the list does better than any shorter one."""
         if self.has_delta:
-            return Prediction(self.response, local, local)
+            return list(range(1, len(attributes) + 1))
+        worths = self.guide.growth(attributes)
+        return [place + 1 for place in range(len(worths)) if worths[: place + 1].argmax() == place]
+
+    def predict(self, attributes: Sequence[int], core: Sequence[int]) -> Prediction:
+        return self.blend(attributes, self.guide.estimates(core) if core else None)
+
+    def blend(
+        self, attributes: Sequence[int], local: Array | None, plain: Array | None = None
+    ) -> Prediction:
+        """From the neighbourhoods' estimates, if any, and from `plain` if that is at hand."""
+        if self.has_delta:
+            return self._nothing if local is None else Prediction(self.response, local, local)
         if plain is None:
             plain = self._with_effects(self._nothing.plain, attributes)
-        return Prediction(
-            self.response, plain, self._with_effects(local, attributes) if core else plain
-        )
+        local = plain if local is None else self._with_effects(local, attributes)
+        return Prediction(self.response, plain, local)
 
     def extended(self, prediction: Prediction, attribute: int) -> Prediction:
         """With the effect of one more attribute, in the same neighbourhoods."""
@@ -126,20 +132,22 @@ class Model:
 
     def scores(self, attributes: Sequence[int]) -> list[float]:
         """Of no attribute, of the first, of the first two, and so on."""
-        prediction, scores = self._nothing, [0.0]
+        prediction, scores, sizes = self._nothing, [0.0], self._core_sizes(attributes)
+        grown = self.guide.each_estimates([], self.core(attributes), GROW)
         for count, attribute in enumerate(attributes, 1):
-            core = self.core(attributes[:count])
-            if len(core) < count:
-                prediction = self.extended(prediction, attribute)
-            else:
+            local = next(grown, None)
+            if count in sizes:
                 plain = self._with_effects(prediction.plain, [attribute])
-                prediction = self.predict(core, core, plain)
+                prediction = self.blend(attributes[:count], local, plain)
+            else:
+                prediction = self.extended(prediction, attribute)
             scores.append(prediction.score)
         return scores
 
     def scores_alone(self) -> Array:
         """[attribute]"""
-        return np.array([self.predict([item], [item]).score for item in range(self.table.width)])
+        each = self.guide.each_estimates([], range(self.table.width), JOIN)
+        return np.array([self.blend([item], local).score for item, local in enumerate(each)])
 
     def _with_effects(self, estimates: Array, attributes: Sequence[int]) -> Array:
         for attribute in attributes:

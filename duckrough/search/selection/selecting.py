@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from statistics import NormalDist
-
-import numpy as np
 
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
@@ -13,12 +10,10 @@ from duckrough.search.greedy import Problem
 from duckrough.search.selection.climb import Climb
 from duckrough.search.selection.guide import Placement
 from duckrough.search.selection.model import Model
+from duckrough.search.selection.weak_effects import with_weak_effects
 from duckrough.table.columns import finite_range
 from duckrough.table.encoded import DecisionTable
 
-# How often some useless attribute may pass for a weak effect: as the first of all, and later.
-_FALSE_START, _FALSE_ADDITION = 0.002, 0.05
-_SMALLEST_EFFECT = 0.001  # As a share of the variance that is left.
 _DELTAS = (0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5)
 
 
@@ -51,29 +46,7 @@ def select(
 
 def choose(model: Model, keep: Sequence[int]) -> list[int]:
     core = Climb(model, keep).run()
-    return list(dict.fromkeys(core)) if model.has_delta else _with_weak_effects(model, core)
-
-
-def _with_weak_effects(model: Model, core: list[int]) -> list[int]:
-    """Add attributes for as long as the errors that are left vary with one of them."""
-    model.workers.stage = "looking for weak effects"
-    chosen, width = list(dict.fromkeys(core)), model.table.width
-    prediction = model.predict(chosen, core)
-    is_open = np.bincount(chosen, minlength=width) == 0
-    while is_open.any() and len(chosen) < (model.options.max_attributes or width):
-        deviations, shares = model.cells.evidence(prediction.errors)
-        risk = _FALSE_ADDITION if chosen else _FALSE_START
-        bar = -NormalDist().inv_cdf(risk / (2 * is_open.sum()))  # Each gets two tests.
-        passes = is_open & (deviations > bar) & (shares > _SMALLEST_EFFECT)
-        if not passes.any():
-            break
-        best = int(np.where(passes, deviations, 0).argmax())
-        is_open[best] = False
-        if model.copies.original(best, chosen) == best:
-            longer = model.extended(prediction, best)
-            if longer.score > prediction.score:
-                chosen, prediction = [*chosen, best], longer
-    return chosen
+    return list(dict.fromkeys(core)) if model.has_delta else with_weak_effects(model, core)
 
 
 def _best_delta(model: Model, chosen: list[int]) -> float:

@@ -28,7 +28,7 @@ def substitutes(weighing: Weighing, attribute: int) -> list[int]:
         if model.copies.original(other, weighing.chosen) != other:
             continue
         misses += 1
-        if _is_as_good(weighing.replaced(attribute, [other]), weighing, attribute):
+        if _is_as_good(weighing.replaced(attribute, other), weighing, attribute):
             found, misses = [*found, other], 0
     return found
 
