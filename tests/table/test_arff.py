@@ -152,6 +152,7 @@ def test_every_function_reads_it_as_the_table(con, tmp_path):
         ("{4 1}", "positions from 0 to 3"),
         ("{1 2, 0 1}", "rising"),
         ("{1 2, 1 2}", "rising"),
+        ("{999999999 2}", "positions from 0 to 3"),
         ("{-1 2}", "rising"),
         ("{0.4 2}", "rising"),
         ("{0}", "each with a value"),

@@ -43,6 +43,8 @@ FORMS = {
     "empty lines": with_lines(9, "\n", "\n"),
     "empty rows": with_lines(9, ",,,,\n") + ",,,,\n",
     "a line of spaces": with_lines(30, "   \n"),
+    "mixed line ends": text().replace("\n", "\r\n", 20),
+    "units": with_lines(1, "bar,l/s,-,,\n"),
     "empty row first": with_lines(0, ",,,,\n"),
     "trailing empty column": text(end=",\n"),
     "quoted numbers": text(cell=lambda value: f'"{value}"'),
@@ -133,6 +135,23 @@ def test_a_prepared_statement_reads_the_file_as_it_is_now(con, tmp_path):
     con.execute(f"PREPARE highest AS SELECT max(maximum) FROM rough_columns('{path}')")
     path.write_text("x,class\n1,a\n2.45,b\n")
     assert con.execute("EXECUTE highest").fetchall() == [(2.45,)]
+
+
+@pytest.mark.parametrize("row", ['1,2,1,"open,ok', '1,2,1,open,"ok'])
+def test_an_open_quote_is_named(con, tmp_path, row):
+    lines = text(cell=lambda value: f'"{value}"').splitlines()
+    (tmp_path / "saved.csv").write_text("\n".join([*lines[:30], row, *lines[30:]]))
+    assert "line 31: a quote" in refusal(con, source=str(tmp_path / "saved.csv"))
+
+
+def test_line_numbers_count_the_lines_within_cells(con, tmp_path):
+    (tmp_path / "saved.csv").write_text("a,note,y\n" + '1,"x\ny",p\n' * 5 + "1,2\n1,k,q\n")
+    assert "line 12: it has 2 values" in refusal(con, source=str(tmp_path / "saved.csv"))
+
+
+def test_another_encoding_is_named(con, tmp_path):
+    (tmp_path / "saved.csv").write_bytes(with_lines(30, "1,2,1,geöffnet,ok\n").encode("latin-1"))
+    assert "line 31: it is not UTF-8" in refusal(con, source=str(tmp_path / "saved.csv"))
 
 
 def test_a_typo_among_numbers_is_named(con, tmp_path):

@@ -86,6 +86,25 @@ def test_columns_named_by_numbers(con, wine, tmp_path, index, last):
     assert answers(con, tmp_path / "saved.csv") == of_frame(con, numbered)
 
 
+@pytest.mark.parametrize("names", [np.geomspace(4000, 400, 13).round(1), [7, 2, *range(30, 52, 2)]])
+def test_columns_named_by_numbers_that_are_no_series(con, wine, tmp_path, names):
+    numbered = wine.set_axis([*map(str, names), "kind"], axis=1)
+    numbered.to_csv(tmp_path / "saved.csv", index=False)
+    assert answers(con, tmp_path / "saved.csv") == of_frame(con, numbered)
+
+
+def test_a_marker_among_the_numbers_of_json(con, tmp_path):
+    rows = [{"x": x, "y": row % 2} for row, x in enumerate([1, "n/a", 2.45, None])]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    assert highest(con, tmp_path / "rows.json") == 2.45
+
+
+def test_an_index_beside_text_alone(con, wine, tmp_path):
+    words = (wine.iloc[:, :3] > wine.iloc[:, :3].median()).map(["low", "high"].__getitem__)
+    words.assign(kind=wine.cultivar).to_csv(tmp_path / "saved.csv")
+    assert answers(con, tmp_path / "saved.csv") == of_frame(con, words.assign(kind=wine.cultivar))
+
+
 def test_a_file_without_a_header_keeps_its_first_row(con, wine, tmp_path):
     wine.to_csv(tmp_path / "saved.csv", index=False, header=False)
     saved = call(con, "reduct", str(tmp_path / "saved.csv"))

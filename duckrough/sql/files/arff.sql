@@ -14,35 +14,47 @@ split AS (
     END AS tokens
     FROM lines
 ),
--- A sparse line lists positions, from 0 and rising, each with its value.
-placed AS (
-    SELECT *, if(is_sparse, list_transform(tokens[1:-1:2], lambda token: try_cast(if(regexp_full_match(token, '\d+'), token, NULL) AS INTEGER)), NULL) AS places
-    FROM split
-),
--- The values that it leaves out are `zeros`. Any fault in its positions gives a wrong length.
-filled AS (
-    SELECT number, line, is_sparse, CASE
-        WHEN NOT is_sparse THEN tokens
-        WHEN len(tokens) = 2 * list_count(places) THEN flatten(list_transform(
-            list_zip([-1] || places, places || [${width}], tokens[2:-1:2]),
-            lambda gap: ${zeros}[gap[1] + 2:gap[2]] || [gap[3]]
-        ))[:-2]
-    END AS tokens
-    FROM placed
-),
 cleaned AS (
-    SELECT number, CASE
-        WHEN is_sparse AND len(tokens) IS DISTINCT FROM ${width} THEN error(format(${bad_sparse}, ${path}, number, ${width} - 1))
-        WHEN len(tokens) <> ${width} THEN error(format(${ragged}, ${path}, number, len(tokens), ${width}))
-        WHEN NOT is_sparse AND NOT regexp_matches(line, '[\s''"?<]|,,|^,|,$') THEN tokens
+    SELECT number, is_sparse, CASE
+        WHEN NOT regexp_matches(line, '[\s''"?<]|,,|^,|,$') THEN tokens
         ELSE list_transform(list_transform(tokens, lambda token: trim(token, ' ' || chr(9))), lambda token: CASE
             WHEN token IN ('?', '', '<null>') THEN NULL
             WHEN NOT (starts_with(token, '''') AND ends_with(token, '''') OR starts_with(token, '"') AND ends_with(token, '"'))
                 THEN token
             WHEN contains(token, '\') THEN regexp_replace(token[2:-2], '\\(.)', '\1', 'g')
-            ELSE nullif(token[2:-2], '?')
+            WHEN token[2:-2] NOT IN ('', '?') THEN token[2:-2]
         END)
+    END AS tokens
+    FROM split
+),
+-- A sparse line lists positions, from 0 and rising, each with its value.
+placed AS (
+    SELECT *, if(
+        is_sparse,
+        list_transform(tokens[1:-1:2], lambda token: try_cast(if(regexp_full_match(token, '\d{1,9}'), token, NULL) AS INTEGER)),
+        NULL
+    ) AS places
+    FROM cleaned
+),
+-- The values that it leaves out become ''. Any fault in its positions gives a wrong length.
+filled AS (
+    SELECT number, is_sparse, CASE
+        WHEN NOT is_sparse THEN tokens
+        WHEN len(tokens) = 2 * list_count(places) AND coalesce(list_max(places), 0) < ${width} THEN flatten(list_transform(
+            list_zip([-1] || places, places || [${width}], tokens[2:-1:2]),
+            lambda gap: repeat([''], greatest(gap[2] - gap[1] - 1, 0)) || [gap[3]]
+        ))[:-2]
+    END AS tokens
+    FROM placed
+),
+checked AS (
+    SELECT number, CASE
+        WHEN len(tokens) = ${width} THEN tokens
+        WHEN is_sparse THEN error(format(${bad_sparse}, ${path}, number, ${width} - 1))
+        ELSE error(format(${ragged}, ${path}, number, len(tokens), ${width}))
     END AS cells
     FROM filled
-)
-SELECT ${columns} FROM cleaned
+),
+-- One list for each type, since an expression for each of many columns is slow to plan.
+typed AS (SELECT ${lists} FROM checked)
+SELECT ${columns} FROM typed

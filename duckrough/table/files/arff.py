@@ -38,6 +38,14 @@ def arff_query(file: TextFile) -> str:
     header, path = parse_header(file.path, file.lines()), literal(file.path)
     attributes = list(header.attributes.values())
     positions = {name: position for position, name in enumerate(header.attributes, 1)}
+    by_type: dict[str, list[Declared]] = {}
+    for name in header.columns:
+        by_type.setdefault(_value(header.attributes[name]), []).append(header.attributes[name])
+    cells = {
+        item.name: f"typed.list{number}[{index}]"
+        for number, group in enumerate(by_type.values())
+        for index, item in enumerate(group, 1)
+    }
     may_quote_commas = any(
         item.kind in ("string", "date") or any("," in value for value in item.values)
         for item in attributes
@@ -50,13 +58,13 @@ def arff_query(file: TextFile) -> str:
         width=str(len(attributes)),
         needs_tokens=literal(r"""[\s,'"]%""" + "|['\"]" * may_quote_commas),
         token=literal(rf"{QUOTED}|%.*|[^,\s]+"),
-        zeros=text_list(list(map(_zero, attributes))),
         ragged=literal(_RAGGED),
         bad_sparse=literal(_BAD_SPARSE),
-        columns=", ".join(
-            _column(header.attributes[name], f"cleaned.cells[{positions[name]}]", path)
-            for name in header.columns
+        lists=", ".join(
+            f"{_typed_list(group, positions, path)} AS list{number}"
+            for number, group in enumerate(by_type.values())
         ),
+        columns=", ".join(f"{cells[name]} AS {identifier(name)}" for name in header.columns),
     )
 
 
@@ -71,37 +79,41 @@ def with_outputs(options: Options, outputs: list[str]) -> Options:
 
 
 def _zero(attribute: Declared) -> str:
-    """What a sparse row means by leaving the attribute out, as it would be written."""
+    """SQL for what a sparse row means by leaving the attribute out."""
     if attribute.kind == "nominal":
-        return "'" + attribute.values[0].replace("\\", "\\\\") + "'"
-    return "0" if attribute.kind == "numeric" else "?"
+        return f"{literal(attribute.values[0])}::{_enum(attribute)}"
+    return "0" if attribute.kind == "numeric" else "NULL"
 
 
-def _column(attribute: Declared, cell: str, path: str) -> str:
-    name, value = identifier(attribute.name), _value(attribute, cell)
-    if value == cell:
-        return f"{cell} AS {name}"
+def _enum(attribute: Declared) -> str:
+    return f"ENUM({', '.join(map(literal, attribute.values))})"
+
+
+def _typed_list(group: list[Declared], positions: dict[str, int], path: str) -> str:
+    places, value = str([positions[item.name] for item in group]), _value(group[0])
+    if value == "cell":
+        return f"list_select(cells, {places})"
     return read_sql(
-        "files/arff_cell",
+        "files/arff_cells",
+        positions=places,
         value=value,
-        cell=cell,
-        problem=literal(AT_LINE + _PROBLEMS[attribute.kind]),
+        zero=_zero(group[0]),
+        problem=literal(AT_LINE + _PROBLEMS[group[0].kind]),
         path=path,
-        shown_name=literal(shown(attribute.name)),
-        name=name,
+        names=text_list([shown(item.name) for item in group]),
     )
 
 
-def _value(attribute: Declared, cell: str) -> str:
-    """SQL for the cell in its type, or for NULL if it has none."""
+def _value(attribute: Declared) -> str:
+    """SQL for `cell` in the attribute's type, or for NULL if it has none."""
     if attribute.kind == "numeric":
-        return f"try_cast({cell} AS DOUBLE)"
+        return "try_cast(cell AS DOUBLE)"
     if attribute.kind == "nominal":
-        return f"try_cast({cell} AS ENUM({', '.join(map(literal, attribute.values))}))"
+        return f"try_cast(cell AS {_enum(attribute)})"
     if attribute.kind == "date" and not attribute.date_format:
-        return f"try_cast({cell} AS TIMESTAMP)"
+        return "try_cast(cell AS TIMESTAMP)"
     pattern = _strptime_format(attribute.date_format)
-    return f"try_strptime({cell}, {literal(pattern)})" if pattern else cell
+    return f"try_strptime(cell, {literal(pattern)})" if pattern else "cell"
 
 
 def _strptime_format(java: str) -> str:

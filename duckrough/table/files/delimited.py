@@ -1,6 +1,9 @@
 """The query for delimited text. DuckDB finds the dialect and the types, and we check the header."""
 
+import csv
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from statistics import mode
 from typing import Any, NoReturn
 
@@ -8,10 +11,15 @@ import duckdb
 
 from duckrough.errors import RoughError, shown
 from duckrough.sql.names import literal
-from duckrough.sql.templates import read_sql
-from duckrough.table.files.header_row import Row, is_header, names_of_short_header, title_rows
+from duckrough.table.files.header_row import (
+    Row,
+    is_header,
+    is_units,
+    names_of_short_header,
+    title_rows,
+)
 from duckrough.table.files.spaced import spaced_query, spaced_rows
-from duckrough.table.files.text_file import RAGGED, TextFile, reader_call, text_list
+from duckrough.table.files.text_file import RAGGED, Line, TextFile, reader_call, text_list
 from duckrough.table.source import Source
 
 _DELIMITERS = ",;\t|"
@@ -21,6 +29,7 @@ _DIALECT = {
 }
 # From the first rows alone, a late 1.5 among whole numbers would be rounded without a word.
 ALL_ROWS = {"sample_size": "-1"}
+_LENIENT = {"null_padding": "true", "strict_mode": "false"}
 
 
 def delimited_query(files: list[TextFile]) -> str:
@@ -36,7 +45,8 @@ def delimited_query(files: list[TextFile]) -> str:
             return " UNION ALL BY NAME ".join(f"({spaced_query(item)})" for item in files)
         if delimiter is not None:
             _refuse_ragged(file, delimiter)
-            options |= {"delim": literal(delimiter), "null_padding": "true"}  # For lines of spaces.
+            # Every row is whole, so only lines of spaces or mixed line ends were in the way.
+            options |= {"delim": literal(delimiter), **_LENIENT}
     found = _with_true_header(file, options, found if options == ALL_ROWS else None)
     if len(files) > 1:
         paths = text_list([item.path for item in files])
@@ -63,7 +73,7 @@ def _as_found(found: dict[str, Any], options: dict[str, str]) -> dict[str, str]:
         "auto_detect": "false",
         "skip": str(found["SkipRows"]),
         "header": str(found["HasHeader"]),
-        "null_padding": options.get("null_padding", "false"),
+        **{name: options[name] for name in _LENIENT if name in options},
         "columns": "{" + ", ".join(columns) + "}",
     }
 
@@ -73,7 +83,7 @@ def _with_true_header(
 ) -> dict[str, Any]:
     """Adds to the options until what DuckDB finds is right."""
     found = found or _sniff(file, options) or _refuse_dialect(file)
-    fixes = _header_fixes(file, found)
+    fixes = {} if "names" in options else _header_fixes(file, found)
     if fixes.keys() <= options.keys():
         return found
     options |= fixes
@@ -81,9 +91,12 @@ def _with_true_header(
 
 
 def _header_fixes(file: TextFile, found: dict[str, Any]) -> dict[str, str]:
-    rows, width = _rows(file, found["Delimiter"], found["Comment"]), len(found["Columns"])
+    rows = list(_rows(file.head, found["Delimiter"], found["Comment"]))
+    width = len(found["Columns"])
     above = [row for row in rows if row.number <= found["SkipRows"]]
     body = rows[len(above) :]
+    if not found["Quote"] and any(text.startswith('"') for _, text in file.head):
+        _refuse_ragged(file, found["Delimiter"])  # One open quote makes DuckDB keep them all.
     if len(above) > 3 * len(body):  # A last line that is too wide makes all others a title.
         _refuse_ragged(file, found["Delimiter"])
     if len(body) < 2 or width == 1:
@@ -91,7 +104,12 @@ def _header_fixes(file: TextFile, found: dict[str, Any]) -> dict[str, str]:
     if titles := title_rows(body):
         return {"skip": str(body[titles].number - 1)}
     if is_header(body, found["HasHeader"]):
-        return {} if found["HasHeader"] else {"header": "true"}
+        if not found["HasHeader"]:
+            return {"header": "true"}
+        if not is_units(body[1:]):
+            return {}
+        named = text_list([item["name"] for item in found["Columns"]])
+        return {"header": "false", "skip": str(body[1].number), "names": named}
     if sum(row.filled >= max(width - 1, 2) for row in above) > 1:  # Rows were taken for a title.
         _refuse_ragged(file, found["Delimiter"])
     if above and above[-1].filled == len(above[-1].cells) == width - 1 > 1:
@@ -105,18 +123,23 @@ def _header_fixes(file: TextFile, found: dict[str, Any]) -> dict[str, str]:
     return {"header": "false"} if found["HasHeader"] else {}
 
 
-def _rows(file: TextFile, delimiter: str, comment: str = "") -> list[Row]:
-    mark = re.escape(delimiter)
-    cell = re.compile(rf'(?:^|{mark}) *("(?:[^"]|"")*"|[^{mark}]*)')
-    return [
-        Row(number, [_unquoted(found) for found in cell.findall(" " + text)])
-        for number, text in file.head
-        if not (comment and text.startswith(comment))
-    ]
+def _rows(lines: Iterable[Line], delimiter: str, comment: str = "") -> Iterator[Row]:
+    """A row whose quote is never closed has no cells."""
+    numbers: list[int] = []  # Of the lines of the current row.
 
+    def texts() -> Iterator[str]:
+        for number, text in lines:
+            if numbers or not (comment and text.startswith(comment)):
+                numbers.append(number)
+                yield text + "\n"
+        numbers.append(0)
 
-def _unquoted(cell: str) -> str:
-    return (cell[1:-1].replace('""', '"') if re.fullmatch('".*"', cell) else cell).strip()
+    with suppress(csv.Error):  # A cell that is over the module's limit.
+        for cells in csv.reader(texts(), delimiter=delimiter, skipinitialspace=True):
+            yield Row(numbers[0], [cell.strip() for cell in cells] if numbers[-1] else [])
+            numbers.clear()
+    if any(numbers[1:]):
+        yield Row(numbers[0], [])
 
 
 def _commonest_delimiter(file: TextFile) -> str | None:
@@ -128,25 +151,21 @@ def _commonest_delimiter(file: TextFile) -> str | None:
 
 
 def _refuse_ragged(file: TextFile, delimiter: str, first: int | None = None) -> None:
-    rows = _rows(file, delimiter, "#")
-    width = mode(len(row.cells) for row in reversed(rows))
-    first = first or next((row.number for row in rows if len(row.cells) >= max(width - 1, 2)), 1)
-    query = read_sql(
-        "files/ragged",
-        lines=file.lines_query,
-        delimiter=literal(delimiter),
-        first=str(first),
-        width=str(width),
-    )
-    for number, fields in file.cursor.execute(query).fetchall():
-        way_out = ", or use a view on read_csv with null_padding = true" * (fields < width)
-        raise RoughError(RAGGED.format(file.path, number, fields, width) + way_out)
+    head = list(_rows(file.head, delimiter, "#"))
+    width = mode([len(row.cells) for row in reversed(head) if row.cells] or [1])
+    first = first or next((row.number for row in head if len(row.cells) >= max(width - 1, 2)), 1)
+    for number, cells in _rows(file.lines(), delimiter, "#"):
+        if number < first or len(cells) == width:
+            continue
+        if not cells or any("\n" in cell for cell in cells):
+            raise file.error(number, "a quote is not closed; close it, or write it twice")
+        way_out = ", or use a view on read_csv with null_padding = true" * (len(cells) < width)
+        raise RoughError(RAGGED.format(file.path, number, len(cells), width) + way_out)
 
 
 def _refuse_dialect(file: TextFile) -> NoReturn:
     raise RoughError(
-        f"{file.path} has a stray quote, or line ends of mixed kinds; "
-        "use a view on read_csv with strict_mode = false"
+        f"DuckDB finds no delimiter and quote that fit {file.path}; name them in a view on read_csv"
     )
 
 

@@ -9,6 +9,7 @@ from duckrough.options import MISSING_MARKERS
 
 _CLASS_NAMES = ("decision", "class", "label", "target")
 _MOST_TITLE_ROWS = 20
+_FEWEST_BELOW_UNITS = 10
 
 
 class Row(NamedTuple):
@@ -54,11 +55,37 @@ def is_header(rows: Sequence[Row], by_types: bool = True) -> bool:
     """
     first = rows[0].cells
     rest = [row.cells for row in rows[1:] if len(row.cells) == len(first) and row.cells != first]
-    tops = [
+    tops = _tops(first, rest)
+    is_plain = _has_numbers_for_names(tops) or _has_blank_above_index(tops, len(rest))
+    return is_plain or (by_types and not _is_like_the_rest(tops))
+
+
+def _has_blank_above_index(tops: list[_Top], rows: int) -> bool:
+    index, *others = tops
+    is_index = not index.cell and len(index.below) == rows
+    return is_index and all(top.is_word and not top.recurs for top in others)
+
+
+def is_units(rows: Sequence[Row]) -> bool:
+    """Whether the first row has no number, and words above most columns of numbers."""
+    first, rest = rows[0].cells, [row.cells for row in rows[1:] if row.filled]
+    if len(rest) < _FEWEST_BELOW_UNITS or any(_number(cell) is not None for cell in first):
+        return False
+    above_numbers = [
+        top
+        for top in _tops(first, rest)
+        if top.below and all(_number(cell) is not None for cell in top.below)
+    ]
+    words = sum(top.is_word for top in above_numbers)
+    return words > 1 and 2 * words >= len(above_numbers)
+
+
+def _tops(first: list[str], rest: list[list[str]]) -> list[_Top]:
+    rest = [row for row in rest if len(row) == len(first)]
+    return [
         _Top(cell, [row[index] for row in rest if row[index].lower() not in MISSING_MARKERS])
         for index, cell in enumerate(first)
     ]
-    return _has_numbers_for_names(tops) or (by_types and not _is_like_the_rest(tops))
 
 
 def _has_numbers_for_names(tops: list[_Top]) -> bool:
@@ -68,6 +95,9 @@ def _has_numbers_for_names(tops: list[_Top]) -> bool:
     if not numbers or any(top.recurs for top in words):
         return False
     if any(top.cell.lower() in _CLASS_NAMES for top in words):
+        return True
+    unlike = sum(top.stands_out for top in tops if _number(top.cell) is not None)
+    if 2 * unlike > len(numbers) > 1 and words and all(top.stands_out for top in words):
         return True
     steps = {round(after - before, 9) for before, after in pairwise(numbers)}
     is_series = len(steps) == 1 and min(steps) > 0 and len(numbers) > 2

@@ -17,7 +17,7 @@ from duckrough.table.files.foreign import (
     refuse_foreign_text,
     refuse_json_without_rows,
 )
-from duckrough.table.files.text_file import TextFile, reader_call, text_list
+from duckrough.table.files.text_file import AT_LINE, TextFile, reader_call, text_list
 
 _CSV, _JSON = ("csv", "tsv"), ("json", "jsonl", "ndjson")
 _ALWAYS_FILES = (*_CSV, *_JSON, "parquet", "xlsx")
@@ -47,9 +47,10 @@ def file_query(name: str, cursor: DuckDBPyConnection | None) -> str:
     except duckdb.InvalidInputException as error:
         if "Invalid unicode" not in str(error):
             raise
+        line = re.search(r"Line: (\d+)", str(error))
         raise RoughError(
-            f"{name} is not text in UTF-8; save it as that, or use a view on read_csv with "
-            "encoding = 'latin-1' or 'utf-16'"
+            f"{AT_LINE.format(name, line[1]) if line else name + ': '}it is not UTF-8; save the "
+            "file as that, or use a view on read_csv with encoding = 'latin-1' or 'utf-16'"
         ) from None
 
 
@@ -97,12 +98,22 @@ def _files_query(cursor: DuckDBPyConnection, paths: list[str], ending: str) -> s
         return reader_call("read_parquet", text_list(paths), _PARQUET_OPTIONS)
     if ending in _JSON:
         refuse_json_without_rows(cursor, paths[0])
-        return reader_call("read_json", text_list(paths), _JSON_OPTIONS)
+        return _with_mixed_keys_as_text(
+            cursor, reader_call("read_json", text_list(paths), _JSON_OPTIONS)
+        )
     files = [TextFile(cursor, path) for path in paths]
     if ending == "arff" or (ending not in _CSV and is_arff(files[0])):
         return " UNION ALL BY NAME ".join(f"({arff_query(file)})" for file in files)
     refuse_foreign_text(files[0])
     return delimited_query(files)
+
+
+def _with_mixed_keys_as_text(cursor: DuckDBPyConnection, query: str) -> str:
+    """One "n/a" among numbers gives a key the type JSON, which would be left out."""
+    described = cursor.execute(f"DESCRIBE {query}").fetchall()
+    mixed = [identifier(name) for name, kind, *_ in described if kind == "JSON"]
+    as_text = ", ".join(f"{name} ->> '$' AS {name}" for name in mixed)
+    return f"SELECT * REPLACE ({as_text}) {query}" if mixed else query
 
 
 def _as_table(cursor: DuckDBPyConnection, name: str) -> tuple[bool, bool]:
@@ -141,12 +152,12 @@ def _parquet_folder(cursor: DuckDBPyConnection, name: str) -> list[str]:
 
 def _with_folder_columns_first(cursor: DuckDBPyConnection, query: str, paths: Sequence[str]) -> str:
     """DuckDB puts the `site` of a folder `site=1` last, where it would pass for the decision."""
-    keys = dict.fromkeys(re.findall(r"([^/\\=]+)=[^/\\]*[/\\]", paths[0]))
-    if not keys or not query.startswith("FROM read_"):
+    is_one_reader = not query.startswith("(")
+    if not (is_one_reader and re.search(r"=[^/\\]*[/\\]", paths[0])):
         return query
     own, all_names = (
         [row[0] for row in cursor.execute(f"DESCRIBE {described}").fetchall()]
         for described in (f"{query.removesuffix(')')}, hive_partitioning = false)", query)
     )
     added = ", ".join(identifier(name) for name in all_names if name not in own)
-    return f"SELECT {added}, * EXCLUDE ({added}) {query}" if added else query
+    return f"SELECT {added}, * EXCLUDE ({added}) FROM ({query})" if added else query
