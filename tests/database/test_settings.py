@@ -53,20 +53,15 @@ def test_arrow_forms(by_default, settings):
     assert on_every_type(settings) == by_default
 
 
+# Several at a time, since a connection for each would be slow.
 SETTINGS = [
-    "TimeZone = 'Pacific/Chatham'; Calendar = 'hebrew'",
-    "disable_timestamptz_casts = true",
-    "default_order = 'desc'; default_null_order = 'nulls_first'",
-    "default_collation = 'nocase.noaccent'",
-    "preserve_insertion_order = false; threads = 4",
-    "threads = 1",
-    "integer_division = true; ieee_floating_point_ops = false",
-    "preserve_identifier_case = false",
-    "scalar_subquery_error_on_multiple_rows = false; order_by_non_integer_literal = true",
-    "enable_optimizer = false",
-    "binary_as_string = true; python_enable_replacements = false",
-    "enable_macro_dependencies = true; enable_view_dependencies = true",
-    "enable_logging = true; warnings_as_errors = true",
+    "TimeZone = 'Pacific/Chatham'; Calendar = 'hebrew'; default_collation = 'nocase.noaccent'",
+    "disable_timestamptz_casts = true; integer_division = true; ieee_floating_point_ops = false",
+    "default_order = 'desc'; default_null_order = 'nulls_first'; preserve_insertion_order = false;"
+    "threads = 4; preserve_identifier_case = false; order_by_non_integer_literal = true",
+    "enable_optimizer = false; threads = 1; scalar_subquery_error_on_multiple_rows = false",
+    "binary_as_string = true; python_enable_replacements = false; enable_view_dependencies = true;"
+    "enable_macro_dependencies = true; enable_logging = true; warnings_as_errors = true",
     ARROW_FORMS[-1],
 ]
 # Made before any setting, so that each connection has the same cells.

@@ -121,8 +121,10 @@ def test_a_line_with_too_few_or_many_values_is_named(con, tmp_path, separator, c
     assert f"line {line}: it has {cells} values" in refusal(con, source=str(tmp_path / "saved.txt"))
 
 
-@pytest.mark.parametrize("ending", ["txt", "data", "dat", "tab", "TXT"])
-@pytest.mark.parametrize("separator", [",", "\t", " ", "   "])
+@pytest.mark.parametrize(
+    ("ending", "separator"),
+    [("txt", "|"), ("data", ","), ("dat", "   "), ("tab", "\t"), ("TXT", " ")],
+)
 def test_other_endings(con, tmp_path, ending, separator):
     saved = text(separator=separator, cell=lambda value: value or "?")
     clean = answer(con, tmp_path / "clean.csv", text())

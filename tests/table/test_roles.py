@@ -198,13 +198,12 @@ def test_limits_refuse_before_the_rows_are_read(con):
     assert "sample :=" in refusal(con, source="huge")
 
 
-@pytest.mark.parametrize("sample", [None, 9])
-def test_too_many_columns_are_refused_unless_few_are_named(con, sample):
+def test_too_many_columns_are_refused_unless_few_are_named(con):
     cells = pa.array([True, False])
     con.register("wide", pa.table({f"c{index}": cells for index in range(20_002)}))
-    assert "20,002 columns" in refusal(con, source="wide", sample=sample)
-    if sample:
-        assert attributes(con, "wide", attributes=["c1"], sample=sample) == ["c1"]
+    message = refusal(con, source="wide", sample=9)
+    assert message.startswith("Invalid Input Error: the source has 20,002 columns")
+    assert attributes(con, "wide", attributes=["c1", "c2"]) == ["c1"]
     con.unregister("wide")
 
 

@@ -171,18 +171,19 @@ def test_a_table_comes_before_a_file_of_its_name(fresh, tmp_path, monkeypatch):
     )
     for name in ("raw.data", "temp.txt", "a/b"):
         assert attributes(fresh, name) == ["in_table"]
+    fresh.execute("BEGIN; CREATE SCHEMA new; CREATE TABLE new.data AS FROM raw.data")
+    assert attributes(fresh, "new.data") == ["in_table"]
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.arff", "t.dat", "t.txt", "t.json", "t.parquet", "."])
-def test_no_file_is_read_without_external_access(tmp_path, name):
-    for ending in ("csv", "arff", "dat", "txt", "json", "parquet"):
-        (tmp_path / f"t.{ending}").write_text("@relation r\nsecret\n")
-    with (
-        duckrough.connect(config={"enable_external_access": False}) as con,
-        pytest.raises(duckdb.Error, match="disabled by configuration") as caught,
-    ):
-        call(con, "columns", f"{tmp_path}/{name}")
-    assert "secret" not in str(caught.value)
+def test_no_file_is_read_without_external_access(tmp_path):
+    names = [f"t.{ending}" for ending in ("csv", "arff", "dat", "txt", "json", "parquet")]
+    for name in names:
+        (tmp_path / name).write_text("@relation r\nsecret\n")
+    with duckrough.connect(config={"enable_external_access": False}) as con:
+        for name in [*names, ""]:
+            with pytest.raises(duckdb.Error, match="disabled by configuration") as caught:
+                call(con, "columns", f"{tmp_path}/{name}")
+            assert "secret" not in str(caught.value)
 
 
 FOREIGN = {

@@ -73,6 +73,8 @@ def _unseen_query(name: str, ending: str) -> str:
 
 def _query(name: str, ending: str, cursor: DuckDBPyConnection) -> str:
     is_table, may_be_table = (False, False) if ending in _ALWAYS_FILES else _as_table(cursor, name)
+    # Our cursor does not see a schema that the caller has yet to commit.
+    may_be_table |= bool(re.fullmatch(r"(?i)[\w.]+\.data", name))
     may_be_table |= not ending and not re.match(r"[/~.]|\w:", name)
     try:
         paths = [] if is_table else _glob(cursor, name)
