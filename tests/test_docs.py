@@ -110,13 +110,13 @@ def test_triggers_can_be_removed_as_the_manual_says(fresh):
     ).fetchall() == [(300,)]
 
 
-def test_notebook(monkeypatch):
+def test_notebook(monkeypatch, tmp_path):
     monkeypatch.setenv("PLOOMBER_STATS_ENABLED", "false")
     monkeypatch.setenv("PLOOMBER_VERSION_CHECK_DISABLED", "true")
     notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
-    NotebookClient(notebook, resources={"metadata": {"path": ROOT / "examples"}}).execute()
-    shown = [
-        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
-    ]
-    assert sum("image/png" in data for data in shown) == 3
-    assert any("['acoustic_db']" in data.get("text/plain", "") for data in shown)
+    (tmp_path / "parcels.sql").symlink_to(ROOT / "examples/parcels.sql")
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert re.findall(r"March: (.*)", printed) == ["added ['weight_kg'], removed []"]
