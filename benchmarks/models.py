@@ -222,9 +222,7 @@ def numbers(con: DuckDBPyConnection) -> None:
         rivals = (
             KNeighborsRegressor().fit(known, answers),
             pruned(DecisionTreeRegressor(random_state=0), known, answers),
-            RandomForestRegressor(max_features=1 / 3, random_state=0, n_jobs=-1).fit(
-                known, answers
-            ),
+            RandomForestRegressor(random_state=0, n_jobs=-1).fit(known, answers),
         )
         found = [estimates, *(model.predict(unseen) for model in rivals)]
         return [r2_score(test["class"].to_numpy(), own) for own in found]
@@ -250,15 +248,15 @@ def doubts(con: DuckDBPyConnection) -> None:
 
 def leaks(con: DuckDBPyConnection) -> None:
     heading("Accuracy on random labels. Goal: chance, 50%", "Tables", "Rules, %", "Neighbours, %")
-    for rows, columns in ((200, 200), (1000, 10)):
+    for rows, columns in ((200, 100), (1000, 10)):
         found = []
-        for seed in range(5):
+        for seed in range(8):
             values = np.random.default_rng(seed).random((columns, rows))
             cells = {f"x{index}": own for index, own in enumerate(values)}
             load_table(con, pa.table(cells | {"class": np.arange(rows) % 2}))
             found.append(con.sql(f"SELECT 100 * accuracy {statement('validate')}").fetchall()[1:])
-        error = 50 / np.sqrt(5 * rows)
-        row(f"5 of {rows}x{columns}, ±{error:.1f}", *np.mean(found, axis=0).ravel().tolist())
+        error = 50 / np.sqrt(8 * rows)
+        row(f"8 of {rows}x{columns}, ±{error:.1f}", *np.mean(found, axis=0).ravel().tolist())
 
 
 def speed(con: DuckDBPyConnection) -> None:

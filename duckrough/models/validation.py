@@ -78,10 +78,12 @@ def _predictions(
     else:
         learner = RuleLearner(taught, encoded, options, workers, weights)
         found["rules"] = learner.ordered().probabilities(test)
+        shares = np.bincount(table.labels, weights, len(table.classes)) / weights.sum()
         if options.balanced:
             weights = balanced_weights(table.labels, weights)
-        shares = np.bincount(table.labels, weights, len(table.classes)) / weights.sum()
-        found["baseline"] = np.tile(shares.round(12), (test.size, 1))
+            # The tie among the classes goes to the most frequent.
+            shares = (shares > 0) / np.count_nonzero(shares) + 1e-12 * shares
+        found["baseline"] = np.tile(shares, (test.size, 1))
     neighbors = NeighborModel(table, weights, None, options.seed, workers)
     return found | {"neighbors": neighbors.predict(encoded.fit.encode_rows(test), workers).answers}
 

@@ -15,7 +15,7 @@ def scores(con, **options):
 
 
 def test_the_baseline_is_as_defined_and_the_models_beat_it(con):
-    con.execute("CREATE TABLE t AS SELECT range / 7 AS x, range < 100 AS class FROM range(500)")
+    con.execute("CREATE TABLE t AS SELECT range / 7 AS x, range >= 100 AS class FROM range(500)")
     baseline, *models = scores(con)
     assert baseline == {
         "model": "baseline",
@@ -28,15 +28,16 @@ def test_the_baseline_is_as_defined_and_the_models_beat_it(con):
         "decision": "class",
     }
     assert all(row["balanced_accuracy"] > 0.97 and row["log_loss"] < 0.05 for row in models)
-    assert scores(con, balanced=True)[0]["log_loss"] == pytest.approx(math.log(2))
-    assert scores(con, max_rules=1)[1]["accuracy"] == pytest.approx(0.8)
+    even = scores(con, balanced=True, folds=2)[0]
+    assert (even["accuracy"], even["log_loss"]) == pytest.approx((0.8, math.log(2)))
+    assert scores(con, max_rules=1, folds=2)[1]["accuracy"] == pytest.approx(0.8)
 
 
 def test_random_labels_score_as_chance_though_a_counter_and_many_columns_invite_a_leak(con):
     random = np.random.default_rng(0)
     columns = {f"x{at}": random.random(300) for at in range(100)}
     create(con, columns | {"line": range(300), "class": np.arange(300) < 150})
-    for row in scores(con):
+    for row in scores(con, folds=3):
         assert row["accuracy"] == pytest.approx(0.5, abs=3 * row["standard_error"])
         assert row["log_loss"] > 0.67
 
