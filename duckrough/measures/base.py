@@ -11,6 +11,9 @@ from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
+_GROUPS = 8
+_SMALLEST_GROUP = 3  # Fewer attributes are quicker one by one.
+
 
 class Measure(ABC):
     """Gives each set of attributes a merit, where higher is better.
@@ -77,6 +80,27 @@ class Measure(ABC):
         best, merit = next(pair for pair in zip(candidates, merits, strict=True) if pair[1] >= top)
         self.remember([*chosen, best], merit)
         return best
+
+    def removals(self) -> list[float]:
+        """The merit of all attributes but one, for each.
+
+        A scan for each would cost the square of the width. So a wide table has a fixed number of
+        groups, and one scan on the attributes outside a group serves all of its members.
+        """
+        everything, merits = list(range(self.table.width)), []
+        size = 1 if len(everything) < _GROUPS * _SMALLEST_GROUP else -(-len(everything) // _GROUPS)
+        for start in range(0, len(everything), size):
+            group = everything[start : start + size]
+            outside = everything[:start] + everything[start + size :]
+            if len(group) == 1 or (self.is_monotone and self.merit(outside) == self.full_merit):
+                merits += [self.merit(outside)] * len(group)
+            else:
+                merits += self._all_but_one(outside, group)
+        return merits
+
+    @abstractmethod
+    def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
+        """For each of the group, the merit of the rest of it and the attributes outside."""
 
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
         return self.merit([attribute for attribute in chosen if attribute != dropped]) >= goal

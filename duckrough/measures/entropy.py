@@ -6,9 +6,15 @@ import numpy as np
 
 from duckrough.granulation.conflicts.counter import Conflicts
 from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.scans.candidate_counts import Counts
 from duckrough.measures.base import Measure
+from duckrough.measures.per_object import merits_of_all_but_one
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
+
+
+def _minus_conflicts(counts: Counts) -> Array:
+    return np.asarray((counts.same_class - counts.neighbors).sum(axis=1, dtype=np.int64))
 
 
 class Entropy(Measure):
@@ -57,6 +63,9 @@ class Entropy(Measure):
                 return False
         self.remember(rest, merit)
         return True
+
+    def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
+        return merits_of_all_but_one(self.space, outside, group, _minus_conflicts)
 
     def _evaluate(self, attributes: Sequence[int]) -> float:
         return -2 * self._conflicts.count(attributes)

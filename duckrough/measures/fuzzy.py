@@ -24,8 +24,13 @@ class Fuzzy(Measure):
         return merit
 
     def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
-        sums = from_fixed_point(self._enemies.sums(chosen, candidates))
-        merits: list[float] = (sums / self.table.size).tolist()
+        return self._means(self._enemies.sums(chosen, candidates))
+
+    def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
+        return self._means(self._enemies.sums(outside, group, all_but_one=True))
+
+    def _means(self, sums: Array) -> list[float]:
+        merits: list[float] = (from_fixed_point(sums) / self.table.size).tolist()
         return merits
 
     def _evaluate(self, attributes: Sequence[int]) -> float:

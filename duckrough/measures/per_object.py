@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
+from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.candidate_counts import Counts, Summary, summarize_candidates
+from duckrough.granulation.scans.class_counts import SHARE_SLACK
 from duckrough.measures.base import Measure
 from duckrough.runtime.arrays import Array, fixed_point_sums, from_fixed_point
 
 
 def is_positive(neighbors: Array, same_class: Array, beta: float) -> Array:
-    positive: Array = same_class >= beta * neighbors - 1e-9
+    positive: Array = same_class >= beta * neighbors - SHARE_SLACK
     return positive
 
 
@@ -23,7 +25,7 @@ def information_terms(neighbors: Array, same_class: Array, shares: Array) -> Arr
     return terms
 
 
-def _positives(beta: float, counts: Counts) -> Array:
+def positives(beta: float, counts: Counts) -> Array:
     return np.asarray(is_positive(counts.neighbors, counts.same_class, beta).sum(axis=1))
 
 
@@ -37,6 +39,17 @@ def _information(class_shares: Array, counts: Counts) -> Array:
     )
 
 
+def _merits(totals: Array) -> list[float]:
+    merits: list[float] = (totals if totals.ndim == 1 else from_fixed_point(totals)).tolist()
+    return merits
+
+
+def merits_of_all_but_one(
+    space: Space, outside: Sequence[int], group: Sequence[int], summary: Summary
+) -> list[float]:
+    return _merits(summarize_candidates(space, outside, group, summary, all_but_one=True))
+
+
 class _PerObject(Measure):
     is_monotone = False
 
@@ -44,9 +57,10 @@ class _PerObject(Measure):
     def _summary(self) -> Summary: ...
 
     def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
-        totals = summarize_candidates(self.space, chosen, candidates, self._summary())
-        merits: list[float] = (totals if totals.ndim == 1 else from_fixed_point(totals)).tolist()
-        return merits
+        return _merits(summarize_candidates(self.space, chosen, candidates, self._summary()))
+
+    def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
+        return merits_of_all_but_one(self.space, outside, group, self._summary())
 
     def _evaluate(self, attributes: Sequence[int]) -> float:
         if len(attributes) == 1:
@@ -64,7 +78,7 @@ class Dependency(_PerObject):
         return int(np.count_nonzero(is_positive(neighbors, same_class, beta)))
 
     def _summary(self) -> Summary:
-        return partial(_positives, self.options.beta)
+        return partial(positives, self.options.beta)
 
 
 class Error(_PerObject):

@@ -1,6 +1,7 @@
 """`dependency` at beta = 1, where one conflict is enough to know about an object."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.witnesses import boundary_with
 from duckrough.measures.base import Measure
+from duckrough.measures.per_object import merits_of_all_but_one, positives
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 
@@ -34,6 +36,9 @@ class PositiveRegion(Measure):
         position = int(np.count_nonzero(boundaries, axis=1).argmin())
         self._boundaries[frozenset([*chosen, candidates[position]])] = boundaries[position].copy()
         return candidates[position]
+
+    def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
+        return merits_of_all_but_one(self.space, outside, group, partial(positives, 1.0))
 
     def _evaluate(self, attributes: Sequence[int]) -> float:
         boundary = self._boundaries.get(frozenset(attributes))

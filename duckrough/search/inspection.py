@@ -3,12 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.scans.class_counts import approximation_sizes
 from duckrough.granulation.scans.nearest_enemies import NearestEnemies
-from duckrough.granulation.scans.neighbor_counts import counts_between, neighbor_counts
-from duckrough.measures.per_object import is_positive
 from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array, from_fixed_point
 from duckrough.search.greedy import Problem
@@ -31,9 +27,7 @@ def rank_attributes(problem: Problem) -> Ranking:
     measure, information = problem.measure, information_problem(problem).measure
     everything = list(range(problem.table.width))
     full = measure.full_merit
-    without = [
-        measure.merit(everything[:left_out] + everything[left_out + 1 :]) for left_out in everything
-    ]
+    without = measure.removals()
     return Ranking(
         score=[measure.score(merit) for merit in measure.additions([], everything)],
         significance=[
@@ -51,20 +45,5 @@ def approximate_classes(problem: Problem) -> tuple[Array, Array]:
     if problem.options.measure == "fuzzy":
         outward, inward = NearestEnemies(table, problem.workers).by_class(everything)
         return from_fixed_point(outward), table.size - from_fixed_point(inward)
-    neighbors, same_class = neighbor_counts(problem.space, everything)
-    lower, upper = np.zeros((2, len(table.classes)))
-    for label in range(len(table.classes)):
-        inside = table.labels == label
-        own = np.where(inside, same_class, _neighbors_among(problem.space, inside))
-        lower[label] = np.count_nonzero(inside & is_positive(neighbors, own, beta))
-        # The upper approximation is what the other classes together cannot claim.
-        upper[label] = np.count_nonzero(inside | ~is_positive(neighbors, neighbors - own, beta))
+    lower, upper = approximation_sizes(problem.space, everything, beta).astype(float)
     return lower, upper
-
-
-def _neighbors_among(space: Space, members: Array) -> Array:
-    attributes = range(space.table.width)
-    counts: Array = counts_between(
-        space, attributes, np.flatnonzero(members), np.flatnonzero(~members)
-    )[0]
-    return counts

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from duckrough.granulation.scans import candidate_counts
+from duckrough.granulation.scans.tile_scan import TileScan
 from tests import naive
-from tests.support import attributes, call, column, create_sensors, random_case
+from tests.support import Case, attributes, call, column, create, create_sensors, random_case
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -24,6 +26,45 @@ def test_scores(con, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_rank(con, seed, measure):
     case = random_case(seed + 50)
+    check_rank(con, case, measure)
+
+
+@pytest.mark.parametrize("measure", naive.MEASURES)
+@pytest.mark.parametrize("seed", range(6))
+def test_rank_of_a_wide_table_goes_by_groups(con, monkeypatch, seed, measure):
+    """Each column differs from the others in a few rows, so most of them matter a little."""
+    random, size = np.random.default_rng(seed), 70
+    cells = np.where(random.random((27, size)) < 0.04, random.integers(0, 21, (27, size)), 0)
+    cells = (cells + random.integers(0, 2, size) * (np.arange(27) < 9)[:, None]).astype(object)
+    cells[:, :2] = 0, 20
+    cells[3:6, 5:9] = None
+    options = {
+        "metric": ["euclidean", "manhattan", "chebyshev"][seed % 3],
+        "missing": ["value", "match"][seed % 2],
+        "delta": 0.5,
+    }
+    columns = {f"c{index}": list(values) for index, values in enumerate(cells)}
+    calls, prepare = [], candidate_counts.tile_columns
+    monkeypatch.setattr(
+        candidate_counts, "tile_columns", lambda *given: calls.append(given[2]) or prepare(*given)
+    )
+    rows = check_rank(con, Case(columns, random.integers(0, 3, size).tolist(), options), measure)
+    assert len(set(column(rows, "significance"))) > 1
+    assert measure == "fuzzy" or 0 < sum(len(group) > 1 for group in calls) <= 8
+
+
+def test_the_scans_of_a_rank_do_not_grow_with_the_width(con, monkeypatch):
+    scans, count = [], TileScan.count
+    monkeypatch.setattr(TileScan, "count", lambda scan: scans.append(scan) or count(scan))
+    values = np.random.default_rng(0).random((200, 60))
+    create(
+        con, {f"c{index}": cells for index, cells in enumerate(values)} | {"class": values[0] > 0.5}
+    )
+    assert not any(column(call(con, "rank"), "in_core"))
+    assert len(scans) <= 9
+
+
+def check_rank(con, case, measure):
     if measure in ("correlation", "fuzzy"):
         case.options["metric"] = "chebyshev"
     table = case.load(con)
@@ -36,12 +77,13 @@ def test_rank(con, seed, measure):
         assert row["significance"] == pytest.approx(loss, abs=1e-13)
         assert row["in_core"] == (loss > 1e-13)
         assert row["information"] == pytest.approx(table.score("information", [name]), abs=1e-13)
+    return rows
 
 
 @pytest.mark.parametrize("kind", ["crisp", "beta", "fuzzy"])
 @pytest.mark.parametrize("seed", range(10))
 def test_approximation(con, seed, kind):
-    case = random_case(seed + 70)
+    case = random_case(seed + 70, sizes=[1100] if seed == 4 else [30, 70, 200])
     case.options |= {"crisp": {}, "beta": {"beta": 0.75}, "fuzzy": {"measure": "fuzzy"}}[kind]
     table = case.load(con)
     rows = call(con, "approximation", **case.options)

@@ -52,17 +52,18 @@ def exact_gap(ruler: Ruler, attribute: int, first: int, second: int) -> float:
 
 
 @inlined
-def are_neighbors(ruler: Ruler, extra: int, first: int, second: int) -> bool:
-    """Test a pair in float64, on the ruler's attributes and `extra` (or NO_ATTRIBUTE).
+def are_neighbors(
+    ruler: Ruler, extra: int, first: int, second: int, without: int = NO_ATTRIBUTE
+) -> bool:
+    """Test a pair in float64, on the ruler's attributes with `extra` and not `without`.
 
     Terms are added as integers, so that the order of the attributes cannot matter.
     """
     total = 0
     count = len(ruler.attributes)
     for position in range(count + (extra != NO_ATTRIBUTE)):
-        gap = exact_gap(
-            ruler, ruler.attributes[position] if position < count else extra, first, second
-        )
+        attribute = ruler.attributes[position] if position < count else extra
+        gap = 0.0 if attribute == without else exact_gap(ruler, attribute, first, second)
         if gap > ruler.limit:
             return False
         if gap > 0 and ruler.norm != CHEBYSHEV:

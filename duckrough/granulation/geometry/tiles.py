@@ -40,26 +40,29 @@ def make_tiles(
     objects: Array | None = None,
     layers: Array | None = None,
     compact: bool = True,
+    by_class: bool = True,
 ) -> Tiles:
     """Tile some objects, or all. `layers` has a key for each object of the space.
 
     Without `compact` the boxes are loose, which suits a large side that meets only a few tiles.
+    Without `by_class` all objects count as of the first class, so many classes cost no more.
     """
-    chosen = np.array(attributes, np.int64)
-    order, run_starts = _sort_into_runs(space, objects, layers)
+    chosen, classes = np.array(attributes, np.int64), len(space.table.classes)
+    object_labels = space.table.labels * by_class
+    order, run_starts = _sort_into_runs(object_labels, classes, objects, layers)
     runs = len(run_starts) - 1
     first_tiles = np.zeros(runs + 1, np.int64)
     np.cumsum(-(-np.diff(run_starts) // WIDTH), out=first_tiles[1:])
     count = int(first_tiles[-1])
     groups = -(-count // WIDTH)
-    labels = np.repeat(space.table.labels[order[run_starts[:-1]]], np.diff(first_tiles))
+    labels = np.repeat(object_labels[order[run_starts[:-1]]], np.diff(first_tiles))
     tiles = Tiles(
         objects=np.empty((count, WIDTH), np.int32),
         points=aligned_empty((count, len(chosen), WIDTH), np.float32),
         start=aligned_empty((count, WIDTH), np.float32),
         sizes=np.empty(count, np.int64),
         labels=labels,
-        class_starts=np.searchsorted(labels, np.arange(len(space.table.classes) + 1)),
+        class_starts=np.searchsorted(labels, np.arange(classes + 1)),
         low=np.zeros((groups, len(chosen), WIDTH), np.float32),
         high=np.zeros((groups, len(chosen), WIDTH), np.float32),
         first_layer=np.zeros((groups, WIDTH), np.int32),
@@ -103,12 +106,11 @@ def occupied(tiles: Tiles) -> Array:
 
 
 def _sort_into_runs(
-    space: Space, objects: Array | None, layers: Array | None
+    labels: Array, classes: int, objects: Array | None, layers: Array | None
 ) -> tuple[Array, Array]:
     """The objects in order of class and band of layers, and where each such run starts."""
     members = slice(None) if objects is None else objects
-    keys = space.table.labels[members]
-    classes = len(space.table.classes)
+    keys = labels[members]
     bands = min(len(keys) // (_OBJECTS_PER_BAND * max(classes, 1)), 60)
     if layers is not None and bands > 1:
         own = layers[members]

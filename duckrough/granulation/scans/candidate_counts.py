@@ -1,4 +1,4 @@
-"""Each object's exact counts with each candidate attribute added, all in one pass."""
+"""Each object's exact counts with each candidate attribute added, or all but it, in one pass."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
@@ -12,7 +12,13 @@ from duckrough.granulation.geometry.reach import (
     settle,
     tiles_between,
 )
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler, add_gap
+from duckrough.granulation.geometry.ruler import (
+    CHEBYSHEV,
+    NO_ATTRIBUTE,
+    Ruler,
+    add_gap,
+    are_neighbors,
+)
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts
@@ -52,12 +58,20 @@ class _Buffer(NamedTuple):
     offsets: Array  # Where each probe's candidate values start.
     members: Array
     class_counts: Array  # [candidate, lane], of the class being visited
+    later: Array  # [candidate, lane]: one probe's distance on the candidates after that one
 
 
 def summarize_candidates(
-    space: Space, attributes: Sequence[int], candidates: Sequence[int], summary: Summary
+    space: Space,
+    attributes: Sequence[int],
+    candidates: Sequence[int],
+    summary: Summary,
+    all_but_one: bool = False,
 ) -> Array:
-    """Sum a summary of every object's counts. The candidate NO_ATTRIBUTE adds nothing."""
+    """Sum a summary of every object's counts. The candidate NO_ATTRIBUTE adds nothing.
+
+    With `all_but_one`, a candidate stands for all the others. That needs some attributes.
+    """
     table, workers = space.table, space.workers
     if not len(attributes):
 
@@ -72,13 +86,12 @@ def summarize_candidates(
     columns = tile_columns(tiles, space.coordinates, candidates)
     cost = count * table.size * (5 + 2 * len(attributes) + 4 * len(candidates))
     parts = max(workers.split(cost, count), min(columns.size // _COUNTS_PER_PART, count))
-    shared = (
-        tiles,
-        space.ruler(attributes, candidates),
-        np.array(candidates, np.int64),
-        columns,
-        summary,
+    ruler = (
+        space.ruler([*attributes, *candidates])
+        if all_but_one
+        else space.ruler(attributes, candidates)
     )
+    shared = (tiles, ruler, np.array(candidates, np.int64), columns, summary)
     return workers.total(_summarize_part, shared, parts)
 
 
@@ -108,6 +121,7 @@ def _summarize_part(
         np.empty(room, np.int64),
         np.empty(room, np.int32),
         np.zeros((len(candidates), WIDTH), np.int32),
+        np.empty((len(candidates), WIDTH), np.float32),
     )
     _count_candidates(tiles, ruler, candidates, columns, own, buffer, counts)
     held = occupied(tiles)[own].ravel()
@@ -150,6 +164,40 @@ def _count_buffered(
                 confirmed &= confirmed - 1
 
 
+@inlined
+def _count_all_but_one(
+    tiles: Tiles,
+    tile: int,
+    ruler: Ruler,
+    candidates: Array,
+    columns: Array,
+    buffer: _Buffer,
+    probes: int,
+) -> None:
+    """Join the distances before and after each candidate. To subtract its gap would lose digits."""
+    for probe in range(probes):
+        offset, member = item(buffer.offsets, probe), item(buffer.members, probe)
+        earlier, later = load(buffer.distances, (probe,)), repeat(np.float32(0))
+        for position in range(len(candidates) - 1, -1, -1):
+            store(buffer.later, (position,), later)
+            gaps = load(columns, (tile, position)) - item(columns, offset + position * WIDTH)
+            later = add_gap(later, gaps, ruler.norm)
+        for position in range(len(candidates)):
+            later = load(buffer.later, (position,))
+            distance = larger(earlier, later) if ruler.norm == CHEBYSHEV else earlier + later
+            found = tally(load(buffer.class_counts, (position,)), distance <= ruler.sure)
+            store(buffer.class_counts, (position,), found)
+            doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
+            while doubtful:
+                lane = lowest_bit(doubtful)
+                doubtful &= doubtful - 1
+                buffer.class_counts[position, lane] += are_neighbors(
+                    ruler, NO_ATTRIBUTE, tiles.objects[tile, lane], member, candidates[position]
+                )
+            gaps = load(columns, (tile, position)) - item(columns, offset + position * WIDTH)
+            earlier = add_gap(earlier, gaps, ruler.norm)
+
+
 @kernel
 def _count_candidates(
     tiles: Tiles,
@@ -167,7 +215,12 @@ def _count_candidates(
             group, near, buffered = lo // WIDTH - 1, 0, 0
             while near or buffered or (group + 1) * WIDTH < hi:
                 if buffered >= _BUFFERED_PROBES or (not near and (group + 1) * WIDTH >= hi):
-                    _count_buffered(tiles, tile, ruler, candidates, columns, buffer, buffered)
+                    if len(ruler.attributes) > tiles.points.shape[1]:  # It has all candidates.
+                        _count_all_but_one(
+                            tiles, tile, ruler, candidates, columns, buffer, buffered
+                        )
+                    else:
+                        _count_buffered(tiles, tile, ruler, candidates, columns, buffer, buffered)
                     buffered = 0
                 elif not near:
                     group += 1

@@ -51,14 +51,17 @@ class _Search(NamedTuple):
     candidate_count: int
     margin: float  # How far a float32 distance may be off.
     target: int  # The class in which to look.
+    all_but_one: bool = False  # Whether a candidate stands for all the others.
 
 
 class NearestEnemies:
     def __init__(self, table: DecisionTable, workers: Workers) -> None:
         self._space = Space(table, 1.0, "chebyshev", workers)
 
-    def sums(self, attributes: Sequence[int], candidates: Sequence[int]) -> Array:
-        """Fixed-point sums over the objects, one for each candidate."""
+    def sums(
+        self, attributes: Sequence[int], candidates: Sequence[int], all_but_one: bool = False
+    ) -> Array:
+        """Fixed-point sums over the objects, with each candidate added, or all but it."""
         table, workers = self._space.table, self._space.workers
         if not len(attributes):
 
@@ -67,7 +70,7 @@ class NearestEnemies:
 
             cost = len(candidates) * table.size * SORT_CYCLES_PER_OBJECT
             return np.stack(workers.each(alone, len(candidates), cost), axis=1)
-        search = self._prepare(attributes, candidates)
+        search = self._prepare(attributes, candidates)._replace(all_but_one=all_but_one)
         return workers.total(_sum_part, (search,), self._parts(search))
 
     def by_class(self, attributes: Sequence[int]) -> tuple[Array, Array]:
@@ -135,6 +138,23 @@ def _class_sums_part(search: _Search, part: int, parts: int) -> Array:
 
 
 @inlined
+def _approach_without_each(
+    search: _Search, member: int, enemy: int, base: float, nearest: Array, at: int
+) -> None:
+    """Only the candidate with the widest gap changes the distance by its absence."""
+    widest, second, position = base, base, 0
+    for column in range(search.candidate_count):
+        gap = abs(search.candidates[member, column] - search.candidates[enemy, column])
+        if gap > widest:
+            widest, second, position = gap, widest, column
+        elif gap > second:
+            second = gap
+    for column in range(search.candidate_count):
+        distance = second if column == position else widest
+        nearest.flat[at + column] = min(item(nearest, at + column), distance)
+
+
+@inlined
 def _approach(
     search: _Search, member: int, other: int, lanes: int, nearest: Array, at: int
 ) -> float:
@@ -150,6 +170,9 @@ def _approach(
                 item(chosen, member * count + position) - item(chosen, enemy * count + position)
             )
             base = gap if gap > base else base
+        if search.all_but_one:
+            _approach_without_each(search, member, enemy, base, nearest, at)
+            continue
         for column in range(0, width, WIDTH):
             gaps = load(candidates, member * width + column) - load(
                 candidates, enemy * width + column
