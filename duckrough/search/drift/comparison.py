@@ -4,6 +4,7 @@ Two selections differ by chance, and each scores too well on the objects that ch
 selections only say where to look. The test is of one and the same contrast, taken on each side.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -13,7 +14,11 @@ from duckrough.search.drift.snapshot import Snapshot
 
 # In standard errors.
 NOTICEABLE, CLEAR = 2.0, 3.0
+_MARGIN = 1.0
+_WHERE = 2.5  # Enough to say which attribute, once a change is sure.
 
+# From sample to sample, scores vary about this much more than those of independent objects would.
+_DEPENDENCE, _FEW_OBJECTS = 1.25, 40
 _SAME_SIZE = 1.2
 _SUBSTITUTE_LOSS = 0.25  # The share of an attribute's importance that a substitute may lose.
 _REMAINDER = 1 / 3  # Of the importance that is gained or lost, no more is on the other side.
@@ -54,7 +59,7 @@ class Comparison:
 
     @lazy_property
     def scores(self) -> Shift:
-        return Shift(self.before.score(self.baseline), self.after.score(self.baseline))
+        return self._across(self.before.score(self.baseline), self.after.score(self.baseline))
 
     @lazy_property
     def advantage(self) -> Estimate:
@@ -75,7 +80,9 @@ class Comparison:
 
     def shift(self, name: str) -> Shift:
         earlier, later = self.recipes
-        return Shift(self.before.importance(earlier, name), self.after.importance(later, name))
+        return self._across(
+            self.before.importance(earlier, name), self.after.importance(later, name)
+        )
 
     def changes(self, bar: float, among: Collection[str]) -> dict[str, Change]:
         """`bar` is in standard errors.
@@ -83,42 +90,66 @@ class Comparison:
         Attributes that share their work show little of it one by one. So once the selections are
         known to differ as wholes, less evidence is enough to say where.
         """
-        if not self._has_collapsed(bar):
-            return self._single_changes(CLEAR if self._is_overtaken(bar + 1) else bar, among)
-        gone = [name for name in self.old.names if name in among and name not in self.new.names]
-        return self._single_changes(CLEAR, among) | dict.fromkeys(gone, "lost")
+        has_collapsed = self._has_collapsed(bar)
+        is_sure = has_collapsed or self._is_overtaken(bar + _MARGIN)
+        changes: dict[str, Change] = {}
+        for name in self.recipes[1].names:
+            if name not in among:
+                continue
+            if change := self._change(name, _WHERE if is_sure else bar):
+                changes[name] = change
+            elif has_collapsed and name not in self.new.names and self._predicted_alone(name):
+                changes[name] = "lost"
+        return changes
+
+    def _change(self, name: str, bar: float) -> Change | None:
+        earlier, later = self.recipes
+        could_gain = name in self.new.names and self.after.importance(later, name).strength > bar
+        could_lose = name in self.old.names and self.before.importance(earlier, name).strength > bar
+        if not (could_gain or could_lose):
+            return None
+        shift = self.shift(name)
+        best = max(self.before.score(earlier).value, self.after.score(later).value)
+        # What both sides select is of use on both, unless the evidence is stronger still.
+        bar += _MARGIN * (name in self.old.names and name in self.new.names)
+        if max(shift).value < _SMALLEST_CHANGE * best or not self._is_drastic(shift, bar):
+            return None
+        if shift.strength > 0:
+            return "gained" if could_gain else None
+        return "lost" if could_lose else None
+
+    def _predicted_alone(self, name: str) -> bool:
+        return self.before.score(Recipe((name,), (name,))).strength > NOTICEABLE
 
     def _has_collapsed(self, bar: float) -> bool:
         """Whether most of the old selection's score is gone."""
-        scores = Shift(self.before.score(self.old), self.after.score(self.old))
+        scores = self._across(self.before.score(self.old), self.after.score(self.old))
         return scores.strength < 0 and self._is_drastic(scores, bar)
-
-    def _is_drastic(self, shift: Shift, bar: float) -> bool:
-        """Also as a share of a perfect score, since all scores shrink when a class gets rare."""
-        first, second = self.before.perfect_score, self.after.perfect_score
-        relative = Shift(shift.before.times(second), shift.after.times(first))
-        return shift.strength * relative.strength > 0 and all(
-            min(abs(item.strength), max(item).strength) > bar
-            and min(item).value < _REMAINDER * max(item).value
-            for item in (shift, relative)
-        )
 
     def _is_overtaken(self, bar: float) -> bool:
         """Whether the new selection leads the old by far more than it did."""
         lead = self.after.lead(self.new, self.old)
         if lead.strength < bar or not self.after.is_great(lead, self.new):
             return False
-        return Shift(self.before.lead(self.new, self.old), lead).strength > bar
+        leads = self._across(self.before.lead(self.new, self.old), lead)
+        return leads.strength > 0 and self._is_drastic(leads, bar)
 
-    def _single_changes(self, bar: float, among: Collection[str]) -> dict[str, Change]:
-        earlier, later = self.recipes
-        best = max(self.before.score(earlier).value, self.after.score(later).value)
-        changes: dict[str, Change] = {}
-        for name in (name for name in later.names if name in among):
-            shift = self.shift(name)
-            if self._is_drastic(shift, bar) and max(shift).value > _SMALLEST_CHANGE * best:
-                changes[name] = "gained" if shift.strength > 0 else "lost"
-        return changes
+    def _is_drastic(self, shift: Shift, bar: float) -> bool:
+        """Also as a share of a perfect score, since all scores shrink when a class gets rare."""
+        # To do harm is no more of a change than to be of no use.
+        before, after = (item._replace(value=max(item.value, 0)) for item in shift)
+        relative = Shift(
+            before.times(self.after.perfect_score), after.times(self.before.perfect_score)
+        )
+        return shift.strength * relative.strength > 0 and all(
+            abs(item.strength) > bar and min(item).value < _REMAINDER * max(item).value
+            for item in (Shift(before, after), relative)
+        )
+
+    def _across(self, before: Estimate, after: Estimate) -> Shift:
+        """With errors that allow for each object's part in the predictions of the others."""
+        widening = _DEPENDENCE * math.sqrt(1 + _FEW_OBJECTS / self.before.snapshot.size)
+        return Shift(*(item._replace(error=item.error * widening) for item in (before, after)))
 
 
 def in_terms_of(

@@ -23,6 +23,7 @@ from duckrough.table.target import Classes, Numbers
 
 FEWEST_OBJECTS = 50
 _FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one.
+_MOST_OBJECTS, _MOST_CELLS, _ALWAYS_AFFORDED = 10_000, 1_000_000, 1000
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,13 @@ class Reading:
     def shortage(self) -> str | None:
         """What there is too little of, and the remedy, in words that follow 'it has'."""
         table, decision = self.table, shown(self.fit.decision.name)
-        remedy = "give it more rows, such as a longer period"
         if table.size < FEWEST_OBJECTS:
-            return (
-                f"too few rows to judge ({table.size} usable, of {FEWEST_OBJECTS} needed); {remedy}"
-            )
+            return too_few_rows(table.size)
         values = table.target.values if isinstance(table.target, Numbers) else table.labels
         unusual = table.size - np.unique(values, return_counts=True)[1].max()
         if unusual < _FEWEST_UNUSUAL:
-            return (
-                f"too few rows to judge ({unusual} in which {decision} differs from its most "
-                f"common value, of {_FEWEST_UNUSUAL} needed); {remedy}"
-            )
+            which = f"in which {decision} differs from its most common value"
+            return too_few_rows(unusual, which, _FEWEST_UNUSUAL)
         if not table.width:
             return f"no usable attribute besides the decision {decision}; rough_columns says why"
         return None
@@ -88,6 +84,18 @@ class Reading:
     def refuse_shortage(self, what: str) -> None:
         if self.shortage is not None:
             raise RoughError(f"{what} has {self.shortage}")
+
+    @lazy_property
+    def drawn(self) -> Array:
+        """The objects that a comparison takes."""
+        size = min(max(_MOST_CELLS // len(self.snapshot.names), _ALWAYS_AFFORDED), _MOST_OBJECTS)
+        return self.snapshot.drawn(
+            min(size, max(self.setting.options.sample or size, FEWEST_OBJECTS))
+        )
+
+    @property
+    def sample(self) -> Snapshot:
+        return self.snapshot.take(self.drawn)
 
     @lazy_property
     def selection(self) -> Selection:
@@ -106,6 +114,13 @@ class Reading:
         return select(
             table, setting.options, range(table.width), setting.has_delta, setting.workers
         )
+
+
+def too_few_rows(count: int, which: str = "usable", needed: int = FEWEST_OBJECTS) -> str:
+    return (
+        f"too few rows to judge ({count} {which}, of {needed} needed); "
+        "give it more rows, such as a longer period"
+    )
 
 
 def with_decision(options: Options, name: str, kind: str | None) -> Options:

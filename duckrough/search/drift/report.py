@@ -7,12 +7,12 @@ from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.search.decision_kind import with_decision_kind
 from duckrough.search.drift.comparison import Comparison, Shift, equal_sides
-from duckrough.search.drift.reading import FEWEST_OBJECTS, Reading, with_decision
+from duckrough.search.drift.reading import FEWEST_OBJECTS, Reading, too_few_rows, with_decision
 from duckrough.search.drift.side import Setting, Side
 from duckrough.table.decision import find_decision, holds_numbers
 from duckrough.table.source import Source
 
-_BAR = 4.0  # In standard errors.
+_BAR = 3.5  # In standard errors.
 _SIDES = ("the baseline", "the source")
 
 
@@ -31,11 +31,13 @@ class Report:
 
 
 def drift_report(baseline: Source, source: Source, setting: Setting) -> Report:
+    for rows, side in zip((baseline, source), _SIDES, strict=True):
+        if not rows.size:
+            raise RoughError(f"{side} has {too_few_rows(0)}")
     before, after = _readings(_spelled_like(source, baseline), source, setting)
     old, new = before.selected, after.selected
     setting.workers.stage = "comparing the sources"
-    earlier, later = (item.snapshot.take(item.snapshot.drawn()) for item in (before, after))
-    comparison = Comparison(*equal_sides(earlier, Side(later, setting)), old, new)
+    comparison = Comparison(*equal_sides(before.sample, Side(after.sample, setting)), old, new)
     names = dict.fromkeys(after.fit.names + before.fit.names)
     changes = comparison.changes(_BAR, names)
     notes = _notes(before, after, comparison)

@@ -93,11 +93,11 @@ class Side:
         return self._predictions[recipe]
 
     def score(self, recipe: Recipe) -> Estimate:
-        return Estimate.mean(self.predict(recipe).terms)
+        return self._mean(self.predict(recipe).terms)
 
     def lead(self, recipe: Recipe, other: Recipe) -> Estimate:
         """By how much one scores better than the other, object by object."""
-        return Estimate.mean(self.predict(recipe).terms - self.predict(other).terms)
+        return self._mean(self.predict(recipe).terms - self.predict(other).terms)
 
     def is_great(self, lead: Estimate, recipe: Recipe) -> bool:
         """Whether a lead is much of the leader's score."""
@@ -115,7 +115,7 @@ class Side:
             longer = self._model.predict([*names, position], self._found([*core, name]))
         else:
             longer = self._model.extended(whole, position)
-        return Estimate.mean(longer.terms - whole.terms)
+        return self._mean(longer.terms - whole.terms)
 
     def are_alike(self, first: str, second: str) -> bool:
         """Whether two attributes vary together, so that one may stand in for the other."""
@@ -127,6 +127,13 @@ class Side:
         if self._model.table.categorical[pair].any():
             return min(_told_by(codes, others), _told_by(others, codes)) >= _ALIKE**2
         return bool(codes.std() and others.std() and abs(np.corrcoef(codes, others)[0, 1]) > _ALIKE)
+
+    def _mean(self, terms: Array) -> Estimate:
+        """For a number, a share of the variance. So an object also counts by its part in that."""
+        response = self._model.response
+        if not response.is_classes:
+            terms = terms - terms.mean() * (response.values**2 - 1)
+        return Estimate.mean(terms)
 
     def _found(self, names: Sequence[str]) -> list[int]:
         return [self._positions[name] for name in names if name in self._positions]

@@ -16,8 +16,6 @@ from duckrough.table.roles import CONSTANT, EMPTY
 from duckrough.table.source import Source
 from duckrough.table.target import Classes, Numbers, Target
 
-_MOST_OBJECTS, _MOST_CELLS, _ALWAYS_AFFORDED = 10_000, 1_000_000, 1000
-
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -80,9 +78,8 @@ class Snapshot:
             values=self.values[kept],
         )
 
-    def drawn(self, size: int | None = None) -> Array:
-        """About so many objects, or as many as a comparison takes. A rare class gets more."""
-        size = size or int(np.clip(_MOST_CELLS // len(self.names), _ALWAYS_AFFORDED, _MOST_OBJECTS))
+    def drawn(self, size: int) -> Array:
+        """About so many objects. A rare class gets more than its share."""
         return drawing.stratified(self._target().labels, size)
 
     def followed_by(self, other: "Snapshot") -> "Snapshot":

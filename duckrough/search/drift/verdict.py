@@ -26,7 +26,7 @@ from duckrough.search.drift.weakening import has_fallen, onset_of_fall, onset_of
 from duckrough.search.selection.model import Prediction
 
 # In standard errors.
-_CHANGE_BAR, _ONSET_BAR = 4.5, 4.2
+_CHANGE_BAR, _ONSET_BAR, _LEAD_BAR = 4.0, 4.2, 4.5
 _OF_USE = 1.5
 
 _NEARLY_GONE = 0.05  # As a share of the objects.
@@ -47,8 +47,7 @@ class Inquiry:
     def __init__(self, watch: Watch, reading: Reading, reviews: Array) -> None:
         self._watch, self._reading, self._reviews = watch, reading, reviews
         self._number, self._old = watch.reviews + 1, watch.attributes
-        self._drawn = reading.snapshot.drawn()
-        self.current = Side(reading.snapshot.take(self._drawn), reading.setting)
+        self.current = Side(reading.sample, reading.setting)
         self.recipe = self.current.recipe(self._old)
         self.has_grown = reading.objects >= 2 * watch.reference_objects
         self._present = [name for name in self._old if name in reading.fit.names]
@@ -95,7 +94,7 @@ class Inquiry:
         if is_changed and self._is_blind:
             return Verdict(True, self._renewed(), replace(unrest, earliest_end=self._earliest_end))
         is_last, old = self._has_settled(unrest), self._old
-        is_behind = self._comparison.advantage.strength > (NOTICEABLE if is_last else _CHANGE_BAR)
+        is_behind = self._comparison.advantage.strength > (NOTICEABLE if is_last else _LEAD_BAR)
         names = self._renewed() if is_changed or is_behind else self._pruned()
         if set(names) == set(old):
             names = old
@@ -137,7 +136,7 @@ class Inquiry:
 
     @lazy_property
     def _onset_of_fall(self) -> int | None:
-        reviews = self._reviews[self._drawn]
+        reviews = self._reviews[self._reading.drawn]
         return self._untold(onset_of_fall(self._prediction, reviews, self._since, _ONSET_BAR))
 
     def _onset_of_lead(self) -> int | None:
@@ -147,9 +146,9 @@ class Inquiry:
             return None
         predictions, reviews = (
             (self.current.predict(new), self._prediction),
-            self._reviews[self._drawn],
+            self._reviews[self._reading.drawn],
         )
-        return self._untold(onset_of_lead(*predictions, reviews, self._since, _CHANGE_BAR))
+        return self._untold(onset_of_lead(*predictions, reviews, self._since, _LEAD_BAR))
 
     @property
     def _since(self) -> int:
@@ -183,7 +182,7 @@ class Inquiry:
 
     def _is_far_behind(self) -> bool:
         comparison = self._comparison
-        return comparison.advantage.strength > _CHANGE_BAR and comparison.after.is_great(
+        return comparison.advantage.strength > _LEAD_BAR and comparison.after.is_great(
             comparison.advantage, comparison.new
         )
 
@@ -195,7 +194,7 @@ class Inquiry:
         later = self._reading.take(np.flatnonzero(self._reviews >= onset))
         if later.shortage is not None or set(later.selected) <= set(self._present):
             return self._present
-        side = Side(later.snapshot.take(later.snapshot.drawn()), later.setting)
+        side = Side(later.sample, later.setting)
         new, _ = in_terms_of(side, side.recipe(later.selected), self._present)
         if side.lead(new, side.recipe(self._present)).strength < CLEAR:
             return self._present
@@ -230,4 +229,4 @@ class Inquiry:
         if set(new) == set(self._old):
             return False
         lead = side.lead(side.recipe(new), self.recipe)
-        return self._watch.reference_objects < _YOUNG or lead.strength > _CHANGE_BAR
+        return self._watch.reference_objects < _YOUNG or lead.strength > _LEAD_BAR

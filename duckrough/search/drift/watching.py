@@ -88,7 +88,7 @@ def _first_watch(reading: Reading) -> Watch:
         objects,
         reference_objects=objects,
         reference_score=selection.scores[-1],
-        reference=snapshot.take(snapshot.drawn()),
+        reference=reading.sample,
         digest=digest(snapshot),
         arrivals=Arrivals.of(prints, np.zeros(snapshot.size)),
     )
