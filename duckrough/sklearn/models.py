@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
@@ -20,6 +19,7 @@ from duckrough.options import Options, parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.sklearn.frames import DECISION, feature_columns, selected_names, target_column
+from duckrough.sklearn.threads import thread_count
 from duckrough.table.columns import Column
 from duckrough.table.fit import Encoded
 from duckrough.table.fitting import decision_table
@@ -163,14 +163,14 @@ class _Neighbors(_Model):
     _function = "predict"
 
     def _learn(self, source: Source, encoded: Encoded, options: Options) -> None:
-        with Workers(effective_n_jobs(self.n_jobs)) as workers:
+        with Workers(thread_count(self.n_jobs)) as workers:
             self._model = learn_neighbors(source, encoded, options, workers)
         weights = dict(zip(encoded.fit.names, self._model.attribute_weights, strict=True))
         importances = np.array([weights.get(column.name, 0.0) for column in source.columns[:-1]])
         self.feature_importances_ = importances / importances.sum()
 
     def _answers(self, rows: Source) -> Array:
-        with Workers(effective_n_jobs(self.n_jobs)) as workers:
+        with Workers(thread_count(self.n_jobs)) as workers:
             return self._model.predict(self._fit.encode_rows(rows), workers).answers
 
 
