@@ -60,7 +60,9 @@ def wide(connection: DuckDBPyConnection) -> None:
     cells = {f"x{index}": random.random(200) for index in range(10_000)}
     load_table(connection, pa.table({**cells, "class": cells["x0"] > 0.5}))
     for function in ("select", "reduct"):
-        row(f"rough_{function}", _time(connection, statement(function, attributes=["x0"]), 6)[0])
+        query = statement(function, attributes=["x0"])
+        connection.execute(query).fetchall()  # This loads its kernels.
+        row(f"rough_{function}", _time(connection, query)[0])
 
 
 def _time(
