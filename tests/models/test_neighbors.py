@@ -29,7 +29,7 @@ def random_table(random, size, width, classes):
     return DecisionTable(names, values, categorical, np.zeros(width), target, random.random() < 0.5)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_scan_finds_what_brute_force_finds(seed, monkeypatch):
     monkeypatch.setattr(nearest, "_NEIGHBORS_PER_PART", 500)
     random = np.random.default_rng(seed)

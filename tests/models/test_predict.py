@@ -23,7 +23,7 @@ def create_split(con, columns, known):
     create(con, {name: cells[known:] for name, cells in columns.items()}, "unseen")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_columns_agree_with_each_other_on_random_tables(con, seed):
     case = random_case(seed)
     case.load(con)

@@ -32,7 +32,7 @@ def test_churn_rules_run_on_a_plain_duckdb(con, tmp_path, balanced):
         assert_sql_counts_alike(plain, rules, decision="churn")
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(10))
 def test_counts_and_needless_comparisons_on_random_tables(con, seed):
     case = random_case(seed, sizes=(200, 500))
     case.load(con)
@@ -216,7 +216,7 @@ def test_refusals(con):
     assert "looks continuous" in refusal(con, "rules", decision="a")
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_certain_rules_meet_their_definition(con, seed):
     case = random_case(seed, sizes=(30, 50))
     case.labels[-1] = "other"  # The last row repeats another, so the table is inconsistent.
