@@ -54,15 +54,7 @@ class Entropy(Measure):
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
         """Stop as soon as dropping the attribute has brought back too many conflicts."""
         rest = [attribute for attribute in chosen if attribute != dropped]
-        if len(rest) < 2 or self.knows(rest):
-            return self.merit(rest) >= goal
-        merit = self.merit(chosen)
-        for returned in self._conflicts.returning(chosen, rest):
-            merit -= 2 * returned
-            if merit < goal:
-                return False
-        self.remember(rest, merit)
-        return True
+        return self._conflicts.stays_within(chosen, rest, -goal / 2)
 
     def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
         return merits_of_all_but_one(self.space, outside, group, _minus_conflicts)

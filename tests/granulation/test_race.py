@@ -11,6 +11,9 @@ from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.counter import Conflicts
 from duckrough.granulation.scans.tile_scan import TileScan
+from duckrough.options import Options
+from duckrough.runtime.workers import Workers
+from duckrough.search.greedy import Problem, grow, prune
 from tests import naive
 from tests.granulation.spaces import brute_force, conflict_matrix, numeric_space, space_of
 
@@ -189,6 +192,36 @@ def test_the_steps_of_an_answer_share_their_scans(monkeypatch, ran, way):
     for size in range(len(order) + 1):
         assert conflicts.count(order[:size]) == conflict_matrix(brute, order[:size]).sum()
     assert ran["scans"] <= 3
+
+
+def test_going_on_from_few_conflicts_takes_one_scan(ran):
+    """As a fold does, from a reduct that new rows have left just short of its goal."""
+    values = np.random.default_rng(0).random((16, 12_000))
+    table = numeric_space(values, np.arange(12_000) % 2).table
+    fresh, tracked = (Problem(table, Options(delta=0.4), Workers()) for _ in range(2))
+    chosen = grow(fresh, [])
+    start, expected = chosen[:-2], prune([fresh], chosen, [])
+    for known in (start, range(16)):
+        tracked.measure.remember(known, fresh.measure.merit(known))
+    assert -2000 < tracked.measure.merit(start) < 0
+    ran.clear()
+    assert prune([tracked], grow(tracked, start), []) == expected
+    assert ran["scans"] == 2  # One draws on no attribute, which tests no pair.
+
+
+@pytest.mark.parametrize("seed", range(200, 212))
+def test_pruning_knows_the_exact_limit(monkeypatch, seed):
+    monkeypatch.setattr(plan, "are_few", lambda conflicts: seed % 4 > 0)
+    monkeypatch.setattr(plan, "is_worth_listing", lambda load: False)
+    brute = brute_force(seed, 300)
+    space, chosen = space_of(brute), list(range(len(brute.names)))
+    for dropped in chosen:
+        rest, conflicts = [item for item in chosen if item != dropped], Conflicts(space, 9)
+        conflicts._sample_on(chosen)
+        count = conflict_matrix(brute, rest).sum()
+        assert not conflicts.stays_within(chosen, rest, count - 1)
+        assert conflicts.stays_within(chosen, rest, count)
+        assert conflicts.count(rest) == count
 
 
 def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):

@@ -1,5 +1,6 @@
 """Conflicts of a set of attributes as a list. More attributes only ever shorten it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -29,6 +30,17 @@ class ConflictList:
     @lazy_property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
+
+    @property
+    def high_estimate(self) -> float:
+        """Of all the conflicts that it is a sample of."""
+        return (self.size + 3 * math.sqrt(self.size) + 5) / self.rate
+
+    def unmeasured(self) -> "ConflictList":
+        """The same pairs on no attribute, of whose conflicts they are just some."""
+        zeros = np.zeros(max((len(part.distance) for part in self.parts), default=0), np.float32)
+        parts = [part._replace(distance=zeros) for part in self.parts]
+        return replace(self, attributes=(), parts=parts)
 
     def narrowed(self, attributes: Sequence[int]) -> "ConflictList":
         """The pairs that are still neighbours with these attributes added."""

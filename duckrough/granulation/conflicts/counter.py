@@ -9,16 +9,18 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-import numpy as np
-
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.race import Field, Race
+from duckrough.granulation.conflicts.returning import (
+    returning_in_list,
+    returning_in_scan,
+    total_within,
+)
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import make_tiles, without_attribute
+from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.sorted_window import single_counts
-from duckrough.granulation.scans.tile_scan import BLOCK, TileScan
-from duckrough.runtime.arrays import Array
+from duckrough.granulation.scans.tile_scan import TileScan
 
 # Gives the field of the round that starts from a sample's attributes.
 _Entries: TypeAlias = Callable[[ConflictList], Field]
@@ -74,25 +76,25 @@ class Conflicts:
                 else:
                     self._scan_ahead(sample, following, len(attributes))
 
-    def returning(self, chosen: Sequence[int], rest: Sequence[int]) -> Iterator[int]:
-        """The conflicts on `rest` that the one more attribute of `chosen` ends, in portions."""
-        listed = self._list_within(rest)
+    def stays_within(self, chosen: Sequence[int], rest: Sequence[int], limit: float) -> bool:
+        """Whether `rest`, which lacks one of the chosen, has at most so many conflicts."""
+        if len(rest) < 2 or frozenset(rest) in self._counts:
+            return self.count(rest) <= limit
+        count, listed = self.count(chosen), self._list_within(rest)
+        if listed is None and self._lists and plan.are_few(count):
+            # A scan would look long for the few that return. The longest list has many of them.
+            witnesses = returning_in_list(self._lists[0].unmeasured(), chosen, rest[::-1])
+            if total_within(count, witnesses, limit) is None:
+                return False
         if listed is not None:
-            for portion in _portions(len(listed.parts), 1):
-                parts = [listed.parts[index] for index in portion]
-                loose = ConflictList(self._space, listed.attributes, parts).narrowed(rest)
-                yield loose.size - loose.narrowed(chosen).size
-            return
-        if self._pruned is None or set(self._pruned.attributes) != set(chosen):
-            self._pruned = self._scan(chosen)
-        scan = self._pruned
-        (position,) = (index for index, item in enumerate(scan.attributes) if item not in rest)
-        others = [item for item in scan.attributes if item in rest]
-        loose_scan = TileScan(self._space, others, without_attribute(scan.tiles, position))
-        for portion in _portions(len(scan.blocks), 2):
-            found = loose_scan.count(portion * BLOCK)
-            if found.total:
-                yield found.total - scan.count(portion[found.by_block > 0] * BLOCK).total
+            returning = returning_in_list(listed, chosen, rest)
+        else:
+            if self._pruned is None or set(self._pruned.attributes) != set(chosen):
+                self._pruned = self._scan(chosen)
+            returning = returning_in_scan(self._pruned, rest)
+        if (total := total_within(count, returning, limit)) is not None:
+            self.remember(rest, total)
+        return total is not None
 
     def _count_anew(self, attributes: Sequence[int]) -> int:
         if (listed := self._list_within(attributes)) is not None:
@@ -121,8 +123,8 @@ class Conflicts:
                 field, sampled = entries(left), left.size
                 rounds.append(field.contenders)
                 left = left.narrowed(field.contenders[:1])
-                conflicts = (left.size + 3 * math.sqrt(left.size) + 5) / left.rate
-                yield plan.Forecast(sampled, len(field.contenders) - 1, field.chance, conflicts)
+                rivals = len(field.contenders) - 1
+                yield plan.Forecast(sampled, rivals, field.chance, left.high_estimate)
 
         planned = plan.plan_scan(self._load(chosen), forecasts(sample), may_redraw)
         if not planned.rounds:
@@ -166,12 +168,21 @@ class Conflicts:
         wanted = set(chosen)
         usable = [kept for kept in self._recent + self._lists if wanted >= set(kept.attributes)]
         if not usable:
-            return self._draw(
-                chosen, plan.keep_rate(self._load(chosen), self._space.table.width**0.5)
-            )
+            usable = [self._first_draw(chosen)]
         # What was kept for a wrong guess may yet serve, since attributes often just swap places.
         self._recent = [kept for kept in self._recent if len(kept.attributes) > len(chosen)]
         return self._keep(max(usable, key=lambda kept: (kept.rate, -kept.size)).narrowed(chosen))
+
+    def _first_draw(self, chosen: Sequence[int]) -> ConflictList:
+        load = self._load(chosen)
+        if len(chosen) < 2 or not plan.are_few(load.conflicts):
+            return self._draw(chosen, plan.keep_rate(load, math.sqrt(self._space.table.width)))
+        # A list on the first few costs no more, and spares the pruning its scans.
+        longest = plan.list_for_pruning(load.objects)
+        sample = self._draw([], 20 / longest)
+        while len(sample.attributes) < len(chosen) and sample.high_estimate > longest:
+            sample = sample.narrowed([chosen[len(sample.attributes)]])
+        return self._draw(sample.attributes, 1.0)
 
     def _list_within(self, attributes: Sequence[int]) -> ConflictList | None:
         """The shortest list that holds all conflicts on these attributes."""
@@ -188,12 +199,3 @@ class Conflicts:
 
     def _others(self, chosen: Sequence[int]) -> list[int]:
         return sorted(set(range(self._space.table.width)).difference(chosen))
-
-
-def _portions(count: int, first: int) -> Iterator[Array]:
-    """The numbers under `count` in growing portions. The golden ratio spreads each evenly."""
-    spread = np.argsort(np.arange(count) * 0.618034 % 1)
-    start, stop = 0, max(first, count // 256)
-    while start < count:
-        yield np.sort(spread[start:stop])
-        start, stop = stop, 4 * stop

@@ -119,6 +119,16 @@ def is_worth_listing(load: Load) -> bool:
     return load.conflicts <= min(_LONGEST_LIST, 2 * load.scan_cost / _PER_LISTED_PAIR)
 
 
+def are_few(conflicts: float) -> bool:
+    """Whether it takes much of a scan to find one that returns when an attribute is dropped."""
+    return conflicts < 1000
+
+
+def list_for_pruning(objects: int) -> int:
+    """The length of a list that adds little to the cost of its scan."""
+    return min(8 * objects + 1000, _LONGEST_LIST)
+
+
 def is_worth_sharing(cost: float, otherwise: float) -> bool:
     """Whether a scan should count contenders that are not among its tiles' attributes."""
     return cost < otherwise

@@ -1,0 +1,48 @@
+"""The conflicts that return when an attribute is dropped, in portions so that pruning can stop."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from duckrough.granulation.conflicts.conflict_list import ConflictList
+from duckrough.granulation.geometry.tiles import without_attribute
+from duckrough.granulation.scans.tile_scan import BLOCK, TileScan
+from duckrough.runtime.arrays import Array
+
+
+def returning_in_list(
+    listed: ConflictList, chosen: Sequence[int], rest: Sequence[int]
+) -> Iterator[int]:
+    for portion in _portions(len(listed.parts), 1):
+        loose = replace(listed, parts=[listed.parts[index] for index in portion]).narrowed(rest)
+        yield loose.size - loose.narrowed(chosen).size
+
+
+def returning_in_scan(scan: TileScan, rest: Sequence[int]) -> Iterator[int]:
+    """The scan is on the chosen attributes, and lends its tiles."""
+    (position,) = (index for index, item in enumerate(scan.attributes) if item not in rest)
+    others = [item for item in scan.attributes if item in rest]
+    loose = TileScan(scan.space, others, without_attribute(scan.tiles, position))
+    for portion in _portions(len(scan.blocks), 2):
+        found = loose.count(portion * BLOCK)
+        if found.total:
+            yield found.total - scan.count(portion[found.by_block > 0] * BLOCK).total
+
+
+def total_within(start: int, portions: Iterator[int], limit: float) -> int | None:
+    """The sum, or None as soon as it is over the limit."""
+    while start <= limit:
+        if (more := next(portions, None)) is None:
+            return start
+        start += more
+    return None
+
+
+def _portions(count: int, first: int) -> Iterator[Array]:
+    """The numbers under `count` in growing portions. The golden ratio spreads each evenly."""
+    spread = np.argsort(np.arange(count) * 0.618034 % 1)
+    start, stop = 0, max(first, count // 256)
+    while start < count:
+        yield np.sort(spread[start:stop])
+        start, stop = stop, 3 * stop
