@@ -3,14 +3,11 @@
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
-import numpy as np
-from numba import njit
 
 import duckrough
-from benchmarks.data import Prepared, available, load
+from benchmarks.data import available, load
 from benchmarks.harness import (
     heading,
     in_new_process,
@@ -24,15 +21,6 @@ from benchmarks.harness import (
     timed,
     warm_connection,
 )
-from duckrough.granulation.conflicts.lower_bounds import Bounds, count_survivors
-from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import make_tiles
-from duckrough.granulation.scans.tile_scan import TileScan
-from duckrough.runtime.arrays import Array, aligned_empty
-from duckrough.runtime.lanes import WIDTH
-from duckrough.runtime.workers import Workers
-from duckrough.table.encoded import DecisionTable
-from duckrough.table.target import Classes
 
 AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"}
 
@@ -64,52 +52,13 @@ def million() -> None:
     report("rough_reduct, exact, unpruned", measure_alone(table, statement(prune=False)))
 
 
-@njit(nogil=True)
-def _inner_loop(columns: Array, radii: Array, offsets: Array, bounds: Array, repeats: int) -> None:
-    for _ in range(repeats):
-        count_survivors(columns, 0, radii, offsets, len(offsets), bounds)
-
-
 def threads() -> None:
     connection = warm_connection()
     load_table(connection, load("100000x18"))
-    table = Prepared.of(load("100000x18"))
-    flags = np.zeros(18, bool)
-    encoded = DecisionTable(
-        table.names,
-        table.values,
-        flags,
-        np.zeros(18),
-        Classes(table.labels.astype(np.int32), ["0", "1"]),
-        False,
-    )
-    columns, radii = aligned_empty((4, 16, WIDTH), np.int16), aligned_empty((128, WIDTH), np.int16)
-    offsets = np.arange(128) // WIDTH * 16 * WIDTH + np.arange(128) % WIDTH
-
-    def spin(_: int) -> None:
-        _inner_loop(columns, radii, offsets, np.zeros(16, np.int64), 100_000)
-
-    heading(
-        "100,000 x 18",
-        "threads",
-        "statement, s",
-        "third round, G tests/s",
-        "inner loop alone, G tests/s",
-    )
+    heading("100,000 x 18", "threads", "seconds")
     for count in (1, 2):
         connection.execute(f"SET threads = {count}")
-        with Workers(count) as workers, ThreadPoolExecutor(count) as pool:
-            space = Space(encoded, 0.15, "euclidean", workers)
-            scan, bounds = (
-                TileScan(space, [0, 1], make_tiles(space, [0, 1]), conflicts=True),
-                Bounds(space),
-            )
-            scanning, _ = median_time(
-                lambda bounds=bounds, scan=scan: bounds.from_tiles(scan, range(2, 18))
-            )
-            alone, _ = median_time(lambda count=count: list(pool.map(spin, range(count))))
-            rates = 16 * scan.count().total / scanning, count * 100_000 * 16 * radii.size / alone
-        row(count, time_product(connection, prune=False)[0], *(rate / 1e9 for rate in rates))
+        row(count, time_product(connection, prune=False)[0])
 
 
 def start_up() -> None:
@@ -163,7 +112,7 @@ def cluster() -> None:
         "table",
         "threads, s",
         "cluster, s",
-        "sent to each worker, MB",
+        "sent to the cluster, MB",
     )
     local, spread, sent = warm_connection(), duckrough.connect(), []
     spread.execute("SET enable_progress_bar = false")

@@ -198,9 +198,9 @@ def test_going_on_from_few_conflicts_takes_one_scan(ran):
     """As a fold does, from a reduct that new rows have left just short of its goal."""
     values = np.random.default_rng(0).random((16, 12_000))
     table = numeric_space(values, np.arange(12_000) % 2).table
-    fresh, tracked = (Problem(table, Options(delta=0.4), Workers()) for _ in range(2))
+    fresh, tracked = (Problem(table, Options(delta=0.5), Workers()) for _ in range(2))
     chosen = grow(fresh, [])
-    start, expected = chosen[:-2], prune([fresh], chosen, [])
+    start, expected = chosen[:-1], prune([fresh], chosen, [])
     for known in (start, range(16)):
         tracked.measure.remember(known, fresh.measure.merit(known))
     assert -2000 < tracked.measure.merit(start) < 0

@@ -19,7 +19,7 @@ from duckrough.granulation.conflicts.returning import (
 )
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
-from duckrough.granulation.scans.sorted_window import single_counts
+from duckrough.granulation.scans.sorted_window import single_conflicts
 from duckrough.granulation.scans.tile_scan import TileScan
 
 # Gives the field of the round that starts from a sample's attributes.
@@ -100,8 +100,7 @@ class Conflicts:
         if (listed := self._list_within(attributes)) is not None:
             return listed.narrowed(attributes).size
         if len(attributes) == 1:
-            neighbors, same_class, _ = single_counts(self._space, attributes[0])
-            return int(neighbors.sum() - same_class.sum()) // 2
+            return single_conflicts(self._space, attributes[0])
         return self._scan(attributes).count().total
 
     def _field(self, sample: ConflictList) -> Field:

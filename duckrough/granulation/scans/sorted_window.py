@@ -30,6 +30,11 @@ def single_counts(space: Space, attribute: int, with_rival: bool = False) -> Arr
     return counts
 
 
+def single_conflicts(space: Space, attribute: int) -> int:
+    neighbors, same_class, _ = single_counts(space, attribute)
+    return int(neighbors.sum() - same_class.sum()) // 2
+
+
 def single_enemy_distances(table: DecisionTable, attribute: int) -> Array:
     """Each object's distance to the nearest object of another class, capped at 1."""
     values = table.values[attribute]

@@ -1,0 +1,126 @@
+"""What each fast path of the exact search saves, and how near a scan is to its inner loop's rate.
+
+Name the parts `switches` or `rate` to run only those. Times are CPU seconds on one thread.
+"""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from numba import njit
+
+from benchmarks.data import Prepared, load
+from benchmarks.harness import heading, row
+from duckrough.granulation.conflicts import counter, plan, race
+from duckrough.granulation.geometry.ruler import Ruler
+from duckrough.granulation.geometry.tiles import Tiles, make_tiles
+from duckrough.granulation.scans.probes import BATCH, Probes, count_batch, measure_probes
+from duckrough.granulation.scans.tile_scan import TileScan
+from duckrough.options import Options
+from duckrough.runtime.lanes import WIDTH
+from duckrough.runtime.workers import Workers
+from duckrough.search.greedy import Problem, exact_reduct, grow
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Classes
+
+# What to replace, to switch each off.
+SWITCHES: dict[str, tuple[object, str, Callable[..., Any]]] = {
+    "the race": (race, "evidence_needed", lambda width: math.inf),
+    "int16 bounds": (race, "lower_bounds", lambda _, grid, candidates: candidates * 0),
+    "further rounds": (plan, "is_worth_sharing", lambda *costs: False),
+    "the pair list": (plan, "is_worth_listing", lambda load: not load.conflicts),
+    "the sorted window": (
+        counter,
+        "single_conflicts",
+        lambda space, attribute: scan_on(space, [attribute]).count().total,
+    ),
+    "growing looks": (plan, "look_shares", lambda *sizes: [1.0]),
+    "a second sample": (plan, "_redraw_rate", lambda *known: 0.0),
+    "the contenders' own grid": (plan, "is_worth_own_grid", lambda *sizes: False),
+    "near misses for pruning": (plan, "are_few", lambda conflicts: False),
+}
+
+
+def decision_table(name: str, categories: int = 0) -> DecisionTable:
+    table = Prepared.of(load(name))
+    values = np.floor(table.values * (categories - 1e-9)) if categories else table.values
+    flags, target = (
+        np.full(len(values), categories > 0),
+        Classes(table.labels.astype(np.int32), ["0", "1"]),
+    )
+    return DecisionTable(table.names, values, flags, np.zeros(len(values)), target, False)
+
+
+def scan_on(space: Any, attributes: list[int]) -> TileScan:
+    return TileScan(space, attributes, make_tiles(space, attributes))
+
+
+def cpu_time(work: Callable[[], Any], seconds: float = 0.7) -> tuple[float, Any]:
+    """The median of as many runs as fit the time."""
+    times: list[float] = []
+    while sum(times) < seconds:
+        started = time.process_time()
+        result = work()
+        times.append(time.process_time() - started)
+    return median(times), result
+
+
+def switches() -> None:
+    tables = {
+        "small, 3,000 x 18": decision_table("3000x18"),
+        "tall, 80,000 x 30": decision_table("80000x30"),
+        "wide, 15,000 x 300": decision_table("15000x300"),
+        "categorical, 60,000 x 30": decision_table("60000x30", categories=8),
+    }
+    searches = [
+        lambda table=table: exact_reduct(Problem(table, Options(), Workers()))
+        for table in tables.values()
+    ]
+    exact_reduct(Problem(decision_table("10000x18"), Options(), Workers()))
+    heading("The pruned entropy search, as a multiple of its time", "switched off", *tables)
+    usual = [cpu_time(search, 2) for search in searches]
+    row("nothing, in seconds", *(seconds for seconds, _ in usual))
+    for name, switch in SWITCHES.items():
+        with patch.object(*switch):
+            runs = [cpu_time(search) for search in searches]
+        if [answer for _, answer in runs] != [answer for _, answer in usual]:
+            raise SystemExit(f"The answers differ without {name}.")
+        row(name, *(run[0] / base[0] for run, base in zip(runs, usual, strict=True)))
+
+
+@njit
+def _inner_loop(tiles: Tiles, ruler: Ruler, probes: Probes, repeats: int) -> int:
+    """One tile measures and counts the same batch, which stays in the first cache."""
+    found = 0
+    for _ in range(repeats):
+        live = measure_probes(tiles, 0, tiles, ruler, probes, 0, BATCH)
+        found += count_batch(tiles, 0, ruler, probes.batch, live)
+    return found
+
+
+def rate() -> None:
+    problem = Problem(decision_table("150000x30"), Options(max_attributes=8), Workers())
+    chosen, probes, repeats = grow(problem, []), Probes.allocate(), 20_000
+    probes.places[:BATCH] = np.arange(BATCH)
+    heading(
+        "Scans of 150,000 x 30, in billions of pairs a second",
+        *("attributes", "share of pairs tested", "the scan", "its inner loop", "share of that"),
+    )
+    for size in (2, 3, 5, 8):
+        scan = scan_on(problem.space, chosen[:size])
+        seconds, found = cpu_time(scan.count)
+        _inner_loop(scan.tiles, scan.ruler, probes, 1)
+        alone, _ = cpu_time(lambda scan=scan: _inner_loop(scan.tiles, scan.ruler, probes, repeats))
+        rates = found.tested / seconds / 1e9, repeats * BATCH * WIDTH / alone / 1e9
+        row(size, found.tested / problem.table.enemy_pairs, *rates, rates[0] / rates[1])
+
+
+if __name__ == "__main__":
+    for part in (switches, rate):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()
