@@ -6,31 +6,31 @@ It changes nothing, so it can be interrupted, and run again.
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from duckrough.errors import RoughError
-from duckrough.measures.base import lowest_merit
-from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.options import Options
-from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.search.greedy import Problem
-from duckrough.table.decision import FEWEST_TO_JUDGE, refuse_many_classes
+from duckrough.search.greedy import Problem, exact_reduct
+from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded
-from duckrough.table.fitting import Labelled, kept_attributes
+from duckrough.table.fitting import Labelled
 from duckrough.tracking.answer import Answer, history_entry
-from duckrough.tracking.delivery import Delivery, source_of
+from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.comparison import Comparison, column_types
 from duckrough.tracking.reduct.increments import revision_of, stored_counts
+from duckrough.tracking.reduct.judging import Merits, attributes_to_keep, refuse_continuous
 from duckrough.tracking.reduct.ledger import Ledger, Revision, Totals
 from duckrough.tracking.reduct.refitting import is_table_due, outsiders_of, young_attributes
 from duckrough.tracking.reduct.regrowing import recounted, regrown, step_scores
 from duckrough.tracking.reduct.rows import FULL, REDUCT, Rows, make_rows
 from duckrough.tracking.reduct.state import Outsiders, State
+
+_Scores: TypeAlias = list[float | None] | None  # Of each step, if a search has given them.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,6 @@ class Folded:
 class Fold:
     def __init__(self, options: Options, earlier: Answer, workers: Workers) -> None:
         self._options, self._earlier, self._workers = options, earlier, workers
-        self._measure = MEASURE_TYPES[options.measure]
         self._started = time.perf_counter()
 
     def afresh(self, table: Delivery, deleted: int) -> Folded:
@@ -89,36 +88,27 @@ class Fold:
         return folded if is_news else replace(folded, state=state, history=None)
 
     def of_change(self, ledger: Ledger, state: State, change: Change) -> Folded:
-        deleted = len(change.deleted)
+        deleted, none = len(change.deleted), change.removed[:0]
         if change.object_count > ledger.totals.objects - deleted:
             # Counting the objects that are left is then quicker than comparing with the change.
-            nothing = Revision(
-                change.added, change.removed, change.removed[:0], change.added.counts[:0]
-            )
-            rows = ledger.rows_after(nothing)[0]
-            objects = np.flatnonzero(rows.is_object)
-            return self._count(state, rows, rows.table(state.fit, objects), deleted, "folded")
+            uncounted = Revision(change.added, change.removed, none, change.added.counts[:0])
+            return self._count(state, ledger.rows_after(uncounted)[0], None, deleted, "folded")
         self._workers.stage = "counting neighbours"
         revision = revision_of(change, ledger, state, self._workers)
         totals = ledger.totals_after(revision, state)
         if not change.object_count:
             return Folded(state, revision, totals, None)
-        self._refuse_many_classes(state, totals.class_sizes)
-        scores = self._scores_if_kept(state, totals)
-        if scores is None:
-            rows, slots = ledger.rows_after(revision)
-            table = rows.table(state.fit, np.flatnonzero(rows.is_object))
-            folded = self._search(
-                state, rows, Problem(table, self._options, self._workers), deleted, "folded"
-            )
-            counts, added = rows.counts[: len(slots)], rows.section(len(slots), len(rows))
-            differs = (counts != ledger.rows.counts[slots]).any(axis=1)
-            return replace(
-                folded, rows=Revision(added, change.removed, slots[differs], counts[differs])
-            )
-        return self._folded(
-            state, revision, totals, state.answer.attributes, scores, deleted, "folded"
-        )
+        refuse_continuous(state, totals.class_sizes)
+        if Merits(state, totals).meet_the_goal:
+            return self._folded(state, revision, totals, None, deleted, "folded")
+        rows, slots = ledger.rows_after(revision)
+        if not state.reduct:
+            return self._count(state, rows, None, deleted, "folded")
+        state, scores = self._regrow(state, rows, self._problem(state, rows, None))
+        counts, added = rows.counts[: len(slots)], rows.section(len(slots), len(rows))
+        differs = (counts != ledger.rows.counts[slots]).any(axis=1)
+        revision = Revision(added, change.removed, slots[differs], counts[differs])
+        return self._folded(state, revision, Totals.of(rows, state), scores, deleted, "folded")
 
     def _needs_refit(self, comparison: Comparison) -> bool:
         if not comparison.fit_applies:
@@ -136,87 +126,56 @@ class Fold:
         return self._count(state, rows, encoded.table, deleted, action)
 
     def _count(
-        self, state: State, rows: Rows, table: DecisionTable, deleted: int, action: str
+        self, state: State, rows: Rows, table: DecisionTable | None, deleted: int, action: str
     ) -> Folded:
-        """Count the rows, whose objects are the table's, and go on from the state's reduct."""
-        self._refuse_many_classes(state, table.class_sizes)
-        problem, objects = Problem(table, self._options, self._workers), rows.is_object
+        """Count all rows anew, and go on from the state's reduct. `table` has their objects."""
+        problem, objects = self._problem(state, rows, table), rows.is_object
+        refuse_continuous(state, problem.table.class_sizes)
+        scores: _Scores = None
+        if not state.reduct:
+            found = exact_reduct(problem, attributes_to_keep(state))
+            state, scores = state.with_reduct(found.attributes), [*found.scores]
         self._workers.stage = "counting neighbours"
-        full = rows.counts[objects, FULL] = stored_counts(problem.space, range(table.width))
-        is_whole = len(state.reduct) == table.width
-        rows.counts[objects, REDUCT] = (
-            full if is_whole else stored_counts(problem.space, state.reduct)
-        )
-        totals = Totals.of(rows, state)
-        scores = self._scores_if_kept(state, totals) if action == "folded" else None
-        if scores is None:
-            return self._search(state, rows, problem, deleted, action)
-        names = [table.names[attribute] for attribute in state.reduct]
-        return self._folded(state, rows, totals, names, scores, deleted, action)
+        counts = rows.counts[objects, REDUCT] = stored_counts(problem.space, state.reduct)
+        everything = range(problem.table.width)
+        rows.counts[objects, FULL] = recounted(problem, everything, state.reduct, counts)
+        if not Merits(state, Totals.of(rows, state)).meet_the_goal:
+            state, scores = self._regrow(state, rows, problem)
+        return self._folded(state, rows, Totals.of(rows, state), scores, deleted, action)
 
-    def _search(
-        self, state: State, rows: Rows, problem: Problem, deleted: int, action: str
-    ) -> Folded:
-        """Grow the reduct, and count the rows on it."""
-        table, objects, start = problem.table, rows.is_object, state.reduct
-        totals, counts = Totals.of(rows, state), rows.counts[objects]
-        problem.measure.remember(range(table.width), self._merits(state, totals)[1])
-        chosen = regrown(problem, start, counts[:, REDUCT], self._keep(state))
-        scores = step_scores(problem, chosen, is_fresh=not start)
-        is_whole = len(chosen) == table.width
-        rows.counts[objects, REDUCT] = (
-            counts[:, FULL] if is_whole else recounted(problem, chosen, start, counts[:, REDUCT])
+    def _regrow(self, state: State, rows: Rows, problem: Problem) -> tuple[State, _Scores]:
+        """Grow the reduct, and count the rows on it, in place."""
+        objects, everything = rows.is_object, range(problem.table.width)
+        counts, start = rows.counts[objects], state.reduct
+        problem.measure.remember(everything, Merits(state, Totals.of(rows, state)).full)
+        chosen = regrown(problem, start, counts[:, REDUCT], attributes_to_keep(state))
+        known, part = (
+            (list(everything), FULL) if len(chosen) == len(everything) else (start, REDUCT)
         )
-        names = [table.names[attribute] for attribute in chosen]
-        return self._folded(state, rows, Totals.of(rows, state), names, scores, deleted, action)
+        rows.counts[objects, REDUCT] = recounted(problem, chosen, known, counts[:, part])
+        return state.with_reduct(chosen), step_scores(problem, chosen)
 
-    def _keep(self, state: State) -> list[int]:
-        if not self._options.keep:
-            return []
-        return kept_attributes(
-            source_of(None, state.types, 0), state.fit, self._options, may_wait=True
-        )
-
-    def _merits(self, state: State, totals: Totals) -> tuple[int, int, int]:
-        """Of no attribute, of all, and of the reduct."""
-        sizes, classes = np.unique(totals.class_sizes, return_counts=True)
-        everyone = np.array([totals.objects])
-        empty = sum(
-            int(size * times)
-            * self._measure.merit_of_counts(everyone, size[None], self._options.beta)
-            for size, times in zip(sizes, classes, strict=True)
-        )
-        full, reduct = totals.merits.tolist()
-        return empty, full if state.fit.attributes else empty, reduct if state.reduct else empty
-
-    def _scores_if_kept(self, state: State, totals: Totals) -> list[float | None] | None:
-        """None if the reduct has to grow."""
-        empty, full, reduct = self._merits(state, totals)
-        if reduct < lowest_merit(full, empty, self._options.tolerance) or not set(
-            self._keep(state)
-        ) <= set(state.reduct):
-            return None
-        first, last = (
-            self._measure.score_of(merit, totals.class_sizes) for merit in (empty, reduct)
-        )
-        return [*(None if step else first for step in range(len(state.reduct))), last]
-
-    def _refuse_many_classes(self, state: State, class_sizes: Array) -> None:
-        classes, objects = int(np.count_nonzero(class_sizes)), int(class_sizes.sum())
-        refuse_many_classes(state.fit.decision.name, classes, objects)
+    def _problem(self, state: State, rows: Rows, table: DecisionTable | None) -> Problem:
+        table = table or rows.table(state.fit, np.flatnonzero(rows.is_object))
+        return Problem(table, self._options, self._workers)
 
     def _folded(
         self,
         state: State,
         rows: Revision | Rows,
         totals: Totals,
-        reduct: list[str],
-        scores: list[float | None],
+        scores: _Scores,
         deleted: int,
         action: str,
     ) -> Folded:
-        full_score = self._measure.score_of(self._merits(state, totals)[1], totals.class_sizes)
-        batch = self._earlier.batch + 1
-        answer = Answer(state.fit.decision.name, reduct, scores, full_score, totals.objects, batch)
+        merits, names = Merits(state, totals), state.fit.names
+        answer = Answer(
+            state.fit.decision.name,
+            [names[attribute] for attribute in state.reduct],
+            scores or merits.step_scores,
+            merits.full_score,
+            totals.objects,
+            self._earlier.batch + 1,
+        )
         history = history_entry(self._earlier, answer, action, deleted, self._started)
         return Folded(replace(state, answer=answer), rows, totals, history)

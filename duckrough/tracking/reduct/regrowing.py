@@ -7,7 +7,7 @@ import numpy as np
 
 from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.runtime.arrays import Array
-from duckrough.search.greedy import Problem, grow, prune
+from duckrough.search.greedy import Problem, describe, grow, prune
 from duckrough.tracking.reduct.increments import stored_counts
 
 # On a larger table the first steps' scores would cost most of a fresh search.
@@ -17,8 +17,6 @@ _MOST_OBJECTS_TO_RESCORE = 50_000
 def regrown(problem: Problem, start: list[int], counts: Array, keep: Sequence[int]) -> list[int]:
     """The reduct that meets the goal. `counts` are on `start`, and the full merit is known."""
     measure, options = problem.measure, problem.options
-    if not start:
-        return prune([problem], grow(problem, keep), keep)
     merit_of = partial(MEASURE_TYPES[options.measure].merit_of_counts, beta=options.beta)
     measure.remember(start, merit_of(*counts.T))
     start, conflicted = list(dict.fromkeys([*start, *keep])), counts[:, 0] > counts[:, 1]
@@ -34,19 +32,21 @@ def regrown(problem: Problem, start: list[int], counts: Array, keep: Sequence[in
     return prune([problem], chosen, keep)
 
 
-def step_scores(problem: Problem, chosen: list[int], is_fresh: bool) -> list[float | None]:
-    problem.workers.stage = "scoring"
-    scores_all = is_fresh or problem.table.size <= _MOST_OBJECTS_TO_RESCORE
-    return [
-        problem.score(chosen[:step]) if scores_all or step in (0, len(chosen)) else None
-        for step in range(len(chosen) + 1)
-    ]
+def step_scores(problem: Problem, chosen: list[int]) -> list[float | None] | None:
+    if problem.table.size > _MOST_OBJECTS_TO_RESCORE:
+        return None
+    return [*describe([problem], chosen).scores]
 
 
-def recounted(problem: Problem, chosen: list[int], start: list[int], counts: Array) -> Array:
-    """The counts on the chosen attributes, given those on `start`."""
-    problem.workers.stage = "counting neighbours on the reduct"
-    if not start or not set(start) <= set(chosen):
-        return stored_counts(problem.space, chosen)
+def recounted(
+    problem: Problem, attributes: Sequence[int], known: list[int], counts: Array
+) -> Array:
+    """The counts on some attributes, given those on the known ones."""
+    problem.workers.stage = "counting neighbours"
+    if set(known) == set(attributes):
+        return counts
+    if not known or not set(known) <= set(attributes):
+        return stored_counts(problem.space, attributes)
     # An object that is alone stays so on more attributes.
-    return np.maximum(stored_counts(problem.space, chosen, np.flatnonzero(counts[:, 0] > 1)), 1)
+    with_neighbors = np.flatnonzero(counts[:, 0] > 1)
+    return np.maximum(stored_counts(problem.space, attributes, with_neighbors), 1)

@@ -1,7 +1,7 @@
 """What is known about a tracked table besides its rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from duckrough.table.fit import Fit
 from duckrough.tracking.answer import Answer
@@ -33,3 +33,8 @@ class State:
     def reduct(self) -> list[int]:
         positions = {name: position for position, name in enumerate(self.fit.names)}
         return [positions[name] for name in self.answer.attributes if name in positions]
+
+    def with_reduct(self, attributes: Sequence[int]) -> "State":
+        names = self.fit.names
+        chosen = [names[attribute] for attribute in attributes]
+        return replace(self, answer=replace(self.answer, attributes=chosen))
