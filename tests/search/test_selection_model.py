@@ -9,6 +9,7 @@ from duckrough.granulation.scans.contrasts import tie_breakers
 from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
+from duckrough.search.selection.additive import shrink_effects
 from duckrough.search.selection.guide import PRIOR_WEIGHT, Guide, Placement
 from duckrough.search.selection.importance import importances
 from duckrough.search.selection.model import Model, score_terms
@@ -102,6 +103,17 @@ def test_slopes_match_brute_force(workers, is_classes):
     votes = np.equal.outer(decisions, decisions) if is_classes else np.tile(decisions, (300, 1))
     expected = naive.error_slopes(values, caps, votes * 1.0, [0, 1], tie_breakers(600))
     np.testing.assert_allclose(guide.slopes([0, 1]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("slope", [0, 20])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_shrunk_effects_match_their_formula(channels, slope):
+    random, positions = np.random.default_rng(0), np.linspace(-0.4, 0.4, 9)
+    weights = random.integers(0, 40, (channels, 9))
+    errors = random.normal(size=weights.shape) * weights**0.5 * 2 + slope * positions * weights
+    sums, found = np.dstack([errors, weights, weights]), np.empty((2, channels, 9))
+    shrink_effects(sums, positions, *found)
+    np.testing.assert_allclose(found, naive.shrunk_effects(sums, positions), atol=1e-8)
 
 
 def test_many_faint_effects_lower_the_bar():

@@ -21,7 +21,8 @@ def corrected(estimates: Array, response: Response, cells: Cells, attribute: int
     damping = len(estimates) / max(len(estimates) - 1, 1) if response.is_classes else 0.0
     sums = np.zeros((len(estimates), len(positions), 3))
     _add_errors(codes, response.observed, estimates, damping, sums)
-    effects, leverages = _shrunk_effects(sums, positions)
+    effects, leverages = np.empty((2, *sums.shape[:2]))
+    shrink_effects(sums, positions, effects, leverages)
     result = np.empty_like(estimates)
     _apply(codes, response.observed, estimates, damping, effects, leverages, result)
     if response.is_classes:
@@ -29,21 +30,43 @@ def corrected(estimates: Array, response: Response, cells: Cells, attribute: int
     return result
 
 
-def _shrunk_effects(sums: Array, positions: Array) -> tuple[Array, Array]:
-    """[channel, cell]: the effect, and how far an error of 1 in that cell moves it."""
-    errors, weights, squares = sums[..., 0], sums[..., 1] + _TINY, sums[..., 2]
-    # [channel]: what chance gives for the square of a sum of errors, over its weight.
-    chance = squares.sum(axis=1) / weights.sum(axis=1)
-    spreads = weights @ positions**2 + _TINY
-    slopes = errors @ positions / spreads
-    kept = max(1 - chance.sum() / (slopes**2 @ spreads + _TINY), 0)
-    trend = kept * np.outer(slopes, positions)
-    rest = errors - trend * weights
-    excess = ((rest**2 - squares) / (weights + 1)).sum()
-    variance = max(excess, 0) / (weights**2 / (weights + 1)).sum()
-    steps = variance / (variance * (weights + 1) + chance.mean() + _TINY)
-    trend_leverages = kept * positions**2 / (spreads[:, None] + _TINY)
-    return trend + steps * rest, steps + (1 - steps * weights) * trend_leverages
+@kernel
+def shrink_effects(sums: Array, positions: Array, effects: Array, leverages: Array) -> None:
+    """[channel, cell]: the effect, and how far an error of 1 in that cell moves it.
+
+    `sums` is [channel, cell, errors or weights or squared errors].
+    """
+    channels, cells = effects.shape
+    chance = trends = 0.0
+    for channel in range(channels):
+        total = squares = moment = 0.0
+        spread = _TINY
+        for cell in range(cells):
+            weight = sums[channel, cell, 1] + _TINY
+            total += weight
+            squares += sums[channel, cell, 2]
+            moment += sums[channel, cell, 0] * positions[cell]
+            spread += weight * positions[cell] ** 2
+        chance += squares / total  # For the square of a sum of errors, over its weight.
+        trends += moment**2 / spread
+        for cell in range(cells):
+            effects[channel, cell] = positions[cell] * moment / spread
+            leverages[channel, cell] = positions[cell] ** 2 / spread
+    kept = max(1 - chance / (trends + _TINY), 0)
+    excess = scale = 0.0
+    for channel in range(channels):
+        for cell in range(cells):
+            weight = sums[channel, cell, 1] + _TINY
+            rest = sums[channel, cell, 0] - kept * effects[channel, cell] * weight
+            excess += (rest**2 - sums[channel, cell, 2]) / (weight + 1)
+            scale += weight**2 / (weight + 1)
+    variance = max(excess, 0) / scale  # Of the cells' true steps about the trend.
+    for channel in range(channels):
+        for cell in range(cells):
+            weight, trend = sums[channel, cell, 1] + _TINY, kept * effects[channel, cell]
+            step = variance / (variance * (weight + 1) + chance / channels + _TINY)
+            effects[channel, cell] = trend + step * (sums[channel, cell, 0] - trend * weight)
+            leverages[channel, cell] = step + (1 - step * weight) * kept * leverages[channel, cell]
 
 
 @inlined

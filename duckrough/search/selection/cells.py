@@ -90,17 +90,21 @@ class Cells:
         """The pairs of attributes over whose joint cells some objects' errors vary most."""
         errors = np.ascontiguousarray(main_directions(errors)[:2])
         codes = np.minimum(self.codes[list(attributes)].take(objects, axis=1), _PAIR_CELLS - 1)
+        side = int(codes.max()) + 1
         statistics, cells = np.zeros((2, len(codes), len(codes)))
         blocks = workers.split(codes.size * len(codes) * len(errors), len(codes))
 
         def block(first: int) -> None:
-            sums = np.zeros((_PAIR_CELLS**2, 2))
-            _joint_patterns(codes, errors, first, blocks, sums, statistics, cells)
+            sums = np.zeros((side**2, 2))
+            _joint_patterns(codes, side, errors, first, blocks, sums, statistics, cells)
 
         workers.each(block, blocks, codes.size * len(codes))
         first, second = np.triu_indices(len(codes), 1)
         freedom = np.maximum(cells[first, second] - len(errors), 1)
-        best = np.argsort(-_deviate(statistics[first, second], freedom), kind="stable")[:count]
+        lacks = -_deviate(statistics[first, second], freedom)
+        last = min(count, len(lacks)) - 1
+        best = np.flatnonzero(lacks <= np.partition(lacks, last)[last])
+        best = best[np.argsort(lacks[best], kind="stable")[:count]]
         return [[attributes[first[pair]], attributes[second[pair]]] for pair in best]
 
     def _sums(self, values: Array) -> Array:
@@ -171,14 +175,21 @@ def _add_by_cell(codes: Array, starts: Array, values: Array, sums: Array) -> Non
 
 @kernel
 def _joint_patterns(
-    codes: Array, errors: Array, start: int, step: int, sums: Array, statistics: Array, cells: Array
+    codes: Array,
+    side: int,
+    errors: Array,
+    start: int,
+    step: int,
+    sums: Array,
+    statistics: Array,
+    cells: Array,
 ) -> None:
     for first in range(start, len(codes), step):
         for second in range(first + 1, len(codes)):
             statistic, filled = 0.0, 0
             for row in errors:
                 for position in range(codes.shape[1]):
-                    both = np.uint64(codes[first, position] * _PAIR_CELLS + codes[second, position])
+                    both = np.uint64(codes[first, position] * side + codes[second, position])
                     sums[both, 0] += row[position]
                     sums[both, 1] += 1
                 for cell in range(len(sums)):

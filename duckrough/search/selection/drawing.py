@@ -11,7 +11,7 @@ from duckrough.table.target import Numbers
 _LARGEST_POOL = 50_000
 _POOL_ESTIMATES = 1_000_000  # Objects times classes.
 _RARE_CLASS_OBJECTS = 50
-FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1500, 5000
+FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1200, 5000
 
 
 def shuffled(table: DecisionTable, seed: int) -> Array:
