@@ -170,3 +170,13 @@ def test_a_chance_find_in_the_sample_is_dropped_on_other_objects():
     with Workers() as workers:
         for part, expected in ((table.take(np.arange(1000)), {0, 1}), (table, {0})):
             assert set(Climb(Model(part, 1000, Options(), False, workers), []).run()) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_twins_the_first_is_taken_unless_another_is_kept(con, seed):
+    random = np.random.default_rng(seed)
+    km, error = random.normal(size=(2, 600)) * 100
+    columns = {"km": km.round(), "miles": (km / 1.609).round(1), "feet": km * -3281}
+    columns |= {"target": 2 * km + error}
+    assert selected(con, columns) == ["km"]
+    assert selected(con, columns, keep=["feet"]) == ["feet"]

@@ -13,7 +13,7 @@ from duckrough.search.selection.model import Model
 _SHUFFLES, _FIRST_SHUFFLES = 32, 8
 _DOUBTFUL = 2  # How many of the chosen are tried for removal after each step.
 _CONFIRMED = 1.0  # Standard errors.
-_STEP_PAIRS = 3e6  # The budget of one step, in pairs of objects times candidates.
+_STEP_PAIRS = 2e6  # The budget of one step, in pairs of objects times candidates.
 _FEWEST_CANDIDATES = 5
 _PAIR_LOOKUPS = 1.5e8  # That of one look at pairs of attributes, in objects times pairs.
 _PAIRS_TRIED = 3

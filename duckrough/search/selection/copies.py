@@ -29,6 +29,17 @@ class Copies:
             and (np.isnan(table.values[first]) == np.isnan(table.values[second])).all()
         )
 
+    def are_twins(self, first: int, second: int) -> bool:
+        """Copies that also lie alike: categories, or a number in two units."""
+        pair, table = [first, second], self._table
+        if not self.are_copies(first, second) or table.categorical[pair].sum() == 1:
+            return False
+        if table.categorical[first]:
+            return True
+        values = table.values[pair][:, ~np.isnan(table.values[first])]
+        with np.errstate(all="ignore"):
+            return bool(abs(np.corrcoef(values)[0, 1]) >= _SAME_ORDER)
+
     def original(self, attribute: int, chosen: list[int]) -> int:
         """The first of the chosen that an attribute is a copy of, or else itself."""
         return next((other for other in chosen if self.are_copies(attribute, other)), attribute)

@@ -91,12 +91,10 @@ class Model:
         pool = table.take(order[drawing.stratified(table.labels[order], size)])
         return cls(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
 
-    def on(self, objects: Array) -> "Model":
+    def on(self, objects: Array, workers: Workers) -> "Model":
         """On some of the objects, in random order, with the same share of them as neighbours."""
         neighbors = -(-self.guide.size * len(objects) // self.table.size)
-        return Model(
-            self.table.take(objects), neighbors, self.options, self.has_delta, self.workers
-        )
+        return Model(self.table.take(objects), neighbors, self.options, self.has_delta, workers)
 
     def core(self, attributes: Sequence[int]) -> list[int]:
         """The attributes of the neighbourhoods: the start of the list that does best."""

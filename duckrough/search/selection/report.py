@@ -16,7 +16,7 @@ from duckrough.search.selection.substitutes import substitutes
 from duckrough.search.selection.suspects import warnings
 from duckrough.table.encoded import DecisionTable
 
-_SPLITS = 4  # Each gives two selections.
+_SPLITS = 3  # Each gives two selections.
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,15 @@ def _stability(model: Model, keep: Sequence[int], stand_ins: dict[int, list[int]
     random = np.random.default_rng([model.options.seed, 1])
     halves = [half for _ in range(_SPLITS) for half in drawing.halves(model.table.labels, random)]
     taken = np.zeros((len(halves), model.table.width), bool)
-    for is_taken, half in zip(taken, halves, strict=True):
-        is_taken[choose(model.on(half), keep)] = True
+    workers = model.workers
+    workers.stage = "selecting on halves of the rows"
+
+    def select_on(index: int) -> None:
+        # A thread for each half, whose scans are too small to share out well.
+        with Workers(1, lambda *_: workers.check(index / len(halves))) as own:
+            taken[index, choose(model.on(halves[index], own), keep)] = True
+
+    workers.each(select_on, len(halves), model.guide.size**2 * len(halves))
     stability: Array = taken.mean(axis=0)
     for attribute, others in stand_ins.items():
         stability[attribute] = taken[:, [attribute, *others]].any(axis=1).mean()

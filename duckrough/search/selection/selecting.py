@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+import numpy as np
+
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem
@@ -46,7 +48,23 @@ def select(
 
 def choose(model: Model, keep: Sequence[int]) -> list[int]:
     core = Climb(model, keep).run()
-    return list(dict.fromkeys(core)) if model.has_delta else with_weak_effects(model, core)
+    if model.has_delta:
+        return list(dict.fromkeys(core))
+    chosen = with_weak_effects(model, core)
+    return [item if item in keep else _first_twin(model, item, chosen) for item in chosen]
+
+
+def _first_twin(model: Model, attribute: int, chosen: list[int]) -> int:
+    """Only rounding decides between twins, so the first in the table stands for them all."""
+    likeness = model.cells.likeness(attribute, model.guide.objects)
+    earlier: list[int] = np.flatnonzero(likeness[:attribute] > 0.5).tolist()
+    twins = (
+        other
+        for other in earlier
+        if model.copies.are_twins(attribute, other)
+        and model.copies.original(other, chosen) == attribute
+    )
+    return next(twins, attribute)
 
 
 def _best_delta(model: Model, chosen: list[int]) -> float:
