@@ -80,8 +80,11 @@ class Conflicts:
         """Whether `rest`, which lacks one of the chosen, has at most so many conflicts."""
         if len(rest) < 2 or frozenset(rest) in self._counts:
             return self.count(rest) <= limit
-        count, listed = self.count(chosen), self._list_within(rest)
-        if listed is None and self._lists and plan.are_few(count):
+        count = self.count(chosen)
+        if plan.are_few(count) and not self._lists:
+            self._first_draw(chosen)
+        listed = self._list_within(rest)
+        if listed is None and plan.are_few(count):
             # A scan would look long for the few that return. The longest list has many of them.
             witnesses = returning_in_list(self._lists[0].unmeasured(), chosen, rest[::-1])
             if total_within(count, witnesses, limit) is None:
