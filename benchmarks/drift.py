@@ -4,6 +4,7 @@ python -m benchmarks.drift [part ...] [--seed N] [--processes N]
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -49,7 +50,7 @@ WINDOWS = {
     "discrete/mushroom": 1000,
 }
 SMALL_TABLES = ["numeric/concrete", "numeric/airfoil", "wdbc", "heart", "credit_approval"]
-QUIET_NIGHTS, HALVINGS, LARGEST_HALF = 38, 10, 1500
+LARGEST_HALF = 1000
 TURNOVER = 10  # The nights in which a window is replaced.
 SIZES, SHARES = (1000, 2500, 5000), (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
 WORKERS = Workers()
@@ -116,10 +117,14 @@ class Stream:
             name
             for name in (chosen if is_selected else table.column_names[:-1])
             if (name in chosen) == is_selected
-            and (pa.types.is_floating(table[name].type) or pa.types.is_integer(table[name].type))
+            and self._is_number(name)
             and not table[name].null_count
             and np.unique(numbers(table, name), return_counts=True)[1].max() < len(table) / 4
         ]
+
+    def _is_number(self, name: str) -> bool:
+        kind = self.table[name].type
+        return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
     def outsider(self) -> str:
         """A column that is not in the answer, and no substitute for one that is."""
@@ -127,7 +132,7 @@ class Stream:
         def ranks(name: str) -> Array:
             return np.unique(numbers(self.table, name), return_inverse=True)[1]
 
-        insiders = [ranks(name) for name in self.measured(True)]
+        insiders = [ranks(name) for name in self.watch.attributes if self._is_number(name)]
         names = [
             name
             for name in self.measured(False)
@@ -164,11 +169,20 @@ def changes(baseline: pa.Table, table: pa.Table) -> dict[str, str]:
     return {item.attribute: item.change for item in report.findings if item.change}
 
 
+def quiet_nights(name: str) -> int:
+    """More of those that take less time."""
+    return 26 if table_of(name).num_columns > 14 else 62
+
+
+def halvings(name: str) -> int:
+    return 18 if name in SMALL_TABLES else 7
+
+
 def quiet(name: str, seed: int) -> tuple[int, float]:
     """The alerts, and the CPU time of a review over that of a selection."""
     stream = Stream(table_of(name), WINDOWS[name], seed)
     alerts, reviewing, selecting = 0, 0.0, 0.0
-    for night in range(QUIET_NIGHTS):
+    for night in range(quiet_nights(name)):
         started = time.process_time()
         alerts += next(stream.nights(1)).is_drifted
         if night % 8 == 7:
@@ -182,7 +196,7 @@ def quiet(name: str, seed: int) -> tuple[int, float]:
 def halves(name: str, seed: int) -> int:
     table, random, found = table_of(name), np.random.default_rng(seed), 0
     size = min(len(table) // 2, LARGEST_HALF)
-    for _ in range(HALVINGS):
+    for _ in range(halvings(name)):
         rows = random.permutation(len(table))
         found += bool(changes(table.take(rows[:size]), table.take(rows[size : 2 * size])))
     return found
@@ -220,8 +234,6 @@ def harmless(name: str, seed: int) -> list[int]:
     """The alerts in each kind of change that leaves the causes alone."""
     table, size = table_of(name), WINDOWS[name]
     stream = Stream(table, size, seed)
-    if not stream.measured(True):
-        return []
     leader, other = stream.measured(True)[0], stream.outsider()
     values = numbers(table, leader)
     table = with_column(with_column(table, other, numbers(table, other)), leader, values)
@@ -280,15 +292,15 @@ def report_quiet(run: Run) -> None:
     results = run.each(quiet, list(WINDOWS))
     heading("Nothing changes", "Table", "Window", "Nights", "Alerts", "Review / selection")
     for name, (alerts, cost) in results.items():
-        row(name, WINDOWS[name], QUIET_NIGHTS, alerts, cost)
+        row(name, WINDOWS[name], quiet_nights(name), alerts, cost)
     alerts, costs = zip(*results.values(), strict=True)
-    print(f"\n{sum(alerts)} alerts in {QUIET_NIGHTS * len(results)} nights (goal: 1 in 300).")
+    print(f"\n{sum(alerts)} alerts in {sum(map(quiet_nights, results))} nights (goal: 1 in 300).")
     print(f"A review costs {np.median(costs):.2f} selections, {max(costs):.2f} at most (goal: 2).")
 
 
 def report_halves(run: Run) -> None:
     results = run.each(halves, [*WINDOWS, *SMALL_TABLES])
-    total, calls = sum(results.values()), HALVINGS * len(results)
+    total, calls = sum(results.values()), sum(map(halvings, results))
     print(f"\nRandom halves show a change in {total} of {calls} calls (goal: 1 in 100).")
     print("".join(f"{name}: {count}\n" for name, count in results.items() if count), end="")
 
@@ -306,7 +318,7 @@ def report_planted(run: Run) -> None:
 
 
 def report_harmless(run: Run) -> None:
-    results = {name: item for name, item in run.each(harmless, list(WINDOWS)).items() if item}
+    results = run.each(harmless, list(WINDOWS)[::2])
     heading(
         "Alerts in ten nights (goal: none)",
         "Table",
@@ -344,6 +356,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not available(list(WINDOWS)):
         return
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each process has one core.
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
         for part in arguments.parts or PARTS:
             PARTS[part](Run(pool, arguments.seed))

@@ -138,6 +138,12 @@ def test_dead_columns_leave_however_the_rows_change():
         assert follow(tables)[-1].watch.attributes == ["c"]
 
 
+def test_the_cause_of_a_passing_fault_leaves_with_its_rows():
+    reviews = follow(windows(rows(600), rows(180, "c", 1), rows(600, "ab", 2)))
+    assert "c" in reviews[2].watch.attributes
+    assert sorted(reviews[-1].watch.attributes) == ["a", "b"]
+
+
 def test_corrected_decisions_are_not_taken_for_new_rows():
     table = rows(2000)
     flipped = np.where(cells(table, "target") == "y", "n", "y")

@@ -153,7 +153,7 @@ class Comparison:
 
 
 def in_terms_of(
-    side: Side, recipe: Recipe, preferred: Sequence[str]
+    side: Side, recipe: Recipe, preferred: Sequence[str], tolerance: float = _SUBSTITUTE_LOSS
 ) -> tuple[Recipe, dict[str, str]]:
     """The recipe with each preferred attribute that can take another's place, and those swaps."""
     swaps = {}
@@ -165,7 +165,7 @@ def in_terms_of(
             loss = side.lead(recipe, swapped)
             if (
                 loss.strength < NOTICEABLE
-                or loss.value < _SUBSTITUTE_LOSS * side.importance(recipe, name).value
+                or loss.value < tolerance * side.importance(recipe, name).value
             ):
                 recipe, swaps[name] = swapped, other
                 break

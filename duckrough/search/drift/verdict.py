@@ -11,25 +11,23 @@ import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
+from duckrough.search.drift.answers import pruned, renewed, with_new_causes, without_faded
 from duckrough.search.drift.comparison import (
-    CLEAR,
     NOTICEABLE,
     Comparison,
     equal_sides,
-    in_terms_of,
 )
 from duckrough.search.drift.moves import moved_back
 from duckrough.search.drift.reading import Reading
 from duckrough.search.drift.side import Estimate, Side
+from duckrough.search.drift.trends import has_fallen, onset_of_fall, onset_of_lead
 from duckrough.search.drift.watch import Unrest, Watch
-from duckrough.search.drift.weakening import has_fallen, onset_of_fall, onset_of_lead
 from duckrough.search.selection.model import Prediction
 
 # In standard errors.
 _CHANGE_BAR, _ONSET_BAR, _LEAD_BAR = 4.0, 4.2, 4.5
-_OF_USE = 1.5
 
-_NEARLY_GONE = 0.05  # As a share of the objects.
+_NEARLY_GONE, _MOST = 0.05, 0.65  # As shares of the objects.
 _BLIND_REVIEWS = 12  # How long unrest lasts if objects are not recognised from review to review.
 _YOUNG = 500  # An answer from fewer objects is replaced once they have doubled.
 
@@ -73,7 +71,7 @@ class Inquiry:
         if fall := self._onset_of_fall:
             return self._alert(fall)
         if unrest is not None and self._is_mixed(unrest.onset):
-            names = self._with_new_causes(unrest.onset)
+            names = self._while_mixed(unrest.onset)
             return Verdict(names != old, names, unrest)
         if (rise := self._onset_of_lead()) and (alert := self._alert(rise)).attributes != old:
             return alert
@@ -86,19 +84,25 @@ class Inquiry:
         return Verdict(False, self._reading.selected if is_outgrown else old, None)
 
     def _alert(self, onset: int) -> Verdict:
-        names = self._with_new_causes(onset) if self._is_mixed(onset) else self._renewed()
-        unrest = Unrest(self._number, self._earliest_end, onset)
+        names = self._while_mixed(onset) if self._is_mixed(onset) else self._renewed()
+        newcomers = [] if self._unrest is None else self._unrest.newcomers
+        unrest = Unrest(self._number, self._earliest_end, onset, newcomers)
         return Verdict(True, names, unrest, int(np.sum(self._reviews >= onset)))
 
     def _in_unrest(self, unrest: Unrest, is_changed: bool) -> Verdict:
         if is_changed and self._is_blind:
             return Verdict(True, self._renewed(), replace(unrest, earliest_end=self._earliest_end))
-        is_last, old = self._has_settled(unrest), self._old
-        is_behind = self._comparison.advantage.strength > (NOTICEABLE if is_last else _LEAD_BAR)
-        names = self._renewed() if is_changed or is_behind else self._pruned()
-        if set(names) == set(old):
-            names = old
-        return Verdict(is_changed or names != old, names, None if is_last else unrest)
+        is_last = self._has_settled(unrest)
+        following = None if is_last else unrest
+        if is_last and not all(map(self._still_helps, set(unrest.newcomers) & set(self._old))):
+            is_last, following = False, Unrest(self._number, self._earliest_end, 0)
+        comparison, old = self._comparison, self._old
+        if is_changed or comparison.advantage.strength > (NOTICEABLE if is_last else _LEAD_BAR):
+            names = self._renewed()
+        else:
+            names = pruned(self.current, self.recipe, comparison.new)
+        is_same = set(names) == set(old)
+        return Verdict(is_changed or not is_same, old if is_same else names, following)
 
     @lazy_property
     def _comparison(self) -> Comparison:
@@ -144,11 +148,9 @@ class Inquiry:
         new = self._comparison.new
         if set(new.names) <= set(self._old):
             return None
-        predictions, reviews = (
-            (self.current.predict(new), self._prediction),
-            self._reviews[self._reading.drawn],
-        )
-        return self._untold(onset_of_lead(*predictions, reviews, self._since, _LEAD_BAR))
+        prediction, reviews = self.current.predict(new), self._reviews[self._reading.drawn]
+        onset = onset_of_lead(prediction, self._prediction, reviews, self._since, _LEAD_BAR)
+        return self._untold(onset)
 
     @property
     def _since(self) -> int:
@@ -165,7 +167,7 @@ class Inquiry:
         return bool(np.mean(self._reviews < onset) > _NEARLY_GONE)
 
     def _has_settled(self, unrest: Unrest) -> bool:
-        is_replaced = bool(np.mean(self._reviews <= unrest.told) <= _NEARLY_GONE)
+        is_replaced = not self._is_mixed(unrest.told + 1)
         return self._number >= unrest.earliest_end and (is_replaced or self.has_grown)
 
     def _has_changed(self) -> bool:
@@ -186,43 +188,22 @@ class Inquiry:
             comparison.advantage, comparison.new
         )
 
-    def _with_new_causes(self, onset: int) -> list[str]:
-        """The answer, and what predicts the objects from after the change.
+    def _still_helps(self, name: str) -> bool:
+        """With the later half of the objects. After a passing fault, its cause does not."""
+        reviews = self._reviews[self._reading.drawn]
+        gains = self._prediction.terms - self.current.predict(self.recipe.replaced(name)).terms
+        return Estimate.mean(gains[reviews >= np.median(reviews)]).strength > NOTICEABLE
 
-        The earlier objects would drown that. They also keep the old attributes in use for now.
-        """
+    def _while_mixed(self, onset: int) -> list[str]:
         later = self._reading.take(np.flatnonzero(self._reviews >= onset))
-        if later.shortage is not None or set(later.selected) <= set(self._present):
-            return self._present
-        side = Side(later.sample, later.setting)
-        new, _ = in_terms_of(side, side.recipe(later.selected), self._present)
-        if side.lead(new, side.recipe(self._present)).strength < CLEAR:
-            return self._present
-        added = [
-            name
-            for name in new.names
-            if name not in self._present and side.importance(new, name).strength > CLEAR
-        ]
-        most = later.setting.options.max_attributes or len(self._present) + len(added)
-        return self._present[: most - len(added)] + added
+        names = with_new_causes(self._present, later)
+        # An onset may be put too late, so the earlier objects need not all be gone.
+        if later.shortage is None and later.snapshot.size > _MOST * len(self._reviews):
+            return without_faded(self.current, names, later)
+        return names
 
     def _renewed(self) -> list[str]:
-        """A fresh selection, but for substitutes and for newcomers that may be chance."""
-        side, whole = self.current, self._comparison.new
-        recipe = whole
-        for name in reversed(whole.names):
-            shorter = recipe.replaced(name)
-            if name not in self._old and side.lead(whole, shorter).strength < NOTICEABLE:
-                recipe = shorter
-        return list(recipe.names)
-
-    def _pruned(self) -> list[str]:
-        """The answer, less what has lost its use."""
-        recipe, new = self.recipe, self._comparison.new.names
-        for name in reversed(self._old):
-            if name not in new and self.current.importance(recipe, name).strength < _OF_USE:
-                recipe = recipe.replaced(name)
-        return list(recipe.names)
+        return renewed(self.current, self._old, self._reading.selected)
 
     def _is_outgrown(self) -> bool:
         side, new = self.current, self._reading.selected

@@ -15,11 +15,12 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Unrest:
-    """A change that was told, and may still be passing through the source. Fields are reviews."""
+    """A change that was told, and may still be passing through the source. Numbers are reviews."""
 
     told: int  # Its first alert. The source has settled when the objects of then have left,
     earliest_end: int  # but not before this.
     onset: int  # The first to see objects from after the change, or 0 if that is not known.
+    newcomers: list[str] = field(default_factory=list)  # Attributes that it has added.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Watch:
     reference_objects: int = 0  # Of the whole source, when the reference was drawn.
     reference_score: float = 0.0  # Of the answer, at that time.
     unrest: Unrest | None = None
-    # A sample of the objects at the last change, and None until the first answer.
+    # A sample of the objects at the last change, or when it had settled. None before an answer.
     reference: Snapshot | None = field(default=None, repr=False, compare=False)
     arrivals: Arrivals | None = field(default=None, repr=False, compare=False)
 

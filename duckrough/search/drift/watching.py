@@ -1,6 +1,5 @@
 """The review of a tracked selection: whether it still holds for a source's current rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,15 +9,14 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.decision_kind import with_decision_kind
 from duckrough.search.drift.arrivals import Arrivals, digest, fingerprints
+from duckrough.search.drift.notes import describe, listed
 from duckrough.search.drift.reading import FEWEST_OBJECTS, Reading, with_decision
 from duckrough.search.drift.side import Setting
-from duckrough.search.drift.verdict import Inquiry, Verdict
+from duckrough.search.drift.verdict import Inquiry
 from duckrough.search.drift.watch import Watch
 from duckrough.table.source import Source
 
 __all__ = ["Review", "Watch", "review", "start"]
-
-_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,7 @@ def review(
         if reading.shortage is not None:
             note = f"No answer yet, as the source has {reading.shortage}."
             return Review(first, False, [], [], note)
-        note = (
-            f"The first answer is {_listed(first.attributes)}, and scores {first.scores[-1]:.3f}."
-        )
+        note = f"The first answer is {listed(first.attributes)}, and scores {first.scores[-1]:.3f}."
         return Review(first, False, first.attributes, [], note, is_first=True)
     reading = Reading.of(source, setting)
     reading.refuse_shortage("the source")
@@ -100,13 +96,15 @@ def _later_review(watch: Watch, reading: Reading) -> Review:
     prints = fingerprints(snapshot)
     summary = digest(snapshot)
     if summary == watch.digest:
-        note = f"No change: the rows are the same, and the answer is {_listed(watch.attributes)}."
+        note = f"No change: the rows are the same, and the answer is {listed(watch.attributes)}."
         return Review(replace(watch, objects=reading.objects), False, [], [], note)
     reviews = watch.arrivals.find(prints, number)
     inquiry = Inquiry(watch, reading, reviews)
     judged, moved = inquiry.without_moves()
     verdict = judged.verdict()
-    names = verdict.attributes
+    names, unrest = verdict.attributes, verdict.unrest
+    added = [name for name in names if name not in watch.attributes]
+    removed = [name for name in watch.attributes if name not in names]
     if is_same := names == watch.attributes:
         scores, delta = inquiry.current.scores(names), watch.delta
     else:
@@ -120,50 +118,21 @@ def _later_review(watch: Watch, reading: Reading) -> Review:
         objects=reading.objects,
         reviews=number,
         digest=summary,
-        unrest=verdict.unrest,
+        unrest=unrest and replace(unrest, newcomers=unrest.newcomers + added),
         arrivals=Arrivals.of(prints, reviews),
     )
-    if verdict.is_drifted or inquiry.has_grown:
+    has_settled = watch.unrest is not None and unrest is None
+    if verdict.is_drifted or has_settled or inquiry.has_grown:
         following = replace(
             following,
             reference=judged.current.snapshot,
             reference_objects=reading.objects,
             reference_score=scores[-1],
         )
-    added = [name for name in names if name not in watch.attributes]
-    removed = [name for name in watch.attributes if name not in names]
     old_score = scores[-1] if is_same else inquiry.current.score(inquiry.recipe).value
-    note = _note(verdict, added, removed, moved, (watch.reference_score, old_score, scores[-1]))
-    return Review(
-        following, verdict.is_drifted, added, removed, note, not (is_same or verdict.is_drifted)
-    )
-
-
-def _note(
-    verdict: Verdict,
-    added: list[str],
-    removed: list[str],
-    moved: list[str],
-    scores: tuple[float, float, float],
-) -> str:
-    """`scores`: of the old answer at the last change, of the old answer now, and of the new one."""
-    before, after, new = (f"{round(score, 3) + 0:.3f}" for score in scores)
-    course, names = f"went from {before} to {after}", verdict.attributes
-    changes = [
-        f"{verb} {_listed(part)}" for verb, part in (("added", added), ("removed", removed)) if part
-    ]
-    if changes:
-        cause = "What predicts has changed" if verdict.is_drifted else "The source has grown"
-        ending = f"the new one scores {new}" if names else "no column predicts now"
-        return f"{cause}: {'; '.join(changes)}; the old answer's score {course}, and {ending}."
-    if verdict.is_drifted:
-        rows = f"the latest {verdict.latest:,} rows" if verdict.latest else "the rows"
-        return (
-            f"The answer, {_listed(names)}, predicts {rows} worse than the earlier ones: "
-            f"its score {course}, and no other column does better so far."
-        )
-    reason = f", as the values of {_listed(moved)} have moved" if moved else ""
-    return f"No change: the answer is still {_listed(names)}, and its score {course}{reason}."
+    note = describe(verdict, added, removed, moved, (watch.reference_score, old_score, scores[-1]))
+    is_first = not (is_same or verdict.is_drifted)
+    return Review(following, verdict.is_drifted, added, removed, note, is_first)
 
 
 def _respelled(watch: Watch, source: Source) -> Watch:
@@ -182,10 +151,3 @@ def _respelled(watch: Watch, source: Source) -> Watch:
         attributes=[spelled(name) for name in watch.attributes],
         reference=replace(watch.reference, names=[spelled(name) for name in watch.reference.names]),
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    words = [shown(name) for name in names[:_MOST_NAMED]] or ["empty"]
-    if len(names) > _MOST_NAMED:
-        words.append(f"{len(names) - _MOST_NAMED} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
