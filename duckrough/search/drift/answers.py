@@ -49,10 +49,7 @@ def pruned(side: Side, old: Recipe, new: Recipe) -> list[str]:
     """The answer, less what has lost its use."""
     recipe = old
     for name in reversed([name for name in old.names if name not in new.names]):
-        if side.setting.has_delta:  # Even noise may help, by narrowing too wide a neighbourhood.
-            is_of_use = side.lead(recipe, new).strength > CLEAR
-        else:
-            is_of_use = side.importance(recipe, name).strength > _OF_USE
-        if not is_of_use:
+        # At a given radius even noise may help, by narrowing too wide a neighbourhood.
+        if side.setting.has_delta or side.importance(recipe, name).strength < _OF_USE:
             recipe = recipe.replaced(name)
     return list(recipe.names)
