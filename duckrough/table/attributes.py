@@ -8,6 +8,7 @@ import numpy as np
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import Column, finite_range
+from duckrough.table.date_text import seconds_in_format
 from duckrough.table.vocabulary import Vocabulary
 
 _LARGEST = 1e300  # A value far outside the fitted range must stay finite.
@@ -32,13 +33,22 @@ class NumericAttribute:
     low: float = 0.0
     high: float = 0.0
     ranks: Ranks | None = None
+    date_format: str | None = None  # For dates in text.
+
+    @classmethod
+    def of(cls, column: Column) -> "NumericAttribute":
+        date_format = column.dates[0] if column.holds_date_text else None
+        return cls(column.name, column.offset, date_format=date_format)
 
     def read(self, column: Column) -> Array:
         """Unscaled numbers, with NaN for a missing value."""
+        if self.date_format is not None and column.kind == "text":
+            seconds = seconds_in_format(self.name, column.categories.words, self.date_format)
+            return column.categories.spread(seconds, np.nan)
         return column.numbers(self.offset, self.decimal_mark)
 
     def extended(self, column: Column) -> "NumericAttribute":
-        if self.decimal_mark is not None or column.kind != "text" or column.is_temporal:
+        if self.decimal_mark or self.date_format or column.kind != "text" or column.is_temporal:
             return self
         return replace(self, decimal_mark=column.number_text.decimal_mark)
 

@@ -69,6 +69,18 @@ def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
     )
 
 
+def seconds_in_format(column: str, words: pa.Array, date_format: str) -> Array:
+    """For later rows, whose own values might suggest another format."""
+    query = f"SELECT {seconds_sql('cell', date_format)} FROM input"
+    seconds: Array = scratch.query(query, pa.table({"cell": words})).to_numpy()
+    if len(misfits := np.flatnonzero(np.isnan(seconds))):
+        raise RoughError(
+            f"column {shown(column)} has held dates in the format {shown(date_format)}, and "
+            f"{shown(words[misfits[0]].as_py())} is not in it; correct that value"
+        )
+    return seconds
+
+
 def _formats(example: str) -> list[str]:
     year = "%Y" if re.search(r"\d{4}", example) else "%y"
     orders = [("%d", "%m", year), ("%m", "%d", year), *[(year, "%m", "%d")] * (year == "%Y")]

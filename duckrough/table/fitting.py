@@ -83,7 +83,7 @@ class Labelled:
         blank: list[Attribute] = [
             CategoricalAttribute(name)
             if role.role == "categorical"
-            else NumericAttribute(name, self.columns[name].offset)
+            else NumericAttribute.of(self.columns[name])
             for name, role in roles.items()
             if role.role in ("numeric", "categorical")
         ]

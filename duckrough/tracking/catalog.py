@@ -19,7 +19,7 @@ class Location(NamedTuple):
 
 
 def not_tracked(name: object) -> RoughError:
-    return RoughError(f"{shown(name)} is not tracked; call rough_track on it first")
+    return RoughError(f"{shown(name)} is not tracked; run CALL rough_track on it first")
 
 
 def no_such_table(name: object) -> RoughError:

@@ -25,10 +25,11 @@ class ColumnPlan:
     unread: list[str] = field(default_factory=list)
     by_value: list[str] = field(default_factory=list)  # The others are hashed as text.
     primary_key: list[str] = field(default_factory=list)
+    # Attributes of a state from format 1, which today's rules might leave out.
+    inherited: list[str] = field(default_factory=list)
 
-    @classmethod
-    def of(
-        cls, types: Mapping[str, str], options: Options, decision: str, primary_key: Sequence[str]
+    def renewed(
+        self, types: Mapping[str, str], options: Options, primary_key: Sequence[str]
     ) -> "ColumnPlan":
         """Leaves out the columns that cannot become attributes, whatever their values."""
         source = source_of(None, types, 0)
@@ -45,13 +46,16 @@ class ColumnPlan:
             }
         else:
             read = spelled(options.attributes)
-        read = read - spelled(options.exclude) | spelled([decision, options.key])
-        return cls(
-            decision,
+        read = read - spelled(options.exclude) | spelled(
+            [self.decision, options.key, *self.inherited]
+        )
+        return ColumnPlan(
+            self.decision,
             None if options.attributes is None else sorted(read),
             sorted(types.keys() - read) if options.attributes is None else [],
             sorted(name for name in read if _HASHES_WELL.fullmatch(types[name])),
             list(primary_key),
+            self.inherited,
         )
 
     def reads(self, name: str) -> bool:

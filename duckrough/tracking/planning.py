@@ -1,5 +1,7 @@
 """Makes the column plan of a source, for which it must know the decision."""
 
+from dataclasses import replace
+
 from duckdb import DuckDBPyConnection
 
 from duckrough.options import Options
@@ -14,9 +16,9 @@ _MORE_THAN_ALL_MARKERS = 1000
 
 
 def plan_columns(
-    connection: DuckDBPyConnection, table: TableName, options: Options, decision: str | None
+    connection: DuckDBPyConnection, table: TableName, options: Options, earlier: ColumnPlan
 ) -> ColumnPlan:
-    """`decision` is that of earlier folds. It is fixed by name."""
+    """The decision of the earlier plan stays, if it has one."""
 
     def is_filled(column: Column) -> bool:
         distinct = f"SELECT DISTINCT {identifier(column.name)} FROM {table.sql}"
@@ -24,6 +26,8 @@ def plan_columns(
         return has_labels(Column(column.name, column.sql_type, cells[0].combine_chunks()))
 
     types = column_types(connection, table)
-    decision = decision or find_decision(source_of(None, types, 0), options, is_filled)[0].name
+    if earlier.decision is None:
+        decision = find_decision(source_of(None, types, 0), options, is_filled)[0]
+        earlier = replace(earlier, decision=decision.name)
     key = primary_key(connection, table) if options.mode == "immediate" else []
-    return ColumnPlan.of(types, options, decision, key)
+    return earlier.renewed(types, options, key)

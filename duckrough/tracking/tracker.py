@@ -151,7 +151,7 @@ class Tracker:
         if head is None:
             head = Head(Summary(Answer(stored.decision, batch=store.last_batch(table_id))))
             store.replace_head(table_id, head)
-        plan = plan_columns(self._connection, table, entry.options, stored.decision)
+        plan = plan_columns(self._connection, table, entry.options, stored)
         if plan != stored:
             store.set_plan(table_id, plan)
         outcome = store.fold(Statements(table, table_id, plan), head, purpose)

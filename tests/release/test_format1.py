@@ -10,7 +10,7 @@ import duckrough
 from duckrough.tracking.store import Store
 from tests.release import record
 from tests.support import call
-from tests.tracking.checks import batch_only, check_current
+from tests.tracking.checks import batch_only, check_current, stored_ledger
 
 STORED = json.loads((record.FOLDER / "e2bdc0d.json").read_text())["format 1"]
 CLEAN = (
@@ -103,3 +103,15 @@ def test_old_values_keep_their_decimal_mark(path, fresh, is_migrated):
     assert "'x'" in call(fresh, "status", "points")[0]["problem"]
     latest = call(fresh, "history", "commas")[-1]
     assert (latest["inserted"], latest["deleted"]) == (0, 1)
+
+
+def test_an_attribute_that_is_now_taken_for_an_index_stays_one(path):
+    with duckdb.connect(path) as con:
+        con.execute("""
+            ALTER TABLE nightly RENAME a TO "Unnamed: 0";
+            UPDATE rough.tracked_tables SET state = replace(state, '"a"', '"Unnamed: 0"')
+            WHERE contains(table_name, 'nightly')
+        """)
+    with duckrough.connect(path) as con:
+        assert call(con, "refresh", "nightly")[0]["note"] == "Nothing has changed."
+        assert "Unnamed: 0" in stored_ledger(con, "nightly").state.fit.names

@@ -273,3 +273,19 @@ def test_a_reader_works_in_a_lateral_join(fresh):
         "LATERAL (FROM rough_objects('t') WHERE neighbors % 3 = outside.range)"
     )
     assert counted.fetchall() == [(300,)]
+
+
+def test_later_dates_are_read_in_the_fitted_format(fresh):
+    fresh.execute(
+        "CREATE TABLE t AS "
+        "SELECT strftime(DATE '2024-01-01' + 3 * range::INTEGER, '%d/%m/%Y') AS day, "
+        "(range / 7)::TEXT AS x, range // 15 AS class FROM range(30)"
+    )
+    call(fresh, "track", attributes=["day", "x"], delta=0.001)
+    with batch_only():
+        fresh.execute("INSERT INTO t VALUES ('04/01/2024', (1 / 7)::TEXT, 0)")
+    assert call(fresh, "objects")[-1]["neighbors"] == 2
+    for column_name, row in (("day", "'01/25/2024', '0'"), ("x", "'25/01/2024', '25/01/2024'")):
+        fresh.execute(f"BEGIN; INSERT INTO t VALUES ({row}, 0)")
+        assert f"'{column_name}'" in call(fresh, "status")[0]["problem"]
+        fresh.rollback()

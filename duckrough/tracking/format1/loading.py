@@ -72,7 +72,7 @@ def _state(saved: Mapping[str, Any], entry: Entry, size: int) -> State:
         "attributes": {
             item["name"]: None
             if item["vocabulary"]
-            else [item["offset"], None, item["low"], item["high"]]
+            else [item["offset"], None, item["low"], item["high"], None]
             for item in attributes
         },
         "types": saved["types"],

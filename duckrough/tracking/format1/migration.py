@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from duckrough.errors import RoughError
 from duckrough.runtime.workers import Workers
 from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.decision import is_identifier_name
 from duckrough.tracking.catalog import Catalog, Location, in_transaction
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.entry import FORMAT_VERSION, Entry
@@ -49,21 +50,21 @@ def _migrate_table(
     connection: DuckDBPyConnection, store: Store, location: Location, entry: Entry
 ) -> None:
     table, table_id = location.table, entry.table_id
-    head = _copy_state(connection, store, table.catalog, entry)
+    head, plan = _copy_state(connection, store, table.catalog, entry)
     was_armed = len(store.triggers(entry)) == TRIGGER_COUNT
     store.drop_triggers(table, entry)
-    decision = head.summary.answer.decision
-    if location.kind != "table":
-        store.set_plan(table_id, ColumnPlan(decision))
-        return
-    plan = plan_columns(connection, table, entry.options, decision)
+    if location.kind == "table":
+        plan = plan_columns(connection, table, entry.options, plan)
     store.set_plan(table_id, plan)
-    store.fold(Statements(table, table_id, plan), head, "migration")
+    if location.kind == "table":
+        store.fold(Statements(table, table_id, plan), head, "migration")
     if was_armed:
         store.create_triggers(table, table_id, plan)
 
 
-def _copy_state(connection: DuckDBPyConnection, store: Store, catalog: str, entry: Entry) -> Head:
+def _copy_state(
+    connection: DuckDBPyConnection, store: Store, catalog: str, entry: Entry
+) -> tuple[Head, ColumnPlan]:
     """The rows have no digests yet, so the summary has no stamp."""
     own = f"WHERE table_id = {entry.table_id}"
     objects = connection.sql(f"SELECT stored FROM {old_table(catalog, 'objects')} AS stored {own}")
@@ -84,4 +85,7 @@ def _copy_state(connection: DuckDBPyConnection, store: Store, catalog: str, entr
     connection.unregister("__rough_pages")
     head = Head(Summary(ledger.state.answer, log), problem)
     store.replace_head(entry.table_id, head)
-    return head
+    fit = ledger.state.fit
+    return head, ColumnPlan(
+        fit.decision.name, inherited=list(filter(is_identifier_name, fit.names))
+    )

@@ -7,6 +7,8 @@ import numpy as np
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.table.attributes import NumericAttribute
+from duckrough.table.source import Source
 from duckrough.tracking.delivery import Batch, Facts
 from duckrough.tracking.reduct.change import Change, replacing
 from duckrough.tracking.reduct.ledger import Ledger
@@ -25,6 +27,8 @@ def change_of_batch(
         return None
     rows = blank_rows(0, len(state.fit.attributes) + len(state.outsiders.counters))
     if len(batch.new):
+        if _brings_stray_dates(state, batch.new.source):
+            return None
         try:
             encoded = state.fit.extended(batch.new.source).encode(batch.new.source)
         except RoughError:
@@ -43,6 +47,16 @@ def change_of_batch(
         or (len(batch.new) and may_join(ledger, batch.new.source, change))
     )
     return None if needs_table else (state, change)
+
+
+def _brings_stray_dates(state: State, source: Source) -> bool:
+    """By themselves they would read as seconds. Among the table's numbers they are refused."""
+    return any(
+        isinstance(item, NumericAttribute)
+        and item.date_format is None
+        and source.column(item.name, "attributes").holds_date_text
+        for item in state.fit.attributes
+    )
 
 
 def _removed_slots(ledger: Ledger, batch: Batch, count: int) -> Array | None:

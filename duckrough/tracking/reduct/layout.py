@@ -14,7 +14,7 @@ from duckrough.table.vocabulary import Vocabulary
 from duckrough.tracking.answer import Answer
 from duckrough.tracking.reduct.state import Outsiders, State
 
-_NUMERIC = ("offset", "decimal_mark", "low", "high")
+_NUMERIC = ("offset", "decimal_mark", "low", "high", "date_format")
 
 
 def class_decision(fit: Fit) -> ClassDecision:
