@@ -88,14 +88,14 @@ def test_a_view_whose_rows_differ_from_scan_to_scan(con, rows, part):
 @pytest.mark.parametrize("option", ["seed", "max_attributes"])
 def test_a_lateral_join_gives_each_call_its_pool_and_leaves_none(con, option):
     create_sensors(con, rows=5000)
-    pools._fillings.clear()
+    pools._fillings._values.clear()
     lateral = f"""SELECT n, max(score) FROM (VALUES (1), (2), (3)) v(n),
         rough_reduct('t', sample := 90, {option} := n) GROUP BY n ORDER BY n"""
     assert con.sql(lateral).fetchall() == [
         (n, call(con, "reduct", sample=90, **{option: n})[0]["score"]) for n in (1, 2, 3)
     ]
     gc.collect()
-    assert not pools._fillings
+    assert not pools._fillings._values
 
 
 def test_ranges_of_decimals_and_times_are_those_of_all_rows(con):

@@ -1,8 +1,6 @@
 """The pools that running queries fill, and the UDFs through which they do."""
 
-import itertools
 import threading
-import time
 import weakref
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,17 +10,14 @@ import pyarrow as pa
 
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import Udf, value_udf
-from duckrough.errors import RoughError
 from duckrough.options import parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.parking import Parking
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.table.files.arff import with_outputs
 from duckrough.table.pool import Pool
 from duckrough.table.source import Source
-
-# Nothing tells a UDF that its query has failed or was interrupted.
-_FORGOTTEN_AFTER_SECONDS = 600
 
 
 @dataclass
@@ -30,7 +25,6 @@ class _Filling:
     types: list[str]
     options: dict[str, Any]
     lock: threading.Lock = field(default_factory=threading.Lock)
-    used_at: float = field(default_factory=time.monotonic)
 
     @lazy_property
     def pool(self) -> Pool:
@@ -43,47 +37,27 @@ class _Filling:
         return self.pool.source()
 
 
-_fillings: dict[int, _Filling] = {}
-_numbers = itertools.count(1)
+_fillings: Parking[_Filling] = Parking()
 
 
 def pooled_source(number: int, job: object) -> Source:
     """The pool is kept as long as `job` lives, since a lateral join may ask for it again."""
-    filling = _filling(number)
-    weakref.finalize(job, _fillings.pop, number, None)
+    filling = _fillings.get(number)
+    weakref.finalize(job, _fillings.drop, number)
     return filling.source
 
 
-def _filling(number: int) -> _Filling:
-    filling = _fillings.get(number)
-    if filling is None:
-        raise RoughError(
-            "the query was paused for so long that its rows were dropped; run it again"
-        )
-    filling.used_at = time.monotonic()
-    return filling
-
-
-def _forget_idle() -> None:
-    for number, filling in list(_fillings.items()):
-        if time.monotonic() - filling.used_at > _FORGOTTEN_AFTER_SECONDS:
-            _fillings.pop(number, None)
-
-
 def _open(types: list[str], options: dict[str, Any]) -> int:
-    _forget_idle()
-    number = next(_numbers)
-    _fillings[number] = _Filling(types, options)
-    return number
+    return _fillings.add(_Filling(types, options))
 
 
 def _add(number: int, cells: pa.StructArray, positions: Array) -> None:
-    filling = _filling(number)
+    filling = _fillings.get(number)
     try:
         with filling.lock:
             filling.pool.add(cells, positions)
     except BaseException:
-        _fillings.pop(number, None)
+        _fillings.drop(number)
         raise
 
 
