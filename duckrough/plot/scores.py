@@ -68,7 +68,7 @@ def importance(
     shares.plot(rows["stability"], places, color="C1", marker="o", linestyle="")
     shares.set_xlim(-0.03, 1.03)
     shares.set_xlabel("stability", color="C1")
-    ax.set_title(plain(f"{source}: what each attribute is worth"))
+    ax.set_title(plain(f"{source}: importance"))
     return ax
 
 
