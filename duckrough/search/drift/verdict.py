@@ -25,7 +25,7 @@ from duckrough.search.drift.watch import Unrest, Watch
 from duckrough.search.selection.model import Prediction
 
 # In standard errors.
-_CHANGE_BAR, _ONSET_BAR, _LEAD_BAR = 4.0, 4.2, 4.5
+_CHANGE_BAR, _ONSET_BAR, _LEAD_BAR = 4.0, 3.8, 4.5
 
 _NEARLY_GONE, _MOST = 0.05, 0.65  # As shares of the objects.
 _BLIND_REVIEWS = 12  # How long unrest lasts if objects are not recognised from review to review.
