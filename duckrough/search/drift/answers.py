@@ -1,6 +1,6 @@
 """What a tracked answer becomes. It changes no more than it must, as each change is an alert."""
 
-from duckrough.search.drift.comparison import CLEAR, NOTICEABLE, SMALLEST_CHANGE, in_terms_of
+from duckrough.search.drift.comparison import CLEAR, NOTICEABLE, in_terms_of
 from duckrough.search.drift.reading import Reading
 from duckrough.search.drift.side import Recipe, Side
 
@@ -17,7 +17,7 @@ def with_new_causes(old: list[str], later: Reading) -> list[str]:
     side = Side(later.sample, later.setting)
     new, _ = in_terms_of(side, side.recipe(later.selected), old)
     lead = side.lead(new, side.recipe(old))
-    if lead.strength < CLEAR or lead.value < SMALLEST_CHANGE * side.score(new).value:
+    if lead.strength < CLEAR or lead.value < side.smallest_change * side.score(new).value:
         return old
     added = [
         name

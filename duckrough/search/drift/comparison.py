@@ -19,7 +19,6 @@ _WHERE = 2.5  # Enough to say which attribute, once a change is sure.
 
 # From sample to sample, scores vary about this much more than those of independent objects would.
 _DEPENDENCE, _FEW_OBJECTS = 1.25, 40
-SMALLEST_CHANGE = 0.05  # As a share of the score. A handful of odd objects can make less.
 _SAME_SIZE = 1.2
 _SUBSTITUTE_LOSS = 0.25  # The share of an attribute's importance that a substitute may lose.
 _REMAINDER = 1 / 3  # Of the importance that is gained or lost, no more is on the other side.
@@ -112,7 +111,7 @@ class Comparison:
         best = max(self.before.score(earlier).value, self.after.score(later).value)
         # What both sides select is of use on both, unless the evidence is stronger still.
         bar += _MARGIN * (name in self.old.names and name in self.new.names)
-        if max(shift).value < SMALLEST_CHANGE * best or not self._is_drastic(shift, bar):
+        if max(shift).value < self.after.smallest_change * best or not self._is_drastic(shift, bar):
             return None
         if shift.strength > 0:
             return "gained" if could_gain else None

@@ -77,6 +77,11 @@ class Side:
     def perfect_score(self) -> float:
         return self._model.response.best_score
 
+    @property
+    def smallest_change(self) -> float:
+        """As a share of the score. Among few objects, a handful of odd ones can make more."""
+        return float(np.clip(50 / self.snapshot.size, 0.02, 0.05))
+
     def recipe(self, names: Sequence[str]) -> Recipe:
         """The one that does best here for a selection in its order."""
         core = self._model.core(self._found(names))
