@@ -7,6 +7,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -18,13 +19,14 @@ from benchmarks.data import Prepared, load
 from benchmarks.harness import heading, row
 from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.geometry.ruler import Ruler
+from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
 from duckrough.granulation.scans.probes import BATCH, Probes, count_batch, measure_probes
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.options import Options
 from duckrough.runtime.lanes import WIDTH
 from duckrough.runtime.workers import Workers
-from duckrough.search.greedy import Problem, exact_reduct, grow
+from duckrough.search.greedy import Problem, Reduct, exact_reduct, grow, prune
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
 
@@ -46,17 +48,37 @@ SWITCHES: dict[str, tuple[object, str, Callable[..., Any]]] = {
 }
 
 
-def decision_table(name: str, categories: int = 0) -> DecisionTable:
+def decision_table(name: str, levels: int = 0, categorical: bool = False) -> DecisionTable:
     table = Prepared.of(load(name))
-    values = np.floor(table.values * (categories - 1e-9)) if categories else table.values
+    values = (
+        np.round(table.values * levels) / (1 if categorical else levels) if levels else table.values
+    )
     flags, target = (
-        np.full(len(values), categories > 0),
+        np.full(len(values), categorical),
         Classes(table.labels.astype(np.int32), ["0", "1"]),
     )
     return DecisionTable(table.names, values, flags, np.zeros(len(values)), target, False)
 
 
-def scan_on(space: Any, attributes: list[int]) -> TileScan:
+def search(table: DecisionTable) -> Reduct:
+    return exact_reduct(Problem(table, Options(), Workers()))
+
+
+def going_on(table: DecisionTable) -> Callable[[], list[int]]:
+    """As a fold does, from a reduct that is one attribute short."""
+    solved = Problem(table, Options(), Workers())
+    start = grow(solved, [])[:-1]
+
+    def work() -> list[int]:
+        problem = Problem(table, Options(), Workers())
+        for known in (start, range(table.width)):
+            problem.measure.remember(known, solved.measure.merit(known))
+        return prune([problem], grow(problem, start), [])
+
+    return work
+
+
+def scan_on(space: Space, attributes: list[int]) -> TileScan:
     return TileScan(space, attributes, make_tiles(space, attributes))
 
 
@@ -71,23 +93,21 @@ def cpu_time(work: Callable[[], Any], seconds: float = 0.7) -> tuple[float, Any]
 
 
 def switches() -> None:
-    tables = {
-        "small, 3,000 x 18": decision_table("3000x18"),
-        "tall, 80,000 x 30": decision_table("80000x30"),
-        "wide, 15,000 x 300": decision_table("15000x300"),
-        "categorical, 60,000 x 30": decision_table("60000x30", categories=8),
+    tall = decision_table("80000x30")
+    searches = {
+        "small, 3,000 x 18": partial(search, decision_table("3000x18")),
+        "percentages, 10,000 x 30": partial(search, decision_table("10000x30", 100)),
+        "tall, 80,000 x 30": partial(search, tall),
+        "tall, from a reduct": going_on(tall),
+        "wide, 50,000 x 300": partial(search, decision_table("50000x300")),
+        "categorical, 60,000 x 30": partial(search, decision_table("60000x30", 7, True)),
     }
-    searches = [
-        lambda table=table: exact_reduct(Problem(table, Options(), Workers()))
-        for table in tables.values()
-    ]
-    exact_reduct(Problem(decision_table("10000x18"), Options(), Workers()))
-    heading("The pruned entropy search, as a multiple of its time", "switched off", *tables)
-    usual = [cpu_time(search, 2) for search in searches]
+    heading("The pruned entropy search, as a multiple of its time", "switched off", *searches)
+    usual = [cpu_time(work, 4) for work in searches.values()]
     row("nothing, in seconds", *(seconds for seconds, _ in usual))
     for name, switch in SWITCHES.items():
         with patch.object(*switch):
-            runs = [cpu_time(search) for search in searches]
+            runs = [cpu_time(work) for work in searches.values()]
         if [answer for _, answer in runs] != [answer for _, answer in usual]:
             raise SystemExit(f"The answers differ without {name}.")
         row(name, *(run[0] / base[0] for run, base in zip(runs, usual, strict=True)))
