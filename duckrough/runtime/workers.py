@@ -50,6 +50,9 @@ class Workers:
 
     def each(self, step: Callable[[int], Any], count: int, cost: float) -> list[Any]:
         """[step(0), step(1), ...], computed in this process."""
+        if count == 1:
+            self.check()
+            return [step(0)]
         results: list[Any] = [None] * count
         self._run_locally(
             step, count, min(self.threads, int(cost / _WORTH_A_THREAD) + 1), results.__setitem__

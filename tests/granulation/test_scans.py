@@ -1,5 +1,6 @@
 """Each kernel of the search against the brute force."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -30,6 +31,13 @@ def scan_of(space, attributes, rounds=()):
     return TileScan(space, attributes, make_tiles(space, attributes), rounds=rounds)
 
 
+def inner_conflicts(brute, attributes):
+    """Those that do not lie at the rim."""
+    shrunk = copy.copy(brute)
+    shrunk.delta *= 0.98
+    return conflict_matrix(shrunk, attributes).sum()
+
+
 def list_of(space, attributes):
     return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(rate=1).kept)
 
@@ -44,11 +52,12 @@ def test_further_rounds_count_every_contender(seed, monkeypatch):
     scan = scan_of(space, order[:tiled], rounds)
     found = scan.count(rate=1)
     assert found.total == conflict_matrix(brute, order[:tiled]).sum()
-    assert found.by_contender.tolist() == [
-        conflict_matrix(brute, [*order[: contenders[0]], contender]).sum()
-        for contenders in rounds
-        for contender in contenders
-    ]
+    entries = [(contenders[0], contender) for contenders in rounds for contender in contenders]
+    for (leader, contender), count in zip(entries, found.by_contender, strict=True):
+        attributes = [*order[:leader], contender]
+        exact = conflict_matrix(brute, attributes).sum()
+        least = exact if contender == leader else inner_conflicts(brute, attributes)
+        assert least <= count <= exact
     assert (pair_matrix(found.kept, brute.n) == conflict_matrix(brute, scan.attributes)).all()
 
 
@@ -67,7 +76,7 @@ def test_a_scan_on_many_attributes_measures_them_in_stages(metric):
 @pytest.mark.parametrize("seed", range(500, 524))
 def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
     brute = brute_force(seed)
-    space, delta = space_of(brute), brute.delta
+    space = space_of(brute)
     for chosen in ([], [0], [0, 1])[: len(brute.names)]:
         others = np.arange(len(chosen), len(brute.names))
         listed, grid = list_of(space, chosen), make_grid(space, others)
@@ -75,9 +84,7 @@ def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
         assert [listed.narrowed([other]).size for other in others] == counts
         bounds = lower_bounds(listed, grid, others)
         assert (bounds <= counts).all()
-        brute.delta = delta * 0.98
-        inner = [conflict_matrix(brute, [*chosen, other]).sum() for other in others]
-        brute.delta = delta
+        inner = [inner_conflicts(brute, [*chosen, other]) for other in others]
         assert (bounds >= inner * grid.fits).all() or brute.missing == "match"
 
 

@@ -31,6 +31,10 @@ class ConflictList:
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
+    @lazy_property
+    def ruler(self) -> Ruler:
+        return self.space.ruler(self.attributes)
+
     @property
     def high_estimate(self) -> float:
         """Of all the conflicts that it is a sample of."""
@@ -47,11 +51,15 @@ class ConflictList:
         combined = tuple(dict.fromkeys([*self.attributes, *attributes]))
         if combined == self.attributes:
             return self
-        return replace(self, attributes=combined, parts=self._survivors(combined, True))
+        ruler = self.space.ruler(combined)
+        narrowed = ConflictList(self.space, combined, self._survivors(ruler, True), self.rate)
+        vars(narrowed)["ruler"] = ruler  # On a short list it costs more than the pairs.
+        return narrowed
 
     def surviving(self, candidate: int) -> "ConflictList":
         """The same pairs for one attribute, but with their distances as they are."""
-        return replace(self, parts=self._survivors((*self.attributes, candidate), False))
+        ruler = self.space.ruler((*self.attributes, candidate))
+        return replace(self, parts=self._survivors(ruler, False))
 
     def thinned(self, share: float) -> "ConflictList":
         """Each pair stays with this chance."""
@@ -60,12 +68,12 @@ class ConflictList:
         parts = self._filtered(lambda source, kept: _thin(source, new_draw(share), kept))
         return replace(self, parts=parts, rate=self.rate * share)
 
-    def _survivors(self, attributes: Sequence[int], extends: bool) -> list[PairBuffer]:
-        ruler, known = self.space.ruler(attributes), len(self.attributes)
+    def _survivors(self, ruler: Ruler, remeasures: bool) -> list[PairBuffer]:
+        known = len(self.attributes)
 
         def narrow(source: PairBuffer, kept: PairBuffer) -> int:
             gaps = np.zeros(_BATCH, np.float32)
-            return _narrow(source, self.space.coordinates, ruler, known, extends, gaps, kept)
+            return _narrow(source, self.space.coordinates, ruler, known, remeasures, gaps, kept)
 
         return self._filtered(narrow)
 
@@ -112,7 +120,7 @@ def _narrow(
     coordinates: Array,
     ruler: Ruler,
     known: int,
-    extends: bool,
+    remeasures: bool,
     gaps: Array,
     kept: PairBuffer,
 ) -> int:
@@ -135,7 +143,7 @@ def _narrow(
                     near = _settled(source, at, near, near & bits(distance > ruler.sure), ruler)
                 pack(kept.first, count, load(source.first, at), near)
                 pack(kept.second, count, load(source.second, at), near)
-                pack(kept.distance, count, distance if extends else before, near)
+                pack(kept.distance, count, distance if remeasures else before, near)
                 count += count_bits(near)
         total, source = count, kept
     return total

@@ -1,7 +1,7 @@
 """Counts the conflicts on sets of attributes, and finds the attribute that leaves the fewest.
 
 Conflicts only shrink as attributes are added. While they are many, a sample of them leaves each
-of the next rounds a few contenders, and one scan counts those exactly and draws the next sample.
+of the next rounds a few contenders, and one scan settles those and draws the next sample.
 Once they are few, that scan keeps them all, and the scans stop.
 """
 
@@ -33,6 +33,7 @@ class Conflicts:
         self._counts: dict[frozenset[int], int] = {frozenset(): space.table.enemy_pairs}
         # `count` never writes the rest, so it cannot change the next plan.
         self._fields: dict[frozenset[int], Field] = {}
+        self._bounds: dict[frozenset[int], int] = {}  # Lower ones, from further rounds.
         self._settled: set[frozenset[int]] = set()  # Rounds whose scan has run.
         self._recent: list[ConflictList] = []  # Samples or lists.
         self._lists: list[ConflictList] = []  # For pruning. The longest comes first.
@@ -56,11 +57,16 @@ class Conflicts:
         if key not in self._settled:
             sample = self._sample_on(chosen)
             if sample.rate == 1:
-                best, left = self._race.on_list(sample, candidates)
+                winner, left = self._race.on_list(sample, candidates)
                 self._keep(left)
-                return best
+                return winner
             self._scan_ahead(sample, self._field, self._rounds)
-        return min(sorted(self._fields[key].contenders), key=lambda at: self.count([*chosen, at]))
+        leader, *rivals = self._fields[key].contenders
+        best = self.count([*chosen, leader]), leader
+        for bound, rival in sorted((self._bounds.get(key | {at}, 0), at) for at in rivals):
+            if (bound, rival) < best:
+                best = min(best, (self.count([*chosen, rival]), rival))
+        return best[1]
 
     def count_steps(self, attributes: Sequence[int]) -> None:
         """Count on the first attribute, the first two, and so on, in a few scans."""
@@ -147,9 +153,10 @@ class Conflicts:
         found = scan.count(rate=rate)
         self.remember(attributes, found.total)
         counts = iter(found.by_contender.tolist())
-        for size, contenders in enumerate(rounds, len(attributes)):
-            for contender in contenders:
-                self.remember([*scan.attributes[:size], contender], next(counts))
+        for size, (leader, *rivals) in enumerate(rounds, len(attributes)):
+            before = frozenset(scan.attributes[:size])
+            self._counts[before | {leader}] = next(counts)
+            self._bounds |= {before | {rival}: next(counts) for rival in rivals}
         if rate < 1 and not rounds:
             self._tested = found.tested
         rate = rate if self.count(scan.attributes) else 1

@@ -66,7 +66,7 @@ def make_grid(space: Space, attributes: Sequence[int] | Array) -> Grid:
 
 def lower_bounds(listed: ConflictList, grid: Grid, candidates: Array) -> Array:
     """For each candidate, at most the listed pairs that survive it."""
-    ruler, width = listed.space.ruler(listed.attributes), grid.positions.shape[1]
+    ruler, width = listed.ruler, grid.positions.shape[1]
 
     def bound(part: int) -> Array:
         radii, tallies = np.empty(_BATCH, np.int16), np.zeros(width, np.int32)

@@ -1,7 +1,8 @@
 """Counts the contenders of later rounds of a search on the probes that a scan has measured.
 
 One more attribute costs a live probe a few instructions, where a scan of its own would cost all
-the boxes and distances again. Each round goes on from the first contender of the one before.
+the boxes and distances again. Each round goes on from the leader of the one before, which is
+counted exactly. For a rival a lower bound will do: the pairs that float32 leaves in no doubt.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import settle
 from duckrough.granulation.geometry.ruler import PLAIN_EUCLIDEAN, Ruler, add_gap, shortened
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles
@@ -18,8 +18,6 @@ from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, outlined
 from duckrough.runtime.lanes import (
     Lanes,
-    bits,
-    count_bits,
     item,
     lane_sum,
     load,
@@ -29,18 +27,10 @@ from duckrough.runtime.lanes import (
 
 
 class Rounds(NamedTuple):
-    contenders: Array  # The attributes of all rounds, in a row.
+    contenders: Array  # The attributes of all rounds in a row, each leader before its rivals.
     starts: Array  # Round r has the contenders from starts[r] to starts[r + 1].
     columns: Array  # [distinct attribute, tile, lane]
     slots: Array  # [contender]: its column
-
-
-class _Gauge(NamedTuple):
-    """The part of a ruler that a hot loop needs."""
-
-    norm: int
-    sure: np.float32
-    maybe: np.float32
 
 
 def make_rounds(space: Space, tiles: Tiles, rounds: Sequence[Sequence[int]]) -> Rounds:
@@ -61,30 +51,29 @@ def _with_column(batch: Batch, index: int, own: Lanes, column: Array, norm: int)
 
 @inlined
 def _tally_gaps(
-    batch: Batch, live: int, column: Array, tile: int, gauge: _Gauge
-) -> tuple[int, int]:
-    own = load(column, (tile,))
-    sure = maybe = repeat(np.int32(0))
+    batch: Batch, live: int, column: Array, tile: int, norm: int, bound: np.float32
+) -> int:
+    own, within = load(column, (tile,)), repeat(np.int32(0))
     for index in range(live):
-        distance = _with_column(batch, index, own, column, gauge.norm)
-        sure, maybe = tally(sure, distance <= gauge.sure), tally(maybe, distance <= gauge.maybe)
-    return lane_sum(sure), lane_sum(maybe)
+        within = tally(within, _with_column(batch, index, own, column, norm) <= bound)
+    found: int = lane_sum(within)
+    return found
 
 
 @outlined
-def _try(batch: Batch, live: int, column: Array, tile: int, gauge: _Gauge) -> tuple[int, int]:
-    """The pairs that surely survive an attribute, and those that may."""
-    if gauge.norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
-        return _tally_gaps(batch, live, column, tile, _Gauge(PLAIN_EUCLIDEAN, *gauge[1:]))
-    return _tally_gaps(batch, live, column, tile, gauge)
+def _try(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: np.float32) -> int:
+    """The pairs that surely survive an attribute."""
+    if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
+        return _tally_gaps(batch, live, column, tile, PLAIN_EUCLIDEAN, sure)
+    return _tally_gaps(batch, live, column, tile, norm, sure)
 
 
 @outlined
-def _add(batch: Batch, live: int, column: Array, tile: int, gauge: _Gauge) -> int:
+def _add(batch: Batch, live: int, column: Array, tile: int, norm: int, maybe: np.float32) -> int:
     own, kept = load(column, (tile,)), 0
     for index in range(live):
-        distance = _with_column(batch, index, own, column, gauge.norm)
-        kept = put_probe(batch, kept, item(batch.places, index), distance, gauge.maybe)
+        distance = _with_column(batch, index, own, column, norm)
+        kept = put_probe(batch, kept, item(batch.places, index), distance, maybe)
     return kept
 
 
@@ -96,20 +85,13 @@ def count_rounds(
 
     The ruler has the tiles' attributes, and then each round's first.
     """
-    gauge = _Gauge(ruler.norm, ruler.sure, ruler.maybe)
     for step in range(len(rounds.starts) - 1):
         leader, known = item(rounds.starts, step), tiles.points.shape[1] + step
         for rival in range(leader + 1, item(rounds.starts, step + 1)):
             column = rounds.columns[item(rounds.slots, rival)]
-            found, possible = _try(batch, live, column, tile, gauge)
-            for index in range(live if possible > found else 0):
-                distance = _with_column(batch, index, load(column, (tile,)), column, ruler.norm)
-                doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-                member = item(tiles.objects, item(batch.places, index))
-                before, attribute = shortened(ruler, known), item(rounds.contenders, rival)
-                found += count_bits(settle(before, attribute, tiles, tile, doubtful, member))
-            counts[np.uint64(rival)] += found
-        live = _add(batch, live, rounds.columns[item(rounds.slots, leader)], tile, gauge)
+            counts[np.uint64(rival)] += _try(batch, live, column, tile, ruler.norm, ruler.sure)
+        column = rounds.columns[item(rounds.slots, leader)]
+        live = _add(batch, live, column, tile, ruler.norm, ruler.maybe)
         if not live:
             break
         counts[leader] += count_batch(tiles, tile, shortened(ruler, known + 1), batch, live)

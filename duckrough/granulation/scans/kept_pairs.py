@@ -36,7 +36,8 @@ class PairBuffer(NamedTuple):
 
 def empty_pairs(size: int) -> PairBuffer:
     """With room at the end, as kernels read and write a vector of pairs at a time."""
-    first, second, distance = aligned_empty((3, size + WIDTH), np.int32)
+    allocate = aligned_empty if size > 10_000 else np.empty  # Which is quicker for a short list.
+    first, second, distance = allocate((3, size + WIDTH), np.int32)
     return PairBuffer(first, second, distance.view(np.float32), size)
 
 

@@ -53,7 +53,7 @@ class _Sweep(NamedTuple):
 
 class Totals(NamedTuple):
     by_block: Array
-    by_contender: Array
+    by_contender: Array  # Of further rounds: exact for a leader, and a lower bound for a rival.
     tested: int  # Pairs that the boxes could not decide.
     kept: list[PairBuffer]
 
