@@ -2,7 +2,7 @@
 
 For quality, ten noise columns join each table, and the selection is made inside 3-fold
 cross-validation. The rival is a forest's choice of as many columns. A star marks the tables on
-which the defaults were chosen, with other seeds than these.
+which the defaults were chosen.
 """
 
 import argparse

@@ -7,6 +7,7 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.selection.climb import Climb
 from duckrough.search.selection.model import Model
+from duckrough.search.selection.weak_effects import with_weak_effects
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Numbers
 from tests import naive
@@ -129,6 +130,20 @@ def test_finds_many_small_effects_beside_a_large_one(con, is_number):
     columns = {f"cause{index}": values for index, values in enumerate(causes)}
     target = {"target": total if is_number else total > 0}
     assert selected(con, noise(random, 6000, 10) | columns | target) == sorted(columns)
+
+
+def test_a_second_reading_of_a_cause_is_told_from_noise_of_the_same_strength():
+    random = np.random.default_rng(0)
+    first, error, rest, *others = random.normal(size=(43, 400))
+    basis = np.linalg.qr(np.column_stack([np.ones(400), first, error, rest]))[0].T * 20
+    first, error, rest = basis[1:]
+    decision = 0.7 * first + 0.14 * error + rest  # `error` has under three standard errors.
+    with Workers() as workers:
+        for second, expected in ((error, [0]), (error + 0.5 * first, [0, 1])):
+            values = np.array([first, second, *others])
+            names, flags = list(map(str, range(42))), np.zeros(42, bool)
+            table = DecisionTable(names, values, flags, np.zeros(42), Numbers(decision), False)
+            assert with_weak_effects(Model(table, 400, Options(), False, workers), [0]) == expected
 
 
 def test_a_long_tail_hides_neither_the_body_nor_the_tail(con):

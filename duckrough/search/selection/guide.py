@@ -31,8 +31,8 @@ WIDEST_RADIUS = 4.0
 CATEGORY_GAP = 2.0  # As between the two values of a balanced flag.
 LARGEST_GAP = 3.0  # So that a spike or a missing value does not cut an object off.
 
-PRIOR_WEIGHT = 8.0
-_PRICE, _PRICE_IN_BITS = 0.6, 3.0  # For a worth in roots of probabilities, and one in bits.
+PRIOR_WEIGHT = 5.0
+_PRICE, _PRICE_IN_BITS = 0.4, 3.0  # For a worth in roots of probabilities, and one in bits.
 _LEVELS = 12  # To a standard deviation of a numeric decision. A run has one level.
 _VALUE_UNIT = 2.0**-10
 _BATCH_SUMS = 512  # Sets times channels in one scan,
@@ -104,7 +104,9 @@ class Guide:
     @property
     def price(self) -> float:
         """What an attribute must add to the worth."""
-        return _PRICE if self.is_nested and self.response.is_classes else _PRICE_IN_BITS
+        if not (self.is_nested and self.response.is_classes):
+            return _PRICE_IN_BITS
+        return _PRICE * math.sqrt(min(self.size / 1000, 1))  # Few objects have little to gain.
 
     def worth(self, attributes: Sequence[int]) -> float:
         key = tuple(sorted(attributes))

@@ -23,6 +23,8 @@ from duckrough.search.selection.guide import Guide, Placement
 from duckrough.search.selection.response import Response
 from duckrough.table.encoded import DecisionTable
 
+_RELATED = 4.0  # Standard errors.
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -90,6 +92,12 @@ class Model:
         size = options.sample or (drawing.MOST_NEIGHBORS if has_delta else drawing.pool_size(table))
         pool = table.take(order[drawing.stratified(table.labels[order], size)])
         return cls(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
+
+    @lazy_property
+    def is_related(self) -> Array:
+        """[attribute]: whether the decision varies with it beyond doubt, so that it is no noise."""
+        related: Array = self.cells.evidence(self.response.observed).deviations > _RELATED
+        return related
 
     def on(self, objects: Array, workers: Workers) -> "Model":
         """On some of the objects, in random order, with the same share of them as neighbours."""

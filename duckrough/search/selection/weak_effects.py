@@ -10,6 +10,7 @@ from duckrough.search.selection.model import Model
 # The share of false finds that is put up with: for the first attribute of all, and later.
 _FALSE_START, _FALSE_ADDITION = 0.002, 0.1
 _BEYOND_DOUBT = 5.0  # Standard errors. So clear an effect says nothing of the faint ones.
+_LIKELY = 1.65  # Enough for an attribute that is known to be no noise.
 _SMALLEST_EFFECT = 0.001  # As a share of the variance that is left.
 _SMALLEST_GAIN = 0.01  # As a share of the score so far.
 
@@ -27,7 +28,9 @@ def with_weak_effects(model: Model, core: list[int]) -> list[int]:
         risk = _FALSE_ADDITION * left if chosen else _FALSE_START
         passes = is_open & (shares > _SMALLEST_EFFECT)
         if not has_discovery(deviations[passes], int(is_open.sum()), faint, risk):
-            break
+            passes &= model.is_related & (deviations > _LIKELY)
+            if not passes.any():
+                break
         best = int(np.where(passes, deviations, -np.inf).argmax())
         is_open[best] = False
         if model.copies.original(best, chosen) != best:
