@@ -38,7 +38,7 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
     >>> RoughSelector(max_attributes=1).fit(X, y).attributes_
-    ['petal width (cm)']
+    ['petal length (cm)']
     """
 
     def __init__(

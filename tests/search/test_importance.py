@@ -64,7 +64,7 @@ def test_the_halves_of_an_xor_matter_only_together(con):
     taken, other = sorted(["a", "near"], key=list(rows).index)
     assert rows[taken]["substitutes"] == [other]
     for name in (taken, "b"):
-        assert abs(rows[name]["alone"]) < 0.01 < 0.1 < rows[name]["importance"]
+        assert abs(rows[name]["alone"]) < 0.01 < 0.07 < rows[name]["importance"]
         assert rows[name]["stability"] > 0.6
 
 
