@@ -124,7 +124,7 @@ def test_the_bound_holds_on_the_exact_distribution(rate, worse, better):
 
 @pytest.mark.parametrize("width", [2, 30, 20_000])
 def test_the_risks_of_a_search_add_up_to_the_promise(width):
-    samples, rounds, looks, leaders = 3 * width, width, len(plan.look_shares(10**12, width)), width
+    samples, rounds, looks, leaders = 4 * width, width, len(plan.look_shares(10**12, width)), width
     risk = samples * rounds * looks * leaders * math.exp(-race.evidence_needed(width))
     assert risk == pytest.approx(1e-12, rel=1e-6, abs=0)
 

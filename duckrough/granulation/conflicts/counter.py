@@ -61,10 +61,20 @@ class Conflicts:
                 self._keep(left)
                 return winner
             self._scan_ahead(sample, self._field, self._rounds)
+        return self._winner(chosen)
+
+    def _winner(self, chosen: Sequence[int]) -> int:
+        """Of a round whose scan has run. A rival is counted unless its bound rules it out."""
+        key, has_drawn = frozenset(chosen), False
         leader, *rivals = self._fields[key].contenders
         best = self.count([*chosen, leader]), leader
         for bound, rival in sorted((self._bounds.get(key | {at}, 0), at) for at in rivals):
             if (bound, rival) < best:
+                if bound and len(chosen) + 1 < self._rounds and not has_drawn:
+                    # It is likely to win, so its scan should serve the next round too.
+                    load = self._load(chosen).after(max(best[0], self.count(chosen) / 4))
+                    self._draw([*chosen, rival], plan.keep_rate(load, len(rivals)))
+                    has_drawn = True
                 best = min(best, (self.count([*chosen, rival]), rival))
         return best[1]
 
@@ -176,7 +186,8 @@ class Conflicts:
         """Narrowing leaves a sample of the new conflicts, at the same rate."""
         wanted = set(chosen)
         usable = [kept for kept in self._recent + self._lists if wanted >= set(kept.attributes)]
-        if not usable:
+        is_listed = any(kept.rate == 1 for kept in usable)
+        if not usable or (not is_listed and plan.is_worth_listing(self._load(chosen))):
             usable = [self._first_draw(chosen)]
         # What was kept for a wrong guess may yet serve, since attributes often just swap places.
         self._recent = [kept for kept in self._recent if len(kept.attributes) > len(chosen)]

@@ -14,7 +14,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
 RISK = 1e-12  # That a whole search sets any round's winner aside.
-SAMPLES_PER_ROUND = 3
+SAMPLES_PER_ROUND = 4
 
 
 class Field(NamedTuple):
