@@ -195,3 +195,16 @@ def test_of_twins_the_first_is_taken_unless_another_is_kept(con, seed):
     columns |= {"target": 2 * km + error}
     assert selected(con, columns) == ["km"]
     assert selected(con, columns, keep=["feet"]) == ["feet"]
+
+
+def test_the_best_of_thousands_of_noise_columns_is_no_weak_effect():
+    random = np.random.default_rng(0)
+    names, flags = list(map(str, range(10_000))), np.zeros(10_000, bool)
+    values = random.random((10_000, 200))
+    with Workers() as workers:
+        for _ in range(5):
+            target = Numbers(random.normal(size=200))
+            table = DecisionTable(names, values, flags, np.zeros(10_000), target, False)
+            model = Model(table, 200, Options(), False, workers)
+            assert not model.is_related.any()
+            assert with_weak_effects(model, []) == []

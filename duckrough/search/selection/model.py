@@ -5,6 +5,7 @@ of one effect for each attribute see those. A prediction is the best blend of tw
 and the sum on top of the neighbourhoods of the first few attributes.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ from duckrough.search.selection.guide import Guide, Placement
 from duckrough.search.selection.response import Response
 from duckrough.table.encoded import DecisionTable
 
-_RELATED = 4.0  # Standard errors.
+_RELATED, _RELATED_MARGIN = 4.0, 1.2  # Standard errors.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,9 @@ class Model:
     @lazy_property
     def is_related(self) -> Array:
         """[attribute]: whether the decision varies with it beyond doubt, so that it is no noise."""
-        related: Array = self.cells.evidence(self.response.observed).deviations > _RELATED
+        best_by_chance = math.sqrt(2 * math.log(self.table.width))
+        bar = max(_RELATED, best_by_chance + _RELATED_MARGIN)
+        related: Array = self.cells.evidence(self.response.observed).deviations > bar
         return related
 
     def on(self, objects: Array, workers: Workers) -> "Model":

@@ -29,7 +29,7 @@ def with_weak_effects(model: Model, core: list[int]) -> list[int]:
         passes = is_open & (shares > _SMALLEST_EFFECT)
         if not has_discovery(deviations[passes], int(is_open.sum()), faint, risk):
             passes &= model.is_related & (deviations > _LIKELY)
-            if not passes.any():
+            if not (chosen and passes.any()):
                 break
         best = int(np.where(passes, deviations, -np.inf).argmax())
         is_open[best] = False
