@@ -82,10 +82,11 @@ def _parser() -> argparse.ArgumentParser:
 
     for function in PUBLIC_FUNCTIONS.values():
         is_tracking = function.reads not in ("rows", "pool")
+        files = "readings.csv" + " --baseline earlier.csv" * ("baseline" in function.options)
         command = add_command(
             function.name,
             function.summary,
-            "sensors --db plant.duckdb" if is_tracking else "readings.csv",
+            "sensors --db plant.duckdb" if is_tracking else files,
             is_tracking,
         )
         command.add_argument(

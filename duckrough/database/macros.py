@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from duckrough.database.bridge.session import SESSION
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import Function
 from duckrough.database.readers import reader_body
@@ -41,7 +42,11 @@ def call_sql(function: Function, source: str, options: Mapping[str, Any]) -> str
 def _inputs(function: Function) -> Inputs:
     if function.reads != "name":
         return reading_inputs(function)
-    where = {"catalog": "current_database()", "path": "current_setting('search_path')"}
+    where = {
+        "catalog": "current_database()",
+        "path": "current_setting('search_path')",
+        "session": SESSION,
+    }
     return Inputs(where | ({"temporary": TEMPORARY_NAMES} if function.name == "track" else {}))
 
 

@@ -54,6 +54,10 @@ class Parking(Generic[Value]):
             self.put(number, value)
         return value
 
+    def find(self, number: int) -> Value | None:
+        with self._lock:
+            return self.get(number) if number in self._values else None
+
     def drop(self, number: int) -> None:
         with self._lock:
             self._values.pop(number, None)

@@ -134,6 +134,16 @@ def refuse_unsuitable(connection: DuckDBPyConnection, location: Location, mode: 
             f"{shown(location.table.table)} is a view, and triggers need a table, not a view; "
             "use mode := 'deferred'"
         )
+    row_triggers = connection.execute(
+        "FROM duckdb_triggers() WHERE (database_name, schema_name, table_name) = (?, ?, ?) "
+        "AND for_each = 'ROW'",
+        list(location.table),
+    )
+    if row_triggers.fetchall() and mode == "immediate":
+        raise RoughError(
+            f"{shown(location.table.table)} has a FOR EACH ROW trigger, which DuckDB does not "
+            "mix with ours; use mode := 'deferred'"
+        )
     if mode == "immediate" and (version or "").startswith(("v0.", "v1.")):
         raise RoughError(
             f"the database {shown(catalog)} has the storage format of DuckDB 1.x, "

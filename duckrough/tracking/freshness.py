@@ -54,11 +54,10 @@ class Read(Visit):
         """None if only a comparison of the rows can tell."""
         summary, facts = self.summary, self.facts
         is_alike = summary.stamp is not None and summary.stamp == facts.stamp
-        if (
-            is_alike
-            and summary.size == facts.size
-            and summary.fingerprint in (None, facts.fingerprint)
-        ):
+        # Where a selection could not follow the fingerprint, its triggers have to be trusted.
+        is_trusted = summary.fingerprint is None and self.head.problem is None
+        is_same = is_trusted or summary.fingerprint == facts.fingerprint
+        if is_alike and is_same and summary.size == facts.size:
             return False
         is_large = is_alike and facts.size > _MOST_ROWS_TO_COMPARE
         return True if is_large or self.options.method == "select" else None

@@ -19,6 +19,7 @@ from duckrough.tracking.log import Record
 from duckrough.tracking.write import Outcome, Write
 
 _TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger tests.
+_TOO_SMALL = "No answer yet: the source has too few rows or classes to judge."
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ class SelectionWrite(Write):
         arguments = self._source, self._reading, self.entry.has_delta, workers
         if self._state is None or self.purpose == "rebuild":
             watch, action = start(*arguments), "rebuilt" if earlier.batch else "built"
+            note = _TOO_SMALL if watch.reference is None else None
         else:
             found = review(Watch.from_bytes(self._state.watch), *arguments)
             watch, note = found.watch, found.note

@@ -74,7 +74,7 @@ class Statements:
             hashing=f"'{zlib.crc32(self.plan.to_json().encode()):x}'",
             facts=facts or _NO_FACTS,
             batch="".join(f", {feed}" for feed in feeds),
-            table=table if facts else "0",
+            table=table if facts else "wants_table",
             **self.slots,
         )
         return Inputs({"visit": "__rough_visit", "fed": "fed"}, ["__rough_visited"], definitions)

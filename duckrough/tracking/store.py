@@ -104,8 +104,14 @@ class Store:
         )
         return [name for (name,) in found.fetchall()]
 
-    def drop_triggers(self, table: TableName, entry: Entry) -> None:
-        for name in self.triggers(entry):
+    def drop_triggers(self, table: TableName) -> None:
+        """All of ours, also any whose entry is gone."""
+        found = self._connection.execute(
+            "SELECT trigger_name FROM duckdb_triggers() "
+            "WHERE (database_name, schema_name, table_name) = (?, ?, ?) AND trigger_name ~ ?",
+            [*table, r"rough_v\d+_\d+_\w+"],
+        )
+        for (name,) in found.fetchall():
             self._connection.execute(f"DROP TRIGGER {identifier(name)} ON {table.sql}")
 
     def create_triggers(self, table: TableName, table_id: int, plan: ColumnPlan) -> None:
@@ -116,7 +122,10 @@ class Store:
     def remove(self, table: TableName, entry: Entry) -> None:
         """With the last entry go our tables, and each schema that holds nothing else."""
         connection = self._connection
-        self.drop_triggers(table, entry)
+        # An open write then conflicts now, and not when it commits.
+        guard = f"UPDATE {self.schema}.heads SET token = ? WHERE table_id = ?"
+        connection.execute(guard, [new_token(), entry.table_id])
+        self.drop_triggers(table)
         cache.forget(entry.table_id)
         is_last = connection.execute(f"SELECT count(*) FROM {self.entries}").fetchall() == [(1,)]
         for schema, name in (*((STORE, name) for name in STORE_TABLES), ENTRIES):

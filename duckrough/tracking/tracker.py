@@ -37,7 +37,7 @@ _NOTES = {
     "deferred": "Writers are not affected. The answer is stale from a write until rough_refresh.",
 }
 _REFERENCED = (
-    " A foreign key references this table, so DuckDB now refuses to update or upsert a "
+    "A foreign key references this table, so DuckDB now refuses to update or upsert a "
     "referenced row. If you need to, track it with mode := 'deferred'."
 )
 
@@ -76,7 +76,8 @@ class Tracker:
                     store.remove(table, entry)
                 raise
             is_hindered = mode == "immediate" and is_referenced(self._connection, table)
-        return self._report(entry, outcome, _NOTES[mode] + _REFERENCED * is_hindered)
+        notes = (outcome.note, _NOTES[mode], _REFERENCED * is_hindered)
+        return self._report(entry, outcome, " ".join(filter(None, notes)))
 
     def refresh(self, rebuild: bool = False) -> dict[str, Any]:
         with self._transaction():
@@ -112,8 +113,9 @@ class Tracker:
                 raise
             raise duckdb.TransactionException(
                 f"another transaction has written to {shown(self._name)} or to what is stored "
-                "about it. Try again once that has ended. If it is your own, commit it before "
-                "the CALL, or use duckrough.refresh and its like, which join it"
+                "about it. Try again once that has ended. If it is your own, this error has "
+                "aborted it: roll back, and next time commit it before the CALL, or use "
+                "duckrough.refresh and its like, which join it"
             ) from error
 
     def _locate(self) -> Location | None:
@@ -157,7 +159,7 @@ class Tracker:
         outcome = store.fold(Statements(table, table_id, plan), head, purpose)
         is_armed = plan == stored and len(store.triggers(entry)) == TRIGGER_COUNT
         if entry.options.mode == "immediate" and not is_armed:
-            store.drop_triggers(table, entry)
+            store.drop_triggers(table)
             store.create_triggers(table, table_id, plan)
         return outcome
 

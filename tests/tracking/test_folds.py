@@ -171,10 +171,11 @@ def test_a_fold_that_grows_the_reduct_prunes_it(fresh):
     assert sorted(attributes(fresh, "unpruned", "current")) == ["a", "b", "twin"]
 
 
-def test_a_late_column_is_fitted_anew_as_it_fills(fresh):
+@pytest.mark.parametrize("default", ["NULL", "20"])
+def test_a_late_column_is_fitted_anew_as_it_fills(fresh, default):
     fresh.execute(f"CREATE TABLE t AS {PLAIN}")
     call(fresh, "track", key="id", decision="class")
-    fresh.execute("ALTER TABLE t ADD COLUMN temp DOUBLE")
+    fresh.execute(f"ALTER TABLE t ADD COLUMN temp DOUBLE DEFAULT {default}")
     for change in ("20 WHERE id = 0", "20.01 WHERE id = 1", "10 + (id - 2) * 20 / 37 WHERE id > 1"):
         fresh.execute(f"UPDATE t SET temp = {change}")
     fitted = stored_ledger(fresh).state.fit.attributes[-1]

@@ -217,9 +217,10 @@ def test_a_refresh_beside_an_open_write_has_nothing_to_do(path):
     with duckrough.connect(path) as con:
         con.execute("BEGIN; INSERT INTO t FROM t LIMIT 1; CALL rough_refresh('t'); COMMIT")
         assert size(con) == 301
-        con.execute("BEGIN; INSERT INTO t FROM t LIMIT 1")
-        assert "commit it before the CALL" in refusal(con, "rebuild")
-        con.rollback()
+        for command in ("rebuild", "untrack"):
+            con.execute("BEGIN; INSERT INTO t FROM t LIMIT 1")
+            assert "commit it before the CALL" in refusal(con, command)
+            con.rollback()
         check_current(con)
 
 
@@ -299,3 +300,20 @@ threading.Thread(target=write).start()
     subprocess.run([sys.executable, "-c", script, path], check=True)
     with duckrough.connect(path) as con:
         assert [row["objects"] for row in call(con, "history")] == [300, 12_300, 12_300]
+
+
+def test_a_table_stays_writable_without_the_schema_rough(path):
+    with duckrough.connect(path) as con:
+        con.execute("DROP SCHEMA rough CASCADE; INSERT INTO t FROM t LIMIT 1")
+        con.execute("CALL rough_track('t'); DELETE FROM t WHERE id = 5")
+        assert len(con.sql("FROM duckdb_triggers()").fetchall()) == 15
+        check_current(con)
+
+
+def test_a_table_with_a_row_trigger_is_pointed_to_deferred_mode(fresh):
+    create_sensors(fresh)
+    fresh.execute("CREATE TABLE audit (id BIGINT)")
+    fresh.execute(
+        "CREATE TRIGGER a AFTER INSERT ON t FOR EACH ROW INSERT INTO audit VALUES (new.id)"
+    )
+    assert "mode := 'deferred'" in refusal(fresh, "track")

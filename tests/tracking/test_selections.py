@@ -88,7 +88,7 @@ def test_a_write_that_no_trigger_saw_makes_it_stale(fresh):
 
 def test_an_empty_table_grows_into_an_answer_without_an_alert(fresh):
     fresh.execute(f"CREATE TABLE t AS {rows(0, 0)}")
-    call(fresh, "track", method="select")
+    assert "too few rows" in call(fresh, "track", method="select")[0]["note"]
     assert column(call(fresh, "current"), "step") == [0]
     fresh.execute(f"INSERT INTO t {rows(0, 5)}; INSERT INTO t {rows(5, 500)}")
     assert column(call(fresh, "history"), "action") == ["built", "folded", "rebuilt"]
@@ -155,10 +155,29 @@ def test_a_view_that_changes_or_goes_loses_no_history(fresh, method):
     fresh.execute("DROP VIEW t")
     assert "is gone" in call(fresh, "status")[0]["problem"]
     assert all(column(call(fresh, "current"), "stale"))
+    assert method == "select" or len(call(fresh, "objects")) == 300
     assert "no table or view" in refusal(fresh, "refresh")
     assert call(fresh, "history") == history
 
     fresh.execute("CREATE VIEW t AS SELECT * EXCLUDE (c) FROM kept")
     call(fresh, "refresh")
     assert call(fresh, "history")[:1] == history
+    assert not call(fresh, "status")[0]["stale"]
+
+
+def test_a_problem_is_shown_although_the_rows_could_not_be_followed(watched):
+    watched.execute(f"INSERT OR REPLACE INTO t {rows(10, 2)}; UPDATE t SET status = NULL")
+    (status,) = call(watched, "status")
+    assert status["stale"] and status["problem"]
+
+
+def test_a_command_reads_a_view_as_its_caller_does(fresh):
+    fresh.execute(f"""
+        CREATE TABLE feed AS
+        SELECT TIMESTAMPTZ '2026-01-01 00:00Z' + to_hours(id) AS seen, * FROM ({rows(0, 40)});
+        SET TimeZone = 'America/New_York';
+        SET VARIABLE "it's" = [5, 6, 39];
+        CREATE VIEW t AS FROM feed WHERE seen::DATE >= '2026-01-02' OR id IN getvariable('it''s')
+    """)
+    assert call(fresh, "track", mode="deferred")[0]["objects"] == 13
     assert not call(fresh, "status")[0]["stale"]

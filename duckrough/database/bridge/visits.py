@@ -12,7 +12,7 @@ from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.tracking.answer import HISTORY_COLUMNS
 from duckrough.tracking.log import cut_pages
 from duckrough.tracking.visit import Visit
-from duckrough.tracking.visits import new_token, open_visit, outcome_of, visits
+from duckrough.tracking.visits import new_token, open_visit, outcome_of, outcomes, visits
 
 _OPENED = pa.struct({"id": pa.int64(), "wants_log": pa.bool_(), "wants_batch": pa.bool_()})
 _HEAD = pa.struct({"generation": pa.int64(), "summary": pa.string(), "problem": pa.string()})
@@ -62,15 +62,17 @@ def _page(*arguments: pa.ChunkedArray) -> pa.Array:
 
 def _new_history(*arguments: pa.ChunkedArray) -> pa.Array:
     entries: list[list[dict[str, Any]]] = []
-    for outcome in map(outcome_of, arguments[0].to_pylist()):
-        entries.append([] if outcome.history is None else [outcome.history])
-        # Its pages are stored by now, and its entry must be stored only once.
-        outcome.pages, outcome.history = cut_pages(b""), None
+    for outcome in map(outcomes.find, arguments[0].to_pylist()):
+        entries.append([outcome.history] if outcome and outcome.history else [])
+        if outcome:  # Its pages are stored by now, and its entry must be stored only once.
+            outcome.pages, outcome.history = cut_pages(b""), None
     return pa.array(entries, _HISTORY)
 
 
 def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
-    return pa.array([outcome_of(token).head.to_row() for token in arguments[0].to_pylist()], _HEAD)
+    """There is no outcome if `DROP SCHEMA rough CASCADE` has taken the trigger that folds."""
+    found = map(outcomes.find, arguments[0].to_pylist())
+    return pa.array([outcome and outcome.head.to_row() for outcome in found], _HEAD)
 
 
 VISIT_UDFS = {

@@ -10,6 +10,7 @@ import pyarrow as pa
 from duckrough.database.bridge.links import CLOSED
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
+from duckrough.database.bridge.session import adopt_session
 from duckrough.database.functions.declaration import (
     COUNT,
     MEASURE_OPTIONS,
@@ -43,6 +44,8 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
 
     def run() -> None:
         try:
+            if "session" in request.fields:
+                adopt_session(cursor, request.value("session"))
             running.set_result(command(Tracker(cursor, name, possible)))
         except Exception as error:
             running.set_exception(error)

@@ -9,7 +9,7 @@ FROM (SELECT unnest(__rough_new_history(${token})) AS entry FROM ${store}.heads 
 UPDATE ${store}.heads
 SET token = ${token}, generation = head['generation'], summary = head['summary'], problem = head['problem']
 FROM (SELECT __rough_new_head(${token}) AS head FROM ${store}.heads WHERE table_id = ${table_id})
-WHERE table_id = ${table_id};
+WHERE table_id = ${table_id} AND head IS NOT NULL;
 
 -- A log that starts anew takes the fold's token as its generation.
 DELETE FROM ${store}.log

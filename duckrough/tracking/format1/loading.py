@@ -29,7 +29,7 @@ from duckrough.tracking.reduct.rows import (
     blank_rows,
     prefixed_keys,
 )
-from duckrough.tracking.reduct.state import State
+from duckrough.tracking.reduct.state import State, Youth
 
 COUNTS = ("neighbors", "same_class", "reduct_neighbors", "reduct_same_class")
 
@@ -95,14 +95,14 @@ def _words(saved: Mapping[str, Any]) -> list[str | None]:
     return list(map(words.get, range(saved["issued"])))
 
 
-def _young(state: State, rows: Rows) -> dict[str, int]:
+def _young(state: State, rows: Rows) -> dict[str, Youth]:
     """It is not stored how many values a range was fitted on, but all of those lie within it."""
     table = rows.table(state.fit)
     if state.fit.options.scale == "none" or table.size < FEWEST_TO_JUDGE:
         return {}
     within = np.count_nonzero((table.values >= 0) & (table.values <= 1), axis=1).tolist()
     return {
-        name: count
+        name: Youth(count)
         for name, count, is_categorical in zip(table.names, within, table.categorical, strict=True)
         if count < FEWEST_TO_JUDGE and not is_categorical
     }

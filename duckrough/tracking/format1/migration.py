@@ -52,7 +52,7 @@ def _migrate_table(
     table, table_id = location.table, entry.table_id
     head, plan = _copy_state(connection, store, table.catalog, entry)
     was_armed = len(store.triggers(entry)) == TRIGGER_COUNT
-    store.drop_triggers(table, entry)
+    store.drop_triggers(table)
     if location.kind == "table":
         plan = plan_columns(connection, table, entry.options, plan)
     store.set_plan(table_id, plan)

@@ -12,7 +12,7 @@ from duckrough.table.fit import Fit
 from duckrough.table.roles import Role
 from duckrough.table.vocabulary import Vocabulary
 from duckrough.tracking.answer import Answer
-from duckrough.tracking.reduct.state import Outsiders, State
+from duckrough.tracking.reduct.state import Outsiders, State, Youth
 
 _NUMERIC = ("offset", "decimal_mark", "low", "high", "date_format")
 
@@ -72,4 +72,5 @@ def state_of(
         options,
     )
     rest["outsiders"] = Outsiders(**rest["outsiders"])
+    rest["young"] = {name: Youth(*youth) for name, youth in rest.get("young", {}).items()}
     return State(fit=fit, answer=answer, **rest)

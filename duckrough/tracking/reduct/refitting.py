@@ -1,6 +1,6 @@
 """When a fit is outgrown: a young table, a young column, or a column that starts to matter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,7 +16,7 @@ from duckrough.table.source import Source
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.rows import VALUES
-from duckrough.tracking.reduct.state import Outsiders, State
+from duckrough.tracking.reduct.state import Outsiders, State, Youth
 
 MATURE = 10_000  # A range that was fitted on this many values stays.
 
@@ -34,30 +34,38 @@ def is_table_due(state: State, objects: int) -> bool:
 def young_due(ledger: Ledger, change: Change) -> list[str]:
     """The young attributes whose values have changed enough to fit them anew."""
     state, stored, due = ledger.state, ledger.rows.floats, []
-    for name, fitted in state.young.items():
+    for name, (fitted, default) in state.young.items():
         cell = VALUES + state.fit.names.index(name)
-        came, went = (
-            _values(change.added.floats[change.inserted, cell]),
-            _values(stored[change.deleted, cell]),
-        )
+        came = _values(change.added.floats[change.inserted, cell], default)
+        went = _values(stored[change.deleted, cell], default)
         if not np.array_equal(came, went):
-            now = len(_values(stored[ledger.is_present, cell])) + len(came) - len(went)
+            now = len(_values(stored[ledger.is_present, cell], default)) + len(came) - len(went)
             due += [name] * _is_due(fitted, now, state)
     return due
 
 
 def young_attributes(
-    table: DecisionTable, joined: Iterable[str], known: Mapping[str, int]
-) -> dict[str, int]:
+    table: DecisionTable, joined: Collection[str], known: Mapping[str, Youth]
+) -> dict[str, Youth]:
     """Those known to be young, those that have just been fitted alone, and any with few values."""
-    joined, young = set(joined), {}
-    for name, values in zip(table.names, table.values, strict=True):
-        count = table.size - int(np.count_nonzero(np.isnan(values)))
+    young = {}
+    for name, values, is_categorical in zip(
+        table.names, table.values, table.categorical, strict=True
+    ):
+        default = _default(values) if name in joined and not is_categorical else None
+        count = int(np.count_nonzero(_is_value(values, default)))
         if name in known and name not in joined:
             young[name] = known[name]
         elif count < (MATURE if name in joined else min(FEWEST_TO_JUDGE, table.size)):
-            young[name] = count
+            young[name] = Youth(count, default)
     return young
+
+
+def _default(numbers: Array) -> float | None:
+    """The value that most cells share, as those of a new column with a DEFAULT do."""
+    values, times = np.unique(_values(numbers), return_counts=True)
+    is_shared = len(times) and times.max() > max(times.sum() / 2, 1)
+    return float(values[times.argmax()]) if is_shared else None
 
 
 def outsiders_of(labelled: Labelled, roles: Mapping[str, Role], known: Outsiders) -> Outsiders:
@@ -118,8 +126,12 @@ def _brings_repeats(ledger: Ledger, change: Change, cell: int) -> bool:
     return bool(len(came) and np.isin(stored.floats[ledger.is_present, cell], came).any())
 
 
-def _values(numbers: Array) -> Array:
-    return np.sort(numbers[~np.isnan(numbers)])
+def _is_value(numbers: Array, default: float | None) -> Array:
+    return ~np.isnan(numbers) & (default is None or numbers != default)
+
+
+def _values(numbers: Array, default: float | None = None) -> Array:
+    return np.sort(numbers[_is_value(numbers, default)])
 
 
 def _cells(column: Column) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from duckrough.table.fit import Fit
 from duckrough.tracking.answer import Answer
@@ -16,14 +17,20 @@ class Outsiders:
     counters: Mapping[str, int] = field(default_factory=dict)  # With the offset of each.
 
 
+class Youth(NamedTuple):
+    """Of an attribute whose range is still to be fitted anew."""
+
+    values: int  # How many it was fitted on,
+    default: float | None = None  # not counting this one, which is scaled.
+
+
 @dataclass(frozen=True)
 class State:
     fit: Fit
     types: dict[str, str]  # Of every column.
     fitted_objects: int
     answer: Answer
-    # Attributes whose range is still to be fitted anew, with how many values it was fitted on.
-    young: Mapping[str, int] = field(default_factory=dict)
+    young: Mapping[str, Youth] = field(default_factory=dict)
     outsiders: Outsiders = field(default_factory=Outsiders)
     # Of a state from format 1, until its next fold:
     lacks_decimal_marks: bool = False
