@@ -17,7 +17,11 @@ MONOTONE = ["entropy", "correlation", "dependency", "fuzzy"]
 def check_reduct(con, case, **search):
     case.options |= search
     table = case.load(con)
-    rows = call(con, "reduct", **case.options)
+    # A small table's text may be so distinct that it would pass for an identifier.
+    words = [
+        name for name in table.names if name not in table.numeric and "bins" not in case.options
+    ]
+    rows = call(con, "reduct", categorical=words, **case.options)
     measure, chosen = search.get("measure", "entropy"), table.reduct(**search)
     assert column(rows, "attribute") == chosen
     scores = [float(table.score(measure, chosen[:length])) for length in range(len(chosen) + 1)]
