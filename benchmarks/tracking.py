@@ -1,24 +1,43 @@
-"""What an INSERT into a tracked table costs, beside finding the reduct afresh."""
+"""What a write to a tracked table costs. Parts: large, variants, selection, creep, first, paper."""
 
 import statistics
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
 import duckrough
+from benchmarks.against_release import release_folder
 from benchmarks.baselines.methods import ARNGCE
 from benchmarks.data import Prepared, available, load, synthetic
 from benchmarks.harness import (
     heading,
+    in_new_process,
     load_table,
+    median_time,
+    parquet_file,
     row,
     time_baseline,
-    time_product,
     timed,
     warm_connection,
 )
 
+COLUMNS = [f"x{index}" for index in range(16)]
+FEED_ROWS = 20_000
+# `{0}` is the number of the run. The feed's ids follow the table's.
+WRITES = {
+    "INSERT of one row": "INSERT INTO t FROM feed LIMIT 1 OFFSET 1 + {0}",
+    "upsert of one row": (
+        "INSERT OR REPLACE INTO t SELECT * REPLACE (-x0 AS x0) FROM feed LIMIT 1 OFFSET 1 + {0}"
+    ),
+    "UPDATE of one row": "UPDATE t SET x0 = x0 + 0.1 WHERE id = 1000 * {0}",
+    "DELETE of one row": "DELETE FROM t WHERE id = 1000 * {0} + 1",
+    "INSERT of 1,000 rows": "INSERT INTO t FROM feed LIMIT 1000 OFFSET 100 + 1000 * {0}",
+}
 PAPER_SETS = ["wdbc", "hill_valley_noise", "messidor", "biodeg", "yeast", "wall", "magic"]
 
 
@@ -50,82 +69,138 @@ def ten_parts(
     return seconds, names
 
 
-def large_table(connection: DuckDBPyConnection, title: str, delta: float) -> None:
-    table = synthetic(260_000, 18)
-    load_table(connection, table.slice(0, 250_000))
-    load_table(connection, table.slice(250_000), "feed")
-    fresh, chosen = time_product(connection, delta=delta)
-    heading(
-        f"250,000 x 18 {title}, delta {delta}, reduct of {len(chosen)}",
-        "statement",
-        "seconds",
-        "faster than afresh",
+def create_tables(path: str, rows: int, has_key: bool) -> str:
+    columns = f"id BIGINT {'PRIMARY KEY' * has_key}, {' DOUBLE, '.join(COLUMNS)} DOUBLE, class INT"
+    numbered = f"SELECT file_row_number, {', '.join(COLUMNS)}, class FROM '{path}'"
+    return (
+        f"CREATE TABLE t ({columns}); INSERT INTO t {numbered} LIMIT {rows};"
+        f"CREATE TABLE feed AS FROM t LIMIT 0; INSERT INTO feed {numbered} OFFSET {rows};"
+        "CHECKPOINT"
     )
-    row("rough_reduct", fresh, "")
-    row("rough_track", timed(lambda: duckrough.track(connection, "t", delta=delta))[0], "")
-    for size, start in ((1000, 0), (1, 9000)):
-        runs = [
-            (
-                insert(connection, f"FROM feed LIMIT {size} OFFSET {start + index * size}"),
-                latest(connection, "added"),
+
+
+@contextmanager
+def in_a_file(rows: int, has_key: bool = True) -> Iterator[DuckDBPyConnection]:
+    with (
+        parquet_file(synthetic(rows + FEED_ROWS, len(COLUMNS))) as path,
+        duckrough.connect(Path(path).with_suffix(".duckdb")) as connection,
+    ):
+        connection.execute(f"SET enable_progress_bar = false; {create_tables(path, rows, has_key)}")
+        yield connection
+
+
+def writes(rows: int, delta: float, has_key: bool = True, shown: bool = True) -> None:
+    with in_a_file(rows, has_key) as connection:
+
+        def run(statement: str) -> float:
+            return timed(lambda: connection.execute(statement).fetchall())[0]
+
+        def report(name: str, seconds: float) -> None:
+            if shown:
+                row(name, seconds, fresh / seconds)
+
+        fresh = run(f"FROM rough_reduct('t', delta := {delta})")
+        if shown:
+            title = f"{rows:,} x 16, delta {delta}, {'a' if has_key else 'no'} primary key"
+            heading(title, "statement", "seconds", "a fresh search takes this many times as long")
+        report("rough_reduct", fresh)
+        report("rough_track", run(f"CALL rough_track('t', delta := {delta}, key := 'id')"))
+        run("INSERT INTO t FROM feed LIMIT 1")
+        for name, statement in WRITES.items():
+            if has_key or "upsert" not in name:
+                runs = [
+                    (run(statement.format(at)), latest(connection, "added")) for at in range(15)
+                ]
+                report(name, statistics.median(taken for taken, added in runs if not added))
+        report("rough_current", median_time(lambda: run("FROM rough_current('t')"))[0])
+        for _ in range(3):
+            spare = sorted(set(COLUMNS) - set(latest(connection, "attributes")))
+            if spare:
+                # Old rows in the other class, which differ on one unused attribute alone.
+                new_id = "id + (SELECT max(id) + 1 FROM t) AS id"
+                changed = f"{new_id}, 1 - class AS class, {spare[0]} + 5 AS {spare[0]}"
+                seconds = run(f"INSERT INTO t SELECT * REPLACE ({changed}) FROM t LIMIT 1000")
+                added, removed = (len(latest(connection, name)) for name in ("added", "removed"))
+                report(f"INSERT of 1,000 that adds {added} and drops {removed}", seconds)
+        connection.execute("CREATE OR REPLACE TABLE t AS FROM t WHERE id <> 5")
+        report("rough_current, stale", median_time(lambda: run("FROM rough_current('t')"))[0])
+
+
+def large() -> None:
+    writes(20_000, 0.03)
+    writes(1_000_000, 0.03)
+
+
+def variants() -> None:
+    writes(1_000_000, 0.03, has_key=False)
+    writes(1_000_000, 0.15)
+
+
+def selection() -> None:
+    with in_a_file(1_000_000) as connection:
+        heading("A tracked selection, 1,000,000 x 16", "statement", "seconds")
+
+        def run(statement: str) -> float:
+            return timed(lambda: connection.execute(statement).fetchall())[0]
+
+        row("rough_select", median_time(lambda: run("FROM rough_select('t')"), 5)[0])
+        row("rough_track", run("CALL rough_track('t', method := 'select')"))
+        for name, statement in WRITES.items():
+            row(name, statistics.median(run(statement.format(at)) for at in range(15)))
+        row("rough_refresh", run("CALL rough_refresh('t')"))
+
+
+def creep() -> None:
+    """The table keeps its size, so only the history has a reason to grow."""
+    with in_a_file(20_000) as connection:
+        duckrough.track(connection, "t", delta=0.03, key="id")
+        heading(
+            "10,000 writes of one row, 20,000 x 16", "writes", "median, s", "mean, s", "file, MB"
+        )
+        for start in range(0, 10_000, 2000):
+            times = [
+                timed(lambda text=text: connection.execute(text).fetchall())[0]
+                for at in range(start // 2, start // 2 + 1000)
+                for text in (
+                    f"INSERT INTO t FROM feed LIMIT 1 OFFSET {at}",
+                    f"DELETE FROM t WHERE id = {at}",
+                )
+            ]
+            connection.execute("CHECKPOINT")
+            size = connection.sql(
+                "SELECT total_blocks * block_size / 1e6 FROM pragma_database_size()"
             )
-            for index in range(9)
-        ]
-        seconds = statistics.median(taken for taken, added in runs if not added)
-        row(f"INSERT of {size:,}, reduct kept", seconds, f"{fresh / seconds:.0f}x")
-    if spare := sorted(set(table.column_names[:-1]) - set(latest(connection, "attributes"))):
-        # Old rows in the other class, which differ on one unused attribute alone.
-        seconds = insert(
-            connection,
-            f"SELECT * REPLACE (1 - class AS class, {spare[0]} + 5 AS "
-            f"{spare[0]}) FROM t LIMIT 1000",
-        )
-        row(
-            f"INSERT of 1,000, adds {latest(connection, 'added')}",
-            seconds,
-            f"{fresh / seconds:.1f}x",
-        )
-    duckrough.untrack(connection, "t")
+            row(
+                f"{start + 2000:,}",
+                statistics.median(times),
+                statistics.mean(times),
+                size.fetchall()[0][0],
+            )
 
 
-def many_batches(connection: DuckDBPyConnection) -> None:
-    load_table(connection, synthetic(20_000, 18), "feed")
-    connection.execute("CREATE OR REPLACE TABLE t AS FROM feed LIMIT 10_000")
-    duckrough.track(connection, "t")
-    heading(
-        "1,000 batches of 10 rows, in a file",
-        "objects",
-        "stored objects",
-        "history rows",
-        "file, MB",
-        "median INSERT, s",
-    )
-    for start in range(10_000, 20_000, 2500):
-        times = [
-            insert(connection, f"FROM feed LIMIT 10 OFFSET {offset}")
-            for offset in range(start, start + 2500, 10)
-        ]
-        connection.execute("CHECKPOINT")
-        counts = [
-            connection.sql(f"SELECT count(*) FROM {name}").fetchall()[0][0]
-            for name in ("t", "rough.tracked_objects", "rough.tracked_history")
-        ]
-        ((size,),) = connection.sql(
-            "SELECT used_blocks * block_size / 1e6 FROM pragma_database_size()"
-        ).fetchall()
-        row(*counts, size, statistics.median(times))
+def first() -> None:
+    """Each version tracks a file of its own, and a new process then writes one row to it."""
+    heading("A process's first write, 1,000,000 x 16", "version", "first, s", "second, s")
+    with parquet_file(synthetic(1_000_000 + FEED_ROWS, len(COLUMNS))) as path:
+        for name, environment in (
+            ("e2bdc0d", {"PYTHONPATH": str(release_folder())}),
+            ("this one", {}),
+        ):
+            with tempfile.TemporaryDirectory() as folder:
+                use = f"ATTACH '{folder}/t.duckdb' AS plant; USE plant;"
+                one, two = (WRITES["INSERT of one row"].format(at) for at in range(2))
+                track = "CALL rough_track('t', delta := 0.03, key := 'id')"
+                setup = f"{use} {create_tables(path, 1_000_000, True)}; {track}"
+                in_new_process("DELETE FROM t WHERE id = 0", setup, environment)
+                runs = [
+                    in_new_process(one, use, environment),
+                    in_new_process(two, f"{use} DELETE FROM t WHERE id = 1", environment),
+                ]
+                row(name, *(run.get("error", run["seconds"]) for run in runs))
 
 
-def main() -> None:
+def paper() -> None:
     connection = warm_connection()
-    ten_parts(connection, Prepared.of(synthetic(3000, 9)))
-    large_table(connection, "in memory", 0.15)
-    large_table(connection, "in memory", 0.03)  # Here some attributes are left for it to grow by.
-    with tempfile.TemporaryDirectory() as folder:
-        with duckrough.connect(f"{folder}/large.duckdb") as on_disk:
-            large_table(on_disk, "in a file", 0.15)
-        with duckrough.connect(f"{folder}/small.duckdb") as on_disk:
-            many_batches(on_disk)
     heading(
         "Ten parts in turn, delta 0.2",
         "table",
@@ -154,4 +229,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (large, variants, selection, creep, first, paper)}
+    writes(60_000, 0.03, shown=False)  # Loads the kernels.
+    for part in sys.argv[1:] or parts:
+        parts[part]()
