@@ -4,6 +4,7 @@ The two run in processes of their own, in turns. The part `million` takes about 
 """
 
 import argparse
+import compileall
 import io
 import json
 import os
@@ -36,6 +37,7 @@ def release_folder() -> Path:
         archive = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
+        (folder / "sql").rename(folder / "duckrough" / "sql")  # As its wheel has it.
     return folder
 
 
@@ -144,6 +146,9 @@ def start() -> None:
         "release": ("duckrough", release_folder()),
         "now": ("duckrough", ROOT),
     }
+
+    for _, folder in cases.values():  # As an installation does.
+        compileall.compile_dir(folder / "duckrough", quiet=1)
 
     def connect(package: str, folder: Path) -> float:
         command = [sys.executable, "-c", f"import {package}; {package}.connect()"]

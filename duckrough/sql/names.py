@@ -3,19 +3,17 @@
 import re
 from typing import NamedTuple
 
-from sqlglot import exp
-
 from duckrough.errors import RoughError, shown
 
 _PART = r'"(?:[^"]|"")+"|[^."]+'
 
 
 def identifier(*parts: str) -> str:
-    return ".".join(exp.to_identifier(part, quoted=True).sql("duckdb") for part in parts)
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
 def literal(text: str) -> str:
-    return exp.Literal.string(text).sql("duckdb")
+    return "'" + text.replace("'", "''") + "'"
 
 
 def fold_case(name: str) -> str:

@@ -14,6 +14,7 @@ import pytest
 import duckrough
 from duckrough.database.bridge import jobs, progress
 from duckrough.runtime.workers import Workers
+from duckrough.tracking.visits import visits
 from tests.support import attributes, call, create_sensors
 
 
@@ -140,11 +141,11 @@ def test_a_thousand_calls_leak_nothing(con):
     assert set(jobs._jobs) <= pending
 
 
-def test_stored_objects_that_were_held_too_long_lose_no_write(fresh, monkeypatch):
+def test_a_write_whose_visit_was_forgotten_fails_cleanly(fresh, monkeypatch):
     create_sensors(fresh)
     duckrough.track(fresh, "t")
     with monkeypatch.context() as patch:
-        patch.setattr(jobs, "hold", lambda rows: 0)  # No job has this number.
+        patch.setattr(visits, "add", lambda visit: 0)  # No visit has this number.
         with pytest.raises(duckdb.InvalidInputException, match="run it again"):
             fresh.execute("INSERT INTO t FROM t LIMIT 9")
     fresh.execute("INSERT INTO t FROM t LIMIT 9")
