@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -93,6 +93,12 @@ class _Call:
         return self.task(*_substitute(self.arguments, restore), part, self.parts)
 
 
+def _from_zero(task: Task, shape: Sequence[int], *arguments: Any) -> Array:
+    sums = np.zeros(shape, np.int32)
+    task(sums, *arguments)
+    return sums
+
+
 class ClusterWorkers(Workers):
     """Sorting, tiling and the list of pairs stay in this process. Scans go to the cluster."""
 
@@ -108,6 +114,9 @@ class ClusterWorkers(Workers):
 
     def split(self, cost: float, units: int) -> int:
         return self._divide(cost, units, max(len(self._persist(self._threads)), 1), _PART_COST)
+
+    def tally(self, task: Task, shared: Sequence[Any], parts: int, shape: Sequence[int]) -> Array:
+        return self.total(partial(_from_zero, task, shape), shared, parts)
 
     def scan(
         self, task: Task, shared: Sequence[Any], parts: int, collect: Callable[[int, Any], None]

@@ -5,10 +5,14 @@ layer, and queries do overlap. Kernels that release the GIL have no such limit.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import reduce
 from typing import Any, Self, TypeAlias
+
+import numpy as np
 
 from duckrough.runtime.arrays import Array
 
@@ -79,6 +83,17 @@ class Workers:
 
         self.scan(task, shared, parts, add)
         return sums[0]
+
+    def tally(self, task: Task, shared: Sequence[Any], parts: int, shape: Sequence[int]) -> Array:
+        """`total` for large int32 arrays: task(sums, *shared, part, parts) adds to `sums`.
+
+        Each thread has one such array, since a new one for each part would cost more than the scan.
+        """
+        sums: dict[int, Array] = defaultdict(lambda: np.zeros(shape, np.int32))
+        self.scan(
+            lambda *rest: task(sums[threading.get_ident()], *rest), shared, parts, lambda *_: None
+        )
+        return reduce(np.add, sums.values())
 
     def _run_locally(
         self,

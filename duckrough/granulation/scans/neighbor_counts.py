@@ -78,16 +78,16 @@ def _scan(space: Space, attributes: Sequence[int], own: Tiles, others: Tiles | N
     probes = len(own.sizes) / 2 if others is None else len(others.sizes)
     cost = len(own.sizes) * probes * WIDTH * (6 + len(attributes))
     parts = space.workers.split(cost, -(-len(own.sizes) // BLOCK))
-    return space.workers.total(_count_part, (own, others, space.ruler(attributes)), parts)
+    shape = 2, max(len(own.sizes), len((others or own).sizes)), 2, WIDTH
+    return space.workers.tally(_count_part, (own, others, space.ruler(attributes)), parts, shape)
 
 
-def _count_part(own: Tiles, others: Tiles | None, ruler: Ruler, part: int, parts: int) -> Array:
-    probes = own if others is None else others
-    counts = np.zeros((2, max(len(own.sizes), len(probes.sizes)), 2, WIDTH), np.int32)
+def _count_part(
+    counts: Array, own: Tiles, others: Tiles | None, ruler: Ruler, part: int, parts: int
+) -> None:
     _count_neighbors(
-        own, probes, others is None, ruler, part, parts, Probes.allocate(), counts[0], counts[1]
+        own, others or own, others is None, ruler, part, parts, Probes.allocate(), *counts
     )
-    return counts
 
 
 @inlined
