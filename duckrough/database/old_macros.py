@@ -7,10 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from duckrough.database.bridge import jobs
+from duckrough.database.bridge.pools import Filling
 from duckrough.database.bridge.udf import Udf, row_udf
 from duckrough.database.readers import locate
 from duckrough.errors import RoughError
+from duckrough.runtime.parking import Parking
 from duckrough.sql.names import identifier
 from duckrough.tracking.catalog import not_tracked
 from duckrough.tracking.entry import FORMAT_VERSION
@@ -19,18 +20,27 @@ from duckrough.tracking.format1.reading import old_table
 _OUTDATED = "these macros were stored by an older duckrough; call duckrough.register on this cursor"
 _HELD = "held_"
 _LOCATION = ("error", "catalog", "key", "table", "tables", "objects", "history")
+_held: Parking[pa.Scalar] = Parking()
+
+
+def is_old_request(fields: dict[str, Any]) -> bool:
+    return "types" in fields
 
 
 def bring_up_to_date(fields: dict[str, Any]) -> None:
-    """Old triggers send their lists ahead of the request, and old macros describe their pool."""
+    """Old requests hold a source's rows as one list, which triggers send ahead."""
     for held in [field for field in fields if field.startswith(_HELD)]:
-        fields[held.removeprefix(_HELD)] = jobs.take_held(fields[held].as_py())
-    if isinstance(fields.get("pool"), pa.StructScalar):
-        fields["pool"] = pa.scalar(None)
+        fields[held.removeprefix(_HELD)] = _held.get(fields[held].as_py())
+        _held.drop(fields[held].as_py())
+    listed = fields.pop("rows")
+    names = listed.type.value_type["row"].type.names
+    filling = fields["pool"] = Filling(names, fields["types"].as_py(), None)
+    if listed.is_valid:
+        filling.pool.add(listed.values.field("row"), listed.values.field("position").to_numpy())
 
 
 def _hold(*arguments: pa.ChunkedArray) -> pa.Array:
-    return pa.array([jobs.hold(rows) for rows in arguments[0]], pa.int64())
+    return pa.array([_held.add(rows) for rows in arguments[0]], pa.int64())
 
 
 def _find_decision(survey: dict[str, Any]) -> dict[str, str]:

@@ -8,10 +8,11 @@ from duckrough.database.bridge.udf import value_udf
 from duckrough.database.functions.declaration import SECOND_SOURCES, Function
 from duckrough.sql.inputs import Inputs, source_inputs, struct
 from duckrough.sql.names import literal
-from duckrough.sql.row_types import column_types
+from duckrough.sql.row_types import columns_of
 from duckrough.sql.templates import read_sql
 from duckrough.table.files.reader import FILE_NAME, KEEL_NAME
 
+_COLUMNS = pa.struct(dict.fromkeys(("names", "types"), pa.list_(pa.string())))
 _POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed")
 
 
@@ -64,7 +65,7 @@ def _second_source_inputs(function: Function, option: str) -> Inputs:
 
 
 SOURCE_UDFS = {
-    "__rough_column_types": value_udf(column_types, pa.list_(pa.string()), has_effects=True),
+    "__rough_columns_of": value_udf(columns_of, _COLUMNS, has_effects=True),
     **POOL_UDFS,
     **FILE_UDFS,
 }

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from duckrough.database.bridge import jobs
 from duckrough.database.bridge.links import Link, link_of
+from duckrough.database.bridge.pools import take_pools
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import error_line, outcome_type, to_outcomes, to_rows
 from duckrough.database.bridge.udf import Udf
 from duckrough.database.bridge.visits import VISIT_UDFS
 from duckrough.database.functions import FUNCTIONS
 from duckrough.database.functions.declaration import Function
-from duckrough.database.old_macros import OLD_UDFS, bring_up_to_date
+from duckrough.database.old_macros import OLD_UDFS, bring_up_to_date, is_old_request
 from duckrough.database.readers import READER_UDFS
 from duckrough.database.sources import SOURCE_UDFS
 from duckrough.errors import RoughError
@@ -37,7 +38,7 @@ def _workers(link: Link, threads: int, checkpoint: Checkpoint) -> Workers:
 
 
 def _answer(
-    function: Function, fields: Mapping[str, pa.Scalar], link: Link, workers: Workers
+    function: Function, fields: Mapping[str, Any], link: Link, workers: Workers
 ) -> pa.StructArray | Exception:
     try:
         options = parse_options(
@@ -49,23 +50,11 @@ def _answer(
         return RoughError(error_line(error))
 
 
-def _take_visits(requests: list[dict[str, Any]]) -> None:
-    """From here on the job holds them."""
-    numbers = [fields["visit"].as_py() for fields in requests if "visit" in fields]
-    for fields, number in zip(requests, numbers, strict=False):
-        fields["visit"] = visits.get(number)
-    for number in numbers:
-        visits.drop(number)
-
-
 def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     """A lateral join sends several requests at once. One job answers them in turn."""
     name, token, threads = (argument[0].as_py() for argument in arguments[:3])
     function, link = FUNCTIONS[name], link_of(token)
     requests = [dict(fields) for fields in arguments[3]]
-    _take_visits(requests)
-    for fields in requests:
-        bring_up_to_date(fields)
 
     def work(checkpoint: Checkpoint) -> list[Any]:
         with _workers(link, threads, checkpoint) as workers:
@@ -73,7 +62,15 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
 
     # A command only waits for its fold, which shows the progress.
     label = None if function.reads == "name" else function.sql_name
-    number = jobs.submit(jobs.Job(work, label, is_main_query=token > 0), len(requests))
+    job = jobs.Job(work, label, is_main_query=token > 0)
+    for fields in requests:
+        if is_old_request(fields):
+            bring_up_to_date(fields)
+        else:
+            take_pools(fields, job)
+        if "visit" in fields:
+            fields["visit"] = visits.get_while(fields["visit"].as_py(), job)
+    number = jobs.submit(job, len(requests))
     done = jobs.poll(number)
     return pa.array(
         [{"id": number, "slot": slot, "done": done} for slot in range(len(requests))], _TICKET

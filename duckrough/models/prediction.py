@@ -39,10 +39,6 @@ def refuse_absent_columns(names: list[str], new: Source) -> None:
         )
 
 
-def column_types(source: Source) -> dict[str, str]:
-    return {column.name: column.sql_type for column in source.columns}
-
-
 def refuse_unlike_columns(fit: Fit, types: dict[str, str], new: Source) -> None:
     """Refuse a column whose type, unlike the fitted one in `types`, makes its values strange."""
     for attribute in fit.attributes:

@@ -7,6 +7,7 @@ for in a long time are dropped.
 import itertools
 import threading
 import time
+import weakref
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
@@ -53,6 +54,11 @@ class Parking(Generic[Value]):
             value = self._values[number][0]
             self.put(number, value)
         return value
+
+    def get_while(self, number: int, user: object) -> Value:
+        """It is dropped with its user. Until then a lateral join may ask for it again."""
+        weakref.finalize(user, self.drop, number)
+        return self.get(number)
 
     def find(self, number: int) -> Value | None:
         with self._lock:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import sql_value
 from duckrough.errors import RoughError
-from duckrough.models.prediction import column_types, learn_neighbors, refuse_unlike_columns
+from duckrough.models.prediction import learn_neighbors, refuse_unlike_columns
 from duckrough.models.rules.learning import RuleLearner
 from duckrough.options import Options, parse_options
 from duckrough.runtime.arrays import Array
@@ -37,7 +37,7 @@ class _Model(BaseEstimator):  # type: ignore[misc]
         source = Source([*columns, self._target(y, len(columns[0]))])
         options = self._options([column.name for column in columns])
         encoded = decision_table(source, options)
-        self._fit, self._types = encoded.fit, column_types(source)
+        self._fit, self._types = encoded.fit, source.types
         self._learn(source, encoded, options)
         return self
 

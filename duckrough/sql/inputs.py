@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 
@@ -76,25 +77,30 @@ def source_inputs(
     pool_options: Mapping[str, str] | None = None,
 ) -> Inputs:
     """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
-    is_too_wide = f"len(__rough_types) > {MAX_COLUMNS} AND {attributes} IS NULL"
-    refusal = f"error(format({literal(TOO_WIDE)}, len(__rough_types)))"
-    width_check = f"if({is_too_wide}, {refusal}, true)"
-    fields = {name: f"__rough_{name}" for name in ("size", "types", "pool", "rows")}
-    whole = read_sql(
+    width = "len(__rough_columns['types'])"
+    refusal = f"error(format({literal(TOO_WIDE)}, {width}))"
+    limit = f"coalesce(try_cast({max_objects} AS DOUBLE), {OPTIONS['max_objects'].default})"
+    stream = partial(
+        read_sql,
         "source",
         source=source,
-        max_objects=max_objects,
-        default_max_objects=str(OPTIONS["max_objects"].default),
-        is_too_wide=is_too_wide,
-        width_check=width_check,
+        width_check=f"if({width} > {MAX_COLUMNS} AND {attributes} IS NULL, {refusal}, true)",
     )
-    if pooled_when is None:
-        return Inputs(fields, ["__rough_whole", "__rough_shape"], whole)
+    whole = stream(
+        name="__rough_whole",
+        is_counted="true",
+        options="NULL::BOOLEAN",
+        is_within_limit=f"(SELECT __rough_size <= {limit} FROM __rough_whole_opened)",
+    )
     options = struct({"attributes": attributes, **(pool_options or {})})
-    pool = read_sql("pool", source=source, width_check=width_check, options=options)
+    pool = stream(
+        name="__rough_pooled", is_counted="false", options=options, is_within_limit="true"
+    )
+    # Python ignores `filled`, which makes the request wait for the scan.
+    fields = {name: f"__rough_{name}" for name in ("size", "pool", "filled")}
+    if pooled_when is None:
+        return Inputs(fields, ["__rough_whole"], whole)
     if pooled_when == "true":
         return Inputs(fields, ["__rough_pooled"], pool)
-    either = f"query_table(if({pooled_when}, '__rough_pooled', '__rough_exact')) AS __rough_read"
-    return Inputs(
-        fields, [either], f"{whole}{pool}__rough_exact AS (FROM __rough_whole, __rough_shape),"
-    )
+    either = f"query_table(if({pooled_when}, '__rough_pooled', '__rough_whole')) AS __rough_read"
+    return Inputs(fields, [either], whole + pool)

@@ -1,26 +1,30 @@
--- A source as one row: its size, its column types and a list of its rows.
-__rough_shape AS MATERIALIZED (
+-- One scan streams a source's rows to Python, which keeps all of them or a bounded pool.
+${name}_outline AS MATERIALIZED (
     FROM (
         SELECT
             count(*) AS __rough_size,
-            [UNPACK(typeof(any_value(COLUMNS(*))))] AS __rough_types
-        FROM query_table(${source})
+            __rough_columns_of(typeof(any_value(__rough_row))) AS __rough_columns
+        FROM query_table(${source}) AS __rough_row
+        WHERE ${is_counted}
     )
     -- Even to pass on no rows of so many columns, DuckDB would reserve gigabytes.
     WHERE ${width_check}
 ),
--- A source past the limits gives no rows, and Python then refuses it by its size alone.
-__rough_whole AS (
-    SELECT
-        list({'position': __rough_position, 'row': __rough_row}) AS __rough_rows,
-        NULL AS __rough_pool
-    FROM (
-        SELECT row_number() OVER () AS __rough_position, __rough_row
-        FROM query_table(${source}) AS __rough_row
-        WHERE (
-            SELECT __rough_size <= coalesce(try_cast(${max_objects} AS DOUBLE), ${default_max_objects})
-                AND NOT (${is_too_wide})
-            FROM __rough_shape
+${name}_opened AS MATERIALIZED (
+    SELECT __rough_size, __rough_open_pool(__rough_columns, ${options}) AS __rough_pool
+    FROM ${name}_outline
+),
+${name} AS (
+    FROM ${name}_opened, (
+        -- The UDF gives NULL, or the message that ends the scan.
+        SELECT count(error(__rough_fill_pool(
+            (SELECT __rough_pool FROM ${name}_opened), __rough_position, __rough_row
+        ))::VARCHAR) AS __rough_filled
+        FROM (
+            SELECT row_number() OVER () AS __rough_position, __rough_row
+            FROM query_table(${source}) AS __rough_row
+            -- A source past the limit gives no rows, and Python then refuses it by its size alone.
+            WHERE ${is_within_limit}
         )
     )
 ),

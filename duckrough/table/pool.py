@@ -4,6 +4,7 @@ Each row has a lot, which follows from its position and the seed. The pool is th
 lowest lots, overall and in each class. So it does not depend on how the rows were batched.
 """
 
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -120,9 +121,10 @@ class _Draw:
 
 
 class Pool:
-    def __init__(self, types: Sequence[str], options: Options) -> None:
-        self._types, self._options = types, options
-        self._capacity = capacity(len(types), options.sample)
+    def __init__(self, types: Sequence[str], options: Options | None) -> None:
+        """Without options it keeps all rows."""
+        self._types, self._options = types, options or Options()
+        self._capacity = sys.maxsize if options is None else capacity(len(types), options.sample)
         self.size = 0
         self._waiting: list[tuple[pa.StructArray, Array]] = []
         self._waiting_rows = 0
@@ -160,8 +162,6 @@ class Pool:
 
     def _take_waiting(self) -> tuple[pa.StructArray, Array]:
         waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
-        if not waiting:
-            return pa.array([], pa.struct([("", pa.null())] * len(self._types))), np.empty(0)
         parts, places = zip(*waiting, strict=True)
         cells = plain_array(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
         positions = np.concatenate(places)

@@ -47,6 +47,10 @@ class Source:
     def size(self) -> int:
         return len(self.columns[0])
 
+    @property
+    def types(self) -> dict[str, str]:
+        return {column.name: column.sql_type for column in self.columns}
+
     @lazy_property
     def _by_name(self) -> dict[str, Column]:
         # SQL ignores the case of ASCII letters only, so an exact match comes first.

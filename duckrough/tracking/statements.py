@@ -60,12 +60,7 @@ class Statements:
     def _visit(
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
     ) -> Inputs:
-        opened, checked = "FROM __rough_opened", "FROM __rough_checked"
-        feeds = (
-            self._feed(part, rows, f"visit['id'] {opened}", f"visit['wants_batch'] {opened}")
-            for part, rows in batch.items()
-        )
-        table = self._feed("table", self._rows, f"id {checked}", f"wants_table {checked}")
+        opened = "SELECT visit['id'] AS id FROM __rough_opened WHERE visit['wants_batch']"
         definitions = read_sql(
             "tracking/visit",
             purpose=purpose,
@@ -73,22 +68,25 @@ class Statements:
             entries=self._full_name(*ENTRIES),
             hashing=f"'{zlib.crc32(self.plan.to_json().encode()):x}'",
             facts=facts or _NO_FACTS,
-            batch="".join(f", {feed}" for feed in feeds),
-            table=table if facts else "wants_table",
+            batch="".join(f", {self._feed(part, rows, opened)}" for part, rows in batch.items()),
+            counts=", ".join(f"fed_{part}" for part in ("log", *batch)),
             **self.slots,
         )
-        return Inputs({"visit": "__rough_visit", "fed": "fed"}, ["__rough_visited"], definitions)
+        if facts is None:
+            return Inputs({"visit": "id", "fed": "wants_table"}, ["__rough_checked"], definitions)
+        table = self._feed("table", self._rows, "SELECT id FROM __rough_checked WHERE wants_table")
+        return Inputs({"visit": "id", "fed": "fed_table"}, ["__rough_checked", table], definitions)
 
-    def _feed(self, part: str, rows: str, visit: str, is_wanted: str) -> str:
+    def _feed(self, part: str, rows: str, wanted: str) -> str:
         more = f", struct_pack(UNPACK({_columns(self._is_read)})) AS cells"
         if self.plan.primary_key:
             more += f", hash(UNPACK({_columns(_among(self.plan.primary_key))})) AS by_key"
         return read_sql(
             "tracking/feed",
             part=part,
-            visit=f"SELECT {visit}",
             identity="by_key" if self.plan.primary_key else "digest",
-            hashed=self._hashed(f"{rows} WHERE (SELECT {is_wanted})", more),
+            hashed=self._hashed(rows, more),
+            wanted=wanted,
         )
 
     def _hashed(self, rows: str, more: str = "") -> str:

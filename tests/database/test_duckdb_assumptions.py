@@ -50,7 +50,7 @@ def test_a_udf_can_write_a_query_with_a_cursor_and_is_asked_once(db):
 def test_an_unordered_row_number_counts_in_the_order_of_the_source(
     db, tmp_path, source, keeps_order
 ):
-    """source.sql, pool.sql and files/lines.sql. SQL has no other way to ask for that order."""
+    """source.sql and files/lines.sql. SQL has no other way to ask for that order."""
     db.execute("CREATE TABLE t AS SELECT range + 1 AS place FROM range(400_000)")
     if source != "t":
         source = str(tmp_path / source)
@@ -81,7 +81,7 @@ def test_a_branch_that_is_not_taken_raises_no_error(db):
 
 
 def test_an_error_of_null_is_null(db):
-    """pool.sql ends its scan only if the UDF gives a message."""
+    """source.sql ends its scan only if the UDF gives a message."""
     query = "SELECT count(error(if(range = {}, 'stop', NULL))::VARCHAR) FROM range(9)"
     assert db.sql(query.format(9)).fetchall() == [(0,)]
     with pytest.raises(duckdb.InvalidInputException, match="stop"):
@@ -95,7 +95,7 @@ def test_an_error_in_a_filter_is_raised_though_no_column_is_read(db):
 
 
 def test_a_row_reaches_a_udf_with_its_names_in_their_case_and_order(db):
-    """source.sql and pool.sql send a table's alias as the row."""
+    """source.sql sends a table's alias as the row."""
     db.create_function(
         "names", lambda rows: pa.array([",".join(rows.type.names)]), None, "VARCHAR", type="arrow"
     )

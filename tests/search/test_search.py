@@ -18,9 +18,7 @@ def check_reduct(con, case, **search):
     case.options |= search
     table = case.load(con)
     # A small table's text may be so distinct that it would pass for an identifier.
-    words = [
-        name for name in table.names if name not in table.numeric and "bins" not in case.options
-    ]
+    words = [name for name, cells in case.columns.items() if str in map(type, cells)]
     rows = call(con, "reduct", categorical=words, **case.options)
     measure, chosen = search.get("measure", "entropy"), table.reduct(**search)
     assert column(rows, "attribute") == chosen

@@ -8,7 +8,7 @@ import pytest
 
 from duckrough.database.bridge import pools
 from duckrough.options import parse_options
-from duckrough.sql.row_types import column_types
+from duckrough.sql.row_types import columns_of
 from duckrough.table import pool
 from tests.support import attributes, call, create_sensors, refusal
 
@@ -98,6 +98,13 @@ def test_a_lateral_join_gives_each_call_its_pool_and_leaves_none(con, option):
     assert not pools._fillings._values
 
 
+def test_a_lateral_join_may_ask_for_the_same_rows_in_several_vectors(con):
+    create_sensors(con, rows=20)
+    lateral = """SELECT count(*) FROM range(2100),
+        rough_score('t', measure := 'entropy', delta := range / 1e4)"""
+    assert con.sql(lateral).fetchall() == [(2100,)]
+
+
 def test_ranges_of_decimals_and_times_are_those_of_all_rows(con):
     con.execute(
         """CREATE TABLE t AS SELECT (range % 2 + (range = 7)::INTEGER * 99)::DECIMAL(9, 2) AS x,
@@ -117,4 +124,4 @@ def test_column_types_are_those_that_sql_gives_one_by_one(con):
     row_type, types = con.sql(
         "SELECT typeof(row_of_t), [UNPACK(typeof(COLUMNS(*)))] FROM t AS row_of_t"
     ).fetchall()[0]
-    assert column_types(row_type) == types
+    assert columns_of(row_type) == {"names": con.sql("FROM t").columns, "types": types}

@@ -136,14 +136,3 @@ def take_outcome(number: int, slot: int) -> Any:
     if job.unread <= 0:
         _jobs.pop(number, None)
     return job.outcomes if isinstance(job.outcomes, RoughError) else job.outcomes[slot]
-
-
-def hold(value: Any) -> int:
-    """Keep a value for a later step of its query. It is forgotten as a stopped job would be."""
-    return submit(Job(lambda _: [value], None), readers=1)
-
-
-def take_held(number: int) -> Any:
-    while not poll(number):
-        pass
-    return take_outcome(number, 0)

@@ -1,7 +1,6 @@
 """The pools that running queries fill, and the UDFs through which they do."""
 
 import threading
-import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,34 +20,47 @@ from duckrough.table.source import Source
 
 
 @dataclass
-class _Filling:
+class Filling:
+    names: list[str]
     types: list[str]
-    options: dict[str, Any]
+    options: dict[str, Any] | None  # None if all rows are to be kept.
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     @lazy_property
     def pool(self) -> Pool:
+        if self.options is None:
+            return Pool(self.types, None)
         given = dict(self.options)
         outputs = given.pop("outputs")
         return Pool(self.types, with_outputs(parse_options(given), outputs))
 
-    @lazy_property
     def source(self) -> Source:
-        return self.pool.source()
+        with self.lock:  # A lateral join may give it to several jobs.
+            return self._source
+
+    @lazy_property
+    def _source(self) -> Source:
+        if self.pool.size:
+            return self.pool.source()
+        no_rows = pa.StructArray.from_arrays([pa.nulls(0)] * len(self.names), self.names)
+        return Source.of(no_rows, self.types)
 
 
-_fillings: Parking[_Filling] = Parking()
+_fillings: Parking[Filling] = Parking()
 
 
-def pooled_source(number: int, job: object) -> Source:
-    """The pool is kept as long as `job` lives, since a lateral join may ask for it again."""
-    filling = _fillings.get(number)
-    weakref.finalize(job, _fillings.drop, number)
-    return filling.source
+def take_pools(fields: dict[str, Any], job: object) -> None:
+    """Put each pool in the place of its number. A second source has one of its own."""
+    for name, value in fields.items():
+        if name == "pool":
+            fields[name] = _fillings.get_while(value.as_py(), job)
+        elif isinstance(value, pa.StructScalar) and "pool" in value.type.names:
+            fields[name] = dict(value)
+            take_pools(fields[name], job)
 
 
-def _open(types: list[str], options: dict[str, Any]) -> int:
-    return _fillings.add(_Filling(types, options))
+def _open(columns: dict[str, list[str]], options: dict[str, Any] | None) -> int:
+    return _fillings.add(Filling(columns["names"], columns["types"], options))
 
 
 def _add(number: int, cells: pa.StructArray, positions: Array) -> None:

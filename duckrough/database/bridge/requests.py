@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from duckrough.database.bridge.links import Link
-from duckrough.database.bridge.pools import pooled_source
+from duckrough.database.bridge.pools import Filling
 from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
@@ -25,7 +24,7 @@ from duckrough.table.source import Source
 
 @dataclass(frozen=True)
 class Request:
-    fields: Mapping[str, pa.Scalar]
+    fields: Mapping[str, Any]  # Arrow scalars, and the pools and visits that they named.
     options: Options
     workers: Workers
     link: Link
@@ -40,8 +39,6 @@ class Request:
     def rows(self, name: str) -> pa.StructArray:
         """A field that is a list of structs. DuckDB's `list` of no rows is NULL."""
         field = self.fields[name]
-        if isinstance(field, RoughError):  # It was held, but for too long.
-            raise field
         return plain_array(field.values if field.is_valid else pa.nulls(0, field.type.value_type))
 
     @lazy_property
@@ -59,16 +56,12 @@ class Request:
         return replace(self, fields={**self.fields, **dict(self.fields[option])})
 
     def read_source(self, max_objects: int, way_out: str = "") -> Source:
-        types, size, pool = self.value("types"), self.value("size"), self.value("pool")
-        named = self.options.attributes
-        width = len(types) if named is None else min(len(set(named)) + 1, len(types))
+        pool: Filling = self.fields["pool"]
+        named, size = self.options.attributes, self.value("size")
+        width = len(pool.types) if named is None else min(len(set(named)) + 1, len(pool.types))
         if width > MAX_COLUMNS:
             raise RoughError(TOO_WIDE.format(width))
-        if pool is not None:
-            source = pooled_source(pool, self.workers)
-        elif size <= max_objects:
-            source = Source.of(self._rows_in_order(), types)
-        else:
+        if size > max_objects:
             way_out = (
                 way_out
                 or "use sample := in rough_reduct or a view on fewer rows, or raise max_objects :="
@@ -76,13 +69,7 @@ class Request:
             raise RoughError(
                 f"the source has {size:,} rows, and the limit is {max_objects:,}; {way_out}"
             )
+        source = pool.source()
         if "source" in self.fields and re.fullmatch(FILE_NAME, str(self.value("source"))):
             refuse_repeated_header(source)
         return source
-
-    def _rows_in_order(self) -> pa.StructArray:
-        rows = self.rows("rows")
-        positions = rows.field("position").to_numpy()
-        if (positions[1:] < positions[:-1]).any():
-            rows = rows.take(np.argsort(positions))
-        return rows.field("row")

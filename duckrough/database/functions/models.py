@@ -17,7 +17,6 @@ from duckrough.database.functions.declaration import (
     unset,
 )
 from duckrough.models.prediction import (
-    column_types,
     learn_neighbors,
     refuse_absent_columns,
     refuse_balanced_number,
@@ -90,7 +89,7 @@ def predict(request: Request) -> Columns:
         way_out = "predict the rows of new := in parts, or raise max_objects :="
         new = second.read_source(options.max_objects, way_out)
         refuse_absent_columns([*fit.names, *filter(None, [options.key])], new)
-        refuse_unlike_columns(fit, column_types(source), new)
+        refuse_unlike_columns(fit, source.types, new)
         rows, table = np.arange(new.size), fit.encode_rows(new)
     if options.key is None:
         keys, names = None, pa.array(source_positions(source)[encoded.rows]).cast(TEXT)

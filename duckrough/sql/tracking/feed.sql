@@ -1,7 +1,7 @@
--- Streams rows to a visit.
+-- Streams rows to a visit, if `wanted` has a row.
 (
-    SELECT count(__rough_feed((${visit}), '${part}', {
+    SELECT count(__rough_feed(id, '${part}', {
         'position': position, 'digest': digest, 'identity': ${identity}, 'row': cells
-    }))
-    FROM (SELECT *, row_number() OVER () AS position FROM ${hashed})
+    })) AS fed_${part}
+    FROM (SELECT *, row_number() OVER () AS position FROM ${hashed}, (${wanted}))
 )

@@ -1,11 +1,8 @@
--- A scan under `WHERE (SELECT ...)` is skipped when that is false, so Python gets only what it
--- asks for. Each step takes the count of the one before, which makes it wait for that.
-__rough_head AS MATERIALIZED (
-    SELECT any_value(heads) AS head FROM ${store}.heads WHERE table_id = ${table_id}
-),
+-- A join with no rows ends its scan at once, so Python gets only what it asks for.
+-- Each step takes the count of the one before, which makes it wait for that.
 __rough_opened AS MATERIALIZED (
-    SELECT __rough_open('${purpose}', {
-        'entry': (SELECT any_value(entry) FROM query_table(${entries}) AS entry WHERE table_id = ${table_id}),
+    SELECT head['generation'] AS generation, __rough_open('${purpose}', {
+        'entry': entry,
         'head': head,
         'token': ${token},
         'hashing': version() || ${hashing},
@@ -14,22 +11,16 @@ __rough_opened AS MATERIALIZED (
         'size': size,
         'fingerprint': fingerprint
     }) AS visit
-    FROM __rough_head, (${facts})
+    FROM
+        (SELECT any_value(heads) AS head FROM ${store}.heads WHERE table_id = ${table_id}),
+        (SELECT any_value(one) AS entry FROM query_table(${entries}) AS one WHERE table_id = ${table_id}),
+        (${facts})
 ),
 __rough_checked AS MATERIALIZED (
-    SELECT visit['id'] AS id, __rough_wants_table(
-        visit['id'],
-        current_setting('threads'),
-        (
-            SELECT count(__rough_feed(
-                (SELECT visit['id'] FROM __rough_opened), 'log', {'page': page, 'data': data}
-            ))
-            FROM ${store}.log
-            WHERE (SELECT visit['wants_log'] FROM __rough_opened)
-                AND table_id = ${table_id}
-                AND generation = (SELECT head['generation'] FROM __rough_head)
-        ) ${batch}
-    ) AS wants_table
-    FROM __rough_opened
+    SELECT visit['id'] AS id, __rough_wants_table(id, current_setting('threads'), ${counts}) AS wants_table
+    FROM __rough_opened, (
+        SELECT count(__rough_feed(visit['id'], 'log', {'page': page, 'data': data})) AS fed_log
+        FROM ${store}.log JOIN __rough_opened USING (generation)
+        WHERE visit['wants_log'] AND table_id = ${table_id}
+    ) ${batch}
 ),
-__rough_visited AS MATERIALIZED (SELECT id AS __rough_visit, ${table} AS fed FROM __rough_checked),

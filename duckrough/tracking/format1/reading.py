@@ -9,7 +9,6 @@ from duckrough.tracking.delivery import Delivery, Facts
 from duckrough.tracking.entry import Entry
 from duckrough.tracking.freshness import Read
 from duckrough.tracking.head import Head, Summary
-from duckrough.tracking.reduct.comparison import column_types
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.visit import refuse_large_table
 
@@ -37,7 +36,7 @@ class OldRead(Read):
         size: int,
         source: Callable[[], Source],
     ) -> None:
-        types = column_types(source()) if size <= entry.options.max_objects else ledger.state.types
+        types = source().types if size <= entry.options.max_objects else ledger.state.types
         head = Head(Summary(ledger.state.answer), problem)
         super().__init__(entry, head, Facts(types, size), "status")
         self.ledger, self._source = ledger, source

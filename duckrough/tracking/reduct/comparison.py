@@ -27,7 +27,7 @@ class Comparison:
         decision = self.state.fit.decision
         options = replace(self.state.fit.options, decision=decision.name)
         self.labelled = Labelled(table.source, options, decision)
-        self.types = column_types(table.source)
+        self.types = table.source.types
 
     @lazy_property
     def fit_applies(self) -> bool:
@@ -130,10 +130,6 @@ class Comparison:
         if agreement["."] == agreement[","]:
             return attribute
         return replace(attribute, decimal_mark=max(agreement, key=agreement.__getitem__))
-
-
-def column_types(source: Source) -> dict[str, str]:
-    return {column.name: column.sql_type for column in source.columns}
 
 
 def fit_applies(fit: Fit, fitted: dict[str, str], now: dict[str, str]) -> bool:

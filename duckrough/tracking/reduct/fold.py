@@ -21,7 +21,7 @@ from duckrough.table.fitting import Labelled
 from duckrough.tracking.answer import Answer, history_entry
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change
-from duckrough.tracking.reduct.comparison import Comparison, column_types
+from duckrough.tracking.reduct.comparison import Comparison
 from duckrough.tracking.reduct.increments import revision_of, stored_counts
 from duckrough.tracking.reduct.judging import Merits, attributes_to_keep, refuse_continuous
 from duckrough.tracking.reduct.ledger import Ledger, Revision, Totals
@@ -53,7 +53,7 @@ class Fold:
         encoded = labelled.fit()
         state = State(
             encoded.fit,
-            column_types(table.source),
+            table.source.types,
             encoded.table.size,
             Answer(),
             young_attributes(encoded.table, (), {}),
