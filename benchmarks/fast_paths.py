@@ -41,7 +41,6 @@ SWITCHES: dict[str, tuple[object, str, Callable[..., Any]]] = {
         "single_conflicts",
         lambda space, attribute: scan_on(space, [attribute]).count().total,
     ),
-    "growing looks": (plan, "look_shares", lambda *sizes: [1.0]),
     "a second sample": (plan, "_redraw_rate", lambda *known: 0.0),
     "the contenders' own grid": (plan, "is_worth_own_grid", lambda *sizes: False),
     "near misses for pruning": (plan, "are_few", lambda conflicts: False),

@@ -45,13 +45,6 @@ def sizes() -> None:
     )
 
 
-def million() -> None:
-    heading("1,000,000 x 30", "statement", "seconds", "peak MB", "result")
-    table = load("1000000x30")
-    report("rough_select", measure_alone(table, statement("select")))
-    report("rough_reduct, exact, unpruned", measure_alone(table, statement(prune=False)))
-
-
 def threads() -> None:
     connection = warm_connection()
     load_table(connection, load("100000x18"))
@@ -144,13 +137,7 @@ def cluster() -> None:
             row(name, times[0][0], times[1][0], sum(sent) / 1e6)
 
 
-def selection() -> None:
-    heading("rough_select", "table", "seconds", "peak MB", "result")
-    for name in available(["magic", "shuttle", "spambase", "200x1000", "200x10000"]):
-        report(name, measure_alone(load(name), statement("select")))
-
-
-PARTS = (start_up, threads, sizes, selection, limits, cluster, fifty_million, million)
+PARTS = (start_up, threads, sizes, limits, cluster, fifty_million)
 
 if __name__ == "__main__":
     for part in PARTS:

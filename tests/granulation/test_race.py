@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,7 +22,12 @@ from tests.granulation.spaces import brute_force, conflict_matrix, numeric_space
 @pytest.fixture
 def ran(monkeypatch):
     """Counts the ways that a search took."""
-    seen, count, look, narrowed = Counter(), TileScan.count, race.Race._look, ConflictList.narrowed
+    seen, count, look, narrowed = (
+        Counter(),
+        TileScan.count,
+        race.Race.on_sample,
+        ConflictList.narrowed,
+    )
 
     def counting(scan, *arguments, rate=0.0):
         found = count(scan, *arguments, rate=rate)
@@ -40,7 +46,7 @@ def ran(monkeypatch):
         return narrowed(listed, attributes)
 
     monkeypatch.setattr(TileScan, "count", counting)
-    monkeypatch.setattr(race.Race, "_look", looking)
+    monkeypatch.setattr(race.Race, "on_sample", looking)
     monkeypatch.setattr(ConflictList, "narrowed", narrowing)
     return seen
 
@@ -50,7 +56,6 @@ def force(monkeypatch, way, rate=0.5):
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: way == "list")
     monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way == "shared")
     monkeypatch.setattr(plan, "keep_rate", lambda *load: 1.0 if way == "list" else rate)
-    monkeypatch.setattr(plan, "look_shares", lambda *sizes: [0.25, 1.0])
     monkeypatch.setattr(plan, "is_worth_own_grid", lambda *sizes: way == "apart")
     monkeypatch.setattr(plan, "_redraw_rate", lambda *known: 0.9 * (way == "redrawn"))
 
@@ -70,7 +75,7 @@ def test_each_way_finds_every_winner(monkeypatch, ran, way):
     force(monkeypatch, way)
     for seed in range(200, 216):
         check_every_round(brute_force(seed, 300))
-    assert ran["set_aside"] > 20
+    assert (ran["set_aside"] > 20) == (way != "list")
     assert (ran["further"] > 20, ran["shared"] > 20) == (way == "shared",) * 2
     assert (ran["draws"] > 0, ran["lists"] > 0) == (way != "list", way == "list")
 
@@ -108,7 +113,7 @@ def test_hard_tables(monkeypatch, ran, make, way):
         values = make(np.random.default_rng(seed), 300)
         columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
         check_every_round(naive.Table(columns, np.arange(300) % 2))
-    assert ran["looks" if make is near_ties else "set_aside"]
+    assert ran["lists" if way == "list" else "looks" if make is near_ties else "set_aside"]
 
 
 @pytest.mark.parametrize("rate", [0.001, 0.05, 0.5, 0.97])
@@ -124,8 +129,8 @@ def test_the_bound_holds_on_the_exact_distribution(rate, worse, better):
 
 @pytest.mark.parametrize("width", [2, 30, 20_000])
 def test_the_risks_of_a_search_add_up_to_the_promise(width):
-    samples, rounds, looks, leaders = 4 * width, width, len(plan.look_shares(10**12, width)), width
-    risk = samples * rounds * looks * leaders * math.exp(-race.evidence_needed(width))
+    samples, rounds, leaders = 4 * width, width, width
+    risk = samples * rounds * leaders * math.exp(-race.evidence_needed(width))
     assert risk == pytest.approx(1e-12, rel=1e-6, abs=0)
 
 
@@ -133,11 +138,12 @@ def test_a_race_errs_no_more_often_than_it_may(monkeypatch):
     """With the risk raised until errors can be counted. The columns tie exactly."""
     values = np.random.default_rng(0).random(200)
     space = numeric_space(np.array([values, np.roll(values, 2)]), np.arange(200) % 2)
-    whole = Conflicts(space, 2)._draw([], 1.0)
+    draw = partial(Conflicts(space, 2)._draw, [])
+    whole = draw(1.0)
     assert whole.narrowed([0]).size == whole.narrowed([1]).size
     monkeypatch.setattr(race, "evidence_needed", lambda width: 1.5)
     racer = race.Race(space)
-    lost = [0 not in racer.on_sample(whole.thinned(0.1), [0, 1]).contenders for _ in range(1000)]
+    lost = [0 not in racer.on_sample(draw(0.1), [0, 1]).contenders for _ in range(1000)]
     assert 0.005 < np.mean(lost) < 0.1  # The bound is 0.22, and the truth near 0.04.
 
 
@@ -178,7 +184,6 @@ def test_an_unforced_search_spares_most_of_the_work(ran):
 def test_bounds_spare_the_counts_on_a_list(monkeypatch, ran):
     space = large_space()
     listed = Conflicts(space, 12)._draw([0, 1, 2, 3], 1.0)
-    monkeypatch.setattr(plan, "look_shares", lambda *sizes: [1.0])
     assert race.Race(space).on_list(listed, range(4, 12))[0] == 4
     assert ran["narrowed"] == 1
 

@@ -89,11 +89,11 @@ def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
 
 
 @pytest.mark.parametrize(
-    ("tiled", "rounds", "share"),
-    [([], [], 1), ([0], [], 1), ([0, 1], [], 1), ([0], [[1, 2]], 1), ([0, 1], [], 0.5)],
-    ids=["whole tiles", "whole probes", "measured", "further round", "thinned"],
+    ("tiled", "rounds"),
+    [([], []), ([0], []), ([0, 1], []), ([0], [[1, 2]])],
+    ids=["whole tiles", "whole probes", "measured", "further round"],
 )
-def test_a_draw_keeps_each_conflict_alike_and_on_its_own(tiled, rounds, share):
+def test_a_draw_keeps_each_conflict_alike_and_on_its_own(tiled, rounds):
     """The proof assumes this. Steps of 1/20 put many pairs exactly at delta."""
     random, draws, rate = np.random.default_rng(0), 300, 0.2
     values = random.integers(0, 21, (3, 250))
@@ -102,8 +102,7 @@ def test_a_draw_keeps_each_conflict_alike_and_on_its_own(tiled, rounds, share):
     space = space_of(brute)
     scan = scan_of(space, tiled, rounds)
     samples = [
-        ConflictList(space, scan.attributes, scan.count(rate=rate / share).kept).thinned(share)
-        for _ in range(draws)
+        ConflictList(space, scan.attributes, scan.count(rate=rate).kept) for _ in range(draws)
     ]
     times = pair_matrix([part for sample in samples for part in sample.parts], brute.n)
     is_conflict = conflict_matrix(brute, scan.attributes)

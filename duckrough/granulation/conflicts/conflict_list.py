@@ -1,15 +1,14 @@
 """Conflicts of a set of attributes as a list. More attributes only ever shorten it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler, add_gap, are_neighbors
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.scans.draws import Draw, new_draw, pick
-from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs, put_pair
+from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, load, lowest_bit, pack
@@ -61,45 +60,21 @@ class ConflictList:
         ruler = self.space.ruler((*self.attributes, candidate))
         return replace(self, parts=self._survivors(ruler, False))
 
-    def thinned(self, share: float) -> "ConflictList":
-        """Each pair stays with this chance."""
-        if share == 1:
-            return self
-        parts = self._filtered(lambda source, kept: _thin(source, new_draw(share), kept))
-        return replace(self, parts=parts, rate=self.rate * share)
-
     def _survivors(self, ruler: Ruler, remeasures: bool) -> list[PairBuffer]:
-        known = len(self.attributes)
-
-        def narrow(source: PairBuffer, kept: PairBuffer) -> int:
-            gaps = np.zeros(_BATCH, np.float32)
-            return _narrow(source, self.space.coordinates, ruler, known, remeasures, gaps, kept)
-
-        return self._filtered(narrow)
-
-    def _filtered(self, keep: Callable[[PairBuffer, PairBuffer], int]) -> list[PairBuffer]:
-        """Short parts are joined, and a short result is copied to free the room it left."""
+        known, coordinates = len(self.attributes), self.space.coordinates
+        # Short parts are joined, and a short result is copied to free the room it left.
         joined = max(_SMALLEST_PART * len(self.parts) // (self.size + 1), 1)
 
         def step(index: int) -> PairBuffer:
             sources = self.parts[index * joined : (index + 1) * joined]
             source = join_pairs(sources) if len(sources) > 1 else sources[0]
-            kept = empty_pairs(source.size)
-            kept = kept._replace(size=keep(source, kept))
+            kept, gaps = empty_pairs(source.size), np.zeros(_BATCH, np.float32)
+            size = _narrow(source, coordinates, ruler, known, remeasures, gaps, kept)
+            kept = kept._replace(size=size)
             return join_pairs([kept]) if source.size - kept.size > _SMALLEST_PART else kept
 
         steps = -(-len(self.parts) // joined)
         return self.space.workers.each(step, steps, self.size * _CYCLES_PER_PAIR)
-
-
-@kernel
-def _thin(source: PairBuffer, draw: Draw, kept: PairBuffer) -> int:
-    size = 0
-    while draw.gap[0] < source.size:
-        at = pick(draw)
-        put_pair(kept, size, source.first[at], source.second[at], source.distance[at])
-        size += 1
-    return size
 
 
 @inlined

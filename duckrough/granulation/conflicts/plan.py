@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from duckrough.runtime.lanes import WIDTH
 
-MOST_LOOKS = 4  # At one sample, in one round.
-
 _PER_SCAN = 1_200_000
 _PER_TILED_OBJECT = 200
 _PER_PROBE = 44
@@ -19,14 +17,11 @@ _PER_RIVAL = 7  # and for each rival there.
 _PER_DRAWN_PAIR = 250  # To pick it, and to try the candidates on it.
 _PER_LISTED_PAIR = 50  # To list it, and to carry it through the later rounds.
 _PER_BOUNDED_PAIR = 4  # For each vector of candidates.
-_PER_LOOK = 2_000_000
 _PAIRS_PER_LIVE_PROBE = 2.5  # Where few probes are live.
 
 _LONGEST_LIST = 8_000_000  # Or sample, at 12 bytes a pair.
 _SAMPLE_SHARE = 0.22  # Of the cost of the round that it is for.
 _HIGHEST_RATE = 1 / 16  # A draw tries every pair of a live probe, so more is slower than a list.
-_SMALLEST_LOOK = 2000
-_THINNING = 16
 
 
 class Load(NamedTuple):
@@ -132,18 +127,6 @@ def list_for_pruning(objects: int) -> int:
 def is_worth_sharing(cost: float, otherwise: float) -> bool:
     """Whether a scan should count contenders that are not among its tiles' attributes."""
     return cost < otherwise
-
-
-def look_shares(pairs: int, candidates: int) -> list[float]:
-    """The growing shares of a sample on which to try the candidates. The last is all of it."""
-    shares = [1.0]
-    while (
-        len(shares) < MOST_LOOKS
-        and pairs * shares[0] * _vectors(candidates) * _PER_BOUNDED_PAIR > _PER_LOOK
-        and pairs * shares[0] > _SMALLEST_LOOK * _THINNING
-    ):
-        shares.insert(0, shares[0] / _THINNING)
-    return shares
 
 
 def is_worth_own_grid(pairs: int, objects: int, candidates: int, width: int) -> bool:

@@ -29,23 +29,16 @@ class Race:
     def __init__(self, space: Space) -> None:
         self._space = space
 
-    def on_sample(self, sample: ConflictList, candidates: Sequence[int]) -> Field:
-        """Look at growing shares of a sample, so that clear losers cost little."""
-        field = Field(list(candidates), sample.rate)
-        for share in plan.look_shares(sample.size, len(candidates)):
-            if len(field.contenders) > 1 and sample.rate * share < 1:
-                field = self._look(sample.thinned(share), np.array(field.contenders))
-        return field._replace(rate=sample.rate)
-
     def on_list(self, listed: ConflictList, candidates: Sequence[int]) -> tuple[int, ConflictList]:
         """The winner on a list of all conflicts, and those that it leaves."""
-        contenders = np.array(self.on_sample(listed, candidates).contenders)
-        bounds = np.zeros(1, np.int64)
-        if len(contenders) > 1:
-            bounds = lower_bounds(listed, self._grid_for(listed, contenders), contenders)
+        contenders = np.array(candidates)
+        bounds = lower_bounds(listed, self._grid_for(listed, contenders), contenders)
         return _fewest(contenders, bounds, lambda candidate: listed.narrowed([candidate]))
 
-    def _look(self, sample: ConflictList, candidates: Array) -> Field:
+    def on_sample(self, sample: ConflictList, entrants: Sequence[int]) -> Field:
+        if len(entrants) == 1 or sample.rate == 1:
+            return Field(list(entrants), sample.rate)
+        candidates = np.array(entrants)
         grid = self._grid_for(sample, candidates)
         left = lower_bounds(sample, grid, candidates)
         leader, led = _fewest(candidates, left, sample.surviving)
@@ -80,8 +73,8 @@ def evidence(lead: Array, only_leader: Array) -> Array:
 
 
 def evidence_needed(width: int) -> float:
-    """The risk is shared among a search's samples, its rounds, their looks and their leaders."""
-    return math.log(SAMPLES_PER_ROUND * width * width * plan.MOST_LOOKS * width / RISK)
+    """The risk is shared among a search's samples, its rounds and their leaders."""
+    return math.log(SAMPLES_PER_ROUND * width**3 / RISK)
 
 
 def _fewest(
