@@ -31,7 +31,3 @@ def fixed_point_sums(terms: Array) -> Array:
 def from_fixed_point(sums: Array) -> Array:
     total: Array = (sums[0] + sums[1] / _LIMB) / _LIMB
     return total
-
-
-def exact_sum(terms: Array) -> Array:
-    return from_fixed_point(fixed_point_sums(terms))

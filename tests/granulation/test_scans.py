@@ -167,7 +167,7 @@ for seed in range(500, 508):
     test_scans.test_further_rounds_count_every_contender(seed, pytest.MonkeyPatch())
     test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
 test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
-test_scans.test_a_draw_keeps_each_conflict_alike_and_on_its_own([0], [], 0.5)
+test_scans.test_a_draw_keeps_each_conflict_alike_and_on_its_own([0], [])
 """
 
 

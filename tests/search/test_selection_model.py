@@ -9,16 +9,28 @@ from duckrough.granulation.scans.contrasts import tie_breakers
 from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
+from duckrough.search.selection import drawing
 from duckrough.search.selection.additive import shrink_effects
 from duckrough.search.selection.guide import PRIOR_WEIGHT, Guide, Placement
 from duckrough.search.selection.importance import importances
-from duckrough.search.selection.model import Model, score_terms
+from duckrough.search.selection.model import Model, neighbors_for
 from duckrough.search.selection.response import Response
 from duckrough.search.selection.selecting import select
 from duckrough.search.selection.weak_effects import has_discovery
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes, Numbers
 from tests import naive_selection as naive
+
+
+def score_terms(table, attributes, options, has_delta, workers):
+    """Each object's part of the score of some attributes, in the table's order."""
+    terms = np.zeros(table.size)
+    if len(attributes) and table.size:
+        order = drawing.shuffled(table, options.seed)
+        pool, positions = table.project(attributes).take(order), range(len(attributes))
+        model = Model(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
+        terms[order] = model.predict(positions, model.core(positions)).terms
+    return terms
 
 
 @pytest.fixture(scope="module")

@@ -168,23 +168,3 @@ class Model:
 def neighbors_for(pool: DecisionTable, options: Options, has_delta: bool) -> int:
     usual = drawing.MOST_NEIGHBORS if has_delta else drawing.neighbor_count(pool.size)
     return min(options.sample or usual, pool.size)
-
-
-def score_terms(
-    table: DecisionTable,
-    attributes: Sequence[int],
-    options: Options,
-    has_delta: bool,
-    workers: Workers,
-) -> Array:
-    """[object]: its leave-one-out part of the score of some attributes, which is the mean.
-
-    Give the attributes in the order of their selection: the first ones make the neighbourhoods.
-    """
-    terms = np.zeros(table.size)
-    if len(attributes) and table.size:
-        order = drawing.shuffled(table, options.seed)
-        pool, positions = table.project(attributes).take(order), range(len(attributes))
-        model = Model(pool, neighbors_for(pool, options, has_delta), options, has_delta, workers)
-        terms[order] = model.predict(positions, model.core(positions)).terms
-    return terms
