@@ -1,5 +1,6 @@
 """How one attribute's cells become the values of a decision table."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
@@ -56,9 +57,9 @@ class NumericAttribute:
         self, numbers: Array, options: Options, wider: tuple[float, ...] = ()
     ) -> "NumericAttribute":
         """With the range of these numbers, and of any others that are known."""
-        low, high = np.nan_to_num(finite_range(np.array([*finite_range(numbers), *wider])))
+        ends = [end for end in (*finite_range(numbers), *wider) if not math.isnan(end)]
         ranks = Ranks.of(numbers) if options.scale == "rank" else None
-        return replace(self, low=float(low), high=float(high), ranks=ranks)
+        return replace(self, low=min(ends, default=0.0), high=max(ends, default=0.0), ranks=ranks)
 
     def origin(self, options: Options) -> float:
         """The scaled minimum, from which the layers are measured."""
@@ -84,7 +85,7 @@ class NumericAttribute:
         with np.errstate(over="ignore"):
             numbers -= low
             numbers /= span or 1.0
-        np.clip(numbers, -_LARGEST, _LARGEST, out=numbers)
+        numbers.clip(-_LARGEST, _LARGEST, out=numbers)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
 """One column of a source, read as numbers or as categories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql import scratch
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.table.date_text import are_dates, read_dates
@@ -58,11 +57,22 @@ class Categories(NamedTuple):
 class Column:
     name: str
     sql_type: str
-    cells: pa.Array
+    batches: pa.Array | pa.ChunkedArray
     rows: Array | None = None  # The rows that count, if not all do.
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "cells", plain_array(self.cells))
+        # Plain numbers stay as they came, since joined they would be one more copy of the table.
+        if not self._has_plain_numbers:
+            object.__setattr__(self, "batches", plain_array(_joined(self.batches)))
+
+    @lazy_property
+    def cells(self) -> pa.Array:
+        return _joined(self.batches)
+
+    @property
+    def _has_plain_numbers(self) -> bool:
+        kind = self.batches.type
+        return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
     @lazy_property
     def kind(self) -> Kind:
@@ -78,17 +88,17 @@ class Column:
         return "text" if name.startswith(("VARCHAR", '"NULL"')) else "other"
 
     def __len__(self) -> int:
-        return len(self.cells if self.rows is None else self.rows)
+        return len(self.batches if self.rows is None else self.rows)
 
     def on_rows(self, rows: Array | None) -> "Column":
         """The same column on other rows of the source, which are in order."""
-        rows = None if rows is None or len(rows) == len(self.cells) else rows
+        rows = None if rows is None or len(rows) == len(self.batches) else rows
         if rows is self.rows:
             return self
         # Deciding a role and reading the values ask for the same rows, and so share their work.
         latest: Column | None = self.__dict__.get("_latest")
         if latest is None or latest.rows is not rows:
-            latest = self.__dict__["_latest"] = Column(self.name, self.sql_type, self.cells, rows)
+            latest = self.__dict__["_latest"] = replace(self, rows=rows)
         return latest
 
     @lazy_property
@@ -151,7 +161,7 @@ class Column:
         """
         if self.kind == "text" and decimal_mark is not None:
             numbers = self.categories.spread(self.number_text.values(decimal_mark), np.nan)
-            return np.where(np.isinf(numbers), np.nan, numbers) - offset
+            return _finite(numbers) - offset
         if self.kind == "text" and offset:
             return self._numbers - offset
         if not offset:
@@ -165,32 +175,46 @@ class Column:
     @lazy_property
     def offset(self) -> int:
         """What to subtract from huge exact numbers so that float64 still tells them apart."""
-        if self.kind != "number" or pa.types.is_floating(self.cells.type):
+        if self.kind != "number" or pa.types.is_floating(self.batches.type):
             return 0
         low, high = finite_range(self._numbers)
         if not (abs(low) > 2**52 and high - low < abs(low) / 2**20):
             return 0
         return int(min(map(Decimal, self.on_own_rows(self.text).drop_null().to_pylist())))
 
-    @lazy_property
+    @property
     def _numbers(self) -> Array:
+        if not self._has_plain_numbers:
+            return self._converted
+        return _finite(self.on_own_rows(_joined(self.batches)).to_numpy(zero_copy_only=False))
+
+    @lazy_property
+    def _converted(self) -> Array:
         if self.holds_date_text:
             numbers = self.categories.spread(self.dates[1], np.nan)
         elif self.kind == "text":
             numbers = self.categories.spread(self.number_text.values(), np.nan)
-        elif pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type):
-            numbers = self.on_own_rows(self.cells).to_numpy(zero_copy_only=False)
         elif self.kind == "temporal":
             cells = pa.table({"cell": self.on_own_rows(self.cells)})
             numbers = scratch.query("SELECT epoch(cell) FROM input", cells).to_numpy()
         else:  # Through text, because only that rounds a decimal to the nearest float.
             numbers = self.on_own_rows(self.text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        numbers = numbers.astype(np.float64, copy=False)
-        infinite = np.isinf(numbers)
-        return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
+        return _finite(numbers)
 
     def on_own_rows(self, cells: pa.Array) -> pa.Array:
         return cells if self.rows is None else cells.take(self.rows)
+
+
+def _joined(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(cells, pa.ChunkedArray):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def _finite(numbers: Array) -> Array:
+    numbers = numbers.astype(np.float64, copy=False)
+    infinite = np.isinf(numbers)
+    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
 
 def _encode(cells: pa.Array) -> Categories:

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from duckrough.errors import RoughError, shown
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
 from duckrough.sql.names import literal
 

@@ -75,9 +75,10 @@ class Fit:
     def read_objects(self, source: Source, rows: Array) -> tuple[Array, Array]:
         """`read`, for those of the rows that the rule for missing values leaves, and those rows."""
         values = self.read(source, rows)
-        missing = np.isnan(values)
-        skipped = missing.any(axis=0) if self.options.missing == "drop" else missing.all(axis=0)
-        if self.attributes and skipped.any():
+        # Only a missing value makes a row's maximum NaN, and only a row of them its `fmax`.
+        largest = np.maximum if self.options.missing == "drop" else np.fmax
+        skipped = np.isnan(largest.reduce(values, axis=0)) if self.attributes else rows[:0]
+        if skipped.any():
             return values.compress(~skipped, axis=1), rows[~skipped]
         return values, rows
 

@@ -160,17 +160,18 @@ class Pool:
         population = Population(draw.decision, rows.positions, rows.strata, sizes, draw.ranges.ends)
         return Source(Source.of(rows.cells, self._types).columns, population)
 
-    def _take_waiting(self) -> tuple[pa.StructArray, Array]:
+    def _take_waiting(self) -> tuple[pa.ChunkedArray, Array]:
         waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
         parts, places = zip(*waiting, strict=True)
-        cells = plain_array(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
-        positions = np.concatenate(places)
+        cells, positions = pa.chunked_array(parts), np.concatenate(places)
         if (positions[1:] < positions[:-1]).any():
-            return cells.take(np.argsort(positions)), np.sort(positions)
+            ordered = plain_array(cells.combine_chunks()).take(np.argsort(positions))
+            return pa.chunked_array([ordered]), np.sort(positions)
         return cells, positions
 
     def _draw_from_waiting(self) -> None:
-        cells, positions = self._take_waiting()
+        batches, positions = self._take_waiting()
+        cells = plain_array(batches.combine_chunks())
         batch = Source.of(cells, self._types)
         name = find_decision(batch, self._options, self._is_filled)[0].name
         # If a later column turns out to be the decision, no row so far had one.

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
 from duckrough.table.columns import Column, finite_range
 from duckrough.table.number_text import LEDGER_NEGATIVE

@@ -110,7 +110,7 @@ class RoleRules:
 
 def _is_counter(column: Column, numbers: Array, span: float) -> bool:
     """Rows without a decision leave holes in a row counter, so they may fill them."""
-    if not FEWEST_TO_JUDGE <= len(numbers) <= span + 1 <= len(column.cells):
+    if not FEWEST_TO_JUDGE <= len(numbers) <= span + 1 <= len(column.batches):
         return False
     if span + 1 > len(numbers):
         try:

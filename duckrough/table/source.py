@@ -34,14 +34,14 @@ class Source:
     population: Population | None = None
 
     @classmethod
-    def of(cls, rows: pa.StructArray, types: Sequence[str]) -> "Source":
+    def of(cls, rows: pa.StructArray | pa.ChunkedArray, types: Sequence[str]) -> "Source":
         """From the rows as DuckDB sends them, and the SQL type of each column."""
-        return cls(
-            [
-                Column(item.name, types[index], rows.field(index))
-                for index, item in enumerate(rows.type)
-            ]
+        batches = rows.chunks if isinstance(rows, pa.ChunkedArray) else [rows]
+        columns = (  # Not `flatten`, which aborts the process on a UNION.
+            pa.chunked_array([batch.field(index) for batch in batches])
+            for index in range(len(types))
         )
+        return cls(list(map(Column, rows.type.names, types, columns)))
 
     @property
     def size(self) -> int:

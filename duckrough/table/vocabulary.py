@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import pc
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,11 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from duckrough.models.rules.cuts import EXACT, Units
 from duckrough.models.rules.rule import Comparison
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
 from duckrough.table.attributes import Attribute, NumericAttribute

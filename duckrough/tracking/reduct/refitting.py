@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
-import pyarrow.compute as pc
 
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import pc
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
 from duckrough.table.decision import FEWEST_TO_JUDGE

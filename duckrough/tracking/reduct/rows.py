@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
+from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded, Fit
