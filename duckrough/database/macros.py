@@ -70,9 +70,11 @@ def _parameters(function: Function) -> str:
     return ", ".join(["source", *defaults])
 
 
-def fingerprint(function: Function) -> str:
+@cache
+def fingerprint(name: str) -> str:
     """Stands in the macro's text, and so tells whether a stored macro is this one."""
-    text = _parameters(function) + _body(function.name) + function.summary
+    function = PUBLIC_FUNCTIONS[name]
+    text = _parameters(function) + _body(name) + function.summary
     return f"__rough_{zlib.crc32(text.encode()):08x}"
 
 
@@ -83,7 +85,7 @@ def create_macro(function: Function, catalog: str) -> str:
         temporary="TEMP" if catalog == "temp" else "",
         name=f"{catalog}.main.{function.sql_name}",
         parameters=_parameters(function),
-        answer=fingerprint(function),
+        answer=fingerprint(function.name),
         body=_body(function.name),
         comment=literal(function.summary),
     )

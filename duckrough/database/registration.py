@@ -13,6 +13,7 @@ from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import create_macro, fingerprint
 from duckrough.database.udfs import UDFS
 from duckrough.errors import RoughError, missing_extra
+from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
 from duckrough.tracking.catalog import Catalog, in_transaction, tracking_catalogs
@@ -46,16 +47,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
         link = _install_udfs(connection)
         if executor is not None:
             link.executor = executor
-        present = _present_macros(connection)
-        # The TEMP ones are still found after USE has left the database that stores the others.
-        for catalog in ["temp", *(_writable_catalog(connection) if store else [])]:
-            quoted = catalog if catalog == "temp" else identifier(catalog)
-            statements = [
-                create_macro(function, quoted)
-                for function in PUBLIC_FUNCTIONS.values()
-                if fingerprint(function) not in present.get((catalog, function.sql_name), "")
-            ]
-            _execute_together(connection, statements)
+        _create_macros(connection, store, is_first=not link.has_macros)
+        link.has_macros = True
     for catalog in tracking_catalogs(connection):
         with suppress(RoughError):  # A newer format is refused when it is used.
             if store and Catalog(connection).is_outdated(catalog):
@@ -151,16 +144,33 @@ def _present_macros(
     return {(catalog, name): text for catalog, name, text in rows}
 
 
-def _writable_catalog(connection: DuckDBPyConnection) -> list[str]:
-    rows = connection.execute(
-        "SELECT database_name FROM duckdb_databases() "
+def _create_macros(connection: DuckDBPyConnection, store: bool, is_first: bool) -> None:
+    """The TEMP ones are still found after USE has left the database that stores the others."""
+    writable = connection.execute(
+        "SELECT database_name, path IS NULL FROM duckdb_databases() "
         "WHERE database_name = current_database() AND type = 'duckdb' AND "
-        "NOT readonly AND NOT internal"
+        f"NOT readonly AND NOT internal AND {bool(store)}"
     ).fetchall()
-    return [name for (name,) in rows]
+    # To list the macros is slow, and a new database in memory has none.
+    is_empty = is_first and all(is_in_memory for _, is_in_memory in writable)
+    present = {} if is_empty else _present_macros(connection)
+    scripts = [
+        "\n".join(
+            create_macro(function, catalog if catalog == "temp" else identifier(catalog))
+            for name, function in PUBLIC_FUNCTIONS.items()
+            if fingerprint(name) not in present.get((catalog, function.sql_name), "")
+        )
+        for catalog in ["temp", *(name for name, _ in writable)]
+    ]
+    if in_transaction(connection):
+        if any(scripts):
+            connection.execute("\n".join(scripts))
+        return
+    # Parsing them is most of the time to connect, so the two sets go side by side.
+    with connection.cursor() as cursor, Workers(2) as workers:
 
+        def create(index: int) -> None:
+            if scripts[index]:
+                (connection, cursor)[index].execute(f"BEGIN; {scripts[index]} COMMIT;")
 
-def _execute_together(connection: DuckDBPyConnection, statements: list[str]) -> None:
-    if statements:
-        script = "\n".join(statements)
-        connection.execute(script if in_transaction(connection) else f"BEGIN; {script} COMMIT;")
+        workers.each(create, len(scripts), 1e9)

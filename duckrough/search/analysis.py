@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, Reduct
 from duckrough.search.sampling import Sampler, find_reduct
-from duckrough.search.selection.report import Report, report
-from duckrough.search.selection.selecting import Selection, select
 from duckrough.table.fitting import decision_table, kept_attributes
 from duckrough.table.source import Source
+
+if TYPE_CHECKING:
+    from duckrough.search.selection.report import Report
+    from duckrough.search.selection.selecting import Selection
 
 
 class Analysis:
@@ -43,8 +46,12 @@ class Analysis:
         options = self.options if delta is None else replace(self.options, delta=delta)
         return find_reduct(self.table, self._class_sizes, options, self._keep, self.workers)
 
-    def select(self, has_delta: bool) -> Selection:
+    def select(self, has_delta: bool) -> "Selection":
+        from duckrough.search.selection.selecting import select
+
         return select(self.table, self.options, self._keep, has_delta, self.workers)
 
-    def importance(self, has_delta: bool) -> Report:
+    def importance(self, has_delta: bool) -> "Report":
+        from duckrough.search.selection.report import report
+
         return report(self.table, self.options, self._keep, has_delta, self.workers)

@@ -9,7 +9,6 @@ import pyarrow as pa
 from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.search.drift.watching import Watch, review, start
 from duckrough.table.pool import Pool
 from duckrough.table.source import Source
 from duckrough.tracking.answer import Answer, history_entry
@@ -91,6 +90,8 @@ class SelectionWrite(Write):
         return self._pool.source() if self._pool.size else source_of(None, self._types, 0)
 
     def _fold(self, workers: Workers) -> Outcome:
+        from duckrough.search.drift.watching import Watch, review, start
+
         if not self._is_due:
             assert self._counted is not None
             return self._outcome(self._counted, b"", False)

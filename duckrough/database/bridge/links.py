@@ -20,6 +20,7 @@ class Link:
     # Weak, so that closing or dropping the last connection releases the file.
     connections: WeakSet[DuckDBPyConnection] = field(default_factory=WeakSet)
     executor: Any = None
+    has_macros: bool = False  # Whether `register` has run on this database.
     # By transaction: what commands have done in it, which our cursors cannot see.
     uncommitted: dict[int, dict[TableName, Location]] = field(default_factory=dict)
     # What was tracked at the last look, for when no registered connection is left to ask.

@@ -1,6 +1,7 @@
 """Every SQL function. Each module here is a topic, with declarations beside their bodies.
 
-Macros, the command line and the reference follow from the declarations.
+Macros, the command line and the reference follow from the declarations. Connecting loads them all,
+so a body imports the large parts that only it needs.
 """
 
 from importlib import import_module

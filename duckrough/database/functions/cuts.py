@@ -7,7 +7,6 @@ import pyarrow as pa
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import REAL, TABLE_OPTIONS, TEXT, accepting, function
-from duckrough.models.intervals.cutting import cut_attributes
 from duckrough.options import OPTIONS, choice
 
 _METHOD = replace(
@@ -25,6 +24,8 @@ _METHOD = replace(
     pa.schema({"attribute": TEXT, "cuts": pa.list_(REAL), "expression": TEXT}),
 )
 def cuts(request: Request) -> Columns:
+    from duckrough.models.intervals.cutting import cut_attributes
+
     found = cut_attributes(request.analysis)
     request.workers.stage = "writing the expressions"
     intervals = list(found.values())

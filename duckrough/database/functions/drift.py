@@ -13,8 +13,6 @@ from duckrough.database.functions.declaration import (
     unset,
 )
 from duckrough.errors import RoughError
-from duckrough.search.drift.report import drift_report
-from duckrough.search.drift.side import Setting
 
 
 @function(
@@ -32,6 +30,9 @@ from duckrough.search.drift.side import Setting
     ),
 )
 def drift(request: Request) -> Columns:
+    from duckrough.search.drift.report import drift_report
+    from duckrough.search.drift.side import Setting
+
     baseline = request.second("baseline")
     if baseline is None:
         raise RoughError(

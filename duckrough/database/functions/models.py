@@ -16,15 +16,6 @@ from duckrough.database.functions.declaration import (
     function,
     unset,
 )
-from duckrough.models.prediction import (
-    learn_neighbors,
-    refuse_absent_columns,
-    refuse_balanced_number,
-    refuse_unlike_columns,
-)
-from duckrough.models.rules.learning import RuleLearner
-from duckrough.models.samples import source_positions
-from duckrough.models.validation import MODELS, cross_validate
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.search.decision_kind import with_decision_kind
@@ -50,6 +41,8 @@ def _whole_source(request: Request, remedy: str = "sample :=") -> Source:
     ),
 )
 def rules(request: Request) -> Columns:
+    from duckrough.models.rules.learning import RuleLearner
+
     source = _whole_source(request)
     learner = RuleLearner(
         source, decision_table(source, request.options), request.options, request.workers
@@ -59,6 +52,8 @@ def rules(request: Request) -> Columns:
 
 
 def _settled(source: Source, request: Request) -> Options:
+    from duckrough.models.prediction import refuse_balanced_number
+
     options = with_decision_kind(source, request.options, request.workers)
     refuse_balanced_number(options)
     return options
@@ -78,6 +73,13 @@ def _settled(source: Source, request: Request) -> Options:
     ),
 )
 def predict(request: Request) -> Columns:
+    from duckrough.models.prediction import (
+        learn_neighbors,
+        refuse_absent_columns,
+        refuse_unlike_columns,
+    )
+    from duckrough.models.samples import source_positions
+
     second, workers = request.second("new"), request.workers
     source = _whole_source(request, "sample :=" if second else "both new := and sample :=")
     options = _settled(source, request)
@@ -153,6 +155,8 @@ _SCORES = ("accuracy", "balanced_accuracy", "log_loss", "r2", "standard_error")
     ),
 )
 def validate(request: Request) -> Columns:
+    from duckrough.models.validation import MODELS, cross_validate
+
     source = request.source
     fit, objects, scores = cross_validate(source, _settled(source, request), request.workers)
     columns = {name: [scores.get(model, {}).get(name) for model in MODELS] for name in _SCORES}
