@@ -214,11 +214,12 @@ class ClusterWorkers(Workers):
                     part = finished.get(timeout=0.1)
                     yield part, running.pop(part).result()
 
-        # Left to itself, Dask would run them all where the arrays were sent.
+        # Left to itself, Dask would run them all where the arrays were sent. A task without arrays
+        # gets no hint: if all workers died, it would wait for ever, where the others are cancelled.
         name, preferred = f"duckrough-{uuid.uuid4().hex}", cycle(self._threads())
         try:
             for part, arguments in tasks.items():
-                worker = next(preferred, None)
+                worker = next(preferred, None) if arguments[2:] else None
                 hints = {"workers": [worker], "allow_other_workers": True} if worker else {}
                 running[part] = self._client.submit(
                     self._run, *arguments, key=(name, part), **hints

@@ -148,6 +148,29 @@ def test_an_adaptive_cluster_starts_from_no_worker(con, spread):
             assert call(spread, "reduct") == call(con, "reduct")
 
 
+def test_a_new_worker_takes_over_from_one_that_has_just_died(con, spread, monkeypatch):
+    with local_cluster(1, processes=False, protocol="tcp") as cluster:
+        other = Client(cluster, set_as_default=False)
+        stale, submit = [other.nthreads()], other.submit
+        cluster.scale(0)
+        while other.nthreads():
+            time.sleep(0.01)
+
+        def submit_then_restart(*arguments, **how):
+            future = submit(*arguments, **how)
+            while not cluster.workers and future.key not in cluster.scheduler.tasks:
+                time.sleep(0.01)
+            cluster.scale(1)
+            return future
+
+        threads = other.nthreads
+        monkeypatch.setattr(other, "nthreads", lambda: stale.pop() if stale else threads())
+        monkeypatch.setattr(other, "submit", submit_then_restart)
+        with other:
+            duckrough.register(spread, executor=other)
+            assert call(spread, "reduct") == call(con, "reduct")
+
+
 def test_the_wait_for_a_worker_ends_as_dask_is_set(spread):
     with (
         dask.config.set({"distributed.scheduler.no-workers-timeout": "100ms"}),
