@@ -114,15 +114,6 @@ def inlined(function: Function) -> Function:
     return cast(Function, update_wrapper(_Deferred(build), function))
 
 
-def outlined(function: Function) -> Function:
-    """The same, but apart: a hot loop then has the registers to itself. Pass it little."""
-
-    def build(numba: Any, _: Any) -> Any:
-        return numba.njit(no_cpython_wrapper=True, **_FLAGS)(function)
-
-    return cast(Function, update_wrapper(_Deferred(build), function))
-
-
 def primitive(name: str) -> Callable[..., Any]:
     """The function of that name in `intrinsics.py`, for kernels to call."""
     return _Deferred(lambda numba, intrinsics: numba.extending.intrinsic(getattr(intrinsics, name)))

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -17,16 +18,16 @@ _OCTET = 8  # Lanes that every CPU can permute at once.
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Any) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _is_float(lanes: Any) -> bool:
@@ -52,7 +53,7 @@ def _operands(context: Any, builder: Any, signature: Any, args: Any) -> list[Any
 def _call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     overloaded = args[0].type
     if isinstance(overloaded, ir.VectorType):
-        name += f".v{WIDTH}{overloaded.element.intrinsic_name}"
+        name += f".v{overloaded.count}{overloaded.element.intrinsic_name}"
     else:
         name += f".{overloaded.intrinsic_name}"
     kind = ir.FunctionType(result, [arg.type for arg in args])
@@ -295,22 +296,24 @@ def to_int32(typing: Any, lanes: Any) -> Any:
     return _LanesType(types.int32)(lanes), lower
 
 
-def any_at_most(typing: Any, lanes: Any, bound: Any) -> Any:
+def fold(typing: Any, condition: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        least, quarter = None, WIDTH // 4
-        for start in range(0, WIDTH, quarter):
-            chosen = ir.Constant(
-                ir.VectorType(_INT32, quarter), list(range(start, start + quarter))
-            )
-            part = builder.shuffle_vector(args[0], args[0], chosen)
-            least = (
-                part
-                if least is None
-                else builder.select(builder.fcmp_ordered("<", least, part), least, part)
-            )
-        within = builder.fcmp_ordered(
-            "<=", least, builder.shuffle_vector(*[_repeat(builder, args[1])] * 2, chosen)
+        marks, octet = (
+            builder.sext(args[0], ir.VectorType(_INT32, WIDTH)),
+            ir.VectorType(_INT32, _OCTET),
         )
-        return cgutils.is_true(builder, builder.bitcast(within, ir.IntType(quarter)))
+        octets = (
+            builder.shuffle_vector(marks, marks, octet(list(range(start, start + _OCTET))))
+            for start in range(0, WIDTH, _OCTET)
+        )
+        return reduce(builder.add, octets)
 
-    return types.boolean(lanes, lanes.dtype), lower
+    return _LanesType(types.int32, _OCTET)(condition), lower
+
+
+def signs(typing: Any, folded: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        negative = builder.icmp_signed("<", args[0], args[0].type(None))
+        return builder.zext(builder.bitcast(negative, ir.IntType(_OCTET)), cgutils.intp_t)
+
+    return types.intp(folded), lower

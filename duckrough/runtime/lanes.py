@@ -47,5 +47,8 @@ bits = primitive("bits")
 count_bits = primitive("count_bits")
 # The position of the lowest set bit. `mask &= mask - 1` then clears it.
 lowest_bit = primitive("lowest_bit")
-# bits(lanes <= bound) != 0 for floats that are not NaN, in half the instructions.
-any_at_most = primitive("any_at_most")
+# Eight lanes whose sum is minus the number of lanes where a condition holds. They can be added
+# up in a quarter of the registers that `tally` needs.
+fold = primitive("fold")
+# Of a fold: not 0 if its condition holds in any lane. It takes half the time of `bits`.
+signs = primitive("signs")

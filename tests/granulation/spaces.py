@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.tiles import make_tiles
+from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
@@ -45,3 +48,11 @@ def pair_matrix(parts, size):
         ends = first[:count], second[:count]
         np.add.at(matrix, (np.minimum(*ends), np.maximum(*ends)), 1)
     return matrix
+
+
+def scan_of(space, attributes, rounds=()):
+    return TileScan(space, attributes, make_tiles(space, attributes), rounds=rounds)
+
+
+def list_of(space, attributes):
+    return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(rate=1).kept)

@@ -2,44 +2,47 @@
 
 import math
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import poisson
 
-from duckrough.granulation.conflicts import counter, plan, race
+from duckrough.granulation.conflicts import forecast, plan, race
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.counter import Conflicts
+from duckrough.granulation.conflicts.sampling import draw_sample
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, grow, prune
 from tests import naive
-from tests.granulation.spaces import brute_force, conflict_matrix, numeric_space, space_of
+from tests.granulation.spaces import brute_force, conflict_matrix, list_of, numeric_space, space_of
 
 
 @pytest.fixture
 def ran(monkeypatch):
     """Counts the ways that a search took."""
-    seen, count, look, narrowed = (
-        Counter(),
-        TileScan.count,
-        race.Race.on_sample,
-        ConflictList.narrowed,
-    )
+    seen, count, narrowed = Counter(), TileScan.count, ConflictList.narrowed
+    look, add = race.Race.on_sample, forecast.Forecast.add
 
     def counting(scan, *arguments, rate=0.0):
         found = count(scan, *arguments, rate=rate)
         further = len(scan.attributes) - scan.tiles.points.shape[1]
         seen.update(scans=1, further=further, shared=len(found.by_contender) - further)
-        seen.update(draws=0 < rate < 1, lists=rate == 1)
+        seen.update(kept=0 < rate < 1, lists=rate == 1)
         return found
 
-    def looking(racer, sample, candidates):
-        field = look(racer, sample, candidates)
+    def looking(racer, sample, candidates, drawn):
+        assert drawn >= seen["samples"] - seen["earlier samples"]  # The proof counts on it.
+        field, led = look(racer, sample, candidates, drawn)
         seen.update(looks=1, set_aside=len(candidates) - len(field.contenders))
-        return field
+        return field, led
+
+    def adding(forecaster, sample):
+        if not hasattr(forecaster, "is_seen"):
+            forecaster.is_seen, seen["earlier samples"] = True, seen["samples"]
+        seen.update(samples=1)
+        return add(forecaster, sample)
 
     def narrowing(listed, attributes):
         seen.update(narrowed=len(set(attributes) - set(listed.attributes)) > 0)
@@ -47,6 +50,7 @@ def ran(monkeypatch):
 
     monkeypatch.setattr(TileScan, "count", counting)
     monkeypatch.setattr(race.Race, "on_sample", looking)
+    monkeypatch.setattr(forecast.Forecast, "add", adding)
     monkeypatch.setattr(ConflictList, "narrowed", narrowing)
     return seen
 
@@ -55,9 +59,14 @@ def force(monkeypatch, way, rate=0.5):
     """Large tables choose a way by cost. Here each is forced on small ones."""
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: way == "list")
     monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way == "shared")
-    monkeypatch.setattr(plan, "keep_rate", lambda *load: 1.0 if way == "list" else rate)
     monkeypatch.setattr(plan, "is_worth_own_grid", lambda *sizes: way == "apart")
-    monkeypatch.setattr(plan, "_redraw_rate", lambda *known: 0.9 * (way == "redrawn"))
+
+    def next_sample(load, width, field, scanned=None, shares=True):
+        if way == "kept by scans" and scanned is not None:
+            return min(field.rate * 1.2, 0.99), 0
+        return rate * (field.rate < rate), 0
+
+    monkeypatch.setattr(plan, "next_sample", next_sample)
 
 
 def check_every_round(brute):
@@ -70,14 +79,15 @@ def check_every_round(brute):
         assert conflicts.count(chosen) == min(counts)
 
 
-@pytest.mark.parametrize("way", ["apart", "shared", "redrawn", "list"])
+@pytest.mark.parametrize("way", ["apart", "shared", "kept by scans", "list"])
 def test_each_way_finds_every_winner(monkeypatch, ran, way):
     force(monkeypatch, way)
     for seed in range(200, 216):
         check_every_round(brute_force(seed, 300))
     assert (ran["set_aside"] > 20) == (way != "list")
     assert (ran["further"] > 20, ran["shared"] > 20) == (way == "shared",) * 2
-    assert (ran["draws"] > 0, ran["lists"] > 0) == (way != "list", way == "list")
+    assert (ran["samples"] > 0, ran["lists"] > 0) == (way != "list", way == "list")
+    assert ran["kept"] > 5 or way != "kept by scans"
 
 
 def near_ties(random, size):
@@ -120,8 +130,9 @@ def test_hard_tables(monkeypatch, ran, make, way):
 @pytest.mark.parametrize(("worse", "better"), [(5, 5), (60, 60), (61, 60), (900, 900), (900, 700)])
 def test_the_bound_holds_on_the_exact_distribution(rate, worse, better):
     """The pairs that survive only the worse of two candidates, and only the better."""
-    only_better, only_worse = np.ogrid[: better + 1, : worse + 1]
-    chances = binom.pmf(only_better, better, rate) * binom.pmf(only_worse, worse, rate)
+    only_better, only_worse = np.ogrid[: 2 * better + 60, : 2 * worse + 60]
+    chances = poisson.pmf(only_better, better * rate) * poisson.pmf(only_worse, worse * rate)
+    assert chances.sum() == pytest.approx(1)
     shown = race.evidence(only_better - only_worse, only_worse)
     for level in (0.4, 1, 3, 10, 30):
         assert chances[shown > level].sum() <= math.exp(-level)
@@ -129,22 +140,21 @@ def test_the_bound_holds_on_the_exact_distribution(rate, worse, better):
 
 @pytest.mark.parametrize("width", [2, 30, 20_000])
 def test_the_risks_of_a_search_add_up_to_the_promise(width):
-    samples, rounds, leaders = 4 * width, width, width
-    risk = samples * rounds * leaders * math.exp(-race.evidence_needed(width))
-    assert risk == pytest.approx(1e-12, rel=1e-6, abs=0)
+    rounds = leaders = width
+    each = [math.exp(-race.evidence_needed(width, drawn)) for drawn in range(1, 10_000)]
+    assert 0.999e-12 < rounds * leaders * sum(each) < 1e-12
 
 
 def test_a_race_errs_no_more_often_than_it_may(monkeypatch):
     """With the risk raised until errors can be counted. The columns tie exactly."""
     values = np.random.default_rng(0).random(200)
     space = numeric_space(np.array([values, np.roll(values, 2)]), np.arange(200) % 2)
-    draw = partial(Conflicts(space, 2)._draw, [])
-    whole = draw(1.0)
-    assert whole.narrowed([0]).size == whole.narrowed([1]).size
-    monkeypatch.setattr(race, "evidence_needed", lambda width: 1.5)
+    assert Conflicts(space, 2).count([0]) == Conflicts(space, 2).count([1])
+    monkeypatch.setattr(race, "evidence_needed", lambda *known: 1.0)
     racer = race.Race(space)
-    lost = [0 not in racer.on_sample(draw(0.1), [0, 1]).contenders for _ in range(1000)]
-    assert 0.005 < np.mean(lost) < 0.1  # The bound is 0.22, and the truth near 0.04.
+    fields = [racer.on_sample(draw_sample(space, [], 0.1), [0, 1], 1)[0] for _ in range(1000)]
+    lost = np.mean([0 not in field.contenders for field in fields])
+    assert 0.005 < lost < 0.15  # The bound is 0.37, and the truth near 0.05.
 
 
 def large_space():
@@ -154,37 +164,18 @@ def large_space():
     )
 
 
-def test_a_search_keeps_to_what_the_proof_counts(monkeypatch, ran):
-    force(monkeypatch, "redrawn", 0.001)
-    monkeypatch.setattr(plan, "_redraw_rate", lambda *known: 0.002)
-    monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: True)
-    races, on_sample = Counter(), race.Race.on_sample
-
-    def racing(racer, sample, candidates):
-        races[frozenset(sample.attributes), sample.rate] += 1
-        return on_sample(racer, sample, candidates)
-
-    monkeypatch.setattr(race.Race, "on_sample", racing)
-    values = near_ties(np.random.default_rng(0), 300)
-    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
-    check_every_round(naive.Table(columns, np.arange(300) % 2))
-    assert set(races.values()) == {1}
-    assert 2 < ran["draws"] <= race.SAMPLES_PER_ROUND * len(values)
-
-
 def test_an_unforced_search_spares_most_of_the_work(ran):
     conflicts, chosen = Conflicts(large_space(), 12), []
     for _ in range(12):
         chosen.append(conflicts.best_addition(chosen))
-    assert ran["scans"] < 20 > ran["narrowed"] / 2  # One count for each candidate would make 78.
+    assert ran["scans"] < 20 > ran["narrowed"] / 3  # One count for each candidate would make 78.
     assert ran["set_aside"] > 10
     assert ran["lists"]
 
 
 def test_bounds_spare_the_counts_on_a_list(monkeypatch, ran):
     space = large_space()
-    listed = Conflicts(space, 12)._draw([0, 1, 2, 3], 1.0)
-    assert race.Race(space).on_list(listed, range(4, 12))[0] == 4
+    assert race.Race(space).run(list_of(space, [0, 1, 2, 3]), range(4, 12))[0] == 4
     assert ran["narrowed"] == 1
 
 
@@ -211,7 +202,7 @@ def test_going_on_from_few_conflicts_takes_one_scan(ran):
     assert -2000 < tracked.measure.merit(start) < 0
     ran.clear()
     assert prune([tracked], grow(tracked, start), []) == expected
-    assert ran["scans"] == 2  # One draws on no attribute, which tests no pair.
+    assert ran["scans"] == 1
 
 
 @pytest.mark.parametrize("seed", range(200, 212))
@@ -222,7 +213,6 @@ def test_pruning_knows_the_exact_limit(monkeypatch, seed):
     space, chosen = space_of(brute), list(range(len(brute.names)))
     for dropped in chosen:
         rest, conflicts = [item for item in chosen if item != dropped], Conflicts(space, 9)
-        conflicts._sample_on(chosen)
         count = conflict_matrix(brute, rest).sum()
         assert not conflicts.stays_within(chosen, rest, count - 1)
         assert conflicts.stays_within(chosen, rest, count)
@@ -230,9 +220,9 @@ def test_pruning_knows_the_exact_limit(monkeypatch, seed):
 
 
 def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):
-    loads, plan_scan = [], plan.plan_scan
+    loads, next_sample = [], plan.next_sample
     monkeypatch.setattr(
-        counter.plan, "plan_scan", lambda load, *rest: loads.append(load) or plan_scan(load, *rest)
+        plan, "next_sample", lambda load, *rest: loads.append(load) or next_sample(load, *rest)
     )
     firsts = []
     for unrelated in ([], [5, 6, 7]):
@@ -245,16 +235,18 @@ def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):
 
 
 def test_the_plan_follows_the_costs():
-    def planned(conflicts, tested, rivals, sampled=10**6, shrinking=0.3):
-        forecasts = (
-            plan.Forecast(sampled, rivals, 1.0, conflicts * shrinking**step)
-            for step in range(1, 20)
-        )
-        return plan.plan_scan(plan.Load(250_000, conflicts, tested), forecasts, True)
+    boxed, dense, sparse, endless = (
+        plan.Load(250_000, 15 * 10**9, *known)
+        for known in ((1, 8e9, 1e7), (3, 2e9, 1e9), (7, 1e7, 1.5e9), (3, 1e13, 1e13))
+    )
+    assert not plan.is_worth_sharing(*boxed.round_costs(1))
+    assert plan.is_worth_sharing(*sparse.round_costs(5))
+    assert [plan.is_worth_listing(sparse.after(left)) for left in (1e7, 1e6)] == [False, True]
 
-    assert planned(8e9, 1e7, rivals=1)[:2] == (1, 1)  # Boxes decide nearly all.
-    assert planned(8e9, 1e7, rivals=100, sampled=1000).rounds == 0
-    sparse = planned(1e8, 1.5e9, rivals=5)
-    assert (sparse.tiled, sparse.rounds > 1, sparse.rate) == (0, True, 1)
-    endless = planned(1e12, 1e12, rivals=1, shrinking=1)
-    assert endless.rate * 1e12 <= plan._LONGEST_LIST
+    def rate(load, rivals, *scanned):
+        field = plan.Field(list(range(rivals + 1)), 1e-5, 1.0)
+        return plan.next_sample(load, 30, field, *scanned)[0]
+
+    assert rate(dense, 0) == 0 < rate(dense, 3) < rate(dense, 20)
+    assert rate(sparse, 20) < rate(sparse, 20, sparse) / 10  # Few random pairs are conflicts.
+    assert rate(endless, 20, endless) * endless.conflicts <= plan._LONGEST_LIST

@@ -8,27 +8,25 @@ import sys
 import numpy as np
 import pytest
 
+from duckrough.granulation.conflicts import sampling
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.lower_bounds import lower_bounds, make_grid
 from duckrough.granulation.geometry.layers import layer_keys
 from duckrough.granulation.geometry.tiles import make_tiles, occupied
 from duckrough.granulation.scans import tile_scan
 from duckrough.granulation.scans.kept_pairs import empty_pairs
-from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.lanes import WIDTH
 from tests import naive
 from tests.granulation.spaces import (
     brute_force,
     conflict_matrix,
+    list_of,
     numeric_space,
     pair_matrix,
+    scan_of,
     space_of,
 )
 from tests.support import ROOT
-
-
-def scan_of(space, attributes, rounds=()):
-    return TileScan(space, attributes, make_tiles(space, attributes), rounds=rounds)
 
 
 def inner_conflicts(brute, attributes):
@@ -38,21 +36,17 @@ def inner_conflicts(brute, attributes):
     return conflict_matrix(shrunk, attributes).sum()
 
 
-def list_of(space, attributes):
-    return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(rate=1).kept)
-
-
 @pytest.mark.parametrize("seed", range(500, 524))
 def test_further_rounds_count_every_contender(seed, monkeypatch):
     monkeypatch.setattr(tile_scan, "_CHUNK", 100)  # So that the kernel has to stop and go on.
     brute = brute_force(seed)
     space, order = space_of(brute), list(range(len(brute.names)))
     tiled = seed % min(len(order), 3)
-    rounds = [order[step:] for step in range(tiled, len(order))][:3]
+    rounds = [order[step:][::-1] for step in range(tiled, len(order))][:3]
     scan = scan_of(space, order[:tiled], rounds)
     found = scan.count(rate=1)
     assert found.total == conflict_matrix(brute, order[:tiled]).sum()
-    entries = [(contenders[0], contender) for contenders in rounds for contender in contenders]
+    entries = [(contenders[-1], contender) for contenders in rounds for contender in contenders]
     for (leader, contender), count in zip(entries, found.by_contender, strict=True):
         attributes = [*order[:leader], contender]
         exact = conflict_matrix(brute, attributes).sum()
@@ -89,33 +83,45 @@ def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
 
 
 @pytest.mark.parametrize(
-    ("tiled", "rounds"),
-    [([], []), ([0], []), ([0, 1], []), ([0], [[1, 2]])],
-    ids=["whole tiles", "whole probes", "measured", "further round"],
+    ("tiled", "rounds", "by_scan"),
+    [([], [], False), ([0, 1], [], False), ([0, 1], [], True), ([0], [[2, 1]], True)],
 )
-def test_a_draw_keeps_each_conflict_alike_and_on_its_own(tiled, rounds):
+def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, tiled, rounds, by_scan):
     """The proof assumes this. Steps of 1/20 put many pairs exactly at delta."""
+    monkeypatch.setattr(sampling, "_PICKS_PER_PART", 1000)
+    monkeypatch.setattr(tile_scan, "_CHUNK", 100)
     random, draws, rate = np.random.default_rng(0), 300, 0.2
     values = random.integers(0, 21, (3, 250))
     columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
-    brute = naive.Table(columns, random.integers(0, 2, 250), delta=0.5)
+    brute = naive.Table(columns, random.choice(3, 250, p=[0.3, 0.1, 0.6]), delta=0.5)
     space = space_of(brute)
     scan = scan_of(space, tiled, rounds)
     samples = [
-        ConflictList(space, scan.attributes, scan.count(rate=rate).kept) for _ in range(draws)
+        ConflictList(space, scan.attributes, scan.count(rate=rate).kept)
+        if by_scan
+        else sampling.draw_sample(space, tiled, rate)
+        for _ in range(draws)
     ]
     times = pair_matrix([part for sample in samples for part in sample.parts], brute.n)
     is_conflict = conflict_matrix(brute, scan.attributes)
     assert ((times > 0) == is_conflict).all()
-    # Each margin is over seven standard errors.
+    # A Poisson number's variance is its mean. Each margin is over seven standard errors.
     assert times[is_conflict].mean() == pytest.approx(draws * rate, rel=0.01)
-    assert times[is_conflict].var() == pytest.approx(draws * rate * (1 - rate), rel=0.15)
-    variance = is_conflict.sum() * rate * (1 - rate)
-    assert 0.4 < np.var([sample.size for sample in samples]) / variance < 1.8
+    assert times[is_conflict].var() == pytest.approx(draws * rate, rel=0.15)
+    assert 0.4 < np.var([sample.size for sample in samples]) / (is_conflict.sum() * rate) < 1.8
     kept = pair_matrix(samples[0].parts, brute.n)
-    assert kept.max() == 1
     left = pair_matrix(samples[0].narrowed([2]).parts, brute.n)
     assert (left == kept * conflict_matrix(brute, [*scan.attributes, 2])).all()
+
+
+@pytest.mark.parametrize("size", [3000, 30_000], ids=["in one call", "slab by slab"])
+def test_bounds_on_more_candidates_than_a_vector_holds(size):
+    random = np.random.default_rng(0)
+    space = numeric_space(random.random((70, 600)), np.arange(600) % 2)
+    sample, others = sampling.draw_sample(space, [], size / 90_000), np.arange(3, 70, 2)
+    bounds = lower_bounds(sample, make_grid(space, range(70)), others)
+    missed = np.array([sample.narrowed([other]).size for other in others]) - bounds
+    assert 0 <= missed.min() <= missed.max() < size / 200
 
 
 def test_tiles_know_their_layers_and_hold_few():
@@ -167,7 +173,7 @@ for seed in range(500, 508):
     test_scans.test_further_rounds_count_every_contender(seed, pytest.MonkeyPatch())
     test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
 test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
-test_scans.test_a_draw_keeps_each_conflict_alike_and_on_its_own([0], [])
+test_scans.test_bounds_on_more_candidates_than_a_vector_holds(3000)
 """
 
 

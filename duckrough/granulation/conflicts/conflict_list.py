@@ -14,7 +14,7 @@ from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, load, lowest_bit, pack
 from duckrough.runtime.lazy import lazy_property
 
-_CYCLES_PER_PAIR = 6
+_CYCLES_PER_PAIR = 12
 _SMALLEST_PART = 20_000
 _BATCH = 512
 
@@ -24,7 +24,7 @@ class ConflictList:
     space: Space
     attributes: tuple[int, ...]
     parts: list[PairBuffer]
-    rate: float = 1.0  # The chance of each conflict to be here. Under 1, the list is a sample.
+    rate: float = 1.0  # How often a conflict is here on average. Under 1, this is a sample.
 
     @lazy_property
     def size(self) -> int:
@@ -50,18 +50,11 @@ class ConflictList:
         combined = tuple(dict.fromkeys([*self.attributes, *attributes]))
         if combined == self.attributes:
             return self
-        ruler = self.space.ruler(combined)
-        narrowed = ConflictList(self.space, combined, self._survivors(ruler, True), self.rate)
-        vars(narrowed)["ruler"] = ruler  # On a short list it costs more than the pairs.
-        return narrowed
-
-    def surviving(self, candidate: int) -> "ConflictList":
-        """The same pairs for one attribute, but with their distances as they are."""
-        ruler = self.space.ruler((*self.attributes, candidate))
-        return replace(self, parts=self._survivors(ruler, False))
-
-    def _survivors(self, ruler: Ruler, remeasures: bool) -> list[PairBuffer]:
-        known, coordinates = len(self.attributes), self.space.coordinates
+        ruler, known, coordinates = (
+            self.space.ruler(combined),
+            len(self.attributes),
+            self.space.coordinates,
+        )
         # Short parts are joined, and a short result is copied to free the room it left.
         joined = max(_SMALLEST_PART * len(self.parts) // (self.size + 1), 1)
 
@@ -69,12 +62,15 @@ class ConflictList:
             sources = self.parts[index * joined : (index + 1) * joined]
             source = join_pairs(sources) if len(sources) > 1 else sources[0]
             kept, gaps = empty_pairs(source.size), np.zeros(_BATCH, np.float32)
-            size = _narrow(source, coordinates, ruler, known, remeasures, gaps, kept)
+            size = _narrow(source, coordinates, ruler, known, gaps, kept)
             kept = kept._replace(size=size)
             return join_pairs([kept]) if source.size - kept.size > _SMALLEST_PART else kept
 
         steps = -(-len(self.parts) // joined)
-        return self.space.workers.each(step, steps, self.size * _CYCLES_PER_PAIR)
+        parts = self.space.workers.each(step, steps, self.size * _CYCLES_PER_PAIR)
+        narrowed = ConflictList(self.space, combined, parts, self.rate)
+        vars(narrowed)["ruler"] = ruler  # On a short list it costs more than the pairs.
+        return narrowed
 
 
 @inlined
@@ -91,13 +87,7 @@ def _settled(source: PairBuffer, at: int, near: int, doubtful: int, ruler: Ruler
 
 @kernel
 def _narrow(
-    source: PairBuffer,
-    coordinates: Array,
-    ruler: Ruler,
-    known: int,
-    remeasures: bool,
-    gaps: Array,
-    kept: PairBuffer,
+    source: PairBuffer, coordinates: Array, ruler: Ruler, known: int, gaps: Array, kept: PairBuffer
 ) -> int:
     """Filter by one new attribute after the other. Doubtful pairs are settled at the last."""
     total = source.size
@@ -111,14 +101,13 @@ def _narrow(
                 gaps[np.uint64(index)] = first - second
             for offset in range(0, size, WIDTH):
                 at = start + offset
-                before = load(source.distance, at)
-                distance = add_gap(before, load(gaps, offset), ruler.norm)
+                distance = add_gap(load(source.distance, at), load(gaps, offset), ruler.norm)
                 near = bits(distance <= ruler.maybe) & (1 << min(size - offset, WIDTH)) - 1
                 if position + 1 == len(ruler.attributes):
                     near = _settled(source, at, near, near & bits(distance > ruler.sure), ruler)
                 pack(kept.first, count, load(source.first, at), near)
                 pack(kept.second, count, load(source.second, at), near)
-                pack(kept.distance, count, distance if remeasures else before, near)
+                pack(kept.distance, count, distance, near)
                 count += count_bits(near)
         total, source = count, kept
     return total

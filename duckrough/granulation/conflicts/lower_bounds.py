@@ -43,7 +43,9 @@ class Grid(NamedTuple):
     """Some attributes in whole steps."""
 
     attributes: Array  # In rising order.
-    positions: Array  # int16 [object, attribute], padded to whole vectors
+    positions: (
+        Array  # int16 [slab, object, attribute in it]. One slab has a chance to stay in the cache.
+    )
     steps: np.float32  # To one delta.
     fits: Array  # [attribute]
 
@@ -53,7 +55,7 @@ def make_grid(space: Space, attributes: Sequence[int] | Array) -> Grid:
     extents = space.extents[chosen]
     fits = extents <= _WIDEST_EXTENT
     steps = np.float32(min(_TOP / extents[fits].max(initial=1.0), _FINEST_STEPS))
-    positions = aligned_empty((size, -(-len(chosen) // WIDTH) * WIDTH), np.int16)
+    positions = aligned_empty((-(-len(chosen) // WIDTH), size, WIDTH), np.int16)
     parts = -(-positions.size // 1_000_000)
 
     def fill(part: int) -> None:
@@ -66,16 +68,21 @@ def make_grid(space: Space, attributes: Sequence[int] | Array) -> Grid:
 
 def lower_bounds(listed: ConflictList, grid: Grid, candidates: Array) -> Array:
     """For each candidate, at most the listed pairs that survive it."""
-    ruler, width = listed.ruler, grid.positions.shape[1]
+    ruler, parts, steps = listed.ruler, listed.parts, grid.steps
+    # A short list takes all slabs in one call.
+    slabs = grid.positions[:, None] if listed.size > 20_000 else grid.positions[None]
+    tallies = np.zeros((len(parts), *slabs.shape[:2], WIDTH), np.int32)
 
-    def bound(part: int) -> Array:
-        radii, tallies = np.empty(_BATCH, np.int16), np.zeros(width, np.int32)
-        _tally_survivors(listed.parts[part], ruler, grid.positions, grid.steps, radii, tallies)
-        return tallies
+    def bound(step: int) -> None:
+        slab, part = divmod(step, len(parts))
+        radii = np.empty(_BATCH, np.int16)
+        _tally_survivors(parts[part], ruler, slabs[slab], steps, radii, tallies[part, slab])
 
-    found = listed.space.workers.each(bound, len(listed.parts), listed.size * width / 6)
+    listed.space.workers.each(
+        bound, len(slabs) * len(parts), 15 * listed.size * len(grid.positions)
+    )
     columns = np.searchsorted(grid.attributes, candidates)
-    bounds: Array = sum(found, np.zeros(width, np.int64))[columns] * grid.fits[columns]
+    bounds: Array = tallies.sum(axis=0).ravel()[columns] * grid.fits[columns]
     return bounds
 
 
@@ -85,11 +92,11 @@ def _fill(
 ) -> None:
     for first in range(start, stop, 64):  # So that what is read and written stays in the cache.
         for column in range(len(chosen)):
-            at = chosen[column] * coordinates.shape[1]
+            at, slab = chosen[column] * coordinates.shape[1], positions[column // WIDTH]
             for member in range(first, min(first + 64, stop)):
                 position = item(coordinates, at + member) * steps + np.float32(0.5)
                 # A value that matches anything may stand anywhere: the bound only gets lower.
-                positions[np.uint64(member), column] = np.int16(
+                slab[np.uint64(member), column % WIDTH] = np.int16(
                     position if position < np.float32(_TOP + 1) else np.float32(0)
                 )
 
@@ -114,15 +121,14 @@ def _tally_survivors(
     radii: Array,
     tallies: Array,
 ) -> None:
-    width = positions.shape[1]
     for start in range(0, pairs.size, _BATCH):
         size = min(pairs.size - start, _BATCH)
         for offset in range(0, size, WIDTH):
             store(radii, offset, _radii_left(load(pairs.distance, start + offset), ruler, steps))
-        for column in range(0, width, WIDTH):
+        for slab in range(len(positions)):
             counts = repeat(np.int16(0))
             for index in range(size):
-                first = load(positions, item(pairs.first, start + index) * width + column)
-                second = load(positions, item(pairs.second, start + index) * width + column)
+                first = load(positions, (slab, item(pairs.first, start + index)))
+                second = load(positions, (slab, item(pairs.second, start + index)))
                 counts = tally(counts, magnitude(first - second) < item(radii, index))
-            store(tallies, column, load(tallies, column) + to_int32(counts))
+            store(tallies, (slab,), load(tallies, (slab,)) + to_int32(counts))

@@ -4,114 +4,122 @@ Costs are rough counts of CPU cycles.
 """
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from duckrough.runtime.lanes import WIDTH
 
-_PER_SCAN = 1_200_000
+_PER_SCAN = 1.2e6
 _PER_TILED_OBJECT = 200
-_PER_PROBE = 44
-_PER_LEADER = 20  # For each probe that is live in a further round,
+_PER_PROBE = 14
+_PER_PROBE_ATTRIBUTE = 5.5
+_PER_LEADER = 14  # For each probe that is live in a further round,
 _PER_RIVAL = 7  # and for each rival there.
-_PER_DRAWN_PAIR = 250  # To pick it, and to try the candidates on it.
-_PER_LISTED_PAIR = 50  # To list it, and to carry it through the later rounds.
-_PER_BOUNDED_PAIR = 4  # For each vector of candidates.
+_PER_KEPT_PROBE = 50
+_PER_PICK = 70
+_PER_RACED_PAIR = 40.0
+_PER_BOUNDED_PAIR = 20  # For each vector of candidates.
+_PER_LISTED_PAIR = 80  # To list it, and to carry it through the later rounds.
 _PAIRS_PER_LIVE_PROBE = 2.5  # Where few probes are live.
 
-_LONGEST_LIST = 8_000_000  # Or sample, at 12 bytes a pair.
-_SAMPLE_SHARE = 0.22  # Of the cost of the round that it is for.
-_HIGHEST_RATE = 1 / 16  # A draw tries every pair of a live probe, so more is slower than a list.
+_LONGEST_LIST = 6_000_000  # Or sample, at 12 bytes a pair.
+_HIGHEST_RATE = 1 / 16
+_SMALLEST_USEFUL_SAMPLE = 1000
+
+
+class Field(NamedTuple):
+    """The candidates that can still win a round."""
+
+    contenders: list[int]  # The leader comes last.
+    rate: float  # Of the sample that left them.
+    chance: float  # A guess that the leader wins.
 
 
 class Load(NamedTuple):
     """What is known of the conflicts on some attributes."""
 
     objects: int
+    pairs: int  # Of different classes.
+    attributes: int
     conflicts: float
     tested: float  # The pairs that the boxes leave to their scan.
 
     @property
-    def scan_cost(self) -> float:
-        boxes = self.objects**2 / 2000
-        probes = self.tested / WIDTH
-        return _PER_SCAN + _PER_TILED_OBJECT * self.objects + boxes + _PER_PROBE * probes
+    def near(self) -> float:
+        """The pairs that a scan tests if it needs each distance, and so takes no box whole."""
+        return max(self.tested, self.conflicts + self.tested / 2, 1)
 
-    @property
-    def probes(self) -> float:
-        """Of a scan that needs each distance, and so cannot take whole boxes at once."""
-        return max(self.tested, self.conflicts + self.tested / 2, 1) / WIDTH
+    def scan_cost(self, is_shared: bool = False) -> float:
+        probes = (self.near if is_shared else self.tested) / WIDTH
+        tiles = _PER_SCAN + _PER_TILED_OBJECT * self.objects + self.objects**2 / 2000
+        return tiles + probes * (_PER_PROBE + _PER_PROBE_ATTRIBUTE * self.attributes)
 
-    @property
-    def unboxing_cost(self) -> float:
-        return _PER_PROBE * (self.probes - self.tested / WIDTH)
+    def live(self, conflicts: float) -> float:
+        """The probes of this scan that are live while that many conflicts are left."""
+        return conflicts / (conflicts * WIDTH / self.near + _PAIRS_PER_LIVE_PROBE)
 
-    def round_cost(self, conflicts: float, rivals: float) -> float:
-        """Of a further round in that scan, which starts from that many conflicts."""
-        live = conflicts / (conflicts / self.probes + _PAIRS_PER_LIVE_PROBE)
-        return live * (_PER_LEADER + _PER_RIVAL * rivals)
+    def shared_cost(self, rivals: float, conflicts: float) -> float:
+        """Of a further round in this scan, which starts from that many conflicts."""
+        return self.live(conflicts) * (_PER_LEADER + _PER_RIVAL * rivals)
+
+    def round_costs(self, rivals: float) -> tuple[float, float]:
+        """Of the round that starts here: with one scan for all contenders, and one for each."""
+        shared = self.scan_cost(True) + self.shared_cost(rivals, self.conflicts)
+        return shared, (1 + rivals) * self.after(self.conflicts).scan_cost()
 
     def after(self, conflicts: float) -> "Load":
         """With one more attribute, which leaves that many. Boxes then decide fewer pairs."""
         rim = 20 * WIDTH * conflicts / self.objects
         tested = max(self.tested, math.sqrt(self.tested * self.conflicts), rim)
-        return Load(self.objects, conflicts, tested)
+        return Load(
+            self.objects, self.pairs, self.attributes + 1, min(conflicts, self.conflicts), tested
+        )
 
 
-class Forecast(NamedTuple):
-    """What a sample tells of a round."""
-
-    sampled: int  # The pairs that it had for this round.
-    rivals: float  # Of the leader.
-    chance: float  # That the leader wins.
-    conflicts: float  # A high estimate of those that the leader leaves.
+def is_worth_sharing(cost: float, otherwise: float) -> bool:
+    """Whether a scan should count contenders that are not among its tiles' attributes."""
+    return cost < otherwise
 
 
-class Plan(NamedTuple):
-    """One scan. Contenders that it leaves out are counted one by one."""
-
-    tiled: int  # 1 if its tiles have the first round's leader too; 0 if it counts the rivals.
-    rounds: int  # That it covers. With none, it only draws a larger sample.
-    rate: float  # The share of the last leader's conflicts that it keeps.
-    load: Load  # That it expects there.
-
-
-def plan_scan(load: Load, forecasts: Iterable[Forecast], may_redraw: bool) -> Plan:
-    """Forecasts cost time, so only as many are read as the scan may cover."""
-    rest = iter(forecasts)
-    first = next(rest)
-    apart, shared = _round_costs(load, first.rivals)
-    tiled, last = int(not is_worth_sharing(shared, apart)), load.after(first.conflicts)
-    if may_redraw and (rate := _redraw_rate(load, first)):
-        return Plan(0, 0, rate, load)
-    base, rounds, chance, rivals = last if tiled else load, 1, first.chance, first.rivals
-    entry = base.unboxing_cost * tiled
-    while not is_worth_listing(last):
-        # If the leaders so far win, the round needs no scan of its own.
-        cost = entry + base.round_cost(last.conflicts, 1)
-        if not is_worth_sharing(cost, chance * min(_round_costs(last, 1))):
-            break
-        if (forecast := next(rest, None)) is None:
-            break
-        cost = entry + base.round_cost(last.conflicts, forecast.rivals)
-        # That scan would have a fresh sample, and so fewer rivals.
-        fewer = forecast.rivals * math.sqrt(min(forecast.sampled / _sample_size(last, 1), 1))
-        if not is_worth_sharing(cost, chance * min(_round_costs(last, fewer))):
-            break
-        last = last.after(forecast.conflicts)
-        rounds, chance, entry, rivals = rounds + 1, chance * forecast.chance, 0, fewer
-    return Plan(tiled, rounds, keep_rate(last, rivals), last)
-
-
-def keep_rate(load: Load, rivals: float = 0) -> float:
-    """The share of its conflicts that a scan should keep: 1 for a list."""
-    if is_worth_listing(load):
-        return 1.0
-    return min(_sample_size(load, rivals) / load.conflicts, _HIGHEST_RATE)
+def extra_cost(scanned: Load, shares: bool, last: Load, rivals: int) -> float:
+    """Of one more round in a scan, which `shares` if it has one already."""
+    unboxing = scanned.scan_cost(True) - scanned.scan_cost(shares)
+    return unboxing + scanned.shared_cost(rivals, last.conflicts)
 
 
 def is_worth_listing(load: Load) -> bool:
-    return load.conflicts <= min(_LONGEST_LIST, 2 * load.scan_cost / _PER_LISTED_PAIR)
+    return load.conflicts <= min(_LONGEST_LIST, 2 * load.scan_cost() / _PER_LISTED_PAIR)
+
+
+def next_sample(
+    load: Load, width: int, field: Field, scanned: Load | None = None, shares: bool = True
+) -> tuple[float, float]:
+    """The rate of a larger sample that would pay for a round, or 0, and the round's cost then.
+
+    The sample is drawn on its own, or kept by a scan that ends at this load. At stake are the
+    counts of the rivals, and the scan that a wrong leader wastes. Both fall as the root of the
+    sample's size, so its best size has a closed form. Later rounds bear half of its cost.
+    """
+    least = min(load.round_costs(0))
+    stake = min(load.round_costs(len(field.contenders) - 1)) - least
+    stake += (1 - field.chance) * load.scan_cost()
+    per_pair = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * _vectors(width)
+    if scanned is None:
+        fixed, per_pair = _PER_SCAN, per_pair + _PER_PICK * load.pairs / (load.conflicts + 1)
+    else:
+        fixed = scanned.scan_cost(True) - scanned.scan_cost(shares)
+        fixed += _PER_KEPT_PROBE * scanned.live(load.conflicts)
+    sampled = field.rate * load.conflicts
+    size = (stake * math.sqrt(max(sampled, _SMALLEST_USEFUL_SAMPLE)) / per_pair) ** (2 / 3)
+    size = min(size, _LONGEST_LIST, _HIGHEST_RATE * load.conflicts)
+    left = stake * math.sqrt((sampled + 1) / (size + 1)) + (fixed + per_pair * size) / 2
+    if size > 2 * sampled and left < stake:
+        return size / load.conflicts, least + left
+    return 0.0, least + stake
+
+
+def least_rate(load: Load) -> float:
+    """Of a sample that is only to tell how many conflicts the next attributes leave."""
+    return min((load.objects + _SMALLEST_USEFUL_SAMPLE) / (load.pairs + 1), _HIGHEST_RATE)
 
 
 def are_few(conflicts: float) -> bool:
@@ -124,41 +132,10 @@ def list_for_pruning(objects: int) -> int:
     return min(8 * objects + 1000, _LONGEST_LIST)
 
 
-def is_worth_sharing(cost: float, otherwise: float) -> bool:
-    """Whether a scan should count contenders that are not among its tiles' attributes."""
-    return cost < otherwise
-
-
 def is_worth_own_grid(pairs: int, objects: int, candidates: int, width: int) -> bool:
     """Whether to copy the candidates out of the grid of all attributes."""
     saved = _PER_BOUNDED_PAIR * pairs * (_vectors(width) - _vectors(candidates))
-    return saved > objects * candidates
-
-
-def _round_costs(load: Load, rivals: float) -> tuple[float, float]:
-    """With a scan for each contender, and with one for all."""
-    apart = (1 + rivals) * load.after(load.conflicts).scan_cost
-    return apart, load.scan_cost + load.unboxing_cost + load.round_cost(load.conflicts, rivals)
-
-
-def _sample_size(load: Load, rivals: float) -> float:
-    return min(_SAMPLE_SHARE * min(_round_costs(load, rivals)) / _PER_DRAWN_PAIR, _LONGEST_LIST)
-
-
-def _redraw_rate(load: Load, forecast: Forecast) -> float:
-    """The rate of a larger sample that would pay for its own scan, or 0.
-
-    Rivals fall as the root of a sample's size.
-    """
-    sampled, most = forecast.sampled + 1, min(_LONGEST_LIST, load.conflicts * _HIGHEST_RATE)
-    least, rate = min(_round_costs(load, forecast.rivals)), 0.0
-    for factor in (4, 16, 64, 256):
-        size = min(factor * sampled, most)
-        rivals = forecast.rivals * math.sqrt(sampled / (size + 1))
-        cost = load.scan_cost + size * _PER_DRAWN_PAIR + min(_round_costs(load, rivals))
-        if cost < least:
-            least, rate = cost, size / load.conflicts
-    return rate
+    return saved > 2.5 * objects * candidates
 
 
 def _vectors(attributes: int) -> int:

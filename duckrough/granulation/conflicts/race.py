@@ -1,54 +1,56 @@
 """Sets candidates aside on a random sample of the conflicts. docs/search.md has the proof."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.lower_bounds import Grid, lower_bounds, make_grid
+from duckrough.granulation.conflicts.plan import Field
 from duckrough.granulation.geometry.space import Space
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
 RISK = 1e-12  # That a whole search sets any round's winner aside.
-SAMPLES_PER_ROUND = 4
-
-
-class Field(NamedTuple):
-    """The candidates that can still win a round."""
-
-    contenders: list[int]  # The leader comes first.
-    rate: float  # Of the sample that left them.
-    chance: float = 1.0  # A guess that the leader wins. Only the plan relies on it.
 
 
 class Race:
     def __init__(self, space: Space) -> None:
         self._space = space
 
-    def on_list(self, listed: ConflictList, candidates: Sequence[int]) -> tuple[int, ConflictList]:
-        """The winner on a list of all conflicts, and those that it leaves."""
-        contenders = np.array(candidates)
-        bounds = lower_bounds(listed, self._grid_for(listed, contenders), contenders)
-        return _fewest(contenders, bounds, lambda candidate: listed.narrowed([candidate]))
+    def run(self, pairs: ConflictList, entrants: Sequence[int]) -> tuple[int, ConflictList, Array]:
+        """The entrant that leaves the fewest pairs, the earliest of equals, and what it leaves.
 
-    def on_sample(self, sample: ConflictList, entrants: Sequence[int]) -> Field:
-        if len(entrants) == 1 or sample.rate == 1:
-            return Field(list(entrants), sample.rate)
+        Gives lower bounds on what each leaves too. Only where one gives a chance is it made exact.
+        """
         candidates = np.array(entrants)
-        grid = self._grid_for(sample, candidates)
-        left = lower_bounds(sample, grid, candidates)
-        leader, led = _fewest(candidates, left, sample.surviving)
-        lead = left - led.size
-        # At most this many pairs survive the leader, and not the candidate.
-        only_leader = np.minimum(led.size - lower_bounds(led, grid, candidates), sample.size - left)
-        shown = evidence(lead, only_leader)
-        is_rival = (shown <= evidence_needed(self._space.table.width)) & (candidates != leader)
+        bounds = lower_bounds(pairs, self._grid_for(pairs, candidates), candidates)
+        leader, led = entrants[0], None
+        for position in np.lexsort((candidates, bounds)):
+            if led is not None and (bounds[position], entrants[position]) > (led.size, leader):
+                break
+            left = pairs.narrowed([entrants[position]])
+            bounds[position] = left.size
+            if led is None or (left.size, entrants[position]) < (led.size, leader):
+                leader, led = entrants[position], left
+        assert led is not None
+        return leader, led, bounds
+
+    def on_sample(
+        self, sample: ConflictList, entrants: Sequence[int], drawn: int
+    ) -> tuple[Field, ConflictList]:
+        """The field, and what its leader leaves. `drawn` counts the search's samples so far."""
+        leader, led, left = self.run(sample, entrants)
+        # At most this many pairs survive the leader, and not the other.
+        only_leader = np.minimum(led.size, sample.size - left)
+        shown, candidates = evidence(left - led.size, only_leader), np.array(entrants)
+        is_rival = (shown <= evidence_needed(self._space.table.width, drawn)) & (
+            candidates != leader
+        )
         doubt = np.exp(-shown[is_rival]).sum() / 3
-        return Field([leader, *candidates[is_rival].tolist()], sample.rate, 1 / (1 + doubt))
+        return Field([*candidates[is_rival].tolist(), leader], sample.rate, 1 / (1 + doubt)), led
 
     @lazy_property
     def _grid(self) -> Grid:
@@ -72,27 +74,6 @@ def evidence(lead: Array, only_leader: Array) -> Array:
     return shown
 
 
-def evidence_needed(width: int) -> float:
-    """The risk is shared among a search's samples, its rounds and their leaders."""
-    return math.log(SAMPLES_PER_ROUND * width**3 / RISK)
-
-
-def _fewest(
-    candidates: Array, bounds: Array, find: Callable[[int], ConflictList]
-) -> tuple[int, ConflictList]:
-    """The candidate that leaves the fewest pairs, the earliest of equals, and what it leaves.
-
-    `find` is exact, and is asked only where a lower bound leaves a chance. It raises that bound.
-    """
-    first, *others = np.lexsort((candidates, bounds))
-    best, found = int(candidates[first]), find(int(candidates[first]))
-    bounds[first] = found.size
-    for position in others:
-        candidate = int(candidates[position])
-        if (bounds[position], candidate) > (found.size, best):
-            break
-        rival = find(candidate)
-        bounds[position] = rival.size
-        if (rival.size, candidate) < (found.size, best):
-            best, found = candidate, rival
-    return best, found
+def evidence_needed(width: int, drawn: int) -> float:
+    """The risk is shared among a search's rounds, their leaders, and any number of samples."""
+    return math.log(width**2 * drawn * (drawn + 1) / RISK)

@@ -1,5 +1,6 @@
 """A decision table at one delta and metric, with the narrow copies that the scans read."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,31 +34,29 @@ class Space:
         self.metric = metric
         self.coordinates = aligned_empty(table.values.shape, np.float32)
         self.extents = np.empty(table.width)
-        self._errors = np.empty(table.width)
-        self._has_wildcard = np.empty(table.width, bool)
+        self._errors = [0.0] * table.width
+        self._wild: set[int] = set()  # The attributes that have a value that matches anything.
         workers.each(self._place, table.width, 4 * table.values.size * (table.size > 10_000))
 
     def ruler(self, attributes: Sequence[int], candidates: Sequence[int] = ()) -> Ruler:
         """A ruler whose margins also hold with any one of the candidates added."""
-        chosen = np.array(attributes, np.int64)
-        errors, has_wildcard = self._errors[chosen], self._has_wildcard[chosen].any()
-        extra = 0.0
-        if len(candidates):
-            extra = self._errors[np.asarray(candidates)].max()
-            has_wildcard |= self._has_wildcard[np.asarray(candidates)].any()
+        errors = [self._errors[attribute] for attribute in attributes]
+        errors.append(max((self._errors[attribute] for attribute in candidates), default=0.0))
         norm = _NORMS[self.metric]
         if norm == ruler.EUCLIDEAN:
-            margin = (1 + np.sqrt(errors @ errors + extra**2)) ** 2 - 1
-            norm = norm if has_wildcard else ruler.PLAIN_EUCLIDEAN
+            margin = (1 + math.hypot(*errors)) ** 2 - 1
+            norm = (
+                ruler.PLAIN_EUCLIDEAN if self._wild.isdisjoint([*attributes, *candidates]) else norm
+            )
         else:
-            margin = errors.sum() + extra
-        margin += (1 + margin) * (len(chosen) + 8) * _ROUNDING
+            margin = sum(errors)
+        margin += (1 + margin) * (len(attributes) + 8) * _ROUNDING
         table = self.table
         sure, maybe = np.float32(1 - margin), np.float32(1 + margin)
         return Ruler(
             table.values,
             table.categorical,
-            chosen,
+            np.array(attributes, np.int64),
             table.match_missing,
             self.limit,
             norm,
@@ -79,7 +78,8 @@ class Space:
         extent = span / unit
         missing = np.nan if self.table.match_missing else extent + _APART
         has_missing = _narrow(values, low, unit, missing, placed)
-        self._has_wildcard[attribute] = has_missing and self.table.match_missing
+        if has_missing and self.table.match_missing:
+            self._wild.add(attribute)
         self.extents[attribute] = extent + _APART * has_missing
         self._errors[attribute] = 0.0 if is_discrete and extent < 2**24 else extent * _ROUNDING
 

@@ -8,7 +8,13 @@ from duckrough.granulation.geometry.reach import is_small, near_tiles, settle, t
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
-from duckrough.granulation.scans.probes import BATCH, Probes, collect_probes, measure_probes
+from duckrough.granulation.scans.probes import (
+    BATCH,
+    Probes,
+    collect_probes,
+    measure_probes,
+    probe_at,
+)
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH, bits, item, load, lowest_bit, store, tally
@@ -58,11 +64,8 @@ def _count_by_class(
             by_tile[np.uint32(item(labels, (group * WIDTH + slot, lowest_bit(whole))))] += 1
             whole &= whole - 1
     for start in range(0, count, BATCH):
-        for index in range(measure_probes(tiles, tile, tiles, ruler, probes, start, count)):
-            distance, place = (
-                load(probes.batch.distances, (index,)),
-                item(probes.batch.places, index),
-            )
+        for index in range(measure_probes(tiles, tile, tiles, ruler, probes, start, count)[2]):
+            place, distance = probe_at(probes.batch, index)
             label = item(labels, place)
             store(by_lane, (label,), tally(load(by_lane, (label,)), distance <= ruler.sure))
             doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)

@@ -13,86 +13,72 @@ import numpy as np
 from duckrough.granulation.geometry.ruler import PLAIN_EUCLIDEAN, Ruler, add_gap, shortened
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles
-from duckrough.granulation.scans.probes import Batch, count_batch, put_probe
+from duckrough.granulation.scans.probes import Batch, add_attributes, confirmed, probe_at
 from duckrough.runtime.arrays import Array, aligned_empty
-from duckrough.runtime.compiling import inlined, outlined
-from duckrough.runtime.lanes import (
-    Lanes,
-    item,
-    lane_sum,
-    load,
-    repeat,
-    tally,
-)
+from duckrough.runtime.compiling import inlined
+from duckrough.runtime.lanes import WIDTH, item, lane_sum, load, repeat, tally
 
 
 class Rounds(NamedTuple):
-    contenders: Array  # The attributes of all rounds in a row, each leader before its rivals.
-    starts: Array  # Round r has the contenders from starts[r] to starts[r + 1].
-    columns: Array  # [distinct attribute, tile, lane]
+    contenders: Array  # The attributes of all rounds in a row, each leader after its rivals.
+    is_leader: Array  # [contender]
     slots: Array  # [contender]: its column
+    columns: Array  # [distinct attribute, tile, 1, lane]
 
 
 def make_rounds(space: Space, tiles: Tiles, rounds: Sequence[Sequence[int]]) -> Rounds:
-    contenders = np.array([attribute for entered in rounds for attribute in entered], np.int64)
-    distinct, slots = np.unique(contenders, return_inverse=True)
-    columns = aligned_empty((len(distinct), *tiles.objects.shape), np.float32)
-    for column, attribute in zip(columns, distinct, strict=True):
-        space.coordinates[attribute].take(tiles.objects, out=column, mode="clip")
-    starts = np.cumsum([0, *map(len, rounds)])
-    return Rounds(contenders, starts, columns, slots)
+    """Each round has its leader last."""
+    contenders = [attribute for entered in rounds for attribute in entered]
+    is_leader = [attribute == entered[-1] for entered in rounds for attribute in entered]
+    distinct = list(dict.fromkeys(contenders))
+    slots = np.array([distinct.index(attribute) for attribute in contenders], np.int64)
+    columns = aligned_empty((len(distinct), len(tiles.sizes), 1, WIDTH), np.float32)
+
+    def fill(slot: int) -> None:
+        space.coordinates[distinct[slot]].take(objects, out=columns[slot].ravel(), mode="clip")
+
+    objects = tiles.objects.ravel().astype(np.intp)
+    space.workers.each(fill, len(distinct), 4 * columns.size)
+    return Rounds(np.array(contenders, np.int64), np.array(is_leader, np.uint8), slots, columns)
 
 
 @inlined
-def _with_column(batch: Batch, index: int, own: Lanes, column: Array, norm: int) -> Lanes:
-    value = item(column, item(batch.places, index))
-    return add_gap(load(batch.distances, (index,)), own - value, norm)
-
-
-@inlined
-def _tally_gaps(
-    batch: Batch, live: int, column: Array, tile: int, norm: int, bound: np.float32
-) -> int:
-    own, within = load(column, (tile,)), repeat(np.int32(0))
+def _tally(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: np.float32) -> int:
+    own, within = load(column, tile * WIDTH), repeat(np.int32(0))
     for index in range(live):
-        within = tally(within, _with_column(batch, index, own, column, norm) <= bound)
-    found: int = lane_sum(within)
-    return found
+        place, distance = probe_at(batch, index)
+        within = tally(within, add_gap(distance, own - item(column, place), norm) <= sure)
+    return int(lane_sum(within))
 
 
-@outlined
+@inlined
 def _try(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: np.float32) -> int:
     """The pairs that surely survive an attribute."""
     if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
-        return _tally_gaps(batch, live, column, tile, PLAIN_EUCLIDEAN, sure)
-    return _tally_gaps(batch, live, column, tile, norm, sure)
-
-
-@outlined
-def _add(batch: Batch, live: int, column: Array, tile: int, norm: int, maybe: np.float32) -> int:
-    own, kept = load(column, (tile,)), 0
-    for index in range(live):
-        distance = _with_column(batch, index, own, column, norm)
-        kept = put_probe(batch, kept, item(batch.places, index), distance, maybe)
-    return kept
+        return _tally(batch, live, column, tile, PLAIN_EUCLIDEAN, sure)
+    return _tally(batch, live, column, tile, norm, sure)
 
 
 @inlined
 def count_rounds(
-    tiles: Tiles, tile: int, ruler: Ruler, batch: Batch, live: int, rounds: Rounds, counts: Array
+    tiles: Tiles, tile: int, ruler: Ruler, rounds: Rounds, batch: Batch, live: int, counts: Array
 ) -> int:
     """Take a batch through the rounds, and raise each contender's count. Gives its new size.
 
-    The ruler has the tiles' attributes, and then each round's first.
+    The ruler has the tiles' attributes, and then each round's leader.
     """
-    for step in range(len(rounds.starts) - 1):
-        leader, known = item(rounds.starts, step), tiles.points.shape[1] + step
-        for rival in range(leader + 1, item(rounds.starts, step + 1)):
-            column = rounds.columns[item(rounds.slots, rival)]
-            counts[np.uint64(rival)] += _try(batch, live, column, tile, ruler.norm, ruler.sure)
-        column = rounds.columns[item(rounds.slots, leader)]
-        live = _add(batch, live, column, tile, ruler.norm, ruler.maybe)
+    known, bounds = tiles.points.shape[1], (ruler.sure, ruler.maybe)
+    for index in range(len(counts)):
         if not live:
             break
-        counts[leader] += count_batch(tiles, tile, shortened(ruler, known + 1), batch, live)
+        column = rounds.columns[item(rounds.slots, index)]
+        if item(rounds.is_leader, index):
+            known += 1
+            found, doubtful, live = add_attributes(
+                batch, live, column[tile], column, range(1), ruler.norm, bounds
+            )
+            found += confirmed(tiles, tile, shortened(ruler, known), batch, doubtful)
+        else:
+            found = _try(batch, live, column, tile, ruler.norm, ruler.sure)
+        counts[np.uint64(index)] += found
     return live

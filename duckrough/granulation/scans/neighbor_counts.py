@@ -13,7 +13,13 @@ from duckrough.granulation.geometry.reach import (
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied
-from duckrough.granulation.scans.probes import BATCH, Probes, collect_probes, measure_probes
+from duckrough.granulation.scans.probes import (
+    BATCH,
+    Probes,
+    collect_probes,
+    measure_probes,
+    probe_at,
+)
 from duckrough.granulation.scans.tile_scan import BLOCK
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
@@ -130,12 +136,8 @@ def _meet(
             whole &= whole - 1
     found = repeat(np.int32(whole_probes))
     for start in range(0, count, BATCH):
-        live = measure_probes(own, tile, others, ruler, probes, start, count)
-        for index in range(live):
-            distance, place = (
-                load(probes.batch.distances, (index,)),
-                int(item(probes.batch.places, index)),
-            )
+        for index in range(measure_probes(own, tile, others, ruler, probes, start, count)[2]):
+            place, distance = probe_at(probes.batch, index)
             found, hits = tally(found, distance <= ruler.sure), bits(distance <= ruler.sure)
             doubtful = bits(distance <= ruler.maybe) ^ hits
             if doubtful:

@@ -6,7 +6,7 @@ Each step is a tight loop of its own that leaves its result in a buffer. One nes
 spend half its time on the branches that the CPU mispredicts.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from duckrough.granulation.geometry.reach import near_probes, point_distances, s
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, PLAIN_EUCLIDEAN, Ruler, add_gap
 from duckrough.granulation.geometry.tiles import Tiles
 from duckrough.runtime.arrays import Array, aligned_empty
-from duckrough.runtime.compiling import inlined, outlined
+from duckrough.runtime.compiling import inlined
 from duckrough.runtime.lanes import (
     LANE_BITS,
     WIDTH,
     Lanes,
-    any_at_most,
     bits,
     count_bits,
+    fold,
     item,
     lane_numbers,
     lane_sum,
@@ -29,19 +29,23 @@ from duckrough.runtime.lanes import (
     lowest_bit,
     pack,
     repeat,
+    signs,
     store,
-    tally,
 )
 
 BATCH = 128  # Live probes whose distances stay in the first cache.
 _STAGE = 8  # Attributes before the first look at which probes are still live.
+
+Bounds: TypeAlias = tuple[np.float32, np.float32]  # A ruler's `sure` and `maybe`.
 
 
 class Batch(NamedTuple):
     """Live probes."""
 
     places: Array
-    distances: Array  # [probe, lane]
+    rows: Array  # Of their distances.
+    is_live: Array  # [row]
+    distances: Array  # [row, lane]. The last row is where each distance starts.
 
 
 class Probes(NamedTuple):
@@ -54,8 +58,9 @@ class Probes(NamedTuple):
     def allocate(cls) -> "Probes":
         masks, whole_masks = np.zeros((2, WIDTH), np.int64)
         places = np.zeros(WIDTH * WIDTH + WIDTH, np.uint32)
-        batch = Batch(np.zeros(BATCH + 1, np.uint32), aligned_empty((BATCH + 1, WIDTH), np.float32))
-        return cls(masks, whole_masks, places, batch)
+        distances = aligned_empty((BATCH + 1, WIDTH), np.float32)
+        live_places, rows, is_live = np.zeros((3, BATCH), np.uint32)
+        return cls(masks, whole_masks, places, Batch(live_places, rows, is_live, distances))
 
 
 @inlined
@@ -95,80 +100,85 @@ def collect_probes(
 
 
 @inlined
-def put_probe(batch: Batch, live: int, place: int, distance: Lanes, bound: np.float32) -> int:
-    """Append a probe if it is live, without a branch. Gives the batch's new size."""
-    store(batch.distances, (live,), distance)
-    batch.places[np.uint64(live)] = place
-    return live + int(any_at_most(distance, bound))
+def probe_at(batch: Batch, index: int) -> tuple[int, Lanes]:
+    """A live probe's place and distances."""
+    return int(item(batch.places, index)), load(batch.distances, (item(batch.rows, index),))
 
 
 @inlined
-def _add_gaps(
-    own: Array, others: Array, span: range, norm: int, bound: np.float32, batch: Batch, count: int
-) -> int:
-    """Two probes share each load of the tile. An odd one out stands for both."""
-    size, live = own.size, 0
-    for index in range(0, count, 2):
-        following = min(index + 1, count - 1)
-        first_place, second_place = item(batch.places, index), item(batch.places, following)
-        first_at = int(first_place >> LANE_BITS) * size + int(first_place & WIDTH - 1)
-        second_at = int(second_place >> LANE_BITS) * size + int(second_place & WIDTH - 1)
-        first = load(batch.distances, (index if span.start else BATCH,))
-        second = load(batch.distances, (following if span.start else BATCH,))
+def _measure(
+    batch: Batch, live: int, own: Array, others: Array, span: range, norm: int, bounds: Bounds
+) -> tuple[int, int]:
+    sure = maybe = fold(lane_numbers() < 0)
+    for index in range(live):
+        place, distance = probe_at(batch, index)
+        at = (place >> LANE_BITS) * own.size + (place & WIDTH - 1)
         for position in range(span.start, span.stop):
-            lanes = load(own, (position,))
-            first = add_gap(first, lanes - item(others, first_at + position * WIDTH), norm)
-            second = add_gap(second, lanes - item(others, second_at + position * WIDTH), norm)
-        live = put_probe(batch, live, first_place, first, bound)
-        if following > index:
-            live = put_probe(batch, live, second_place, second, bound)
-    return live
+            # This way round, the subtraction itself loads the tile.
+            gap = repeat(item(others, at + position * WIDTH)) - load(own, (position,))
+            distance = add_gap(distance, gap, norm)
+        near = fold(distance <= bounds[1])
+        sure, maybe = sure + fold(distance <= bounds[0]), maybe + near
+        store(batch.distances, (index,), distance)
+        batch.is_live[np.uint64(index)] = signs(near)
+    return -lane_sum(sure), lane_sum(sure - maybe)
 
 
-@outlined
-def _measure_stage(
-    own: Array, others: Array, span: range, norm: int, bound: np.float32, batch: Batch, count: int
-) -> int:
-    if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
-        return _add_gaps(own, others, span, PLAIN_EUCLIDEAN, bound, batch, count)
-    return _add_gaps(own, others, span, norm, bound, batch, count)
+@inlined
+def add_attributes(
+    batch: Batch, live: int, own: Array, others: Array, span: range, norm: int, bounds: Bounds
+) -> tuple[int, int, int]:
+    """Measure a batch on more attributes. `own` has the tile's points, and `others` all tiles'.
+
+    Gives the sure pairs of neighbours, the doubtful ones, and how many probes stay live.
+    """
+    if norm != PLAIN_EUCLIDEAN:
+        sure, doubtful = _measure(batch, live, own, others, span, norm, bounds)
+    elif own.size == WIDTH:  # The usual cases are spelled out, so that their loops have no branch.
+        sure, doubtful = _measure(batch, live, own, others, range(1), PLAIN_EUCLIDEAN, bounds)
+    else:
+        sure, doubtful = _measure(batch, live, own, others, span, PLAIN_EUCLIDEAN, bounds)
+    # The distances stay where they are: to close them up, each probe would wait for the last.
+    kept = 0
+    for start in range(0, live, WIDTH):
+        alive = bits(load(batch.is_live, start) > 0) & (1 << min(live - start, WIDTH)) - 1
+        pack(batch.places, kept, load(batch.places, start), alive)
+        pack(batch.rows, kept, lane_numbers() + start, alive)
+        kept += count_bits(alive)
+    return sure, doubtful, kept
 
 
 @inlined
 def measure_probes(
     own: Tiles, tile: int, others: Tiles, ruler: Ruler, probes: Probes, start: int, stop: int
-) -> int:
-    """Measure the collected probes from `start` on, at most BATCH. Gives how many are live."""
+) -> tuple[int, int, int]:
+    """Measure the collected probes from `start` on, at most BATCH, as `add_attributes` does."""
     batch, live, width = probes.batch, min(stop - start, BATCH), own.points.shape[1]
     for offset in range(0, live, WIDTH):
         store(batch.places, offset, load(probes.places, start + offset))
-    store(batch.distances, (BATCH,), load(own.start, (tile,)))  # Where each distance starts.
-    lo, hi = 0, _STAGE
+        store(batch.rows, offset, repeat(np.uint32(BATCH)))
+    store(batch.distances, (BATCH,), load(own.start, (tile,)))
+    lo, hi, bounds = 0, _STAGE, (ruler.sure, ruler.maybe)
     while True:
         span = range(lo, min(hi, width))
-        live = _measure_stage(
-            own.points[tile], others.points, span, ruler.norm, ruler.maybe, batch, live
+        sure, doubtful, live = add_attributes(
+            batch, live, own.points[tile], others.points, span, ruler.norm, bounds
         )
         if not live or hi >= width:
-            return live
+            return sure, doubtful, live
         lo, hi = hi, hi + hi // 2
 
 
 @inlined
-def count_batch(tiles: Tiles, tile: int, ruler: Ruler, batch: Batch, live: int) -> int:
-    """The pairs of neighbours in a batch."""
-    sure = maybe = repeat(np.int32(0))
-    for index in range(live):
-        distance = load(batch.distances, (index,))
-        sure, maybe = tally(sure, distance <= ruler.sure), tally(maybe, distance <= ruler.maybe)
-    found: int = lane_sum(sure)
-    unsettled, index = lane_sum(maybe) - found, 0
-    while unsettled:
-        distance = load(batch.distances, (index,))
-        doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-        if doubtful:
-            member = item(tiles.objects, item(batch.places, index))
-            found += count_bits(settle(ruler, NO_ATTRIBUTE, tiles, tile, doubtful, member))
-            unsettled -= count_bits(doubtful)
+def confirmed(tiles: Tiles, tile: int, ruler: Ruler, batch: Batch, doubtful: int) -> int:
+    """How many of a batch's doubtful pairs are neighbours."""
+    found = index = 0
+    while doubtful:
+        place, distance = probe_at(batch, index)
+        if signs(fold(distance <= ruler.maybe) - fold(distance <= ruler.sure)):
+            lanes = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
+            member = item(tiles.objects, place)
+            found += count_bits(settle(ruler, NO_ATTRIBUTE, tiles, tile, lanes, member))
+            doubtful -= count_bits(lanes)
         index += 1
     return found

@@ -9,21 +9,19 @@ from duckrough.granulation.geometry.reach import box_distances, is_small, near_t
 from duckrough.granulation.geometry.ruler import Ruler, shortened
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles
-from duckrough.granulation.scans.draws import Draw, new_draw, passes_over
 from duckrough.granulation.scans.further_rounds import Rounds, count_rounds, make_rounds
 from duckrough.granulation.scans.kept_pairs import (
     PairBuffer,
-    draw_batch,
-    draw_whole,
     empty_pairs,
     join_pairs,
     keep_batch,
+    sample_pairs,
 )
 from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
     collect_probes,
-    count_batch,
+    confirmed,
     measure_probes,
 )
 from duckrough.runtime.arrays import Array
@@ -33,7 +31,7 @@ from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, lowest_bit
 # This many tiles meet each group in turn, while the group is in the cache.
 BLOCK = 8
 
-_CHUNK = 65_536  # The kernel hands over its pairs once it has kept this many.
+_CHUNK = 200_000  # The kernel hands over its pairs once it has kept this many.
 
 
 class Partners(NamedTuple):
@@ -66,7 +64,7 @@ class TileScan:
     """Meets each pair of objects in different classes once, or else in different tiles.
 
     `rounds` are the contenders of further rounds. With them, the pairs that it keeps are those
-    that are left after each round's first.
+    that are left after each round's last.
     """
 
     def __init__(
@@ -78,7 +76,7 @@ class TileScan:
         rounds: Sequence[Sequence[int]] = (),
     ) -> None:
         self.space, self.tiles = space, tiles
-        self.attributes = (*attributes, *(contenders[0] for contenders in rounds))
+        self.attributes = (*attributes, *(contenders[-1] for contenders in rounds))
         further, count = make_rounds(space, tiles, rounds), len(tiles.sizes)
         self.ruler = space.ruler(self.attributes, further.contenders.tolist())
         first = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
@@ -98,7 +96,7 @@ class TileScan:
         watch: Callable[[int], None] | None = None,
         rate: float = 0.0,
     ) -> Totals:
-        """Count the pairs of some blocks, or of all, and keep each with the chance `rate`.
+        """Count the pairs of some blocks, or of all. Keep a sample at `rate`, or at 1 all of them.
 
         `watch` is told the running total, and may raise.
         """
@@ -128,15 +126,15 @@ class TileScan:
 def _count_part(sweep: _Sweep, rate: float, part: int, parts: int) -> Totals:
     own = sweep._replace(blocks=sweep.blocks[part::parts].copy())
     counts = np.zeros_like(own.blocks), np.zeros_like(own.rounds.contenders)
-    probes, draw, kept = Probes.allocate(), new_draw(rate), []
+    probes, random, kept = Probes.allocate(), np.random.default_rng() if 0 < rate < 1 else None, []
     pairs = empty_pairs(_CHUNK + BLOCK * WIDTH**3 if rate else 0)
     index = group = tested = 0
     while index < len(own.blocks):
-        index, group, size, more = _sweep(own, index, group, probes, *counts, draw, pairs, _CHUNK)
-        tested += more
+        index, group, size, more = _sweep(own, index, group, probes, *counts, pairs, _CHUNK)
+        tested, found = tested + more, pairs._replace(size=size)
         if size:
-            kept.append(join_pairs([pairs._replace(size=size)]))
-    return Totals(*counts, tested, kept)
+            kept.append(sample_pairs(found, rate, random) if random else join_pairs([found]))
+    return Totals(*counts, tested, [join_pairs(kept)] if random else kept)
 
 
 @inlined
@@ -163,14 +161,13 @@ def _sweep(
     probes: Probes,
     by_block: Array,
     by_contender: Array,
-    draw: Draw,
     pairs: PairBuffer,
     chunk: int,
 ) -> tuple[int, int, int, int]:
     """Gives the block and group at which to go on, the pairs kept, and the pairs tested."""
     tiles, batch, size, tested = sweep.tiles, probes.batch, 0, 0
     ruler = shortened(sweep.ruler, tiles.points.shape[1])
-    needs_distances = draw.rate == 1 or len(by_contender) > 0
+    needs_distances = pairs.size > 0 or len(by_contender) > 0  # With no room it keeps no pairs.
     for index in range(first_index, len(by_block)):
         block, small = sweep.blocks[index], 0
         stop = min(block + BLOCK, len(tiles.sizes))
@@ -193,22 +190,16 @@ def _sweep(
                 )
                 found = (whole_probes + _objects_in(sweep, group, whole)) * item(tiles.sizes, tile)
                 by_block[index] += found
-                if not passes_over(draw, found):
-                    size = draw_whole(
-                        tiles, tile, ruler, probes, group, whole, near, draw, pairs, size
-                    )
                 for start in range(0, count, BATCH):
-                    live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
-                    if not live:
-                        continue
-                    by_block[index] += count_batch(tiles, tile, ruler, batch, live)
-                    live = count_rounds(
-                        tiles, tile, sweep.ruler, batch, live, sweep.rounds, by_contender
+                    sure, doubtful, live = measure_probes(
+                        tiles, tile, tiles, ruler, probes, start, count
                     )
-                    if draw.rate == 1:
+                    by_block[index] += sure + confirmed(tiles, tile, ruler, batch, doubtful)
+                    live = count_rounds(
+                        tiles, tile, sweep.ruler, sweep.rounds, batch, live, by_contender
+                    )
+                    if pairs.size:
                         size = keep_batch(tiles, tile, sweep.ruler, batch, live, pairs, size)
-                    else:
-                        size = draw_batch(tiles, tile, sweep.ruler, batch, live, draw, pairs, size)
                 tested += count * WIDTH
         first_group = 0
     return len(by_block), 0, size, tested

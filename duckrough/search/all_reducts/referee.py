@@ -11,11 +11,17 @@ from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, tile_columns
 from duckrough.granulation.scans.neighbor_counts import neighbor_counts
-from duckrough.granulation.scans.probes import BATCH, Probes, collect_probes, measure_probes
+from duckrough.granulation.scans.probes import (
+    BATCH,
+    Probes,
+    collect_probes,
+    measure_probes,
+    probe_at,
+)
 from duckrough.granulation.scans.tile_scan import BLOCK, Partners, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import LANE_BITS, WIDTH, item, load, lowest_bit, store
+from duckrough.runtime.lanes import LANE_BITS, WIDTH, item, lowest_bit, store
 from duckrough.search.all_reducts.demands import hardness, weigh
 
 _MISSES_PER_TILE = 64  # After these a tile stops looking, so that a poor set costs little.
@@ -128,13 +134,10 @@ def _find(
             near = partner_tiles(tiles, tile, partners, group, ruler)
             count, _ = collect_probes(tiles, tile, tiles, group, near, ruler, False, probes)
             for start in range(0, count, BATCH):
-                live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
+                _, _, live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
                 for index in range(live):
-                    place = int(item(probes.batch.places, index))
-                    distance, member = (
-                        load(probes.batch.distances, (index,)),
-                        item(tiles.objects, place),
-                    )
+                    place, distance = probe_at(probes.batch, index)
+                    member = item(tiles.objects, place)
                     hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
                     if not mattering[place >> LANE_BITS] >> (place & WIDTH - 1) & 1:
                         hits &= mattering[tile]
