@@ -43,9 +43,10 @@ class NumberText:
 
     @classmethod
     def read(cls, column: str, words: pa.Array) -> "NumberText":
-        return cls(
-            column, words, _matches(words, _pattern(".", ",")), _matches(words, _pattern(",", "."))
-        )
+        # The full patterns are slow to compile, and most text has no digit.
+        if not _matches(words, rf"\d|{_NOT_FINITE}").any():
+            return cls(column, words, *np.zeros((2, len(words)), bool))
+        return cls(column, words, *(_matches(words, _pattern(*marks)) for marks in (".,", ",.")))
 
     @property
     def all_numbers(self) -> bool:
