@@ -21,7 +21,7 @@ from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
-from duckrough.granulation.scans.probes import BATCH, Probes, count_batch, measure_probes
+from duckrough.granulation.scans.probes import BATCH, Probes, measure_probes
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.options import Options
 from duckrough.runtime.lanes import WIDTH
@@ -30,9 +30,21 @@ from duckrough.search.greedy import Problem, Reduct, exact_reduct, grow, prune
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
 
+
+def _first_sample_only(
+    next_sample: Callable[..., tuple[float, float]],
+    load: plan.Load,
+    width: int,
+    field: plan.Field,
+    *scan: Any,
+) -> tuple[float, float]:
+    rate, cost = next_sample(load, width, field, *scan)
+    return rate if field.rate <= plan.least_rate(load) and not scan else 0.0, cost
+
+
 # What to replace, to switch each off.
-SWITCHES: dict[str, tuple[object, str, Callable[..., Any]]] = {
-    "the race": (race, "evidence_needed", lambda width: math.inf),
+SWITCHES: dict[str, tuple[object, str, object]] = {
+    "the race": (race, "evidence_needed", lambda *counts: math.inf),
     "int16 bounds": (race, "lower_bounds", lambda _, grid, candidates: candidates * 0),
     "further rounds": (plan, "is_worth_sharing", lambda *costs: False),
     "the pair list": (plan, "is_worth_listing", lambda load: not load.conflicts),
@@ -41,7 +53,8 @@ SWITCHES: dict[str, tuple[object, str, Callable[..., Any]]] = {
         "single_conflicts",
         lambda space, attribute: scan_on(space, [attribute]).count().total,
     ),
-    "a second sample": (plan, "_redraw_rate", lambda *known: 0.0),
+    "larger samples": (plan, "next_sample", partial(_first_sample_only, plan.next_sample)),
+    "samples kept by scans": (plan, "_PER_KEPT_PROBE", math.inf),
     "the contenders' own grid": (plan, "is_worth_own_grid", lambda *sizes: False),
     "near misses for pruning": (plan, "are_few", lambda conflicts: False),
 }
@@ -117,8 +130,7 @@ def _inner_loop(tiles: Tiles, ruler: Ruler, probes: Probes, repeats: int) -> int
     """One tile measures and counts the same batch, which stays in the first cache."""
     found = 0
     for _ in range(repeats):
-        live = measure_probes(tiles, 0, tiles, ruler, probes, 0, BATCH)
-        found += count_batch(tiles, 0, ruler, probes.batch, live)
+        found += measure_probes(tiles, 0, tiles, ruler, probes, 0, BATCH)[0]
     return found
 
 
