@@ -90,6 +90,32 @@ def test_each_way_finds_every_winner(monkeypatch, ran, way):
     assert ran["kept"] > 5 or way != "kept by scans"
 
 
+@pytest.mark.parametrize("longest_list", [0, 6000])
+def test_a_wrong_guess_costs_one_scan(monkeypatch, ran, longest_list):
+    """The scan that counts the true winner also serves the later rounds, or lists their pairs."""
+    space = numeric_space(np.random.default_rng(0).random((6, 1000)), np.arange(1000) % 2)
+    honest, expected = Conflicts(space, 6), []
+    for _ in range(6):
+        expected.append(honest.best_addition(expected))
+
+    def field(forecaster, chosen, others, load):
+        """The third round is led by the attribute that comes last."""
+        return plan.Field(sorted(others, key=expected.index, reverse=len(chosen) != 2), 1, 1)
+
+    force(monkeypatch, "shared")
+    monkeypatch.setattr(forecast.Forecast, "field", field)
+    monkeypatch.setattr(plan, "least_rate", lambda load: 0.5)
+    monkeypatch.setattr(plan, "is_worth_listing", lambda load: False)
+    conflicts, chosen = Conflicts(space, 6), []
+    chosen.append(conflicts.best_addition(chosen))
+    monkeypatch.setattr(plan, "is_worth_listing", lambda load: load.conflicts < longest_list)
+    ran.clear()
+    for _ in range(5):
+        chosen.append(conflicts.best_addition(chosen))
+    assert chosen == expected
+    assert (ran["scans"], ran["lists"]) == (1, longest_list > 0)
+
+
 def near_ties(random, size):
     """Copies of one column that differ in a few cells."""
     base = random.random(size)

@@ -5,7 +5,7 @@ of the next rounds a few contenders, and one scan counts those. Once they are fe
 them, and the scans stop.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
@@ -55,11 +55,13 @@ class Conflicts:
                 winner, left, _ = self._race.run(listed, candidates)
                 self._keep(left)
                 return winner
-            self._contenders |= self._scan_ahead(chosen, self._others, self._rounds)
+            self._contenders |= self._scan_ahead(chosen, self._load(chosen))
         *rivals, leader = self._contenders[key]
         best = self.count([*chosen, leader]), leader
         for bound, rival in sorted((self._bounds.get(key | {at}, 0), at) for at in rivals):
             if (bound, rival) < best:
+                if bound:
+                    self._count_likely_winner(chosen, rival)
                 best = min(best, (self.count([*chosen, rival]), rival))
         return best[1]
 
@@ -71,9 +73,7 @@ class Conflicts:
             if (listed := self._list_on(attributes[:length])) is not None:
                 self._keep(listed.narrowed([attributes[length]]))
             else:
-                self._scan_ahead(
-                    attributes[:length], lambda path: [attributes[len(path)]], len(attributes)
-                )
+                self._scan_ahead(attributes[:length], self._load(attributes[:length]), attributes)
 
     def stays_within(self, chosen: Sequence[int], rest: Sequence[int], limit: float) -> bool:
         """Whether `rest`, which lacks one of the chosen, has at most so many conflicts."""
@@ -105,14 +105,29 @@ class Conflicts:
             return single_conflicts(self._space, attributes[0])
         return self._scan(attributes).count().total
 
+    def _count_likely_winner(self, chosen: Sequence[int], rival: int) -> None:
+        """By the scan that the rounds after it will need."""
+        path = [*chosen, rival]
+        if frozenset(path) in self._counts or self._list_within(path) or len(path) == self._rounds:
+            return
+        if plan.is_worth_listing(load := self._forecast.load_after(path, self._load(chosen))):
+            self._run(path, [], 1)
+        else:
+            self._contenders |= self._scan_ahead(path, load)
+
     def _scan_ahead(
-        self, chosen: Sequence[int], entrants: Callable[[list[int]], list[int]], last_round: int
+        self, chosen: Sequence[int], load: plan.Load, order: Sequence[int] = ()
     ) -> dict[frozenset[int], list[int]]:
         """Count the contenders of the next rounds, as if each were won by its leader. Gives them.
 
         The first round's rivals may be left to scans of their own, if boxes make those cheaper.
+        With an `order` of the attributes, each round has just that one entrant.
         """
-        path, load = list(chosen), self._load(chosen)
+
+        def entrants(path: list[int]) -> list[int]:
+            return [order[len(path)]] if order else self._others(path)
+
+        path, last_round = list(chosen), len(order) or self._rounds
         field = self._forecast.field(path, entrants(path), load)
         rounds, chance = {frozenset(path): field.contenders}, field.chance
         shares = plan.is_worth_sharing(*load.round_costs(len(field.contenders) - 1))
