@@ -1,6 +1,6 @@
 """This checkout beside the first release, which it takes from git. The answers must be identical.
 
-The two run in processes of their own, in turns. The part `million` takes about five minutes.
+The two run in processes of their own, in turns. The part `million` takes about ten minutes.
 """
 
 import argparse
@@ -103,12 +103,12 @@ def headline() -> None:
 
 def wide() -> None:
     heading("rough_reduct, unpruned", "table", *COLUMNS)
-    compare("100,000 x 300", load("100000x300"))
+    compare("100,000 x 300", load("100000x300"), seconds=60)
 
 
 def million() -> None:
     heading("rough_reduct, unpruned", "table", *COLUMNS)
-    compare("1,000,000 x 30", load("1000000x30"), seconds=0)
+    compare("1,000,000 x 30", load("1000000x30"), seconds=480)
 
 
 def tenfold(title: str, query: str, tables: dict[str, pa.Table]) -> None:

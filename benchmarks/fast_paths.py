@@ -1,6 +1,7 @@
 """What each fast path of the exact search saves, and how near a scan is to its inner loop's rate.
 
 Name the parts `switches` or `rate` to run only those. Times are CPU seconds on one thread.
+The switches take about a quarter of an hour.
 """
 
 import math
@@ -8,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from statistics import median
+from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
@@ -95,28 +96,28 @@ def scan_on(space: Space, attributes: list[int]) -> TileScan:
     return TileScan(space, attributes, make_tiles(space, attributes))
 
 
-def cpu_time(work: Callable[[], Any], seconds: float = 0.7) -> tuple[float, Any]:
-    """The median of as many runs as fit the time."""
+def cpu_time(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The mean of a second's runs. Long ones vary with their samples, so they get up to eight."""
     times: list[float] = []
-    while sum(times) < seconds:
+    while sum(times) < 1 or (len(times) < 8 and sum(times) < 25):
         started = time.process_time()
         result = work()
         times.append(time.process_time() - started)
-    return median(times), result
+    return mean(times), result
 
 
 def switches() -> None:
-    tall = decision_table("80000x30")
     searches = {
         "small, 3,000 x 18": partial(search, decision_table("3000x18")),
         "percentages, 10,000 x 30": partial(search, decision_table("10000x30", 100)),
-        "tall, 80,000 x 30": partial(search, tall),
-        "tall, from a reduct": going_on(tall),
-        "wide, 50,000 x 300": partial(search, decision_table("50000x300")),
+        "tall, 200,000 x 30": partial(search, decision_table("200000x30")),
+        "80,000 x 30, from a reduct": going_on(decision_table("80000x30")),
+        "wide, 100,000 x 300": partial(search, decision_table("100000x300")),
         "categorical, 60,000 x 30": partial(search, decision_table("60000x30", 7, True)),
     }
     heading("The pruned entropy search, as a multiple of its time", "switched off", *searches)
-    usual = [cpu_time(work, 4) for work in searches.values()]
+    searches["small, 3,000 x 18"]()  # Loads the kernels.
+    usual = [cpu_time(work) for work in searches.values()]
     row("nothing, in seconds", *(seconds for seconds, _ in usual))
     for name, switch in SWITCHES.items():
         with patch.object(*switch):
@@ -145,8 +146,8 @@ def rate() -> None:
     )
     for size in (2, 3, 5, 8):
         scan = scan_on(problem.space, chosen[:size])
-        seconds, found = cpu_time(scan.count)
         _inner_loop(scan.tiles, scan.ruler, probes, 1)
+        seconds, found = cpu_time(scan.count)
         alone, _ = cpu_time(lambda scan=scan: _inner_loop(scan.tiles, scan.ruler, probes, repeats))
         rates = found.tested / seconds / 1e9, repeats * BATCH * WIDTH / alone / 1e9
         row(size, found.tested / problem.table.enemy_pairs, *rates, rates[0] / rates[1])
