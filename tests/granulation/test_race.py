@@ -116,6 +116,19 @@ def test_a_wrong_guess_costs_one_scan(monkeypatch, ran, longest_list):
     assert (ran["scans"], ran["lists"]) == (1, longest_list > 0)
 
 
+def test_a_loose_bound_is_not_taken_for_a_win(monkeypatch):
+    """On whole numbers many pairs lie just at delta, and the rivals' bounds leave them out."""
+    values = np.random.default_rng(0).integers(0, 21, (6, 1000)) / 20
+    conflicts, scanned = Conflicts(numeric_space(values, np.arange(1000) % 2), 6), []
+    force(monkeypatch, "apart")
+    monkeypatch.setattr(plan, "least_rate", lambda load: 0.5)
+    monkeypatch.setattr(Conflicts, "_scan_ahead", lambda _, path, load: scanned.append(path) or {})
+    conflicts._count_likely_winner([0], 1, 0.01)
+    assert not scanned
+    conflicts._count_likely_winner([0], 1, 0.5)
+    assert scanned == [[0, 1]]
+
+
 def near_ties(random, size):
     """Copies of one column that differ in a few cells."""
     base = random.random(size)

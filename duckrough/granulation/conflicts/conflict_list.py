@@ -39,6 +39,12 @@ class ConflictList:
         """Of all the conflicts that it is a sample of."""
         return (self.size + 3 * math.sqrt(self.size) + 5) / self.rate
 
+    @property
+    def doubtful_share(self) -> float:
+        """Of its pairs. They lie so near delta that lower bounds leave them out."""
+        beyond = (part.distance[: part.size] > self.ruler.sure for part in self.parts)
+        return sum(map(np.count_nonzero, beyond)) / (self.size + 1)
+
     def unmeasured(self) -> "ConflictList":
         """The same pairs on no attribute, of whose conflicts they are just some."""
         zeros = np.zeros(max((len(part.distance) for part in self.parts), default=0), np.float32)

@@ -61,7 +61,7 @@ class Conflicts:
         for bound, rival in sorted((self._bounds.get(key | {at}, 0), at) for at in rivals):
             if (bound, rival) < best:
                 if bound:
-                    self._count_likely_winner(chosen, rival)
+                    self._count_likely_winner(chosen, rival, 1 - bound / best[0])
                 best = min(best, (self.count([*chosen, rival]), rival))
         return best[1]
 
@@ -105,12 +105,15 @@ class Conflicts:
             return single_conflicts(self._space, attributes[0])
         return self._scan(attributes).count().total
 
-    def _count_likely_winner(self, chosen: Sequence[int], rival: int) -> None:
-        """By the scan that the rounds after it will need."""
+    def _count_likely_winner(self, chosen: Sequence[int], rival: int, lead: float) -> None:
+        """By the scan that the rounds after it will need. Its bound leads by that share."""
         path = [*chosen, rival]
         if frozenset(path) in self._counts or self._list_within(path) or len(path) == self._rounds:
             return
-        if plan.is_worth_listing(load := self._forecast.load_after(path, self._load(chosen))):
+        load = self._forecast.load_after(path, self._load(chosen))
+        if self._forecast.samples[-1].doubtful_share > lead:  # As with whole numbers.
+            return
+        if plan.is_worth_listing(load):
             self._run(path, [], 1)
         else:
             self._contenders |= self._scan_ahead(path, load)
