@@ -1,13 +1,15 @@
 """What each fast path of the exact search saves, and how near a scan is to its inner loop's rate.
 
-Name the parts `switches` or `rate` to run only those. Times are CPU seconds on one thread.
-The switches take about a quarter of an hour.
+Name the parts `switches`, `million` or `rate` to run only those. The first two each take about
+a quarter of an hour.
 """
 
 import math
+import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from statistics import mean
 from typing import Any
@@ -17,7 +19,7 @@ import numpy as np
 from numba import njit
 
 from benchmarks.data import Prepared, load
-from benchmarks.harness import heading, row
+from benchmarks.harness import heading, row, timed
 from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
@@ -75,7 +77,8 @@ def decision_table(name: str, levels: int = 0, categorical: bool = False) -> Dec
 
 
 def search(table: DecisionTable) -> Reduct:
-    return exact_reduct(Problem(table, Options(), Workers()))
+    with Workers(os.cpu_count()) as workers:
+        return exact_reduct(Problem(table, Options(), workers))
 
 
 def going_on(table: DecisionTable) -> Callable[[], list[int]]:
@@ -97,34 +100,58 @@ def scan_on(space: Space, attributes: list[int]) -> TileScan:
 
 
 def cpu_time(work: Callable[[], Any]) -> tuple[float, Any]:
-    """The mean of a second's runs. Long ones vary with their samples, so they get up to eight."""
+    """The mean of a second's runs."""
     times: list[float] = []
-    while sum(times) < 1 or (len(times) < 8 and sum(times) < 25):
+    while sum(times) < 1:
         started = time.process_time()
         result = work()
         times.append(time.process_time() - started)
     return mean(times), result
 
 
+def in_turns(work: Callable[[], Any], names: Sequence[str], seconds: float) -> list[float]:
+    """The mean time with all on, and then the multiple of it with each off.
+
+    Times vary with the samples, so close calls get up to 30 turns, and clear ones drop out.
+    """
+    times: dict[str, list[float]] = {name: [] for name in ("", *names)}
+    running, expected, end = list(times), work(), time.monotonic() + seconds
+    while len(times[""]) < 30 and time.monotonic() < end:
+        for name in running:
+            with patch.object(*SWITCHES[name]) if name else nullcontext():
+                taken, answer = timed(work)
+            if answer != expected:
+                raise SystemExit(f"The answers differ without {name}.")
+            times[name].append(taken)
+        clear = 1.5 * mean(times[""])
+        running = [name for name in running if mean(times[name]) < clear or sum(times[name]) < 15]
+    usual, *others = map(mean, times.values())
+    return [usual, *(other / usual for other in others)]
+
+
+def report(searches: dict[str, Callable[[], Any]], names: Sequence[str], seconds: float) -> None:
+    columns = [in_turns(work, names, seconds) for work in searches.values()]
+    heading("The pruned entropy search, as a multiple of its time", "switched off", *searches)
+    for cells in zip(("nothing, in seconds", *names), *columns, strict=True):
+        row(*cells)
+
+
 def switches() -> None:
     searches = {
         "small, 3,000 x 18": partial(search, decision_table("3000x18")),
         "percentages, 10,000 x 30": partial(search, decision_table("10000x30", 100)),
-        "tall, 200,000 x 30": partial(search, decision_table("200000x30")),
-        "80,000 x 30, from a reduct": going_on(decision_table("80000x30")),
+        "tall, 250,000 x 30": partial(search, decision_table("250000x30")),
         "wide, 100,000 x 300": partial(search, decision_table("100000x300")),
         "categorical, 60,000 x 30": partial(search, decision_table("60000x30", 7, True)),
+        "80,000 x 30, from a reduct": going_on(decision_table("80000x30")),
     }
-    heading("The pruned entropy search, as a multiple of its time", "switched off", *searches)
-    searches["small, 3,000 x 18"]()  # Loads the kernels.
-    usual = [cpu_time(work) for work in searches.values()]
-    row("nothing, in seconds", *(seconds for seconds, _ in usual))
-    for name, switch in SWITCHES.items():
-        with patch.object(*switch):
-            runs = [cpu_time(work) for work in searches.values()]
-        if [answer for _, answer in runs] != [answer for _, answer in usual]:
-            raise SystemExit(f"The answers differ without {name}.")
-        row(name, *(run[0] / base[0] for run, base in zip(runs, usual, strict=True)))
+    report(searches, list(SWITCHES), 360)
+
+
+def million() -> None:
+    """The one path that saves time only where a scan is very long."""
+    searches = {"1,000,000 x 30": partial(search, decision_table("1000000x30"))}
+    report(searches, ["one scan after a wrong guess"], 900)
 
 
 @njit
@@ -154,6 +181,6 @@ def rate() -> None:
 
 
 if __name__ == "__main__":
-    for part in (switches, rate):
+    for part in (switches, million, rate):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
