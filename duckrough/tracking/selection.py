@@ -90,11 +90,11 @@ class SelectionWrite(Write):
         return self._pool.source() if self._pool.size else source_of(None, self._types, 0)
 
     def _fold(self, workers: Workers) -> Outcome:
-        from duckrough.search.drift.watching import Watch, review, start
-
         if not self._is_due:
             assert self._counted is not None
             return self._outcome(self._counted, b"", False)
+        from duckrough.search.drift.watching import Watch, review, start
+
         started, earlier, note = time.perf_counter(), self.summary.answer, None
         arguments = self._source, self._reading, self.entry.has_delta, workers
         if self._state is None or self.purpose == "rebuild":
