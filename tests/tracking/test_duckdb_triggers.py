@@ -5,6 +5,7 @@ import threading
 import duckdb
 import pytest
 
+from duckrough.sql.templates import read_sql
 from duckrough.tracking.triggers import FIRST_LOCAL_ROWID
 
 
@@ -59,4 +60,6 @@ def test_a_false_subquery_skips_the_scan(plain):
 def test_describe_lists_the_columns_in_order(plain):
     names = [f"c{index}" for index in range(5000)]
     plain.execute(f"CREATE TABLE wide ({' INTEGER, '.join(names)} INTEGER)")
-    assert plain.sql("SELECT list(column_name) FROM (DESCRIBE wide)").fetchall() == [(names,)]
+    facts = read_sql("tracking/facts", source="'wide'", fingerprint="NULL", rows="wide")
+    for _ in range(5):  # Threads may take the chunks of 2,048 rows in any order.
+        assert plain.sql(f"SELECT names FROM ({facts})").fetchall() == [(names,)]
