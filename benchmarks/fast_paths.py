@@ -59,7 +59,6 @@ SWITCHES: dict[str, tuple[object, str, object]] = {
     "larger samples": (plan, "next_sample", partial(_first_sample_only, plan.next_sample)),
     "samples kept by scans": (plan, "_PER_KEPT_PROBE", math.inf),
     "one scan after a wrong guess": (counter.Conflicts, "_count_likely_winner", lambda *_: None),
-    "the contenders' own grid": (plan, "is_worth_own_grid", lambda *sizes: False),
     "near misses for pruning": (plan, "are_few", lambda conflicts: False),
 }
 

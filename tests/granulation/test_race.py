@@ -59,7 +59,6 @@ def force(monkeypatch, way, rate=0.5):
     """Large tables choose a way by cost. Here each is forced on small ones."""
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: way == "list")
     monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way == "shared")
-    monkeypatch.setattr(plan, "is_worth_own_grid", lambda *sizes: way == "apart")
 
     def next_sample(load, width, field, scanned=None, shares=True):
         if way == "kept by scans" and scanned is not None:

@@ -73,13 +73,13 @@ def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
     space = space_of(brute)
     for chosen in ([], [0], [0, 1])[: len(brute.names)]:
         others = np.arange(len(chosen), len(brute.names))
-        listed, grid = list_of(space, chosen), make_grid(space, others)
+        listed, grid = list_of(space, chosen), make_grid(space)
         counts = [conflict_matrix(brute, [*chosen, other]).sum() for other in others]
         assert [listed.narrowed([other]).size for other in others] == counts
         bounds = lower_bounds(listed, grid, others)
         assert (bounds <= counts).all()
         inner = [inner_conflicts(brute, [*chosen, other]) for other in others]
-        assert (bounds >= inner * grid.fits).all() or brute.missing == "match"
+        assert (bounds >= inner * grid.fits[others]).all() or brute.missing == "match"
 
 
 @pytest.mark.parametrize(
@@ -117,9 +117,10 @@ def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, tiled, rou
 @pytest.mark.parametrize("size", [3000, 30_000], ids=["in one call", "slab by slab"])
 def test_bounds_on_more_candidates_than_a_vector_holds(size):
     random = np.random.default_rng(0)
-    space = numeric_space(random.random((70, 600)), np.arange(600) % 2)
-    sample, others = sampling.draw_sample(space, [], size / 90_000), np.arange(3, 70, 2)
-    bounds = lower_bounds(sample, make_grid(space, range(70)), others)
+    space = numeric_space(random.random((100, 600)), np.arange(600) % 2)
+    sample = sampling.draw_sample(space, [], size / 90_000)
+    others = np.r_[3:32:2, 64:100:3]  # The second slab has none.
+    bounds = lower_bounds(sample, make_grid(space), others)
     missed = np.array([sample.narrowed([other]).size for other in others]) - bounds
     assert 0 <= missed.min() <= missed.max() < size / 200
 

@@ -5,7 +5,6 @@ attributes leave over. Gaps and radii are rounded to int16, always against survi
 candidates lie in the lanes, so a few instructions test one pair on 32 of them.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,30 +39,26 @@ _BATCH = 1024
 
 
 class Grid(NamedTuple):
-    """Some attributes in whole steps."""
+    """The attributes in whole steps, in slabs of 32. One slab may stay in the cache."""
 
-    attributes: Array  # In rising order.
-    positions: (
-        Array  # int16 [slab, object, attribute in it]. One slab has a chance to stay in the cache.
-    )
+    positions: Array  # int16 [slab, object, attribute in it]
     steps: np.float32  # To one delta.
     fits: Array  # [attribute]
 
 
-def make_grid(space: Space, attributes: Sequence[int] | Array) -> Grid:
-    chosen, size = np.sort(attributes), space.table.size
-    extents = space.extents[chosen]
+def make_grid(space: Space) -> Grid:
+    size, extents = space.table.size, space.extents
     fits = extents <= _WIDEST_EXTENT
     steps = np.float32(min(_TOP / extents[fits].max(initial=1.0), _FINEST_STEPS))
-    positions = aligned_empty((-(-len(chosen) // WIDTH), size, WIDTH), np.int16)
+    positions = aligned_empty((-(-len(extents) // WIDTH), size, WIDTH), np.int16)
     parts = -(-positions.size // 1_000_000)
 
     def fill(part: int) -> None:
         start, stop = size * part // parts, size * (part + 1) // parts
-        _fill(space.coordinates, chosen, steps, start, stop, positions)
+        _fill(space.coordinates, steps, start, stop, positions)
 
     space.workers.each(fill, parts, 2 * positions.size)
-    return Grid(chosen, positions, steps, fits)
+    return Grid(positions, steps, fits)
 
 
 def lower_bounds(listed: ConflictList, grid: Grid, candidates: Array) -> Array:
@@ -72,27 +67,24 @@ def lower_bounds(listed: ConflictList, grid: Grid, candidates: Array) -> Array:
     # A short list takes all slabs in one call.
     slabs = grid.positions[:, None] if listed.size > 20_000 else grid.positions[None]
     tallies = np.zeros((len(parts), *slabs.shape[:2], WIDTH), np.int32)
+    needed = np.unique(candidates // (WIDTH * slabs.shape[1]))
 
     def bound(step: int) -> None:
-        slab, part = divmod(step, len(parts))
+        slab, part = needed[step // len(parts)], step % len(parts)
         radii = np.empty(_BATCH, np.int16)
         _tally_survivors(parts[part], ruler, slabs[slab], steps, radii, tallies[part, slab])
 
-    listed.space.workers.each(
-        bound, len(slabs) * len(parts), 15 * listed.size * len(grid.positions)
-    )
-    columns = np.searchsorted(grid.attributes, candidates)
-    bounds: Array = tallies.sum(axis=0).ravel()[columns] * grid.fits[columns]
+    cycles = 15 * listed.size * len(needed) * slabs.shape[1]
+    listed.space.workers.each(bound, len(needed) * len(parts), cycles)
+    bounds: Array = tallies.sum(axis=0).ravel()[candidates] * grid.fits[candidates]
     return bounds
 
 
 @kernel
-def _fill(
-    coordinates: Array, chosen: Array, steps: np.float32, start: int, stop: int, positions: Array
-) -> None:
+def _fill(coordinates: Array, steps: np.float32, start: int, stop: int, positions: Array) -> None:
     for first in range(start, stop, 64):  # So that what is read and written stays in the cache.
-        for column in range(len(chosen)):
-            at, slab = chosen[column] * coordinates.shape[1], positions[column // WIDTH]
+        for column in range(len(coordinates)):
+            at, slab = column * coordinates.shape[1], positions[column // WIDTH]
             for member in range(first, min(first + 64, stop)):
                 position = item(coordinates, at + member) * steps + np.float32(0.5)
                 # A value that matches anything may stand anywhere: the bound only gets lower.

@@ -102,7 +102,7 @@ def next_sample(
     least = min(load.round_costs(0))
     stake = min(load.round_costs(len(field.contenders) - 1)) - least
     stake += (1 - field.chance) * load.scan_cost()
-    per_pair = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * _vectors(width)
+    per_pair = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * math.ceil(width / WIDTH)
     if scanned is None:
         fixed, per_pair = _PER_SCAN, per_pair + _PER_PICK * load.pairs / (load.conflicts + 1)
     else:
@@ -130,13 +130,3 @@ def are_few(conflicts: float) -> bool:
 def list_for_pruning(objects: int) -> int:
     """The length of a list that adds little to the cost of its scan."""
     return min(8 * objects + 1000, _LONGEST_LIST)
-
-
-def is_worth_own_grid(pairs: int, objects: int, candidates: int, width: int) -> bool:
-    """Whether to copy the candidates out of the grid of all attributes."""
-    saved = _PER_BOUNDED_PAIR * pairs * (_vectors(width) - _vectors(candidates))
-    return saved > 2.5 * objects * candidates
-
-
-def _vectors(attributes: int) -> int:
-    return -(-attributes // WIDTH)

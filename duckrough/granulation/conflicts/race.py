@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.lower_bounds import Grid, lower_bounds, make_grid
 from duckrough.granulation.conflicts.plan import Field
@@ -26,7 +25,7 @@ class Race:
         Gives lower bounds on what each leaves too. Only where one gives a chance is it made exact.
         """
         candidates = np.array(entrants)
-        bounds = lower_bounds(pairs, self._grid_for(pairs, candidates), candidates)
+        bounds = lower_bounds(pairs, self._grid, candidates)
         leader, led = entrants[0], None
         for position in np.lexsort((candidates, bounds)):
             if led is not None and (bounds[position], entrants[position]) > (led.size, leader):
@@ -54,13 +53,7 @@ class Race:
 
     @lazy_property
     def _grid(self) -> Grid:
-        return make_grid(self._space, range(self._space.table.width))
-
-    def _grid_for(self, listed: ConflictList, candidates: Array) -> Grid:
-        table = self._space.table
-        if plan.is_worth_own_grid(listed.size, table.size, len(candidates), table.width):
-            return make_grid(self._space, candidates)
-        return self._grid
+        return make_grid(self._space)
 
 
 def evidence(lead: Array, only_leader: Array) -> Array:
