@@ -1,7 +1,7 @@
 """What each fast path of the exact search saves, and how near a scan is to its inner loop's rate.
 
 Name the parts `switches`, `million` or `rate` to run only those. The first two each take about
-a quarter of an hour.
+twenty minutes.
 """
 
 import math

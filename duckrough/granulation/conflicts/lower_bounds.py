@@ -67,7 +67,7 @@ def lower_bounds(listed: ConflictList, grid: Grid, candidates: Array) -> Array:
     # A short list takes all slabs in one call.
     slabs = grid.positions[:, None] if listed.size > 20_000 else grid.positions[None]
     tallies = np.zeros((len(parts), *slabs.shape[:2], WIDTH), np.int32)
-    needed = np.unique(candidates // (WIDTH * slabs.shape[1]))
+    needed = np.unique(candidates // WIDTH) if len(slabs) > 1 else [0]
 
     def bound(step: int) -> None:
         slab, part = needed[step // len(parts)], step % len(parts)
