@@ -21,14 +21,14 @@ wheel: .venv/.dev
 	rm -rf build dist
 	$(BIN)/python -m build --wheel
 
-bench: .venv/.dev
+bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed $(TABLES)
 
 clean:
 	rm -rf .venv build dist *.egg-info
 
 venv:
-	rm -f $(BIN)/python* .venv/.runtime .venv/.dev
+	rm -f $(BIN)/python* .venv/.runtime .venv/.dev .venv/.bench
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime: pyproject.toml $(VENV_IF_BROKEN)
@@ -38,3 +38,7 @@ venv:
 .venv/.dev: pyproject.toml $(VENV_IF_BROKEN)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.runtime
+
+.venv/.bench: pyproject.toml $(VENV_IF_BROKEN)
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	touch $@ .venv/.dev .venv/.runtime

@@ -10,7 +10,9 @@ from typing import Any
 from duckrough.errors import RoughError, shown
 
 MAX_ATTRIBUTES = 20_000
+USUAL_DELTA = 0.15
 MISSING_MARKERS = ("", "?", "na", "n/a", "nan", "null")
+DECISION_NAMES = ("decision", "class", "label", "target")
 
 COUNT_MEASURES = ("entropy", "correlation", "dependency")
 SEARCH_MEASURES = (*COUNT_MEASURES, "error", "fuzzy")
@@ -60,9 +62,16 @@ def choice(*words: str) -> Kind:
 
 _NAME = Kind("a column name in single quotes", lambda v: v if isinstance(v, str) else None, str)
 _NAMES = _list_of(_NAME, "a list of column names, such as ['a', 'b']")
+_CLASS = Kind(
+    "a class, such as 'Yes'",
+    lambda v: str(v).lower() if isinstance(v, Real | Decimal) else _NAME.convert(v),
+    str,
+)
 _FLAG = Kind("true or false", lambda v: v if isinstance(v, bool) else None, bool)
 _RADIUS = _number("a finite number from 0 up", lambda value: value >= 0)
 _SOURCE = replace(_NAME, expected="the name of a table, view or file in single quotes")
+_MODEL = replace(_NAME, expected="a model's name in single quotes")
+_DIALECT = replace(_NAME, expected="a dialect's name in single quotes")
 
 
 def _costs(value: Any) -> dict[str, float] | None:
@@ -111,7 +120,7 @@ class Options:
     )
     max_objects: int = _option(5_000_000, _whole(1), "Refuse to read more rows than this.")
     key: str | None = _option(None, _NAME, "A column that names each object in the result.")
-    delta: float = _option(0.15, _RADIUS, "The radius of a neighbourhood.")
+    delta: float | None = _option(None, _RADIUS, "The radius of a neighbourhood.")
     deltas: tuple[float, ...] = _option(
         (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5),
         _list_of(_RADIUS, "a list of finite numbers from 0 up"),
@@ -158,8 +167,11 @@ class Options:
     coverage: float = _option(
         0.9,
         _number("a number over 0 and under 1", lambda value: 0 < value < 1),
-        "How often the possible classes are to hold the true one.",
+        "How often the possible classes, or the interval, are to hold the truth.",
     )
+    time: str | None = _option(None, _NAME, "Rows near in this column are alike.")
+    groups: str | None = _option(None, _NAME, "Rows with one value in this column are alike.")
+    independent: bool = _option(False, _FLAG, "Each row stands alone, whatever the data shows.")
     folds: int = _option(5, _whole(2), "The number of parts in cross-validation.")
     costs: Mapping[str, float] | None = _option(
         None, _COSTS, "What attributes cost. Others cost 1."
@@ -170,6 +182,23 @@ class Options:
         _number("a finite number over 0", lambda value: value > 0),
         "After this long, give the best reducts found.",
     )
+    name: str | None = _option(None, _MODEL, "The name to store the model under.")
+    model: str | None = _option(None, _MODEL, "The name of a stored model.")
+    dialect: str = _option(
+        "duckdb", _DIALECT, "Whose SQL to write: duckdb, sqlite, postgres, or another, untested."
+    )
+    probability_of: str | None = _option(None, _CLASS, "Give this class's probability.")
+    of: str | None = _option(None, _CLASS, "The class whose share is the metric. Else the rarest.")
+    max_length: int = _option(3, _whole(1), "A segment has at most this many comparisons.")
+    max_segments: int = _option(10, _whole(1), "List at most this many segments.")
+    direction: str = _option(
+        "both", choice("both", "high", "low"), "List segments that raise the metric, or lower it."
+    )
+
+    @property
+    def radius(self) -> float:
+        """`delta`, for the functions that do not choose one when none is given."""
+        return USUAL_DELTA if self.delta is None else self.delta
 
 
 @dataclass(frozen=True)
@@ -184,6 +213,7 @@ OPTIONS = {
     item.name: Option(item.name, item.default, item.metadata["kind"], item.metadata["help"])
     for item in fields(Options)
 }
+OPTIONS["delta"] = replace(OPTIONS["delta"], default=USUAL_DELTA)
 
 
 def parse_options(given: Mapping[str, Any], accepted: Mapping[str, Option] = OPTIONS) -> Options:
@@ -202,6 +232,11 @@ def parse_options(given: Mapping[str, Any], accepted: Mapping[str, Option] = OPT
     options = Options(**{name: value for name, value in values.items() if value is not None})
     if options.bins is not None and options.scale == "none":
         raise RoughError("bins needs scaled values; use scale := 'minmax' or 'rank', or drop bins")
+    if options.independent and (options.time, options.groups) != (None, None):
+        raise RoughError(
+            "independent says that no rows are alike, but time or groups says which are; "
+            "drop one of them"
+        )
     kept = len({name.lower() for name in options.keep})
     if options.max_attributes is not None and kept > options.max_attributes:
         raise RoughError(

@@ -1,4 +1,7 @@
-"""A nightly job with one tracker for each site. A new kind of fault begins in the third load."""
+"""A nightly job: check each load, score it by a stored model, and watch what predicts at each site.
+
+A new kind of fault begins in the third load, and the last one has its pressure in another unit.
+"""
 
 from pathlib import Path
 
@@ -18,13 +21,25 @@ con.execute("""
     CREATE VIEW north AS FROM last_two_days('north');
     CREATE VIEW south AS FROM last_two_days('south');
 """)
+duckrough.fit(con, "readings", "status", key="id")
 for site in SITES:
     duckrough.track(con, site, method="select", mode="deferred")
 
-for night, start in enumerate(range(1920, 4320, READINGS_PER_NIGHT), 1):
+for night, start in enumerate(range(1920, 4800, READINGS_PER_NIGHT), 1):
     con.execute(
-        "INSERT INTO readings FROM arriving WHERE id > $1 AND id <= $1 + $2",
+        """CREATE OR REPLACE TABLE tonight AS
+        SELECT * REPLACE (if(id > 4320, 100, 1) * pressure_bar AS pressure_bar)
+        FROM arriving WHERE id > $1 AND id <= $1 + $2""",
         [start, READINGS_PER_NIGHT],
     )
+    broken = [row for row in duckrough.check(con, "tonight", "status") if row["problem"]]
+    for row in broken:
+        print(f"Night {night} is held back. {row['attribute']}: {row['problem']}")
+    if broken:
+        continue
+    scored = duckrough.apply(con, "tonight", "status")
+    ((right,),) = scored.aggregate("avg((predicted = decision)::INTEGER)").fetchall()
+    print(f"Night {night}: the model was right on {right:.0%} of the readings.")
+    con.execute("INSERT INTO readings FROM tonight")
     for site in SITES:
         print(f"Night {night}, {site}: {duckrough.refresh(con, site)['note']}")

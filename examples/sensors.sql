@@ -1,6 +1,6 @@
--- A pump's sensor feed. Its status follows from the vibration, the bearing's temperature and the
--- pressure. Three channels repeat others, and the acoustic one is quiet until reading 3000, when
--- cavitation begins, which nothing else reveals.
+-- A pump's readings, one a minute. Each fault lasts for some minutes, and shows in the vibration,
+-- the bearing's temperature or the pressure. Three channels repeat others, and the acoustic one is
+-- quiet until reading 3000, when cavitation begins, which nothing else reveals.
 CREATE OR REPLACE TEMP MACRO wobble(n, channel) AS
     (md5_number_lower(n || channel) % 10000 + md5_number_upper(n || channel) % 10000) / 2e4;
 
@@ -8,10 +8,10 @@ CREATE OR REPLACE TABLE feed AS
 WITH truth AS (
     SELECT
         range AS n,
-        wobble(n, 'wear') < 0.3 AS is_worn,
-        wobble(n, 'heat') < 0.25 AS is_hot,
-        wobble(n, 'leak') < 0.2 AS is_leaking,
-        n >= 3000 AND n % 10 = 0 AS is_cavitating
+        wobble(n // 10, 'wear') < 0.3 AS is_worn,
+        wobble(n // 8, 'heat') < 0.25 AS is_hot,
+        wobble(n // 6, 'leak') < 0.2 AS is_leaking,
+        n >= 3000 AND n // 5 % 10 = 0 AS is_cavitating
     FROM range(5000)
 )
 SELECT

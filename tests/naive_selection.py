@@ -14,10 +14,13 @@ def distances(coordinates, caps, attributes, metric):
     return (gaps.sum(axis=0) if metric == "manhattan" else gaps.max(axis=0)) ** 2
 
 
-def nested_means(squared, observed, sample, radii, prior_weight):
-    """[channel, object]: from the other objects of the sample."""
-    serves = np.isin(np.arange(len(squared)), sample) & ~np.eye(len(squared), dtype=bool)
+def nested_means(squared, observed, sample, radii, prior_weight, is_alike=None):
+    """[channel, object]: from the objects of the sample that are not alike, or else the others."""
+    serves = np.isin(np.arange(len(squared)), sample)
+    serves = serves & ~(np.eye(len(squared), dtype=bool) if is_alike is None else is_alike)
     estimates = observed[:, sample].mean(axis=1, keepdims=True)
+    if is_alike is not None:
+        estimates = (observed @ serves.T + estimates) / (serves.sum(axis=1) + 1)
     for radius in range(radii):
         near = (squared < 2.0**-radius) & serves
         estimates = (observed @ near.T + prior_weight * estimates) / (

@@ -50,7 +50,7 @@ def test_every_function_is_a_command_and_readers_leave_the_file_alone(run, tmp_p
     for name, function in sorted(
         PUBLIC_FUNCTIONS.items(), key=lambda item: item[1].reads == "name"
     ):
-        if name == "track":
+        if name in ("track", "fit", "apply", "check", "sql", "forget"):  # In test_stored.py.
             continue
         words, more = (["--baseline", "t"], ", baseline := 't'") if name == "drift" else ([], "")
         status, output, errors = run(name, "t", *words, "--db", "plant.duckdb", "--format", "json")

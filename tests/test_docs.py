@@ -13,7 +13,7 @@ from duckrough.cli.output import write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import sql_value
 from duckrough.options import OPTIONS
-from tests.support import REFERENCE, ROOT, create_sensors
+from tests.support import ROOT, create_sensors
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?s)(<!-- needs [^\n]*\n)?```(sql|python)\n(.*?)```\n(```text\n.*?```\n)?")
@@ -27,11 +27,8 @@ def check_or_update(page, text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, fresh, tmp_path, monkeypatch, capsys):
-    if page.name == "troubleshooting.md" and REFERENCE is None:
-        pytest.skip("DUCKROUGH_REFERENCE is not set")
     matplotlib.use("agg")
-    for path in [ROOT / "examples", *((REFERENCE / "data/raw").iterdir() if REFERENCE else [])]:
-        (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     fresh.execute((ROOT / "examples/sensors.sql").read_text())
 

@@ -3,13 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 from duckrough.runtime.compiling import imported_modules
 from tests.support import ROOT
 
 LAYERS = [
-    *("errors", "options", "runtime", "sql", "table", "granulation", "measures", "search"),
-    *("models", "tracking", "database"),
+    *("errors", "options", "runtime", "sql", "files", "table", "conditions", "granulation"),
+    *("measures", "search", "predict", "drift", "store", "tracking", "database"),
 ]
 PACKAGE = ROOT / "duckrough"
 
@@ -46,6 +47,17 @@ def test_imports_point_one_way():
     assert upward == []
 
 
+def test_no_modules_import_each_other():
+    paths = modules()
+    used = {
+        module: {item if item in paths else item.rpartition(".")[0] for item in imports(path)}
+        - {module}
+        for module, path in paths.items()
+    }
+    order = list(TopologicalSorter(used).static_order())  # It raises on a circle.
+    assert paths.keys() <= set(order)
+
+
 def test_a_kernel_is_compiled_anew_when_any_module_below_it_changes():
     paths = modules()
     with_kernels = [name for name, path in paths.items() if "\n@kernel" in path.read_text("utf-8")]
@@ -63,6 +75,7 @@ def test_works_where_no_cache_can_be_written(tmp_path):
     """Files stand where the cache folders would go, which stops even root."""
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "duckrough", tmp_path / "duckrough", ignore=ignored)
+    shutil.copytree(ROOT / "sql", tmp_path / "sql")
     for path in list(tmp_path.rglob("__init__.py")):
         path.with_name("__pycache__").touch()
     (tmp_path / "home").touch()

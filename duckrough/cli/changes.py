@@ -19,7 +19,8 @@ def rows_and_change(
         ((batch,),) = connection.execute(latest, [source]).fetchall()
         changes, parameters = _ALERTS, {"source": source, "batch": batch}
     else:
-        changes, parameters = "FROM __rough_result WHERE change IS NOT NULL", {}
+        column = "problem" if command == "check" else "verdict"
+        changes, parameters = f"FROM __rough_result WHERE {column} IS NOT NULL", {}
     connection.execute(f"CREATE TEMP TABLE __rough_result AS {query}")
     has_changed = bool(connection.execute(changes, parameters).fetchall())
     return connection.table("__rough_result"), has_changed

@@ -12,14 +12,14 @@ from typing import Any, NoReturn
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from duckrough.cli import changes
+from duckrough.cli import changes, extension
 from duckrough.cli.output import FORMATS, printable, write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql, sql_value
 from duckrough.database.registration import register
 from duckrough.errors import RoughError, shown
+from duckrough.files.reader import FILE_NAME
 from duckrough.options import Option
-from duckrough.table.files.reader import FILE_NAME
 
 _EXAMPLES = """examples:
   duckrough reduct readings.csv --delta 0.15
@@ -27,6 +27,13 @@ _EXAMPLES = """examples:
   duckrough track sensors --db plant.duckdb --mode deferred
   duckrough refresh sensors --db plant.duckdb
   duckrough sql "SELECT attribute FROM rough_reduct('sensors')" --db plant.duckdb"""
+_RENAMED = {"sql": "to-sql"}  # The command `sql` runs SQL.
+_MODEL_EXAMPLES = {
+    "fit": "readings.csv --name faults --db plant.duckdb",
+    "apply": "tonight.csv --model faults --db plant.duckdb",
+    "check": "tonight.csv --model faults --db plant.duckdb",
+    "forget": "faults --db plant.duckdb",
+}
 _READING_STATEMENTS = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
@@ -81,19 +88,24 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     for function in PUBLIC_FUNCTIONS.values():
-        is_tracking = function.reads not in ("rows", "pool")
+        is_tracking = function.reads in ("name", "state")
         files = "readings.csv" + " --baseline earlier.csv" * ("baseline" in function.options)
         command = add_command(
-            function.name,
+            _RENAMED.get(function.name, function.name),
             function.summary,
-            "sensors --db plant.duckdb" if is_tracking else files,
-            is_tracking,
+            _MODEL_EXAMPLES.get(
+                function.name, "sensors --db plant.duckdb" if is_tracking else files
+            ),
+            is_tracking or function.name in _MODEL_EXAMPLES,
+        )
+        command.set_defaults(function=function)
+        source = (
+            "A table or view of --db." if is_tracking else "A file, or a table or view of --db."
         )
         command.add_argument(
             "source",
-            help="A table or view of --db."
-            if is_tracking
-            else "A file, or a table or view of --db.",
+            nargs="?" if function.name == "sql" else None,
+            help="The model's name." if function.name == "forget" else source,
         )
         for option in function.options.values():
             _add_option(command, option)
@@ -107,6 +119,9 @@ def _parser() -> argparse.ArgumentParser:
         False,
     )
     command.add_argument("statements")
+    extension.add_arguments(
+        commands.add_parser("extension", help=extension.SUMMARY, description=extension.SUMMARY)
+    )
     return parser
 
 
@@ -124,9 +139,7 @@ def _connect(path: str | None, read_only: bool) -> DuckDBPyConnection:
 
 
 def _only_reads(statements: str) -> bool:
-    commands = [
-        function.sql_name for function in PUBLIC_FUNCTIONS.values() if function.reads == "name"
-    ]
+    commands = [function.sql_name for function in PUBLIC_FUNCTIONS.values() if function.writes]
     is_query = all(
         item.type in _READING_STATEMENTS for item in duckdb.extract_statements(statements)
     )
@@ -145,21 +158,27 @@ def _file_name(name: str) -> str:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command == "extension":
+        extension.run(arguments)
+        return 0
     if arguments.command == "sql":
         statements, read_only = arguments.statements, _only_reads(arguments.statements)
     else:
-        function = PUBLIC_FUNCTIONS[arguments.command]
+        function = arguments.function
         options = {name: getattr(arguments, name) for name in function.options}
-        source = arguments.source if arguments.db else _file_name(arguments.source)
-        statements, read_only = call_sql(function, source, options), function.reads != "name"
+        source = arguments.source
+        source = source if arguments.db or source is None else _file_name(source)
+        statements, read_only = call_sql(function, source, options), not function.writes
     with _connect(arguments.db, read_only) as connection:
-        if getattr(arguments, "fail_on_change", False):
+        if arguments.command == "check" or getattr(arguments, "fail_on_change", False):
             relation, has_changed = changes.rows_and_change(
                 connection, arguments.command, source, statements
             )
         else:
             relation, has_changed = connection.sql(statements), False
-        if relation is not None:
+        if arguments.command == "to-sql" and arguments.format == "table":
+            print(relation.fetchall()[0][0])  # Whole, to be pasted or piped.
+        elif relation is not None:
             write_rows(relation, arguments.format)
     return changes.EXIT_STATUS if has_changed else 0
 

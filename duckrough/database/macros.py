@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from duckrough.database.bridge.session import SESSION
-from duckrough.database.functions import PUBLIC_FUNCTIONS
+from duckrough.database.bridge.models import model_inputs
+from duckrough.database.functions import FUNCTIONS, PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import Function
+from duckrough.database.functions.tracking_commands import SESSION
 from duckrough.database.readers import reader_body
-from duckrough.database.sources import reading_inputs
+from duckrough.database.sources import FOR_MODEL, file_and_name, reading_inputs
 from duckrough.options import parse_options
 from duckrough.sql.inputs import Inputs, struct
 from duckrough.sql.names import literal
@@ -31,17 +32,24 @@ def sql_value(value: object) -> str:
     return "NULL" if value is None else str(value).lower()
 
 
-def call_sql(function: Function, source: str, options: Mapping[str, Any]) -> str:
+def call_sql(function: Function, source: str | None, options: Mapping[str, Any]) -> str:
     """A query that calls a function. The options are checked first, and None is left out."""
     checked = parse_options(options, function.options)
     given = [name for name, value in options.items() if value is not None]
     arguments = "".join(f', "{name}" := {sql_value(getattr(checked, name))}' for name in given)
-    return f"FROM {function.sql_name}({literal(source)}{arguments})"
+    return f"FROM {function.sql_name}({sql_value(source)}{arguments})"
 
 
 def _inputs(function: Function) -> Inputs:
+    model = model_inputs() if "model" in function.options else Inputs({})
+    if function.reads == "stream":
+        return Inputs({}, definitions=file_and_name("source", FOR_MODEL)[0]) + model
     if function.reads != "name":
-        return reading_inputs(function)
+        paths = {
+            "catalog": "current_database()",
+            "file_path": "current_setting('file_search_path')",
+        }
+        return reading_inputs(function) + model + Inputs(paths if function.writes else {})
     where = {
         "catalog": "current_database()",
         "path": "current_setting('search_path')",
@@ -52,22 +60,38 @@ def _inputs(function: Function) -> Inputs:
 
 @cache
 def _body(name: str) -> str:
-    function = PUBLIC_FUNCTIONS[name]
+    function = FUNCTIONS[name]
     if function.reads == "state":
         return reader_body(name)
     inputs = _inputs(function) + Inputs({"source": "source"})
+    if function.after is not None:
+        first = f"__rough_first AS MATERIALIZED ({_body(function.after.name)}),"
+        inputs = Inputs({"result": '(SELECT "result" FROM __rough_first)'}, [], first) + inputs
     if function.options:
         inputs += Inputs(
             {"options": struct({option: f'"{option}"' for option in function.options})}
         )
+    if function.reads == "stream":
+        return read_sql(
+            "stream",
+            function=name,
+            source=file_and_name("source")[1],
+            inputs=inputs.definitions,
+            tables=", ".join(inputs.tables),
+            request=struct(inputs.fields),
+        )
     return inputs.call(name)
 
 
+def macro_parameters(function: Function) -> dict[str, str | None]:
+    """With the SQL of each one's default, if it has one."""
+    defaults = {name: sql_value(option.default) for name, option in function.options.items()}
+    return {"source": "NULL" if function.name == "sql" else None, **defaults}
+
+
 def _parameters(function: Function) -> str:
-    defaults = (
-        f'"{name}" := {sql_value(option.default)}' for name, option in function.options.items()
-    )
-    return ", ".join(["source", *defaults])
+    parameters = macro_parameters(function).items()
+    return ", ".join(f'"{name}" := {default}' if default else name for name, default in parameters)
 
 
 @cache
@@ -78,6 +102,11 @@ def fingerprint(name: str) -> str:
     return f"__rough_{zlib.crc32(text.encode()):08x}"
 
 
+def macro_body(name: str) -> str:
+    """Before it sends any rows, it tells Python its fingerprint."""
+    return _body(name).replace("__rough_fingerprint", fingerprint(name))
+
+
 def create_macro(function: Function, catalog: str) -> str:
     """`catalog` is quoted, or is `temp`."""
     return read_sql(
@@ -86,6 +115,6 @@ def create_macro(function: Function, catalog: str) -> str:
         name=f"{catalog}.main.{function.sql_name}",
         parameters=_parameters(function),
         answer=fingerprint(function.name),
-        body=_body(function.name),
+        body=macro_body(function.name),
         comment=literal(function.summary),
     )

@@ -10,8 +10,8 @@ from duckrough.database.macros import TEMPORARY_NAMES
 from duckrough.database.registration import ensure_udfs
 from duckrough.options import parse_options
 from duckrough.sql.names import possible_tables
-from duckrough.tracking.catalog import Catalog, in_transaction
-from duckrough.tracking.entry import options_to_json
+from duckrough.store.catalog import Catalog, in_transaction
+from duckrough.store.entry import options_to_json
 from duckrough.tracking.tracker import Tracker
 
 _MOST_TRANSACTIONS = 100  # Nothing tells us that one has ended.
@@ -28,8 +28,9 @@ def _run(
     before = Catalog(connection).locate(possible)
     report = command(Tracker(connection, table, possible))
     assert before is not None
-    tracked = link.look(connection, before.table.catalog)
     if in_transaction(connection):
+        found = Catalog(connection).tracked(before.table.catalog)
+        tracked = {item.table.folded: item for item in found}
         changed = link.uncommitted.setdefault(transaction, {})
         changed |= {before.table.folded: before._replace(entry=None)} | tracked
         for oldest in list(link.uncommitted)[:-_MOST_TRANSACTIONS]:
@@ -40,7 +41,7 @@ def _run(
 def track(connection: DuckDBPyConnection, table: str, **options: Any) -> dict[str, Any]:
     """`rough_track`, with its options as keywords. Returns its row."""
     checked = parse_options(options, PUBLIC_FUNCTIONS["track"].options)
-    text = options_to_json(checked, has_delta=options.get("delta") is not None)
+    text = options_to_json(checked)
     ((temporary,),) = connection.execute(f"SELECT {TEMPORARY_NAMES}").fetchall()
     return _run(
         connection, table, lambda tracker: tracker.track(text, checked.mode, temporary or [])

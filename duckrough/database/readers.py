@@ -1,26 +1,31 @@
 """The query of a function that reads what is stored about a tracked table.
 
 It depends on how the table is tracked, so the macro asks for its text each time that it is bound.
+Where no cursor can look that up, the query finds it out as it runs.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import CLOSED, link_of
+from duckrough.database.bridge.links import link_of
+from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import row_udf
-from duckrough.errors import RoughError
+from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.errors import RoughError, by_command, shown
 from duckrough.sql.inputs import Inputs
 from duckrough.sql.names import TableName, identifier, literal, possible_tables
-from duckrough.tracking.catalog import Catalog, Location, no_such_table, not_tracked
+from duckrough.sql.templates import read_sql
+from duckrough.store.catalog import Catalog, Location, not_tracked, ours
+from duckrough.store.entry import ENTRIES, FORMAT_VERSION, STORE
+from duckrough.store.head import Damaged
+from duckrough.store.tables import has_store
 from duckrough.tracking.column_plan import ColumnPlan
-from duckrough.tracking.entry import FORMAT_VERSION
-from duckrough.tracking.format1.reading import old_inputs, old_table
-from duckrough.tracking.statements import STORE, Statements
+from duckrough.tracking.late_reading import TABLE_ID, LateStatements, digests
+from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import trigger_prefix
-from duckrough.tracking.visits import NO_HEAD
 
 
 def reader_body(function: str) -> str:
@@ -29,67 +34,123 @@ def reader_body(function: str) -> str:
     return f"FROM query(__rough_reader('{function}', source, __rough_database(), {where})['query'])"
 
 
-def locate(name: object, token: int, catalog: str, path: str, transaction: int) -> Location:
-    link, possible = link_of(token), possible_tables(name, catalog, path)
-    uncommitted = link.uncommitted.get(transaction, {})
-    cursor = link.cursor()
-    if cursor is None:
-        return _first(possible, link.last_seen | uncommitted, RoughError(CLOSED))
+def _locate(
+    name: object,
+    possible: list[TableName],
+    cursor: DuckDBPyConnection,
+    uncommitted: Mapping[TableName, Location],
+) -> Location:
     with cursor:
         found = Catalog(cursor)
         location = found.locate(possible)
-    if location is None:
-        return _first(possible, uncommitted, not_tracked(name))
-    table, _, entry = location
-    if entry and entry.format_version == FORMAT_VERSION and not found.has_store(table.catalog):
-        raise RoughError(NO_HEAD)
-    link.last_seen[table.folded] = location
-    return _first(possible, {table.folded: location} | uncommitted, not_tracked(name))
-
-
-def _first(
-    possible: list[TableName], known: Mapping[TableName, Location], error: RoughError
-) -> Location:
+    known = {}
+    if location is not None:
+        table, _, entry = location
+        if entry and not entry.is_outdated and not has_store(found, table.catalog):
+            raise Damaged
+        known[table.folded] = location
+    known |= uncommitted
     for table in possible:
         if table.folded in known:
             return known[table.folded]
-    raise error
+    raise not_tracked(name)
 
 
-def _inputs(function: str, name: object, location: Location) -> Inputs:
+def _inputs(function: str, statements: Statements, exists: bool) -> Inputs:
+    catalog, table_id = statements.table.catalog, statements.slots["table_id"]
+    if function == "history":
+        folds = identifier(catalog, STORE, "folds")
+        entries = f"(SELECT list(entry) FROM {folds} AS entry WHERE table_id = {table_id})"
+        return Inputs({"entries": entries})
+    triggers = (
+        f"(SELECT count(*) FROM duckdb_triggers() WHERE database_name = {literal(catalog)} "
+        f"AND starts_with(trigger_name, format('{trigger_prefix('{}')}', {table_id})))"
+    )
+    return statements.read(function, exists) + Inputs({"triggers": triggers})
+
+
+def _located_inputs(function: str, name: object, location: Location) -> Inputs:
     table, kind, entry = location
     if entry is None:
         raise not_tracked(name)
-    is_old = entry.format_version < FORMAT_VERSION
-    if function == "history":
-        history = (
-            old_table(table.catalog, "history")
-            if is_old
-            else identifier(table.catalog, STORE, "history")
-        )
-        entries = f"(SELECT list(entry) FROM {history} AS entry WHERE table_id = {entry.table_id})"
-        return Inputs({"entries": entries})
-    if is_old and kind is None:
-        raise no_such_table(name)
-    prefix = trigger_prefix(entry.table_id, entry.format_version)
-    triggers = (
-        f"(SELECT count(*) FROM duckdb_triggers() WHERE database_name = {literal(table.catalog)} "
-        f"AND starts_with(trigger_name, '{prefix}'))"
+    entry.refuse_outdated()
+    statements = Statements(table, entry, ColumnPlan.from_json(entry.state_json))
+    return _inputs(function, statements, kind is not None)
+
+
+def _probes(possible: list[TableName]) -> str:
+    """For each table: whether it exists, and whether its database has entries and a store."""
+    probes = []
+    for table in possible:
+        names = table, ours(table.catalog, *ENTRIES), ours(table.catalog, STORE, "folds")
+        probes.append(f"[{', '.join(binds(f'SELECT 1 FROM {name.sql}') for name in names)}]")
+    return f"[{', '.join(probes)}]"
+
+
+def _probed_inputs(
+    function: str, name: str, possible: list[TableName], probed: list[list[bool]]
+) -> Inputs:
+    # The first that exists, or else the first whose database may still track it.
+    table, (exists, has_entries, is_stored) = max(
+        zip(possible, probed, strict=True), key=lambda pair: (pair[1][0], pair[1][1] > pair[1][0])
     )
-    if is_old:
-        return old_inputs(table, entry) + Inputs({"triggers": triggers})
-    statements = Statements(table, entry.table_id, ColumnPlan.from_json(entry.state_json))
-    return statements.read(function, kind is not None) + Inputs({"triggers": triggers})
+    untracked = f"nothing is stored about {shown(name)}; to track it, {by_command('track', name)}"
+    older = f"the tracking data has an older format or is damaged; {by_command('refresh', name)}"
+    if not (has_entries and is_stored):
+        raise RoughError(older if has_entries else untracked)
+    entry = read_sql(
+        "tracking/entry",
+        entries=ours(table.catalog, *ENTRIES).sql,
+        key=literal(table.key),
+        version=str(FORMAT_VERSION),
+        untracked=literal(untracked),
+        older=literal(older),
+        newer=literal("the tracking data has a newer format; upgrade duckrough"),
+    )
+    # As a field it is looked up, and so refused, whatever the store holds.
+    return Inputs({"table_id": TABLE_ID}, definitions=entry) + _inputs(
+        function, LateStatements.of(table), exists
+    )
 
 
-def _reader(function: str, name: object, *where: Any) -> dict[str, str]:
+def _query(
+    function: str,
+    name: str,
+    token: int,
+    catalog: str,
+    path: str,
+    transaction: int,
+    probed: list[list[bool]] | None = None,
+) -> str:
+    link = link_of(token)
+    possible = [item for item in possible_tables(name, catalog, path) if item.catalog != "temp"]
+    if probed is not None:
+        return _probed_inputs(function, name, possible, probed).call(function)
+    if cursor := link.cursor():
+        location = _locate(name, possible, cursor, link.uncommitted.get(transaction, {}))
+        return _located_inputs(function, name, location).call(function)
+    again = f"'{function}', {literal(name)}, {token}, {literal(catalog)}, {literal(path)}, 0"
+    return f"FROM query(__rough_reader({again}, {_probes(possible)})['query'])"
+
+
+def _reader(function: str, *arguments: Any) -> dict[str, str]:
     try:
-        inputs = _inputs(function, name, locate(name, *where))
+        return {"query": _query(function, *arguments)}
     except Exception as error:  # The query must still bind, with the function's columns.
-        inputs = Inputs({"refusal": literal(error_line(error))})
-    return {"query": inputs.call(function)}
+        return {"query": Inputs({"refusal": literal(error_line(error))}).call(function)}
+
+
+def _digests(*arguments: pa.ChunkedArray) -> pa.ChunkedArray:
+    (cells,), (texts,) = arguments[1].chunks, arguments[2].chunks
+    return digests(ColumnPlan.from_json(arguments[0][0].as_py()), cells, texts)
+
+
+def _plan_stamp(plan: str | None) -> str:
+    return ColumnPlan.from_json(plan).stamp
 
 
 READER_UDFS = {
-    "__rough_reader": row_udf(_reader, pa.struct({"query": pa.string()}), has_effects=False)
+    "__rough_reader": value_udf(_reader, pa.struct({"query": pa.string()}), has_effects=False),
+    "__rough_digest": Udf(_digests, pa.uint64(), has_effects=False),
+    "__rough_plan_stamp": value_udf(_plan_stamp, pa.string(), has_effects=False),
 }

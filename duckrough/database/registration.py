@@ -11,15 +11,13 @@ from duckdb import DuckDBPyConnection
 from duckrough.database.bridge.links import Link, link_of, new_token, signed_by_thread
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import create_macro, fingerprint
-from duckrough.database.udfs import UDFS
-from duckrough.errors import RoughError, missing_extra
+from duckrough.database.udfs import TOKEN_UDF, UDFS
+from duckrough.errors import missing_extra
 from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
-from duckrough.tracking.catalog import Catalog, in_transaction, tracking_catalogs
-from duckrough.tracking.format1.migration import try_to_migrate
-
-_TOKEN_UDF = "__rough_database"
+from duckrough.store.catalog import in_transaction, tracking_catalogs
+from duckrough.tracking.upkeep import try_upkeep
 
 _lock = threading.Lock()
 _token_udfs: list[Callable[[], int]] = []  # Kept for good, like all UDFs.
@@ -38,8 +36,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
     Args:
         executor: A Dask `Client` on which this database's scans run from now on.
         store: Whether to store the macros in the database, if it is writable. Without that
-            they are TEMP, and so unknown to the connection's cursors, and tracking data of an
-            older format is not migrated.
+            they are TEMP, and so unknown to the connection's cursors, and tracking data is
+            left as it is, even if its format is an older one.
     """
     if executor is not None:
         _check_executor(executor)
@@ -49,11 +47,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
             link.executor = executor
         _create_macros(connection, store, is_first=not link.has_macros)
         link.has_macros = True
-    for catalog in tracking_catalogs(connection):
-        with suppress(RoughError):  # A newer format is refused when it is used.
-            if store and Catalog(connection).is_outdated(catalog):
-                try_to_migrate(connection, catalog)
-            link.look(connection, catalog)
+    for catalog in tracking_catalogs(connection) if store else ():
+        try_upkeep(connection, catalog)
 
 
 def unregister(connection: DuckDBPyConnection) -> None:
@@ -69,7 +64,7 @@ def unregister(connection: DuckDBPyConnection) -> None:
             # DuckDB lets only the connection that created a UDF remove it.
             if not in_transaction(connection):
                 with suppress(duckdb.InvalidInputException):
-                    for name in (_TOKEN_UDF, *UDFS):
+                    for name in (TOKEN_UDF, *UDFS):
                         connection.remove_function(name)
 
 
@@ -88,12 +83,12 @@ def _check_executor(executor: Any) -> None:
 
 
 def _link(connection: DuckDBPyConnection) -> Link:
-    return link_of(connection.execute(f"SELECT {_TOKEN_UDF}()").fetchall()[0][0])
+    return link_of(connection.execute(f"SELECT {TOKEN_UDF}()").fetchall()[0][0])
 
 
 def _has_udfs(connection: DuckDBPyConnection) -> bool:
     found = connection.execute(
-        "SELECT 1 FROM duckdb_functions() WHERE function_name = ?", [_TOKEN_UDF]
+        "SELECT 1 FROM duckdb_functions() WHERE function_name = ?", [TOKEN_UDF]
     )
     return bool(found.fetchall())
 
@@ -119,7 +114,7 @@ def _create_udfs(connection: DuckDBPyConnection) -> None:
         return signed_by_thread(token)
 
     try:
-        connection.create_function(_TOKEN_UDF, database, [], connection.sqltype("BIGINT"))
+        connection.create_function(TOKEN_UDF, database, [], connection.sqltype("BIGINT"))
     except duckdb.CatalogException:
         return  # The database has them already.
     _token_udfs.append(database)

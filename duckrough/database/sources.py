@@ -6,41 +6,59 @@ from duckrough.database.bridge.files import FILE_UDFS
 from duckrough.database.bridge.pools import POOL_UDFS
 from duckrough.database.bridge.udf import value_udf
 from duckrough.database.functions.declaration import SECOND_SOURCES, Function
+from duckrough.files.reader import FILE_NAME, IN_MAIN, KEEL_NAME
 from duckrough.sql.inputs import Inputs, source_inputs, struct
-from duckrough.sql.names import literal
-from duckrough.sql.row_types import columns_of
+from duckrough.sql.names import columns_of, literal
 from duckrough.sql.templates import read_sql
-from duckrough.table.files.reader import FILE_NAME, KEEL_NAME
 
 _COLUMNS = pa.struct(dict.fromkeys(("names", "types"), pa.list_(pa.string())))
 _POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed")
+_NO_SOURCE = "__rough_no_source"
+FOR_MODEL = "''"  # As `read_like`: new rows, for a source that is gone.
 
 
 def reading_inputs(function: Function) -> Inputs:
-    inputs = _source_inputs(function, "source", function.reads)
+    if function.name == "sql":  # A stored model needs no source.
+        name = f"if(model IS NULL, coalesce(source, '{_NO_SOURCE}'), '{_NO_SOURCE}')"
+        nothing = f"{_NO_SOURCE} AS (SELECT 1 AS __rough_nothing WHERE false),"
+        return Inputs({}, definitions=nothing) + _source_inputs(function, name, "rows")
+    read_like = FOR_MODEL if "model" in function.options else "NULL"
+    inputs = _source_inputs(function, "source", function.reads, read_like)
     for option in SECOND_SOURCES.keys() & function.options.keys():
         inputs += _second_source_inputs(function, option)
     return inputs
 
 
-def file_and_name(source: str) -> tuple[str, str]:
-    """A CTE that reads the source if it is a file, and the name to give `query_table`."""
-    name = read_sql("source_name", source=source, file_name=literal(FILE_NAME))
-    return read_sql("source_file", source=source), name
+def file_and_name(source: str, read_like: str = "NULL") -> tuple[str, str]:
+    """A CTE that reads the source if it is a file, and the name to give `query_table`.
+
+    For new rows, `read_like` is SQL for the name of the source whose types are to read them.
+    """
+    name = read_sql(
+        "source_name", source=source, written_in_python=literal(f"{FILE_NAME}|{IN_MAIN}")
+    )
+    return read_sql("source_file", source=source, read_like=read_like), name
 
 
 def outputs_of(source: str) -> str:
     return read_sql("source_outputs", source=source, keel_name=literal(KEEL_NAME))
 
 
-def _source_inputs(function: Function, parameter: str, reads: str) -> Inputs:
+def _source_inputs(
+    function: Function, parameter: str, reads: str, read_like: str = "NULL", role: str = "source"
+) -> Inputs:
     pooled_when = "true" if reads == "pool" else None
-    if reads == "rows" and parameter == "source" and "sample" in function.options:
+    if reads == "rows" and role == "source" and "sample" in function.options:
         pooled_when = '"sample" IS NOT NULL'
         if "new" in function.options:  # Without it, every row is to be predicted.
             pooled_when += ' AND "new" IS NOT NULL'
     outputs = outputs_of(parameter)
-    file, name = file_and_name(parameter)
+    file, name = file_and_name(parameter, read_like)
+    if function.after is not None:
+        counter = f"(SELECT {role}_counter FROM __rough_first)"
+        return Inputs({}, definitions=file) + source_inputs(
+            name, "NULL", "true", '"attributes"', {"counter": counter}, f"{counter} IS NOT NULL"
+        )
     return Inputs({"outputs": outputs}, definitions=file) + source_inputs(
         name,
         "max_objects" if "max_objects" in function.options else "NULL",
@@ -53,8 +71,11 @@ def _source_inputs(function: Function, parameter: str, reads: str) -> Inputs:
 
 def _second_source_inputs(function: Function, option: str) -> Inputs:
     """It has a WITH clause of its own, so the same names serve both sources."""
-    name = f"""coalesce("{option}", '__rough_no_source')"""
-    inner = _source_inputs(function, name, SECOND_SOURCES[option]) + Inputs({"source": name})
+    name = f"""coalesce("{option}", '{_NO_SOURCE}')"""
+    read_like = "source" if option == "new" else "NULL"
+    inner = _source_inputs(function, name, SECOND_SOURCES[option], read_like, option) + Inputs(
+        {"source": name}
+    )
     definitions = read_sql(
         "second_source",
         inputs=inner.definitions,
@@ -65,7 +86,8 @@ def _second_source_inputs(function: Function, option: str) -> Inputs:
 
 
 SOURCE_UDFS = {
-    "__rough_columns_of": value_udf(columns_of, _COLUMNS, has_effects=True),
+    # A macro adds its fingerprint, which only the extension looks at.
+    "__rough_columns_of": value_udf(lambda row, *_: columns_of(row), _COLUMNS, has_effects=True),
     **POOL_UDFS,
     **FILE_UDFS,
 }

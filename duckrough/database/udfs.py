@@ -10,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from duckrough.database.bridge import jobs
-from duckrough.database.bridge.links import Link, link_of
+from duckrough.database.bridge.links import CLOSED, Link, link_of
+from duckrough.database.bridge.models import MODEL_UDFS
 from duckrough.database.bridge.pools import take_pools
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import error_line, outcome_type, to_outcomes, to_rows
@@ -18,13 +19,15 @@ from duckrough.database.bridge.udf import Udf
 from duckrough.database.bridge.visits import VISIT_UDFS
 from duckrough.database.functions import FUNCTIONS
 from duckrough.database.functions.declaration import Function
-from duckrough.database.old_macros import OLD_UDFS, bring_up_to_date, is_old_request
 from duckrough.database.readers import READER_UDFS
 from duckrough.database.sources import SOURCE_UDFS
-from duckrough.errors import RoughError
+from duckrough.database.streams import STREAM_UDFS, stream_udf
+from duckrough.errors import RoughError, by_command
 from duckrough.options import parse_options
 from duckrough.runtime.workers import Checkpoint, Workers
 from duckrough.tracking.visits import visits
+
+TOKEN_UDF = "__rough_database"  # Each database has its own, which tells its link.
 
 _TICKET = pa.struct({"id": pa.int64(), "slot": pa.int64(), "done": pa.bool_()})
 
@@ -46,6 +49,11 @@ def _answer(
         )
         return to_rows(function.run(Request(fields, options, workers, link)), function.columns)
     except Exception as error:
+        if link.is_extension and str(error) == CLOSED:
+            return RoughError(
+                f"{function.sql_name} needs a connection of its own, which DuckDB gives no "
+                f"extension; {by_command(function.name, str(fields['source']))}"
+            )
         # The traceback would keep the whole table alive.
         return RoughError(error_line(error))
 
@@ -63,11 +71,9 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     # A command only waits for its fold, which shows the progress.
     label = None if function.reads == "name" else function.sql_name
     job = jobs.Job(work, label, is_main_query=token > 0)
+    link.jobs.add(job)
     for fields in requests:
-        if is_old_request(fields):
-            bring_up_to_date(fields)
-        else:
-            take_pools(fields, job)
+        take_pools(fields, job)
         if "visit" in fields:
             fields["visit"] = visits.get_while(fields["visit"].as_py(), job)
     number = jobs.submit(job, len(requests))
@@ -84,6 +90,9 @@ def _wait(*arguments: pa.ChunkedArray) -> pa.Array:
 
 
 def _result_udf(function: Function) -> Udf:
+    if function.reads == "stream":
+        return stream_udf(function)
+
     def result(*arguments: pa.ChunkedArray) -> pa.Array:
         tickets = zip(*(argument.to_pylist() for argument in arguments), strict=True)
         return to_outcomes(
@@ -95,10 +104,11 @@ def _result_udf(function: Function) -> Udf:
 
 UDFS = {
     "__rough_start": Udf(_start, _TICKET),
-    **OLD_UDFS,
     "__rough_wait": Udf(_wait, pa.bool_()),
     **SOURCE_UDFS,
     **VISIT_UDFS,
     **READER_UDFS,
+    **MODEL_UDFS,
+    **STREAM_UDFS,
     **{f"__rough_result_{name}": _result_udf(function) for name, function in FUNCTIONS.items()},
 }

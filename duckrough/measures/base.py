@@ -2,9 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import ClassVar
+
+import numpy as np
 
 from duckrough.granulation.geometry.space import Space
 from duckrough.options import Options
@@ -54,6 +57,14 @@ class Measure(ABC):
         """The gain from one score to another."""
         return before - after if cls.is_loss else after - before
 
+    @classmethod
+    def gains(cls, scores: Sequence[float | None]) -> list[float | None]:
+        """From each score to the next, where both are known."""
+        return [
+            None if before is None or after is None else cls.improvement(before, after)
+            for before, after in pairwise(scores)
+        ]
+
     def score(self, merit: float) -> float:
         return self.score_of(merit, self.table.class_sizes)
 
@@ -73,6 +84,11 @@ class Measure(ABC):
     def knows(self, attributes: Sequence[int]) -> bool:
         return frozenset(attributes) in self._merits
 
+    def known_conflicts(self, attributes: Sequence[int]) -> Array | None:
+        """How many conflicts each object has, if the search has found that out on its way."""
+        has_none = self.knows(attributes) and self.merit(attributes) == self.perfect_merit
+        return np.zeros(self.table.size, np.int64) if has_none else None
+
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
         """The best candidate, and the earliest of equals. They are all the other attributes."""
         merits = self.additions(chosen, candidates)
@@ -87,12 +103,16 @@ class Measure(ABC):
         A scan for each would cost the square of the width. So a wide table has a fixed number of
         groups, and one scan on the attributes outside a group serves all of its members.
         """
-        everything, merits = list(range(self.table.width)), []
+        everything = list(range(self.table.width))
+        merits: list[float] = []
         size = 1 if len(everything) < _GROUPS * _SMALLEST_GROUP else -(-len(everything) // _GROUPS)
         for start in range(0, len(everything), size):
             group = everything[start : start + size]
             outside = everything[:start] + everything[start + size :]
-            if len(group) == 1 or (self.is_monotone and self.merit(outside) == self.full_merit):
+            rests = [everything[:at] + everything[at + 1 :] for at in group]
+            if len(group) == 1 or all(map(self.knows, rests)):
+                merits += map(self.merit, rests)
+            elif self.is_monotone and self.merit(outside) == self.full_merit:
                 merits += [self.merit(outside)] * len(group)
             else:
                 merits += self._all_but_one(outside, group)
@@ -103,7 +123,16 @@ class Measure(ABC):
         """For each of the group, the merit of the rest of it and the attributes outside."""
 
     def reaches_without(self, chosen: Sequence[int], dropped: int, goal: float) -> bool:
-        return self.merit([attribute for attribute in chosen if attribute != dropped]) >= goal
+        """A trial of pruning needs only yes or no, and a few objects often prove the no."""
+        rest = [attribute for attribute in chosen if attribute != dropped]
+        is_cheap = len(rest) < 2 or self.knows(rest)
+        if not is_cheap and any(most < goal for most in self._ceilings(rest, dropped, goal)):
+            return False
+        return self.merit(rest) >= goal
+
+    def _ceilings(self, rest: Sequence[int], dropped: int, goal: float) -> Iterator[float]:
+        """Upper bounds on the merit of the rest, from ever more objects."""
+        return iter(())
 
     @lazy_property
     def full_merit(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from duckrough.granulation.conflicts.counter import Conflicts
+from duckrough.granulation.conflicts.removals import lists_without_each
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.candidate_counts import Counts
 from duckrough.measures.base import Measure
@@ -43,6 +44,10 @@ class Entropy(Measure):
     def best_addition(self, chosen: Sequence[int], candidates: Sequence[int]) -> int:
         return self._conflicts.best_addition(chosen)
 
+    def known_conflicts(self, attributes: Sequence[int]) -> Array | None:
+        known = super().known_conflicts(attributes)
+        return self._conflicts.of_each_object(attributes) if known is None else known
+
     def steps(self, attributes: Sequence[int]) -> list[float]:
         self._conflicts.count_steps(attributes)
         return super().steps(attributes)
@@ -55,6 +60,11 @@ class Entropy(Measure):
         """Stop as soon as dropping the attribute has brought back too many conflicts."""
         rest = [attribute for attribute in chosen if attribute != dropped]
         return self._conflicts.stays_within(chosen, rest, -goal / 2)
+
+    def removals(self) -> list[float]:
+        for rest, listed in lists_without_each(self.space):
+            self.remember(rest, -2 * listed.size)
+        return super().removals()
 
     def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
         return merits_of_all_but_one(self.space, outside, group, _minus_conflicts)

@@ -1,13 +1,18 @@
 """`fuzzy`: the mean distance to the nearest object of another class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.nearest_enemies import NearestEnemies
 from duckrough.measures.base import Measure
 from duckrough.options import Options
-from duckrough.runtime.arrays import Array, from_fixed_point
+from duckrough.runtime.arrays import Array, fixed_point_sums, from_fixed_point
+from duckrough.runtime.lanes import WIDTH
+
+_STEPS = (128, 8)  # A trial of pruning first looks at one object in so many.
 
 
 class Fuzzy(Measure):
@@ -24,7 +29,16 @@ class Fuzzy(Measure):
         return merit
 
     def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
-        return self._means(self._enemies.sums(chosen, candidates))
+        return self._means(self._enemies.round_sums(chosen, candidates))
+
+    def _ceilings(self, rest: Sequence[int], dropped: int, goal: float) -> Iterator[float]:
+        """No object gains by the drop, so the loss of some is a part of the whole loss."""
+        for step in _STEPS:
+            if step * WIDTH <= self.table.size:
+                objects = np.arange(0, self.table.size, step)
+                sums = self._enemies.sums(rest, [dropped, NO_ATTRIBUTE], objects=objects)
+                before, after = self._means(sums)
+                yield self.merit([*rest, dropped]) - (before - after) + self.slack
 
     def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
         return self._means(self._enemies.sums(outside, group, all_but_one=True))
@@ -35,5 +49,7 @@ class Fuzzy(Measure):
 
     def _evaluate(self, attributes: Sequence[int]) -> float:
         if len(attributes) <= 1:
-            return self.additions([], attributes)[0] if attributes else 0.0
-        return self.additions(attributes, [NO_ATTRIBUTE])[0]
+            return self._means(self._enemies.sums([], attributes))[0] if attributes else 0.0
+        if len(attributes) == self.table.width:
+            return self._means(fixed_point_sums(self._enemies.limits[None]))[0]
+        return self._means(self._enemies.sums(attributes, [NO_ATTRIBUTE]))[0]

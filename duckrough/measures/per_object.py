@@ -1,6 +1,5 @@
-"""The measures that need each object's counts: `dependency` with beta, `error`, `information`."""
+"""What follows from each object's counts, and the measure `information`."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
 
@@ -29,10 +28,6 @@ def positives(beta: float, counts: Counts) -> Array:
     return np.asarray(is_positive(counts.neighbors, counts.same_class, beta).sum(axis=1))
 
 
-def _minus_errors(counts: Counts) -> Array:
-    return np.asarray(-(counts.same_class <= counts.rival).sum(axis=1))
-
-
 def _information(class_shares: Array, counts: Counts) -> Array:
     return fixed_point_sums(
         information_terms(counts.neighbors, counts.same_class, class_shares[counts.labels])
@@ -50,11 +45,13 @@ def merits_of_all_but_one(
     return _merits(summarize_candidates(space, outside, group, summary, all_but_one=True))
 
 
-class _PerObject(Measure):
+class Information(Measure):
+    name = "information"
     is_monotone = False
 
-    @abstractmethod
-    def _summary(self) -> Summary: ...
+    @staticmethod
+    def score_of(merit: float, class_sizes: Array) -> float:
+        return merit / max(int(class_sizes.sum()), 1)
 
     def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Sequence[float]:
         return _merits(summarize_candidates(self.space, chosen, candidates, self._summary()))
@@ -66,35 +63,6 @@ class _PerObject(Measure):
         if len(attributes) == 1:
             return self.additions([], attributes)[0]
         return self.additions(attributes, [NO_ATTRIBUTE])[0]
-
-
-class Dependency(_PerObject):
-    """The merit is the number of positive objects."""
-
-    name = "dependency"
-
-    @staticmethod
-    def merit_of_counts(neighbors: Array, same_class: Array, beta: float) -> int:
-        return int(np.count_nonzero(is_positive(neighbors, same_class, beta)))
-
-    def _summary(self) -> Summary:
-        return partial(positives, self.options.beta)
-
-
-class Error(_PerObject):
-    name = "error"
-    is_loss = True
-
-    def _summary(self) -> Summary:
-        return _minus_errors
-
-
-class Information(_PerObject):
-    name = "information"
-
-    @staticmethod
-    def score_of(merit: float, class_sizes: Array) -> float:
-        return merit / max(int(class_sizes.sum()), 1)
 
     def _summary(self) -> Summary:
         return partial(_information, self.table.class_sizes / self.table.size)

@@ -4,8 +4,9 @@ from duckrough.granulation.geometry.space import Space
 from duckrough.measures.base import Measure
 from duckrough.measures.entropy import Correlation, Entropy
 from duckrough.measures.fuzzy import Fuzzy
-from duckrough.measures.per_object import Dependency, Error, Information
+from duckrough.measures.per_object import Information
 from duckrough.measures.positive_region import PositiveRegion
+from duckrough.measures.verdicts import Dependency, Error
 from duckrough.options import Options
 
 MEASURE_TYPES: dict[str, type[Measure]] = {

@@ -14,5 +14,6 @@ if find_spec("matplotlib") is None:
 from duckrough.plot.folds import history
 from duckrough.plot.objects import boundary
 from duckrough.plot.scores import importance, steps, sweep
+from duckrough.plot.segments import segments
 
-__all__ = ["boundary", "history", "importance", "steps", "sweep"]
+__all__ = ["boundary", "history", "importance", "segments", "steps", "sweep"]

@@ -19,8 +19,9 @@ def result_of(
     return columns
 
 
-def bare_axes(ax: Axes | None) -> Axes:
-    ax = ax or pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+def bare_axes(ax: Axes | None, width: float = 7, height: float = 4) -> Axes:
+    """The size, in inches, is for a new figure."""
+    ax = ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -26,15 +26,8 @@ def history(connection: DuckDBPyConnection, source: str, *, ax: Axes | None = No
             for name in changed
         ]
         if points:
-            ax.scatter(
-                [batch for batch, _ in points],
-                [height for _, height in points],
-                marker=marker,
-                color=color,
-                s=90,
-                zorder=3,
-                label=change,
-            )
+            batches, heights = zip(*points, strict=True)
+            ax.scatter(batches, heights, marker=marker, color=color, s=90, zorder=3, label=change)
     alerts = [
         batch
         for batch, action in zip(rows["batch"], rows["action"], strict=True)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from duckdb import DuckDBPyConnection
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 
 from duckrough.errors import RoughError
@@ -50,9 +49,7 @@ def importance(
     found = result_of(connection, "importance", source, options)
     rows = {name: values[:top] for name, values in found.items()}
     places = np.arange(len(rows["attribute"]))
-    if ax is None:
-        ax = pyplot.subplots(figsize=(7, 1.8 + 0.25 * len(places)), layout="constrained")[1]
-    ax = bare_axes(ax)
+    ax = bare_axes(ax, 7, 1.8 + 0.25 * len(places))
     ax.barh(
         places, rows["importance"], color=np.where(rows["selected"], "C0", "lightgrey").tolist()
     )

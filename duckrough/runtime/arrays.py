@@ -17,6 +17,17 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize))
 
 
+def tie_groups(values: Array) -> tuple[Array, Array]:
+    """Each value's place among the distinct ones, and how often each of those occurs."""
+    return np.unique(values, return_inverse=True, return_counts=True)[1:]
+
+
+def mid_ranks(counts: Array) -> Array:
+    """The mean rank of each run of ties, whose sizes lie along the last axis."""
+    ranks: Array = counts.cumsum(axis=-1) - counts / 2
+    return ranks
+
+
 def fixed_point_sums(terms: Array) -> Array:
     """Sum each row of small floats as two integers, to 2**-60 a term.
 

@@ -3,20 +3,18 @@
 numba takes longer to import than all the rest, so it is loaded by the first call of a kernel.
 """
 
-import os
 import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from duckrough.errors import RoughError
+from duckrough.runtime.target import CHECKED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# For tests: a kernel then raises IndexError where it would read or write outside an array.
-CHECKED = bool(os.environ.get("DUCKROUGH_CHECK_KERNELS"))
 
 # Without reference counts, threads that share an array do not fight over its counter.
 # The price is that a kernel cannot allocate: its caller passes the buffers.
@@ -91,6 +89,25 @@ class _Deferred:
         return cpu_target.typing_context.resolve_value_type(built)
 
 
+def _loading_quickly(dispatcher: Any) -> Any:
+    """Before it loads a cached kernel, numba sets up all of its compiler, and imports SciPy's BLAS.
+
+    Machine code needs only its runtime. The compiler sets itself up if it has to run.
+    """
+    from numba.core.runtime import rtsys
+
+    stored: Any = getattr(dispatcher, "_cache", None)
+
+    def load(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return stored._load_overload(signature, context)
+
+    if hasattr(stored, "_load_overload"):
+        stored.load_overload = load
+    return dispatcher
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
 
@@ -98,7 +115,7 @@ def kernel(function: Function) -> Function:
         suffix = f"_{_digest(function.__module__):08x}" + "_checked" * CHECKED
         function.__qualname__ = function.__name__ + suffix
         try:
-            return numba.njit(cache=True, **_FLAGS)(function)
+            return _loading_quickly(numba.njit(cache=True, **_FLAGS)(function))
         except RuntimeError:  # No cache folder is writable.
             return numba.njit(**_FLAGS)(function)
 
@@ -109,7 +126,10 @@ def inlined(function: Function) -> Function:
     """Compile a function that only kernels call, into each of them."""
 
     def build(numba: Any, _: Any) -> Any:
-        return numba.njit(forceinline=True, no_cpython_wrapper=True, **_FLAGS)(function)
+        from duckrough.runtime.inlining import InlinedCompiler, for_any_constant
+
+        flags = {"forceinline": True, "no_cpython_wrapper": True, **_FLAGS}
+        return for_any_constant(numba.njit(pipeline_class=InlinedCompiler, **flags)(function))
 
     return cast(Function, update_wrapper(_Deferred(build), function))
 

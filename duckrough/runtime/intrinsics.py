@@ -10,8 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from duckrough.runtime.compiling import CHECKED
-from duckrough.runtime.lanes import WIDTH
+from duckrough.runtime.target import CHECKED, WIDTH
 
 _INT32 = ir.IntType(32)
 _OCTET = 8  # Lanes that every CPU can permute at once.

@@ -8,9 +8,9 @@ booleans, which `bits` packs into an integer and `tally` adds to a counter.
 from typing import Any, TypeAlias
 
 from duckrough.runtime.compiling import primitive
+from duckrough.runtime.target import LANE_BITS as LANE_BITS
+from duckrough.runtime.target import WIDTH as WIDTH
 
-LANE_BITS = 5
-WIDTH = 1 << LANE_BITS
 Lanes: TypeAlias = Any
 
 # (array, index): the 32 elements at a flat offset, or at a tuple if the last axis is 32 long.

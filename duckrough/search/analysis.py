@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +12,6 @@ from duckrough.search.sampling import Sampler, find_reduct
 from duckrough.table.fitting import decision_table, kept_attributes
 from duckrough.table.source import Source
 
-if TYPE_CHECKING:
-    from duckrough.search.selection.report import Report
-    from duckrough.search.selection.selecting import Selection
-
 
 class Analysis:
     def __init__(self, source: Source, options: Options, workers: Workers) -> None:
@@ -24,7 +19,7 @@ class Analysis:
         encoded = decision_table(source, options)
         self.table, self.rows, self.fit = encoded.table, encoded.rows, encoded.fit
         self.decision = self.fit.decision.name
-        self._keep = kept_attributes(source, encoded.fit, options)
+        self.keep = kept_attributes(source, encoded.fit, options)
         weights = None if source.population is None else source.population.weights()[self.rows]
         self._class_sizes = np.bincount(self.table.labels, weights)
 
@@ -44,14 +39,4 @@ class Analysis:
 
     def reduct(self, delta: float | None = None) -> Reduct:
         options = self.options if delta is None else replace(self.options, delta=delta)
-        return find_reduct(self.table, self._class_sizes, options, self._keep, self.workers)
-
-    def select(self, has_delta: bool) -> "Selection":
-        from duckrough.search.selection.selecting import select
-
-        return select(self.table, self.options, self._keep, has_delta, self.workers)
-
-    def importance(self, has_delta: bool) -> "Report":
-        from duckrough.search.selection.report import report
-
-        return report(self.table, self.options, self._keep, has_delta, self.workers)
+        return find_reduct(self.table, self._class_sizes, options, self.keep, self.workers)

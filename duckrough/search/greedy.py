@@ -28,7 +28,7 @@ class Problem:
 
     @lazy_property
     def space(self) -> Space:
-        return Space(self.table, self.options.delta, metric_of(self.options), self.workers)
+        return Space(self.table, self.options.radius, metric_of(self.options), self.workers)
 
     @lazy_property
     def measure(self) -> Measure:

@@ -1,6 +1,7 @@
 """scikit-learn's X and y as the columns of a source."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -10,10 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from duckrough.errors import RoughError, shown
+from duckrough.options import Options
 from duckrough.sql.scratch import typed_cells
 from duckrough.table.columns import Column
+from duckrough.table.source import Source
 
-DECISION = "y (the target)"
+DECISION, GROUPS = "y (the target)", "groups (of fit)"
 
 
 def feature_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[Column]:
@@ -44,6 +47,34 @@ def target_column(y: Any, size: int) -> Column:
     if len(y) != size:
         raise RoughError(f"X and y have inconsistent numbers of samples: {size:,} and {len(y):,}")
     return _column(DECISION, y)
+
+
+def with_groups(source: Source, options: Options, groups: Any) -> tuple[Source, Options]:
+    if groups is None:
+        return source, options
+    if options.independent:
+        raise RoughError(
+            "independent says that no rows are alike, but groups says which are; drop one"
+        )
+    if len(groups := column_or_1d(groups)) != source.size:
+        raise RoughError(
+            f"X and groups have inconsistent numbers of samples: "
+            f"{source.size:,} and {len(groups):,}"
+        )
+    return Source([*source.columns, _column(GROUPS, groups)]), replace(options, groups=GROUPS)
+
+
+def time_name(time: Any, names: Sequence[str]) -> str:
+    """The column that a name or a position picks."""
+    if not isinstance(time, str | int | np.integer):
+        raise RoughError(f"time takes one column's name or position, not {time!r}")
+    return selected_names(time, names, "time")[0]
+
+
+def as_array(frame: Any) -> Any:
+    if hasattr(frame, "get_columns") and any(map(_has_128_bits, frame.get_columns())):
+        return np.array(frame.rows(), object)
+    return np.asarray(frame)
 
 
 def selected_names(selection: Any, names: Sequence[str], option: str) -> list[str]:
@@ -82,8 +113,18 @@ def _cells_of(X: Any, index: int) -> Any:
         cells = X.iloc[:, index]
         return cells.sparse.to_dense() if hasattr(cells, "sparse") else cells
     if hasattr(X, "columns"):
-        return X[X.columns[index]].to_arrow()
+        cells = X[X.columns[index]]
+        if _has_128_bits(cells):
+            is_huge = max(-(cells.min() or 0), cells.max() or 0) >= 10**38
+            text = pa.array(cells.cast(str).to_list(), pa.string())
+            return text.cast(pa.float64() if is_huge else pa.decimal128(38))
+        return cells.to_arrow()
     return X[:, [index]].toarray().ravel() if hasattr(X, "toarray") else X[:, index]
+
+
+def _has_128_bits(cells: Any) -> bool:
+    """Polars has such integers, and neither Arrow nor NumPy does."""
+    return str(cells.dtype).endswith("Int128")
 
 
 def _column(name: str, values: Any) -> Column:

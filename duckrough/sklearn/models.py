@@ -10,19 +10,31 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from duckrough.conditions.rule import first_matches
 from duckrough.database.functions import PUBLIC_FUNCTIONS
-from duckrough.database.macros import sql_value
 from duckrough.errors import RoughError
-from duckrough.models.prediction import learn_neighbors, refuse_unlike_columns
-from duckrough.models.rules.learning import RuleLearner
 from duckrough.options import Options, parse_options
+from duckrough.predict.prediction import Answers, Learning, Predictor
+from duckrough.predict.reading import read_to_predict
+from duckrough.predict.rules.expression import Expression, class_position
+from duckrough.predict.rules.learning import RuleLearner
+from duckrough.predict.rules.model import RuleModel
+from duckrough.predict.stored.codec import from_bytes, to_bytes
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.sklearn.frames import DECISION, feature_columns, selected_names, target_column
+from duckrough.sklearn.advice import in_python_terms
+from duckrough.sklearn.frames import (
+    DECISION,
+    feature_columns,
+    selected_names,
+    target_column,
+    time_name,
+    with_groups,
+)
 from duckrough.sklearn.threads import thread_count
 from duckrough.table.columns import Column
-from duckrough.table.fit import Encoded
-from duckrough.table.fitting import decision_table
+from duckrough.table.fit import Encoded, Fit
+from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 
 Selection = Sequence[str | int] | None
@@ -31,20 +43,40 @@ Selection = Sequence[str | int] | None
 class _Model(BaseEstimator):  # type: ignore[misc]
     _function: ClassVar[str]  # Whose options the parameters are.
     _decision_kind: ClassVar[str]
+    _learned: Any
 
-    def fit(self, X: Any, y: Any) -> Self:
+    @in_python_terms
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` has a value for each row, and rows with one value are alike."""
         columns = feature_columns(self, X, reset=True)
         source = Source([*columns, self._target(y, len(columns[0]))])
         options = self._options([column.name for column in columns])
-        encoded = decision_table(source, options)
-        self._fit, self._types = encoded.fit, source.types
-        self._learn(source, encoded, options)
+        self._types = source.types
+        source, options = with_groups(source, options, groups)
+        with Workers(thread_count(getattr(self, "n_jobs", 1))) as workers:
+            encoded = read_to_predict(source, options, workers)
+            self.held_out_ = encoded.table.blocks.held_out
+            self._learn(source, encoded, workers)
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was learned is pickled as a stored model's data, which later releases read."""
+        state = dict(super().__getstate__())
+        return state | ({"_learned": to_bytes(self._learned)} if "_learned" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        learned = {"_learned": from_bytes(state["_learned"])} if "_learned" in state else {}
+        super().__setstate__(state | learned)
+
+    @property
+    def _fit(self) -> Fit:
+        fit: Fit = self._learned.fit
+        return fit
 
     def _target(self, y: Any, size: int) -> Column:
         raise NotImplementedError
 
-    def _learn(self, source: Source, encoded: Encoded, options: Options) -> None:
+    def _learn(self, source: Source, encoded: Encoded, workers: Workers) -> None:
         raise NotImplementedError
 
     def _options(self, names: list[str]) -> Options:
@@ -55,6 +87,8 @@ class _Model(BaseEstimator):  # type: ignore[misc]
         }
         for option in {"attributes", "exclude", "categorical"} & given.keys():
             given[option] = selected_names(given[option], names, option)
+        if "time" in given:
+            given["time"] = time_name(given["time"], names)
         options = parse_options(given, PUBLIC_FUNCTIONS[self._function].options)
         return replace(options, decision=DECISION, decision_kind=self._decision_kind)
 
@@ -65,8 +99,7 @@ class _Model(BaseEstimator):  # type: ignore[misc]
         rows = Source(
             [replace(item, name=name) for item, name in zip(columns, self._types, strict=False)]
         )
-        refuse_unlike_columns(self._fit, self._types, rows)
-        return rows
+        return read_like(self._fit, self._types, rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -82,6 +115,7 @@ class _Classifier(ClassifierMixin, _Model):  # type: ignore[misc]
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    @in_python_terms
     def predict_proba(self, X: Any) -> Array:
         """[row, class], with the classes in the order of `classes_`."""
         found = self._probabilities(self._rows(X))
@@ -113,14 +147,15 @@ class RoughRuleClassifier(_Classifier):
 
     >>> X = [[hours, shift] for hours in range(0, 100, 2) for shift in ("day", "night")]
     >>> y = ["worn" if hours > 59 and shift == "night" else "ok" for hours, shift in X]
-    >>> print(RoughRuleClassifier().fit(X, y).to_sql())  # doctest: +ELLIPSIS
+    >>> print(RoughRuleClassifier().fit(X, y).to_sql())
     CASE
-        WHEN ... >= 60 AND x1 = 'night' THEN 'worn'
-        WHEN true THEN 'ok'
+        WHEN x0 >= 60 AND isfinite(x0) AND trim(x1) = 'night' THEN 'worn'
+        ELSE 'ok'
     END
     """
 
     _function = "rules"
+    _learned: RuleModel
 
     def __init__(
         self,
@@ -133,45 +168,59 @@ class RoughRuleClassifier(_Classifier):
         missing: str | None = None,
         sample: int | None = None,
         seed: int | None = None,
+        time: str | int | None = None,
+        independent: bool = False,
     ) -> None:
+        self.time, self.independent = time, independent
         self.balanced, self.max_rules = balanced, max_rules
         self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
         self.missing, self.sample, self.seed = missing, sample, seed
 
-    def to_sql(self) -> str:
-        """One CASE expression that gives what `predict` does."""
-        check_is_fitted(self)
-        lines = (
-            f"    WHEN {rule['condition']} THEN {sql_value(rule['decision'])}"
-            for rule in self.rules_
-        )
-        return "\n".join(["CASE", *lines, "END"])
+    @in_python_terms
+    def predict(self, X: Any) -> Any:
+        """By the ordered rules, though a score of two classes may favour the other."""
+        values, rules = self._rows(X), self._learned.rules
+        assert rules is not None
+        labels = np.array([int(rules.classes[rule.label]) for rule in rules.rules])
+        return self.classes_[labels[first_matches(rules.rules, self._fit.read(values))]]
 
-    def _learn(self, source: Source, encoded: Encoded, options: Options) -> None:
-        with Workers() as workers:
-            self._rules = RuleLearner(source, encoded, options, workers).ordered()
-        self.rules_ = pa.table(self._rules.report()).to_pylist()
+    @in_python_terms
+    def to_sql(self, dialect: str = "duckdb", probability_of: Any = None) -> str:
+        """One expression that gives what `predict` does, or one class's `predict_proba`."""
+        check_is_fitted(self)
+        expression, classes = Expression(self._learned, dialect), self.classes_.tolist()
+        classes = [classes[position] for position in self._class_positions]
+        if probability_of is None:
+            return expression.answer(classes)
+        return expression.probability(class_position(probability_of, classes))
+
+    def _learn(self, source: Source, encoded: Encoded, workers: Workers) -> None:
+        # Of two classes one is ranked by its score. Among more, the likeliest must be `predict`'s.
+        self._learned = RuleLearner(source, encoded, workers).model(len(self.classes_) == 2)
+        assert self._learned.rules is not None
+        self.rules_ = pa.table(self._learned.rules.report()).to_pylist()
         classes = self.classes_.tolist()
         for rule in self.rules_:
             rule["decision"] = classes[int(rule["decision"])]
 
     def _probabilities(self, rows: Source) -> Array:
-        return self._rules.probabilities(rows)
+        return self._learned.probabilities(rows)
 
 
 class _Neighbors(_Model):
     _function = "predict"
+    _learned: Predictor
 
-    def _learn(self, source: Source, encoded: Encoded, options: Options) -> None:
-        with Workers(thread_count(self.n_jobs)) as workers:
-            self._model = learn_neighbors(source, encoded, options, workers)
-        weights = dict(zip(encoded.fit.names, self._model.attribute_weights, strict=True))
-        importances = np.array([weights.get(column.name, 0.0) for column in source.columns[:-1]])
+    def _learn(self, source: Source, encoded: Encoded, workers: Workers) -> None:
+        self._learned = Learning(source, encoded, workers).predictor
+        names = list(self._types)[:-1]
+        columns = [names.index(name) for name in encoded.fit.names]
+        importances = np.bincount(columns, self._learned.model.metric.weights, len(names))
         self.feature_importances_ = importances / importances.sum()
 
-    def _answers(self, rows: Source) -> Array:
+    def _answers(self, rows: Source) -> Answers:
         with Workers(thread_count(self.n_jobs)) as workers:
-            return self._model.predict(self._fit.encode_rows(rows), workers).answers
+            return self._learned.predict(rows, workers)
 
 
 class RoughNeighborsClassifier(_Neighbors, _Classifier):
@@ -200,13 +249,16 @@ class RoughNeighborsClassifier(_Neighbors, _Classifier):
         sample: int | None = None,
         seed: int | None = None,
         n_jobs: int | None = -1,
+        time: str | int | None = None,
+        independent: bool = False,
     ) -> None:
+        self.time, self.independent = time, independent
         self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
         self.balanced, self.scale, self.missing = balanced, scale, missing
         self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
 
     def _probabilities(self, rows: Source) -> Array:
-        return self._answers(rows)
+        return self._answers(rows).chances
 
 
 class RoughNeighborsRegressor(RegressorMixin, _Neighbors):  # type: ignore[misc]
@@ -225,13 +277,17 @@ class RoughNeighborsRegressor(RegressorMixin, _Neighbors):  # type: ignore[misc]
         sample: int | None = None,
         seed: int | None = None,
         n_jobs: int | None = -1,
+        time: str | int | None = None,
+        independent: bool = False,
     ) -> None:
+        self.time, self.independent = time, independent
         self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
         self.scale, self.missing = scale, missing
         self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
 
+    @in_python_terms
     def predict(self, X: Any) -> Array:
-        return self._answers(self._rows(X))
+        return np.asarray(self._answers(self._rows(X)).estimates)
 
     def _target(self, y: Any, size: int) -> Column:
         target_column(y, size)

@@ -14,13 +14,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.options import parse_options
+from duckrough.predict.reading import read_to_predict
+from duckrough.predict.selection.selecting import select
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
-from duckrough.search.decision_kind import with_decision_kind
-from duckrough.sklearn.frames import DECISION, feature_columns, selected_names, target_column
+from duckrough.sklearn.advice import in_python_terms
+from duckrough.sklearn.frames import (
+    DECISION,
+    as_array,
+    feature_columns,
+    selected_names,
+    target_column,
+    time_name,
+    with_groups,
+)
 from duckrough.sklearn.threads import thread_count
 from duckrough.table.columns import Column
+from duckrough.table.fitting import kept_attributes
 from duckrough.table.source import Source
 
 
@@ -62,7 +73,10 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         seed: int | None = None,
         decision_kind: str | None = None,
         n_jobs: int | None = -1,
+        time: str | int | None = None,
+        independent: bool = False,
     ) -> None:
+        self.time, self.independent = time, independent
         self.measure, self.delta, self.metric, self.beta = measure, delta, metric, beta
         self.scale, self.bins, self.missing = scale, bins, missing
         self.decision_kind = decision_kind
@@ -70,7 +84,9 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.max_attributes, self.tolerance, self.prune = max_attributes, tolerance, prune
         self.sample, self.patience, self.seed, self.n_jobs = sample, patience, seed, n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
+    @in_python_terms
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` has a value for each row, and rows with one value are alike."""
         columns = feature_columns(self, X, reset=True)
         names = [column.name for column in columns]
         source = Source([*columns, self._target(y, len(columns[0]))])
@@ -78,12 +94,17 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         options = parse_options(self._options(X, names), function.options)
         with Workers(thread_count(self.n_jobs)) as workers:
             if self.measure is None:
-                options = with_decision_kind(source, options, workers)
-            analysis = Analysis(source, options, workers)
-            found = analysis.reduct() if self.measure else analysis.select(self.delta is not None)
-        self.attributes_ = analysis.names(found.attributes)
-        self.scores_ = np.array(found.scores[1:])
-        self.delta_ = getattr(found, "delta", options.delta)
+                source, options = with_groups(source, options, groups)
+                encoded = read_to_predict(source, options, workers)
+                fit, table = encoded.fit, encoded.table
+                found = select(table, fit.options, kept_attributes(source, fit, options), workers)
+                (chosen, scores), self.delta_ = found.steps(table.names), found.delta
+                self.attributes_, self.held_out_ = list(chosen), table.blocks.held_out
+            else:  # A reduct describes the rows that it is given, in whatever groups.
+                analysis = Analysis(source, options, workers)
+                reduct, self.delta_ = analysis.reduct(), options.radius
+                self.attributes_, scores = analysis.names(reduct.attributes), reduct.scores
+        self.scores_ = np.array(scores[1:])
         self._support = np.isin(names, self.attributes_)
         return self
 
@@ -99,7 +120,7 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         chosen = _safe_indexing(X, self.get_support(indices=True), axis=1)
         if _get_output_config("transform", self)["dense"] != "default":
             return chosen
-        return np.asarray(chosen)
+        return as_array(chosen)
 
     def _target(self, y: Any, size: int) -> Column:
         column = target_column(y, size)
@@ -116,11 +137,13 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         given = {
             name: value.item() if isinstance(value, np.generic) else value
             for name, value in self.get_params().items()
-            if value is not None and name != "n_jobs"
+            if value is not None and name != "n_jobs" and (name != "independent" or value)
         }
         for option in {"keep", "exclude", "categorical"} & given.keys():
             selection = given[option](X) if callable(given[option]) else given[option]
             given[option] = selected_names(selection, names, option)
+        if "time" in given:
+            given["time"] = time_name(given["time"], names)
         return given | {"decision": DECISION}
 
     def _get_support_mask(self) -> Array:

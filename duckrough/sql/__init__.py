@@ -1,1 +1,1 @@
-"""SQL templates, and the means to fill and run them safely."""
+"""The means to fill and run the templates of the project's sql/ folder safely."""

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from duckrough.runtime.arrays import Array
 from duckrough.sql import scratch
 
 # Arrow computes little on these, not even `take`.
@@ -38,6 +40,15 @@ def plain_value(value: pa.Scalar) -> Any:
         cells = pa.ExtensionArray.from_storage(value.type, pa.array([value.value]))
         return plain_array(cells)[0].as_py()
     return plain_array(value.values).to_pylist() if value.is_valid else None
+
+
+def end_to_end(values: pa.Array) -> tuple[Array, Array]:
+    """Where each value of a large_binary or large_string array ends, and the bytes of all."""
+    if not len(values):
+        return np.empty(0, np.int64), np.empty(0, np.uint8)
+    _, offsets, data = values.buffers()
+    ends = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
+    return ends[1:] - ends[0], np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
 
 
 def _is_plain(kind: pa.DataType) -> bool:

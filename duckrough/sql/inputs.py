@@ -16,19 +16,24 @@ TOO_WIDE = (
     "name fewer in attributes :=, or select fewer in a view"
 )
 
+# Of the sort key, since a plain hash of text would follow the setting default_collation.
+_ROW_HASH = "hash(create_sort_key(__rough_row, 'ASC NULLS LAST'))"
+
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
     pa.int32(): "INTEGER",
     pa.int64(): "BIGINT",
+    pa.uint64(): "UBIGINT",
     pa.float64(): "DOUBLE",
     pa.string(): "VARCHAR",
+    pa.large_string(): "VARCHAR",
     pa.binary(): "BLOB",
     pa.timestamp("us"): "TIMESTAMP",
 }
 
 
 def sql_type(kind: pa.DataType) -> str:
-    if pa.types.is_list(kind):
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return sql_type(kind.value_type) + "[]"
     if pa.types.is_map(kind):
         return f"MAP({sql_type(kind.key_type)}, {sql_type(kind.item_type)})"
@@ -75,6 +80,7 @@ def source_inputs(
     pooled_when: str | None = None,
     attributes: str = "NULL",
     pool_options: Mapping[str, str] | None = None,
+    scanned_when: str = "true",
 ) -> Inputs:
     """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
     width = "len(__rough_columns['types'])"
@@ -89,12 +95,17 @@ def source_inputs(
     whole = stream(
         name="__rough_whole",
         is_counted="true",
+        hash="0::UBIGINT",
         options="NULL::BOOLEAN",
         is_within_limit=f"(SELECT __rough_size <= {limit} FROM __rough_whole_opened)",
     )
     options = struct({"attributes": attributes, **(pool_options or {})})
     pool = stream(
-        name="__rough_pooled", is_counted="false", options=options, is_within_limit="true"
+        name="__rough_pooled",
+        is_counted="false",
+        hash=_ROW_HASH,
+        options=options,
+        is_within_limit=scanned_when,
     )
     # Python ignores `filled`, which makes the request wait for the scan.
     fields = {name: f"__rough_{name}" for name in ("size", "pool", "filled")}

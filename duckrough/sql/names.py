@@ -1,4 +1,4 @@
-"""Users' names and values, quoted so that they stay names and values in SQL."""
+"""Users' names and values in SQL: quoted so that they stay names and values, and read back."""
 
 import re
 from typing import NamedTuple
@@ -6,10 +6,16 @@ from typing import NamedTuple
 from duckrough.errors import RoughError, shown
 
 _PART = r'"(?:[^"]|"")+"|[^."]+'
+_TOKEN = re.compile(r""""[^"]*"|'[^']*'|[(),]""")
+_FIELD = re.compile(r'(?s)((?:"[^"]*")+|\S+) (.*)')
 
 
 def identifier(*parts: str) -> str:
     return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name
 
 
 def literal(text: str) -> str:
@@ -23,45 +29,65 @@ def fold_case(name: str) -> str:
 
 class TableName(NamedTuple):
     catalog: str
-    schema: str
+    schema: tuple[str, ...]  # Schemas nest.
     table: str
 
     @property
     def sql(self) -> str:
-        return identifier(*self)
+        return identifier(self.catalog, *self.schema, self.table)
 
     @property
     def folded(self) -> "TableName":
-        return TableName(*map(fold_case, self))
+        schema = tuple(map(fold_case, self.schema))
+        return TableName(fold_case(self.catalog), schema, fold_case(self.table))
 
     @property
     def key(self) -> str:
         """Names the table within its database, whatever alias that is attached under."""
-        return fold_case(identifier(self.schema, self.table))
+        return fold_case(identifier(*self.schema, self.table))
 
 
 def name_parts(name: object) -> list[str]:
     """As `query_table` reads a name: only a dot or a double quote needs quoting."""
-    if not isinstance(name, str) or not re.fullmatch(rf"({_PART})(\.({_PART})){{0,2}}", name):
+    if not isinstance(name, str) or not re.fullmatch(rf"({_PART})(\.({_PART}))*", name):
         raise RoughError(
             f"{shown(name)} is not a table name; write it as 'sensors' or 'plant.\"my.table\"'"
         )
-    return [
-        part[1:-1].replace('""', '"') if part.startswith('"') else part
-        for part in re.findall(_PART, name)
-    ]
+    return list(map(_unquoted, re.findall(_PART, name)))
+
+
+def columns_of(row_type: str) -> dict[str, list[str]]:
+    """From what `typeof` says of a whole row, as in STRUCT(a INTEGER, "b c" DECIMAL(9,2)).
+
+    `duckdb.sqltype` would refuse a type that it cannot name, such as an aggregate's state.
+    """
+    names, types, depth, start = [], [], 0, len("STRUCT(")
+    for token in _TOKEN.finditer(row_type, start):
+        depth += (token[0] == "(") - (token[0] == ")")
+        if depth < 0 or (depth == 0 and token[0] == ","):
+            ((name, sql_type),) = _FIELD.findall(row_type[start : token.start()])
+            names.append(_unquoted(name))
+            types.append(sql_type)
+            start = token.start() + len(", ")
+    return {"names": names, "types": types}
 
 
 def possible_tables(name: object, catalog: str, search_path: str) -> list[TableName]:
     """The tables that a name can mean, in the order in which DuckDB tries them."""
     *given, table = name_parts(name)
-    if len(given) == 2:
-        return [TableName(given[0], given[1], table)]
-    entries = (name_parts(entry) for entry in re.findall(r'(?:"[^"]*"|[^,"])+', search_path))
-    path = [("temp", "main"), *((catalog, *parts)[-2:] for parts in entries), (catalog, "main")]
-    if given:
-        (first,) = map(fold_case, given)
-        in_schema = [entry for entry in path if fold_case(entry[1]) == first]
-        in_catalog = [entry for entry in path if fold_case(entry[0]) == first]
-        path = [*in_schema, (catalog, given[0]), *in_catalog, (given[0], "main")]
-    return [TableName(entry[0], entry[1], table) for entry in path]
+    path = []
+    for parts in map(name_parts, re.findall(r'(?:"[^"]*"|[^,"])+', search_path)):
+        own, *schema = parts if parts[1:] else [catalog, *parts]
+        path.append(TableName(own, tuple(schema), table))
+    temporary = TableName("temp", ("main",), table)
+    if not given:
+        return [temporary, *path, TableName(catalog, ("main",), table)]
+    # The first part names a schema or a database. DuckDB refuses a name that could be either.
+    first = fold_case(given[0])
+    catalogs = [item.catalog for item in path if item.folded.schema == (first,)] or [catalog]
+    in_schema = [TableName(own, tuple(given), table) for own in catalogs]
+    if given[1:]:
+        return [TableName(given[0], tuple(given[1:]), table), *in_schema]
+    in_catalog = [item for item in path if item.folded.catalog == first]
+    in_catalog = in_catalog or [TableName(given[0], ("main",), table)]
+    return [temporary] * (first == "main") + in_schema + in_catalog

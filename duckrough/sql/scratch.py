@@ -3,11 +3,17 @@
 A UDF cannot query the connection that is calling it, so SQL that depends on a fit runs here.
 """
 
-from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 import duckdb
 import pyarrow as pa
+
+
+class Stream:
+    """Wraps an Arrow table, or DuckDB would import `pyarrow.dataset` to read it."""
+
+    def __init__(self, rows: pa.Table) -> None:
+        self.__arrow_c_stream__ = rows.__arrow_c_stream__
 
 
 @cache
@@ -16,13 +22,18 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True})
 
 
-def query(
-    statement: str, rows: pa.Table, parameters: Mapping[str, object] | None = None
-) -> pa.ChunkedArray:
+@lru_cache(64)
+def _parsed(statement: str) -> duckdb.Statement:
+    """A fold asks the same at each write, and parsing is much of what that costs."""
+    with _database().cursor() as cursor:
+        return cursor.extract_statements(statement)[0]
+
+
+def query(statement: str, rows: pa.Table) -> pa.ChunkedArray:
     """The first column of a statement that reads the table `input`."""
     with _database().cursor() as cursor:
-        cursor.register("input", rows)
-        return cursor.sql(statement, params=parameters).to_arrow_table().column(0)
+        cursor.register("input", Stream(rows))
+        return cursor.sql(_parsed(statement)).to_arrow_table().column(0)
 
 
 def typed_cells(cells: pa.Array) -> tuple[str, pa.Array]:

@@ -2,24 +2,19 @@
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
+
+# A wheel has the project's sql/ folder in this package. A checkout has it at its top.
+_SHIPPED = Path(__file__).with_name("files")
+_FOLDER = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[2] / "sql"
 
 
 @cache
 def _text(name: str) -> str:
-    text = files("duckrough.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+    text = (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
     return re.sub(r"(?m)^\s*--.*\n", "", text).strip()
 
 
 def read_sql(name: str, /, **pieces: str) -> str:
     """A file's SQL without its comments. The pieces are SQL too: quote names and values first."""
-    return _fill(_text(name), pieces)
-
-
-def read_statements(name: str, /, **pieces: str) -> list[str]:
-    """The same, by statement. The file is split first, since a piece may hold a semicolon."""
-    return [_fill(text.strip(), pieces) for text in _text(name).split(";") if text]
-
-
-def _fill(text: str, pieces: dict[str, str]) -> str:
-    return re.sub(r"\$\{(\w+)\}", lambda match: pieces[match[1]], text)
+    return re.sub(r"\$\{(\w+)\}", lambda match: pieces[match[1]], _text(name))

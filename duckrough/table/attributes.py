@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from duckrough.options import Options
-from duckrough.runtime.arrays import Array
-from duckrough.table.columns import Column, finite_range
+from duckrough.options import MISSING_MARKERS, Options
+from duckrough.runtime.arrays import Array, mid_ranks
+from duckrough.table.columns import Categories, Column, finite_range
 from duckrough.table.date_text import seconds_in_format
 from duckrough.table.vocabulary import Vocabulary
 
@@ -23,7 +23,7 @@ class Ranks(NamedTuple):
     def of(cls, numbers: Array) -> "Ranks":
         present = numbers[~np.isnan(numbers)]
         values, ties = np.unique(present if len(present) else np.zeros(1), return_counts=True)
-        return cls(values, (np.cumsum(ties) - (ties + 1) / 2) / max(len(present) - 1, 1))
+        return cls(values, (mid_ranks(ties) - 0.5) / max(len(present) - 1, 1))
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,31 @@ class NumericAttribute:
     high: float = 0.0
     ranks: Ranks | None = None
     date_format: str | None = None  # For dates in text.
+    unit: str = ""  # For numbers in text.
 
     @classmethod
     def of(cls, column: Column) -> "NumericAttribute":
-        date_format = column.dates[0] if column.holds_date_text else None
-        return cls(column.name, column.offset, date_format=date_format)
+        if column.holds_date_text:
+            return cls(column.name, date_format=column.dates[0])
+        unit = column.number_text.unit() if column.kind == "text" else ""
+        return cls(column.name, column.offset, unit=unit)
 
     def read(self, column: Column) -> Array:
         """Unscaled numbers, with NaN for a missing value."""
         if self.date_format is not None and column.kind == "text":
             seconds = seconds_in_format(self.name, column.categories.words, self.date_format)
             return column.categories.spread(seconds, np.nan)
+        if column.kind == "text" and not column.is_temporal:
+            column.number_text.later_unit(self.unit)
         return column.numbers(self.offset, self.decimal_mark)
 
     def extended(self, column: Column) -> "NumericAttribute":
-        if self.decimal_mark or self.date_format or column.kind != "text" or column.is_temporal:
+        if self.date_format or column.kind != "text" or column.is_temporal:
             return self
-        return replace(self, decimal_mark=column.number_text.decimal_mark)
+        text = column.number_text
+        unit, mark = text.later_unit(self.unit), self.decimal_mark or text.decimal_mark
+        is_same = (unit, mark) == (self.unit, self.decimal_mark)
+        return self if is_same else replace(self, unit=unit, decimal_mark=mark)
 
     def fitted(
         self, numbers: Array, options: Options, wider: tuple[float, ...] = ()
@@ -95,12 +103,15 @@ class CategoricalAttribute:
 
     def read(self, column: Column) -> Array:
         """Codes, with NaN for a missing value. Each unseen category gets a code of its own."""
-        categories = column.categories
+        categories = self._categories(column)
         return categories.spread(self.vocabulary.codes(categories.words), np.nan)
 
     def extended(self, column: Column) -> "CategoricalAttribute":
-        vocabulary = self.vocabulary.extended(column.categories.words)
+        vocabulary = self.vocabulary.extended(self._categories(column).words)
         return self if vocabulary is self.vocabulary else replace(self, vocabulary=vocabulary)
+
+    def _categories(self, column: Column) -> Categories:
+        return column.categories_for(self.vocabulary.words, MISSING_MARKERS)
 
 
 Attribute: TypeAlias = NumericAttribute | CategoricalAttribute

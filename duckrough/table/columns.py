@@ -46,6 +46,20 @@ class Categories(NamedTuple):
         is_used = np.bincount(codes + 1, minlength=len(self.words) + 1)[1:] > 0
         return self._replace(codes=codes).keep_words(is_used)
 
+    def respelled(self, words: pa.Array) -> "Categories":
+        """With another word, or NULL, for each. Those that become equal are merged."""
+        merged = _encode(words)
+        return Categories(self.spread(merged.codes, MISSING_CODE), merged.words, self.has_markers)
+
+    def trimmed(self, known: pa.Array | None = None) -> "Categories":
+        """Without white space round the words, other than the known ones."""
+        words = pc.utf8_trim_whitespace(self.words)
+        if words.equals(self.words):
+            return self
+        if known is not None:
+            words = pc.if_else(pc.is_in(self.words, known), self.words, words)
+        return self.respelled(words)
+
     def without(self, markers: tuple[str, ...]) -> "Categories":
         is_marker = pc.is_in(pc.ascii_lower(self.words), pa.array(markers, self.words.type))
         if not is_marker.true_count:
@@ -120,6 +134,20 @@ class Column:
     @lazy_property
     def written_categories(self) -> Categories:
         """The categories with missing markers still among them."""
+        spelled = self._spelled
+        return spelled.trimmed() if self.kind in ("text", "category") else spelled
+
+    def categories_for(self, known: pa.Array, markers: tuple[str, ...]) -> Categories:
+        """For a fit with these words. A stored one may tell a word with a tab from one without."""
+        found = self.written_categories
+        if found is not self._spelled:
+            found = self._spelled.trimmed(known)
+        elif markers == MISSING_MARKERS:
+            return self.categories
+        return found.without(markers).on_rows(self.rows)
+
+    @lazy_property
+    def _spelled(self) -> Categories:
         if self.kind == "other" or self.sql_type == "BIGNUM":
             return _encode(self.text)
         # Text is made of the distinct values alone, which is far quicker.
@@ -130,8 +158,7 @@ class Column:
         else:
             text = pc.if_else(pa.array(np.isnan(distinct.numbers())), None, distinct.text)
             text = pc.replace_substring_regex(text, r"^-(0\.0)$", r"\1")
-        merged = _encode(text)
-        return merged._replace(codes=np.append(merged.codes, MISSING_CODE)[codes])
+        return Categories(codes, cells).respelled(text)
 
     @lazy_property
     def categories(self) -> Categories:
@@ -226,6 +253,5 @@ def _encode(cells: pa.Array) -> Categories:
 
 def finite_range(numbers: Array) -> tuple[float, float]:
     """The least and the greatest value. Both are NaN if all are missing."""
-    return float(np.fmin.reduce(numbers, initial=np.nan)), float(
-        np.fmax.reduce(numbers, initial=np.nan)
-    )
+    low, high = (float(end.reduce(numbers, initial=np.nan)) for end in (np.fmin, np.fmax))
+    return low, high

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from duckrough.errors import RoughError, shown
+from duckrough.errors import RoughError, UnreadableColumn, shown
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
@@ -23,31 +23,39 @@ _DATES = (
     rf"{_YEAR}[年년] ?{_DAY}[月월] ?{_DAY}[日일]",
 )
 _CLOCK = r"[0-2]?\d:[0-5]\d"
+_DOTTED = r"[0-3]?\d\.[0-5]\d\.\d\d"  # A time such as 18.00.00, or a date.
 _MOMENT = (
-    rf"(?i)^((\pL+,? )?({'|'.join(_DATES)})(,?[ T]{_CLOCK}.{{0,20}})?"
+    rf"(?i)^((\pL+,? )?({'|'.join(_DATES)})(,?[ T]({_CLOCK}|{_DOTTED}).{{0,20}})?|{_DOTTED}"
     rf"|{_CLOCK}(:[0-5]\d(\.\d+)?|(:[0-5]\d)? ?[ap]m))$"
 )
-_GLANCE = 30
+_FIRST_WORDS = 30
 
 
 def are_dates(words: pa.Array) -> bool:
     """Whether over 90% of a column's distinct values look like dates or times."""
 
-    def share(some: pa.Array) -> float:
-        return float(pc.match_substring_regex(some, _MOMENT).true_count / len(some))
+    def share(some: pa.Array, pattern: str = _MOMENT) -> float:
+        return float(pc.match_substring_regex(some, pattern).true_count / len(some))
 
     # Most text has no digit at all, and the full pattern is slow to compile.
-    first = words[:_GLANCE]
+    first = words[:_FIRST_WORDS]
     may_be = any(re.search(r"\d\D+\d", word) and not _is_number(word) for word in first.to_pylist())
-    return may_be and share(first) > 0.5 and share(words) > 0.9
+    if not (may_be and share(first) > 0.5 and share(words) > 0.9):
+        return False
+    # A version such as 1.10.12 never has a zero in front of a digit.
+    return bool(share(words, f"^{_DOTTED}$") <= 0.5 or share(words, r"(^|\.)0\d"))
 
 
 def _is_number(word: str) -> bool:
     return re.fullmatch(r"[-+]?\d+[.,]\d+", word) is not None
 
 
+def moment_sql(cell: str, date_format: str) -> str:
+    return f"try_strptime(trim({cell}), {literal(date_format)})"
+
+
 def seconds_sql(cell: str, date_format: str) -> str:
-    return f"epoch(try_strptime(trim({cell}), {literal(date_format)}))"
+    return f"epoch({moment_sql(cell, date_format)})"
 
 
 def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
@@ -63,9 +71,10 @@ def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
     if len({seconds.tobytes() for seconds in readings.values()}) == 1:
         return next(iter(readings.items()))
     problem = "whose day and month could be swapped" if readings else "in no one known format"
-    raise RoughError(
-        f"column {shown(column)} holds dates {problem}, such as {shown(words[0].as_py())}; "
-        "convert it with strptime in a view, or name the column in categorical := [...]"
+    raise UnreadableColumn(
+        column,
+        f"holds dates {problem}, such as {shown(words[0].as_py())}",
+        "convert it with strptime in a view",
     )
 
 
@@ -88,8 +97,8 @@ def _formats(example: str) -> list[str]:
     for month in ("%B", "%b"):
         dates += [mark.join(("%d", month, year)) for mark in (" ", "-", "/", "")]
         dates += [f"{month} %d, {year}", f"{month} %d {year}"]
-    if ":" not in example:
-        return dates
-    clocks = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
     days = [f"{date} " for date in dates] + ["%Y-%m-%dT", ""]
+    if ":" not in example:
+        return dates + [f"{day}%H.%M.%S" for day in days if re.search(f"{_DOTTED}$", example)]
+    clocks = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
     return [day + clock for day in days for clock in clocks]

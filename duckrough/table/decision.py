@@ -7,18 +7,20 @@ from typing import TypeAlias
 
 import numpy as np
 
-from duckrough.errors import RoughError, shown
-from duckrough.options import MISSING_MARKERS, Options
+from duckrough.errors import RoughError, UnreadableColumn, shown
+from duckrough.options import DECISION_NAMES, MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Categories, Column
+from duckrough.table.number_text import NO_NUMBER
 from duckrough.table.source import Source
 from duckrough.table.target import Classes, Numbers
 from duckrough.table.vocabulary import Vocabulary
 
 MAX_CLASSES = 1000
 FEWEST_TO_JUDGE = 20  # Below this many rows, distinct values say nothing about a column.
+NO_CLASS = ("", "?")  # The missing markers that never name a class.
+USE_SELECT = "use rough_select, which also takes a number"
 
-_DECISION_NAMES = ("decision", "class", "label", "target")
 # The names under which pandas and R save an index.
 _SAVED_INDEX = re.compile(r"__index_level_\d+__|unnamed: 0(\.\d+)*|level_0|row[._]?names|\.\.\.1")
 
@@ -29,7 +31,7 @@ def is_identifier_name(name: str) -> bool:
 
 
 def has_decision_name(column: Column) -> bool:
-    return column.name.lower() in _DECISION_NAMES
+    return column.name.lower() in DECISION_NAMES
 
 
 def has_labels(column: Column) -> bool:
@@ -83,16 +85,22 @@ class ClassDecision:
         return replace(self, vocabulary=self.vocabulary.extended(self._categories(column).words))
 
     def _categories(self, column: Column) -> Categories:
-        markers = MISSING_MARKERS if self.among_numbers else ("", "?")
-        return column.written_categories.without(markers).on_rows(column.rows)
+        markers: tuple[str, ...] = MISSING_MARKERS if self.among_numbers else NO_CLASS
+        if self.among_numbers and column.kind == "text":
+            classes = self.vocabulary.words.to_pylist()
+            markers += tuple(set(NO_NUMBER).difference(map(str.lower, classes)))
+        return column.categories_for(self.vocabulary.words, markers)
 
 
 @dataclass(frozen=True)
 class NumberDecision:
     name: str
     decimal_mark: str | None = None
+    unit: str = ""
 
     def read(self, column: Column) -> Numbers:
+        if column.kind == "text":
+            column.number_text.later_unit(self.unit)
         return Numbers(column.numbers(0, self.decimal_mark))
 
     def absent(self, size: int) -> Numbers:
@@ -111,35 +119,57 @@ Decision: TypeAlias = ClassDecision | NumberDecision
 
 
 def holds_numbers(column: Column) -> bool:
-    return column.kind == "number" or (column.kind == "text" and column.number_text.all_numbers)
+    if column.kind != "text":
+        return column.kind == "number"
+    return column.number_text.all_numbers and not column.number_text.has_padded_codes
+
+
+def unreadable_numbers(column: Column) -> UnreadableColumn | None:
+    """What is wrong with a decision that is plainly meant as numbers."""
+    if column.kind != "text":
+        return None
+    try:
+        if column.number_text.all_numbers:
+            column.numbers()
+        else:
+            column.number_text.refuse_near_miss()
+    except UnreadableColumn as error:
+        way_out = "read the decision as classes with decision_kind := 'class'"
+        return UnreadableColumn(error.column, error.problem, error.remedy, way_out)
+    return None
 
 
 def new_decision(column: Column, kind: str | None) -> Decision:
     if kind != "number":
         is_text = column.kind in ("text", "category")
         return ClassDecision(column.name, not is_text or column.number_text.all_numbers)
-    if not holds_numbers(column):
-        raise RoughError(
+    if column.kind == "text" and column.number_text.all_numbers:
+        return NumberDecision(column.name, unit=column.number_text.unit())
+    if column.kind != "number":
+        raise unreadable_numbers(column) or RoughError(
             f"the decision {shown(column.name)} does not hold numbers; "
             "drop decision_kind := 'number', or name another column in decision :="
         )
     return NumberDecision(column.name)
 
 
-def refuse_many_classes(name: str, classes: int, objects: int, about: str = "") -> None:
+def refuse_many_classes(
+    name: str, classes: int, objects: int, about: str = "", as_number: str = ""
+) -> None:
+    """`as_number` is how to have a decision of numbers read as one."""
     if objects >= FEWEST_TO_JUDGE and classes > min(objects / 2, MAX_CLASSES):
+        fewer = f"bin it in a view, or {as_number}" if as_number else "or merge classes in a view"
         raise RoughError(
-            f"the decision {shown(name)} has {about}{classes:,} classes for "
-            f"{objects:,} objects, so it "
-            "looks continuous or like an identifier; name the class column in decision :=, "
-            "bin this one in a view, or use rough_select, which also takes a number"
+            f"the decision {shown(name)} has {about}{classes:,} classes for {objects:,} objects, "
+            "so it looks continuous or like an identifier; "
+            f"name the class column in decision :=, {fewer}"
         )
 
 
 def refuse_one_class(name: str, classes: Sequence[str]) -> None:
     if len(classes) == 1:
         raise RoughError(
-            f"the decision {shown(name)} has only one class, "
-            f"{shown(classes[0])}, so there is nothing "
-            "to tell apart; add rows of another class, or name another column in decision :="
+            f"the decision {shown(name)} has only one class, {shown(classes[0])}, so there is "
+            "nothing to tell apart; add rows of another class, or name another column in "
+            "decision :="
         )

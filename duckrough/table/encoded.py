@@ -1,13 +1,14 @@
 """The decision table that every algorithm works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
-from duckrough.table.target import Target
+from duckrough.table.blocks import Blocks
+from duckrough.table.target import Classes, Target
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,16 @@ class DecisionTable:
     origins: Array  # [attribute]: the fitted minimum, scaled
     target: Target
     match_missing: bool
+    blocks: Blocks = field(default_factory=Blocks)  # The exact functions ignore them.
 
     @property
     def labels(self) -> Array:
         return self.target.labels
+
+    @property
+    def decisions(self) -> Array:
+        """[object]: its label, or its number."""
+        return self.labels if isinstance(self.target, Classes) else self.target.values
 
     @property
     def classes(self) -> list[str]:
@@ -46,7 +53,10 @@ class DecisionTable:
 
     def take(self, objects: Array) -> "DecisionTable":
         return replace(
-            self, values=self.values.take(objects, axis=1), target=self.target.take(objects)
+            self,
+            values=self.values.take(objects, axis=1),
+            target=self.target.take(objects),
+            blocks=self.blocks.take(objects),
         )
 
     def project(self, attributes: Sequence[int]) -> "DecisionTable":

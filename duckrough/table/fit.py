@@ -9,6 +9,7 @@ from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.blocks import Blocks
 from duckrough.table.columns import Column
 from duckrough.table.decision import Decision
 from duckrough.table.encoded import DecisionTable
@@ -23,13 +24,17 @@ class Encoded:
     rows: Array  # Each object's position in the source, from 0.
     fit: "Fit"
 
+    def blocks_of(self, rows: Array) -> Blocks:
+        """A row that is no object, for its missing values, takes the block of the next one."""
+        return self.table.blocks.take(np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1))
+
 
 @dataclass(frozen=True)
 class Fit:
     decision: Decision
     roles: Mapping[str, Role]  # Of every column.
     attributes: tuple[Attribute, ...]
-    options: Options  # Only `scale`, `bins` and `missing` matter.
+    options: Options  # Encoding reads only `scale`, `bins` and `missing`.
 
     @property
     def names(self) -> list[str]:

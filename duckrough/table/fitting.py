@@ -1,19 +1,22 @@
 """Makes a fit from a source's rows."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from duckrough.errors import RoughError, shown
+from duckrough.errors import RoughError, UnreadableColumn, refuse_unreadable, shown
 from duckrough.options import Options
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.decision import (
+    USE_SELECT,
     Decision,
     find_decision,
+    holds_numbers,
     new_decision,
     refuse_many_classes,
     refuse_one_class,
+    unreadable_numbers,
 )
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role, RoleRules
@@ -39,13 +42,26 @@ class Labelled:
         self.rows = self._reader.known_rows(self.decision)
         self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
 
-    def decide_roles(self, names: Sequence[str]) -> dict[str, Role]:
+    def decide_roles(
+        self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
+    ) -> dict[str, Role]:
+        """One error lists all the columns that cannot be read, after any that are given."""
         rules = RoleRules(self.source, self.decision.name, self.options)
-        decision = Role("decision", self._reason)
-        return {
-            name: decision if name == self.decision.name else rules.role(self.columns[name])
-            for name in names
-        }
+        roles, errors = {}, list(errors)
+        for name in names:
+            try:
+                is_decision = name == self.decision.name
+                roles[name] = self._decision_role if is_decision else rules.role(self.columns[name])
+            except UnreadableColumn as error:
+                errors.append(error)
+        refuse_unreadable(errors)
+        return roles
+
+    @property
+    def _decision_role(self) -> Role:
+        column = self.decision
+        unit = column.kind == "text" and holds_numbers(column) and column.number_text.unit()
+        return Role("decision", self._reason + f"; its unit is {shown(unit)}" * bool(unit))
 
     def fit(self) -> Encoded:
         roles = self.decide_roles(list(self.columns))
@@ -68,7 +84,9 @@ class Labelled:
             )
             if roles[name].role == "numeric"
             and not column.offset
-            and not (column.kind == "text" and column.number_text.has_grouping)
+            and not (
+                column.kind == "text" and (column.is_temporal or column.number_text.has_grouping)
+            )
         }
 
     def _is_sampled_counter(self, name: str, span: float) -> bool:
@@ -108,11 +126,22 @@ class Labelled:
         return Encoded(fit.scaled(values, fit.decision.read(decision)), rows, fit)
 
 
-def decision_table(source: Source, options: Options) -> Encoded:
+def refuse_unreadable_decision(source: Source, options: Options) -> None:
+    """Where it may be a number, one stray value or a second unit must not make it classes."""
+    error = unreadable_numbers(find_decision(source, options)[0])
+    if error is not None:
+        Labelled(source, replace(options, decision_kind="class")).decide_roles(
+            list(source.types), [error]
+        )
+
+
+def decision_table(
+    source: Source, options: Options, reader: Callable[[Source, Options], Labelled] = Labelled
+) -> Encoded:
     """Fit and encode a source, and refuse it if it poses no problem to solve."""
     if not source.size:
         raise RoughError(NO_ROWS)
-    labelled = Labelled(source, options)
+    labelled = reader(source, options)
     decision = shown(labelled.decision.name)
     if not len(labelled.rows):
         raise no_decision_values(labelled.decision.name)
@@ -124,7 +153,11 @@ def decision_table(source: Source, options: Options) -> Encoded:
             "use missing := 'value', or exclude the columns that have the gaps"
         )
     if isinstance(table.target, Classes):
-        refuse_many_classes(labelled.decision.name, len(table.classes), table.size)
+        as_number = (
+            USE_SELECT if options.decision_kind is None else "give decision_kind := 'number'"
+        )
+        as_number *= holds_numbers(labelled.decision)
+        refuse_many_classes(labelled.decision.name, len(table.classes), table.size, "", as_number)
         refuse_one_class(labelled.decision.name, table.classes)
     elif np.ptp(table.target.values) == 0:
         refuse_one_class(labelled.decision.name, [f"{table.target.values[0]:g}"])
@@ -149,14 +182,13 @@ def kept_attributes(
 
     With `may_wait` a column that does not vary yet is passed over, not refused.
     """
-    positions = {attribute.name: position for position, attribute in enumerate(fit.attributes)}
-    names = source.names(options.keep, "keep")
+    names, known = source.names(options.keep, "keep"), fit.names
     for name in names:
         role = fit.roles[name]
-        if name not in positions and not (may_wait and role.reason in (CONSTANT, EMPTY)):
+        if name not in known and not (may_wait and role.reason in (CONSTANT, EMPTY)):
             what = "the decision" if role.role == "decision" else f"left out ({role.reason})"
             raise RoughError(
                 f"keep names {shown(name)}, which is {what}; keep only attributes, "
                 "as rough_columns lists them"
             )
-    return [positions[name] for name in names if name in positions]
+    return [position for name in names for position, own in enumerate(known) if own == name]

@@ -1,27 +1,40 @@
-"""Numbers that arrive as text, because of a decimal comma, a missing marker or a typo."""
+"""Numbers that arrive as text, because of a decimal comma, a unit, a missing marker or a typo."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from duckrough.errors import RoughError, shown
+from duckrough.errors import UnreadableColumn, shown
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.lazy import pc
+from duckrough.runtime.lazy import lazy_property, pc
+from duckrough.table.unit_text import (
+    GROUP_MARKS,
+    Amounts,
+    has_decimal_point,
+    is_currency,
+    may_be_amount,
+    may_begin_a_name,
+    singular,
+)
 
 MOST_CODES = 20
-
-_GROUP_MARKS = " '’\u00a0\u202f"
-_NOT_FINITE = r"(?i:inf|infinity|nan)"
-_NUMBER = rf"[-+−]?\d[\d.,{_GROUP_MARKS}]*"
-_AMOUNT = rf"[-+−]?[$€£¥]\s*\(?{_NUMBER}|{_NUMBER}(\s*[%‰$€£¥°]|\s|[.,]\d+)[\pL/²³]{{0,6}}"
-_WITH_UNIT = rf"^\(?({_AMOUNT})[-)]?$"
+# What spreadsheets and statistics programs put where a number is missing.
+NO_NUMBER = ("-", "--", "–", "—", "−", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
 # Accounts write a negative number as (0.63) or 0.63-.
 LEDGER_NEGATIVE = r"^\(?([^()]*)[-)]$"
 
+_NOT_FINITE = r"(?i:inf|infinity|nan)"
+# Such as 12A, 4G and 12 Main Street.
+_LABEL = r"^\d+(\pL|\p{Lu}+| \pL+\.? [\pL.]+)$"
+_FIRST_WORDS = 100
+_CONVERT = "convert it in a view"
+_STRAY = ("holds numbers but also {}", "correct that value or make it NULL")
+
 
 def _pattern(decimal: str, group: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_GROUP_MARKS}]\d{{3}})+)"
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" * (group == ",")
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{GROUP_MARKS}]\d{{3}})+{lakhs})"
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     signed = rf"[-+−]?({digits}|{_NOT_FINITE})|\({digits}\)|{digits}[-−]"
     return rf"^[\s\x{{a0}}]*({signed})[\s\x{{a0}}]*$"
@@ -32,6 +45,11 @@ def _matches(words: pa.Array, pattern: str) -> Array:
     return found
 
 
+def _readable(words: pa.Array) -> Array:
+    """[point or comma as the decimal mark, word]"""
+    return np.array([_matches(words, _pattern(*marks)) for marks in (".,", ",.")])
+
+
 @dataclass(frozen=True)
 class NumberText:
     """What can be said of the distinct values of a text column, in the name of that column."""
@@ -40,17 +58,36 @@ class NumberText:
     words: pa.Array
     with_point: Array  # Whether each is a number if the point is the decimal mark.
     with_comma: Array
+    is_gap: Array  # Whether each stands for a missing number. It then reads with either mark.
+    amounts: Amounts | None = None  # If some may have a unit.
 
     @classmethod
     def read(cls, column: str, words: pa.Array) -> "NumberText":
+        gaps = pc.is_in(pc.ascii_lower(words), pa.array(NO_NUMBER, words.type))
+        is_gap, amounts = gaps.to_numpy(zero_copy_only=False), None
         # The full patterns are slow to compile, and most text has no digit.
-        if not _matches(words, rf"\d|{_NOT_FINITE}").any():
-            return cls(column, words, *np.zeros((2, len(words)), bool))
-        return cls(column, words, *(_matches(words, _pattern(*marks)) for marks in (".,", ",.")))
+        if not _matches(words, rf"\d|{_NOT_FINITE}|\p{{Sc}}").any():
+            return cls(column, words, is_gap, is_gap, is_gap)
+        readable = _readable(words) | is_gap
+        others = words.filter(~readable.any(axis=0))[:_FIRST_WORDS]
+        if (
+            any(map(may_be_amount, others.to_pylist()))
+            and _readable(Amounts.of(others).numbers).any()
+        ):
+            amounts = Amounts.of(words)
+            readable = _readable(amounts.numbers) | is_gap
+        return cls(column, words, readable[0], readable[1], is_gap, amounts)
 
     @property
     def all_numbers(self) -> bool:
-        return bool((self.with_point | self.with_comma).all())
+        """Whether the words, with nothing else to go by, are numbers with at most one unit."""
+        # A dash beside a single number is one of two categories.
+        is_flag = self.is_gap.any() and np.count_nonzero(~self.is_gap) < 2
+        if is_flag or not self._is_number.all():
+            return False
+        if self._units and self._has_labels:
+            return len(self.words) > MOST_CODES and self._unit_clash is None and not self._has_names
+        return self._unit_clash is None
 
     @property
     def looks_like_codes(self) -> bool:
@@ -58,33 +95,65 @@ class NumberText:
             _matches(self.words, r"^[-+(]?\d+[-)]?$").all()
         )
 
+    @lazy_property
+    def has_padded_codes(self) -> bool:
+        """As postal codes are. One 007 among many shorter numbers is only a slip."""
+        if not self._is_number.any():
+            return False
+        is_padded = _matches(self.words, r"^0\d+$")
+        is_number = self._is_number & ~self.is_gap
+        if not is_padded.any() or not _matches(self.words, r"^\d+$")[is_number].all():
+            return False
+        lengths = pc.binary_length(self.words).to_numpy()
+        return bool((lengths[is_number] < lengths[is_padded].min()).sum() <= is_padded.sum())
+
     @property
     def has_grouping(self) -> bool:
         """Whether a value marks thousands, which a plain cast in SQL would misread."""
-        group = "," if self.with_point.all() else "."
-        return bool(_matches(self.words, rf"\d[{group}{_GROUP_MARKS}]\d").any())
+        group = "." if self.decimal_mark == "," else ","
+        return bool(_matches(self._numbers, rf"\d[{group}{GROUP_MARKS}]\d").any())
 
     def refuse_near_miss(self) -> None:
         """Refuse a column that is plainly meant as numbers, rather than take it for categories."""
-        numbers = self.with_point | self.with_comma
-        if len(self.words) <= MOST_CODES:
+        if len(self.words) <= MOST_CODES or self.has_padded_codes:
             return
-        if numbers.mean() > 0.9:
+        is_amount = self._is_number
+        if self._units and self._has_labels:
+            if (is_amount & ~self._has_unit).mean() > 0.9:
+                raise self._error(~is_amount | self._has_unit, *_STRAY)
+        elif is_amount.mean() > 0.9:
             self._refuse_others()
-        if (numbers | _matches(self.words, _WITH_UNIT)).mean() > 0.9:
-            raise self._error(~numbers, "holds numbers with a unit, such as {}; strip it in a view")
+            if self._unit_clash is not None:
+                raise self._unit_clash
+
+    def unit(self, known: str = "") -> str:
+        """The one unit, or ''. `known` is that of the column's earlier values."""
+        self._refuse_others()
+        others = [unit for unit in self._units if singular(unit) != singular(known)]
+        if known and others:
+            problem = f"has had the unit {shown(known)}, and now has {{}}"
+            raise self._error(self._with_unit(others[0]), problem, _CONVERT)
+        if not known and self._unit_clash is not None:
+            raise self._unit_clash
+        return known or next(iter(self._units), "")
+
+    def later_unit(self, known: str) -> str:
+        """The same, for a fit that has read values. If those had no unit, 7% might be 0.07."""
+        unit = self.unit(known)
+        if unit != known and not is_currency(unit):
+            problem = "has held numbers without a unit, and now has {}"
+            raise self._error(self._has_unit, problem, _CONVERT)
+        return unit
 
     @property
     def decimal_mark(self) -> str | None:
         """The mark that reads all values, or None if they have neither points nor commas."""
         self._refuse_others()
         if self.with_point.all():
-            if self.with_comma.all() and (commas := _matches(self.words, ",")).any():
-                raise self._error(
-                    commas,
-                    "has {}, whose comma may mark decimals or thousands; convert it in a view",
-                )
-            return "." if _matches(self.words, "[.,]").any() else None
+            has_mark = _matches(self._numbers, "[.,]") & ~self.is_gap
+            if self.with_comma.all() and has_mark.any():
+                return self._mark_before_three_digits(has_mark)
+            return "." if has_mark.any() else None
         if self.with_comma.all():
             return ","
         raise self._mixed_marks(min(~self.with_point, ~self.with_comma, key=np.count_nonzero))
@@ -95,29 +164,103 @@ class NumberText:
         readable = self.with_comma if has_commas else self.with_point
         if not readable.all():
             raise self._mixed_marks(~readable)
-        plain = pc.replace_substring(self.words, "." if has_commas else ",", "")
+        plain = pc.if_else(self.is_gap, None, self._numbers) if self.is_gap.any() else self._numbers
+        plain = pc.replace_substring(plain, "." if has_commas else ",", "")
         plain = pc.replace_substring(plain, ",", ".")
-        plain = pc.replace_substring_regex(plain, rf"[\s{_GROUP_MARKS}]", "")
+        plain = pc.replace_substring_regex(plain, rf"[\s{GROUP_MARKS}]", "")
         plain = pc.replace_substring(plain, "−", "-")
         plain = pc.replace_substring_regex(plain, LEDGER_NEGATIVE, r"-\1")
         numbers: Array = pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
         return numbers
 
-    def _mixed_marks(self, culprits: Array) -> RoughError:
-        return self._error(
-            culprits, "mixes decimal points and commas, as in {}; convert it in a view"
+    def _mark_before_three_digits(self, has_mark: Array) -> str:
+        """Where every value reads both ways, as 1,200 does, only a currency can tell."""
+        has_commas = _matches(self._numbers, ",").any()
+        currency = next(filter(is_currency, self._units), None)
+        has_one_mark = not (has_commas and _matches(self._numbers, r"\d\.").any())
+        if currency and has_one_mark and _matches(self._numbers, r"^\D*\d{3}\D*$").any():
+            return "." if has_commas else ","  # Beside €950, €1.200 is over a thousand.
+        if has_decimal_point(currency) if currency else not has_commas:
+            return "."
+        culprits = _matches(self._numbers, ",") if has_commas else has_mark
+        problem = (
+            f"has {{}}, whose {'comma' if has_commas else 'point'} may mark decimals or thousands"
         )
+        raise self._error(culprits, problem, _CONVERT)
+
+    @property
+    def _is_number(self) -> Array:
+        is_number: Array = self.with_point | self.with_comma
+        return is_number
+
+    @property
+    def _numbers(self) -> pa.Array:
+        return self.words if self.amounts is None else self.amounts.numbers
+
+    @lazy_property
+    def _unit_of_word(self) -> pa.Array:
+        assert self.amounts is not None
+        return pc.if_else(self._is_number, self.amounts.units, "")
+
+    @lazy_property
+    def _units(self) -> list[str]:
+        """The commonest first."""
+        if self.amounts is None:
+            return []
+        units, counts = (part.to_pylist() for part in pc.value_counts(self._unit_of_word).flatten())
+        ranked = sorted(zip(counts, units, strict=True), reverse=True)
+        return [unit for _, unit in ranked if unit]
+
+    @property
+    def _has_unit(self) -> Array:
+        return ~self._with_unit("")
+
+    def _with_unit(self, unit: str) -> Array:
+        found: Array = pc.equal(self._unit_of_word, unit).to_numpy(zero_copy_only=False)
+        return found
+
+    @lazy_property
+    def _has_labels(self) -> bool:
+        """Whether what could be units may as well be parts of names, as in 12A and TOP 10."""
+        is_varied = len(self._units) > MOST_CODES and not is_currency(self._units[0])
+        is_label = _matches(self.words, _LABEL)[self._has_unit].all()
+        return bool(is_varied or is_label or self._has_names)
+
+    @property
+    def _has_names(self) -> bool:
+        assert self.amounts is not None
+        if _matches(self._numbers, r"\d[.,]\d").any():
+            return False
+        currencies = self.amounts.before.unique().to_pylist()
+        is_named = any(may_begin_a_name(word.rstrip(".")) for word in currencies)
+        return is_named or bool(_matches(self._numbers, r"^0\d").any())
+
+    @lazy_property
+    def _unit_clash(self) -> UnreadableColumn | None:
+        """A number without a unit goes only with a currency, since 900 is not 900k. Or it is 0."""
+        if not self._units:
+            return None
+        first, *others = self._units
+        example = self._example(self._with_unit(first))
+        for unit in others:
+            if singular(unit) != singular(first):
+                problem = f"has two units, as in {example} and {{}}"
+                return self._error(self._with_unit(unit), problem, _CONVERT)
+        is_bare = self._with_unit("") & self._is_number & _matches(self.words, "[1-9]")
+        if is_bare.any() and not is_currency(first):
+            problem = f"has numbers with a unit and without, as in {example} and {{}}"
+            return self._error(is_bare, problem, _CONVERT)
+        return None
+
+    def _mixed_marks(self, culprits: Array) -> UnreadableColumn:
+        return self._error(culprits, "mixes decimal points and commas, as in {}", _CONVERT)
 
     def _refuse_others(self) -> None:
-        if not self.all_numbers:
-            others = ~(self.with_point | self.with_comma)
-            raise self._error(
-                others, "holds numbers but also {}; correct that value or make it NULL"
-            )
+        if not self._is_number.all():
+            raise self._error(~self._is_number, *_STRAY)
 
-    def _error(self, culprits: Array, problem: str) -> RoughError:
-        example = shown(pc.min(self.words.filter(pa.array(culprits))).as_py())
-        return RoughError(
-            f"column {shown(self.column)} {problem.format(example)}, "
-            "or name the column in categorical := [...] or exclude := [...]"
-        )
+    def _example(self, culprits: Array) -> str:
+        return shown(pc.min(self.words.filter(pa.array(culprits))).as_py())
+
+    def _error(self, culprits: Array, problem: str, remedy: str) -> UnreadableColumn:
+        return UnreadableColumn(self.column, problem.format(self._example(culprits)), remedy)

@@ -7,10 +7,11 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
 from duckrough.table.columns import Column, finite_range
-from duckrough.table.number_text import LEDGER_NEGATIVE
+from duckrough.table.number_text import LEDGER_NEGATIVE, NumberText
 from duckrough.table.source import Source
+from duckrough.table.unit_text import Amounts
 
-_GLANCE = 100
+_FIRST_ROWS = 100
 
 
 class Ranges:
@@ -20,7 +21,11 @@ class Ranges:
         self.ends = np.full((len(first.columns), 2), np.nan)
         kinds = ("number", "temporal") if with_temporal else ("number",)
         self._typed = [index for index, item in enumerate(first.columns) if item.kind in kinds]
-        self._text = [index for index, item in enumerate(first.columns) if _may_be_numbers(item)]
+        heads = {
+            index: _head(item) for index, item in enumerate(first.columns) if item.kind == "text"
+        }
+        # By column: whether it has a unit.
+        self._text = {index: bool(text.unit()) for index, text in heads.items() if text.all_numbers}
 
     def widen(self, batch: Source, rows: Array) -> None:
         if not len(rows):
@@ -29,16 +34,19 @@ class Ranges:
         for index in self._typed:
             found[index] = _typed_range(batch.columns[index].on_rows(rows))
         if self._text:
-            found[self._text] = _text_ranges([batch.columns[index] for index in self._text], rows)
+            texts = [
+                Amounts.of(batch.columns[index].text).numbers
+                if has_unit
+                else batch.columns[index].text
+                for index, has_unit in self._text.items()
+            ]
+            found[list(self._text)] = _text_ranges(texts, rows)
         self.ends[:, 0] = np.fmin(self.ends[:, 0], found[:, 0])
         self.ends[:, 1] = np.fmax(self.ends[:, 1], found[:, 1])
 
 
-def _may_be_numbers(column: Column) -> bool:
-    return (
-        column.kind == "text"
-        and Column(column.name, column.sql_type, column.cells[:_GLANCE]).number_text.all_numbers
-    )
+def _head(column: Column) -> NumberText:
+    return Column(column.name, column.sql_type, column.cells[:_FIRST_ROWS]).number_text
 
 
 def _typed_range(column: Column) -> tuple[float, float]:
@@ -48,12 +56,12 @@ def _typed_range(column: Column) -> tuple[float, float]:
     return finite_range(column.numbers())
 
 
-def _text_ranges(columns: list[Column], rows: Array) -> list[tuple[float, float]]:
+def _text_ranges(texts: list[pa.Array], rows: Array) -> list[tuple[float, float]]:
     """DuckDB's cast is far quicker than `NumberText`. It passes over what it cannot read."""
-    cells = pa.table({"cell": pa.chunked_array([column.text for column in columns])})
+    cells = pa.table({"cell": pa.chunked_array(texts)})
     cast = rf"""SELECT coalesce(
         try_cast(cell AS DOUBLE),
         try_cast(regexp_replace(trim(cell), '{LEDGER_NEGATIVE}', '-\1') AS DOUBLE)
     ) FROM (SELECT replace(cell, ',', '.') AS cell FROM input)"""
-    numbers = scratch.query(cast, cells).to_numpy().reshape(len(columns), -1)[:, rows]
+    numbers = scratch.query(cast, cells).to_numpy().reshape(len(texts), -1)[:, rows]
     return list(map(finite_range, np.where(np.isinf(numbers), np.nan, numbers)))

@@ -1,21 +1,27 @@
 """The role of each column besides the decision, and the reason for it."""
 
+import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
 from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
-from duckrough.table.saved_index import is_named_index, unnamed_index
 from duckrough.table.source import Source
 
 CONSTANT = "constant"
 EMPTY = "wholly missing"
+NAMED_IDENTIFIER = "identifier: its name"
+TEMPORAL = "temporal; name it in attributes := to use it"
 COUNTER = "identifier: consecutive whole numbers"
+# Data may have these names too. It does if the second name is beside it, as Y is beside X.
+_INDEX_NAMES = {"index": "", "rn": "", "X": "Y", "V1": "V2"}
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,13 @@ class RoleRules:
             if options.attributes is None
             else set(source.names(options.attributes, "attributes"))
         )
-        self._source, self._unnamed = source, unnamed_index(source)
+        self._source, self._unnamed = source, _unnamed_index(source)
         self._missing_is_value = options.missing == "value"
         if decision in (self._listed or ()) or decision in self._excluded:
             option = "exclude" if decision in self._excluded else "attributes"
             raise RoughError(
                 f"{option} names {shown(decision)}, which is the decision; "
-                f"take it out of {option}, "
-                "or name another column in decision :="
+                f"take it out of {option}, or name another column in decision :="
             )
 
     def role(self, column: Column) -> Role:
@@ -57,33 +62,33 @@ class RoleRules:
         if column.kind == "other":
             return Role("ignored", "its type has no distance")
         if self._listed is None and is_identifier_name(name):
-            return Role("ignored", "identifier: its name")
+            return Role("ignored", NAMED_IDENTIFIER)
         if self._listed is None and self._is_saved_index(column):
             return Role("ignored", "identifier: a saved index")
         if self._listed is None and column.is_temporal:
-            return Role("ignored", "temporal; name it in attributes := to use it")
+            return Role("ignored", TEMPORAL)
         if column.kind == "category":
             return self._categorical_role(column, "its type")
-        return (
-            self._text_role(column)
-            if column.kind == "text"
-            else self._numeric_role(column, "its type")
-        )
+        if column.kind == "text":
+            return self._text_role(column)
+        return self._numeric_role(column, "its type")
 
     def _is_saved_index(self, column: Column) -> bool:
-        return column.name in self._unnamed or is_named_index(column, self._source)
+        return column.name in self._unnamed or _is_named_index(column, self._source)
 
     def _text_role(self, column: Column) -> Role:
         if column.is_temporal:
             return self._numeric_role(column, "text that holds dates")
         categories, text = column.categories, column.number_text
-        if not text.all_numbers:
+        if not text.all_numbers or text.has_padded_codes:
             text.refuse_near_miss()
             is_distinct = 10 * len(categories.words) > 9 * len(column)
             if self._listed is None and len(column) >= FEWEST_TO_JUDGE and is_distinct:
                 return Role("ignored", "identifier: over 90% of its values are distinct")
-            return self._categorical_role(column, "text")
-        role = self._numeric_role(column, "text that holds numbers")
+            reason = "codes with zeros in front" if text.has_padded_codes else "text"
+            return self._categorical_role(column, reason)
+        unit = f" with the unit {shown(text.unit())}" if text.unit() else ""
+        role = self._numeric_role(column, f"text that holds numbers{unit}")
         if role.role == "numeric" and text.looks_like_codes and not categories.has_markers:
             return Role("categorical", "text that holds a few whole numbers, taken for codes")
         return role
@@ -112,6 +117,8 @@ def _is_counter(column: Column, numbers: Array, span: float) -> bool:
     """Rows without a decision leave holes in a row counter, so they may fill them."""
     if not FEWEST_TO_JUDGE <= len(numbers) <= span + 1 <= len(column.batches):
         return False
+    if column.kind == "text" and not column.is_temporal and column.number_text.unit():
+        return False
     if span + 1 > len(numbers):
         try:
             numbers = column.on_rows(None).numbers(column.offset)
@@ -122,4 +129,30 @@ def _is_counter(column: Column, numbers: Array, span: float) -> bool:
         len(numbers) >= len(column)
         and numbers[0] % 1 == 0
         and (np.diff(np.sort(numbers)) == 1).all()
+    )
+
+
+def _unnamed_index(source: Source) -> set[str]:
+    """The leading columns with a blank in the header, which DuckDB calls column0, column1..."""
+    blank = [column for column in source.columns if re.fullmatch(r"column\d+", column.name)]
+    leading = takewhile(
+        lambda pair: pair[1].name == f"column{pair[0]:0{len(pair[1].name[6:])}}", enumerate(blank)
+    )
+    index = [column for _, column in leading]
+    # A file without a header has such names too, and its user may have renamed a few.
+    if len(source.columns) - len(blank) <= len(index):
+        return set()
+    return {column.name for column in index if not pa.types.is_floating(column.cells.type)}
+
+
+def _is_named_index(column: Column, source: Source) -> bool:
+    """Saved row labels, under a name that `reset_index`, `read.csv` or data.table gives."""
+    name = re.sub(r"^X\.\d$", "X", column.name)
+    if name not in _INDEX_NAMES or source.find(_INDEX_NAMES[name]) is not None:
+        return False
+    if column.kind != "number" or len(column) < FEWEST_TO_JUDGE:
+        return False
+    numbers = column.numbers()
+    return bool(
+        ((numbers % 1 == 0) & (numbers >= 0)).all() and len(np.unique(numbers)) == len(numbers)
     )

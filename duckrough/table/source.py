@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from duckrough.errors import unknown_column
+from duckrough.errors import RoughError, shown, unknown_column
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.columns import Column
@@ -51,6 +51,16 @@ class Source:
     def types(self) -> dict[str, str]:
         return {column.name: column.sql_type for column in self.columns}
 
+    @property
+    def weights(self) -> Array:
+        """1 for each row, unless the rows are a pool of a larger source."""
+        return np.ones(self.size) if self.population is None else self.population.weights()
+
+    @property
+    def positions(self) -> Array:
+        """Each row's position in the whole source, from 0."""
+        return np.arange(self.size) if self.population is None else self.population.positions
+
     @lazy_property
     def _by_name(self) -> dict[str, Column]:
         # SQL ignores the case of ASCII letters only, so an exact match comes first.
@@ -75,3 +85,17 @@ class Source:
     def names(self, given: Iterable[str], option: str) -> list[str]:
         """The source's own spelling of the names in an option."""
         return list(dict.fromkeys(self.column(name, option).name for name in given))
+
+
+def refuse_repeated_header(source: Source) -> None:
+    """As when files were joined end to end, which leaves every column text."""
+    columns = source.columns
+    if len(columns) > 1 and all(
+        column.kind == "text" and column.name in column.categories.words.to_pylist()
+        for column in columns
+    ):
+        raise RoughError(
+            f"each column name, such as {shown(columns[0].name)}, is also a value in its column; "
+            "remove the repeated header, or if the file has none use a view on "
+            "read_csv('file.csv', header = false)"
+        )

@@ -1,4 +1,4 @@
-"""What the process remembers of tracked tables, so that a write need not load their logs."""
+"""What the process remembers of tracked tables, so that a write need not load what is stored."""
 
 import threading
 from typing import Any, Protocol
@@ -12,7 +12,7 @@ class Sized(Protocol):
 
 
 _lock = threading.Lock()
-_kept: dict[int, tuple[int, Any, int]] = {}  # By table: the log's revision, the state, its size.
+_kept: dict[int, tuple[int, Any, int]] = {}  # By table: the revision, the state, its size.
 
 
 def take(table_id: int, revision: int) -> Any:

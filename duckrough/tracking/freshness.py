@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from duckrough.errors import RoughError
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
+from duckrough.store.entry import Entry
+from duckrough.store.head import Head
 from duckrough.tracking.delivery import Delivery, Facts
-from duckrough.tracking.entry import Entry
-from duckrough.tracking.head import Head
 from duckrough.tracking.reduct.comparison import Comparison, fit_applies, range_drift
 from duckrough.tracking.reduct.ledger import Ledger
-from duckrough.tracking.reduct.records import ledger_of
+from duckrough.tracking.reduct.storing import load_ledger
 from duckrough.tracking.visit import Visit, problem_of, refuse_large_table
 
 # Up to here a table whose rows differ is compared, in case no object does.
@@ -35,14 +35,14 @@ class Read(Visit):
             and bool(facts.types)
             and (self._stale_by_facts is None or function == "status")
         )
-        self.wants_log = self._wants_table or (is_reduct and function == "objects")
+        self.wants_state = self._wants_table or (is_reduct and function == "objects")
 
     def wants_table(self, workers: Workers) -> bool:
         return self._wants_table and self.facts.size <= self.options.max_objects
 
     @lazy_property
     def ledger(self) -> Ledger:
-        return ledger_of(self._records(), self.summary.answer, self.options)
+        return load_ledger(*self._stored_rows(), self.summary, self.options)
 
     @lazy_property
     def table(self) -> Delivery:

@@ -9,20 +9,22 @@ import pyarrow as pa
 from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
+from duckrough.store.edits import Edits
+from duckrough.store.head import Answer, Summary
+from duckrough.store.history import history_entry
+from duckrough.store.pages import read_value
 from duckrough.table.pool import Pool
 from duckrough.table.source import Source
-from duckrough.tracking.answer import Answer, history_entry
 from duckrough.tracking.delivery import Batch, source_of
-from duckrough.tracking.head import Summary
-from duckrough.tracking.log import Record
 from duckrough.tracking.write import Outcome, Write
 
 _TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger tests.
-_TOO_SMALL = "No answer yet: the source has too few rows or classes to judge."
 
 
 @dataclass(frozen=True)
 class _Stored:
+    """Bytes that only `drift` can read."""
+
     watch: bytes
 
     @property
@@ -36,8 +38,8 @@ class SelectionWrite(Write):
     _is_due = True
     _fingerprint = 0
 
-    def _load(self, records: list[Record]) -> _Stored:
-        return _Stored(records[0].arrays["watch"].tobytes())
+    def _load(self) -> _Stored:
+        return _Stored(read_value(self._chunks.pop("pages", []), self.summary.seal))
 
     def _needs_table(self, batch: Batch | None, workers: Workers) -> bool:
         if batch is not None:
@@ -51,14 +53,13 @@ class SelectionWrite(Write):
     def _take_in(self, part: str, chunk: pa.StructArray) -> None:
         if part != "table":
             return super()._take_in(part, chunk)
-        self._fingerprint = (
-            self._fingerprint + int(chunk.field("digest").to_numpy().sum())
-        ) % 2**64
+        digests = chunk.field("digest").to_numpy()
+        self._fingerprint = (self._fingerprint + int(digests.sum())) % 2**64
         row = chunk.field("row")
         cells = pa.StructArray.from_arrays(
             [row.field(name) for name in self._types], list(self._types)
         )
-        return self._pool.add(cells, chunk.field("position").to_numpy() - 1)
+        return self._pool.add(cells, chunk.field("position").to_numpy() - 1, digests)
 
     @lazy_property
     def _types(self) -> dict[str, str]:
@@ -92,31 +93,27 @@ class SelectionWrite(Write):
     def _fold(self, workers: Workers) -> Outcome:
         if not self._is_due:
             assert self._counted is not None
-            return self._outcome(self._counted, b"", False)
-        from duckrough.search.drift.watching import Watch, review, start
+            return self._outcome(self._counted, None)
+        from duckrough.drift.watch import Watch
+        from duckrough.drift.watching import review, start
 
-        started, earlier, note = time.perf_counter(), self.summary.answer, None
-        arguments = self._source, self._reading, self.entry.has_delta, workers
+        started, earlier = time.perf_counter(), self.summary.answer
+        arguments = self._source, self._reading, workers
         if self._state is None or self.purpose == "rebuild":
-            watch, action = start(*arguments), "rebuilt" if earlier.batch else "built"
-            note = _TOO_SMALL if watch.reference is None else None
+            found, action = start(*arguments), "rebuilt" if earlier.batch else "built"
+            note = None if found.watch.decision_kind else found.note
         else:
             found = review(Watch.from_bytes(self._state.watch), *arguments)
-            watch, note = found.watch, found.note
-            action = "drifted" if found.is_drifted else "folded"
-            if found.is_first:
-                action = "rebuilt"
+            action, note = found.action, found.note
+        watch = found.watch
         scores: list[float | None] = [*watch.scores]
         batch = earlier.batch + 1
         answer = Answer(watch.decision, watch.attributes, scores, None, watch.objects, batch)
         summary = Summary(answer, size=self._pool.size, fingerprint=self._fingerprint)
         is_news = action != "folded" or any(self.summary.untested) or self._rows_differ(summary)
         stored = _Stored(watch.to_bytes())
-        record = Record({}, {"watch": np.frombuffer(stored.watch, np.uint8)})
-        data = b"" if stored == self._state else record.to_bytes()
-        outcome = self._outcome(
-            summary if is_news else replace(summary, answer=earlier), data, True
-        )
+        edits = None if stored == self._state else Edits.of_value(stored.watch, self.token)
+        outcome = self._outcome(summary if is_news else replace(summary, answer=earlier), edits)
         self._state = stored
         if not is_news:
             return outcome

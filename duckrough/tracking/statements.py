@@ -1,16 +1,25 @@
 """The SQL of a visit: for triggers, for a refresh, and for the functions that read."""
 
-import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from duckrough.sql.inputs import Inputs
 from duckrough.sql.names import TableName, identifier, literal
-from duckrough.sql.templates import read_sql, read_statements
+from duckrough.sql.templates import read_sql
+from duckrough.store.entry import ENTRIES, STORE, Entry
+from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.column_plan import ColumnPlan
 
-ENTRIES = ("rough", "tracked_tables")
-STORE, STORE_TABLES = "__rough", ("heads", "log", "history")
+# The statements of a fold. The first runs it, and the others store their parts of its outcome.
+STEPS = {
+    "reduct": ("objects", "delete", "uncount", "counts", "history", "head"),
+    "select": ("pages", "history", "head", "trim"),
+}
+# The tables that hold each method's state, and the columns that a visit gets of them.
+_STATE = {
+    "reduct": {"objects": OBJECT.names, "counts": COUNT.names},
+    "select": {"pages": ["page", "data"]},
+}
 _CURRENT_CATALOG = """'"' || replace(current_database(), '"', '""') || '".'"""
 _NO_FACTS = (
     "SELECT []::VARCHAR[] AS names, []::VARCHAR[] AS types, 0 AS size, NULL::UBIGINT AS fingerprint"
@@ -20,17 +29,21 @@ _NO_FACTS = (
 @dataclass(frozen=True)
 class Statements:
     table: TableName
-    table_id: int
+    entry: Entry
     plan: ColumnPlan
     in_trigger: bool = False
 
-    def fold(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> list[str]:
-        """Without a token, that of the head is taken. `batch` gives the new and the old rows."""
+    @property
+    def for_triggers(self) -> "Statements":
+        return replace(self, in_trigger=True)
+
+    def fold(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> dict[str, str]:
+        """By step. Without a token, the head's is taken. `batch` gives the new and old rows."""
         facts = read_sql("tracking/facts", source=self.source, fingerprint="NULL", rows=self._rows)
-        pages = self._visit(purpose, str(token or "head['token']"), facts, batch).call("write")
-        return read_statements(
-            "tracking/fold", pages=pages, token=str(token or "token"), **self.slots
-        )
+        call = self._visit(purpose, str(token or "head['token']"), facts, batch).call("write")
+        slots = {"fold": call, "token": str(token or "token"), **self.slots}
+        steps = STEPS[self.entry.options.method]
+        return {step: read_sql(f"tracking/steps/{step}", **slots) for step in steps}
 
     def read(self, function: str, exists: bool) -> Inputs:
         fingerprint, rows = f"coalesce(sum(digest) % {2**64}, 0)", self._hashed(self._rows)
@@ -40,36 +53,44 @@ class Statements:
     @property
     def slots(self) -> dict[str, str]:
         store = STORE if self.in_trigger else identifier(self.table.catalog, STORE)
-        return {"store": store, "table_id": str(self.table_id)}
+        return {"store": store, "table_id": str(self.entry.table_id)}
 
     @property
     def source(self) -> str:
-        return self._full_name(self.table.schema, self.table.table)
+        return self._full_name(*self.table.schema, self.table.table)
 
-    def _full_name(self, schema: str, name: str) -> str:
+    def _full_name(self, *parts: str) -> str:
         """An expression for the name, as `query_table` takes it."""
         if not self.in_trigger:
-            return literal(identifier(self.table.catalog, schema, name))
+            return literal(identifier(self.table.catalog, *parts))
         # A stored catalog name breaks under another alias, and none at all finds TEMP tables.
-        return f"{_CURRENT_CATALOG} || {literal(identifier(schema, name))}"
+        return f"{_CURRENT_CATALOG} || {literal(identifier(*parts))}"
 
     @property
     def _rows(self) -> str:
         return f"query_table({self.source})"
 
+    @property
+    def _plan_stamp(self) -> str:
+        return literal(self.plan.stamp)
+
     def _visit(
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
     ) -> Inputs:
         opened = "SELECT visit['id'] AS id FROM __rough_opened WHERE visit['wants_batch']"
+        feeds = {
+            part: read_sql("tracking/stored", part=part, columns=_listed(names), **self.slots)
+            for part, names in _STATE[self.entry.options.method].items()
+        } | {part: self._feed(part, rows, opened) for part, rows in batch.items()}
         definitions = read_sql(
             "tracking/visit",
             purpose=purpose,
             token=token,
             entries=self._full_name(*ENTRIES),
-            hashing=f"'{zlib.crc32(self.plan.to_json().encode()):x}'",
+            hashing=self._plan_stamp,
             facts=facts or _NO_FACTS,
-            batch="".join(f", {self._feed(part, rows, opened)}" for part, rows in batch.items()),
-            counts=", ".join(f"fed_{part}" for part in ("log", *batch)),
+            feeds=", ".join(feeds.values()),
+            counts=", ".join(f"fed_{part}" for part in feeds),
             **self.slots,
         )
         if facts is None:
@@ -78,7 +99,7 @@ class Statements:
         return Inputs({"visit": "id", "fed": "fed_table"}, ["__rough_checked", table], definitions)
 
     def _feed(self, part: str, rows: str, wanted: str) -> str:
-        more = f", struct_pack(UNPACK({_columns(self._is_read)})) AS cells"
+        more = f", struct_pack(UNPACK({_columns(_is_read(self.plan))})) AS cells"
         if self.plan.primary_key:
             more += f", hash(UNPACK({_columns(_among(self.plan.primary_key))})) AS by_key"
         return read_sql(
@@ -90,17 +111,23 @@ class Statements:
         )
 
     def _hashed(self, rows: str, more: str = "") -> str:
-        by_value = _among(self.plan.by_value)
-        by_text = _columns(f"{self._is_read} AND NOT {by_value}")
-        return read_sql(
-            "tracking/hashed", by_value=_columns(by_value), by_text=by_text, rows=rows, more=more
-        )
+        return hashed_rows(self.plan, rows, more)
 
-    @property
-    def _is_read(self) -> str:
-        return (
-            f"NOT {_among(self.plan.unread)}" if self.plan.only is None else _among(self.plan.only)
-        )
+
+def hashed_rows(plan: ColumnPlan, rows: str, more: str = "") -> str:
+    by_value = _among(plan.by_value)
+    by_text = _columns(f"{_is_read(plan)} AND NOT {by_value}")
+    return read_sql(
+        "tracking/hashed", by_value=_columns(by_value), by_text=by_text, rows=rows, more=more
+    )
+
+
+def _is_read(plan: ColumnPlan) -> str:
+    return f"NOT {_among(plan.unread)}" if plan.only is None else _among(plan.only)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(identifier, names))
 
 
 def _among(names: Sequence[str]) -> str:

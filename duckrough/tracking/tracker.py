@@ -9,23 +9,16 @@ from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
 from duckrough.sql.names import TableName, fold_case
-from duckrough.tracking.answer import Answer
-from duckrough.tracking.catalog import (
-    Catalog,
-    Location,
-    is_referenced,
-    no_such_table,
-    not_tracked,
-    refuse_unsuitable,
-)
-from duckrough.tracking.column_plan import ColumnPlan
-from duckrough.tracking.entry import Entry
-from duckrough.tracking.format1.migration import migrate
-from duckrough.tracking.head import Head, Summary
-from duckrough.tracking.planning import plan_columns
-from duckrough.tracking.statements import STORE, Statements
-from duckrough.tracking.store import Store, transaction
-from duckrough.tracking.triggers import TRIGGER_COUNT
+from duckrough.store.catalog import Catalog, Location, no_such_table, not_tracked
+from duckrough.store.entry import ENTRIES, STORE, Entry
+from duckrough.store.head import Answer, Head, Summary
+from duckrough.store.tables import Store, transaction
+from duckrough.tracking import cache
+from duckrough.tracking.column_plan import ColumnPlan, plan_columns
+from duckrough.tracking.statements import Statements
+from duckrough.tracking.triggers import create_triggers, drop_triggers, is_armed
+from duckrough.tracking.upkeep import upkeep
+from duckrough.tracking.visits import run_fold
 from duckrough.tracking.write import Outcome, Purpose
 
 _NOTES = {
@@ -54,9 +47,9 @@ class Tracker:
         """`temporary` names the caller's TEMP tables and views."""
         self._refuse_hidden(temporary)
         with self._transaction():
-            location = self._existing()
+            location = self._existing(self._locate())
             table, is_new = location.table, location.entry is None
-            refuse_unsuitable(self._connection, location, mode)
+            self._refuse_unsuitable(location, mode)
             store = Store(self._connection, table.catalog)
             if is_new:
                 store.create()
@@ -73,34 +66,35 @@ class Tracker:
                     raise RoughError(outcome.head.problem)
             except RoughError:
                 if is_new:  # The transaction may be the caller's, and go on.
-                    store.remove(table, entry)
+                    _remove(store, table, entry)
                 raise
-            is_hindered = mode == "immediate" and is_referenced(self._connection, table)
+            is_hindered = mode == "immediate" and Catalog(self._connection).is_referenced(table)
         notes = (outcome.note, _NOTES[mode], _REFERENCED * is_hindered)
         return self._report(entry, outcome, " ".join(filter(None, notes)))
 
     def refresh(self, rebuild: bool = False) -> dict[str, Any]:
         with self._transaction():
-            location = self._existing()
-            entry = location.entry
-            if entry is None:
-                raise not_tracked(self._name)
-            refuse_unsuitable(self._connection, location, entry.options.mode)
-            outcome = self._fold(location.table, entry, "rebuild" if rebuild else "refresh")
-        return self._report(
-            entry, outcome, outcome.note if outcome.history else "Nothing has changed."
-        )
+            location = self._locate()
+            if location is not None and location.kind is not None:
+                table, _, entry = self._existing(location)
+                if entry is None:
+                    raise not_tracked(self._name)
+                self._refuse_unsuitable(location, entry.options.mode)
+                outcome = self._fold(table, entry, "rebuild" if rebuild else "refresh")
+        self._existing(location)  # After the commit, so that a gone source's rows stay dropped.
+        assert entry is not None
+        note = outcome.note if outcome.history else "Nothing has changed."
+        return self._report(entry, outcome, note)
 
     def untrack(self) -> dict[str, Any]:
         with self._transaction():
             location = self._locate()
             if location is None or location.entry is None:
                 raise not_tracked(self._name)
-            refuse_unsuitable(self._connection, location, "deferred")
             store = Store(self._connection, location.table.catalog)
             store.create()
             head = store.head(location.entry.table_id) or Head()
-            store.remove(location.table, location.entry)
+            _remove(store, location.table, location.entry)
         return self._report(location.entry, Outcome(Head(head.summary)), "No longer tracked.")
 
     @contextmanager
@@ -119,22 +113,46 @@ class Tracker:
             ) from error
 
     def _locate(self) -> Location | None:
-        catalog = Catalog(self._connection)
-        location = catalog.locate(self._possible)
-        if location is None or not catalog.is_outdated(location.table.catalog):
-            return location
-        refuse_unsuitable(self._connection, location, "deferred")
-        migrate(self._connection, location.table.catalog)
-        return self._locate()
+        """It also does the upkeep of the source's database."""
+        found = Catalog(self._connection)
+        location = found.locate(self._possible)
+        if location is None:
+            return None
+        table, _, entry = location
+        if found.is_read_only(table.catalog):
+            if entry is not None:
+                entry.refuse_outdated()
+            raise RoughError(
+                f"the database {shown(table.catalog)} is read-only, and tracking writes to it; "
+                "open it for writing"
+            )
+        upkeep(Store(self._connection, table.catalog), found)
+        return found.locate(self._possible)
 
-    def _existing(self) -> Location:
-        location = self._locate()
+    def _existing(self, location: Location | None) -> Location:
         if location is None or location.kind is None:
             raise no_such_table(self._name)
         _, schema, table = location.table
-        if schema == STORE or (schema == "rough" and table.startswith("tracked_")):
+        if schema == (STORE,) or (*schema, table) == ENTRIES:
             raise RoughError(f"{shown(self._name)} belongs to duckrough; track a table of your own")
         return location
+
+    def _refuse_unsuitable(self, location: Location, mode: str) -> None:
+        found, table = Catalog(self._connection), location.table
+        if mode != "immediate":
+            return
+        if location.kind == "view":
+            cause = f"{shown(table.table)} is a view, and triggers need a table, not a view"
+        elif found.triggers(table, "ROW"):
+            cause = f"{shown(table.table)} has a FOR EACH ROW trigger, which cannot run with ours"
+        elif not found.has_triggers(table.catalog):
+            cause = (
+                f"the database {shown(table.catalog)} has the storage format of DuckDB 1.x, "
+                "which has no triggers"
+            )
+        else:
+            return
+        raise RoughError(f"{cause}; use mode := 'deferred'")
 
     def _refuse_hidden(self, temporary: Sequence[str]) -> None:
         """Other functions would read the TEMP one."""
@@ -155,12 +173,14 @@ class Tracker:
             store.replace_head(table_id, head)
         plan = plan_columns(self._connection, table, entry.options, stored)
         if plan != stored:
-            store.set_plan(table_id, plan)
-        outcome = store.fold(Statements(table, table_id, plan), head, purpose)
-        is_armed = plan == stored and len(store.triggers(entry)) == TRIGGER_COUNT
-        if entry.options.mode == "immediate" and not is_armed:
-            store.drop_triggers(table)
-            store.create_triggers(table, table_id, plan)
+            store.set_plan(table_id, plan.to_json())
+        statements = Statements(table, entry, plan)
+        outcome = run_fold(store, statements, head, purpose)
+        if entry.options.mode == "immediate" and not (
+            plan == stored and is_armed(store, table, entry)
+        ):
+            drop_triggers(store, table)
+            create_triggers(store, statements)
         return outcome
 
     def _report(self, entry: Entry, outcome: Outcome, note: str | None) -> dict[str, Any]:
@@ -178,3 +198,10 @@ class Tracker:
             "removed": history.get("removed", []),
             "note": note,
         }
+
+
+def _remove(store: Store, table: TableName, entry: Entry) -> None:
+    store.guard(entry.table_id)
+    drop_triggers(store, table)
+    cache.forget(entry.table_id)
+    store.remove(entry.table_id)

@@ -1,26 +1,55 @@
 """The triggers of `immediate` mode."""
 
+import re
+
 from duckrough.sql.names import TableName, identifier, literal
 from duckrough.sql.templates import read_sql
-from duckrough.tracking.column_plan import ColumnPlan
-from duckrough.tracking.entry import FORMAT_VERSION
-from duckrough.tracking.statements import Statements
+from duckrough.store.catalog import Catalog
+from duckrough.store.entry import FORMAT_VERSION, Entry
+from duckrough.store.tables import Store
+from duckrough.tracking.statements import STEPS, Statements
 
 # From here up, row ids are those of rows that the running transaction has added.
 FIRST_LOCAL_ROWID = 36028797018960000
 # The transition tables of each event. One on INSERT would make DuckDB refuse upserts.
 _EVENTS = {"insert": (), "update": ("old", "new"), "delete": ("old",)}
-_STEPS = ("guard", "fold", "history", "head", "trim")
-TRIGGER_COUNT = len(_EVENTS) * len(_STEPS)
 
 
-def trigger_prefix(table_id: int, format_version: int = FORMAT_VERSION) -> str:
-    return f"rough_v{format_version}_{table_id}_"
+def trigger_prefix(table_id: int | str) -> str:
+    return f"rough_v{FORMAT_VERSION}_{table_id}_"
 
 
-def trigger_definitions(table: TableName, table_id: int, plan: ColumnPlan) -> list[str]:
+def trigger_count(entry: Entry) -> int:
+    return len(_EVENTS) * (1 + len(STEPS[entry.options.method]))
+
+
+def our_triggers(store: Store, table: TableName) -> list[str]:
+    """Of any format, and also any whose entry is gone."""
+    names = Catalog(store.connection).triggers(table, "STATEMENT")
+    return [name for name in names if re.fullmatch(r"rough_v\d+_\d+_\w+", name)]
+
+
+def is_armed(store: Store, table: TableName, entry: Entry) -> bool:
+    prefix = trigger_prefix(entry.table_id)
+    return sum(name.startswith(prefix) for name in our_triggers(store, table)) == trigger_count(
+        entry
+    )
+
+
+def drop_triggers(store: Store, table: TableName) -> None:
+    for name in our_triggers(store, table):
+        store.connection.execute(f"DROP TRIGGER {identifier(name)} ON {table.sql}")
+
+
+def create_triggers(store: Store, statements: Statements) -> None:
+    with store.as_current():
+        for definition in _definitions(statements.for_triggers):
+            store.connection.execute(definition)
+
+
+def _definitions(statements: Statements) -> list[str]:
     """DuckDB fires triggers by name, and its manual says by age. Both give this order."""
-    statements = Statements(table, table_id, plan, in_trigger=True)
+    table, table_id = statements.table, statements.entry.table_id
     # `query_table` hides row ids. The cast lets a user's own column of that name bind too.
     rowid = "try_cast(rowid AS BIGINT)"
     query = f"SELECT *, {rowid} AS __rough_rowid FROM "
@@ -35,12 +64,12 @@ def trigger_definitions(table: TableName, table_id: int, plan: ColumnPlan) -> li
         batch = {part: f"__rough_{part}" for part in parts}
         referencing = " ".join(f"{part.upper()} TABLE AS {name}" for part, name in batch.items())
         highest = "NULL" if parts else f"(SELECT coalesce(max(__rough_rowid), 0) FROM {local_rows})"
-        guard = read_sql("tracking/guard", last_rowid=highest, **statements.slots)
-        bodies = [guard, *statements.fold("trigger", None, batch or {"new": inserted})]
-        for number, (step, body) in enumerate(zip(_STEPS, bodies, strict=True), 1):
+        guard = read_sql("tracking/steps/guard", last_rowid=highest, **statements.slots)
+        bodies = {"guard": guard, **statements.fold("trigger", None, batch or {"new": inserted})}
+        for number, (step, body) in enumerate(bodies.items(), 1):
             name = identifier(f"{trigger_prefix(table_id)}{event}_{number}_{step}")
-            timing = "BEFORE" if step == "guard" else "AFTER"
-            tables = f"REFERENCING {referencing}" if step == "fold" and parts else ""
+            timing = "BEFORE" if number == 1 else "AFTER"
+            tables = f"REFERENCING {referencing}" if number == 2 and parts else ""
             definitions.append(
                 f"CREATE TRIGGER {name} {timing} {event.upper()} ON {table.sql} {tables} "
                 f"FOR EACH STATEMENT\n{body}"

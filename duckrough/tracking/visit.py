@@ -1,7 +1,8 @@
-"""One query's dealings with a tracked table.
+"""A visit: the exchange between one query and Python about a tracked table.
 
-The query opens a visit with a few facts, and is told whether to send the log and the statement's
-batch. It then asks whether the whole table is needed too. So it scans only what Python lacks.
+The query opens a visit with a few facts, and is told whether to send the stored state and the
+statement's batch. It then asks whether the whole table is needed too. So it scans only what Python
+lacks.
 """
 
 from collections import defaultdict
@@ -10,14 +11,14 @@ import pyarrow as pa
 
 from duckrough.errors import RoughError
 from duckrough.runtime.workers import Workers
+from duckrough.store.entry import Entry
+from duckrough.store.head import Damaged, Head
+from duckrough.store.objects import COUNT, OBJECT, joined
 from duckrough.tracking.delivery import Delivery, Facts
-from duckrough.tracking.entry import Entry
-from duckrough.tracking.head import Head
-from duckrough.tracking.log import DamagedLog, Record, read_records
 
 
 class Visit:
-    wants_log = False
+    wants_state = False
     wants_batch = False
 
     def __init__(self, entry: Entry, head: Head, facts: Facts) -> None:
@@ -26,14 +27,15 @@ class Visit:
         self._chunks: dict[str, list[pa.StructArray]] = defaultdict(list)
 
     def feed(self, part: str, chunk: pa.StructArray) -> None:
-        """`part` is 'log', 'new', 'old' or 'table'."""
+        """`part` is 'new', 'old', 'table', or the name of one of our tables."""
         self._chunks[part].append(chunk)
 
     def wants_table(self, workers: Workers) -> bool:
         return False
 
-    def _records(self) -> list[Record]:
-        return read_records(self._chunks.pop("log", []), self.summary.log)
+    def _stored_rows(self) -> tuple[pa.StructArray, pa.StructArray]:
+        """Of a reduct: its objects and its counts."""
+        return joined(self._chunks["objects"], OBJECT), joined(self._chunks["counts"], COUNT)
 
     def _delivery(self, part: str) -> Delivery:
         return Delivery.of(self._chunks.pop(part, []), self.facts.types)
@@ -53,6 +55,6 @@ def problem_of(error: Exception, is_new: bool = False) -> str:
         return "the fold ran out of memory; free some, and call rough_refresh"
     if not isinstance(error, RoughError):
         return f"the fold failed unexpectedly, please report it: {error!r}"
-    if is_new or isinstance(error, DamagedLog):
+    if is_new or isinstance(error, Damaged):
         return str(error)
     return f"{error} (to change the options, call rough_untrack and then rough_track)"

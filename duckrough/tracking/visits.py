@@ -1,33 +1,29 @@
 """The visits of running queries, and the outcomes of their folds."""
 
-import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from duckrough.errors import RoughError
 from duckrough.runtime.parking import Parking
+from duckrough.store.entry import Entry
+from duckrough.store.head import Damaged, Head, new_token
+from duckrough.store.tables import Store
 from duckrough.tracking.delivery import Facts
-from duckrough.tracking.entry import Entry
 from duckrough.tracking.freshness import Read
-from duckrough.tracking.head import Head
 from duckrough.tracking.reduct.write import ReductWrite
 from duckrough.tracking.selection import SelectionWrite
+from duckrough.tracking.statements import Statements
 from duckrough.tracking.visit import Visit
 from duckrough.tracking.write import Outcome, Purpose
 
 NOT_CURRENT = (
     "a tracked table can be written only while its database is the current one; USE it first"
 )
-NO_HEAD = "the stored state of this tracked table is gone or damaged; call rough_refresh"
 
 # A visit that could not be opened is its error. None has nothing to do.
 visits: Parking[Visit | RoughError | None] = Parking()
 outcomes: Parking[Outcome | None] = Parking()  # By token. None until the fold is done.
-
-
-def new_token() -> int:
-    """Not DuckDB's `random`, which `setseed` repeats."""
-    return secrets.randbits(62) + 1
 
 
 def open_visit(purpose: str, sent: Mapping[str, Any]) -> Visit | None:
@@ -36,9 +32,11 @@ def open_visit(purpose: str, sent: Mapping[str, Any]) -> Visit | None:
     if sent["entry"] is None:
         raise RoughError(NOT_CURRENT if purpose == "trigger" else "the source is no longer tracked")
     entry = Entry.from_row(sent["entry"])
+    if entry.is_outdated and purpose == "trigger":
+        return None  # The write stands, and the migration finds that the answer is stale.
     head, facts = Head.from_row(sent["head"]), Facts.of(sent)
     if head is None:
-        raise RoughError(NO_HEAD)
+        raise Damaged
     if token is None:
         return Read(entry, head, facts, purpose)
     # Under a user's row trigger, DuckDB runs each of ours once for every row. One fold does all.
@@ -52,3 +50,17 @@ def outcome_of(token: int) -> Outcome:
     outcome = outcomes.get(token)
     assert outcome is not None
     return outcome
+
+
+def run_fold(store: Store, statements: Statements, head: Head, purpose: Purpose) -> Outcome:
+    """With nothing to store it writes nothing, and so conflicts with no writer."""
+    token = new_token()
+    folding, *storing = statements.fold(purpose, token, {}).values()
+    try:
+        store.connection.execute(folding)
+        outcome = outcome_of(token)
+        for statement in storing if outcome.head != head else ():
+            store.connection.execute(statement)
+    finally:
+        outcomes.drop(token)
+    return replace(outcome, edits=None)

@@ -7,12 +7,13 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 
 from duckrough.runtime.workers import Workers
+from duckrough.store.edits import Edits
+from duckrough.store.entry import Entry
+from duckrough.store.head import Damaged, Head, Summary
+from duckrough.store.history import answer_entry
 from duckrough.tracking import cache
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.delivery import Batch, Facts
-from duckrough.tracking.entry import Entry
-from duckrough.tracking.head import Head, Summary
-from duckrough.tracking.log import DamagedLog, Extent, Record, cut_pages
 from duckrough.tracking.visit import Visit, problem_of
 
 # A 'migration' brings the stored form up to date, and folds nothing that would change an answer.
@@ -24,9 +25,17 @@ class Outcome:
     """What the statements after a fold store."""
 
     head: Head
-    pages: pa.Array = field(default_factory=lambda: cut_pages(b""))  # The last ones of the log.
+    edits: Edits | None = None
     history: dict[str, Any] | None = None
     note: str | None = None
+    answer: dict[str, Any] | None = None  # As it is stored beside the entry of the history.
+    taken: set[str] = field(default_factory=set)
+
+    def take(self, part: str) -> bool:
+        """True only once. Under a user's row trigger, DuckDB asks once for every row."""
+        is_first = part not in self.taken
+        self.taken.add(part)
+        return is_first
 
 
 class Write(Visit, ABC):
@@ -36,11 +45,11 @@ class Write(Visit, ABC):
         super().__init__(entry, head, facts)
         self.purpose, self.token = purpose, token
         self.plan = ColumnPlan.from_json(entry.state_json)
-        self._state: Any = None  # What the log holds.
+        self._state: Any = None  # What is stored.
         self._failure: Exception | None = None
-        if purpose == "trigger":  # The others read the log, so that they find any damage.
-            self._state = cache.take(entry.table_id, self.summary.log.revision)
-        self.wants_log = self._state is None
+        if purpose == "trigger":  # The others read what is stored, so that they find any damage.
+            self._state = cache.take(entry.table_id, self.summary.seal.revision)
+        self.wants_state = self._state is None
         # A column named rowid hides the row ids by which an INSERT's rows are found.
         self.wants_batch = (
             purpose == "trigger"
@@ -50,7 +59,7 @@ class Write(Visit, ABC):
         )
 
     @abstractmethod
-    def _load(self, records: list[Record]) -> cache.Sized: ...
+    def _load(self) -> cache.Sized: ...
 
     @abstractmethod
     def _needs_table(self, batch: Batch | None, workers: Workers) -> bool: ...
@@ -89,18 +98,15 @@ class Write(Visit, ABC):
         except Exception as error:
             outcome = Outcome(Head(self.summary, problem_of(error, not self.summary.answer.batch)))
         if self._state is not None and self.options.mode == "immediate":
-            cache.keep(self.entry.table_id, outcome.head.summary.log.revision, self._state)
-        return outcome
+            cache.keep(self.entry.table_id, outcome.head.summary.seal.revision, self._state)
+        return replace(outcome, answer=answer_entry(outcome.head.summary.answer, self.options))
 
     def _stored_state(self) -> cache.Sized | None:
         try:
-            return self._load(self._records())
-        except DamagedLog:
+            return self._load()
+        except Damaged:
             return None
 
-    def _outcome(self, summary: Summary, data: bytes, is_first: bool) -> Outcome:
-        """With a record that starts the log anew, or one that follows it, or none."""
-        log = self.summary.log
-        if data:
-            log = (Extent() if is_first else log).after(data, self.token)
-        return Outcome(Head(replace(summary, log=log, stamp=self.facts.stamp)), cut_pages(data))
+    def _outcome(self, summary: Summary, edits: Edits | None) -> Outcome:
+        seal = self.summary.seal if edits is None else edits.seal
+        return Outcome(Head(replace(summary, seal=seal, stamp=self.facts.stamp)), edits)

@@ -7,7 +7,7 @@ import pytest
 
 import duckrough
 from duckrough.database.functions import PUBLIC_FUNCTIONS
-from duckrough.sql.names import identifier
+from duckrough.sql.names import identifier, name_parts
 from tests.support import attributes, call, create_sensors
 
 ANSWER = ["a", "b", "twin"]
@@ -69,6 +69,20 @@ def test_attached_and_read_only_databases(fresh, tmp_path):
     fresh.execute("USE plant")
     assert names(fresh) == ANSWER
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("table", ["t", "data", "it's (odd)", '"a.b"', "sub.t"])
+def test_the_schema_main_is_not_dropped_from_a_name(fresh, table):
+    """`query_table` drops it, and so would read the table in the current schema."""
+    fresh.execute("CREATE SCHEMA other; CREATE SCHEMA main.sub; CREATE SCHEMA other.sub")
+    for schema in ("main", "other"):
+        name = identifier("memory", schema, *name_parts(table))
+        fresh.execute(f"CREATE TABLE {name} AS SELECT range AS {schema}_x, range > 4 FROM range(9)")
+    fresh.execute("USE other")
+    for schema in ("main", "MAIN", '"main"', "memory.main"):
+        source = f"{schema}.{table}"
+        assert "main_x" in str(call(fresh, "columns", source))
+    assert len(call(fresh, "predict", source, new=f"main.{table}", attributes=["main_x"])) == 9
 
 
 def test_cursors_in_several_threads(con):

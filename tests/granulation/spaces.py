@@ -55,4 +55,4 @@ def scan_of(space, attributes, rounds=()):
 
 
 def list_of(space, attributes):
-    return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(rate=1).kept)
+    return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(keep=True).kept)

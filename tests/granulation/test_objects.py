@@ -3,16 +3,10 @@
 import numpy as np
 import pytest
 
-from duckrough.granulation.geometry import tiles
+from duckrough.granulation.geometry import space
 from tests.support import call, column, create, create_sensors, random_case, refusal
 
 CASES = [(seed, (30, 70, 200)) for seed in range(40)] + [(seed, [1300]) for seed in range(40, 48)]
-
-
-@pytest.fixture(autouse=True)
-def _thin_bands(monkeypatch):
-    """Small tables are then sorted by layer, as large ones are."""
-    monkeypatch.setattr(tiles, "_OBJECTS_PER_BAND", 16)
 
 
 @pytest.mark.parametrize(("seed", "sizes"), CASES)
@@ -77,3 +71,18 @@ def test_too_many_pairs_are_refused(con):
     con.execute("DROP TABLE t")
     create_sensors(con, rows=300_000)
     assert "more than 50,000,000 pairs" in refusal(con, "neighbors", delta=2)
+
+
+@pytest.mark.parametrize("measure", ["entropy", "dependency", "error"])
+def test_a_scan_on_all_attributes_skips_by_the_layer_keys(con, monkeypatch, measure):
+    """Keys that part all objects far must show in the score, and the true ones must not."""
+    monkeypatch.setattr(space, "_FEWEST_FOR_LAYERS", 0)
+    for seed in range(8):
+        case = random_case(seed)
+        table, options = case.load(con), case.options
+        (row,) = call(con, "score", measure=measure, **options)
+        assert row["score"] == pytest.approx(float(table.score(measure, table.names)))
+    create(con, {"x": [0, 1] * 20, "y": [0, 1] * 20, "class": [0] * 20 + [1] * 20})
+    before = call(con, "score", measure=measure)
+    monkeypatch.setattr(space, "layer_keys", lambda table, *_: 5 * table.labels[None])
+    assert call(con, "score", measure=measure) != before

@@ -10,7 +10,7 @@ from scipy.stats import poisson
 from duckrough.granulation.conflicts import forecast, plan, race
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.counter import Conflicts
-from duckrough.granulation.conflicts.sampling import draw_sample
+from duckrough.granulation.conflicts.forecast import draw_sample
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
@@ -25,11 +25,11 @@ def ran(monkeypatch):
     seen, count, narrowed = Counter(), TileScan.count, ConflictList.narrowed
     look, add = race.Race.on_sample, forecast.Forecast.add
 
-    def counting(scan, *arguments, rate=0.0):
-        found = count(scan, *arguments, rate=rate)
+    def counting(scan, *arguments, keep=False):
+        found = count(scan, *arguments, keep=keep)
         further = len(scan.attributes) - scan.tiles.points.shape[1]
         seen.update(scans=1, further=further, shared=len(found.by_contender) - further)
-        seen.update(kept=0 < rate < 1, lists=rate == 1)
+        seen.update(lists=keep)
         return found
 
     def looking(racer, sample, candidates, drawn):
@@ -60,9 +60,7 @@ def force(monkeypatch, way, rate=0.5):
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: way == "list")
     monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way == "shared")
 
-    def next_sample(load, width, field, scanned=None, shares=True):
-        if way == "kept by scans" and scanned is not None:
-            return min(field.rate * 1.2, 0.99), 0
+    def next_sample(load, width, field):
         return rate * (field.rate < rate), 0
 
     monkeypatch.setattr(plan, "next_sample", next_sample)
@@ -78,7 +76,7 @@ def check_every_round(brute):
         assert conflicts.count(chosen) == min(counts)
 
 
-@pytest.mark.parametrize("way", ["apart", "shared", "kept by scans", "list"])
+@pytest.mark.parametrize("way", ["apart", "shared", "list"])
 def test_each_way_finds_every_winner(monkeypatch, ran, way):
     force(monkeypatch, way)
     for seed in range(200, 216):
@@ -86,7 +84,6 @@ def test_each_way_finds_every_winner(monkeypatch, ran, way):
     assert (ran["set_aside"] > 20) == (way != "list")
     assert (ran["further"] > 20, ran["shared"] > 20) == (way == "shared",) * 2
     assert (ran["samples"] > 0, ran["lists"] > 0) == (way != "list", way == "list")
-    assert ran["kept"] > 5 or way != "kept by scans"
 
 
 @pytest.mark.parametrize("longest_list", [0, 6000])
@@ -281,10 +278,9 @@ def test_the_plan_follows_the_costs():
     assert plan.is_worth_sharing(*sparse.round_costs(5))
     assert [plan.is_worth_listing(sparse.after(left)) for left in (1e7, 1e6)] == [False, True]
 
-    def rate(load, rivals, *scanned):
+    def rate(load, rivals):
         field = plan.Field(list(range(rivals + 1)), 1e-5, 1.0)
-        return plan.next_sample(load, 30, field, *scanned)[0]
+        return plan.next_sample(load, 30, field)[0]
 
     assert rate(dense, 0) == 0 < rate(dense, 3) < rate(dense, 20)
-    assert rate(sparse, 20) < rate(sparse, 20, sparse) / 10  # Few random pairs are conflicts.
-    assert rate(endless, 20, endless) * endless.conflicts <= plan._LONGEST_LIST
+    assert rate(endless, 20) * endless.conflicts <= plan._LONGEST_LIST

@@ -8,13 +8,13 @@ import sys
 import numpy as np
 import pytest
 
-from duckrough.granulation.conflicts import sampling
-from duckrough.granulation.conflicts.conflict_list import ConflictList
+from duckrough.granulation.conflicts import forecast
 from duckrough.granulation.conflicts.lower_bounds import lower_bounds, make_grid
-from duckrough.granulation.geometry.layers import layer_keys
+from duckrough.granulation.geometry import tiles as tile_module
 from duckrough.granulation.geometry.tiles import make_tiles, occupied
 from duckrough.granulation.scans import tile_scan
 from duckrough.granulation.scans.kept_pairs import empty_pairs
+from duckrough.granulation.scans.neighbor_counts import counts_between, neighbor_counts
 from duckrough.runtime.lanes import WIDTH
 from tests import naive
 from tests.granulation.spaces import (
@@ -44,7 +44,7 @@ def test_further_rounds_count_every_contender(seed, monkeypatch):
     tiled = seed % min(len(order), 3)
     rounds = [order[step:][::-1] for step in range(tiled, len(order))][:3]
     scan = scan_of(space, order[:tiled], rounds)
-    found = scan.count(rate=1)
+    found = scan.count(keep=True)
     assert found.total == conflict_matrix(brute, order[:tiled]).sum()
     entries = [(contenders[-1], contender) for contenders in rounds for contender in contenders]
     for (leader, contender), count in zip(entries, found.by_contender, strict=True):
@@ -82,28 +82,18 @@ def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
         assert (bounds >= inner * grid.fits[others]).all() or brute.missing == "match"
 
 
-@pytest.mark.parametrize(
-    ("tiled", "rounds", "by_scan"),
-    [([], [], False), ([0, 1], [], False), ([0, 1], [], True), ([0], [[2, 1]], True)],
-)
-def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, tiled, rounds, by_scan):
+@pytest.mark.parametrize("attributes", [[], [0, 1]])
+def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, attributes):
     """The proof assumes this. Steps of 1/20 put many pairs exactly at delta."""
-    monkeypatch.setattr(sampling, "_PICKS_PER_PART", 1000)
-    monkeypatch.setattr(tile_scan, "_CHUNK", 100)
+    monkeypatch.setattr(forecast, "_PICKS_PER_PART", 1000)
     random, draws, rate = np.random.default_rng(0), 300, 0.2
     values = random.integers(0, 21, (3, 250))
     columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
     brute = naive.Table(columns, random.choice(3, 250, p=[0.3, 0.1, 0.6]), delta=0.5)
     space = space_of(brute)
-    scan = scan_of(space, tiled, rounds)
-    samples = [
-        ConflictList(space, scan.attributes, scan.count(rate=rate).kept)
-        if by_scan
-        else sampling.draw_sample(space, tiled, rate)
-        for _ in range(draws)
-    ]
+    samples = [forecast.draw_sample(space, attributes, rate) for _ in range(draws)]
     times = pair_matrix([part for sample in samples for part in sample.parts], brute.n)
-    is_conflict = conflict_matrix(brute, scan.attributes)
+    is_conflict = conflict_matrix(brute, attributes)
     assert ((times > 0) == is_conflict).all()
     # A Poisson number's variance is its mean. Each margin is over seven standard errors.
     assert times[is_conflict].mean() == pytest.approx(draws * rate, rel=0.01)
@@ -111,31 +101,44 @@ def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, tiled, rou
     assert 0.4 < np.var([sample.size for sample in samples]) / (is_conflict.sum() * rate) < 1.8
     kept = pair_matrix(samples[0].parts, brute.n)
     left = pair_matrix(samples[0].narrowed([2]).parts, brute.n)
-    assert (left == kept * conflict_matrix(brute, [*scan.attributes, 2])).all()
+    assert (left == kept * conflict_matrix(brute, [*attributes, 2])).all()
 
 
 @pytest.mark.parametrize("size", [3000, 30_000], ids=["in one call", "slab by slab"])
 def test_bounds_on_more_candidates_than_a_vector_holds(size):
     random = np.random.default_rng(0)
     space = numeric_space(random.random((100, 600)), np.arange(600) % 2)
-    sample = sampling.draw_sample(space, [], size / 90_000)
+    sample = forecast.draw_sample(space, [], size / 90_000)
     others = np.r_[3:32:2, 64:100:3]  # The second slab has none.
     bounds = lower_bounds(sample, make_grid(space), others)
     missed = np.array([sample.narrowed([other]).size for other in others]) - bounds
     assert 0 <= missed.min() <= missed.max() < size / 200
 
 
-def test_tiles_know_their_layers_and_hold_few():
+def test_loose_tiles_know_their_layers_and_hold_few():
     random = np.random.default_rng(0)
     space = numeric_space(random.random((8, 20_000)), np.zeros(20_000, int), delta=0.02)
-    layers = layer_keys(space.table, range(8), 0.02, "euclidean")
-    tiles = make_tiles(space, range(8), layers=layers)
+    layers = space.layers
+    tiles = make_tiles(space, range(8), layers=layers, compact=False)
     own, count = layers[tiles.objects], len(tiles.sizes)
     assert (tiles.first_layer.ravel()[:count] == own.min(axis=1)).all()
     assert (tiles.last_layer.ravel()[:count] == own.max(axis=1)).all()
-    unsorted = layers[make_tiles(space, range(8)).objects]
+    unsorted = layers[make_tiles(space, range(8), compact=False).objects]
     assert np.ptp(own, axis=1).mean() < np.ptp(unsorted, axis=1).mean() / 2
     assert sorted(tiles.objects[occupied(tiles)]) == list(range(20_000))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_counts_by_layers_and_known_conflicts_equal_the_brute_force(seed, monkeypatch):
+    monkeypatch.setattr(tile_module, "_OBJECTS_PER_BAND", 8)
+    brute = brute_force(seed)
+    space, everything = space_of(brute), range(len(brute.names))
+    expected = np.array(brute.counts(brute.names))
+    known = neighbor_counts(space, everything, None, space.layers, expected[0] - expected[1])
+    few, many = np.split(np.random.default_rng(seed).permutation(brute.n), [brute.n // 5])
+    parts = [neighbor_counts(space, everything, part, space.layers) for part in (few, many)]
+    between = counts_between(space, everything, few, many, space.layers)
+    assert known.tolist() == (sum(parts) + between).tolist() == expected.tolist()
 
 
 def test_boxes_spare_a_scan_most_pairs():
@@ -155,7 +158,7 @@ CHECKED_RUN = """
 import numpy as np, pytest
 from duckrough.runtime.compiling import kernel
 from duckrough.runtime.lanes import WIDTH, item, load, pack, store
-from tests.granulation import test_scans
+from tests.granulation import test_nearby, test_scans
 
 @kernel
 def touch(cells, loaded, stored, packed, read):
@@ -175,6 +178,7 @@ for seed in range(500, 508):
     test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
 test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
 test_scans.test_bounds_on_more_candidates_than_a_vector_holds(3000)
+test_nearby.test_it_finds_every_neighbor_and_few_others(1, test_nearby.by_layers)
 """
 
 

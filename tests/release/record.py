@@ -1,6 +1,6 @@
 """Records what a release promises. Run it with that release, never with the code under test:
 
-    PYTHONPATH=<checkout of the release> python tests/release/record.py
+    PYTHONPATH=<checkout of the release> python tests/release/record.py <its commit>
 
 The rows come from arithmetic alone, so no library's random numbers or hashes can change them.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 import duckrough
 
 FOLDER = Path(__file__).parent
+RELEASES = {"e2bdc0d": 1, "0283e4f": 2}  # With the storage format of each.
 FEED = """
 CREATE TABLE feed AS
 SELECT
@@ -51,6 +52,8 @@ READERS = ("current", "objects", "history", "status")
 TRACKED = {
     "live": "key := 'id', delta := 0.2",
     "nightly": "mode := 'deferred', measure := 'dependency', missing := 'match'",
+    "watched": "method := 'select'",
+    "reviewed": "method := 'select', mode := 'deferred', decision := 'a'",
 }
 
 
@@ -67,12 +70,16 @@ def queries():
             options = f"{table}{GEOMETRY[turn % 3]}{measure}"
             yield f"rough_reduct('t'{options}{SEARCHES[turn % 4]})"
             yield f"rough_{('rank', 'approximation')[turn % 2]}('t'{options})"
+        yield f"rough_reducts('t'{table}{geometry})"
+        yield f"rough_reducts('t'{table}, measure := 'dependency', costs := MAP {{'c': 5}})"
+    for method in ("mdl", "discernibility"):
+        yield f"rough_cuts('t', method := '{method}')"
 
 
-def answer(con, query):
+def answer(con, query, width=None):
     """The rows, or a digest of many. Floats are cut to the digits that all CPUs agree on."""
     rows = [
-        [float(f"{cell:.11g}") if isinstance(cell, float) else cell for cell in row]
+        [float(f"{cell:.11g}") if isinstance(cell, float) else cell for cell in row[:width]]
         for row in con.execute(query).fetchall()
     ]
     text = json.dumps(rows, default=str)
@@ -108,6 +115,17 @@ def flags(help_text):
     return sorted(set(re.findall(r"--[a-z-]+", help_text.partition("example")[0])))
 
 
+def released(commit):
+    return json.loads((FOLDER / f"{commit}.json").read_text())
+
+
+def replayed(con, release, query):
+    """The answer on the columns that the release had. Later ones may follow them."""
+    function = re.search(r"rough_\w+", query)[0]
+    left_out = 2 * (function == "rough_history")
+    return answer(con, query, len(release["functions"][function]["columns"]) - left_out)
+
+
 def reading(function, table):
     """A query for all that a reader gives, apart from clock times."""
     columns = "* EXCLUDE (folded_at, seconds)" if function == "history" else "*"
@@ -126,32 +144,30 @@ def write_database(path):
                 f"DELETE FROM {table} WHERE id % 9 = 0",
             ):
                 con.execute(f"{write}; CALL rough_refresh('{table}')")
-        # Both marks can read these values, and format 1 does not say which one did.
+        # Short records follow a long one, with a row that is no object and a new word.
         con.execute("""
-            CREATE TABLE points AS
-            SELECT '2.' || (500 + range) x, range // 15 AS class FROM range(30);
-            CREATE TABLE commas AS FROM points UNION ALL SELECT '2,25', 0;
-            CALL rough_track('points'); CALL rough_track('commas');
+            CREATE TABLE keyed (id INT PRIMARY KEY, turn INT, a DOUBLE, kind TEXT, class INT);
+            INSERT INTO keyed SELECT id, id + 5, a, colour, flag::INTEGER FROM feed;
+            CALL rough_track('keyed', key := 'id', scale := 'none', delta := 0.01);
+            INSERT INTO keyed VALUES (400, 405, 0.5, 'novel', 2), (401, 406, 0.5, 'red', NULL);
+            UPDATE keyed SET a = 0.25 WHERE id = 3; DELETE FROM keyed WHERE id = 4;
+            CREATE VIEW recent AS FROM feed WHERE id >= 300;
+            CALL rough_track('recent', mode := 'deferred');
+            CREATE TABLE dropped AS FROM feed LIMIT 50;
+            CALL rough_track('dropped', key := 'id'); DROP TABLE dropped;
+            CREATE TABLE behind AS FROM feed LIMIT 50;
+            CALL rough_track('behind', mode := 'deferred'); DELETE FROM behind WHERE id < 5
         """)
-        # A row trigger on another table makes the release store objects twice.
-        con.execute("""
-            CREATE TABLE damaged AS
-            SELECT range id, range % 7 / 7 a, range % 11 / 11 b, range % 2 AS class FROM range(40);
-            CALL rough_track('damaged', scale := 'none', key := 'id');
-            CREATE TABLE staging AS FROM damaged LIMIT 0;
-            CREATE TRIGGER forward AFTER INSERT ON staging FOR EACH ROW
-            INSERT INTO damaged VALUES (new.id, new.a, new.b, new.class);
-            INSERT INTO staging SELECT 40 + range, 0.1 * range, 0.2, 1 FROM range(3);
-            CALL rough_refresh('damaged'); CALL rough_refresh('damaged')
-        """)
-        return {
-            reading(function, table): answer(con, reading(function, table))
-            for table in TRACKED
+        readings = [
+            reading(function, table)
+            for table in (*TRACKED, "keyed", "recent", "behind")
             for function in READERS
-        }
+            if function != "objects" or "select" not in TRACKED.get(table, "")
+        ]
+        return {query: answer(con, query) for query in (*readings, reading("history", "dropped"))}
 
 
-def main():
+def main(commit):
     with duckrough.connect() as con:
         con.execute(FEED)
         found = con.sql(
@@ -169,17 +185,17 @@ def main():
         for command in ["sql", *(name.removeprefix("rough_") for name in functions)]
     }
     with tempfile.TemporaryDirectory() as folder:
-        record["format 1"] = write_database(Path(folder) / "plant.duckdb")
+        record["stored"] = write_database(Path(folder) / "plant.duckdb")
         packed = gzip.compress((Path(folder) / "plant.duckdb").read_bytes(), mtime=0)
-    (FOLDER / "format1.duckdb.gz").write_bytes(packed)
+    (FOLDER / f"{commit}.duckdb.gz").write_bytes(packed)
     sections = (
         f"{json.dumps(section)}: {{\n"
         + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in items.items())
         + "\n}"
         for section, items in record.items()
     )
-    (FOLDER / "e2bdc0d.json").write_text("{\n" + ",\n".join(sections) + "\n}\n")
+    (FOLDER / f"{commit}.json").write_text("{\n" + ",\n".join(sections) + "\n}\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -1,6 +1,4 @@
-"""A program written against the release keeps working, and gets the same exact answers."""
-
-import json
+"""A program written against a release keeps working, and gets the same exact answers."""
 
 import pytest
 
@@ -8,7 +6,12 @@ import duckrough
 from duckrough.cli import main
 from tests.release import record
 
-RELEASE = json.loads((record.FOLDER / "e2bdc0d.json").read_text())
+RELEASES = {commit: record.released(commit) for commit in record.RELEASES}
+
+
+def promised(section):
+    cases = [(commit, key) for commit, release in RELEASES.items() for key in release[section]]
+    return pytest.mark.parametrize(("commit", "key"), cases)
 
 
 @pytest.fixture(scope="module")
@@ -18,28 +21,34 @@ def loaded():
         yield con
 
 
-@pytest.mark.parametrize("query", RELEASE["answers"])
-def test_exact_answers(loaded, query):
-    assert record.answer(loaded, f"FROM {query}") == RELEASE["answers"][query]
+@promised("answers")
+def test_exact_answers(loaded, commit, key):
+    release = RELEASES[commit]
+    assert record.replayed(loaded, release, f"FROM {key}") == release["answers"][key]
 
 
-@pytest.mark.parametrize("function", RELEASE["functions"])
-def test_parameters_keep_their_places_and_results_their_columns(loaded, function):
-    released, now = RELEASE["functions"][function], record.signature(loaded, function)
-    assert now["columns"] == released["columns"]
-    assert now["parameters"][: len(released["parameters"])] == released["parameters"]
+@promised("functions")
+def test_parameters_and_result_columns_keep_their_places(loaded, commit, key):
+    now = record.signature(loaded, key)
+    for part, released in RELEASES[commit]["functions"][key].items():
+        assert now[part][: len(released)] == released
 
 
-def test_python_names():
+@pytest.mark.parametrize("commit", RELEASES)
+def test_python_names(commit):
+    def by_position(parameters):
+        return [item for item in parameters if "POSITIONAL" in item]
+
     now = record.python_names()
-    for name, parameters in RELEASE["python"].items():
-        assert [item for item in now[name] if item in parameters] == parameters
-        added = [item for item in now[name] if item not in parameters]
-        assert all("KEYWORD_ONLY" in item and "_empty" not in item for item in added)
+    for name, parameters in RELEASES[commit]["python"].items():
+        assert set(parameters) <= set(now[name])
+        released = by_position(parameters)
+        assert by_position(now[name])[: len(released)] == released
+        assert not [item for item in now[name] if item not in parameters and "_empty" in item]
 
 
-@pytest.mark.parametrize("command", RELEASE["flags"])
-def test_flags(command, capsys):
+@promised("flags")
+def test_flags(commit, key, capsys):
     with pytest.raises(SystemExit):
-        main([command, "--help"])
-    assert set(RELEASE["flags"][command]) <= set(record.flags(capsys.readouterr().out))
+        main([key, "--help"])
+    assert set(RELEASES[commit]["flags"][key]) <= set(record.flags(capsys.readouterr().out))

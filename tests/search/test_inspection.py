@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from duckrough.granulation.conflicts import removals
 from duckrough.granulation.scans import candidate_counts
 from duckrough.granulation.scans.tile_scan import TileScan
 from tests import naive
@@ -44,6 +45,7 @@ def test_rank_of_a_wide_table_goes_by_groups(con, monkeypatch, seed, measure):
         "delta": 0.5,
     }
     columns = {f"c{index}": list(values) for index, values in enumerate(cells)}
+    monkeypatch.setattr(removals, "_MOST_SCANS", 1)
     calls, prepare = [], candidate_counts.tile_columns
     monkeypatch.setattr(
         candidate_counts, "tile_columns", lambda *given: calls.append(given[2]) or prepare(*given)
@@ -55,7 +57,9 @@ def test_rank_of_a_wide_table_goes_by_groups(con, monkeypatch, seed, measure):
 
 def test_the_scans_of_a_rank_do_not_grow_with_the_width(con, monkeypatch):
     scans, count = [], TileScan.count
-    monkeypatch.setattr(TileScan, "count", lambda scan: scans.append(scan) or count(scan))
+    monkeypatch.setattr(
+        TileScan, "count", lambda scan, **how: scans.append(scan) or count(scan, **how)
+    )
     values = np.random.default_rng(0).random((200, 60))
     create(
         con, {f"c{index}": cells for index, cells in enumerate(values)} | {"class": values[0] > 0.5}

@@ -1,6 +1,7 @@
 """A fit is a value: it encodes later tables, and is changed by none."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from duckrough.sql.scratch import typed_cells
 from duckrough.table.columns import Column
 from duckrough.table.fitting import decision_table
 from duckrough.table.source import Source
+from duckrough.table.vocabulary import Vocabulary
 
 FIRST = {"x": [10, 20, 20, 50], "kind": ["r", "q", "r", "q"], "class": ["b", "c", "b", "c"]}
 
@@ -83,3 +85,18 @@ def test_a_number_as_the_target_needs_no_more_tiles_than_one_class():
 def test_text_is_no_number():
     with pytest.raises(RoughError, match="does not hold numbers"):
         fitted(decision_kind="number")
+
+
+def test_white_space_round_a_word_counts_only_for_a_fit_that_has_stored_it():
+    rows = source({"kind": ["r", "r\t", "\u00a0q", "q"], "class": ["b", "b\t", "c\r", "c"]})
+    fit = decision_table(rows, Options()).fit
+    table = fit.encode(rows).table
+    assert (table.values[0].tolist(), table.classes) == ([1, 1, 0, 0], ["b", "c"])
+
+    def stored(part, *words):
+        return replace(part, vocabulary=Vocabulary(pa.array(words, pa.large_string())))
+
+    attribute = stored(fit.attributes[0], "q", "r", "r\t")
+    fit = replace(fit, decision=stored(fit.decision, "b", "b\t", "c"), attributes=(attribute,))
+    table = fit.encode(rows).table
+    assert (table.values[0].tolist(), table.labels.tolist()) == ([1, 2, 0, 0], [0, 1, 2, 2])

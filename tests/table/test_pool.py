@@ -8,7 +8,7 @@ import pytest
 
 from duckrough.database.bridge import pools
 from duckrough.options import parse_options
-from duckrough.sql.row_types import columns_of
+from duckrough.sql.names import columns_of
 from duckrough.table import pool
 from tests.support import attributes, call, create_sensors, refusal
 
@@ -20,25 +20,34 @@ def small_pool(monkeypatch):
     monkeypatch.setattr(pool, "capacity", lambda *_: CAPACITY)
 
 
+def hashes_of(size):
+    """Of distinct rows."""
+    return np.arange(size, dtype=np.uint64)
+
+
+def priorities(size, seed):
+    return pool.Priorities(seed).of(hashes_of(size))
+
+
 def pooled(columns, types, batch, **options):
     rows = pa.table(columns).to_struct_array().combine_chunks()
     filling = pool.Pool(types, parse_options(options))
     for start in range(0, len(rows), batch):
         part = rows[start : start + batch]
-        filling.add(part, start + np.arange(len(part)))
+        filling.add(part, start + np.arange(len(part)), hashes_of(len(rows))[start : start + batch])
     return filling.source()
 
 
 @pytest.mark.parametrize("batch", [7, 401, 2048, 9000])
-def test_it_is_the_lowest_lots_overall_and_in_each_class(batch):
+def test_it_is_the_lowest_priorities_overall_and_in_each_class(batch):
     random = np.random.default_rng(batch)
     x = random.normal(size=9000)
     y = random.choice(["p", "q", "rare", "rarer", "?"], 9000, p=[0.6, 0.278, 0.02, 0.002, 0.1])
     source = pooled({"x": x, "y": y}, ["DOUBLE", "VARCHAR"], batch, seed=3)
-    by_lot = [row for row in np.argsort(pool.lots(np.arange(9000), 3)) if y[row] != "?"]
-    expected = set(by_lot[:CAPACITY])
+    by_priority = [row for row in np.argsort(priorities(9000, 3)) if y[row] != "?"]
+    expected = set(by_priority[:CAPACITY])
     for name in set(y):
-        expected.update([row for row in by_lot if y[row] == name][:50])
+        expected.update([row for row in by_priority if y[row] == name][:50])
     population, rows = source.population, sorted(expected)
     assert population.positions.tolist() == rows
     assert source.columns[0].cells.to_pylist() == x[rows].tolist()
@@ -47,8 +56,8 @@ def test_it_is_the_lowest_lots_overall_and_in_each_class(batch):
         assert population.weights()[y[rows] == name].sum() == pytest.approx((y == name).sum())
 
 
-def test_lots_favour_no_part_and_no_period_of_the_source():
-    drawn = np.argsort(pool.lots(np.arange(160_000), 0))[:16_000]
+def test_priorities_favour_no_part_and_no_period_of_the_source():
+    drawn = np.argsort(priorities(160_000, 0))[:16_000]
     for groups in (drawn // 10_000, drawn % 16):
         assert np.abs(np.bincount(groups) - 1000).max() < 130
 
@@ -59,8 +68,21 @@ def test_a_decision_that_may_be_a_number_is_one_stratum(values, kind, as_text):
     y = np.arange(9000) % values + 0.5
     columns, types = {"y": y.astype(str) if as_text else y}, ["VARCHAR" if as_text else "DOUBLE"]
     population = pooled(columns, types, 500, decision_kind=kind).population
-    assert population.positions.tolist() == sorted(np.argsort(pool.lots(np.arange(9000), 0))[:400])
+    assert population.positions.tolist() == sorted(np.argsort(priorities(9000, 0))[:400])
     assert set(population.weights()) == {9000 / CAPACITY}
+
+
+def test_each_copy_of_a_row_is_drawn_by_itself():
+    rows, drawn = np.arange(60_000, dtype=np.uint64) % 6, pool.Priorities(0)
+    found = np.concatenate([drawn.of(part) for part in np.split(rows, 60)])
+    assert len(set(found)) == len(rows)
+    assert np.abs(np.bincount(rows[np.argsort(found)[:6000]].astype(int)) - 1000).max() < 130
+
+
+def test_the_pool_follows_the_rows_and_not_their_order(con):
+    create_sensors(con, rows=5000)
+    con.execute("CREATE OR REPLACE TEMP VIEW turned AS FROM t ORDER BY id DESC")
+    assert call(con, "select", "turned") == call(con, "select")
 
 
 def test_the_decision_is_guessed_as_on_all_rows(con):
@@ -119,7 +141,8 @@ def test_ranges_of_decimals_and_times_are_those_of_all_rows(con):
 def test_column_types_are_those_that_sql_gives_one_by_one(con):
     con.execute(
         """CREATE TABLE t AS SELECT 1.5 AS "a ""b,", 'x'::ENUM('x', 'it''s, ") ') AS "select",
-            {'q (w': [1.25], 'v': MAP {1: 'a'}} AS "é'", 'a' COLLATE NOCASE AS c, now() AS "(t" """
+            {'q (w': [1.25], 'v': MAP {1: 'a'}} AS "é'", 'a' COLLATE NOCASE AS c, now() AS "(t",
+            count(*) EXPORT_STATE AS state"""
     )
     row_type, types = con.sql(
         "SELECT typeof(row_of_t), [UNPACK(typeof(COLUMNS(*)))] FROM t AS row_of_t"

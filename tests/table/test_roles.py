@@ -76,9 +76,7 @@ def test_numbers_in_text(con, low, high, expected):
         ("if(range = 7, '<0.5', (range / 4)::VARCHAR)", "'<0.5'"),
         ("if(range = 7, '1,234', range::VARCHAR)", "'1,234'"),
         ("if(range = 7, '1,5', (range / 4)::VARCHAR)", "'1,5'"),
-        ("range % 30 || ' kg'", "'0 kg'"),
-        ("'$' || range || '.99'", "'$0.99'"),
-        ("range || '%'", "'0%'"),
+        ("range % 30 || if(range = 7, ' lb', ' kg')", "'7 lb'"),
     ],
 )
 def test_ambiguous_text_is_refused_until_the_user_decides(con, expression, value):
@@ -211,3 +209,18 @@ def test_text_is_compared_byte_for_byte(con):
     table(con, "(['a', 'A'][range % 2 + 1]) COLLATE NOCASE AS x")
     assert attributes(con) == ["x"]
     assert "'A' and 'a' count as different" in described(con)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("function", "label", "options", "advice"),
+    [
+        ("select", "'k' || range % 1500", {}, "or merge classes in a view"),
+        ("select", "range % 1500", {"decision_kind": "class"}, "decision_kind := 'number'"),
+        ("reduct", "range % 1500", {}, "use rough_select, which also takes a number"),
+    ],
+)
+def test_the_advice_on_too_many_classes_fits_the_call(con, function, label, options, advice):
+    table(con, "range % 9 AS x", rows=6000, decision=label)
+    message = refusal(con, function, **options)
+    assert message.endswith(advice)
+    assert f"rough_{function}" not in message

@@ -54,7 +54,7 @@ def test_bracketed_codes_and_amounts(con):
     table(con, "'(' || range % 4 || ')' AS x")
     assert described(con)["role"] == "categorical"
     table(con, "if(range % 2 = 0, '($' || range || '.50)', '$' || range) AS x")
-    assert "with a unit" in refusal(con)
+    assert (described(con)["minimum"], described(con)["maximum"]) == (-58.5, 59)
 
 
 @pytest.mark.parametrize("form", DATE_FORMATS)

@@ -2,30 +2,54 @@
 
 import json
 from contextlib import contextmanager
+from functools import partial
 from unittest import mock
 
-from duckrough.sql.names import possible_tables
-from duckrough.tracking.catalog import Catalog
-from duckrough.tracking.log import read_records
+from duckrough.sql.names import identifier, literal, possible_tables
+from duckrough.store.catalog import Catalog
+from duckrough.store.objects import COUNT, OBJECT, joined
+from duckrough.store.tables import Store
 from duckrough.tracking.reduct.fold import Fold
-from duckrough.tracking.reduct.records import ledger_of
-from duckrough.tracking.store import Store
+from duckrough.tracking.reduct.storing import load_ledger
 from tests import naive
 from tests.support import call, column
 
 PLAIN = "SELECT range id, range % 7 / 7 a, range % 11 / 11 b, range % 2 AS class FROM range(40)"
 
 
+def located(con, source="t"):
+    ((catalog, path),) = con.execute(
+        "SELECT current_database(), current_setting('search_path')"
+    ).fetchall()
+    return Catalog(con).locate(possible_tables(source, catalog, path))
+
+
 def stored_ledger(con, source="t"):
-    """What the log holds, whatever the process has cached."""
-    ((catalog,),) = con.execute("SELECT current_database()").fetchall()
-    table, _, entry = Catalog(con).locate(possible_tables(source, catalog, ""))
-    store = Store(con, table.catalog)
-    summary = store.head(entry.table_id).summary
-    pages = con.sql(
-        f"SELECT log FROM {store.schema}.log WHERE table_id = {entry.table_id}"
-    ).to_arrow_table()[0]
-    return ledger_of(read_records(pages.chunks, summary.log), summary.answer, entry.options)
+    """What the tables hold, whatever the process has cached."""
+    table, _, entry = located(con, source)
+    store, parts = Store(con, table.catalog), []
+    for name, kind in (("objects", OBJECT), ("counts", COUNT)):
+        rows = con.sql(
+            f"SELECT * EXCLUDE (table_id) FROM {store.schema}.{name} "
+            f"WHERE table_id = {entry.table_id}"
+        )
+        parts.append(joined(rows.to_arrow_table().to_struct_array().chunks, kind))
+    return load_ledger(*parts, store.head(entry.table_id).summary, entry.options)
+
+
+def check_views(con, source="t", functions=("current", "history", "objects")):
+    """Each view has the rows and the types of its function."""
+    table = located(con, source).table
+    for name in functions:
+        view = con.sql(
+            f"SELECT * EXCLUDE (source) FROM {identifier(table.catalog, 'rough', name)} "
+            f"WHERE source = {literal(table.key)}"
+        )
+        columns = "*" if name == "history" else "* EXCLUDE (stale)"
+        function = con.sql(f"SELECT {columns} FROM rough_{name}({literal(source)})")
+        assert (view.columns, view.types) == (function.columns, function.types)
+        order = partial(sorted, key=str) if name == "objects" else list
+        assert order(view.fetchall()) == order(function.fetchall())
 
 
 @contextmanager
@@ -69,6 +93,7 @@ def check_current(con, source="t", decision="status", key="id", columns="*"):
         zip(keys, table.labels.tolist(), *counts, strict=True), key=str
     )
     assert status["objects"] == table.n == call(con, "history", source)[-1]["objects"]
+    check_views(con, source)
     if options["scale"] == "minmax":
         for prefix, names in (("", table.names), ("reduct_", reduct)):
             assert sorted(column(objects, prefix + "layer"), key=str) == sorted(

@@ -1,13 +1,18 @@
 """A write reads only its batch, stores little, and works among other triggers and settings."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 import duckrough
 from duckrough.tracking import cache
+from duckrough.tracking.reduct import ledger, lookup, storing
 from duckrough.tracking.visit import Visit
 from tests.support import call, column, create_sensors
-from tests.tracking.checks import PLAIN, batch_only, check_current, stored_ledger
+from tests.tracking.checks import PLAIN, batch_only, check_current, located
 
 OPTIONS = {"scale": "none", "key": "id"}
 WRITES = [
@@ -33,8 +38,8 @@ def fed(monkeypatch):
     return chunks
 
 
-def log_bytes(con):
-    return con.sql("SELECT sum(octet_length(data)) FROM __rough.log").fetchall()[0][0]
+def stored_rows(con, name):
+    return con.sql(f"SELECT count(*) FROM __rough.{name}").fetchall()[0][0]
 
 
 def test_sql_sends_only_the_batch(plain, fed):
@@ -51,11 +56,11 @@ def test_sql_sends_only_the_batch(plain, fed):
     check_current(plain, decision="class")
 
 
-def test_after_a_rollback_the_log_is_loaded_but_not_the_table(plain, fed):
+def test_after_a_rollback_the_stored_rows_are_loaded_but_not_the_table(plain, fed):
     plain.execute(f"BEGIN; {WRITES[2]}; ROLLBACK")
     fed.clear()
     plain.execute(WRITES[0])
-    assert {part for part, _ in fed} == {"log", "new"}
+    assert {part for part, _ in fed} == {"objects", "counts", "new"}
     check_current(plain, decision="class")
 
 
@@ -71,7 +76,8 @@ def test_columns_that_cannot_be_attributes_are_not_read(fresh, fed):
     call(fresh, "track", exclude=["NOTE"])
     with batch_only():
         fresh.execute("INSERT INTO t FROM t LIMIT 1; UPDATE t SET note = 'y' WHERE id = 9")
-    read = {name for part, chunk in fed if part != "log" for name in chunk.type["row"].type.names}
+    sent = [chunk for part, chunk in fed if part in ("new", "old", "table")]
+    read = {name for chunk in sent for name in chunk.type["row"].type.names}
     assert read == {"a", "b", "class", "__rough_nothing"}
 
 
@@ -152,26 +158,61 @@ def test_a_write_needs_little_of_duckdbs_memory(tmp_path, rows, extra, limit):
         assert call(con, "history")[-1]["objects"] == rows + 2
 
 
-def test_a_row_adds_only_its_own_words_to_the_log(fresh):
-    fresh.execute(
-        "CREATE TABLE t AS SELECT 'word' || range // 2 AS kind, range // 2 % 2 AS class "
-        "FROM range(40000)"
-    )
-    call(fresh, "track")
-    before = log_bytes(fresh)
-    fresh.execute("INSERT INTO t VALUES ('novel', 0)")
-    assert 0 < log_bytes(fresh) - before < 1000
+def test_a_write_appends_increments_until_they_are_added_up(fresh, monkeypatch):
+    monkeypatch.setattr(storing, "_FEWEST_INCREMENTS", 0)
+    create_sensors(fresh, rows=200)
+    call(fresh, "track", key="id", exclude=["twin"], tolerance=0.1)
+    first, sizes = fresh.sql("SELECT rowid, * FROM __rough.objects").fetchall(), []
+    for turn in range(40):
+        fresh.execute(f"INSERT INTO t SELECT * REPLACE (-id AS id) FROM t WHERE id = {turn + 1}")
+        sizes.append(stored_rows(fresh, "counts") - stored_rows(fresh, "objects"))
+    assert sizes[0] > 1
+    assert 0 in sizes and 150 < max(sizes) <= 240
+    assert fresh.sql("SELECT rowid, * FROM __rough.objects").fetchall()[:200] == first
+    check_current(fresh)
 
 
-def test_neither_the_log_nor_its_words_pile_up(fresh):
+def scanned(plan):
+    """The table and the number of rows of each scan in a profile."""
+    if isinstance(plan, dict) and "rows_scanned" in plan:
+        yield plan.get("extra_info", {}).get("Table", ""), plan["rows_scanned"]
+    for part in plan.values() if isinstance(plan, dict) else plan if isinstance(plan, list) else ():
+        yield from scanned(part)
+
+
+def test_a_write_that_needs_no_stored_rows_ends_their_scans_at_once(fresh, tmp_path):
+    create_sensors(fresh, rows=30_000)
+    call(fresh, "track", delta=0.001, exclude=["twin"], tolerance=0.1)
+    fresh.execute(f"SET enable_profiling = 'json'; SET profiling_output = '{tmp_path}/plan.json'")
+    fresh.execute("INSERT INTO t VALUES (-1, 0.5, 0, 0.5, 'ok')")
+    scans = scanned(json.loads((tmp_path / "plan.json").read_text()))
+    sizes = [rows for table, rows in scans if table.endswith(("objects", "counts"))]
+    assert len(sizes) == 4 and max(sizes) < 5000
+
+
+def test_only_the_second_write_of_a_process_builds_an_index(plain, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(lookup, "NearbyPoints")
+        plain.execute(WRITES[0])
+    check_current(plain, decision="class")
+    monkeypatch.delattr(lookup, "LayeredProbes")
+    plain.execute(WRITES[1])
+    check_current(plain, decision="class")
+
+
+def test_rows_and_words_that_are_gone_do_not_pile_up_in_memory(fresh, monkeypatch):
+    monkeypatch.setattr(ledger, "_SLACK", 0)
     create_sensors(fresh, rows=60)
     fresh.execute("ALTER TABLE t ADD COLUMN kind VARCHAR; UPDATE t SET kind = 'k' || id // 2")
     call(fresh, "track", decision="status")
-    first = log_bytes(fresh)
-    for turn in range(40):
-        fresh.execute(f"UPDATE t SET kind = 'new{turn}' WHERE id // 2 = {turn % 5}")
-        assert log_bytes(fresh) <= 2.2 * first
-    assert len(stored_ledger(fresh).state.fit.attributes[-1].vocabulary) < 45
+    table_id, sizes = located(fresh).entry.table_id, []
+    for turn in range(16):
+        rows = "id < 20" if turn < 8 else "true"
+        fresh.execute(f"UPDATE t SET kind = 'new{turn}.' || id // 2 WHERE {rows}")
+        if table_id in cache._kept:
+            held = cache._kept[table_id][1]
+            sizes += len(held.rows), len(held.state.fit.attributes[-1].vocabulary)
+    assert len(sizes) > 16 and max(sizes) <= 120
     check_current(fresh)
 
 
@@ -182,3 +223,22 @@ def test_the_cache_keeps_its_bound(monkeypatch):
     assert [cache.take(table, 1) is None for table in range(3)] == [True, False, False]
     cache.keep(0, 1, np.zeros(999, np.uint8))
     assert cache.take(0, 2) is None
+
+
+FIRST_WRITE = """
+import sys, duckrough
+with duckrough.connect(sys.argv[1]) as con:
+    con.execute("INSERT INTO t FROM t LIMIT 40")
+print(*sorted({"numba.np.linalg", "pyarrow.dataset"} & sys.modules.keys()))
+"""
+
+
+def test_a_new_process_loads_no_compiler_for_its_write(tmp_path):
+    with duckrough.connect(tmp_path / "plant.duckdb") as con:
+        create_sensors(con)
+        call(con, "track", key="id")
+    command = [sys.executable, "-c", FIRST_WRITE, tmp_path / "plant.duckdb"]
+    subprocess.run(command, check=True)  # It may have to compile.
+    assert subprocess.check_output(command, text=True).split() == []
+    with duckrough.connect(tmp_path / "plant.duckdb") as con:
+        check_current(con)

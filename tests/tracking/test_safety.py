@@ -51,8 +51,8 @@ def test_python_commands_join_the_transaction_and_sql_commands_do_not(fresh):
 
 KILLED = """
 import os, signal, sys, duckrough
-from duckrough.database.bridge import visits
-from duckrough.tracking.reduct import write
+from duckrough.tracking.reduct import storing, write
+from duckrough.tracking.write import Outcome
 con = duckrough.connect(sys.argv[1])
 con.execute("INSERT INTO t FROM t LIMIT 5")
 con.execute("BEGIN; INSERT INTO t FROM t LIMIT 50")
@@ -64,11 +64,11 @@ con.execute("INSERT INTO t FROM t LIMIT 1; INSERT INTO t FROM t UNION ALL FROM t
 @pytest.mark.parametrize(
     "fatal",
     [
-        pytest.param("write.next_record", id="in a fold"),
-        pytest.param("write.first_record", id="in a compaction"),
+        pytest.param("write.edits_of", id="in a fold"),
+        pytest.param("Outcome.take", id="after its objects"),
         pytest.param(
-            "write.ReductWrite._is_due_for_compaction = lambda *_: True; visits.cut_pages",
-            id="after its pages",
+            "storing.max = lambda *_: -1; from duckrough.store.head import Head; Head.to_row",
+            id="after the counts were added up",
         ),
     ],
 )
@@ -182,10 +182,10 @@ def test_a_file_of_duckdb_1_is_tracked_deferred(fresh, tmp_path):
 
 def test_a_newer_format_is_refused_by_name(path):
     with duckrough.connect(path) as con:
-        con.execute("UPDATE rough.tracked_tables SET format_version = 3")
+        con.execute("UPDATE rough.tracked_tables SET format_version = 4")
         for function in ("current", "history", "refresh", "untrack", "track"):
-            assert "format version 3" in refusal(con, function)
-        with pytest.raises(duckdb.Error, match="format version 3"):
+            assert "format version 4" in refusal(con, function)
+        with pytest.raises(duckdb.Error, match="format version 4"):
             con.execute("DELETE FROM t")
 
 
@@ -239,8 +239,12 @@ def test_a_transaction_older_than_the_triggers_leaves_the_table_stale(fresh):
 @pytest.mark.parametrize(
     "damage",
     [
-        "DELETE FROM __rough.log WHERE page = 1",
-        "UPDATE __rough.log SET data = encode(repeat('x', 1024)) WHERE page = 2",
+        "DELETE FROM __rough.objects WHERE object = 1",
+        "UPDATE __rough.objects SET decision = 'odd' WHERE object = 2",
+        "UPDATE __rough.objects SET numbers = list_transform(numbers, lambda x: -x)",
+        "UPDATE __rough.objects SET layer = NULL WHERE object = 2",
+        "UPDATE __rough.counts SET same_class = same_class + 1 WHERE object = 3",
+        "INSERT INTO __rough.counts SELECT * REPLACE (object + 300 AS object) FROM __rough.counts",
         "DELETE FROM __rough.heads",
         "UPDATE __rough.heads SET summary = '{'",
         "CREATE OR REPLACE TABLE t AS FROM t; DROP SCHEMA __rough CASCADE",
@@ -306,7 +310,7 @@ def test_a_table_stays_writable_without_the_schema_rough(path):
     with duckrough.connect(path) as con:
         con.execute("DROP SCHEMA rough CASCADE; INSERT INTO t FROM t LIMIT 1")
         con.execute("CALL rough_track('t'); DELETE FROM t WHERE id = 5")
-        assert len(con.sql("FROM duckdb_triggers()").fetchall()) == 15
+        assert len(con.sql("FROM duckdb_triggers()").fetchall()) == 21
         check_current(con)
 
 

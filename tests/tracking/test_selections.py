@@ -4,9 +4,9 @@ import duckdb
 import pytest
 
 import duckrough
-from duckrough.search.drift import watching
+from duckrough.drift import watching
 from tests.support import attributes, call, column, refusal
-from tests.tracking.checks import check_current
+from tests.tracking.checks import check_current, check_views
 
 
 def rows(start, count, cause="a", decision="if({} > 0.5, 'fault', 'ok')"):
@@ -55,6 +55,8 @@ def test_only_another_cause_is_an_alert(fresh, mode, decision):
     assert next(row for row in history if row["action"] == "drifted")["added"] == ["b"]
     assert not any(row["added"] or row["removed"] for row in history if row["action"] == "folded")
     assert attributes(fresh, function="current") == ["b"]
+    check_views(fresh, functions=("current", "history"))
+    assert column(history, "action").count("drifted") == 1
     assert mode == "immediate" or any("added 'b'" in note for note in notes)
 
 
@@ -62,7 +64,7 @@ def test_a_trigger_tests_once_enough_rows_have_changed(watched, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(watching, "review")
         watched.execute(f"INSERT INTO t {rows(1000, 10)}; DELETE FROM t WHERE id < 4")
-        watched.execute("UPDATE t SET c = 0 WHERE id = 9; UPDATE t SET id = -id WHERE id > 900")
+        watched.execute("UPDATE t SET c = 0 WHERE id = 9; UPDATE t SET id = id WHERE id > 900")
         assert not call(watched, "current")[0]["stale"]
         watched.execute(f"INSERT OR REPLACE INTO t {rows(10, 2)}")
         (status,) = call(watched, "status")
@@ -102,7 +104,7 @@ def test_a_large_source_is_stored_as_a_bounded_sample(fresh):
     fresh.execute(f"CREATE VIEW t AS {rows(0, 250_000)}")
     (report,) = call(fresh, "track", method="select", mode="deferred")
     assert (report["objects"], report["attributes"]) == (250_000, ["a"])
-    assert fresh.sql("SELECT sum(octet_length(data)) FROM __rough.log").fetchall()[0][0] < 4e6
+    assert fresh.sql("SELECT sum(octet_length(data)) FROM __rough.pages").fetchall()[0][0] < 4e6
 
 
 def test_an_option_of_the_other_method_is_refused(watched):
@@ -157,6 +159,11 @@ def test_a_view_that_changes_or_goes_loses_no_history(fresh, method):
     assert all(column(call(fresh, "current"), "stale"))
     assert method == "select" or len(call(fresh, "objects")) == 300
     assert "no table or view" in refusal(fresh, "refresh")
+    assert method == "select" or call(fresh, "objects") == []
+    assert not fresh.sql(
+        "SELECT 1 FROM __rough.pages UNION SELECT 1 FROM __rough.counts"
+    ).fetchall()
+    check_views(fresh, functions=("current", "history"))
     assert call(fresh, "history") == history
 
     fresh.execute("CREATE VIEW t AS SELECT * EXCLUDE (c) FROM kept")
@@ -181,3 +188,36 @@ def test_a_command_reads_a_view_as_its_caller_does(fresh):
     """)
     assert call(fresh, "track", mode="deferred")[0]["objects"] == 13
     assert not call(fresh, "status")[0]["stale"]
+
+
+def series(start, count):
+    """The decision stays for long, and `slow` wanders, so each vouches for its neighbours."""
+    return f"""
+        SELECT TIMESTAMP '2026-01-01' + to_minutes(id) AS seen, id // 40 AS device_id, a,
+            sin(id / 300) + id / 900 AS slow, a + hash(id // 40) % 100 / 100 > 1 AS status
+        FROM ({rows(start, count)})
+    """
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"time": "seen"}, {"groups": "device_id"}, {"independent": True}]
+)
+def test_a_series_gets_the_answer_of_rough_select(fresh, options):
+    fresh.execute(f"CREATE TABLE t AS {series(0, 1200)}")
+    call(fresh, "track", method="select", **options)
+    current, selected = call(fresh, "current"), call(fresh, "select", **options)
+    assert column(current, "attribute") == column(selected, "attribute")
+    assert column(current, "score") == column(selected, "score")
+    assert "independent" in options or "slow" not in column(current, "attribute")
+
+
+@pytest.mark.parametrize("option", [{"time": "seen"}, {"groups": "device_id"}])
+def test_a_write_without_its_time_or_group_stands(fresh, option):
+    fresh.execute(f"CREATE TABLE t AS {series(0, 400)}")
+    call(fresh, "track", method="select", **option)
+    fresh.execute(f"INSERT INTO t SELECT NULL, NULL, a, slow, status FROM ({series(400, 40)})")
+    (status,) = call(fresh, "status")
+    assert fresh.sql("SELECT count(*) FROM t").fetchall() == [(440,)]
+    assert status["stale"] and "no value" in status["problem"]
+    fresh.execute("DELETE FROM t WHERE seen IS NULL")
+    assert call(fresh, "status")[0]["problem"] is None

@@ -1,4 +1,4 @@
-"""Random sequences of writes. After each, the stored state must equal the brute force."""
+"""Random sequences of writes. After each, the tables and views must equal the brute force."""
 
 from contextlib import suppress
 
@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 
 import duckrough
+from duckrough.tracking import cache
+from duckrough.tracking.reduct import storing
 from tests.support import call
-from tests.tracking.checks import check_current
+from tests.tracking.checks import check_current, located
 
 
 class Feed:
@@ -123,14 +125,28 @@ class Feed:
         assert call(self.con, "status")[0]["stale"]
         self.con.execute(f"UPDATE t SET {name} = id % 3 WHERE {self.some_rows()}")
 
+    def forget(self):
+        """As in a new process."""
+        cache.forget(located(self.con).entry.table_id)
+
     def reopen(self):
+        self.forget()
         self.con.close()
         self.con = duckrough.connect(self.folder / "plant.duckdb")
 
 
 STEPS = ["insert", "copy", "append", "duplicate", "upsert", "update", "update", "delete", "delete"]
 STEPS += ["rollback", "add_column", "reopen", "insert", "truncate", "checkpoint", "conflict"]
-STEPS += ["several_in_a_transaction", "on_another_cursor", "update_matching_twice"]
+STEPS += ["several_in_a_transaction", "on_another_cursor", "update_matching_twice", "forget"]
+# Stored rows, keys and words that the table does not have.
+LEFT_OVER = """
+    SELECT 'rows' WHERE (SELECT count(*) FROM __rough.objects) <> (SELECT count(*) FROM t)
+    UNION ALL SELECT object::TEXT FROM __rough.counts ANTI JOIN __rough.objects USING (object)
+    UNION ALL (
+        SELECT unnest(categories || [key, decision]) FROM __rough.objects
+        EXCEPT SELECT unnest([id::TEXT, kind, status, NULL]) FROM t
+    )
+"""
 SETTINGS = [
     {"measure": "entropy", "key": "id"},
     {
@@ -149,7 +165,8 @@ SETTINGS = [
 @pytest.mark.parametrize(
     ("setting", "mode"), [*((at, "immediate") for at in range(5)), (0, "deferred"), (2, "deferred")]
 )
-def test_any_sequence_of_writes(tmp_path, setting, mode):
+def test_any_sequence_of_writes(tmp_path, monkeypatch, setting, mode):
+    monkeypatch.setattr(storing, "_FEWEST_INCREMENTS", 0)
     feed = Feed(tmp_path, [setting, len(mode)], has_key=setting != 1)
     for _ in range(setting % 3 * 2):
         feed.insert()
@@ -160,4 +177,5 @@ def test_any_sequence_of_writes(tmp_path, setting, mode):
         if mode == "deferred":
             duckrough.refresh(feed.con, "t")
         check_current(feed.con)
+        assert feed.con.sql(LEFT_OVER).fetchall() == []
     feed.con.close()

@@ -1,22 +1,51 @@
-"""The UDFs that look at a file, through a cursor of the database that is to read it."""
+"""The UDFs that look at a file, through a cursor of the database that is to read it.
 
+The extension has no such cursor. It looks through a private DuckDB that may read no more than the
+client's may.
+"""
+
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import link_of
+from duckrough.database.bridge.links import Link, link_of
+from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import value_udf
+from duckrough.files.reader import declared_outputs, file_query, may_name_table, table_query
+from duckrough.sql.inputs import struct
 from duckrough.sql.names import literal
-from duckrough.table.files.reader import declared_outputs, file_query
+
+# In the order in which they can be set.
+_ACCESS = (
+    "file_search_path",
+    "home_directory",
+    "allowed_directories",
+    "allowed_paths",
+    "enable_external_access",
+)
+# No setting shows `disabled_filesystems`. Only that gives this error for any local file.
+_IS_DISABLED = "contains(json_serialize_plan('FROM read_blob(''.'')'), 'LocalFileSystem')"
+
+
+@lru_cache(8)
+def _private_database(settings: str) -> DuckDBPyConnection:
+    database = duckdb.connect(config={"threads": 1, "autoload_known_extensions": False})
+    for name, value in json.loads(settings).items():
+        if value not in ("", [], True):  # The defaults.
+            database.execute(f"SET {name} = ?", [value])
+    return database
 
 
 @contextmanager
-def _cursor(token: int, search_path: str) -> Iterator[DuckDBPyConnection | None]:
-    cursor = link_of(token).cursor()
+def _cursor(link: Link, search_path: str) -> Iterator[DuckDBPyConnection | None]:
+    cursor = _private_database(link.file_access).cursor() if link.file_access else link.cursor()
     if cursor is None:
         yield None
         return
@@ -28,10 +57,34 @@ def _cursor(token: int, search_path: str) -> Iterator[DuckDBPyConnection | None]
         yield cursor
 
 
-def _query(name: str, token: int, search_path: str) -> str:
+def _ask_client(name: str, token: int, search_path: str, source: str | None) -> str:
+    client = {
+        "settings": struct({setting: f"current_setting('{setting}')" for setting in _ACCESS}),
+        "is_disabled": _IS_DISABLED,
+        "is_table": binds(table_query(name)) if may_name_table(name) else "false",
+    }
+    like = "NULL" if source is None else literal("" if "://" in source else source)
+    arguments = literal(name), token, literal(search_path), like, struct(client)
+    return f"FROM query(__rough_file_query({', '.join(map(str, arguments))}))"
+
+
+def _query(
+    name: str,
+    token: int,
+    search_path: str,
+    source: str | None = None,
+    client: dict[str, Any] | None = None,
+) -> str:
+    link = link_of(token)
     try:
-        with _cursor(token, search_path) as cursor:
-            return file_query(name, cursor)
+        if link.is_extension:
+            if client is None:
+                return _ask_client(name, token, search_path, source)
+            link.file_access = None if client["is_disabled"] else json.dumps(client["settings"])
+            if client["is_table"] or "://" in name:  # Only the client has its tables and secrets.
+                return file_query(name, None)
+        with _cursor(link, search_path) as cursor:
+            return file_query(name, cursor, source)
     except Exception as error:
         # Raised now, the error would get a traceback and a quote of the user's query.
         message = error_line(error).removeprefix("Invalid Input Error: ")
@@ -40,7 +93,7 @@ def _query(name: str, token: int, search_path: str) -> str:
 
 def _outputs(name: str, token: int, search_path: str) -> list[str]:
     # The name may be a table's. Any fault of a file was reported when its query was bound.
-    with suppress(duckdb.Error), _cursor(token, search_path) as cursor:
+    with suppress(duckdb.Error), _cursor(link_of(token), search_path) as cursor:
         return [] if cursor is None else declared_outputs(name, cursor)
     return []
 

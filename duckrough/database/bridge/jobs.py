@@ -71,6 +71,10 @@ class Job:
             raise KeyboardInterrupt
         return self.outcomes is not None
 
+    def wait_until_stopped(self) -> None:
+        while self._thread is not None and self._thread.is_alive():
+            time.sleep(_POLL_SECONDS / 10)
+
     def _run(self) -> None:
         try:
             self.outcomes, self._work = self._watched_work(), None

@@ -9,8 +9,9 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.ctrl_c import is_main_thread
+from duckrough.database.bridge.jobs import Job
 from duckrough.sql.names import TableName
-from duckrough.tracking.catalog import Catalog, Location
+from duckrough.store.catalog import Location
 
 CLOSED = "the connection that registered duckrough is closed; call duckrough.register on this one"
 
@@ -19,17 +20,14 @@ CLOSED = "the connection that registered duckrough is closed; call duckrough.reg
 class Link:
     # Weak, so that closing or dropping the last connection releases the file.
     connections: WeakSet[DuckDBPyConnection] = field(default_factory=WeakSet)
+    jobs: WeakSet[Job] = field(default_factory=WeakSet)
     executor: Any = None
     has_macros: bool = False  # Whether `register` has run on this database.
     # By transaction: what commands have done in it, which our cursors cannot see.
     uncommitted: dict[int, dict[TableName, Location]] = field(default_factory=dict)
-    # What was tracked at the last look, for when no registered connection is left to ask.
-    last_seen: dict[TableName, Location] = field(default_factory=dict)
-
-    def look(self, connection: DuckDBPyConnection, catalog: str) -> dict[TableName, Location]:
-        found = {item.table.folded: item for item in Catalog(connection).tracked(catalog)}
-        self.last_seen |= found
-        return found
+    # Whether a client has loaded us. DuckDB's C API then gives no way to a connection.
+    is_extension: bool = False
+    file_access: str | None = None  # That client's settings that tell which files it may read.
 
     def cursor(self) -> DuckDBPyConnection | None:
         """A new connection, if a registered one is still open. Close it soon: it locks the file."""

@@ -1,6 +1,7 @@
 """The pools that running queries fill, and the UDFs through which they do."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +10,18 @@ import pyarrow as pa
 
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.files.arff import with_outputs
 from duckrough.options import parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.parking import Parking
 from duckrough.sql.arrow_forms import plain_array
-from duckrough.table.files.arff import with_outputs
-from duckrough.table.pool import Pool
+from duckrough.table.pool import Pool, capacity
 from duckrough.table.source import Source
+
+_OTHER_MACROS = (
+    "this database stores the macros of another duckrough; call duckrough.register on this cursor"
+)
 
 
 @dataclass
@@ -34,6 +39,9 @@ class Filling:
         outputs = given.pop("outputs")
         return Pool(self.types, with_outputs(parse_options(given), outputs))
 
+    def add(self, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
+        self.pool.add(cells, positions, hashes)
+
     def source(self) -> Source:
         with self.lock:  # A lateral join may give it to several jobs.
             return self._source
@@ -46,7 +54,33 @@ class Filling:
         return Source.of(no_rows, self.types)
 
 
-_fillings: Parking[Filling] = Parking()
+@dataclass
+class Counting:
+    """Takes a pool's place in a second scan, and keeps no row once it is counted."""
+
+    types: list[str]
+    counter: int | None  # None if there is nothing to count.
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    waiting: list[pa.StructArray] = field(default_factory=list)
+
+    def add(self, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
+        self.waiting.append(cells)
+        if sum(map(len, self.waiting)) > capacity(len(self.types), None):
+            self._count()
+
+    def finish(self) -> None:
+        self._count()
+        if self.counter is not None:
+            counters.drop(self.counter)
+
+    def _count(self) -> None:
+        waiting, self.waiting = self.waiting, []
+        if waiting and self.counter is not None:
+            counters.get(self.counter)(Source.of(pa.chunked_array(waiting), self.types))
+
+
+_fillings: Parking[Filling | Counting] = Parking()
+counters: Parking[Callable[[Source], None]] = Parking()
 
 
 def take_pools(fields: dict[str, Any], job: object) -> None:
@@ -60,29 +94,33 @@ def take_pools(fields: dict[str, Any], job: object) -> None:
 
 
 def _open(columns: dict[str, list[str]], options: dict[str, Any] | None) -> int:
+    if options is not None and "counter" in options:
+        return _fillings.add(Counting(columns["types"], options["counter"]))
     return _fillings.add(Filling(columns["names"], columns["types"], options))
 
 
-def _add(number: int, cells: pa.StructArray, positions: Array) -> None:
+def _add(number: int, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
     filling = _fillings.get(number)
     try:
         with filling.lock:
-            filling.pool.add(cells, positions)
+            filling.add(cells, positions, hashes)
     except BaseException:
         _fillings.drop(number)
         raise
 
 
 def _fill(*arguments: pa.ChunkedArray) -> pa.Array:
+    if len(arguments) != 4:
+        return pa.repeat(_OTHER_MACROS, len(arguments[0]))
     numbers, positions = arguments[0].to_numpy(), arguments[1].to_numpy() - 1
-    (cells,) = arguments[2].chunks
+    hashes, (cells,) = arguments[2].to_numpy(), arguments[3].chunks
     try:
         if (numbers == numbers[0]).all():
-            _add(int(numbers[0]), cells, positions)
+            _add(int(numbers[0]), cells, positions, hashes)
         else:  # A lateral join fills several pools at once.
             for number in np.unique(numbers).tolist():
                 rows = np.flatnonzero(numbers == number)
-                _add(number, plain_array(cells).take(rows), positions[rows])
+                _add(number, plain_array(cells).take(rows), positions[rows], hashes[rows])
     except Exception as error:
         return pa.repeat(error_line(error), len(cells))
     return pa.nulls(len(cells), pa.string())

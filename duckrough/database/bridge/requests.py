@@ -10,16 +10,15 @@ import pyarrow as pa
 from duckrough.database.bridge.links import Link
 from duckrough.database.bridge.pools import Filling
 from duckrough.errors import RoughError
+from duckrough.files.arff import with_outputs
+from duckrough.files.reader import FILE_NAME
 from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
 from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.sql.inputs import MAX_COLUMNS, TOO_WIDE
-from duckrough.table.files.arff import with_outputs
-from duckrough.table.files.delimited import refuse_repeated_header
-from duckrough.table.files.reader import FILE_NAME
-from duckrough.table.source import Source
+from duckrough.table.source import Source, refuse_repeated_header
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def _to_array(value: Any, kind: pa.DataType, size: int) -> pa.Array:
     return value.cast(kind) if isinstance(value, pa.Array) else pa.array(value, kind)
 
 
-def error_line(error: Exception) -> str:
+def error_line(error: BaseException) -> str:
     lines = str(error).splitlines() or [""]
     if isinstance(error, RoughError | duckdb.Error):
         return lines[0]

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from duckrough.database.bridge.results import error_line
 from duckrough.sql.arrow_forms import plain_value
 
 
@@ -21,15 +20,3 @@ def value_udf(answer: Callable[..., object], returns: pa.DataType, has_effects: 
         return pa.array([answer(*row) for row in rows], returns)
 
     return Udf(run, returns, has_effects)
-
-
-def row_udf(
-    answer: Callable[..., dict[str, Any]], returns: pa.StructType, has_effects: bool
-) -> Udf:
-    def answer_row(*row: Any) -> dict[str, Any]:
-        try:
-            return answer(*row)
-        except Exception as error:
-            return {"error": error_line(error)}
-
-    return value_udf(answer_row, returns, has_effects)

@@ -1,6 +1,6 @@
 """The UDFs through which a query visits a tracked table. Stored triggers call them by name."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +9,20 @@ from duckrough.database.bridge.udf import Udf
 from duckrough.errors import RoughError
 from duckrough.runtime.workers import Workers
 from duckrough.sql.arrow_forms import plain_array, plain_value
-from duckrough.tracking.answer import HISTORY_COLUMNS
-from duckrough.tracking.log import cut_pages
+from duckrough.store.edits import no_ids
+from duckrough.store.head import new_token
+from duckrough.store.history import ANSWER_COLUMNS, HISTORY_COLUMNS
+from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.visit import Visit
-from duckrough.tracking.visits import new_token, open_visit, outcome_of, outcomes, visits
+from duckrough.tracking.visits import open_visit, outcome_of, outcomes, visits
 
+# `wants_log` asks for the stored state. Under that name the triggers of format 2 still bind, so a
+# table in a database that is not migrated yet can be written.
 _OPENED = pa.struct({"id": pa.int64(), "wants_log": pa.bool_(), "wants_batch": pa.bool_()})
 _HEAD = pa.struct({"generation": pa.int64(), "summary": pa.string(), "problem": pa.string()})
 _HISTORY = pa.list_(pa.struct(HISTORY_COLUMNS))
+_ANSWER = pa.struct(ANSWER_COLUMNS)
+_NUMBERS = pa.list_(pa.int64())
 
 
 def _token(*arguments: pa.ChunkedArray) -> pa.Array:
@@ -31,7 +37,7 @@ def _open(*arguments: pa.ChunkedArray) -> pa.Array:
         except RoughError as error:  # The job raises it, as one clean line.
             opened.append((visits.add(error), False, False))
         else:
-            wants = (visit.wants_log, visit.wants_batch) if visit else (False, False)
+            wants = (visit.wants_state, visit.wants_batch) if visit else (False, False)
             opened.append((visits.add(visit), *wants))
     return pa.array(opened, _OPENED)
 
@@ -54,24 +60,43 @@ def _wants_table(*arguments: pa.ChunkedArray) -> pa.Array:
         )
 
 
-def _page(*arguments: pa.ChunkedArray) -> pa.Array:
-    outcome = outcome_of(arguments[0][0].as_py())
-    pages = outcome.pages
-    return pages.take(arguments[1].to_numpy() - (outcome.head.summary.log.pages - len(pages)))
+def _new_rows(part: str, *arguments: pa.ChunkedArray) -> pa.Array:
+    """Of a fold's `pages`, `objects` or `counts`, by position."""
+    rows, places = getattr(outcome_of(arguments[0][0].as_py()).edits, part), arguments[1].to_numpy()
+    return rows.slice(places[0], len(places)) if (np.diff(places) == 1).all() else rows.take(places)
+
+
+def _take(*arguments: pa.ChunkedArray) -> pa.Array:
+    """The ids that are `deleted` or `uncounted`, or the positions of the new `counts`."""
+    part, lists = arguments[1][0].as_py(), []
+    for outcome in map(outcomes.find, arguments[0].to_pylist()):
+        numbers = no_ids()
+        if outcome and outcome.edits and outcome.take(part):
+            own = getattr(outcome.edits, part)
+            numbers = np.arange(len(own)) if part == "counts" else own
+        lists.append(numbers)
+    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, np.concatenate(lists))
 
 
 def _new_history(*arguments: pa.ChunkedArray) -> pa.Array:
-    entries: list[list[dict[str, Any]]] = []
-    for outcome in map(outcomes.find, arguments[0].to_pylist()):
-        entries.append([outcome.history] if outcome and outcome.history else [])
-        if outcome:  # Its pages are stored by now, and its entry must be stored only once.
-            outcome.pages, outcome.history = cut_pages(b""), None
-    return pa.array(entries, _HISTORY)
+    found = map(outcomes.find, arguments[0].to_pylist())
+    return pa.array(
+        [[own.history] if own and own.history and own.take("history") else [] for own in found],
+        _HISTORY,
+    )
+
+
+def _new_answer(*arguments: pa.ChunkedArray) -> pa.Array:
+    found = map(outcomes.find, arguments[0].to_pylist())
+    return pa.array([outcome and outcome.answer for outcome in found], _ANSWER)
 
 
 def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
     """There is no outcome if `DROP SCHEMA rough CASCADE` has taken the trigger that folds."""
-    found = map(outcomes.find, arguments[0].to_pylist())
+    found = list(map(outcomes.find, arguments[0].to_pylist()))
+    for outcome in filter(None, found):
+        outcome.edits = None  # They are stored by now, and may be large.
     return pa.array([outcome and outcome.head.to_row() for outcome in found], _HEAD)
 
 
@@ -80,7 +105,11 @@ VISIT_UDFS = {
     "__rough_open": Udf(_open, _OPENED),
     "__rough_feed": Udf(_feed, pa.bool_()),
     "__rough_wants_table": Udf(_wants_table, pa.bool_()),
-    "__rough_page": Udf(_page, pa.binary()),
+    "__rough_page": Udf(partial(_new_rows, "pages"), pa.binary()),
+    "__rough_object": Udf(partial(_new_rows, "objects"), OBJECT),
+    "__rough_count": Udf(partial(_new_rows, "counts"), COUNT),
+    "__rough_take": Udf(_take, _NUMBERS),
     "__rough_new_history": Udf(_new_history, _HISTORY),
+    "__rough_new_answer": Udf(_new_answer, _ANSWER),
     "__rough_new_head": Udf(_new_head, _HEAD),
 }

@@ -24,7 +24,7 @@ _METHOD = replace(
     pa.schema({"attribute": TEXT, "cuts": pa.list_(REAL), "expression": TEXT}),
 )
 def cuts(request: Request) -> Columns:
-    from duckrough.models.intervals.cutting import cut_attributes
+    from duckrough.search.cuts.cutting import cut_attributes
 
     found = cut_attributes(request.analysis)
     request.workers.stage = "writing the expressions"

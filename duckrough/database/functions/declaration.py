@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import pyarrow as pa
@@ -16,8 +15,9 @@ TEXT, COUNT, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 NAMES = pa.list_(TEXT)
 
 Body: TypeAlias = Callable[[Request], Columns | list[Columns]]
-# All rows of a source, a bounded pool of them, only its name, or what tracking has stored.
-Reads: TypeAlias = Literal["rows", "pool", "name", "state"]
+# All rows of a source, a bounded pool of them, one chunk after another, only its name, or what
+# tracking has stored.
+Reads: TypeAlias = Literal["rows", "pool", "stream", "name", "state"]
 # The options that name another source, and how each is read.
 SECOND_SOURCES: dict[str, Reads] = {"new": "rows", "baseline": "pool"}
 
@@ -30,17 +30,28 @@ class Function:
     options: Mapping[str, Option]
     columns: pa.Schema
     run: Body
+    # A function that runs first. Its one row has a `result`, and for each source that is to be
+    # scanned again, as `source_counter` or `baseline_counter`, the number of what counts its rows.
+    after: "Function | None" = None
 
     @property
     def sql_name(self) -> str:
         return f"rough_{self.name}"
 
+    @property
+    def writes(self) -> bool:
+        return self.reads == "name" or "name" in self.options
+
 
 def function(
-    summary: str, reads: Reads, options: Mapping[str, Option], columns: pa.Schema
+    summary: str,
+    reads: Reads,
+    options: Mapping[str, Option],
+    columns: pa.Schema,
+    after: Function | None = None,
 ) -> Callable[[Body], Function]:
     """Declare the SQL function that is named after a body."""
-    return lambda body: Function(body.__name__, summary, reads, options, columns, body)
+    return lambda body: Function(body.__name__, summary, reads, options, columns, body, after)
 
 
 def accepting(names: str, *variants: Option) -> dict[str, Option]:
@@ -59,6 +70,7 @@ def unset(name: str, help: str) -> Option:
 
 TABLE_OPTIONS = "decision attributes exclude categorical scale bins missing"
 MEASURE_OPTIONS = f"{TABLE_OPTIONS} delta metric measure beta max_objects"
+BLOCK_OPTIONS = "time groups independent"
 SEARCH_OPTIONS = "tolerance max_attributes keep prune sample patience seed"
 
 STEP_COLUMNS = {"step": COUNT, "attribute": TEXT, "score": REAL, "gain": REAL}
@@ -68,13 +80,9 @@ GRANULE_COLUMNS = dict.fromkeys(("layer", "neighbors", "same_class", "entropy_te
 
 def step_columns(names: Sequence[str], scores: Sequence[float | None], measure: str) -> Columns:
     """`scores` starts with that of no attributes."""
-    improvement = MEASURE_TYPES[measure].improvement
     return {
         "step": list(range(1, len(names) + 1)),
         "attribute": list(names),
         "score": list(scores[1:]),
-        "gain": [
-            None if before is None or after is None else improvement(before, after)
-            for before, after in pairwise(scores)
-        ],
+        "gain": MEASURE_TYPES[measure].gains(scores),
     }

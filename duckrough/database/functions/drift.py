@@ -5,6 +5,7 @@ import pyarrow as pa
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
+    BLOCK_OPTIONS,
     REAL,
     TABLE_OPTIONS,
     TEXT,
@@ -16,31 +17,29 @@ from duckrough.errors import RoughError
 
 
 @function(
-    "Which attributes have gained or lost their use in predicting, against a baseline.",
+    "Whether what a baseline teaches still holds, and which attributes have changed.",
     "pool",
     accepting(
-        f"{TABLE_OPTIONS} baseline delta metric max_attributes sample seed decision_kind",
+        f"{TABLE_OPTIONS} baseline delta metric max_attributes sample seed decision_kind "
+        f"{BLOCK_OPTIONS}",
         unset("delta", "The radius of a neighbourhood. Chosen when not given."),
         unset("sample", "Search on this many objects. Chosen when not given."),
     ),
     pa.schema(
         {"attribute": TEXT, "change": TEXT}
         | dict.fromkeys(("before", "after", "strength", "score_before", "score_after"), REAL)
-        | {"score_strength": REAL, "note": TEXT, "decision": TEXT}
+        | {"score_strength": REAL, "note": TEXT, "decision": TEXT, "verdict": TEXT}
     ),
 )
 def drift(request: Request) -> Columns:
-    from duckrough.search.drift.report import drift_report
-    from duckrough.search.drift.side import Setting
+    from duckrough.drift.report import drift_report
 
     baseline = request.second("baseline")
     if baseline is None:
         raise RoughError(
             "nothing to compare with; name the earlier rows, as in baseline := 'last_month'"
         )
-    has_delta = request.value("options")["delta"] is not None
-    setting = Setting(request.options, has_delta, request.workers)
-    report = drift_report(baseline.source, request.source, setting)
+    report = drift_report(baseline.source, request.source, request.options, request.workers)
     findings, scores = report.findings, report.scores
     return {
         "attribute": [item.attribute for item in findings],
@@ -53,4 +52,5 @@ def drift(request: Request) -> Columns:
         "score_strength": scores.strength,
         "note": [item.note for item in findings],
         "decision": report.decision,
+        "verdict": report.verdict,
     }

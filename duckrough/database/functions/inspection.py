@@ -7,6 +7,7 @@ import pyarrow as pa
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
+    BLOCK_OPTIONS,
     COUNT,
     FLAG,
     MEASURE_OPTIONS,
@@ -28,14 +29,19 @@ from duckrough.table.report import describe_columns
 @function(
     "Each column's role, and the reason for it.",
     "rows",
-    accepting(f"{TABLE_OPTIONS} key max_objects"),
+    accepting(f"{TABLE_OPTIONS} key max_objects decision_kind {BLOCK_OPTIONS}"),
     pa.schema(
         dict.fromkeys(("name", "type", "role", "reason"), TEXT)
-        | {"missing": COUNT, "minimum": REAL, "maximum": REAL, "skipped_rows": COUNT}
+        | {"missing": COUNT, "minimum": REAL, "maximum": REAL, "skipped_rows": COUNT, "use": TEXT}
     ),
 )
 def columns(request: Request) -> Columns:
-    return describe_columns(request.source, request.options)
+    from duckrough.predict.reading import column_uses
+
+    source, options = request.source, request.options
+    described = describe_columns(source, replace(options, decision_kind=None))
+    uses = column_uses(source, options, request.workers)
+    return described | {"use": [uses.get(name) for name in described["name"]]}
 
 
 @function(

@@ -16,20 +16,12 @@ from duckrough.database.functions.declaration import (
     accepting,
     function,
 )
-from duckrough.granulation.geometry.layers import layer_keys, layers_to_arrow
+from duckrough.granulation.geometry.layers import layers_to_arrow
 from duckrough.granulation.scans.neighbor_counts import neighbor_counts
 from duckrough.granulation.scans.neighbor_pairs import neighbor_pairs
 from duckrough.measures.per_object import is_positive
-from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array
 from duckrough.search.analysis import Analysis
-
-
-def _layers(analysis: Analysis) -> Array:
-    options = analysis.options
-    return layer_keys(
-        analysis.table, range(analysis.table.width), options.delta, metric_of(options)
-    )
 
 
 def _keys(analysis: Analysis, objects: Array | slice = slice(None)) -> pa.Array | None:
@@ -51,7 +43,7 @@ def layers(request: Request) -> Columns:
     analysis = request.analysis
     return {
         "object": analysis.rows + 1,
-        "layer": layers_to_arrow(_layers(analysis)),
+        "layer": layers_to_arrow(analysis.problem().space.layers),
         "key": _keys(analysis),
     }
 
@@ -66,15 +58,13 @@ def layers(request: Request) -> Columns:
 )
 def granules(request: Request) -> Columns:
     analysis = request.analysis
-    table, layers = analysis.table, _layers(analysis)
-    neighbors, same_class = neighbor_counts(
-        analysis.problem().space, range(table.width), layers=layers
-    )
+    table, space = analysis.table, analysis.problem().space
+    neighbors, same_class = neighbor_counts(space, range(table.width), layers=space.layers)
     positive = is_positive(neighbors, same_class, request.options.beta)
     return {
         "object": analysis.rows + 1,
         "decision": pa.array(table.classes).take(table.labels),
-        "layer": layers_to_arrow(layers),
+        "layer": layers_to_arrow(space.layers),
         "neighbors": neighbors,
         "same_class": same_class,
         "entropy_term": neighbors - same_class,
@@ -101,9 +91,7 @@ def granules(request: Request) -> Columns:
 def neighbors(request: Request) -> Columns:
     analysis, options = request.analysis, request.options
     space, labels = analysis.problem().space, analysis.table.labels
-    first, second, distance = neighbor_pairs(
-        space, _layers(analysis), options.conflicts, options.max_pairs
-    )
+    first, second, distance = neighbor_pairs(space, options.conflicts, options.max_pairs)
     return {
         "object": analysis.rows[first] + 1,
         "neighbor": analysis.rows[second] + 1,

@@ -5,6 +5,7 @@ import pyarrow as pa
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
+    BLOCK_OPTIONS,
     FLAG,
     NAMES,
     REAL,
@@ -16,11 +17,11 @@ from duckrough.database.functions.declaration import (
     step_columns,
     unset,
 )
-from duckrough.search.analysis import Analysis
-from duckrough.search.decision_kind import with_decision_kind
+from duckrough.table.calendar import PART_NAMES, CalendarAttribute
+from duckrough.table.fitting import kept_attributes
 
 _OPTIONS = accepting(
-    f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed decision_kind",
+    f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed decision_kind {BLOCK_OPTIONS}",
     unset("delta", "The radius of a neighbourhood. Chosen when not given."),
     unset("sample", "Search on this many objects. Chosen when not given."),
 )
@@ -30,13 +31,33 @@ _OPTIONS = accepting(
     "The attributes that predict the decision, in the order chosen. No rows if none does.",
     "pool",
     _OPTIONS,
-    pa.schema(STEP_COLUMNS | {"delta": REAL, "decision": TEXT}),
+    pa.schema(STEP_COLUMNS | {"delta": REAL, "decision": TEXT, "rows": TEXT, "parts": NAMES}),
 )
 def select(request: Request) -> Columns:
-    analysis = _analysis(request)
-    found = analysis.select(_has_delta(request))
-    steps = step_columns(analysis.names(found.attributes), found.scores, "information")
-    return steps | {"delta": found.delta, "decision": analysis.decision}
+    from duckrough.predict.reading import read_to_predict
+    from duckrough.predict.selection import selecting
+
+    source, workers = request.source, request.workers
+    encoded = read_to_predict(source, request.options, workers)
+    table, fit = encoded.table, encoded.fit
+    found = selecting.select(table, fit.options, kept_attributes(source, fit, fit.options), workers)
+    columns, scores = found.steps(table.names)
+    worth = found.independent_rows(source.weights[encoded.rows].sum())
+    worth = worth if table.blocks.are_independent else float(f"{worth:.2g}")
+    parts = (
+        [
+            PART_NAMES[attribute.part]
+            for attribute in fit.project(positions).attributes
+            if isinstance(attribute, CalendarAttribute)
+        ]
+        for positions in columns.values()
+    )
+    return step_columns(list(columns), scores, "information") | {
+        "delta": found.delta,
+        "decision": fit.decision.name,
+        "rows": f"{table.blocks.held_out}; worth about {worth:,.0f} independent rows",
+        "parts": [own or None for own in parts],
+    }
 
 
 @function(
@@ -50,12 +71,22 @@ def select(request: Request) -> Columns:
     ),
 )
 def importance(request: Request) -> Columns:
-    analysis = _analysis(request)
-    found = analysis.importance(_has_delta(request))
-    order = found.order
-    substitutes = {item: analysis.names(others) for item, others in found.substitutes.items()}
+    from duckrough.predict.reading import read_to_predict
+    from duckrough.predict.selection.report import report
+
+    source, workers = request.source, request.workers
+    encoded = read_to_predict(source, request.options, workers)
+    fit, names = encoded.fit, encoded.table.names
+    found = report(encoded.table, fit.options, kept_attributes(source, fit, fit.options), workers)
+    # Of a calendar's parts, the most important one stands for the column.
+    firsts = {names[item]: item for item in reversed(found.order)}
+    order = [item for item in found.order if firsts[names[item]] == item]
+    substitutes = {
+        item: list(dict.fromkeys(names[other] for other in others))
+        for item, others in found.substitutes.items()
+    }
     return {
-        "attribute": analysis.names(order),
+        "attribute": [names[attribute] for attribute in order],
         "selected": [attribute in substitutes for attribute in order],
         "importance": found.importances[order],
         "alone": found.alone[order],
@@ -63,12 +94,3 @@ def importance(request: Request) -> Columns:
         "substitutes": [substitutes.get(attribute) for attribute in order],
         "warning": [found.warnings[attribute] for attribute in order],
     }
-
-
-def _analysis(request: Request) -> Analysis:
-    options = with_decision_kind(request.source, request.options, request.workers)
-    return Analysis(request.source, options, request.workers)
-
-
-def _has_delta(request: Request) -> bool:
-    return request.value("options")["delta"] is not None

@@ -1,17 +1,18 @@
 """The tracking commands as SQL functions. A macro cannot write, so they run on a cursor."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import Any
 
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.links import CLOSED
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
-from duckrough.database.bridge.session import adopt_session
 from duckrough.database.functions.declaration import (
+    BLOCK_OPTIONS,
     COUNT,
     MEASURE_OPTIONS,
     NAMES,
@@ -23,14 +24,32 @@ from duckrough.database.functions.declaration import (
 )
 from duckrough.errors import RoughError
 from duckrough.options import COUNT_MEASURES
-from duckrough.sql.names import possible_tables
-from duckrough.tracking.entry import options_to_json
+from duckrough.sql.names import identifier, literal, possible_tables
+from duckrough.store.entry import options_to_json
 from duckrough.tracking.tracker import Tracker
 
 _REPORT = pa.schema(
     {"source": TEXT, "mode": TEXT, "batch": COUNT, "objects": COUNT}
     | {"attributes": NAMES, "added": NAMES, "removed": NAMES, "note": TEXT}
 )
+# What our cursor takes over from the caller, so that a view gives both the same rows.
+SESSION = """{
+    'settings': (
+        SELECT list([name, value]) FROM duckdb_settings()
+        WHERE name IN ('TimeZone', 'Calendar', 'file_search_path')
+    ),
+    'variables': (SELECT list([name, value, type]) FROM duckdb_variables() WHERE value IS NOT NULL)
+}"""
+
+
+def _adopt_session(cursor: DuckDBPyConnection, session: Mapping[str, Any]) -> None:
+    for name, value in session["settings"] or ():
+        if cursor.execute("SELECT current_setting(?)", [name]).fetchall() != [(value,)]:
+            cursor.execute(f"SET SESSION {identifier(name)} = {literal(value)}")
+    for name, value, sql_type in session["variables"] or ():
+        cursor.execute(
+            f"SET VARIABLE {identifier(name)} = try_cast({literal(value)} AS {sql_type})"
+        )
 
 
 def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Columns:
@@ -45,7 +64,7 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
     def run() -> None:
         try:
             if "session" in request.fields:
-                adopt_session(cursor, request.value("session"))
+                _adopt_session(cursor, request.value("session"))
             running.set_result(command(Tracker(cursor, name, possible)))
         except Exception as error:
             running.set_exception(error)
@@ -68,14 +87,14 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
     "name",
     accepting(
         f"{MEASURE_OPTIONS} key tolerance keep prune mode "
-        "method decision_kind max_attributes sample seed",
+        f"method decision_kind max_attributes sample seed {BLOCK_OPTIONS}",
         measure_among(*COUNT_MEASURES),
         unset("delta", "The radius of a neighbourhood. If not given, 0.15, or chosen by 'select'."),
     ),
     _REPORT,
 )
 def track(request: Request) -> Columns:
-    text = options_to_json(request.options, request.value("options")["delta"] is not None)
+    text = options_to_json(request.options)
     temporary = request.value("temporary") if "temporary" in request.fields else None
     return _run(request, lambda tracker: tracker.track(text, request.options.mode, temporary or []))
 

@@ -1,6 +1,6 @@
-"""The functions that read what is stored about a tracked source."""
+"""The functions that read what is stored about a tracked source, and the one that folds."""
 
-from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,44 +15,36 @@ from duckrough.database.functions.declaration import (
     REDUCT_COLUMNS,
     TEXT,
     function,
-    step_columns,
 )
-from duckrough.database.functions.tracking_folds import visit_of
 from duckrough.errors import RoughError
-from duckrough.tracking.answer import HISTORY_COLUMNS
-from duckrough.tracking.catalog import not_tracked
-from duckrough.tracking.entry import Entry
-from duckrough.tracking.format1.loading import load
-from duckrough.tracking.format1.reading import OldRead
+from duckrough.granulation.geometry.layers import layers_to_arrow
+from duckrough.store.history import HISTORY_COLUMNS, answer_entry
+from duckrough.store.rows import FULL, LAYER, REDUCT, REDUCT_LAYER
 from duckrough.tracking.freshness import Freshness, Read
-from duckrough.tracking.reduct.objects import object_columns
-from duckrough.tracking.triggers import TRIGGER_COUNT
+from duckrough.tracking.reduct.ledger import Ledger
+from duckrough.tracking.triggers import trigger_count
+from duckrough.tracking.visits import outcomes
 
 _NO_TRIGGERS = "its triggers are gone, as after a replace or an import; call rough_refresh"
 
 
-def _refuse_untracked(request: Request) -> None:
-    if "refusal" in request.fields and request.value("refusal") is not None:
+def _field(request: Request, name: str) -> Any:
+    """A query that was refused when it was bound has only the reason."""
+    if "refusal" in request.fields:
         raise RoughError(request.value("refusal"))
-    if "tracked" in request.fields and request.value("tracked") is None:
-        raise not_tracked("the source")
+    if isinstance(field := request.fields[name], RoughError):
+        raise field
+    return field
 
 
 def _read(request: Request) -> Read:
-    _refuse_untracked(request)
-    if "visit" in request.fields:
-        read: Read = visit_of(request)
-        return read
-    row = request.value("tracked")
-    entry = Entry.from_row(row)
-    ledger = load(entry, request.rows("objects"), request.workers)[0]
-    source = cache(lambda: request.read_source(entry.options.max_objects))
-    return OldRead(entry, row["problem"], ledger, request.value("size"), source)
+    read: Read = _field(request, "visit")
+    return read
 
 
 def _freshness(request: Request, read: Read) -> Freshness:
     found = read.freshness(request.workers)
-    if read.options.mode == "immediate" and request.value("triggers") < TRIGGER_COUNT:
+    if read.options.mode == "immediate" and request.value("triggers") < trigger_count(read.entry):
         return Freshness(True, found.problem or _NO_TRIGGERS)
     return found
 
@@ -65,12 +57,9 @@ def _freshness(request: Request, read: Read) -> Freshness:
 )
 def current(request: Request) -> Columns:
     read = _read(request)
-    answer, options = read.summary.answer, read.options
-    measure = options.measure if options.method == "reduct" else "information"
-    steps = step_columns(answer.attributes, answer.scores, measure)
-    if not answer.attributes:
-        steps = {"step": [0], "score": answer.scores or None}
-    return steps | {
+    answer = read.summary.answer
+    steps = answer_entry(answer, read.options)["steps"]
+    return {name: [step[name] for step in steps] for name in steps[0]} | {
         "full_score": answer.full_score,
         "decision": answer.decision,
         "batch": answer.batch,
@@ -96,15 +85,32 @@ def objects(request: Request) -> Columns:
             "a tracked selection stores no counts for its objects; rough_granules computes them, "
             "and rough_predict shows the doubtful rows"
         )
-    ledger = read.ledger
-    rows = ledger.rows.take(np.flatnonzero(ledger.is_present & ledger.rows.is_object))
-    columns = object_columns(ledger.state, rows, ledger.totals.class_sizes)
-    return columns | {"stale": _freshness(request, read).stale}
+    if not (read.facts.types or read.summary.seal.revision):  # They went with their source.
+        return {"key": []}
+    return _object_columns(read.ledger) | {"stale": _freshness(request, read).stale}
+
+
+def _object_columns(ledger: Ledger) -> Columns:
+    slots = np.flatnonzero(ledger.is_present & ledger.rows.is_object)
+    labels, counts, sizes = (
+        ledger.rows.labels[slots],
+        ledger.rows.counts[slots],
+        ledger.totals.class_sizes,
+    )
+    classes = pa.array(ledger.state.fit.decision.absent(0).names, pa.string())
+    columns = {"key": ledger.rows.key_texts.take(slots), "decision": classes.take(labels)}
+    for prefix, part, key in (("", FULL, LAYER), ("reduct_", REDUCT, REDUCT_LAYER)):
+        neighbors, same_class = np.ascontiguousarray(counts[:, part].T)
+        if not neighbors.any():  # On no attribute.
+            neighbors, same_class = np.full(len(slots), len(slots)), sizes[labels]
+        granules = layers_to_arrow(counts[:, key]), neighbors, same_class, neighbors - same_class
+        columns |= {prefix + name: own for name, own in zip(GRANULE_COLUMNS, granules, strict=True)}
+    return columns
 
 
 @function("Each fold that changed a tracked source's state.", "state", {}, HISTORY_COLUMNS)
 def history(request: Request) -> Columns:
-    _refuse_untracked(request)
+    _field(request, "entries")
     entries = request.rows("entries")
     entries = entries.take(np.argsort(entries.field("batch").to_numpy(), kind="stable"))
     return {name: entries.field(name) for name in HISTORY_COLUMNS.names}
@@ -136,3 +142,22 @@ def status(request: Request) -> Columns:
         "drift": read.drift(),
         "options": read.entry.options_json,
     }
+
+
+@function("", "state", {}, pa.schema(dict.fromkeys(("token", "generation", "page", "size"), COUNT)))
+def write(request: Request) -> Columns:
+    """Only triggers and commands call it. They then fetch the new rows one vector at a time.
+
+    A selection gives a row for each new page, and a reduct one with the number of new objects.
+    """
+    visit = _field(request, "visit")
+    if visit is None:
+        return {"page": []}
+    outcome = visit.run(request.workers)
+    outcomes.put(visit.token, outcome)
+    edits = outcome.edits
+    if edits is None:
+        return {"page": []}
+    if visit.options.method == "reduct":
+        return {"token": visit.token, "size": [len(edits.objects)]}
+    return {"token": visit.token, "generation": visit.token, "page": np.arange(len(edits.pages))}

@@ -51,6 +51,11 @@ class ConflictList:
         parts = [part._replace(distance=zeros) for part in self.parts]
         return replace(self, attributes=(), parts=parts)
 
+    def of_each_object(self) -> Array:
+        """In how many of the pairs each object is."""
+        first, second, _, size = join_pairs(self.parts)
+        return np.bincount(np.append(first[:size], second[:size]), minlength=self.space.table.size)
+
     def narrowed(self, attributes: Sequence[int]) -> "ConflictList":
         """The pairs that are still neighbours with these attributes added."""
         combined = tuple(dict.fromkeys([*self.attributes, *attributes]))

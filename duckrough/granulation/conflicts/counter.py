@@ -9,18 +9,18 @@ from collections.abc import Sequence
 
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
-from duckrough.granulation.conflicts.forecast import Forecast
+from duckrough.granulation.conflicts.forecast import Forecast, draw_sample
 from duckrough.granulation.conflicts.race import Race
 from duckrough.granulation.conflicts.returning import (
     returning_in_list,
     returning_in_scan,
     total_within,
 )
-from duckrough.granulation.conflicts.sampling import draw_sample
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.sorted_window import single_conflicts
 from duckrough.granulation.scans.tile_scan import TileScan
+from duckrough.runtime.arrays import Array
 
 
 class Conflicts:
@@ -44,6 +44,12 @@ class Conflicts:
         if key not in self._counts:
             self._counts[key] = self._count_anew(attributes)
         return self._counts[key]
+
+    def of_each_object(self, attributes: Sequence[int]) -> Array | None:
+        """How many conflicts each object has, if a list tells that."""
+        if (listed := self._list_within(attributes)) is None:
+            return None
+        return listed.narrowed(attributes).of_each_object()
 
     def best_addition(self, chosen: Sequence[int]) -> int:
         """The attribute that leaves the fewest conflicts, and the earliest of equals."""
@@ -114,7 +120,7 @@ class Conflicts:
         if self._forecast.samples[-1].doubtful_share > lead:  # As with whole numbers.
             return
         if plan.is_worth_listing(load):
-            self._run(path, [], 1)
+            self._run(path, [], keep=True)
         else:
             self._contenders |= self._scan_ahead(path, load)
 
@@ -137,39 +143,36 @@ class Conflicts:
         path.append(field.contenders[-1])
         last = self._forecast.load_after(path, load)
         tiled, scanned = (chosen, load) if shares else (path.copy(), last)
-        rate, width = 0.0, self._space.table.width
+        keep, width = False, self._space.table.width
         # After a wrong guess two attributes have often just swapped places, so it may be known.
         while len(path) < last_round and frozenset(path) not in self._contenders:
             if plan.is_worth_listing(last):
-                rate = float(self._list_within(path) is None)
+                keep = self._list_within(path) is None
                 break
             field = self._forecast.field(path, entrants(path), last)
-            rate, later = plan.next_sample(last, width, field, scanned, shares)
+            _, later = plan.next_sample(last, width, field)
             now = plan.extra_cost(scanned, shares, last, len(field.contenders) - 1)
             if not plan.is_worth_sharing(now, chance * later):
                 break
             rounds[frozenset(path)], chance = field.contenders, chance * field.chance
             path.append(field.contenders[-1])
-            last, rate, shares = self._forecast.load_after(path, last), 0.0, True
+            last, shares = self._forecast.load_after(path, last), True
         self._tested = last.tested
         if len(path) > 1:
-            self._run(tiled, list(rounds.values())[len(tiled) - len(chosen) :], rate)
+            self._run(tiled, list(rounds.values())[len(tiled) - len(chosen) :], keep)
         return rounds
 
-    def _run(self, tiled: Sequence[int], rounds: Sequence[Sequence[int]], rate: float) -> None:
+    def _run(self, tiled: Sequence[int], rounds: Sequence[Sequence[int]], keep: bool) -> None:
         scan = self._scan(tiled, rounds)
-        found = scan.count(rate=rate)
+        found = scan.count(keep=keep)
         self.remember(tiled, found.total)
         counts = iter(found.by_contender.tolist())
         for size, (*rivals, leader) in enumerate(rounds, len(tiled)):
             before = frozenset(scan.attributes[:size])
             self._bounds |= {before | {rival}: next(counts) for rival in rivals}
             self._counts[before | {leader}] = next(counts)
-        kept = ConflictList(self._space, scan.attributes, found.kept, rate)
-        if rate == 1:
-            self._lists = [kept]
-        elif rate:
-            self._forecast.add(kept)
+        if keep:
+            self._lists = [ConflictList(self._space, scan.attributes, found.kept)]
         elif not rounds:
             self._tested = found.tested
 
@@ -190,7 +193,7 @@ class Conflicts:
             while len(sample.attributes) < len(chosen) and sample.high_estimate > longest:
                 sample = sample.narrowed([chosen[len(sample.attributes)]])
             chosen = sample.attributes
-        self._run(chosen, [], 1)
+        self._run(chosen, [], keep=True)
 
     def _keep(self, listed: ConflictList) -> None:
         self.remember(listed.attributes, listed.size)
@@ -211,7 +214,9 @@ class Conflicts:
         return plan.Load(table.size, table.enemy_pairs, len(attributes), count, self._tested)
 
     def _scan(self, attributes: Sequence[int], rounds: Sequence[Sequence[int]] = ()) -> TileScan:
-        return TileScan(self._space, attributes, make_tiles(self._space, attributes), True, rounds)
+        space = self._space
+        tiles = make_tiles(space, attributes, layers=space.layers_for_scan(attributes))
+        return TileScan(space, attributes, tiles, True, rounds)
 
     def _others(self, chosen: Sequence[int]) -> list[int]:
         return sorted(set(range(self._space.table.width)).difference(chosen))

@@ -14,7 +14,6 @@ _PER_PROBE = 14
 _PER_PROBE_ATTRIBUTE = 5.5
 _PER_LEADER = 14  # For each probe that is live in a further round,
 _PER_RIVAL = 7  # and for each rival there.
-_PER_KEPT_PROBE = 50
 _PER_PICK = 70
 _PER_RACED_PAIR = 40.0
 _PER_BOUNDED_PAIR = 20  # For each vector of candidates.
@@ -90,28 +89,22 @@ def is_worth_listing(load: Load) -> bool:
     return load.conflicts <= min(_LONGEST_LIST, 2 * load.scan_cost() / _PER_LISTED_PAIR)
 
 
-def next_sample(
-    load: Load, width: int, field: Field, scanned: Load | None = None, shares: bool = True
-) -> tuple[float, float]:
+def next_sample(load: Load, width: int, field: Field) -> tuple[float, float]:
     """The rate of a larger sample that would pay for a round, or 0, and the round's cost then.
 
-    The sample is drawn on its own, or kept by a scan that ends at this load. At stake are the
-    counts of the rivals, and the scan that a wrong leader wastes. Both fall as the root of the
-    sample's size, so its best size has a closed form. Later rounds bear half of its cost.
+    At stake are the counts of the rivals, and the scan that a wrong leader wastes. Both fall as
+    the root of the sample's size, so its best size has a closed form. Later rounds bear half of
+    its cost.
     """
     least = min(load.round_costs(0))
     stake = min(load.round_costs(len(field.contenders) - 1)) - least
     stake += (1 - field.chance) * load.scan_cost()
     per_pair = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * math.ceil(width / WIDTH)
-    if scanned is None:
-        fixed, per_pair = _PER_SCAN, per_pair + _PER_PICK * load.pairs / (load.conflicts + 1)
-    else:
-        fixed = scanned.scan_cost(True) - scanned.scan_cost(shares)
-        fixed += _PER_KEPT_PROBE * scanned.live(load.conflicts)
+    per_pair += _PER_PICK * load.pairs / (load.conflicts + 1)
     sampled = field.rate * load.conflicts
     size = (stake * math.sqrt(max(sampled, _SMALLEST_USEFUL_SAMPLE)) / per_pair) ** (2 / 3)
     size = min(size, _LONGEST_LIST, _HIGHEST_RATE * load.conflicts)
-    left = stake * math.sqrt((sampled + 1) / (size + 1)) + (fixed + per_pair * size) / 2
+    left = stake * math.sqrt((sampled + 1) / (size + 1)) + (_PER_SCAN + per_pair * size) / 2
     if size > 2 * sampled and left < stake:
         return size / load.conflicts, least + left
     return 0.0, least + stake
@@ -130,3 +123,8 @@ def are_few(conflicts: float) -> bool:
 def list_for_pruning(objects: int) -> int:
     """The length of a list that adds little to the cost of its scan."""
     return min(8 * objects + 1000, _LONGEST_LIST)
+
+
+def list_for_removals(pairs: int) -> int:
+    """The length of a list that costs about as much to filter as a scan of so many pairs."""
+    return min(int(_PER_SCAN + pairs) // (2 * _PER_LISTED_PAIR), _LONGEST_LIST)

@@ -79,7 +79,7 @@ def add_gap(distance: Lanes, difference: Lanes, norm: int) -> Lanes:
     """The distance with one more attribute. A NaN difference is a match."""
     if norm == PLAIN_EUCLIDEAN:
         return add_square(distance, difference)
+    if norm == CHEBYSHEV:
+        return larger(magnitude(difference), distance)
     gap = larger(magnitude(difference), 0)
-    if norm == EUCLIDEAN:
-        return add_square(distance, gap)
-    return distance + gap if norm == MANHATTAN else larger(distance, gap)
+    return add_square(distance, gap) if norm == EUCLIDEAN else distance + gap

@@ -6,18 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from duckrough.granulation.geometry import ruler
+from duckrough.granulation.geometry.layers import layer_keys
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import kernel
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 
 NEIGHBOR_SLACK = 1e-9
+NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev": ruler.CHEBYSHEV}
 
-_NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev": ruler.CHEBYSHEV}
 _ROUNDING = 2.0**-23
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
 _WIDEST_PLAIN_RANGE = 1000.0
+_FEWEST_FOR_LAYERS = 4096  # A scan of fewer objects is over before SQL has planned the keys.
 
 
 class Space:
@@ -30,7 +33,7 @@ class Space:
     def __init__(self, table: DecisionTable, delta: float, metric: str, workers: Workers) -> None:
         self.table = table
         self.workers = workers
-        self.limit = delta * (1 + NEIGHBOR_SLACK)
+        self.delta, self.limit = delta, delta * (1 + NEIGHBOR_SLACK)
         self.metric = metric
         self.coordinates = aligned_empty(table.values.shape, np.float32)
         self.extents = np.empty(table.width)
@@ -38,11 +41,26 @@ class Space:
         self._wild: set[int] = set()  # The attributes that have a value that matches anything.
         workers.each(self._place, table.width, 4 * table.values.size * (table.size > 10_000))
 
+    @lazy_property
+    def layers(self) -> Array:
+        """Each object's layer key, on all attributes."""
+        keys: Array = self.layers_on(range(self.table.width))[0]
+        return keys
+
+    def layers_on(self, *subsets: Sequence[int]) -> Array:
+        """[subset of the attributes, object]"""
+        return layer_keys(self.table, subsets, self.delta, self.metric, self.workers)
+
+    def layers_for_scan(self, attributes: Sequence[int]) -> Array | None:
+        """A search's scans have keys only on all attributes: each subset would need a query."""
+        is_whole = len(attributes) == self.table.width
+        return self.layers if is_whole and self.table.size >= _FEWEST_FOR_LAYERS else None
+
     def ruler(self, attributes: Sequence[int], candidates: Sequence[int] = ()) -> Ruler:
         """A ruler whose margins also hold with any one of the candidates added."""
         errors = [self._errors[attribute] for attribute in attributes]
         errors.append(max((self._errors[attribute] for attribute in candidates), default=0.0))
-        norm = _NORMS[self.metric]
+        norm = NORMS[self.metric]
         if norm == ruler.EUCLIDEAN:
             margin = (1 + math.hypot(*errors)) ** 2 - 1
             norm = (

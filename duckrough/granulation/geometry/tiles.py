@@ -1,4 +1,4 @@
-"""Objects sorted by class and layer, then cut into compact tiles of 32 with a bounding box each.
+"""Objects sorted by class, then cut into tiles of 32, each with a box and a range of layers.
 
 A tile fills the lanes of one vector. The boxes of 32 tiles, a group, do the same.
 """
@@ -45,11 +45,14 @@ def make_tiles(
     """Tile some objects, or all. `layers` has a key for each object of the space.
 
     Without `compact` the boxes are loose, which suits a large side that meets only a few tiles.
+    Only then are objects sorted by layer: compact tiles of a thin layer have larger boxes.
     Without `by_class` all objects count as of the first class, so many classes cost no more.
     """
     chosen, classes = np.array(attributes, np.int64), len(space.table.classes)
     object_labels = space.table.labels * by_class
-    order, run_starts = _sort_into_runs(object_labels, classes, objects, layers)
+    order, run_starts = _sort_into_runs(
+        object_labels, classes, objects, None if compact else layers
+    )
     runs = len(run_starts) - 1
     first_tiles = np.zeros(runs + 1, np.int64)
     np.cumsum(-(-np.diff(run_starts) // WIDTH), out=first_tiles[1:])
@@ -91,12 +94,13 @@ def tile_columns(tiles: Tiles, source: Array, attributes: Sequence[int]) -> Arra
 
 
 def without_attribute(tiles: Tiles, position: int) -> Tiles:
-    """The same tiles with one attribute less. They must have been made without layers."""
+    """The same tiles with one attribute less. Their layers do not hold there."""
     points, low, high = (
         np.ascontiguousarray(np.delete(array, position, axis=1))
         for array in (tiles.points, tiles.low, tiles.high)
     )
-    return tiles._replace(points=points, low=low, high=high)
+    layer = np.zeros_like(tiles.first_layer)
+    return tiles._replace(points=points, low=low, high=high, first_layer=layer, last_layer=layer)
 
 
 def occupied(tiles: Tiles) -> Array:

@@ -6,28 +6,41 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from duckrough.granulation.geometry.reach import (
-    distances,
-    near_probes,
-    near_tiles,
+    adjacent_tiles,
+    box_distances,
+    is_small,
     settle,
     tiles_between,
 )
 from duckrough.granulation.geometry.ruler import (
     CHEBYSHEV,
     NO_ATTRIBUTE,
+    PLAIN_EUCLIDEAN,
     Ruler,
     add_gap,
     are_neighbors,
 )
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
+from duckrough.granulation.scans.probes import (
+    BATCH,
+    Probes,
+    collect_probes,
+    measure_probes,
+    probe_at,
+)
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts
-from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
+    LANE_BITS,
     WIDTH,
+    Lanes,
     bits,
+    fold,
     item,
+    lane_numbers,
+    lane_sum,
     larger,
     load,
     lowest_bit,
@@ -36,8 +49,12 @@ from duckrough.runtime.lanes import (
     tally,
 )
 
-_BUFFERED_PROBES = 64
 _COUNTS_PER_PART = 1_000_000
+_FEW_OBJECTS = 300  # So few meet all others sooner than those are sorted into compact tiles.
+_SOUNDINGS = 100  # Objects that tell what share of a scan the boxes decide.
+_PER_TILED_OBJECT, _PER_PROBE, _PER_ATTRIBUTE, _PER_CANDIDATE = 400, 10, 3, 10  # Cycles.
+_NEVER_ENOUGH = 2**31 - 1
+_RINGS = (0.0, 0.1, 0.4, np.inf)  # Shares of the radius, in the ruler's units.
 
 
 class Counts(NamedTuple):
@@ -53,11 +70,21 @@ class Counts(NamedTuple):
 Summary: TypeAlias = Callable[[Counts], Array]
 
 
+class _Scan(NamedTuple):
+    own: Tiles  # The objects whose neighbours are counted.
+    tiles: Tiles  # All objects.
+    own_columns: Array  # [tile, candidate, lane]
+    columns: Array
+    ruler: Ruler
+    candidates: Array
+    odds: int = 0
+
+
 class _Buffer(NamedTuple):
-    distances: Array  # [probe, lane], on the chosen attributes
-    offsets: Array  # Where each probe's candidate values start.
-    members: Array
+    probes: Probes
+    offsets: Array  # Where each live probe's candidate values start.
     class_counts: Array  # [candidate, lane], of the class being visited
+    enough: Array  # The same: a count over this need not go on.
     later: Array  # [candidate, lane]: one probe's distance on the candidates after that one
 
 
@@ -72,27 +99,96 @@ def summarize_candidates(
 
     With `all_but_one`, a candidate stands for all the others. That needs some attributes.
     """
-    table, workers = space.table, space.workers
     if not len(attributes):
+        return np.concatenate(_each_alone(space, candidates, summary), axis=-1)
+    scan, parts = _prepare(space, attributes, candidates, None)
+    if all_but_one:
+        scan = scan._replace(ruler=space.ruler([*attributes, *candidates]))
+    return space.workers.total(_summarize_part, (scan, summary), parts)
 
-        def summarize(position: int) -> Array:
-            counts = _counts_alone(space, candidates[position])[:, None]
-            return summary(Counts(counts[0], counts[1], counts[2], table.labels))
 
-        cost = len(candidates) * table.size * SORT_CYCLES_PER_OBJECT
-        return np.concatenate(workers.each(summarize, len(candidates), cost), axis=-1)
-    tiles = make_tiles(space, attributes)
-    count = len(tiles.sizes)
-    columns = tile_columns(tiles, space.coordinates, candidates)
-    cost = count * table.size * (5 + 2 * len(attributes) + 4 * len(candidates))
-    parts = max(workers.split(cost, count), min(columns.size // _COUNTS_PER_PART, count))
-    ruler = (
-        space.ruler([*attributes, *candidates])
-        if all_but_one
-        else space.ruler(attributes, candidates)
+def judge_objects(
+    space: Space,
+    attributes: Sequence[int],
+    candidates: Sequence[int],
+    objects: Array,
+    judge: Callable[[Counts], Array],
+    odds: int,
+) -> Array:
+    """[candidate, object]: the byte that `judge` gives each of some objects, and 0 for the rest.
+
+    The count of an object's own class may stop once it is over `odds` times its rival's.
+    """
+    verdicts = np.zeros((len(candidates), space.table.size), np.uint8)
+    if not len(attributes):
+        verdicts[:, objects] = np.concatenate(_each_alone(space, candidates, judge))[:, objects]
+    elif candidates[0] != NO_ATTRIBUTE and _is_cheaper_apart(
+        space, attributes, candidates, objects
+    ):
+        for own, candidate in zip(verdicts, candidates, strict=True):
+            grown = [*attributes, candidate]
+            own[:] = judge_objects(space, grown, [NO_ATTRIBUTE], objects, judge, odds)[0]
+    elif len(objects):
+        scan, parts = _prepare(space, attributes, candidates, objects)
+        scan = scan._replace(odds=odds if odds * space.table.size < _NEVER_ENOUGH else 0)
+        held = occupied(scan.own)
+
+        def collect(part: int, found: Array) -> None:
+            verdicts[:, scan.own.objects[part::parts][held[part::parts]]] = found
+
+        space.workers.scan(_summarize_part, (scan, judge), parts, collect)
+    return verdicts
+
+
+def _is_cheaper_apart(
+    space: Space, attributes: Sequence[int], candidates: Sequence[int], objects: Array
+) -> bool:
+    """A scan for each candidate has boxes on it too, and tests only the probes at their rim."""
+    tiling = _PER_TILED_OBJECT * WIDTH / max(len(objects), 1)  # In cycles for each probe.
+    if len(candidates) == 1 or tiling > _PER_CANDIDATE:
+        return len(candidates) == 1
+    grown = [*attributes, candidates[0]]
+    own = make_tiles(space, grown, objects)
+    groups, slots = np.divmod(np.linspace(0, len(own.sizes) - 1, WIDTH).astype(int), WIDTH)
+    points = space.coordinates[grown, :: space.table.size // _SOUNDINGS + 1]
+    below, above = (
+        own.low[groups, :, slots, None] - points,
+        points - own.high[groups, :, slots, None],
     )
-    shared = (tiles, ruler, np.array(candidates, np.int64), columns, summary)
-    return workers.total(_summarize_part, shared, parts)
+    order = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[space.metric]
+    least, most = np.fmax(np.maximum(below, above), 0), np.fmax(-np.minimum(below, above), 0)
+    shared, near, whole = (
+        (np.linalg.norm(gaps, order, axis=1) <= 1).mean() for gaps in (least[:, :-1], least, most)
+    )
+    per_probe = _PER_PROBE + _PER_ATTRIBUTE * len(grown)
+    apart = tiling + near * per_probe / 8 + (near - whole) * (per_probe + _PER_CANDIDATE)
+    return bool(apart < shared * (_PER_CANDIDATE + per_probe / len(candidates)))
+
+
+def _prepare(
+    space: Space, attributes: Sequence[int], candidates: Sequence[int], objects: Array | None
+) -> tuple[_Scan, int]:
+    """A scan, and its number of parts."""
+    layers = space.layers_for_scan(attributes)
+    is_compact = objects is None or len(objects) > min(_FEW_OBJECTS, space.table.size // 8)
+    own = tiles = make_tiles(space, attributes, layers=layers, compact=is_compact)
+    own_columns = columns = tile_columns(tiles, space.coordinates, candidates)
+    if objects is not None and len(objects) < space.table.size:
+        own = make_tiles(space, attributes, objects, layers)
+        own_columns = tile_columns(own, space.coordinates, candidates)
+    ruler, count = space.ruler(attributes, candidates), len(own.sizes)
+    cost = count * space.table.size * (5 + 2 * len(attributes) + 4 * len(candidates))
+    parts = max(space.workers.split(cost, count), min(own_columns.size // _COUNTS_PER_PART, count))
+    return _Scan(own, tiles, own_columns, columns, ruler, np.array(candidates, np.int64)), parts
+
+
+def _each_alone(space: Space, candidates: Sequence[int], summary: Summary) -> list[Array]:
+    def summarize(position: int) -> Array:
+        counts = _counts_alone(space, candidates[position])[:, None]
+        return summary(Counts(counts[0], counts[1], counts[2], space.table.labels))
+
+    cost = len(candidates) * space.table.size * SORT_CYCLES_PER_OBJECT
+    return space.workers.each(summarize, len(candidates), cost)
 
 
 def _counts_alone(space: Space, attribute: int) -> Array:
@@ -104,83 +200,83 @@ def _counts_alone(space: Space, attribute: int) -> Array:
     return np.stack([np.full(len(labels), len(labels)), sizes[labels], rivals[labels]])
 
 
-def _summarize_part(
-    tiles: Tiles,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    summary: Summary,
-    part: int,
-    parts: int,
-) -> Array:
-    own = np.arange(part, len(tiles.sizes), parts)
-    counts = np.zeros((3, len(candidates), len(own), WIDTH), np.int32)
-    room = _BUFFERED_PROBES + WIDTH
+def _summarize_part(scan: _Scan, summary: Summary, part: int, parts: int) -> Array:
+    tiles, width = np.arange(part, len(scan.own.sizes), parts), len(scan.candidates)
+    counts = np.zeros((3, width, len(tiles), WIDTH), np.int32)
     buffer = _Buffer(
-        aligned_empty((room, WIDTH), np.float32),
-        np.empty(room, np.int64),
-        np.empty(room, np.int32),
-        np.zeros((len(candidates), WIDTH), np.int32),
-        np.empty((len(candidates), WIDTH), np.float32),
+        Probes.allocate(),
+        np.empty(BATCH, np.int64),
+        np.zeros((width, WIDTH), np.int32),
+        np.empty((width, WIDTH), np.int32),
+        np.empty((width, WIDTH), np.float32),
     )
-    _count_candidates(tiles, ruler, candidates, columns, own, buffer, counts)
-    held = occupied(tiles)[own].ravel()
-    counts = counts.reshape(3, len(candidates), -1).compress(held, axis=2)
-    return summary(
-        Counts(counts[0], counts[1], counts[2], np.repeat(tiles.labels[own], tiles.sizes[own]))
-    )
+    _count_candidates(scan, tiles, buffer, counts)
+    counts = counts.reshape(3, width, -1).compress(occupied(scan.own)[tiles].ravel(), axis=2)
+    labels = np.repeat(scan.own.labels[tiles], scan.own.sizes[tiles])
+    return summary(Counts(counts[0], counts[1], counts[2], labels))
 
 
 @inlined
-def _count_buffered(
-    tiles: Tiles,
-    tile: int,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    buffer: _Buffer,
-    probes: int,
-) -> None:
-    for position in range(len(candidates)):
-        own = load(columns, (tile, position))
-        sure = maybe = repeat(np.int32(0))
-        for probe in range(probes):
-            value = item(columns, item(buffer.offsets, probe) + position * WIDTH)
-            distance = add_gap(load(buffer.distances, (probe,)), own - value, ruler.norm)
-            sure = tally(sure, distance <= ruler.sure)
-            maybe = tally(maybe, distance <= ruler.maybe)
-        store(buffer.class_counts, (position,), load(buffer.class_counts, (position,)) + sure)
-        if not bits(maybe > sure):
+def _with_candidate(
+    scan: _Scan, own: Lanes, position: int, buffer: _Buffer, probe: int, norm: int
+) -> Lanes:
+    value = item(scan.columns, item(buffer.offsets, probe) + position * WIDTH)
+    return add_gap(probe_at(buffer.probes.batch, probe)[1], own - value, norm)
+
+
+@inlined
+def _tally(
+    scan: _Scan, own: Lanes, position: int, buffer: _Buffer, live: int, norm: int
+) -> tuple[Lanes, int]:
+    """Each lane's sure neighbours, and the doubtful pairs of all."""
+    sure, maybe = repeat(np.int32(0)), fold(lane_numbers() < 0)
+    for probe in range(live):
+        distance = _with_candidate(scan, own, position, buffer, probe, norm)
+        sure = tally(sure, distance <= scan.ruler.sure)
+        maybe = maybe + fold(distance <= scan.ruler.maybe)
+    return sure, -lane_sum(maybe) - lane_sum(sure)
+
+
+@inlined
+def _has_enough(buffer: _Buffer, position: int) -> bool:
+    return not bits(load(buffer.class_counts, (position,)) <= load(buffer.enough, (position,)))
+
+
+@inlined
+def _count_with_each(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> None:
+    ruler = scan.ruler
+    for position in range(len(scan.candidates)):
+        if _has_enough(buffer, position):
             continue
-        for probe in range(probes):
-            value = item(columns, item(buffer.offsets, probe) + position * WIDTH)
-            distance = add_gap(load(buffer.distances, (probe,)), own - value, ruler.norm)
+        own = load(scan.own_columns, (tile, position))
+        if ruler.norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
+            sure, in_doubt = _tally(scan, own, position, buffer, live, PLAIN_EUCLIDEAN)
+        else:
+            sure, in_doubt = _tally(scan, own, position, buffer, live, ruler.norm)
+        store(buffer.class_counts, (position,), load(buffer.class_counts, (position,)) + sure)
+        if not in_doubt:
+            continue
+        for probe in range(live):
+            distance = _with_candidate(scan, own, position, buffer, probe, ruler.norm)
             doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-            confirmed = settle(
-                ruler, candidates[position], tiles, tile, doubtful, item(buffer.members, probe)
-            )
+            member = item(scan.tiles.objects, item(buffer.probes.batch.places, probe))
+            confirmed = settle(ruler, scan.candidates[position], scan.own, tile, doubtful, member)
             while confirmed:
                 buffer.class_counts[position, lowest_bit(confirmed)] += 1
                 confirmed &= confirmed - 1
 
 
 @inlined
-def _count_all_but_one(
-    tiles: Tiles,
-    tile: int,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    buffer: _Buffer,
-    probes: int,
-) -> None:
+def _count_all_but_one(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> None:
     """Join the distances before and after each candidate. To subtract its gap would lose digits."""
-    for probe in range(probes):
-        offset, member = item(buffer.offsets, probe), item(buffer.members, probe)
-        earlier, later = load(buffer.distances, (probe,)), repeat(np.float32(0))
+    ruler, candidates, own = scan.ruler, scan.candidates, scan.own_columns
+    for probe in range(live):
+        place, earlier = probe_at(buffer.probes.batch, probe)
+        offset, member = item(buffer.offsets, probe), item(scan.tiles.objects, place)
+        later = repeat(np.float32(0))
         for position in range(len(candidates) - 1, -1, -1):
             store(buffer.later, (position,), later)
-            gaps = load(columns, (tile, position)) - item(columns, offset + position * WIDTH)
+            gaps = load(own, (tile, position)) - item(scan.columns, offset + position * WIDTH)
             later = add_gap(later, gaps, ruler.norm)
         for position in range(len(candidates)):
             later = load(buffer.later, (position,))
@@ -192,64 +288,80 @@ def _count_all_but_one(
                 lane = lowest_bit(doubtful)
                 doubtful &= doubtful - 1
                 buffer.class_counts[position, lane] += are_neighbors(
-                    ruler, NO_ATTRIBUTE, tiles.objects[tile, lane], member, candidates[position]
+                    ruler, NO_ATTRIBUTE, scan.own.objects[tile, lane], member, candidates[position]
                 )
-            gaps = load(columns, (tile, position)) - item(columns, offset + position * WIDTH)
+            gaps = load(own, (tile, position)) - item(scan.columns, offset + position * WIDTH)
             earlier = add_gap(earlier, gaps, ruler.norm)
 
 
-@kernel
-def _count_candidates(
-    tiles: Tiles,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    own: Array,
-    buffer: _Buffer,
-    counts: Array,
+@inlined
+def _count_group(
+    scan: _Scan, tile: int, group: int, near: int, tests_whole: bool, buffer: _Buffer
+) -> bool:
+    """Raise `class_counts` by some tiles of a group. Gives whether all counts are enough."""
+    own, tiles, ruler, probes = scan.own, scan.tiles, scan.ruler, buffer.probes
+    count, whole = collect_probes(own, tile, tiles, group, near, ruler, tests_whole, probes)
+    store(buffer.class_counts, 0, load(buffer.class_counts, 0) + whole)
+    for start in range(0, count, BATCH):
+        live = measure_probes(own, tile, tiles, ruler, probes, start, count)[2]
+        for probe in range(live):
+            place = int(item(probes.batch.places, probe))
+            first = (place >> LANE_BITS) * len(scan.candidates) * WIDTH
+            buffer.offsets[np.uint64(probe)] = first + (place & WIDTH - 1)
+        if len(ruler.attributes) > tiles.points.shape[1]:  # It has all candidates.
+            _count_all_but_one(scan, tile, buffer, live)
+        elif live:
+            _count_with_each(scan, tile, buffer, live)
+    position = 0
+    while position < len(scan.candidates) and _has_enough(buffer, position):
+        position += 1
+    return position == len(scan.candidates)
+
+
+@inlined
+def _count_class(
+    scan: _Scan, tile: int, label: int, may_stop: bool, tests_whole: bool, buffer: _Buffer
 ) -> None:
-    for index in range(len(own)):
-        tile = own[index]
-        for label in range(len(tiles.class_starts) - 1):
-            lo, hi = tiles.class_starts[label], tiles.class_starts[label + 1]
-            group, near, buffered = lo // WIDTH - 1, 0, 0
-            while near or buffered or (group + 1) * WIDTH < hi:
-                if buffered >= _BUFFERED_PROBES or (not near and (group + 1) * WIDTH >= hi):
-                    if len(ruler.attributes) > tiles.points.shape[1]:  # It has all candidates.
-                        _count_all_but_one(
-                            tiles, tile, ruler, candidates, columns, buffer, buffered
-                        )
-                    else:
-                        _count_buffered(tiles, tile, ruler, candidates, columns, buffer, buffered)
-                    buffered = 0
-                elif not near:
-                    group += 1
-                    near = near_tiles(
-                        tiles, tile, tiles, group, tiles_between(group, lo, hi), ruler
-                    )
-                else:
-                    other = group * WIDTH + lowest_bit(near)
-                    near &= near - 1
-                    probes = near_probes(tiles, tile, tiles, other, ruler)
-                    while probes:
-                        probe = lowest_bit(probes)
-                        probes &= probes - 1
-                        distance = distances(tiles, tile, tiles, other, probe, ruler.norm)
-                        store(buffer.distances, (buffered,), distance)
-                        buffer.offsets[np.uint64(buffered)] = (
-                            other * len(candidates) * WIDTH + probe
-                        )
-                        buffer.members[np.uint64(buffered)] = item(tiles.objects, (other, probe))
-                        buffered += bits(distance <= ruler.maybe) != 0
-            for position in range(len(candidates)):
-                found = load(buffer.class_counts, (position,))
+    """A count that may stop takes the nearest tiles first."""
+    own, tiles, ruler = scan.own, scan.tiles, scan.ruler
+    lo, hi, inner = tiles.class_starts[label], tiles.class_starts[label + 1], np.float32(-1)
+    for ring in range(0 if may_stop else len(_RINGS) - 1, len(_RINGS)):
+        outer = min(np.float32(_RINGS[ring]), ruler.maybe)
+        for group in range(lo >> LANE_BITS, (hi + WIDTH - 1) >> LANE_BITS):
+            near = tiles_between(group, lo, hi) & adjacent_tiles(own, tile, tiles, group)
+            if near:
+                gaps = box_distances(own, tile, tiles, group, ruler.norm, False)
+                near &= bits(gaps <= outer) & bits(gaps > inner)
+            if near and _count_group(scan, tile, group, near, tests_whole, buffer):
+                return
+        inner = outer
+
+
+@kernel
+def _count_candidates(scan: _Scan, tiles: Array, buffer: _Buffer, counts: Array) -> None:
+    """A tile's own class comes last, when its rivals are known."""
+    adds_nothing = len(scan.candidates) == 1 and scan.candidates[0] == NO_ATTRIBUTE
+    classes = len(scan.tiles.class_starts) - 1
+    for index in range(len(tiles)):
+        tile = tiles[index]
+        tests_whole = adds_nothing and is_small(scan.own, tile, scan.ruler.norm)
+        for step in range(1, classes + 1):
+            may_stop = step == classes and scan.odds > 0
+            for position in range(len(scan.candidates)):
                 store(buffer.class_counts, (position,), repeat(np.int32(0)))
+                store(buffer.enough, (position,), repeat(np.int32(_NEVER_ENOUGH)))
+                if may_stop:
+                    rival = load(counts, (2, position, index))
+                    store(buffer.enough, (position,), rival * scan.odds)
+                    for lane in range(scan.own.sizes[tile], WIDTH):
+                        buffer.enough[position, lane] = -1
+            label = (scan.own.labels[tile] + step) % classes
+            _count_class(scan, tile, label, may_stop, tests_whole, buffer)
+            for position in range(len(scan.candidates)):
+                found = load(buffer.class_counts, (position,))
                 store(counts, (0, position, index), load(counts, (0, position, index)) + found)
-                if label == tiles.labels[tile]:
+                if step == classes:
                     store(counts, (1, position, index), found)
                 else:
-                    store(
-                        counts,
-                        (2, position, index),
-                        larger(load(counts, (2, position, index)), found),
-                    )
+                    rival = larger(load(counts, (2, position, index)), found)
+                    store(counts, (2, position, index), rival)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.scans.nested import Neighbors, capped_gap, joined
+from duckrough.granulation.scans.nested import Neighbors, barred, capped_gap, joined
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
@@ -106,11 +106,16 @@ def _add_slopes(
     buffer: _Buffer,
     slopes: Array,
 ) -> None:
-    size, is_classes, norm = len(decisions), len(neighbors.priors) > 1, neighbors.norm
+    size, is_classes, norm = len(decisions), neighbors.priors.shape[1] > 1, neighbors.norm
     jitter, distances, places, nearest = buffer
     for own in range(start, min(start + _BLOCK, size)):
         for first in range(0, len(distances), WIDTH):
-            store(distances, first, repeat(np.float32(0)))
+            distance = repeat(np.float32(0))
+            for axis in range(len(neighbors.keys)):
+                offset = axis * len(distances)
+                keys = load(neighbors.keys, offset + first)
+                distance = distance + barred(keys - item(neighbors.keys, offset + own))
+            store(distances, first, distance)
         for attribute in attributes:
             offset, cap = attribute * len(distances), caps[attribute]
             value = item(neighbors.coordinates, offset + own)

@@ -10,7 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.ruler import PLAIN_EUCLIDEAN, Ruler, add_gap, shortened
+from duckrough.granulation.geometry.ruler import (
+    CHEBYSHEV,
+    PLAIN_EUCLIDEAN,
+    Ruler,
+    add_gap,
+    shortened,
+)
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles
 from duckrough.granulation.scans.probes import Batch, add_attributes, confirmed, probe_at
@@ -54,8 +60,10 @@ def _tally(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: n
 @inlined
 def _try(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: np.float32) -> int:
     """The pairs that surely survive an attribute."""
-    if norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
+    if norm == PLAIN_EUCLIDEAN:  # The usual cases, spelled out to have no branch.
         return _tally(batch, live, column, tile, PLAIN_EUCLIDEAN, sure)
+    if norm == CHEBYSHEV:
+        return _tally(batch, live, column, tile, CHEBYSHEV, sure)
     return _tally(batch, live, column, tile, norm, sure)
 
 

@@ -45,12 +45,6 @@ def join_pairs(parts: Sequence[PairBuffer]) -> PairBuffer:
     return joined
 
 
-def sample_pairs(pairs: PairBuffer, rate: float, random: "np.random.Generator") -> PairBuffer:
-    """Each pair a Poisson number of times. A kernel can read them only once they are joined."""
-    picks = random.integers(pairs.size, size=random.poisson(pairs.size * rate))
-    return PairBuffer(pairs.first[picks], pairs.second[picks], pairs.distance[picks], len(picks))
-
-
 @inlined
 def keep_batch(
     tiles: Tiles, tile: int, ruler: Ruler, batch: Batch, live: int, pairs: PairBuffer, size: int

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry import ruler
 from duckrough.granulation.geometry.ruler import add_gap
-from duckrough.granulation.geometry.space import NEIGHBOR_SLACK, Space
+from duckrough.granulation.geometry.space import NEIGHBOR_SLACK, NORMS, Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
@@ -25,7 +24,6 @@ _PLEAT = 512
 _MARGIN = 64  # Below the fitted minimum, before the first crease.
 _FARTHEST = 1e9  # Up to here float64 places a value well within the rounding below.
 _ROUNDING = 2e-4  # What float32 may add to a gap.
-_NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev": ruler.CHEBYSHEV}
 
 
 class _Search(NamedTuple):
@@ -38,12 +36,38 @@ class _Search(NamedTuple):
     reach: np.float32
 
 
+class Folding:
+    """Places points on the folded axes. Neighbours then lie within `reach` of each other."""
+
+    def __init__(self, delta: float, metric: str, width: int) -> None:
+        self._limit, self.norm = delta * (1 + NEIGHBOR_SLACK), NORMS[metric]
+        self.reach = np.float32((1.001 + _ROUNDING * width) ** 2)
+
+    def place(self, table: DecisionTable, places: Array, workers: Workers) -> None:
+        missing = np.nan if table.match_missing else _PLEAT + 2.0
+
+        def fold(attribute: int) -> None:
+            values, origin = table.values[attribute], table.origins[attribute]
+            unit = 0.0 if table.categorical[attribute] else self._limit
+            _fold_axis(values, values.view(np.uint64), origin, unit, missing, places[attribute])
+
+        workers.each(fold, table.width, 10 * table.values.size)
+
+    def in_lanes(self, table: DecisionTable, workers: Workers) -> Array:
+        """The places as float32 [tile, attribute, lane]."""
+        places = np.zeros((table.width, -(-table.size // WIDTH) * WIDTH))
+        self.place(table, places[:, : table.size], workers)
+        return np.ascontiguousarray(
+            places.reshape(table.width, -1, WIDTH).swapaxes(0, 1), np.float32
+        )
+
+
 class NearbyPoints:
     def __init__(self, table: DecisionTable, delta: float, metric: str, workers: Workers) -> None:
-        self._limit, self._norm = delta * (1 + NEIGHBOR_SLACK), _NORMS[metric]
+        self._folding = Folding(delta, metric, table.width)
         # With the origin among them, the space leaves the folded coordinates as they are.
         places = np.zeros((table.width, table.size + 1))
-        self._fold(table, places[:, :-1], workers)
+        self._folding.place(table, places[:, :-1], workers)
         # Two halves, so that two threads can sort them into tiles.
         halves = (places[0] > np.median(np.nan_to_num(places[0, :: table.size // 999 + 1]))).astype(
             np.int32
@@ -62,13 +86,10 @@ class NearbyPoints:
 
     def near(self, table: DecisionTable, workers: Workers) -> Array:
         """The positions of the points that may be neighbours of this table's objects."""
-        places = np.zeros((table.width, -(-table.size // WIDTH) * WIDTH))
-        self._fold(table, places[:, : table.size], workers)
-        probes = np.ascontiguousarray(
-            places.reshape(table.width, -1, WIDTH).swapaxes(0, 1), np.float32
+        probes, folding = self._folding.in_lanes(table, workers), self._folding
+        search = _Search(
+            self._tiles, self._low, self._high, probes, table.size, folding.norm, folding.reach
         )
-        reach = np.float32((1.001 + _ROUNDING * table.width) ** 2)
-        search = _Search(self._tiles, self._low, self._high, probes, table.size, self._norm, reach)
         found, groups = np.zeros(len(self._tiles.sizes), np.uint32), len(self._low)
         cost = 10 * groups * table.size * table.width
         parts = min(-(-int(cost) // 10**7), groups)
@@ -77,19 +98,6 @@ class NearbyPoints:
         lanes = np.unpackbits(found[tiles].view(np.uint8), bitorder="little").view(bool)
         positions: Array = self._tiles.objects[tiles].ravel()[lanes]
         return positions
-
-    def _fold(self, table: DecisionTable, places: Array, workers: Workers) -> None:
-        missing = np.nan if table.match_missing else _PLEAT + 2.0
-
-        def fold(attribute: int) -> None:
-            values, unit = (
-                table.values[attribute],
-                0.0 if table.categorical[attribute] else self._limit,
-            )
-            origin = table.origins[attribute]
-            _fold_axis(values, values.view(np.uint64), origin, unit, missing, places[attribute])
-
-        workers.each(fold, table.width, 10 * table.values.size)
 
 
 @kernel

@@ -44,8 +44,12 @@ def neighbor_counts(
     attributes: Sequence[int],
     objects: Array | None = None,
     layers: Array | None = None,
+    conflicts: Array | None = None,
 ) -> Array:
-    """Two rows, N and S, among some objects or all. Objects left out get zeros."""
+    """Two rows, N and S, among some objects or all. Objects left out get zeros.
+
+    If each object's `conflicts` are known, only objects of one class are compared.
+    """
     counts = np.zeros((2, space.table.size), np.int64)
     if not len(attributes):
         members = slice(None) if objects is None else objects
@@ -53,7 +57,8 @@ def neighbor_counts(
         counts[0, members], counts[1, members] = len(labels), np.bincount(labels)[labels]
     elif space.table.size if objects is None else len(objects):
         tiles = make_tiles(space, attributes, objects, layers)
-        _add_counts(counts, tiles, _scan(space, attributes, tiles, None).sum(axis=0))
+        _add_counts(counts, tiles, _scan(space, attributes, tiles, None, conflicts is None).sum(0))
+        counts[0] += 0 if conflicts is None else conflicts
     return counts
 
 
@@ -66,7 +71,7 @@ def counts_between(
         own = make_tiles(space, attributes, few, layers)
         # Sorting the large side into compact tiles costs as much as meeting a hundred tiles.
         others = make_tiles(space, attributes, many, layers, compact=len(few) > 100 * WIDTH)
-        own_counts, other_counts = _scan(space, attributes, own, others)
+        own_counts, other_counts = _scan(space, attributes, own, others, True)
         _add_counts(counts, own, own_counts[: len(own.sizes)])
         _add_counts(counts, others, other_counts[: len(others.sizes)])
     return counts
@@ -79,20 +84,37 @@ def _add_counts(counts: Array, tiles: Tiles, by_lane: Array) -> None:
     counts[1, members] += same
 
 
-def _scan(space: Space, attributes: Sequence[int], own: Tiles, others: Tiles | None) -> Array:
+def _scan(
+    space: Space, attributes: Sequence[int], own: Tiles, others: Tiles | None, with_enemies: bool
+) -> Array:
     """[side, tile, same or other class, lane]. Without `others` the tiles meet each other."""
     probes = len(own.sizes) / 2 if others is None else len(others.sizes)
     cost = len(own.sizes) * probes * WIDTH * (6 + len(attributes))
     parts = space.workers.split(cost, -(-len(own.sizes) // BLOCK))
     shape = 2, max(len(own.sizes), len((others or own).sizes)), 2, WIDTH
-    return space.workers.tally(_count_part, (own, others, space.ruler(attributes)), parts, shape)
+    shared = own, others, with_enemies, space.ruler(attributes)
+    return space.workers.tally(_count_part, shared, parts, shape)
 
 
 def _count_part(
-    counts: Array, own: Tiles, others: Tiles | None, ruler: Ruler, part: int, parts: int
+    counts: Array,
+    own: Tiles,
+    others: Tiles | None,
+    with_enemies: bool,
+    ruler: Ruler,
+    part: int,
+    parts: int,
 ) -> None:
     _count_neighbors(
-        own, others or own, others is None, ruler, part, parts, Probes.allocate(), *counts
+        own,
+        others or own,
+        others is None,
+        with_enemies,
+        ruler,
+        part,
+        parts,
+        Probes.allocate(),
+        *counts,
     )
 
 
@@ -157,6 +179,7 @@ def _count_neighbors(
     own: Tiles,
     others: Tiles,
     mutual: bool,
+    with_enemies: bool,
     ruler: Ruler,
     part: int,
     parts: int,
@@ -168,10 +191,12 @@ def _count_neighbors(
         for group in range(block // WIDTH if mutual else 0, len(others.low)):
             for tile in range(block, min(block + BLOCK, len(own.sizes))):
                 wanted = tiles_between(group, tile if mutual else 0, len(others.sizes))
-                near, label = near_tiles(own, tile, others, group, wanted, ruler), own.labels[tile]
+                label = own.labels[tile]
                 friends = tiles_between(
                     group, others.class_starts[label], others.class_starts[label + 1]
                 )
+                wanted = wanted if with_enemies else wanted & friends
+                near = near_tiles(own, tile, others, group, wanted, ruler)
                 for kind in range(2):
                     chosen = near & (friends if kind == _SAME else ~friends)
                     if chosen:

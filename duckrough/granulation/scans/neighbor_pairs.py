@@ -19,9 +19,7 @@ from duckrough.runtime.compiling import kernel
 from duckrough.runtime.lanes import WIDTH
 
 
-def neighbor_pairs(
-    space: Space, layers: Array, conflicts: bool, max_pairs: int
-) -> tuple[Array, Array, Array]:
+def neighbor_pairs(space: Space, conflicts: bool, max_pairs: int) -> tuple[Array, Array, Array]:
     """The earlier object of each pair, the later one, and their distance."""
 
     def refuse_too_many(found: int) -> None:
@@ -32,7 +30,8 @@ def neighbor_pairs(
             )
 
     attributes = range(space.table.width)
-    scan = TileScan(space, attributes, make_tiles(space, attributes, layers=layers), conflicts)
+    tiles = make_tiles(space, attributes, layers=space.layers)
+    scan = TileScan(space, attributes, tiles, conflicts)
     within = np.empty(0 if conflicts else space.table.size * WIDTH // 2, np.int64)
     within = within[: 0 if conflicts else _list_within_tiles(scan.tiles, scan.ruler, within)]
     parts = scan.list(scan.count(watch=refuse_too_many))

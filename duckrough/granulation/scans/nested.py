@@ -32,26 +32,28 @@ from duckrough.runtime.workers import Workers
 
 RADII = 12
 LONGEST_RUN = 120  # It must fit the int8 counters.
-NO_RUN = -1
+_BARRED = 1e6  # A distance past every radius, whatever is taken from it.
 # How each change makes a set: it joins the attributes, leaves them, or joins the set before.
 JOIN, LEAVE, GROW = range(3)
 
 
 class Points(NamedTuple):
     coordinates: Array  # float32 [attribute, object], in widest radii, and padded to whole lanes
-    runs: Array  # [object]: the run that holds the object itself, or NO_RUN
+    keys: Array  # float32 [axis, object], padded: neighbours under 1 away on any axis have no say
+    parts: Array  # [object]: its row of the neighbours' priors
 
 
 class Neighbors(NamedTuple):
     """The objects that predict. Each run adds its value to one channel: a class, or the number."""
 
     coordinates: Array
+    keys: Array
     caps: Array  # float32 [attribute]: the largest gap
     norm: int
     run_starts: Array
     run_channels: Array
     run_values: Array  # int32
-    priors: Array  # [channel]
+    priors: Array  # [part, channel]
     prior_weight: float
     radii: int
 
@@ -86,7 +88,7 @@ def nested_estimates(
     workers: Workers,
     mode: int = JOIN,
 ) -> Array:
-    """[change, k, object]: the other objects' mean in the channel `channels[k, object]`.
+    """[change, k, object]: the neighbours' mean in the channel `channels[k, object]`.
 
     It starts as the prior. Each neighbourhood in turn, from the widest, corrects it by its own
     objects, against which the estimate so far weighs as `prior_weight` objects.
@@ -116,10 +118,10 @@ def _estimate_part(
         aligned_empty((LONGEST_RUN, WIDTH), np.float32),
         aligned_empty((LONGEST_RUN, WIDTH), np.int8),
         aligned_empty((count, RADII, WIDTH), np.int32),
-        aligned_empty((count, len(neighbors.priors), RADII, WIDTH), np.int32),
+        aligned_empty((count, neighbors.priors.shape[1], RADII, WIDTH), np.int32),
         np.empty((RADII, WIDTH)),
     )
-    estimates = np.empty((count, len(channels), min(end, len(points.runs)) - first))
+    estimates = np.empty((count, len(channels), min(end, len(points.parts)) - first))
     _estimate(points, neighbors, channels, sets, first, buffer, estimates)
     return estimates
 
@@ -139,13 +141,25 @@ def joined(distance: Lanes, gap: Lanes, norm: int) -> Lanes:
 
 
 @inlined
+def barred(difference: Lanes) -> Lanes:
+    """From a difference of keys: a distance that is 0 or past every radius."""
+    return smaller(magnitude(difference) - np.float32(1), 0) * np.float32(-_BARRED)
+
+
+@inlined
 def _measure_run(
     points: Points, neighbors: Neighbors, sets: _Sets, first: int, run: int, buffer: _Buffer
 ) -> None:
     start, norm = neighbors.run_starts[run], neighbors.norm
     size = neighbors.run_starts[run + 1] - start
-    for other in range(size):
-        store(buffer.distances, (other,), repeat(np.float32(0)))
+    for axis in range(len(points.keys)):
+        own = load(points.keys, axis * points.keys.shape[1] + first)
+        offset = axis * neighbors.keys.shape[1] + start
+        for other in range(size):
+            distance = barred(own - item(neighbors.keys, offset + other))
+            if axis:
+                distance = distance + load(buffer.distances, (other,))
+            store(buffer.distances, (other,), distance)
     for attribute in sets.attributes:
         own = load(points.coordinates, attribute * points.coordinates.shape[1] + first)
         offset, cap = attribute * neighbors.coordinates.shape[1] + start, neighbors.caps[attribute]
@@ -215,25 +229,18 @@ def _add(
 
 @inlined
 def _finish(
-    neighbors: Neighbors, runs: Array, channels: Array, position: int, buffer: _Buffer, out: Array
+    neighbors: Neighbors, parts: Array, channels: Array, position: int, buffer: _Buffer, out: Array
 ) -> None:
     weight = neighbors.prior_weight
-    for lane in range(len(runs)):
-        run = runs[lane]
-        if run != NO_RUN:
-            for radius in range(neighbors.radii):
-                buffer.counts[position, radius, lane] -= 1
-                at = (position, neighbors.run_channels[run], radius, lane)
-                buffer.sums[at] -= neighbors.run_values[run]
     for radius in range(neighbors.radii):
         for lane in range(WIDTH):
             buffer.factors[radius, lane] = 1 / (buffer.counts[position, radius, lane] + weight)
     for index in range(len(channels)):
         wanted, estimates = channels[index], out[index]
-        for lane in range(len(runs)):
-            estimates[lane] = neighbors.priors[wanted[lane]]
+        for lane in range(len(parts)):
+            estimates[lane] = neighbors.priors[parts[lane], wanted[lane]]
         for radius in range(neighbors.radii):  # Outermost, so that the lanes' chains overlap.
-            for lane in range(len(runs)):
+            for lane in range(len(parts)):
                 total = item(buffer.sums, (position, wanted[lane], radius, lane))
                 factor = item(buffer.factors, (radius, lane))
                 estimates[lane] = (total + weight * estimates[lane]) * factor
@@ -260,6 +267,6 @@ def _estimate(
             for position, change in enumerate(sets.changes):
                 _change_run(points, neighbors, change, sets.mode, first, run, buffer)
                 _count_run(neighbors, position, run, buffer)
-        runs, wanted = points.runs[first : first + WIDTH], channels[:, first:]
+        parts, wanted = points.parts[first : first + WIDTH], channels[:, first:]
         for position in range(len(sets.changes)):
-            _finish(neighbors, runs, wanted, position, buffer, estimates[position, :, done:])
+            _finish(neighbors, parts, wanted, position, buffer, estimates[position, :, done:])

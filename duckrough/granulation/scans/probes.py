@@ -11,7 +11,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from duckrough.granulation.geometry.reach import near_probes, point_distances, settle
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, PLAIN_EUCLIDEAN, Ruler, add_gap
+from duckrough.granulation.geometry.ruler import (
+    CHEBYSHEV,
+    NO_ATTRIBUTE,
+    PLAIN_EUCLIDEAN,
+    Ruler,
+    add_gap,
+)
 from duckrough.granulation.geometry.tiles import Tiles
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined
@@ -132,9 +138,11 @@ def add_attributes(
 
     Gives the sure pairs of neighbours, the doubtful ones, and how many probes stay live.
     """
-    if norm != PLAIN_EUCLIDEAN:
+    if norm == CHEBYSHEV:  # The usual cases are spelled out, so that their loops have no branch.
+        sure, doubtful = _measure(batch, live, own, others, span, CHEBYSHEV, bounds)
+    elif norm != PLAIN_EUCLIDEAN:
         sure, doubtful = _measure(batch, live, own, others, span, norm, bounds)
-    elif own.size == WIDTH:  # The usual cases are spelled out, so that their loops have no branch.
+    elif own.size == WIDTH:
         sure, doubtful = _measure(batch, live, own, others, range(1), PLAIN_EUCLIDEAN, bounds)
     else:
         sure, doubtful = _measure(batch, live, own, others, span, PLAIN_EUCLIDEAN, bounds)

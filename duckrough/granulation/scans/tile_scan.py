@@ -1,4 +1,4 @@
-"""Counts pairs of neighbours, all or only the conflicts, and keeps a share of them on the way."""
+"""Counts pairs of neighbours, all or only the conflicts, and can list them on the way."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from duckrough.granulation.scans.kept_pairs import (
     empty_pairs,
     join_pairs,
     keep_batch,
-    sample_pairs,
 )
 from duckrough.granulation.scans.probes import (
     BATCH,
@@ -94,9 +93,9 @@ class TileScan:
         self,
         blocks: Array | None = None,
         watch: Callable[[int], None] | None = None,
-        rate: float = 0.0,
+        keep: bool = False,
     ) -> Totals:
-        """Count the pairs of some blocks, or of all. Keep a sample at `rate`, or at 1 all of them.
+        """Count the pairs of some blocks, or of all. With `keep`, list them too.
 
         `watch` is told the running total, and may raise.
         """
@@ -115,26 +114,26 @@ class TileScan:
             if watch is not None:
                 watch(int(by_block.sum()))
 
-        self.space.workers.scan(_count_part, (sweep, rate), parts, collect)
+        self.space.workers.scan(_count_part, (sweep, keep), parts, collect)
         return Totals(by_block, by_contender, tested, kept)
 
     def list(self, counts: Totals) -> list[PairBuffer]:
         """The pairs that a count of all blocks found."""
-        return self.count(self.blocks[counts.by_block > 0], rate=1).kept
+        return self.count(self.blocks[counts.by_block > 0], keep=True).kept
 
 
-def _count_part(sweep: _Sweep, rate: float, part: int, parts: int) -> Totals:
+def _count_part(sweep: _Sweep, keep: bool, part: int, parts: int) -> Totals:
     own = sweep._replace(blocks=sweep.blocks[part::parts].copy())
     counts = np.zeros_like(own.blocks), np.zeros_like(own.rounds.contenders)
-    probes, random, kept = Probes.allocate(), np.random.default_rng() if 0 < rate < 1 else None, []
-    pairs = empty_pairs(_CHUNK + BLOCK * WIDTH**3 if rate else 0)
+    probes, kept = Probes.allocate(), []
+    pairs = empty_pairs(_CHUNK + BLOCK * WIDTH**3 if keep else 0)
     index = group = tested = 0
     while index < len(own.blocks):
         index, group, size, more = _sweep(own, index, group, probes, *counts, pairs, _CHUNK)
-        tested, found = tested + more, pairs._replace(size=size)
+        tested += more
         if size:
-            kept.append(sample_pairs(found, rate, random) if random else join_pairs([found]))
-    return Totals(*counts, tested, [join_pairs(kept)] if random else kept)
+            kept.append(join_pairs([pairs._replace(size=size)]))
+    return Totals(*counts, tested, kept)
 
 
 @inlined

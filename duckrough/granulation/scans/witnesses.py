@@ -30,7 +30,7 @@ _RINGS = (0.0, 0.05, 0.25, np.inf)  # Shares of the radius, in the ruler's units
 def boundary_with(
     space: Space, attributes: Sequence[int], objects: Array, candidates: Sequence[int]
 ) -> Array:
-    """[candidate, object]: whether it has a conflict. `objects` must include all that may."""
+    """[candidate, object]: whether it has a conflict. Only pairs among `objects` count."""
     table, workers = space.table, space.workers
     conflicted = np.zeros((len(candidates), table.size), bool)
     if not len(attributes):
@@ -41,7 +41,7 @@ def boundary_with(
 
         workers.each(mark, len(candidates), conflicted.size * SORT_CYCLES_PER_OBJECT)
     elif len(objects):
-        tiles = make_tiles(space, attributes, objects)
+        tiles = make_tiles(space, attributes, objects, space.layers_for_scan(attributes))
         count = len(tiles.sizes)
         columns = tile_columns(tiles, space.coordinates, candidates)
         settled = np.zeros((count, len(candidates)), np.uint32)

@@ -62,7 +62,7 @@ def _list_in_time(
     search = _Search(shortlist, prices.each, clock)
     with Workers(problem.workers.threads, checkpoint) as workers, suppress(TimeoutError):
         workers.stage = "listing reducts"
-        space = Space(problem.table, options.delta, problem.space.metric, workers)
+        space = Space(problem.table, options.radius, problem.space.metric, workers)
         search.run(Referee(space, is_kept, options.measure == "dependency"))
     found, sets = shortlist.best()
     kept_price = int(prices.each @ is_kept)

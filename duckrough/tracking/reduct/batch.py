@@ -7,13 +7,13 @@ import numpy as np
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.store.rows import DIGEST, IDENTITY, blank_rows
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.source import Source
 from duckrough.tracking.delivery import Batch, Facts
-from duckrough.tracking.reduct.change import Change, replacing
+from duckrough.tracking.reduct.change import Change, make_rows, replacing
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.refitting import is_table_due, may_join, young_due
-from duckrough.tracking.reduct.rows import DIGEST, IDENTITY, blank_rows, make_rows
 from duckrough.tracking.reduct.state import State
 
 

@@ -1,15 +1,21 @@
 """How a table's rows differ from the stored ones: one value, however it was found."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
+from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
+from duckrough.store.rows import DIGEST, IDENTITY, LABEL, VALUES, Rows, blank_rows, prefixed_keys
+from duckrough.table.fit import Encoded
+from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.matching import UNMATCHED, match_rows
-from duckrough.tracking.reduct.rows import LABEL, VALUES, Rows
+from duckrough.tracking.reduct.state import Outsiders
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,42 @@ class Change:
 
     def __bool__(self) -> bool:
         return bool(len(self.added) or len(self.removed))
+
+
+def make_rows(delivery: Delivery, encoded: Encoded, outsiders: Outsiders, workers: Workers) -> Rows:
+    """Not counted yet."""
+    source, table, objects, fit = delivery.source, encoded.table, encoded.rows, encoded.fit
+    rows = blank_rows(len(delivery), table.width + len(outsiders.counters))
+    rows.cells[:, DIGEST], rows.cells[:, IDENTITY] = delivery.digests, delivery.identities
+    floats = rows.floats
+    floats[objects, LABEL] = table.labels
+    ends = np.linspace(0, table.size, workers.threads + 1).astype(int).tolist()
+    workers.each(
+        lambda part: _scatter(table.values, objects, ends[part], ends[part + 1], floats),
+        workers.threads,
+        4 * table.values.size,
+    )
+    for cell, (name, offset) in enumerate(outsiders.counters.items(), VALUES + table.width):
+        labelled = fit.decision.known_rows(source.column(fit.decision.name, "decision"))
+        with suppress(RoughError):  # A column that is left out, or gone, cannot stop a fold.
+            numbers = source.column(name, "attributes").on_rows(labelled).numbers(offset)
+            floats[labelled, cell] = np.where(np.isnan(numbers), np.nan, numbers)
+    if fit.options.key is None:
+        return rows
+    keys = prefixed_keys(source.column(fit.options.key, "key").text)
+    return Rows(rows.cells, rows.counts, keys)
+
+
+@kernel
+def _scatter(values: Array, objects: Array, lo: int, hi: int, floats: Array) -> None:
+    """In blocks that stay in the cache. Equal values get equal bits: one zero, and one NaN."""
+    for start in range(lo, hi, 64):
+        for attribute in range(len(values)):
+            for member in range(np.uint64(start), np.uint64(min(start + 64, hi))):
+                value = values[attribute, member]
+                floats[objects[member], VALUES + attribute] = (
+                    value + 0.0 if value == value else np.nan
+                )
 
 
 def replacing(ledger: Ledger, slots: Array, rows: Rows, workers: Workers) -> Change:

@@ -3,22 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from duckrough.errors import RoughError
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.store.rows import VALUES, Rows
+from duckrough.table.attributes import NumericAttribute
 from duckrough.table.columns import finite_range
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
 from duckrough.table.source import Source
 from duckrough.tracking.delivery import Delivery
-from duckrough.tracking.reduct.change import Change, replacing
+from duckrough.tracking.reduct.change import Change, make_rows, replacing
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.refitting import has_outgrown_one_value, has_repeats, young_due
-from duckrough.tracking.reduct.rows import VALUES, Rows, make_rows
 
 
 class Comparison:
@@ -36,10 +34,7 @@ class Comparison:
 
     @lazy_property
     def encoded(self) -> Encoded:
-        fit = self.state.fit
-        if self.state.lacks_decimal_marks:
-            fit = replace(fit, attributes=tuple(map(self._with_stored_mark, fit.attributes)))
-        return fit.extended(self.table.source).encode(self.table.source)
+        return self.state.fit.extended(self.table.source).encode(self.table.source)
 
     @lazy_property
     def rows(self) -> Rows:
@@ -59,12 +54,7 @@ class Comparison:
 
     @property
     def is_stale(self) -> bool:
-        return (
-            self.state.is_miscounted
-            or self.types != self.state.types
-            or self.change.object_count > 0
-            or bool(self.to_fit)
-        )
+        return self.types != self.state.types or self.change.object_count > 0 or bool(self.to_fit)
 
     @lazy_property
     def _outgrown(self) -> set[str]:
@@ -110,26 +100,6 @@ class Comparison:
         return self.labelled.fit_ranges(
             replace(fit, roles=self.roles, attributes=attributes), self.to_fit
         )
-
-    def drift(self) -> float:
-        return range_drift(self.encoded, self.table.source)
-
-    def _with_stored_mark(self, attribute: Attribute) -> Attribute:
-        """The decimal mark under which more of a column's cells give the stored values."""
-        column, options = self.labelled.columns[attribute.name], self.state.fit.options
-        if not isinstance(attribute, NumericAttribute) or column.kind != "text":
-            return attribute
-        cell = VALUES + self.state.fit.names.index(attribute.name)
-        stored, text, agreement = self._ledger.rows.floats[:, cell], column.number_text, {}
-        for mark, is_readable in ((".", text.with_point), (",", text.with_comma)):
-            numbers = text.read(attribute.name, text.words.filter(is_readable)).values(mark).copy()
-            # Bins hide how far a value lies outside the range.
-            fits = (attribute.low <= numbers) & (numbers <= attribute.high) | (options.bins is None)
-            attribute.scale(numbers, options)
-            agreement[mark] = np.count_nonzero(fits & np.isin(numbers, stored))
-        if agreement["."] == agreement[","]:
-            return attribute
-        return replace(attribute, decimal_mark=max(agreement, key=agreement.__getitem__))
 
 
 def fit_applies(fit: Fit, fitted: dict[str, str], now: dict[str, str]) -> bool:

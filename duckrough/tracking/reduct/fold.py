@@ -14,20 +14,21 @@ from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, exact_reduct
+from duckrough.store.head import Answer
+from duckrough.store.history import history_entry
+from duckrough.store.rows import FULL, LAYERS, REDUCT, REDUCT_LAYER, Rows
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded
 from duckrough.table.fitting import Labelled
-from duckrough.tracking.answer import Answer, history_entry
 from duckrough.tracking.delivery import Delivery
-from duckrough.tracking.reduct.change import Change
+from duckrough.tracking.reduct.change import Change, make_rows
 from duckrough.tracking.reduct.comparison import Comparison
-from duckrough.tracking.reduct.increments import revision_of, stored_counts
+from duckrough.tracking.reduct.increments import revision_of
 from duckrough.tracking.reduct.judging import Merits, attributes_to_keep, refuse_continuous
 from duckrough.tracking.reduct.ledger import Ledger, Revision, Totals
 from duckrough.tracking.reduct.refitting import is_table_due, outsiders_of, young_attributes
 from duckrough.tracking.reduct.regrowing import recounted, regrown, step_scores
-from duckrough.tracking.reduct.rows import FULL, REDUCT, Rows, make_rows
 from duckrough.tracking.reduct.state import Outsiders, State
 
 _Scores: TypeAlias = list[float | None] | None  # Of each step, if a search has given them.
@@ -78,11 +79,11 @@ class Fold:
             else before.young,
             outsiders_of(comparison.labelled, comparison.roles, before.outsiders),
         )
-        is_news = bool(comparison.to_fit or before.is_miscounted or change.object_count)
+        is_news = bool(comparison.to_fit or change.object_count)
         has_same_cells = (
             not comparison.to_fit and state.outsiders.counters == before.outsiders.counters
         )
-        if has_same_cells and not before.is_miscounted:
+        if has_same_cells:
             return self.of_change(ledger, state, change)
         folded = self._from_scratch(state, table, encoded, len(change.deleted), "folded")
         return folded if is_news else replace(folded, state=state, history=None)
@@ -110,6 +111,10 @@ class Fold:
         revision = Revision(added, change.removed, slots[differs], counts[differs])
         return self._folded(state, revision, Totals.of(rows, state), scores, deleted, "folded")
 
+    def of_rows(self, state: State, rows: Rows) -> Folded:
+        """Count stored rows anew, in place."""
+        return self._count(state, rows, None, 0, "folded")
+
     def _needs_refit(self, comparison: Comparison) -> bool:
         if not comparison.fit_applies:
             return True
@@ -135,10 +140,11 @@ class Fold:
         if not state.reduct:
             found = exact_reduct(problem, attributes_to_keep(state))
             state, scores = state.with_reduct(found.attributes), [*found.scores]
-        self._workers.stage = "counting neighbours"
-        counts = rows.counts[objects, REDUCT] = stored_counts(problem.space, state.reduct)
-        everything = range(problem.table.width)
-        rows.counts[objects, FULL] = recounted(problem, everything, state.reduct, counts)
+        everything, counts = range(problem.table.width), rows.counts[objects, REDUCT] * 0
+        layers = problem.space.layers_on(everything, state.reduct)
+        counts = recounted(problem, state.reduct, layers[1], [], counts)
+        rows.counts[objects, REDUCT], rows.counts[objects, LAYERS] = counts, layers.T
+        rows.counts[objects, FULL] = recounted(problem, everything, layers[0], state.reduct, counts)
         if not Merits(state, Totals.of(rows, state)).meet_the_goal:
             state, scores = self._regrow(state, rows, problem)
         return self._folded(state, rows, Totals.of(rows, state), scores, deleted, action)
@@ -152,7 +158,8 @@ class Fold:
         known, part = (
             (list(everything), FULL) if len(chosen) == len(everything) else (start, REDUCT)
         )
-        rows.counts[objects, REDUCT] = recounted(problem, chosen, known, counts[:, part])
+        layers = rows.counts[objects, REDUCT_LAYER] = problem.space.layers_on(chosen)[0]
+        rows.counts[objects, REDUCT] = recounted(problem, chosen, layers, known, counts[:, part])
         return state.with_reduct(chosen), step_scores(problem, chosen)
 
     def _problem(self, state: State, rows: Rows, table: DecisionTable | None) -> Problem:

@@ -1,26 +1,47 @@
-"""IARNGCE's update: only the objects that came or went are compared, with those near them."""
+"""IARNGCE's update: only the objects that came or went are compared, with the adjacent layers."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from duckrough.granulation.geometry.layers import layer_keys
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.neighbor_counts import counts_between, neighbor_counts
 from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.store.rows import (
+    FULL,
+    LAYER,
+    LAYERS,
+    REDUCT,
+    REDUCT_LAYER,
+    Rows,
+    join_rows,
+    zero_counts,
+)
+from duckrough.table.encoded import DecisionTable
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.ledger import Ledger, Revision
 from duckrough.tracking.reduct.matching import UNMATCHED
-from duckrough.tracking.reduct.rows import FULL, REDUCT, Rows, join_rows
 from duckrough.tracking.reduct.state import State
 
 
-def stored_counts(space: Space, attributes: Sequence[int], objects: Array | None = None) -> Array:
+def space_of(table: DecisionTable, state: State, workers: Workers) -> Space:
+    return Space(table, state.fit.options.radius, metric_of(state.fit.options), workers)
+
+
+def stored_counts(
+    space: Space,
+    attributes: Sequence[int],
+    objects: Array | None = None,
+    layers: Array | None = None,
+    conflicts: Array | None = None,
+) -> Array:
     """[object, N or S] from scratch, as rows hold them."""
     if not len(attributes):
         return np.zeros((space.table.size, 2), np.int32)
-    return neighbor_counts(space, attributes, objects).T
+    return neighbor_counts(space, attributes, objects, layers, conflicts).T
 
 
 def revision_of(change: Change, ledger: Ledger, state: State, workers: Workers) -> Revision:
@@ -47,21 +68,24 @@ def _count(
 ) -> tuple[Array, Array, Array]:
     """The slots near the change, the steps in their counts, and the counts of the new objects."""
     stored, fit, options = ledger.rows, state.fit, state.fit.options
-    changed = join_rows(change.added.take(change.inserted), stored.take(change.deleted))
-    near = np.sort(ledger.lookup.near(stored, state, changed.table(fit), workers))
+    new, subsets = change.added.take(change.inserted), (range(len(fit.attributes)), state.reduct)
+    keys = layer_keys(new.table(fit), subsets, options.radius, metric_of(options), workers)
+    new.counts[:, LAYERS] = keys.T
+    changed = join_rows(new, stored.take(change.deleted))
+    near = np.sort(ledger.lookup.near(stored, state, changed, workers))
     near = near[ledger.is_present[near] & ~np.isin(near, change.deleted)]
-    table = join_rows(stored.take(near), changed).table(fit)
-    kept, inserted, deleted = np.split(
-        np.arange(table.size), np.cumsum([len(near), len(change.inserted)])
-    )
-    space = Space(table, options.delta, metric_of(options), workers)
-    steps = np.zeros((table.size, 4), np.int32)
-    for part, attributes in ((FULL, range(table.width)), (REDUCT, state.reduct)):
-        if part == REDUCT and len(attributes) == table.width:
+    rows = join_rows(stored.take(near), changed)
+    kept, inserted, deleted = np.split(np.arange(len(rows)), np.cumsum([len(near), len(new)]))
+    space, steps = space_of(rows.table(fit), state, workers), zero_counts(len(rows))
+    for part, key, attributes in zip((FULL, REDUCT), (LAYER, REDUCT_LAYER), subsets, strict=True):
+        if part == REDUCT and len(attributes) == len(fit.attributes):
             steps[:, REDUCT] = steps[:, FULL]
         elif len(attributes):
-            found = neighbor_counts(space, attributes, inserted)
-            found += counts_between(space, attributes, *sorted((inserted, kept), key=len))
-            found -= counts_between(space, attributes, *sorted((deleted, kept), key=len))
+            layers = np.ascontiguousarray(rows.counts[:, key])
+            found = neighbor_counts(space, attributes, inserted, layers)
+            for sign, objects in ((1, inserted), (-1, deleted)):
+                few, many = sorted((objects, kept), key=len)
+                found += sign * counts_between(space, attributes, few, many, layers)
             steps[:, part] = found.T
+    steps[inserted, LAYERS] = keys.T
     return near, steps[kept], steps[inserted]

@@ -1,22 +1,24 @@
 """All stored rows of a tracked table, in memory.
 
 Rows are only ever appended, so each keeps its slot. A removed one stays, marked as gone, until
-the ledger is made anew.
+the ledger is loaded anew.
 """
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
-from duckrough.tracking.log import end_to_end
+from duckrough.sql.arrow_forms import end_to_end
+from duckrough.store.rows import DIGEST, FULL, REDUCT, Rows, join_rows, keys_of
+from duckrough.table.codec import vocabularies
 from duckrough.tracking.reduct.lookup import Lookup
-from duckrough.tracking.reduct.rows import DIGEST, FULL, REDUCT, Rows, join_rows
 from duckrough.tracking.reduct.state import State
+
+_SLACK = 1000  # So many rows and words that are gone do no harm in a ledger of any size.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Revision:
     removed: Array  # Slots.
     recounted: Array  # Slots of rows that stay,
     counts: Array  # and their new counts.
+
+    def __bool__(self) -> bool:
+        return bool(len(self.added) or len(self.removed) or len(self.recounted))
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,15 @@ class Totals:
         return int(self.class_sizes.sum())
 
     @classmethod
-    def of(cls, rows: Rows, state: State, chosen: Array | slice = slice(None)) -> "Totals":
-        labels, options = rows.labels[chosen], state.fit.options
+    def of(cls, rows: Rows, state: State) -> "Totals":
+        labels, options = rows.labels, state.fit.options
         counts, merit = (
-            rows.counts[chosen][labels >= 0],
+            rows.counts[labels >= 0],
             MEASURE_TYPES[options.measure].merit_of_counts,
         )
         return cls(
             len(labels),
-            int(rows.cells[chosen, DIGEST].sum()),
+            int(rows.cells[:, DIGEST].sum()),
             np.bincount(labels[labels >= 0], minlength=len(state.fit.decision.absent(0).names)),
             np.array(
                 [
@@ -73,44 +78,54 @@ class Totals:
 
 
 class _Growing:
-    """An array that takes appends in constant time."""
+    """An array that takes appends in constant time.
+
+    They wait until it is next read, so a process that writes only once never copies it.
+    """
 
     def __init__(self, first: Array) -> None:
-        self._room, self._size = first, len(first)
+        self._room, self._filled, self.size = first, len(first), len(first)
+        self._waiting: list[Array] = []
 
     @property
     def array(self) -> Array:
-        return self._room[: self._size]
+        if self.size > len(self._room):
+            # Room that is never written to takes no memory.
+            room = np.empty((2 * self.size, *self._room.shape[1:]), self._room.dtype)
+            room[: self._filled] = self._room[: self._filled]
+            self._room = room
+        if self._waiting:
+            np.concatenate(self._waiting, out=self._room[self._filled : self.size])
+            self._filled, self._waiting = self.size, []
+        return self._room[: self.size]
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self._room.itemsize * math.prod(self._room.shape[1:])
 
     def append(self, more: Array) -> None:
-        size = self._size + len(more)
-        if size > len(self._room):
-            # Room that is never written to takes no memory.
-            room = np.empty((2 * size, *self._room.shape[1:]), self._room.dtype)
-            room[: self._size] = self.array
-            self._room = room
-        self._room[self._size : size], self._size = more, size
-
-
-def keys_of(offsets: Array, text: Array) -> pa.Array:
-    return pa.LargeStringArray.from_buffers(
-        len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text)
-    )
+        if len(more):
+            self._waiting.append(more)
+            self.size += len(more)
 
 
 class Ledger:
-    def __init__(self, state: State, rows: Rows, revisions: Sequence[Revision] = ()) -> None:
-        self.state = state
-        self._cells, self._counts = _Growing(rows.cells[:0]), _Growing(rows.counts[:0])
-        self._key_offsets, self._key_text = (
-            _Growing(np.zeros(1, np.int64)),
-            _Growing(np.empty(0, np.uint8)),
-        )
-        self._present = _Growing(np.empty(0, bool))
-        self._append(rows)
-        for revision in revisions:
-            self._revise(revision)
-        self.totals = Totals.of(self.rows, state, self.slots)
+    """It takes over the arrays that it is given. `ids` number the rows in the stored tables."""
+
+    def __init__(self, state: State, rows: Rows, ids: Array, totals: Totals | None = None) -> None:
+        self.state, self.totals = state, totals or Totals.of(rows, state)
+        ends, text = end_to_end(rows.keys)
+        self._cells, self._counts, self._ids = map(_Growing, (rows.cells, rows.counts, ids))
+        self._key_offsets, self._key_text = _Growing(np.append(0, ends)), _Growing(text)
+        self._present = _Growing(np.ones(len(rows), bool))
+
+    @property
+    def ids(self) -> Array:
+        return self._ids.array
+
+    def next_ids(self, count: int) -> Array:
+        ids: Array = self.ids[-1:].max(initial=-1) + 1 + np.arange(count)
+        return ids
 
     @property
     def rows(self) -> Rows:
@@ -132,8 +147,14 @@ class Ledger:
 
     @property
     def nbytes(self) -> int:
-        rows = self.rows
-        return int(rows.cells.nbytes + rows.counts.nbytes + rows.keys.nbytes + self.lookup.nbytes)
+        parts = self._cells, self._counts, self._ids, self._key_offsets, self._key_text
+        return sum(part.nbytes for part in parts) + self.lookup.nbytes
+
+    @property
+    def is_worn(self) -> bool:
+        """Whether it holds more rows or words that are gone than rows that are there."""
+        words = map(len, vocabularies(self.state.fit).values())
+        return max(self._present.size, *words) > 2 * self.totals.size + _SLACK
 
     def totals_after(self, revision: Revision, state: State) -> Totals:
         old = self.rows.take(np.concatenate([revision.recounted, revision.removed]))
@@ -151,18 +172,14 @@ class Ledger:
         return join_rows(kept, revision.added), slots
 
     def apply(self, revision: Revision, state: State, totals: Totals) -> None:
-        self._revise(revision)
-        self.state, self.totals = state, totals
-
-    def _revise(self, revision: Revision) -> None:
-        self._append(revision.added)
         self._counts.array[revision.recounted] = revision.counts
         self._present.array[revision.removed] = False
-
-    def _append(self, rows: Rows) -> None:
+        rows = revision.added
         ends, text = end_to_end(rows.keys)
-        self._key_offsets.append(ends + len(self._key_text.array))
+        self._ids.append(self.next_ids(len(rows)))
+        self._key_offsets.append(ends + self._key_text.size)
         self._key_text.append(text)
         self._cells.append(rows.cells)
         self._counts.append(rows.counts)
         self._present.append(np.ones(len(rows), bool))
+        self.state, self.totals = state, totals

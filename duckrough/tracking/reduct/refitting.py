@@ -1,11 +1,13 @@
 """When a fit is outgrown: a young table, a young column, or a column that starts to matter."""
 
 from collections.abc import Collection, Mapping
+from hashlib import blake2b
 
 import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
+from duckrough.store.rows import VALUES
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
 from duckrough.table.decision import FEWEST_TO_JUDGE
@@ -15,7 +17,6 @@ from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
 from duckrough.table.source import Source
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.ledger import Ledger
-from duckrough.tracking.reduct.rows import VALUES
 from duckrough.tracking.reduct.state import Outsiders, State, Youth
 
 MATURE = 10_000  # A range that was fitted on this many values stays.
@@ -135,6 +136,7 @@ def _values(numbers: Array, default: float | None = None) -> Array:
 
 
 def _cells(column: Column) -> list[str]:
-    """The distinct cells, in any spelling that tells them apart."""
+    """The distinct cells, as hashes, so that no value of a row outlasts it."""
     cells = column.on_own_rows(column.cells if column.kind == "number" else column.text)
-    return sorted(map(repr, pc.unique(cells).to_pylist()))
+    spelled = (repr(cell).encode() for cell in pc.unique(cells).to_pylist())
+    return sorted(blake2b(cell, digest_size=8).hexdigest() for cell in spelled)

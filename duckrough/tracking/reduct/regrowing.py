@@ -39,14 +39,17 @@ def step_scores(problem: Problem, chosen: list[int]) -> list[float | None] | Non
 
 
 def recounted(
-    problem: Problem, attributes: Sequence[int], known: list[int], counts: Array
+    problem: Problem, attributes: Sequence[int], layers: Array, known: list[int], counts: Array
 ) -> Array:
     """The counts on some attributes, given those on the known ones."""
     problem.workers.stage = "counting neighbours"
     if set(known) == set(attributes):
         return counts
+    conflicts = problem.measure.known_conflicts(attributes)
     if not known or not set(known) <= set(attributes):
-        return stored_counts(problem.space, attributes)
+        return stored_counts(problem.space, attributes, None, layers, conflicts)
     # An object that is alone stays so on more attributes.
     with_neighbors = np.flatnonzero(counts[:, 0] > 1)
-    return np.maximum(stored_counts(problem.space, attributes, with_neighbors), 1)
+    return np.maximum(
+        stored_counts(problem.space, attributes, with_neighbors, layers, conflicts), 1
+    )

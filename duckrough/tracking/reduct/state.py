@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from duckrough.options import Options
+from duckrough.store.head import Answer, Damaged, Summary
+from duckrough.table.codec import fit_from_json, fit_to_json
 from duckrough.table.fit import Fit
-from duckrough.tracking.answer import Answer
+from duckrough.table.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
 class Outsiders:
     """The columns that are left out for their values alone, and so may yet join."""
 
-    # Constant or empty ones, with the cells seen in each.
+    # Constant or empty ones, with hashes of the cells seen in each.
     quiet: Mapping[str, list[str]] = field(default_factory=dict)
     counters: Mapping[str, int] = field(default_factory=dict)  # With the offset of each.
 
@@ -32,9 +35,34 @@ class State:
     answer: Answer
     young: Mapping[str, Youth] = field(default_factory=dict)
     outsiders: Outsiders = field(default_factory=Outsiders)
-    # Of a state from format 1, until its next fold:
-    lacks_decimal_marks: bool = False
-    is_miscounted: bool = False
+
+    @classmethod
+    def of(cls, summary: Summary, words: Mapping[str, Vocabulary], options: Options) -> "State":
+        layout = summary.layout
+        if layout is None:
+            raise Damaged
+        try:
+            return cls(
+                fit_from_json(layout["fit"], words, options),
+                layout["types"],
+                layout["fitted_objects"],
+                summary.answer,
+                {name: Youth(*youth) for name, youth in layout["young"].items()},
+                Outsiders(layout["quiet"], layout["counters"]),
+            )
+        except (KeyError, TypeError) as error:
+            raise Damaged from error
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """All but the answer and the words, as JSON."""
+        return {
+            "fit": fit_to_json(self.fit),
+            "types": self.types,
+            "fitted_objects": self.fitted_objects,
+            "young": {name: list(youth) for name, youth in self.young.items()},
+            **vars(self.outsiders),
+        }
 
     @property
     def reduct(self) -> list[int]:

@@ -2,38 +2,37 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
+from duckrough.store.edits import Edits, no_ids
+from duckrough.store.head import Damaged, Head, Summary
+from duckrough.store.rows import Rows
 from duckrough.tracking.delivery import Batch, Delivery
-from duckrough.tracking.head import Summary
-from duckrough.tracking.log import Record
 from duckrough.tracking.reduct.batch import change_of_batch
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.comparison import Comparison
 from duckrough.tracking.reduct.fold import Fold, Folded
 from duckrough.tracking.reduct.ledger import Ledger, Revision
-from duckrough.tracking.reduct.records import (
-    first_record,
-    ledger_of,
-    next_record,
-    without_unused_words,
-)
-from duckrough.tracking.reduct.rows import Rows
 from duckrough.tracking.reduct.state import State
+from duckrough.tracking.reduct.storing import edits_of, load_ledger
 from duckrough.tracking.visit import refuse_large_table
 from duckrough.tracking.write import Outcome, Write
-
-# A log is compacted when its later records cost more to load than the first one.
-_BYTES_PER_RECORD = 32_000  # Loading a record takes as long as loading this many bytes.
-_FEWEST_RECORDS = 64
 
 
 class ReductWrite(Write):
     _state: Ledger | None
     _change: tuple[State, Change] | None = None
+    _found_ids = no_ids()  # Of stored rows that could not be loaded.
 
-    def _load(self, records: list[Record]) -> Ledger:
-        return ledger_of(records, self.summary.answer, self.options)
+    def _load(self) -> Ledger:
+        objects, counts = self._stored_rows()
+        try:
+            return load_ledger(objects, counts, self.summary, self.options)
+        except Damaged:
+            self._found_ids = np.union1d(objects.field("object"), counts.field("object"))
+            raise
 
     def _needs_table(self, batch: Batch | None, workers: Workers) -> bool:
         refuse_large_table(self.entry, self.facts.size)
@@ -55,37 +54,33 @@ class ReductWrite(Write):
         else:
             comparison = Comparison(self._table, ledger, workers)
             if self.purpose == "migration" and comparison.is_stale:
-                return Outcome(self.head)
+                # Without a stamp, the next write reads the whole table.
+                return Outcome(Head(replace(self.summary, stamp=None), self.head.problem))
             folded = fold.of_table(ledger, comparison, self.purpose == "rebuild")
         if isinstance(folded.rows, Revision):
             assert ledger is not None
-            outcome = self._revised(ledger, folded, folded.rows)
+            edits = self._revise(ledger, folded, folded.rows)
         else:
-            outcome = self._anew(folded, folded.rows)
-        return replace(outcome, history=folded.history)
+            edits = self._replace(ledger, folded, folded.rows)
+        state, totals = folded.state, folded.totals
+        summary = Summary(
+            state.answer, size=totals.size, fingerprint=totals.fingerprint, layout=state.layout
+        )
+        return replace(self._outcome(summary, edits), history=folded.history)
 
-    def _revised(self, ledger: Ledger, folded: Folded, revision: Revision) -> Outcome:
-        record = next_record(ledger.state, folded.state, revision)
-        if record is not None and self._is_due_for_compaction(record):
-            return self._anew(folded, ledger.rows_after(revision)[0])
-        outcome = self._outcome(_summary(folded), record.to_bytes() if record else b"", False)
+    def _revise(self, ledger: Ledger, folded: Folded, revision: Revision) -> Edits | None:
+        if not revision and folded.state.layout == self.summary.layout:
+            return None
+        edits = edits_of(ledger, revision, folded.state, self.summary.seal, self.token)
         self._state = None  # Should memory run out half way, no broken ledger is cached.
         ledger.apply(revision, folded.state, folded.totals)
-        self._state = ledger
-        return outcome
+        self._state = None if ledger.is_worn else ledger
+        return edits
 
-    def _anew(self, folded: Folded, rows: Rows) -> Outcome:
-        state = without_unused_words(folded.state, rows)
-        outcome = self._outcome(_summary(folded), first_record(state, rows).to_bytes(), True)
-        self._state = Ledger(state, rows) if self.options.mode == "immediate" else None
-        return outcome
-
-    def _is_due_for_compaction(self, record: Record) -> bool:
-        log = self.summary.log
-        later = log.size - log.first_size + sum(array.nbytes for array in record.arrays.values())
-        return later + _BYTES_PER_RECORD * max(log.records - _FEWEST_RECORDS, 0) > log.first_size
-
-
-def _summary(folded: Folded) -> Summary:
-    totals = folded.totals
-    return Summary(folded.state.answer, size=totals.size, fingerprint=totals.fingerprint)
+    def _replace(self, ledger: Ledger | None, folded: Folded, rows: Rows) -> Edits:
+        earlier = self._found_ids if ledger is None else ledger.ids[ledger.slots]
+        ids = earlier.max(initial=-1) + 1 + np.arange(len(rows))
+        edits = Edits.of_all_rows(folded.state.fit, rows, ids, earlier, self.token)
+        ledger = Ledger(folded.state, rows, ids, folded.totals)
+        self._state = None if ledger.is_worn else ledger
+        return edits

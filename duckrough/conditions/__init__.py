@@ -1,0 +1,1 @@
+"""Comparisons on a source's own values: what they hold for, round cuts, and their SQL."""

@@ -1,0 +1,79 @@
+"""Objects in a form that does not depend on a fit, so that those of two sources can be compared."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.hashing import mixed, row_hashes
+from duckrough.table.attributes import CategoricalAttribute
+from duckrough.table.blocks import Blocks
+from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.fit import Encoded
+from duckrough.table.source import Source
+from duckrough.table.target import Numbers
+
+NUMBERS, WORDS = "numbers", "words"
+
+
+class Key(NamedTuple):
+    column: str
+    form: str  # NUMBERS, WORDS or a part of the calendar
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Numbers are in their own units, a word or a class is its hash, and NaN is a missing value."""
+
+    values: dict[Key, Array]
+    decisions: Array
+    is_classes: bool
+    blocks: Blocks = field(default_factory=Blocks)
+
+    @classmethod
+    def of(cls, source: Source, encoded: Encoded) -> "Snapshot":
+        fit, table, values = encoded.fit, encoded.table, {}
+        for cells, item in zip(fit.read(source, encoded.rows), fit.attributes, strict=True):
+            if isinstance(item, CategoricalAttribute):
+                hashes = np.append(_hashes(item.vocabulary.words.to_pylist()), np.nan)
+                values[Key(item.name, WORDS)] = hashes[np.nan_to_num(cells, nan=-1).astype(int)]
+            else:
+                form = item.part if isinstance(item, CalendarAttribute) else NUMBERS
+                values[Key(item.name, form)] = cells + float(item.offset)
+        if isinstance(table.target, Numbers):
+            return cls(values, table.target.values, False, table.blocks)
+        return cls(values, _hashes(table.classes)[table.labels], True, table.blocks)
+
+    @property
+    def size(self) -> int:
+        return len(self.decisions)
+
+    def cells(self, key: Key) -> Array:
+        return self.values[key] if key in self.values else np.full(self.size, np.nan)
+
+    def take(self, objects: Array) -> "Snapshot":
+        values = {key: cells[objects] for key, cells in self.values.items()}
+        return replace(
+            self, values=values, decisions=self.decisions[objects], blocks=self.blocks.take(objects)
+        )
+
+    def fingerprints(self, keys: Iterable[Key]) -> Array:
+        """[object]: what it is known by, as a source has no key. Equal objects are numbered.
+
+        The decision has no part in it, or corrected decisions would pass for new objects.
+        """
+        columns = (np.nan_to_num(self.cells(key) + 0.0, nan=np.inf) for key in keys)
+        hashes = row_hashes(columns, self.size)
+        order = np.argsort(hashes, kind="stable")
+        copies = np.empty(self.size, np.uint64)
+        copies[order] = np.arange(self.size) - np.searchsorted(hashes[order], hashes[order])
+        return mixed(hashes + copies)
+
+
+def _hashes(words: Sequence[str]) -> Array:
+    """Of 48 bits, which a float holds exactly."""
+    digests = (blake2b(word.encode(), digest_size=6).digest() for word in words)
+    return np.array([int.from_bytes(digest, "little") for digest in digests], float)

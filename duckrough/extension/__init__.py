@@ -1,0 +1,1 @@
+"""The extension that other clients load: a C stub that starts Python, and passes calls to it."""

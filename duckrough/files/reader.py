@@ -1,0 +1,208 @@
+"""From a file's name to the query that reads it."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from duckrough.errors import RoughError, shown
+from duckrough.files.arff import arff_query, is_arff
+from duckrough.files.arff_header import parse_header
+from duckrough.files.delimited import ALL_ROWS, date_readers, delimited_query
+from duckrough.files.foreign import (
+    FOREIGN_ENDINGS,
+    foreign,
+    refuse_foreign_bytes,
+    refuse_foreign_text,
+    refuse_json_without_rows,
+)
+from duckrough.files.spelling import SourceDates
+from duckrough.files.text_file import AT_LINE, TextFile, reader_call, text_list
+from duckrough.sql.names import identifier, literal, name_parts
+
+_CSV, _JSON = ("csv", "tsv"), ("json", "jsonl", "ndjson")
+_ALWAYS_FILES = (*_CSV, *_JSON, "parquet", "xlsx")
+# These may also name a table, as 'raw.data' does.
+_TEXT = ("arff", "dat", "data", "txt", "tab")
+_ENDING = rf"\.({'|'.join((*_ALWAYS_FILES, *_TEXT, *FOREIGN_ENDINGS))})(?:\.gz|\.zst)?"
+FILE_NAME = rf'(?i)[^"]*({_ENDING}|[/\\][^"]*)'
+IN_MAIN = r'(?is)(main|"main")\..*'
+KEEL_NAME = r'(?i)[^"]*\.(dat|arff)(\.gz|\.zst)?'
+
+# Types come from all rows of all files, and many keys stay columns.
+_JSON_OPTIONS = ALL_ROWS | {
+    "maximum_sample_files": "-1",
+    "map_inference_threshold": "-1",
+    "field_appearance_threshold": "0",
+}
+_PARQUET_OPTIONS = {"union_by_name": "true"}
+
+
+def file_query(name: str, cursor: DuckDBPyConnection | None, source: str | None = None) -> str:
+    """For a name that matches FILE_NAME or IN_MAIN. Without a cursor no file is looked at first.
+
+    With `source` the file holds new rows for that one, so a cell whose type is in doubt stays text.
+    """
+    if not re.fullmatch(FILE_NAME, name):
+        return table_query(name)
+    ending = _ending(name)
+    if cursor is None or ending == "xlsx":
+        return _unseen_query(name, ending)
+    try:
+        dates = None if source is None else partial(source_dates, cursor, source)
+        return _query(name, ending, cursor, dates)
+    except duckdb.InvalidInputException as error:
+        if "Invalid unicode" not in str(error):
+            raise
+        paths = _glob(cursor, name)
+        if paths and (parquet := _by_signature(cursor, paths)):
+            return parquet
+        line = re.search(r"Line: (\d+)", str(error))
+        raise RoughError(
+            f"{AT_LINE.format(name, line[1]) if line else name + ': '}it is not UTF-8; save the "
+            "file as that, or use a view on read_csv with encoding = 'latin-1' or 'utf-16'"
+        ) from None
+
+
+def table_query(name: str) -> str:
+    return f"FROM {identifier(*name_parts(name))}"
+
+
+def may_name_table(name: str) -> bool:
+    return _ending(name) not in _ALWAYS_FILES and all(name.split("."))
+
+
+def declared_outputs(name: str, cursor: DuckDBPyConnection) -> list[str]:
+    """What a KEEL file calls its outputs."""
+    files = [TextFile(cursor, path) for path in _glob(cursor, name)[:1]]
+    return parse_header(name, files[0].lines()).outputs if files and is_arff(files[0]) else []
+
+
+def _ending(name: str) -> str:
+    match = re.search(rf"(?i){_ENDING}$", name)
+    return match[1].lower() if match else ""
+
+
+def source_dates(cursor: DuckDBPyConnection, source: str) -> dict[str, str]:
+    is_text = re.fullmatch(FILE_NAME, source) and _ending(source) in (*_CSV, *_TEXT)
+    paths = _glob(cursor, source) if is_text else []
+    files = [TextFile(cursor, path) for path in paths[:1]]
+    return date_readers(files[0]) if files and not is_arff(files[0]) else {}
+
+
+def _by_signature(cursor: DuckDBPyConnection, paths: list[str]) -> str | None:
+    """For a file that is no text, whatever its name says: its query, if it is Parquet."""
+    ((start,),) = cursor.execute("SELECT content[:2000] FROM read_blob(?)", paths[:1]).fetchall()
+    refuse_foreign_bytes(paths[0], start)
+    return _files_query(cursor, paths, "parquet", None) if start.startswith(b"PAR1") else None
+
+
+def _unseen_query(name: str, ending: str) -> str:
+    for function, endings, options in (
+        ("read_csv", _CSV, ALL_ROWS | {"files_to_sniff": "-1"}),
+        ("read_json", _JSON, _JSON_OPTIONS),
+        ("read_parquet", ("parquet",), _PARQUET_OPTIONS),
+    ):
+        if ending in endings:
+            return reader_call(function, literal(name), options)
+    if re.fullmatch(IN_MAIN, name) and may_name_table(name):
+        return table_query(name)
+    return f"FROM query_table({literal(identifier(name) if ending == 'xlsx' else name)})"
+
+
+def _query(name: str, ending: str, cursor: DuckDBPyConnection, dates: SourceDates | None) -> str:
+    is_table, may_be_table = (False, False) if ending in _ALWAYS_FILES else _as_table(cursor, name)
+    # Our cursor does not see a schema that the caller has yet to commit.
+    may_be_table |= bool(re.fullmatch(r"(?i)[\w.]+\.data", name))
+    may_be_table |= not ending and not re.match(r"[/~.]|\w:", name)
+    try:
+        paths = [] if is_table else _glob(cursor, name)
+        if not paths and not is_table and ending in ("", "parquet"):
+            paths = _parquet_folder(cursor, name)
+            ending = "parquet" if paths else ending
+    except (duckdb.PermissionException, duckdb.IOException):
+        if not may_be_table:
+            raise
+        paths = []
+    has_other_ending = not ending and re.search(r"\.\w+(\?.*)?$", name)
+    if has_other_ending or (not paths and may_be_table):
+        return _unseen_query(name, "")
+    if not paths:
+        raise RoughError(f"there is no file {shown(name)}; check the name and the working folder")
+    return _with_folder_columns_first(cursor, _files_query(cursor, paths, ending, dates), paths)
+
+
+def _files_query(
+    cursor: DuckDBPyConnection, paths: list[str], ending: str, dates: SourceDates | None
+) -> str:
+    if ending in FOREIGN_ENDINGS:
+        raise foreign(paths[0], FOREIGN_ENDINGS[ending])
+    if ending == "parquet" or paths[0].lower().endswith(".parquet"):
+        return reader_call("read_parquet", text_list(paths), _PARQUET_OPTIONS)
+    if ending in _JSON:
+        refuse_json_without_rows(cursor, paths[0])
+        return _with_mixed_keys_as_text(
+            cursor, reader_call("read_json", text_list(paths), _JSON_OPTIONS)
+        )
+    files = [TextFile(cursor, path) for path in paths]
+    if ending == "arff" or (ending not in _CSV and is_arff(files[0])):
+        return " UNION ALL BY NAME ".join(f"({arff_query(file)})" for file in files)
+    refuse_foreign_text(files[0])
+    return delimited_query(files, dates)
+
+
+def _with_mixed_keys_as_text(cursor: DuckDBPyConnection, query: str) -> str:
+    """One "n/a" among numbers gives a key the type JSON, which would be left out."""
+    described = cursor.execute(f"DESCRIBE {query}").fetchall()
+    mixed = [identifier(name) for name, kind, *_ in described if kind == "JSON"]
+    as_text = ", ".join(f"{name} ->> '$' AS {name}" for name in mixed)
+    return f"SELECT * REPLACE ({as_text}) {query}" if mixed else query
+
+
+def _as_table(cursor: DuckDBPyConnection, name: str) -> tuple[bool, bool]:
+    """Whether the name is a table's, and whether it may be one's that our cursor cannot see."""
+    ((is_table, may_be),) = cursor.execute(
+        """SELECT
+            EXISTS (FROM information_schema.tables WHERE lower($name) IN (
+                lower(table_name), lower(table_schema || '.' || table_name),
+                lower(table_catalog || '.' || table_name),
+                lower(concat_ws('.', table_catalog, table_schema, table_name)))),
+            EXISTS (FROM information_schema.schemata WHERE lower(split_part($name, '.', 1))
+                IN (lower(schema_name), lower(catalog_name)))""",
+        {"name": name},
+    ).fetchall()
+    return is_table, is_table or may_be
+
+
+def _glob(cursor: DuckDBPyConnection, pattern: str) -> list[str]:
+    return sorted(path for (path,) in cursor.execute("FROM glob(?)", [pattern]).fetchall())
+
+
+def _parquet_folder(cursor: DuckDBPyConnection, name: str) -> list[str]:
+    folder = name.rstrip("/\\")
+    if not folder:
+        return []
+    if _glob(cursor, f"{folder}/_delta_log/*"):
+        raise foreign(name, "a Delta table, which keeps deleted rows; use a view on delta_scan")
+    paths = _glob(cursor, f"{folder}/**/*.parquet")
+    if not paths and _glob(cursor, f"{folder}/*"):
+        raise foreign(
+            name, f"a folder without Parquet files; name its files, as in '{folder}/*.csv'"
+        )
+    # Writers keep their unfinished files under names that start with _ or a dot.
+    return [path for path in paths if not re.search(r"[/\\][_.]", path.partition(folder)[2])]
+
+
+def _with_folder_columns_first(cursor: DuckDBPyConnection, query: str, paths: Sequence[str]) -> str:
+    """DuckDB puts the `site` of a folder `site=1` last, where it would pass for the decision."""
+    is_one_reader = not query.startswith("(")
+    if not (is_one_reader and re.search(r"=[^/\\]*[/\\]", paths[0])):
+        return query
+    own, all_names = (
+        [row[0] for row in cursor.execute(f"DESCRIBE {described}").fetchall()]
+        for described in (f"{query.removesuffix(')')}, hive_partitioning = false)", query)
+    )
+    added = ", ".join(identifier(name) for name in all_names if name not in own)
+    return f"SELECT {added}, * EXCLUDE ({added}) FROM ({query})" if added else query

@@ -1,1 +1,0 @@
-"""Models of the decision: rules, neighbours, and their validation."""

@@ -1,0 +1,1 @@
+"""What predicts the decision: selection, rules, neighbours, and their validation."""

@@ -1,0 +1,115 @@
+"""Whether a decision is classes or a number, for the functions that take both."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from duckrough.errors import RoughError, shown
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
+from duckrough.runtime.workers import Workers
+from duckrough.table.decision import (
+    MAX_CLASSES,
+    find_decision,
+    has_decision_name,
+    holds_numbers,
+)
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.fitting import decision_table, refuse_unreadable_decision
+from duckrough.table.sampling import shuffled
+from duckrough.table.source import Source
+from duckrough.table.target import Numbers
+
+_MOST_PLAIN_CLASSES = 20  # So few distinct numbers are classes without a test.
+_RANGES = 8
+_MOST_OBJECTS = 10_000
+_CATEGORIES = 8  # Only the largest of an attribute are looked at.
+_SHUFFLES = 40
+_SURE, _ORDERED = 4.0, 2.5  # Standard errors.
+
+
+def with_decision_kind(source: Source, options: Options, workers: Workers) -> Options:
+    """The options with `decision_kind` settled."""
+    if options.decision_kind is not None or not source.size:
+        return options
+    as_classes, as_number = (replace(options, decision_kind=kind) for kind in ("class", "number"))
+    column, _ = find_decision(source, options)
+    refuse_unreadable_decision(source, options)
+    if not holds_numbers(column):
+        return as_classes
+    numbers = column.numbers()
+    numbers = numbers[~np.isnan(numbers)]
+    values = len(np.unique(numbers))
+    if values <= _MOST_PLAIN_CLASSES:
+        return as_classes
+    if values <= min(len(numbers) / 2, MAX_CLASSES):
+        if (numbers % 1).any():
+            return as_number
+        workers.stage = "reading the decision"
+        table = decision_table(source, as_number).table
+        return as_classes if _are_codes(table, workers) else as_number
+    if options.decision is None and not has_decision_name(column):
+        raise RoughError(
+            f"the last column, {shown(column.name)}, looks continuous or like an identifier; "
+            "if it is the number to predict, name it in decision :=, or else name the right column"
+        )
+    return as_number
+
+
+def _are_codes(table: DecisionTable, workers: Workers) -> bool:
+    """Whether the attributes tell the decision's values apart, but owe nothing to their order.
+
+    Objects with close numbers are alike, so ranges of a number explain far more of the attributes
+    than groups of values at random do. Ranges of codes are such groups.
+    """
+    assert isinstance(table.target, Numbers)
+    drawn = shuffled(table, 0)[:_MOST_OBJECTS]
+    values, sizes = tie_groups(table.target.values[drawn])
+    # A value that fills a range by itself, as 0 often does, says nothing of the others' order.
+    drawn = drawn[sizes[values] * _RANGES < len(drawn)]
+    values, sizes = tie_groups(table.target.values[drawn])
+    if len(sizes) <= _RANGES or _is_smooth(np.log(sizes)):
+        return False
+    rows = []
+    for view in _views(table, drawn):
+        workers.check()
+        rows.append(np.bincount(values, view) / view.std())
+    sums = np.reshape(rows, (-1, len(sizes)))
+    # Correlated attributes err together, so this is the error of their sum at its worst.
+    chance = min(len(sums), np.sqrt(10 * len(sums))) * np.sqrt(2 * len(sizes))
+    if (sums**2 / sizes).sum() - len(sums) * (len(sizes) - 1) <= _SURE * chance:
+        return False
+
+    def explained_by_ranges(order: Array) -> float:
+        ranges = (mid_ranks(sizes[order]) * _RANGES / len(drawn)).astype(int)
+        starts = np.flatnonzero(np.diff(ranges, prepend=-1))
+        totals = np.add.reduceat(sums[:, order], starts, axis=1)
+        return float((totals**2 / np.add.reduceat(sizes[order], starts)).sum())
+
+    random = np.random.default_rng(0)
+    by_chance = [explained_by_ranges(random.permutation(len(sizes))) for _ in range(_SHUFFLES)]
+    lead = explained_by_ranges(np.arange(len(sizes))) - np.mean(by_chance)
+    return bool(lead < _ORDERED * np.std(by_chance))
+
+
+def _is_smooth(heights: Array) -> bool:
+    """Whether a histogram slopes, or has neighbours of like heights, as that of a count does."""
+    heights, places = heights - heights.mean(), np.arange(len(heights)) - (len(heights) - 1) / 2
+    spread = float(np.linalg.norm(heights)) or 1.0
+    slope = abs(heights @ places) / np.linalg.norm(places)
+    return bool(
+        max(slope, heights[1:] @ heights[:-1] / spread) / spread > _ORDERED / len(places) ** 0.5
+    )
+
+
+def _views(table: DecisionTable, objects: Array) -> Iterator[Array]:
+    """Each attribute as flags that are about as often set as not, or that mark a category."""
+    for values, is_categorical in zip(table.values, table.categorical, strict=True):
+        cells = np.nan_to_num(values[objects], nan=-1)
+        if is_categorical:
+            codes, sizes = np.unique(cells, return_counts=True)
+            flags = [cells == code for code in codes[np.argsort(-sizes)[:_CATEGORIES]]]
+        else:
+            flags = [cells > cut for cut in np.quantile(cells, [1 / 3, 2 / 3])]
+        yield from (flag - flag.mean() for flag in flags if 0.02 < flag.mean() < 0.98)

@@ -1,0 +1,116 @@
+"""Whether blocks matter: are the errors within one more alike than those of other rows?
+
+One measure is the design effect, which is Moulton's factor for groups and Bartlett's for a series.
+The other is the leak: how much worse the nearest neighbour predicts once its block is barred.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duckrough.predict.additive import corrected
+from duckrough.predict.cells import Cells, deviate, main_directions
+from duckrough.predict.response import Response
+from duckrough.runtime.arrays import Array
+from duckrough.table.blocks import PERIODS, Blocks
+from duckrough.table.encoded import DecisionTable
+
+_RISK = 1e-3  # That independent rows are taken for alike.
+_PROBES, _KNOWN = 256, 2048  # Objects that are predicted, and about how many may be neighbours.
+_SURE, _LEAK = 4.0, 0.05  # In standard errors, and as a share of the error of a guess.
+_SHORTEST_PERIOD = 8
+_EFFECTS, _MOST_CELLS = 8, 16  # The additive model's attributes, and the cells that each may have.
+
+
+class Errors:
+    """The residuals of a plain additive model. Likeness that attributes explain is harmless."""
+
+    def __init__(self, table: DecisionTable, is_series: bool) -> None:
+        cells = Cells(table)
+        self._is_series, self._plain_views = is_series, cells.views()
+        self._response = response = Response.of(table.target, Blocks())
+        deviations = cells.evidence(response.observed).deviations
+        # An attribute with many values could be the groups themselves, and a slow one the time.
+        may_hide = (cells.sizes > _MOST_CELLS) | (is_series and _are_slow(self._plain_views))
+        related = np.flatnonzero((deviations > 3) & ~may_hide)
+        estimates = response.baseline
+        for attribute in related[np.argsort(-deviations[related])[:_EFFECTS]]:
+            estimates = corrected(estimates, response, cells, attribute)
+        self._errors = main_directions(response.observed - estimates).astype(np.float32)
+        self._classes = response.values if response.is_classes else _ranges(response.values)
+        self._order = np.argsort(self._classes, kind="stable")
+        self._views = self._centred(self._plain_views)
+
+    def _centred(self, rows: Array) -> Array:
+        """Within each class, so that a table that is sorted by its class shows nothing."""
+        sizes = np.bincount(self._classes)
+        means = np.add.reduceat(rows[:, self._order], np.cumsum(sizes) - sizes, axis=1) / sizes
+        centred: Array = rows - means.astype(np.float32)[:, self._classes]
+        return centred
+
+    def design_effect(self, blockings: Sequence[Array], with_level: bool) -> float:
+        """The largest significant design effect of any attribute's slope, or else 1.
+
+        Each blocking is the starts of runs of objects. `with_level` counts the errors' own mean.
+        """
+        count = len(self._views) + with_level
+        bar = np.sqrt(2 * np.log(count * len(blockings) / _RISK))
+        sums = np.zeros((len(blockings), 2, count))
+        alone, fourths, lagged, lagged_squares = np.zeros((4, count))
+        for errors in self._errors:
+            scores = np.vstack([self._centred(self._views * errors), *[errors] * with_level])
+            squares = np.square(scores)
+            alone += squares.sum(axis=1)
+            fourths += np.einsum("ij,ij->i", squares, squares)
+            lagged += np.einsum("ij,ij->i", scores[:, 1:], scores[:, :-1])
+            lagged_squares += np.einsum("ij,ij->i", squares[:, 1:], squares[:, :-1])
+            for own, starts in zip(sums, blockings, strict=True):
+                for total, terms in zip(own, (scores, squares), strict=True):
+                    total += np.square(np.add.reduceat(terms, starts, axis=1), dtype=float).sum(1)
+        alone += 1e-12
+        effects = sums[:, 0] / alone
+        # By chance an effect is about chi-squared, with the variance that random signs give it.
+        freedom = alone**2 / np.maximum(sums[:, 1] - fourths, 1e-9 * alone**2)
+        found = [*effects[deviate(effects * freedom, freedom) > bar]]
+        if (
+            self._is_series
+        ):  # A short one has too few blocks, so the lag-1 autocorrelation is tested too.
+            found += [*(1 + 2 * lagged / alone)[lagged > bar * np.sqrt(lagged_squares)]]
+        return float(max(found, default=1))
+
+    def leaks(self, places: Array, reach: float) -> bool:
+        """Whether the nearest neighbour errs more once those within reach may not serve."""
+        random, size = np.random.default_rng(0), len(places)
+        # Whole runs, since a draw at random would leave few objects that are alike.
+        known = np.flatnonzero(np.arange(size) * 8 % size < _KNOWN)
+        points = self._plain_views[:, known]
+        points = points / (points.std(axis=1, keepdims=True) + 1e-9)
+        probes = random.permutation(len(known))[:_PROBES]
+        lengths = np.square(points).sum(axis=0) + random.random(len(known), np.float32) / 100
+        distances = lengths - 2 * points[:, probes].T @ points
+        distances[np.arange(len(probes)), probes] = np.inf
+        nearest = distances.argmin(axis=1)
+        own = places[known]
+        distances[np.abs(own[probes, None] - own) <= reach] = np.inf
+        observed = self._response.observed[:, known]
+        near, far = (
+            np.abs(observed[:, probes] - observed[:, others]).sum(axis=0)
+            for others in (nearest, distances.argmin(axis=1))
+        )
+        guessed = np.abs(observed - observed[:, random.permutation(len(known))]).sum(axis=0).mean()
+        loss = Blocks().mean(far - near)
+        return bool(loss.strength > _SURE and loss.value > _LEAK * guessed)
+
+
+def _are_slow(views: Array) -> Array:
+    """[attribute]: whether most of its variance lies between the periods."""
+    starts = np.arange(0, views.shape[1], max(views.shape[1] // PERIODS, _SHORTEST_PERIOD))
+    means = np.add.reduceat(views, starts, axis=1) / np.diff(starts, append=views.shape[1])
+    slow: Array = means.var(axis=1) > views.var(axis=1) / 2
+    return slow
+
+
+def _ranges(numbers: Array) -> Array:
+    cuts = np.quantile(numbers, np.arange(1, _MOST_CELLS) / _MOST_CELLS)
+    ranges: Array = np.unique(np.searchsorted(cuts, numbers), return_inverse=True)[1]
+    return ranges

@@ -1,0 +1,93 @@
+"""The groups that a table may have: by an identifier, or as rows that repeat each other."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from duckrough.runtime.arrays import Array, tie_groups
+from duckrough.runtime.hashing import row_hashes
+from duckrough.table.columns import MISSING_CODE, Column
+from duckrough.table.decision import is_identifier_name
+from duckrough.table.encoded import DecisionTable
+
+_MEMBERS = "account|client|customer|device|household|member|participant|patient|person|subject|user"
+_MEMBER_NAME = re.compile(
+    rf"(?i:id[ ._].*|.*[ ._]id|({_MEMBERS})[ ._]?(id|key|no|number)?)|.*[a-z]I[Dd]"
+)
+_FEWEST_TO_FILL = 30  # Rows, from which a value's own effect can be learned.
+_BY_CHANCE = 0.05  # A row's copies are repeats if chance would give it fewer than this many.
+_ANCHORS, _SAMPLE = 6, 2000  # Attributes whose ties are looked at, and rows or ties of each.
+_FEWEST_SHARED, _AGREEMENT = 3, 0.9  # Attributes, and the share of the ties that agree on each.
+
+
+def names_members(name: str) -> bool:
+    return is_identifier_name(name) or _MEMBER_NAME.fullmatch(name) is not None
+
+
+def group_keys(column: Column) -> Array:
+    """Each row's group, from 0. A row without a value is alone, under a key below 0."""
+    codes = column.categories.codes.astype(np.int64)
+    return np.where(codes == MISSING_CODE, -1 - np.arange(len(codes)), codes)
+
+
+def is_well_filled(keys: Array) -> bool:
+    """Whether the groups are few and large, as are stores, and not many and small, as are people.
+
+    The mean size is weighted by rows, so a tail of rare values changes little.
+    """
+    sizes = np.bincount(keys[keys >= 0]).astype(float)
+    size = sizes @ sizes / max(sizes.sum(), 1)
+    return bool(
+        np.count_nonzero(sizes) > 1 and size >= max(_FEWEST_TO_FILL, sizes.sum() / size / 2)
+    )
+
+
+def repeats(table: DecisionTable) -> Iterator[tuple[list[int], Array]]:
+    """Sets of attributes on which rows are equal beyond chance, each with the rows' groups."""
+    tried: list[list[int]] = []
+    for attributes in (list(range(table.width)), *_shared_attributes(table)):
+        if len(attributes) > 1 and attributes not in tried:
+            tried.append(attributes)
+            keys = _repeated([table.values[attribute] for attribute in attributes])
+            if (keys >= 0).any() and not is_well_filled(keys):
+                yield attributes, keys
+
+
+def _repeated(columns: list[Array]) -> Array:
+    """As `group_keys`, for equal rows. Those whose two halves are both common are left alone.
+
+    Were the halves independent, the product of their counts over the size would be equal by chance.
+    """
+    size = len(columns[0])
+    keys, copies = _equal_rows(columns)
+    is_repeat = copies > 1
+    if is_repeat.any():
+        first, second = (
+            _equal_rows(half)[1] - copies + 1
+            for half in (columns[: len(columns) // 2], columns[len(columns) // 2 :])
+        )
+        is_repeat &= first * second < _BY_CHANCE * size
+    return np.where(is_repeat, keys, -1 - np.arange(size))
+
+
+def _equal_rows(columns: list[Array]) -> tuple[Array, Array]:
+    """Each row's group of equal rows, and that group's size."""
+    keys, sizes = tie_groups(row_hashes(columns, len(columns[0])))
+    return keys, sizes[keys]
+
+
+def _shared_attributes(table: DecisionTable) -> Iterator[list[int]]:
+    """Sets of attributes that one with many values determines, as a customer's own ones do."""
+    sample = np.sort(table.values[:, :: max(table.size // _SAMPLE, 1)], axis=1)
+    distinct = np.count_nonzero(sample[:, 1:] > sample[:, :-1], axis=1) + 1
+    present = np.count_nonzero(sample == sample, axis=1)
+    anchors = np.flatnonzero((distinct > _FEWEST_TO_FILL) & (distinct < present))
+    for anchor in anchors[np.argsort(-distinct[anchors], kind="stable")[:_ANCHORS]]:
+        order = np.argsort(table.values[anchor])
+        ties = np.flatnonzero(np.diff(table.values[anchor, order]) == 0)
+        ties = ties[:: max(len(ties) // _SAMPLE, 1)]
+        first, second = (table.values[:, order[ties + step]].view(np.int64) for step in (0, 1))
+        is_shared = (first == second).mean(axis=1) >= _AGREEMENT
+        if np.count_nonzero(is_shared & (distinct > 2)) >= _FEWEST_SHARED:
+            yield np.flatnonzero(is_shared).tolist()

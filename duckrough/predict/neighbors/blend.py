@@ -1,0 +1,53 @@
+"""From the nearest objects to the estimate of a number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from duckrough.predict.neighbors.nearest import NOBODY, Neighbors
+from duckrough.predict.neighbors.quadratic import bounded_minimum
+from duckrough.predict.neighbors.votes import ordered_means
+from duckrough.runtime.arrays import Array
+
+NEIGHBORS = 64
+_SIZES = (1, 3, 8, 24, NEIGHBORS)
+_SHARPNESSES = (1.0, 3.0)
+_SPREAD_SIZE = 24
+_RIDGE = 0.3
+
+
+def number_signs(found: Neighbors, trends: Array, numbers: Array, known_trends: Array) -> Array:
+    """[object, kind]: estimates, each of which could stand alone. The numbers' mean is 0.
+
+    Each mean of the neighbours' numbers comes twice: as it is, and moved along the trend from
+    where those neighbours are to where the object is. Last comes no estimate, but their spread.
+    """
+    is_there = found.keys[:, 0] != NOBODY
+    positions, distances = found.positions[:, 0], found.distances[:, 0]
+    says = [np.exp(sharpness * (distances[:, :1] - distances)) for sharpness in _SHARPNESSES]
+    plain = numbers[positions]
+    signs = [trends]
+    for cells in (plain, plain - known_trends[positions] + trends[:, :1]):
+        cells = cells * is_there
+        signs.append(ordered_means(cells, _SIZES))
+        signs += [((cells * say).sum(axis=1) / say.sum(axis=1))[:, None] for say in says]
+    return np.concatenate([*signs, plain[:, :_SPREAD_SIZE].std(axis=1, keepdims=True)], axis=1)
+
+
+@dataclass(frozen=True)
+class Blend:
+    factors: Array  # [kind of sign], none below 0
+    usual_spread: float
+
+    @classmethod
+    def fitted(cls, signs: Array, numbers: Array, weights: Array) -> "Blend":
+        estimates, kinds = signs[:, :-1], signs.shape[1] - 1
+        weighted = estimates.T * weights
+        curvature = weighted @ estimates + _RIDGE * np.eye(kinds)
+        factors = bounded_minimum(curvature, -weighted @ numbers, np.zeros(kinds))
+        return cls(factors, float(signs[:, -1].mean()) or 1.0)
+
+    def __call__(self, signs: Array) -> Array:
+        """[object, its estimate or the scale of its error]"""
+        estimates = (signs[:, :-1] * self.factors).sum(axis=1)
+        return np.stack([estimates, signs[:, -1] + self.usual_spread / 2], axis=1)

@@ -1,0 +1,162 @@
+"""From the nearest objects of each class to probabilities.
+
+The mean distance to a class, with ordered weights, is the complement of an object's membership in
+the class's fuzzy-rough upper approximation (Cornelis et al.'s OWA model). A logistic model weighs
+such means, over few and over many neighbours, against each other.
+
+Among many classes, only those of an object's nearest neighbours are told apart by distance.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.predict.neighbors.nearest import NOBODY, Neighbors
+from duckrough.predict.neighbors.quadratic import bounded_minimum
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+
+PER_CLASS = 32
+MOST_CLASSES = 26  # Up to so many, each is searched for its nearest objects.
+OF_ANY_CLASS = 96
+_SIZES = (1, 3, 8, PER_CLASS)
+_SOFTNESS = 0.1
+_TREND_SCALE = 4
+_RIDGE = 1.0
+_MOST_STEPS = 50
+
+
+def ordered_means(terms: Array, sizes: tuple[int, ...]) -> Array:
+    """[..., size]: means of the first terms along the last axis, with linearly falling weights."""
+    counts = np.array(sizes)
+    sums = terms.cumsum(axis=-1).cumsum(axis=-1)[..., counts - 1]
+    means: Array = sums / (counts * (counts + 1) / 2)
+    return means
+
+
+def class_signs(found: Neighbors, trends: Array) -> Array:
+    """[object, class, kind]: signs that an object is of a class. Greater is likelier."""
+    is_there = found.keys != NOBODY
+    distances = np.where(is_there, found.distances, 0)
+    # A class with too few objects is filled up with its farthest, and an empty one with any's.
+    farthest = distances.max(axis=2, keepdims=True)
+    farthest = np.where(is_there[..., :1], farthest, farthest.max(axis=1, keepdims=True))
+    means = ordered_means(np.where(is_there, distances, farthest), _SIZES)
+    # Where many objects are equal, all classes are at distance 0, and only their counts differ.
+    last = found.of_any_class(PER_CLASS).keys[:, -1:, None]
+    counts = ((found.keys <= last) & is_there).sum(axis=2)
+    signs: Array = np.concatenate([_nearness(means, counts), _TREND_SCALE * trends], axis=2)
+    signs -= signs.mean(axis=1, keepdims=True)
+    return signs
+
+
+def _nearness(means: Array, counts: Array) -> Array:
+    kinds = [-means, -3 * np.log(means + _SOFTNESS), np.log(counts + 0.5)[..., None]]
+    return np.concatenate(kinds, axis=2)
+
+
+class Shortlist(NamedTuple):
+    """Signs of many classes. Those nearest an object get a slot each, and the rest the last."""
+
+    nearness: Array  # [object, slot, kind]
+    slots: Array  # [object, class]
+    trends: Array  # [object, class, kind]
+
+    @classmethod
+    def of(cls, found: Neighbors, labels: Array, trends: Array) -> "Shortlist":
+        """From neighbours of any class."""
+        is_there, classes = found.keys[:, 0] != NOBODY, labels[found.positions[:, 0]]
+        size, count = classes.shape
+        rows, taken = np.arange(size), np.zeros(size, np.int8)
+        slots = np.full(trends.shape[:2], MOST_CLASSES, np.int8)
+        counts = np.zeros((size, MOST_CLASSES + 1), np.int64)
+        # Whoever was not found is at least as far away as the last who was.
+        ranks = np.full((*counts.shape, count), count - 1, np.int16)
+        for rank, label in enumerate(classes.T):
+            is_new = (slots[rows, label] == MOST_CLASSES) & (taken < MOST_CLASSES)
+            slots[rows[is_new], label[is_new]] = taken[is_new]
+            taken += is_new
+            slot = slots[rows, label]
+            listed = rows[is_there[:, rank] & (slot < MOST_CLASSES)]
+            at = listed, slot[listed]
+            ranks[*at, counts[at]] = rank
+            counts[at] += 1
+        distances = np.maximum.accumulate(np.where(is_there, found.distances[:, 0], 0), axis=1)
+        ranks = ranks[..., :PER_CLASS]
+        means = distances[rows[:, None, None], ranks] @ ordered_means(np.eye(PER_CLASS), _SIZES)
+        votes = (ranks < PER_CLASS).sum(axis=2)
+        return cls(_nearness(means, votes), slots, _TREND_SCALE * trends)
+
+    def by_class(self, by_slot: Array) -> Array:
+        spread: Array = by_slot[np.arange(len(by_slot))[:, None], self.slots]
+        return spread
+
+    def scores(self, factors: Array) -> Array:
+        own, others = np.split(factors, [self.nearness.shape[2]])
+        scores: Array = self.by_class(self.nearness @ own) + self.trends @ others
+        return scores
+
+
+def in_full(signs: Array | Shortlist) -> Array:
+    if isinstance(signs, Shortlist):
+        return np.concatenate([signs.by_class(signs.nearness), signs.trends], axis=2)
+    return signs
+
+
+def _log_softmax(scores: Array) -> Array:
+    shifted: Array = scores - scores.max(axis=1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted
+
+
+@dataclass(frozen=True)
+class Votes:
+    factors: Array  # [kind of sign], none below 0
+    biases: Array  # [class]
+
+    @classmethod
+    def fitted(cls, signs: Array, labels: Array, weights: Array, workers: Workers) -> "Votes":
+        """By Newton's method, with a ridge, and with steps halved until the loss falls."""
+        _, classes, kinds = signs.shape
+        truth = labels[:, None] == np.arange(classes)
+
+        def loss(point: Array) -> tuple[float, Array]:
+            logs = _log_softmax(signs @ point[:kinds] + point[kinds:])
+            return _RIDGE * point @ point / 2 - weights @ logs[truth], np.exp(logs)
+
+        point = np.zeros(kinds + classes)
+        lowest = np.where(np.arange(len(point)) < kinds, 0, -np.inf)
+        current, chances = loss(point)
+        for _ in range(_MOST_STEPS):
+            workers.check()
+            errors = (chances - truth) * weights[:, None]
+            slope = np.append(errors.ravel() @ signs.reshape(-1, kinds), errors.sum(axis=0))
+            slope += _RIDGE * point
+            step = bounded_minimum(_curvature(signs, chances, weights), slope, lowest - point)
+            if -slope @ step < 1e-6:
+                break
+            while (tried := loss(point + step))[0] > current:
+                step /= 2
+            point, (current, chances) = point + step, tried
+        return cls(point[:kinds], point[kinds:])
+
+    def __call__(self, signs: Array | Shortlist) -> Array:
+        """The probabilities, as [object, class]."""
+        if isinstance(signs, Shortlist):
+            scores = signs.scores(self.factors)
+        else:
+            scores = (signs * self.factors).sum(axis=2)
+        chances: Array = np.exp(_log_softmax(scores + self.biases))
+        return chances
+
+
+def _curvature(signs: Array, chances: Array, weights: Array) -> Array:
+    kinds, weighted = signs.shape[2], chances * weights[:, None]
+    centred = signs - chances[:, None] @ signs
+    scaled = centred * weighted[..., None]
+    mixed = scaled.sum(axis=0)
+    among_signs = scaled.reshape(-1, kinds).T @ centred.reshape(-1, kinds)
+    among_classes = np.diag(weighted.sum(axis=0)) - weighted.T @ chances
+    whole: Array = np.block([[among_signs, mixed.T], [mixed, among_classes]])
+    return whole + _RIDGE * np.eye(len(whole))

@@ -1,0 +1,105 @@
+"""The decision in channels: one for each class, or one for a number."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.table.blocks import Blocks
+from duckrough.table.target import Classes, Target
+
+_DOUBT = 0.002  # So that one mislabelled object costs 9 bits at most.
+
+
+@dataclass(frozen=True)
+class Response:
+    is_classes: bool
+    values: Array  # [object]: the class, from 0 and without gaps, or the standardised number
+    blocks: Blocks = field(default_factory=Blocks)
+
+    @classmethod
+    def of(cls, target: Target, blocks: Blocks) -> "Response":
+        if isinstance(target, Classes):
+            return cls(True, (np.cumsum(np.bincount(target.labels) > 0) - 1)[target.labels], blocks)
+        return cls(False, _standardized(target.values), blocks)
+
+    @lazy_property
+    def observed(self) -> Array:
+        """[channel, object]"""
+        if not self.is_classes:
+            return self.values[None]
+        return np.equal.outer(np.arange(self.values.max() + 1), self.values).astype(float)
+
+    @lazy_property
+    def priors(self) -> Array:
+        """[channel]: the estimate that needs no attribute."""
+        priors: Array = self.observed.mean(axis=1)
+        return priors
+
+    @lazy_property
+    def parts(self) -> Array:
+        return self.blocks.parts(len(self.values))
+
+    @lazy_property
+    def part_priors(self) -> Array:
+        """[part, channel]: the same from the objects that may vouch for a part."""
+        if self.blocks.are_independent:
+            return self.priors[None]
+        vouching = self.blocks.vouching
+        rows = (*self.observed, None)
+        *sums, sizes = (vouching @ np.bincount(self.parts, row, len(vouching)) for row in rows)
+        # With one more object, of all classes, so that no class is impossible.
+        priors: Array = (np.transpose(sums) + self.priors) / (sizes[:, None] + 1)
+        return priors
+
+    @lazy_property
+    def baseline(self) -> Array:
+        """[channel, object]: the priors of each object's part."""
+        return self.part_priors.T.take(self.parts, axis=1)
+
+    @lazy_property
+    def own_baseline(self) -> Array:
+        own: Array = self.part_priors[self.parts, self.channels]
+        return own
+
+    @lazy_property
+    def channels(self) -> Array:
+        """[object]: the channel that an object's own decision is in."""
+        return self.values if self.is_classes else np.zeros(len(self.values), np.int64)
+
+    @property
+    def best_score(self) -> float:
+        """That of a perfect prediction."""
+        return float(-self.priors @ np.log2(self.priors)) if self.is_classes else 1.0
+
+    def take(self, objects: Array) -> "Response":
+        return Response(self.is_classes, self.values[objects], self.blocks.take(objects))
+
+    def own(self, estimates: Array) -> Array:
+        """Each object's own channel of [channel, object]."""
+        own: Array = estimates[self.channels, np.arange(len(self.values))]
+        return own
+
+    def terms(self, own: Array) -> Array:
+        """Each object's part of the score, whose mean is bits or the share of variance."""
+        terms: Array
+        if self.is_classes:
+            terms = np.log2(1 + (1 - _DOUBT) * (own / self.own_baseline - 1))
+        else:
+            terms = (self.values - self.own_baseline) ** 2 - (self.values - own) ** 2
+        return terms
+
+
+def _standardized(values: Array) -> Array:
+    """Unit variance. Far out in a tail the scale is logarithmic, so that no few objects decide."""
+    values = values / (np.abs(values).max() or 1.0)
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
+    values = values - middle
+    if not values.any():
+        return np.zeros(len(values))
+    reach = (high - low) or np.median(np.abs(values[values != 0]))
+    sizes = np.abs(values) / max(reach, 1e-300)
+    values = np.sign(values) * np.where(sizes > 1, 1 + np.log(np.maximum(sizes, 1)), sizes)
+    result: Array = (values - values.mean()) / values.std()
+    return result

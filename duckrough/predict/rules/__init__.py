@@ -1,0 +1,1 @@
+"""How decision rules are learned."""

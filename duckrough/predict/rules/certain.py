@@ -1,0 +1,115 @@
+"""Certain rules: a minimal covering of each class's lower approximation.
+
+The scheme is that of Grzymala-Busse's LEM2, with cuts on numbers as in Stefanowski's MODLEM.
+The next comparison is chosen by its information gain.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+import numpy as np
+
+from duckrough.conditions.rounding import Units, parts
+from duckrough.conditions.rule import Comparison, Condition, Rule, matches, without
+from duckrough.predict.rules.splits import Splits
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+
+
+class CertainRules:
+    def __init__(
+        self,
+        values: Array,
+        labels: Array,
+        units: Mapping[int, Units],
+        tests_missing: bool,
+        workers: Workers,
+    ) -> None:
+        self._values, self._labels, self._units, self._workers = values, labels, units, workers
+        edges = []
+        for attribute, cells in enumerate(values):
+            workers.check()
+            edges.append(np.unique(cells[~np.isnan(cells)])[:-1] if attribute in units else None)
+        self._splits = Splits(values, edges, tests_missing, word_price=np.inf)
+
+    def find(self, max_rules: int | None) -> list[Rule]:
+        """The rules with the most support come first."""
+        consistent, found = self._is_consistent(), []
+        for label in np.unique(self._labels).tolist():
+            self._workers.stage = f"covering class {label + 1}"
+            enemies = self._labels != label
+            covering = dict(islice(self._covering(consistent & ~enemies, enemies), max_rules))
+            times_covered = np.zeros(len(enemies), np.int64)
+            for rows in covering.values():
+                times_covered[rows] += 1
+            for condition, rows in sorted(covering.items(), key=lambda entry: len(entry[1])):
+                if times_covered[rows].min() > 1:
+                    times_covered[rows] -= 1
+                else:
+                    found.append((len(rows), Rule(condition, label)))
+        found.sort(key=lambda entry: (-entry[0], entry[1].label, len(entry[1].condition)))
+        return [rule for _, rule in found[:max_rules]]
+
+    def _is_consistent(self) -> Array:
+        """Whether no object of another class has the same values."""
+        groups = np.zeros(len(self._labels), np.int64)
+        for cells in self._values:
+            self._workers.check()
+            codes = np.unique(cells, return_inverse=True)[1]
+            groups = np.unique(groups * len(codes) + codes, return_inverse=True)[1]
+        some_label = np.empty(len(groups), np.int64)
+        some_label[groups] = self._labels
+        consistent: Array = np.bincount(groups, self._labels != some_label[groups])[groups] == 0
+        return consistent
+
+    def _covering(self, wanted: Array, enemies: Array) -> Iterator[tuple[Condition, Array]]:
+        """Conditions with their rows, until none of the wanted rows is left."""
+        gains, total = wanted - enemies.astype(float), wanted.sum()
+        while (left := np.count_nonzero(gains > 0)) > 0:
+            condition: Condition = ()
+            rows = np.flatnonzero(gains)
+            while enemies[rows].any():
+                self._workers.check(1 - left / total)
+                comparison = self._splits.best(rows, gains, by_purity=True)
+                if comparison is None:  # They differ from an enemy only by a missing value.
+                    rows = rows[~enemies[rows]]
+                    break
+                condition += (comparison,)
+                rows = rows[comparison.holds(self._values[comparison.attribute, rows])]
+            else:
+                condition = self._simplified(condition, rows, enemies)
+                rows = np.flatnonzero(matches(condition, self._values))
+                yield condition, rows
+            gains[rows] = 0
+
+    def _simplified(self, condition: Condition, rows: Array, enemies: Array) -> Condition:
+        """Without needless comparisons, and with round cuts. It still covers the rows.
+
+        Cuts are first drawn tight, and after that only widened, which makes no other needless.
+        """
+        condition = tuple(self._tightened(comparison, rows) for comparison in condition)
+        for position in reversed(range(len(condition))):
+            if not (matches(without(condition, position), self._values) & enemies).any():
+                condition = without(condition, position)
+        for position, comparison in enumerate(condition):
+            if comparison.has_cut:
+                kept_out = matches(without(condition, position), self._values) & enemies
+                widened = self._widened(comparison, self._values[comparison.attribute, kept_out])
+                condition = (*condition[:position], widened, *condition[position + 1 :])
+        return condition
+
+    def _tightened(self, comparison: Comparison, rows: Array) -> Comparison:
+        if not comparison.has_cut:
+            return comparison
+        cells = self._values[comparison.attribute, rows]
+        if comparison.is_upper_bound:
+            return comparison._replace(operator="<=", cut=float(cells.max()))
+        return comparison._replace(operator=">=", cut=float(cells.min()))
+
+    def _widened(self, comparison: Comparison, enemy_cells: Array) -> Comparison:
+        if np.isnan(enemy_cells).all():
+            return Comparison(comparison.attribute, "present")
+        nearest = np.nanmin(enemy_cells) if comparison.is_upper_bound else np.nanmax(enemy_cells)
+        gap = sorted([comparison.cut, float(nearest)])
+        forms = self._units[comparison.attribute].round_forms(comparison, *gap)
+        return next(form for form in forms if parts(form, *gap))

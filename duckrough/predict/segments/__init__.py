@@ -1,0 +1,1 @@
+"""`rough_segments`: where a metric is off, and why it moved."""

@@ -1,0 +1,53 @@
+"""The number whose mean is the metric: the decision, or 1 for the rows of one class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from duckrough.errors import RoughError, listed, shown
+from duckrough.options import Options
+from duckrough.runtime.arrays import Array
+from duckrough.table.decision import Decision, holds_numbers, new_decision
+from duckrough.table.fit import Encoded
+from duckrough.table.source import Source
+from duckrough.table.target import Numbers
+
+
+@dataclass(frozen=True)
+class Metric:
+    decision: Decision
+    label: int  # The class, if the decision has classes.
+    name: str  # In words.
+
+    @classmethod
+    def of(cls, source: Source, encoded: Encoded, options: Options) -> "Metric":
+        decision, table = encoded.fit.decision, encoded.table
+        column, classes = source.column(decision.name, "decision"), table.classes
+        is_count = len(classes) > 2 and holds_numbers(column) and options.decision_kind is None
+        if isinstance(table.target, Numbers) or (is_count and options.of is None):
+            number = new_decision(column, "number").extended(column)
+            return cls(number, 0, f"mean of {decision.name}")
+        if options.of is None:
+            label = int(np.bincount(table.labels, source.weights[encoded.rows]).argmin())
+        else:
+            label = _label(options.of, classes, decision.name)
+        return cls(decision, label, f"share of {classes[label]} in {decision.name}")
+
+    def known_rows(self, source: Source) -> Array:
+        return self.decision.known_rows(source.column(self.decision.name, "decision"))
+
+    def read(self, source: Source) -> Array:
+        target = self.decision.read(source.column(self.decision.name, "decision"))
+        return target.values if isinstance(target, Numbers) else (target.labels == self.label) * 1.0
+
+
+def _label(given: str, classes: list[str], decision: str) -> int:
+    """The class as it is spelled, or else in another case or as another form of its number."""
+    for form in (str, str.lower, lambda word: word.removesuffix(".0")):
+        found = [label for label, name in enumerate(classes) if form(name) == form(given)]
+        if len(found) == 1:
+            return found[0]
+    some = listed([shown(name) for name in classes])
+    raise RoughError(
+        f"of names {shown(given)}, which is no class of {shown(decision)}; use one of {some}"
+    )

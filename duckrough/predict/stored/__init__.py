@@ -1,0 +1,1 @@
+"""A model that outlives its source: as data, and with a check of later rows."""

@@ -1,0 +1,1 @@
+"""What duckrough keeps in a database: its tables, and the values that they hold."""

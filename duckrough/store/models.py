@@ -1,0 +1,96 @@
+"""The stored models of one database."""
+
+import secrets
+import zlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from duckrough.errors import RoughError, shown
+from duckrough.sql.inputs import sql_columns
+from duckrough.sql.names import identifier
+from duckrough.sql.scratch import Stream
+from duckrough.sql.templates import read_sql
+from duckrough.store.catalog import Catalog, ours
+from duckrough.store.entry import PUBLIC, STORE
+from duckrough.store.pages import cut_pages
+from duckrough.store.tables import Store, transaction
+
+SCORES = ("accuracy", "balanced_accuracy", "log_loss", "r2", "standard_error")
+_TEXT = pa.string()
+_SCORED = pa.struct({"model": _TEXT} | dict.fromkeys(SCORES, pa.float64()))
+MODEL_COLUMNS = pa.schema(
+    {"name": _TEXT, "decision": _TEXT, "fitted_at": pa.timestamp("us"), "objects": pa.int64()}
+    | {"options": _TEXT, "held_out": _TEXT, "scores": pa.list_(_SCORED), "expression": _TEXT}
+)
+
+
+def no_such_model(name: object) -> RoughError:
+    return RoughError(
+        f"the current database has no model {shown(name)}; "
+        "CALL rough_fit with that name, or USE the database that has it"
+    )
+
+
+class ModelStore:
+    def __init__(self, connection: DuckDBPyConnection, catalog: str) -> None:
+        self._connection, self._catalog = connection, catalog
+        self._schema, self._view = identifier(catalog, STORE), ours(catalog, PUBLIC, "models")
+
+    def refuse_read_only(self) -> None:
+        if Catalog(self._connection).is_read_only(self._catalog):
+            raise RoughError(
+                f"the database {shown(self._catalog)} is read-only; open it for writing"
+            )
+
+    def exists(self) -> bool:
+        """Each call on a model asks, so it lists no views or schemas."""
+        query = (
+            "SELECT 1 FROM duckdb_tables() WHERE (database_name, schema_name, table_name) = "
+            f"(?, '{STORE}', 'models')"
+        )
+        return bool(self._connection.execute(query, [self._catalog]).fetchall())
+
+    def put(self, row: dict[str, Any], data: bytes) -> None:
+        connection, revision, pages = self._connection, secrets.randbits(62), cut_pages(data)
+        head = pa.Table.from_pylist([row], MODEL_COLUMNS)
+        connection.register("__rough_head", Stream(head))
+        connection.register(
+            "__rough_rows", Stream(pa.table({"page": np.arange(len(pages)), "data": pages}))
+        )
+        with transaction(connection):
+            names = {"rough": identifier(self._catalog, PUBLIC), "store": self._schema}
+            connection.execute(
+                read_sql("store/models", columns=sql_columns(MODEL_COLUMNS), **names)
+            )
+            if not Catalog(connection).find(self._view):  # A user's own keeps the name.
+                query = read_sql("store/views/models")
+                connection.execute(f"CREATE VIEW {self._view.sql} AS {query}")
+            self._delete(row["name"])
+            connection.execute(
+                f"INSERT INTO {self._schema}.models "
+                f"SELECT *, {revision}, {zlib.crc32(data)} FROM __rough_head; "
+                f"INSERT INTO {self._schema}.model_pages SELECT {revision}, * FROM __rough_rows"
+            )
+
+    def remove(self, name: str) -> int:
+        """Returns its revision. With the last model go our tables, and the view."""
+        connection, store = self._connection, Store(self._connection, self._catalog)
+        with transaction(connection):
+            revision = self._delete(name) if self.exists() else None
+            if revision is None:
+                raise no_such_model(name)
+            if not connection.execute(f"SELECT 1 FROM {self._schema}.models").fetchall():
+                store.drop(["models"], [(STORE, "models"), (STORE, "model_pages")])
+        return revision
+
+    def _delete(self, name: str) -> int | None:
+        statement = f"DELETE FROM {self._schema}.models WHERE name = ? RETURNING revision"
+        for (revision,) in self._connection.execute(statement, [name]).fetchall():
+            self._connection.execute(
+                f"DELETE FROM {self._schema}.model_pages WHERE revision = ?", [revision]
+            )
+            return int(revision)
+        return None

@@ -1,0 +1,78 @@
+"""A fit as JSON. Its words stand apart, since they can be many, and rows may hold them already.
+
+A part is stored by the fields of its class, less those at their defaults. So a new field needs
+only a default that reads cells as before, and older fits still load.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from duckrough.options import Options
+from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute, Ranks
+from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.decision import ClassDecision, Decision, NumberDecision
+from duckrough.table.fit import Fit
+from duckrough.table.roles import Role
+from duckrough.table.vocabulary import Vocabulary
+
+_KINDS: dict[str, type] = {
+    "classes": ClassDecision,
+    "number": NumberDecision,
+    "numeric": NumericAttribute,
+    "calendar": CalendarAttribute,
+    "categorical": CategoricalAttribute,
+}
+_KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
+
+
+def vocabularies(fit: Fit) -> dict[str, Vocabulary]:
+    """By column: those of the classes and of the categorical attributes."""
+    return {
+        part.name: part.vocabulary
+        for part in (fit.decision, *fit.attributes)
+        if isinstance(part, ClassDecision | CategoricalAttribute)
+    }
+
+
+def fit_to_json(fit: Fit) -> dict[str, Any]:
+    return {
+        "decision": _part_to_json(fit.decision),
+        "roles": {name: list(vars(role).values()) for name, role in fit.roles.items()},
+        "attributes": list(map(_part_to_json, fit.attributes)),
+    }
+
+
+def fit_from_json(
+    saved: Mapping[str, Any], words: Mapping[str, Vocabulary], options: Options
+) -> Fit:
+    """A column that `words` lacks knows no word yet."""
+    return Fit(
+        _part_from_json(saved["decision"], words),
+        {name: Role(*role) for name, role in saved["roles"].items()},
+        tuple(_part_from_json(part, words) for part in saved["attributes"]),
+        options,
+    )
+
+
+def _part_to_json(part: Decision | Attribute) -> dict[str, Any]:
+    saved: dict[str, Any] = {"kind": _KIND_NAMES[type(part)]}
+    for field in fields(part):
+        value = getattr(part, field.name)
+        if isinstance(value, Ranks):
+            saved[field.name] = [array.tolist() for array in value]
+        elif not isinstance(value, Vocabulary) and value != field.default:
+            saved[field.name] = value
+    return saved
+
+
+def _part_from_json(saved: Mapping[str, Any], words: Mapping[str, Vocabulary]) -> Any:
+    values = dict(saved)
+    kind = _KINDS[values.pop("kind")]
+    if "ranks" in values:
+        values["ranks"] = Ranks(*map(np.array, values["ranks"]))
+    if values["name"] in words:
+        values["vocabulary"] = words[values["name"]]
+    return kind(**values)

@@ -1,1 +1,0 @@
-"""Format 1: reading it, serving its stored triggers, and migrating it."""

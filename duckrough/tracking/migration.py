@@ -1,0 +1,158 @@
+"""Brings a database from an older format to the current one, in its caller's transaction."""
+
+from contextlib import suppress
+from dataclasses import replace
+from types import ModuleType
+
+import numpy as np
+
+from duckrough.errors import RoughError
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.sql.arrow_forms import plain_array
+from duckrough.sql.names import TableName, identifier
+from duckrough.store.catalog import Catalog, Location, column_types, ours
+from duckrough.store.edits import Edits, no_ids
+from duckrough.store.entry import Entry
+from duckrough.store.head import Answer, Head, Summary, new_token
+from duckrough.store.history import answer_entry
+from duckrough.store.older import OlderState, format1, format2
+from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, Rows
+from duckrough.store.tables import Store
+from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.columns import Column
+from duckrough.table.decision import is_identifier_name
+from duckrough.table.fit import Fit
+from duckrough.tracking.column_plan import ColumnPlan, plan_columns
+from duckrough.tracking.reduct.fold import Fold
+from duckrough.tracking.reduct.increments import space_of, stored_counts
+from duckrough.tracking.reduct.state import State
+from duckrough.tracking.statements import Statements
+from duckrough.tracking.triggers import create_triggers, drop_triggers, our_triggers
+from duckrough.tracking.visits import run_fold
+
+# Each has `read_state`, the name of its `HISTORY`, and its `TABLES` that are no longer used.
+_FORMATS: dict[int, ModuleType] = {1: format1, 2: format2}
+
+
+def migrate(store: Store) -> None:
+    found = Catalog(store.connection)
+    store.create()
+    versions = set()
+    for location in found.tracked(store.catalog):
+        if location.entry is not None and location.entry.is_outdated:
+            versions.add(location.entry.format_version)
+            _migrate_source(store, found, location, location.entry)
+    for version in versions:
+        for schema, name in _FORMATS[version].TABLES:
+            store.discard(schema, name)
+
+
+def _migrate_source(store: Store, found: Catalog, location: Location, entry: Entry) -> None:
+    connection, table, table_id = store.connection, location.table, entry.table_id
+    reader, is_first_format = _FORMATS[entry.format_version], entry.format_version == 1
+    plan, older = ColumnPlan.from_json(None if is_first_format else entry.state_json), None
+    if all(found.find(ours(store.catalog, *name)) for name in reader.TABLES):
+        with suppress(ValueError, KeyError, TypeError):  # It is damaged.
+            older = reader.read_state(connection, store.catalog, entry)
+    answer = older.head.summary.answer if older else Answer()
+    _copy_history(store, found.find(ours(store.catalog, *reader.HISTORY)), entry, answer)
+    if older is None:
+        older = OlderState(Head(Summary(Answer(plan.decision, batch=store.last_batch(table_id)))))
+    head = _copy_state(store, location, entry, older)
+    if is_first_format and head.summary.layout is not None:
+        names = [item["name"] for item in head.summary.layout["fit"]["attributes"]]
+        plan = ColumnPlan(answer.decision, inherited=list(filter(is_identifier_name, names)))
+        plan = plan_columns(connection, table, entry.options, plan) if location.kind else plan
+    was_armed = bool(our_triggers(store, table))
+    drop_triggers(store, table)
+    store.set_plan(table_id, plan.to_json())
+    statements = Statements(table, entry, plan)
+    if location.kind == "table" and head.summary.layout is not None:
+        # Format 1 has no digests, and writes may have passed the older triggers by.
+        run_fold(store, statements, head, "migration")
+    if was_armed:
+        create_triggers(store, statements)
+
+
+def _copy_history(store: Store, history: TableName | None, entry: Entry, answer: Answer) -> None:
+    """Older formats kept the steps of the last answer only."""
+    if history is None:
+        return
+    own = f"FROM {history.sql} WHERE table_id = {entry.table_id}"
+    store.connection.execute(
+        f"INSERT INTO {store.schema}.folds BY NAME {own} AND batch <> {answer.batch}"
+    )
+    last = store.connection.sql(f"{own} AND batch = {answer.batch}")
+    for row in last.fetchall():
+        fold = dict(zip(last.columns, row, strict=True))
+        store.add_fold(entry.table_id, fold | answer_entry(answer, entry.options))
+
+
+def _copy_state(store: Store, location: Location, entry: Entry, older: OlderState) -> Head:
+    summary, edits = older.head.summary, None
+    if older.value is not None:
+        edits = Edits.of_value(older.value, new_token())
+    if older.rows is not None:
+        ((threads,),) = store.connection.execute("SELECT current_setting('threads')").fetchall()
+        state, rows = State.of(summary, older.words, entry.options), older.rows
+        with Workers(threads) as workers:
+            space = space_of(rows.table(state.fit, np.flatnonzero(rows.is_object)), state, workers)
+            layers = space.layers_on(range(space.table.width), state.reduct)
+            rows.counts[rows.is_object, LAYERS] = layers.T
+            if entry.format_version == 1:
+                state = _with_decimal_marks(store, location, state, rows)
+                state = _recounted(store, entry, state, rows, workers)
+        edits = Edits.of_all_rows(state.fit, rows, np.arange(len(rows)), no_ids(), new_token())
+        summary = replace(summary, answer=state.answer, layout=state.layout)
+    if edits is not None:
+        store.write(entry.table_id, edits)
+        summary = replace(summary, seal=edits.seal)
+    head = Head(summary, older.head.problem)
+    store.replace_head(entry.table_id, head)
+    return head
+
+
+def _recounted(store: Store, entry: Entry, state: State, rows: Rows, workers: Workers) -> State:
+    """Under a user's row trigger, format 1 could store wrong counts, and leave no other trace."""
+    space = space_of(rows.table(state.fit), state, workers)
+    parts = (FULL, range(space.table.width)), (REDUCT, state.reduct)
+    if all((rows.counts[:, part] == stored_counts(space, own)).all() for part, own in parts):
+        return state
+    folded = Fold(entry.options, state.answer, workers).of_rows(state, rows)
+    assert folded.history is not None
+    answer = folded.state.answer
+    store.add_fold(entry.table_id, folded.history | answer_entry(answer, entry.options))
+    return folded.state
+
+
+def _with_decimal_marks(store: Store, location: Location, state: State, rows: Rows) -> State:
+    """Format 1 did not store by which mark it had read the numbers in a column of text."""
+    fit, table = state.fit, location.table
+    types = column_types(store.connection, table) if location.kind else {}
+
+    def marked(item: Attribute, stored: Array) -> Attribute:
+        if not isinstance(item, NumericAttribute) or types.get(item.name) != "VARCHAR":
+            return item
+        found = store.connection.sql(f"SELECT {identifier(item.name)} FROM {table.sql}")
+        cells = plain_array(found.to_arrow_table()[0].combine_chunks())
+        with suppress(RoughError):  # The next fold says why the column cannot be read.
+            return _with_mark(item, Column(item.name, "VARCHAR", cells), stored, fit)
+        return item
+
+    attributes = tuple(map(marked, fit.attributes, rows.floats.T[VALUES:]))
+    return replace(state, fit=replace(fit, attributes=attributes))
+
+
+def _with_mark(item: NumericAttribute, column: Column, stored: Array, fit: Fit) -> Attribute:
+    """The mark under which more of the cells give the stored values."""
+    text, agreement = column.number_text, {}
+    for mark, is_readable in ((".", text.with_point), (",", text.with_comma)):
+        numbers = text.read(item.name, text.words.filter(is_readable)).values(mark).copy()
+        # Bins hide how far a value lies outside the range.
+        fits = (item.low <= numbers) & (numbers <= item.high) | (fit.options.bins is None)
+        item.scale(numbers, fit.options)
+        agreement[mark] = np.count_nonzero(fits & np.isin(numbers, stored))
+    if agreement["."] == agreement[","]:
+        return item
+    return replace(item, decimal_mark=max(agreement, key=agreement.__getitem__))

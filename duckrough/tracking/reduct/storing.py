@@ -1,0 +1,66 @@
+"""A ledger from what is stored, and the edits that store a fold."""
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.options import Options
+from duckrough.store.edits import Edits
+from duckrough.store.head import Seal, Summary
+from duckrough.store.objects import (
+    checksums,
+    exchanged,
+    first_counts,
+    increments,
+    read_rows,
+    stored_objects,
+)
+from duckrough.store.rows import Rows
+from duckrough.tracking.reduct.ledger import Ledger, Revision
+from duckrough.tracking.reduct.state import State
+
+# The counts are added up once there are more increments than objects, and at least this many.
+_FEWEST_INCREMENTS = 10_000
+
+
+def load_ledger(
+    objects: pa.StructArray, counts: pa.StructArray, summary: Summary, options: Options
+) -> Ledger:
+    wordless = State.of(summary, {}, options).fit
+    (rows, ids), words = read_rows(objects, counts, wordless, summary.seal)
+    return Ledger(State.of(summary, words, options), rows, ids)
+
+
+def edits_of(ledger: Ledger, revision: Revision, state: State, seal: Seal, token: int) -> Edits:
+    """`seal` is the ledger's, and `state` is that after the revision."""
+    stored, new_ids = ledger.rows, ledger.next_ids(len(revision.added))
+    gone, gone_ids = stored.take(revision.removed), ledger.ids[revision.removed]
+    objects = stored_objects(state.fit, revision.added, new_ids)
+    old = [0, 0]
+    if len(gone):
+        old = checksums(stored_objects(state.fit, gone, gone_ids), first_counts(gone, gone_ids))
+    appended = seal.increments + len(revision.recounted)
+    is_due = appended > max(ledger.totals.objects, _FEWEST_INCREMENTS)
+    # Another reduct gives the objects other layers, which no increment holds.
+    if is_due or state.reduct != ledger.state.reduct:
+        uncounted, appended, old[1] = ledger.ids[ledger.slots], 0, seal.checksums[1]
+        counts = pa.concat_arrays(
+            [_added_up(ledger, revision), first_counts(revision.added, new_ids)]
+        )
+    else:
+        steps, uncounted = revision.counts - stored.counts[revision.recounted], gone_ids
+        counts = pa.concat_arrays(
+            [
+                increments(ledger.ids[revision.recounted], steps),
+                first_counts(revision.added, new_ids),
+            ]
+        )
+    sums = exchanged(seal.checksums, old, checksums(objects, counts))
+    return Edits(Seal(token, sums, appended), objects, counts, gone_ids, uncounted)
+
+
+def _added_up(ledger: Ledger, revision: Revision) -> pa.StructArray:
+    """One row for each object that stays."""
+    stored, stays = ledger.rows, ledger.is_present & ledger.rows.is_object
+    counts = stored.counts.copy()
+    counts[revision.recounted], stays[revision.removed] = revision.counts, False
+    return first_counts(Rows(stored.cells, counts, stored.keys), ledger.ids, np.flatnonzero(stays))

@@ -1,0 +1,37 @@
+"""What each writable connect and each command does to a database first."""
+
+from contextlib import suppress
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from duckrough.errors import RoughError
+from duckrough.store.catalog import Catalog, in_transaction
+from duckrough.store.head import Answer
+from duckrough.store.tables import Store, has_store, transaction
+from duckrough.tracking import cache
+
+
+def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
+    """What cannot be done now is left to the next command, which tells why it fails."""
+    found = Catalog(connection)
+    if not (found.is_read_only(catalog) or in_transaction(connection)):
+        with suppress(duckdb.Error, RoughError, MemoryError), transaction(connection):
+            upkeep(Store(connection, catalog), found)
+
+
+def upkeep(store: Store, found: Catalog) -> None:
+    """Migrates an older format, and drops what is stored of the rows of a source that is gone."""
+    tracked = found.tracked(store.catalog)
+    if any(entry and entry.is_outdated for *_, entry in tracked):
+        from duckrough.tracking.migration import migrate
+
+        migrate(store)
+    elif not has_store(found, store.catalog):
+        return
+    for table_id in (entry.table_id for _, kind, entry in tracked if entry and kind is None):
+        head = store.head(table_id)
+        if head is None or head.summary.seal.revision:
+            answer = head.summary.answer if head else Answer(batch=store.last_batch(table_id))
+            store.drop_state(table_id, answer)
+            cache.forget(table_id)

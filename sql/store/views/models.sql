@@ -1,0 +1,1 @@
+SELECT name, decision, fitted_at, objects, options, held_out, scores, expression FROM __rough.models

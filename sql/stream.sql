@@ -1,0 +1,39 @@
+-- Python answers the source batch by batch as it passes, so nothing holds all its rows.
+WITH
+${inputs}
+__rough_opened AS MATERIALIZED (
+    SELECT __rough_open_stream(
+        '${function}', __rough_database(), current_setting('threads'), ${request}, (
+            SELECT __rough_columns_of(typeof(any_value(__rough_row)), '__rough_fingerprint')
+            FROM query_table(${source}) AS __rough_row WHERE false
+        )
+    ) AS __rough_opening
+    FROM ${tables}
+),
+__rough_stream AS MATERIALIZED (
+    SELECT if(
+        __rough_opening['error'] IS NULL, __rough_opening['id'], error(__rough_opening['error'])
+    ) AS __rough_id
+    FROM __rough_opened
+)
+SELECT unnest(
+    CASE
+        WHEN __rough_outcome['error'] IS NULL THEN __rough_outcome['rows']
+        ELSE error(__rough_outcome['error'])
+    END,
+    max_depth := 2
+)
+FROM (
+    SELECT __rough_result_${function}(
+        (SELECT __rough_id FROM __rough_stream), __rough_position, __rough_is_last, __rough_row
+    ) AS __rough_outcome
+    FROM (
+        SELECT
+            row_number() OVER () AS __rough_position,
+            lead(false, 1, true) OVER () AS __rough_is_last,
+            __rough_row
+        FROM query_table(${source}) AS __rough_row
+    )
+    -- It gives no row, but has the stream opened, and its error raised, even for an empty source.
+    UNION ALL SELECT NULL FROM __rough_stream WHERE __rough_id IS NULL
+)

@@ -1,0 +1,226 @@
+"""Series, panels and repeated rows, with no option and with them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy.signal import lfilter
+from sklearn.model_selection import GroupKFold, cross_validate
+
+from duckrough.sklearn import RoughNeighborsClassifier, RoughRuleClassifier, RoughSelector
+from duckrough.table.blocks import Axis, Blocks
+from tests.support import attributes, call, column, create, data_path, needs_reference, refusal
+
+
+def labelled(values, latent, **others):
+    columns = {f"x{index}": own for index, own in enumerate(values)}
+    return others | columns | {"class": np.where(latent > np.median(latent), "a", "b")}
+
+
+def series(effect=0, dated=True, shuffled=False):
+    random = np.random.default_rng(0)
+    values = lfilter([1], [1, -0.98], random.normal(size=(6, 2500)))
+    times = {"read_at": np.arange(2500).astype("M8[m]").astype("M8[s]")} if dated else {}
+    columns = labelled(values[:5], effect * (values[0] + values[1]) + values[5], **times)
+    order = random.permutation(2500) if shuffled else slice(None)
+    return {name: cells[order] for name, cells in columns.items()}
+
+
+def customers(effect=0, name="customer_id"):
+    random = np.random.default_rng(0)
+    ids, own = random.permutation(1600) % 200, random.normal(size=(5, 200))
+    values = [*own[:4, ids], random.normal(size=1600)]
+    latent = (effect * (own[0] + own[1]) + own[4])[ids]
+    return labelled(values, latent, **({name: ids} if name else {}))
+
+
+def loaded_twice(effect=0):
+    values = np.tile(np.random.default_rng(0).normal(size=(5, 300)), 2)
+    return labelled(values[:4], effect * (values[0] + values[1]) + values[4])
+
+
+KINDS = {
+    "later rows, by read_at": lambda effect: series(effect, shuffled=True),
+    "later rows, in the table's order": lambda effect: series(effect, dated=False),
+    "whole groups, by customer_id": customers,
+    "whole groups, of equal x0, x1, x2 and others": lambda effect: customers(effect, None),
+    "whole groups, of repeated rows": loaded_twice,
+}
+
+
+@pytest.mark.parametrize("held_out", KINDS)
+def test_nothing_is_found_where_nothing_predicts(con, held_out):
+    create(con, KINDS[held_out](0))
+    assert attributes(con, function="select") == []
+    assert column(call(con, "rules"), "condition") == ["true"]
+    for row in call(con, "validate"):
+        assert row["held_out"] == held_out
+        assert row["accuracy"] < 0.5 + 2 * row["standard_error"]
+    own = call(con, "predict")
+    assert np.mean([row["predicted"] == row["decision"] for row in own]) < 0.6
+    assert np.mean(column(own, "probability")) < 0.62
+    assert call(con, "validate", independent=True, folds=2)[2]["accuracy"] > 0.65
+
+
+@pytest.mark.parametrize("held_out", KINDS)
+def test_real_columns_are_found(con, held_out):
+    create(con, KINDS[held_out](1))
+    rows = call(con, "select")
+    assert set(column(rows, "attribute")) == {"x0", "x1"}
+    assert rows[0]["rows"].startswith(f"{held_out}; worth about ")
+    worth = int(rows[0]["rows"].split()[-3].replace(",", ""))
+    assert 20 < worth < 0.7 * con.sql("SELECT count(*) FROM t").fetchall()[0][0]
+    assert len(call(con, "rules")) > 1
+
+
+@pytest.mark.parametrize("order", ["class", "x0", "x0 DESC", "region, x1", "hash(x2)"])
+def test_sorting_and_a_date_do_not_make_independent_rows_alike(con, order):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(4, 1500))
+    values[3] = values[0] + 0.1 * values[3]
+    latent = np.sin(2 * values[0]) + values[1] + random.normal(size=1500)
+    create(con, labelled(values, latent, region=random.choice(list("nesw"), 1500)), "plain")
+    con.execute(
+        f"""CREATE TABLE t AS SELECT
+            DATE '2020-01-01' + (row_number() OVER () // 200)::INTEGER AS day, *
+        FROM (FROM plain ORDER BY {order})"""
+    )
+    assert call(con, "select") == call(con, "select", "plain", independent=True)
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_slow_column_gets_no_credit_for_a_class_that_gets_rarer(con, dated):
+    random, time = np.random.default_rng(0), np.arange(3000)
+    values = [random.normal(size=3000), time / 3000 + random.normal(size=3000) / 10]
+    latent = 2 * values[0] - time / 1500 + random.logistic(size=3000)
+    create(con, labelled(values, latent, **({"day": time.astype("M8[D]")} if dated else {})))
+    assert attributes(con, function="select") == ["x0"]
+
+
+def test_repeats_of_few_categories_count_in_full(con):
+    random = np.random.default_rng(0)
+    values = random.integers(0, 3, (4, 3000))
+    create(con, labelled(values.astype(str), (values[0] == values[1]) + random.random(3000)))
+    assert call(con, "select")[0]["rows"] == "random rows; worth about 3,000 independent rows"
+
+
+def test_columns_tell_their_use(con):
+    create(
+        con, customers() | {"day": np.arange(1600).astype("M8[D]"), "store_id": np.arange(1600) % 5}
+    )
+    uses = {row["name"]: row["use"] for row in call(con, "columns")}
+    assert uses == {"customer_id": "groups", "day": "calendar", "class": "classes"} | dict.fromkeys(
+        ["x0", "x1", "x2", "x3", "x4", "store_id"], "attribute"
+    )
+    given = {row["name"]: row["use"] for row in call(con, "columns", time="x4", decision="x0")}
+    assert (given["x4"], given["x0"], given["customer_id"]) == ("time", "number", None)
+
+
+def test_time_and_groups_both_hold(con):
+    create(con, customers(1) | {"year": 2000 + np.arange(1600) % 20})
+    row = call(con, "validate", time="year", groups="customer_id", folds=3)[2]
+    assert row["held_out"] == "later rows, by year, and whole groups, by customer_id"
+    assert row["accuracy"] > 0.7
+    ids = np.array(con.sql("SELECT customer_id, year FROM t").fetchall())
+    for found in call(con, "predict", time="year", groups="customer_id", sample=800):
+        nearest = ids[np.array(found["nearest"], int) - 1]
+        assert (nearest != ids[found["object"] - 1]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"time": "tomorrow"}, "tomorrow"),
+        ({"time": "word"}, "neither dates nor numbers"),
+        ({"time": "gappy"}, "16 of the rows have no value"),
+        ({"groups": "gappy"}, "16 of the rows have no value"),
+        ({"groups": "word"}, "into only 2"),
+        ({"groups": "class"}, "names the decision"),
+        ({"groups": "few"}, "only 4 groups by few; give folds := 4"),
+        ({"time": "few"}, "only 4 periods by few; give folds := 2"),
+        ({"time": "few", "independent": True}, "drop one"),
+    ],
+)
+def test_a_bad_time_or_groups_is_refused(con, options, cause):
+    create(con, customers(), "plain")
+    con.execute(
+        """CREATE TABLE t AS SELECT *, 'w' || rowid % 2 AS word, nullif(rowid % 100, 0) AS gappy,
+            rowid % 4 AS few FROM plain"""
+    )
+    assert cause in refusal(con, "validate", **options)
+
+
+def test_estimators_take_groups_and_time():
+    frame = pd.DataFrame(customers())
+    y, groups = frame.pop("class"), frame.pop("customer_id")
+    frame = frame + np.random.default_rng(1).normal(0, 0.01, frame.shape)
+    assert RoughSelector(independent=True).fit(frame, y).attributes_
+    assert RoughSelector().fit(frame, y, groups=groups).attributes_ == []
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = RoughNeighborsClassifier().set_fit_request(groups=True)
+        found = cross_validate(
+            model, frame, y, cv=GroupKFold(2), params={"groups": groups}, return_estimator=True
+        )
+    for fitted in found["estimator"]:
+        assert fitted.held_out_.startswith("whole groups")
+        assert fitted.predict_proba(frame).max(axis=1).mean() < 0.62
+    rules = RoughRuleClassifier(time=4).fit(frame, y)
+    assert rules.held_out_ == "later rows, by x4"
+
+
+@needs_reference
+@pytest.mark.parametrize(
+    ("name", "held_out", "most"),
+    [
+        ("ordered/sp500", "later rows, by date", 0.7),
+        ("grouped/liver", "whole groups, by id", 0.82),
+        ("grouped/vowel", "later rows, in the table's order", 0.7),
+        ("grouped/guns", "whole groups, by state", 0.86),
+    ],
+)
+def test_claims_on_real_tables(con, name, held_out, most):
+    row = call(con, "validate", data_path(name))[2]
+    assert (row["held_out"], row["accuracy"] < most) == (held_out, True)
+
+
+def random_blocks(random, size):
+    time = Axis.of_time(
+        None, "", random.integers(0, random.choice([5, 400]), size), np.arange(size)
+    )
+    groups = Axis.of_groups(None, "", random.integers(0, random.choice([4, 90]), size))
+    return [Blocks((time,)), Blocks((groups,)), Blocks((time, groups))]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_fold_or_part_lets_alike_objects_vouch(seed):
+    random = np.random.default_rng(seed)
+    for blocks in random_blocks(random, 400):
+        is_alike = np.any(
+            [abs(axis.ids[:, None] - axis.ids) <= axis.gap for axis in blocks.axes], 0
+        )
+        keys, parts = blocks.keys(400), blocks.parts(400)
+        assert ((abs(keys[:, :, None] - keys[:, None]) < 1).any(axis=0) == is_alike).all()
+        assert not (blocks.vouching[np.ix_(parts, parts)] * is_alike).any()
+        splits, later = (
+            own(np.zeros(400), 3, random) for own in (blocks.splits, blocks.forward_splits)
+        )
+        assert (np.sum([split.tested for split in splits], axis=0) == 1).all()
+        assert not any(is_alike[np.ix_(*split)].any() for split in splits + later)
+        if (time := blocks.axes[0]).is_time:
+            assert all(time.order[old].max() < time.order[new].min() for old, new in later)
+
+
+def test_the_error_of_repeated_terms_is_that_of_the_distinct_ones():
+    terms = np.random.default_rng(0).normal(size=50)
+    blocks = Blocks((Axis.of_groups(None, "", np.arange(200) % 50),))
+    assert blocks.mean(np.tile(terms, 4)).error == pytest.approx(terms.std(ddof=1) / 50**0.5)
+
+
+@pytest.mark.parametrize("memory", [0, 0.95, 1])
+def test_association_stays_near_the_normal_tail_whatever_the_memory(memory):
+    blocks = Blocks((Axis.of_time(None, "", np.arange(1000), np.arange(1000)),))
+    pairs = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(300, 2, 1, 1000)))
+    found = np.array([blocks.association(*pair) for pair in pairs])
+    assert np.mean(found > 2.33) <= 0.05  # A plain test passes 2 random walks in 5.
+    assert np.mean(found > 3.3) <= 0.005
+    assert min(blocks.association(one, one + 2 * other) for one, other in pairs[:20]) > 5

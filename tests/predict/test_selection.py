@@ -1,0 +1,223 @@
+"""`rough_select` on tables whose truth is known."""
+
+import numpy as np
+import pytest
+
+from duckrough.options import Options
+from duckrough.predict.selection.climb import Climb
+from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.weak_effects import with_weak_effects
+from duckrough.runtime.workers import Workers
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Numbers
+from tests import naive
+from tests.support import attributes, call, column, create
+
+
+def noise(random, rows, count):
+    return {f"noise{index}": random.random(rows) for index in range(count)}
+
+
+def selected(con, columns, **options):
+    create(con, columns)
+    return sorted(attributes(con, function="select", **options))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_finds_a_noisy_xor(con, seed):
+    random = np.random.default_rng(seed)
+    a, b = random.random((2, 2000))
+    labels = (a > 0.5) ^ (b > 0.5) ^ (random.random(2000) < 0.1)
+    assert selected(con, noise(random, 2000, 20) | {"a": a, "b": b, "class": labels}) == ["a", "b"]
+    assert sorted(attributes(con, function="select", delta=0.15)[:2]) == ["a", "b"]
+
+
+def test_finds_a_pair_beside_a_plain_effect(con):
+    random = np.random.default_rng(0)
+    a, b, c = random.random((3, 2000))
+    labels = 2 * (c > 0.5) + ((a > 0.5) ^ (b > 0.5))
+    assert selected(con, noise(random, 2000, 10) | {"a": a, "b": b, "c": c, "class": labels}) == [
+        "a",
+        "b",
+        "c",
+    ]
+
+
+@pytest.mark.parametrize("delta", [None, 0.15])
+def test_returns_nothing_for_shuffled_labels(con, delta):
+    random = np.random.default_rng(0)
+    runs = [
+        selected(con, noise(random, 2000, 22) | {"class": random.integers(0, 2, 2000)}, delta=delta)
+        for _ in range(10)
+    ]
+    assert runs.count([]) >= 9
+
+
+@pytest.mark.parametrize(("rows", "share"), [(400, 0.02), (2000, 0.02), (300_000, 0.0002)])
+def test_finds_the_column_of_a_rare_class(con, rows, share):
+    random = np.random.default_rng(0)
+    labels = np.arange(rows) < rows * share
+    assert selected(
+        con, noise(random, rows, 10) | {"x": random.normal(size=rows) + 5 * labels, "class": labels}
+    ) == ["x"]
+
+
+def test_mixed_columns_with_gaps_and_heavy_tails(con):
+    random = np.random.default_rng(0)
+    spiky, kind = random.standard_cauchy(1500), random.choice(["p", "q", "r"], 1500)
+    columns = noise(random, 1500, 5) | {
+        "spiky": np.where(random.random(1500) < 0.1, np.nan, spiky),
+        "idle_spiky": random.standard_cauchy(1500),
+        "kind": kind,
+        "idle_kind": random.choice(list("abcdefgh"), 1500),
+        "class": (spiky > 0.2) & (kind != "r"),
+    }
+    for missing in ("value", "match", "drop"):
+        assert selected(con, columns, missing=missing) == ["kind", "spiky"]
+
+
+def test_options_and_reported_scores(con):
+    random = np.random.default_rng(0)
+    columns = {name: random.random(400).tolist() for name in "abcd"}
+    labels = (np.add(columns["a"], columns["b"]) > 1).tolist()
+    create(con, columns | {"class": labels})
+    rows = call(con, "select")
+    chosen = column(rows, "attribute")
+    assert sorted(chosen) == ["a", "b"]
+    assert np.cumsum(column(rows, "gain")) == pytest.approx(column(rows, "score"))
+    # One of the two tells 1 - 1 / (2 ln 2) bits, and both tell all of the one bit.
+    assert rows[0]["score"] == pytest.approx(0.279, abs=0.07)
+    assert 0.8 < rows[1]["score"] < 1
+    at_delta = call(con, "select", delta=0.2)
+    table = naive.Table(columns, labels, delta=0.2)
+    assert set(column(at_delta, "delta")) == {0.2}
+    assert column(at_delta, "score") == pytest.approx(
+        [table.score("information", column(at_delta, "attribute")[:step]) for step in (1, 2)]
+    )
+    assert attributes(con, function="select", max_attributes=1) == chosen[:1]
+    assert attributes(con, function="select", keep=["d"])[0] == "d"
+    assert (
+        call(con, "select", sample=200, seed=1) == call(con, "select", sample=200, seed=1) != rows
+    )
+    con.execute("SET threads = 3; CREATE OR REPLACE TABLE t AS FROM t ORDER BY c")
+    assert call(con, "select") == rows
+
+
+def test_a_number_with_an_xor_and_a_curve(con):
+    random = np.random.default_rng(0)
+    a, b, c, error = random.uniform(-1, 1, (4, 1500))
+    price = np.sign(a * b) + 2 * c**2 + error
+    columns = noise(random, 1500, 10) | {"a": a, "b": b, "c": c, "price": price}
+    assert selected(con, columns, decision="price") == ["a", "b", "c"]
+    explained = 1 - error.var() / price.var()
+    assert 0.75 * explained < call(con, "select", decision="price")[-1]["score"] < explained
+
+
+@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "lognormal", "poisson"])
+def test_returns_nothing_for_a_number_that_is_noise(con, draw):
+    random = np.random.default_rng(0)
+    for rows in (100, 400, 1000):
+        columns = noise(random, rows, 15) | {"kind": random.choice(list("abcdefgh"), rows)}
+        target = getattr(random, draw)(size=rows)
+        assert selected(con, columns | {"target": target}, decision_kind="number") == []
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_finds_many_small_effects_beside_a_large_one(con, is_number):
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(11, 6000))
+    total = causes[0] + 0.2 * causes[1:].sum(axis=0) + random.logistic(size=6000)
+    columns = {f"cause{index}": values for index, values in enumerate(causes)}
+    target = {"target": total if is_number else total > 0}
+    assert selected(con, noise(random, 6000, 10) | columns | target) == sorted(columns)
+
+
+def test_a_second_reading_of_a_cause_is_told_from_noise_of_the_same_strength():
+    random = np.random.default_rng(0)
+    first, error, rest, *others = random.normal(size=(43, 400))
+    basis = np.linalg.qr(np.column_stack([np.ones(400), first, error, rest]))[0].T * 20
+    first, error, rest = basis[1:]
+    decision = 0.7 * first + 0.14 * error + rest  # `error` has under three standard errors.
+    with Workers() as workers:
+        for second, expected in ((error, [0]), (error + 0.5 * first, [0, 1])):
+            values = np.array([first, second, *others])
+            names, flags = list(map(str, range(42))), np.zeros(42, bool)
+            table = DecisionTable(names, values, flags, np.zeros(42), Numbers(decision), False)
+            assert with_weak_effects(Model(table, 400, Options(), workers), [0]) == expected
+
+
+def test_a_long_tail_hides_neither_the_body_nor_the_tail(con):
+    random = np.random.default_rng(0)
+    body, tail, error = random.normal(size=(3, 2000))
+    claim = np.exp(body + error / 2) * np.where(tail > 1.9, 50, 1)
+    claim[:3] = 1e9  # Slips of the pen.
+    columns = noise(random, 2000, 10) | {"body": body, "tail": tail, "claim": claim}
+    assert selected(con, columns, decision="claim") == ["body", "tail"]
+
+
+def test_a_class_of_one_percent_with_overlapping_causes(con):
+    random = np.random.default_rng(0)
+    a, b = random.normal(size=(2, 10_000))
+    risk = a + b + random.logistic(size=10_000)
+    columns = noise(random, 10_000, 10) | {"a": a, "b": b, "class": risk > np.quantile(risk, 0.99)}
+    assert selected(con, columns) == ["a", "b"]
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_text_with_thousands_of_values_is_taken_only_if_it_tells(con, is_number):
+    random = np.random.default_rng(0)
+    shop, street = random.integers(0, 2000, (2, 20_000))
+    x, error = random.normal(size=(2, 20_000))
+    total = x + random.normal(size=2000)[shop] + error
+    columns = {"street": [f"street {number}" for number in street], "x": x}
+    columns |= {"shop": [f"shop {number}" for number in shop]}
+    assert selected(con, columns | {"target": total if is_number else total > 0}) == ["shop", "x"]
+
+
+def test_a_chance_find_in_the_sample_is_dropped_on_other_objects():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2, 3000))
+    is_unseen = np.arange(3000) >= 1000
+    decision = values[0] + np.where(is_unseen, random.normal(size=3000), values[1])
+    table = DecisionTable(
+        ["a", "b"], values, np.zeros(2, bool), np.zeros(2), Numbers(decision), False
+    )
+    with Workers() as workers:
+        for part, expected in ((table.take(np.arange(1000)), {0, 1}), (table, {0})):
+            assert set(Climb(Model(part, 1000, Options(), workers), []).run()) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_twins_the_first_is_taken_unless_another_is_kept(con, seed):
+    random = np.random.default_rng(seed)
+    km, error = random.normal(size=(2, 600)) * 100
+    columns = {"km": km.round(), "miles": (km / 1.609).round(1), "feet": km * -3281}
+    columns |= {"target": 2 * km + error}
+    assert selected(con, columns) == ["km"]
+    assert selected(con, columns, keep=["feet"]) == ["feet"]
+
+
+def test_the_best_of_thousands_of_noise_columns_is_no_weak_effect():
+    random = np.random.default_rng(0)
+    names, flags = list(map(str, range(10_000))), np.zeros(10_000, bool)
+    values = random.random((10_000, 200))
+    with Workers() as workers:
+        for _ in range(5):
+            target = Numbers(random.normal(size=200))
+            table = DecisionTable(names, values, flags, np.zeros(10_000), target, False)
+            model = Model(table, 200, Options(), workers)
+            assert not model.is_related.any()
+            assert with_weak_effects(model, []) == []
+
+
+def test_a_sample_is_confirmed_on_other_objects(con, monkeypatch):
+    confirmed_on = []
+    monkeypatch.setattr(
+        Climb, "_confirmed", lambda self, chosen: confirmed_on.append(len(self._unseen)) or chosen
+    )
+    x = np.random.default_rng(0).random((2, 3000))
+    create(con, {"a": x[0], "b": x[1], "class": x[0] > 0.5})
+    for sample in (400, 3000):
+        confirmed_on.clear()
+        assert attributes(con, function="select", sample=sample) == ["a"]
+        assert min(confirmed_on) >= 790

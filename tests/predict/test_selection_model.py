@@ -1,0 +1,217 @@
+"""The estimates and the scores that `rough_select` goes by."""
+
+from functools import cache, partial
+
+import numpy as np
+import pytest
+
+from duckrough.granulation.scans.contrasts import tie_breakers
+from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
+from duckrough.options import Options
+from duckrough.predict.additive import corrected, shrink_effects
+from duckrough.predict.cells import Cells
+from duckrough.predict.response import Response
+from duckrough.predict.selection.guide import PRIOR_WEIGHT, Guide, Placement
+from duckrough.predict.selection.importance import importances
+from duckrough.predict.selection.model import Model, neighbors_for
+from duckrough.predict.selection.selecting import select
+from duckrough.predict.selection.weak_effects import has_discovery
+from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Axis, Blocks
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.sampling import shuffled
+from duckrough.table.target import Classes, Numbers
+from tests import naive_selection as naive
+
+
+def score_terms(table, attributes, options, workers):
+    """Each object's part of the score of some attributes, in the table's order."""
+    terms = np.zeros(table.size)
+    if len(attributes) and table.size:
+        order = shuffled(table, options.seed)
+        pool, positions = table.project(attributes).take(order), range(len(attributes))
+        model = Model(pool, neighbors_for(pool, options), options, workers)
+        terms[order] = model.predict(positions, model.core(positions)).terms
+    return terms
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers(2) as running:
+        yield running
+
+
+def table_of(values, decision):
+    target = (
+        Numbers(decision)
+        if decision.dtype == float
+        else Classes(decision.astype(np.int32), list("abc"))
+    )
+    names = [f"x{index}" for index in range(len(values))]
+    return DecisionTable(
+        names, values, np.zeros(len(values), bool), np.zeros(len(values)), target, False
+    )
+
+
+@pytest.mark.parametrize("is_classes", [True, False])
+@pytest.mark.parametrize(("radii", "has_gaps"), [(RADII, False), (RADII, True), (1, False)])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_nested_estimates_match_brute_force(workers, metric, radii, has_gaps, is_classes):
+    random = np.random.default_rng(0)
+    values = random.integers(0, 97, (4, 501)) / 64  # Exact in float32.
+    values[random.random(values.shape) < 0.05 * has_gaps] = np.nan
+    caps, sample = np.array([0.75, 0.5, 0.75, 0.25], np.float32), np.arange(30, 460)
+    decisions = random.integers(0, 3, 501) if is_classes else random.integers(-4, 5, 501) / 4
+    response = Response(is_classes, decisions)
+    guide = Guide(Placement(padded(values), caps, metric, radii), response, sample, workers)
+
+    @cache
+    def expected(*attributes):
+        squared = naive.distances(values, caps, attributes, metric)
+        weight = PRIOR_WEIGHT if radii > 1 else 1
+        return naive.nested_means(squared, response.observed, sample, radii, weight)
+
+    def worth(attributes):
+        own = response.own(expected(*attributes))[guide.objects]
+        if is_classes:
+            return guide.terms(own).sum()
+        errors = np.mean((decisions[guide.objects] - own) ** 2)
+        return len(sample) / 2 * np.log2(decisions[sample].var() / errors)
+
+    def for_all(*attributes):
+        if not is_classes:
+            return expected(*attributes)
+        shifts = np.bincount(decisions) / np.bincount(decisions[sample])
+        return expected(*attributes) * shifts[:, None] / (shifts @ expected(*attributes))
+
+    close = partial(np.testing.assert_allclose, atol=1e-9)
+    close(guide.sample_estimates([0, 1, 1]), expected(0, 1, 1)[:, guide.objects])
+    close(guide.estimates([0, 1, 1]), for_all(0, 1, 1))
+    for base, changes, mode, sets in [
+        ([0, 1], [2, 3], JOIN, [(0, 1, 2), (0, 1, 3)]),
+        ([1, 2, 3], [1, 3], LEAVE, [(2, 3), (1, 2)]),
+        ([], [1, 2, 3], GROW, [(1,), (1, 2), (1, 2, 3)]),
+    ]:
+        close(list(guide.each_estimates(base, changes, mode)), [for_all(*item) for item in sets])
+    assert guide.growth([0, 1, 1]) == pytest.approx([worth([0]), worth([0, 1]), worth([0, 1, 1])])
+
+    others = np.arange(400, 501)
+    own = np.array([response.own(expected(*item))[others] for item in [(1, 2, 3), (2, 3)]])
+    if is_classes:
+        weights = np.bincount(decisions[sample]) / np.bincount(decisions[others])
+        losses = weights[decisions[others]] * (own[0] ** 0.5 - own[1] ** 0.5)
+    else:
+        losses = (decisions[others] - own[1]) ** 2 - (decisions[others] - own[0]) ** 2
+    close(guide.losses_on(others, [1, 2, 3], [1]), losses.mean() / (losses.std() or 1) * 101**0.5)
+    assert guide.additions([0, 1], [2, 3]) == pytest.approx([worth([0, 1, 2]), worth([0, 1, 3])])
+    assert guide.removals([1, 2, 3], [1, 3]) == pytest.approx([worth([2, 3]), worth([1, 2])])
+
+
+def crossed_blocks(random, size):
+    time = Axis.of_time(None, "", random.random(size), np.arange(size))
+    groups = Axis.of_groups(None, "", random.integers(0, 5, size))
+    is_alike = (abs(time.ids[:, None] - time.ids) <= 1) | (groups.ids[:, None] == groups.ids)
+    return Blocks((time, groups)), is_alike
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_alike_objects_have_no_say_in_the_estimates(workers, metric):
+    random = np.random.default_rng(0)
+    values, caps = random.integers(0, 97, (3, 300)) / 64, np.full(3, 0.75, np.float32)
+    blocks, is_alike = crossed_blocks(random, 300)
+    response, sample = Response(False, random.integers(-4, 5, 300) / 4, blocks), np.arange(250)
+    guide = Guide(Placement(padded(values), caps, metric, RADII), response, sample, workers)
+    squared = naive.distances(values, caps, [0, 1], metric)
+    expected = naive.nested_means(squared, response.observed, sample, RADII, PRIOR_WEIGHT, is_alike)
+    for found in (guide.estimates([0, 1]), *guide.each_estimates([0, 1, 2], [2], LEAVE)):
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_alike_objects_have_next_to_no_say_in_an_effect():
+    random = np.random.default_rng(0)
+    values, noise = random.random((1, 3000)), random.normal(size=3000)
+    blocks, is_alike = crossed_blocks(random, 3000)
+    cells, found = Cells(table_of(values, noise)), []
+    for slope in (3 * np.ones(3000), np.where(is_alike[0], 0, 3)):
+        response = Response(False, slope * (values[0] - 0.5) + noise / 9, blocks)
+        found.append(corrected(np.zeros((1, 3000)), response, cells, 0)[0])
+    assert found[1][0] == pytest.approx(found[0][0], abs=0.01)
+    assert np.abs(found[1] - found[0]).mean() > 0.1
+
+
+@pytest.mark.parametrize("is_classes", [True, False])
+def test_slopes_match_brute_force(workers, is_classes):
+    random = np.random.default_rng(0)
+    values, decisions = random.integers(0, 16, (40, 300)) / 64, np.sort(random.integers(0, 3, 300))
+    caps = np.full(40, 0.125, np.float32)
+    placement = Placement(padded(values), caps, "euclidean", RADII)
+    guide = Guide(placement, Response(is_classes, decisions), np.arange(300), workers)
+    votes = np.equal.outer(decisions, decisions) if is_classes else np.tile(decisions, (300, 1))
+    expected = naive.error_slopes(values, caps, votes * 1.0, [0, 1], tie_breakers(600))
+    np.testing.assert_allclose(guide.slopes([0, 1]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("slope", [0, 20])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_shrunk_effects_match_their_formula(channels, slope):
+    random, positions = np.random.default_rng(0), np.linspace(-0.4, 0.4, 9)
+    weights = random.integers(0, 40, (channels, 9))
+    errors = random.normal(size=weights.shape) * weights**0.5 * 2 + slope * positions * weights
+    sums, found = np.dstack([errors, weights, weights]), np.empty((2, channels, 9))
+    shrink_effects(sums, positions, *found)
+    np.testing.assert_allclose(found, naive.shrunk_effects(sums, positions), atol=1e-8)
+
+
+def test_many_faint_effects_lower_the_bar():
+    # 2.6 standard errors have a chance of 0.0093, counted twice: 1 in 107.
+    assert has_discovery(np.array([2.6]), 10, 0, 0.1)
+    assert not has_discovery(np.array([2.6, 0.3, -3]), 30, 0, 0.1)
+    assert has_discovery(np.array([0.3, 2.6, 2.6, 2.6]), 30, 0, 0.1)
+    assert has_discovery(np.array([2.6]), 30, 2, 0.1)
+    assert not has_discovery(np.empty(0), 0, 0, 0.1)
+
+
+def test_terms_of_a_number_add_up_to_the_variance_explained(workers):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(8, 6000))
+    table = table_of(values, 2 * values[0] + 0.5 * values[1:5].sum(axis=0) + values[7])
+    table = table.project(range(7))
+
+    def score(attributes):
+        return score_terms(table, attributes, Options(), workers).mean()
+
+    assert score([]) == 0
+    assert score([6]) == pytest.approx(0, abs=0.003)
+    assert score([0]) == pytest.approx(4 / 6, abs=0.02)
+    assert score([0, 1, 2, 3, 4]) == pytest.approx(5 / 6, abs=0.03)
+    found = importances(table, [0, 1, 2, 3], Options(), workers)
+    assert found == pytest.approx(np.array([4, 0.25, 0.25, 0.25, 0.25, 0, 0]) / 6, abs=0.025)
+
+
+@pytest.mark.parametrize("delta", [None, 0.15])
+def test_terms_belong_to_their_objects_and_give_the_score(workers, delta):
+    random = np.random.default_rng(0)
+    values, is_flipped = random.random((4, 1200)), random.random(1200) < 0.05
+    table = table_of(values, (values[0] > 0.5) ^ (values[2] > 0.5) ^ is_flipped)
+    found = select(table, Options(delta=delta), [], workers)
+    terms = score_terms(table, found.attributes, Options(delta=delta), workers)
+    assert terms.mean() == pytest.approx(found.scores[-1], abs=1e-2 if delta else 1e-9)
+    assert terms[is_flipped].mean() < -1 < 0.5 < terms[~is_flipped].mean()
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 40])
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_decision_that_does_not_vary_has_no_attributes(workers, kind, size):
+    table = table_of(np.random.default_rng(0).random((3, size)), np.ones(size, kind))
+    assert select(table, Options(), [], workers).attributes == []
+    assert not score_terms(table, [0, 1], Options(), workers).any()
+    assert not importances(table, [0], Options(), workers).any()
+
+
+def test_small_batches_give_the_same_estimates(workers, monkeypatch):
+    random = np.random.default_rng(0)
+    table = table_of(random.random((5, 200)), random.integers(0, 3, 200))
+    guide = Model.of(table, Options(), workers).guide
+    at_once = list(guide.each_estimates([], range(5), GROW))
+    monkeypatch.setattr("duckrough.predict.selection.guide._BATCH_ESTIMATES", 2 * 3 * 200)
+    np.testing.assert_array_equal(list(guide.each_estimates([], range(5), GROW)), at_once)

@@ -1,0 +1,224 @@
+"""A database that a release wrote opens whole, and goes on working."""
+
+import gzip
+import signal
+import struct
+import subprocess
+import sys
+
+import duckdb
+import pytest
+
+import duckrough
+from duckrough.store.entry import FORMAT_VERSION
+from duckrough.tracking import migration
+from tests.release import record
+from tests.support import call, column, refusal
+from tests.tracking.checks import batch_only, check_current, check_views, stored_ledger
+
+CLEAN = (
+    "* REPLACE (nullif(colour, 'NA') AS colour, "
+    "replace(written, ',', '.')::DOUBLE AS written, flag::TEXT AS flag)"
+)
+format_1, format_2 = (pytest.mark.parametrize("commit", [commit]) for commit in record.RELEASES)
+any_format = pytest.mark.parametrize("commit", record.RELEASES)
+
+
+@pytest.fixture
+def path(tmp_path, commit):
+    packed = (record.FOLDER / f"{commit}.duckdb.gz").read_bytes()
+    (tmp_path / "plant.duckdb").write_bytes(gzip.decompress(packed))
+    return tmp_path / "plant.duckdb"
+
+
+def check_answers(con, commit):
+    release = record.released(commit)
+    found = {query: record.replayed(con, release, query) for query in release["stored"]}
+    assert (versions(con), found) == ({FORMAT_VERSION}, release["stored"])
+
+
+def versions(con):
+    return {row for (row,) in con.sql("SELECT format_version FROM rough.tracked_tables").fetchall()}
+
+
+def contents(path):
+    """All rows and triggers, as plain DuckDB sees them."""
+    with duckdb.connect(path) as con:
+        tables = con.sql("SELECT schema_name || '.' || table_name FROM duckdb_tables()").fetchall()
+        found = {name: con.sql(f"FROM {name}").fetchall() for (name,) in tables}
+        return found, sorted(con.sql("SELECT sql FROM duckdb_triggers()").fetchall())
+
+
+@any_format
+def test_connecting_migrates_and_changes_no_answer(path, commit):
+    with duckrough.connect(path) as con:
+        check_answers(con, commit)
+        prefixes = con.sql("SELECT DISTINCT trigger_name[:8] FROM duckdb_triggers()").fetchall()
+        assert set(prefixes) <= {(f"rough_v{FORMAT_VERSION}",), ("forward",)}
+        for table in ("live", "nightly"):
+            check_current(con, table, columns=CLEAN)
+        with batch_only():
+            con.execute("BEGIN; DELETE FROM live WHERE id = 2; ROLLBACK")
+        con.execute("INSERT INTO live FROM feed WHERE id BETWEEN 220 AND 259")
+        con.execute("UPDATE live SET c = 1 WHERE id = 1; DELETE FROM live WHERE id = 2")
+        changes = [(row["inserted"], row["deleted"]) for row in call(con, "history", "live")]
+        assert changes[4:] == [(39, 0), (1, 1), (0, 1)]
+        check_current(con, "live", columns=CLEAN)
+
+
+@any_format
+def test_a_command_migrates_an_attached_file(path, commit, fresh):
+    fresh.execute(f"ATTACH '{path}'; USE plant")
+    assert "to migrate it" in refusal(fresh, "current", "live")
+    assert call(fresh, "refresh", "live")[0]["note"] == "Nothing has changed."
+    check_answers(fresh, commit)
+
+
+@any_format
+def test_a_read_only_file_says_how_to_migrate_and_serves_all_else(path, commit, fresh):
+    fresh.execute(record.FEED)
+    with duckrough.connect(path, read_only=True) as con:
+        assert call(con, "reduct") == call(fresh, "reduct")
+        for function in (*record.READERS, "track", "refresh", "rebuild", "untrack"):
+            assert "to migrate it, open the file for writing" in refusal(con, function, "live")
+        with con.cursor() as cursor:
+            if commit == "0283e4f":
+                assert "call duckrough.register on this cursor" in refusal(cursor)
+            duckrough.register(cursor)
+            assert call(cursor, "reduct") == call(fresh, "reduct")
+
+
+@any_format
+def test_a_migration_that_fails_leaves_the_file_as_it_was(path, monkeypatch):
+    def fail(*_):
+        raise duckdb.IOException("the disk is full")
+
+    before = contents(path)
+    monkeypatch.setattr(migration, "create_triggers", fail)
+    with duckrough.connect(path) as con:
+        assert "the disk is full" in refusal(con, "refresh", "live")
+    assert contents(path) == before
+
+
+KILLED = """
+import itertools, os, signal, sys, duckrough
+from duckrough.store.tables import Store
+from duckrough.tracking import migration, upkeep
+owner, name, survived = {}
+real, calls = getattr(owner, name), itertools.count()
+def fatal(*arguments):
+    real(*arguments)
+    if next(calls) == survived:
+        os.kill(os.getpid(), signal.SIGKILL)
+setattr(owner, name, fatal)
+duckrough.connect(sys.argv[1])
+"""
+
+
+@any_format
+@pytest.mark.parametrize(
+    ("point", "is_done"),
+    [
+        ("migration, 'create_triggers', 1", False),
+        ("Store, 'discard', 1", False),
+        ("duckrough.database.registration, 'try_upkeep', 0", True),
+    ],
+)
+def test_a_killed_migration_is_done_or_not_begun(path, commit, point, is_done):
+    before = contents(path)
+    killed = subprocess.run([sys.executable, "-c", KILLED.format(point), path])
+    assert killed.returncode == -signal.SIGKILL
+    assert (contents(path) == before) != is_done
+    with duckdb.connect(path) as con:
+        duckrough.register(con, store=not is_done)
+        check_answers(con, commit)
+
+
+@format_2
+def test_every_kind_of_source_goes_on(path):
+    with duckrough.connect(path) as con:
+        for table in ("watched", "reviewed"):
+            check_views(con, table, ("current", "history"))
+            assert call(con, "refresh", table)[0]["removed"] == []
+            assert call(con, "history", table)[-1]["action"] != "rebuilt"
+        with batch_only():
+            con.execute("INSERT INTO keyed VALUES (402, 407, 0.5, 'novel', 1)")
+        clean = "* REPLACE (nullif(kind, 'NA') AS kind, class::TEXT AS class)"
+        check_current(con, "keyed", "class", columns=clean)
+        assert call(con, "refresh", "behind")[0]["objects"] == 43
+        assert call(con, "history", "behind")[-1]["deleted"] == 5
+        assert call(con, "objects", "dropped") == []
+        old = "FROM duckdb_tables() WHERE table_name IN ('log', 'history')"
+        assert not con.sql(old).fetchall()
+
+
+@format_2
+def test_a_selection_is_tested_against_what_its_sample_taught(path):
+    with duckrough.connect(path) as con:
+        pages = con.sql("SELECT data FROM __rough.pages ORDER BY table_id, page").fetchall()
+        stored = b"".join(page for (page,) in pages)
+        values = con.sql("SELECT a FROM watched WHERE isfinite(a)").fetchall()
+        assert values and not any(struct.pack("d", value) in stored for (value,) in values)
+        con.execute("UPDATE watched SET status = if(status = 'hot', 'ok', 'hot')")
+        assert column(call(con, "history", "watched"), "action")[3:] == ["folded", "drifted"]
+
+
+@format_2
+def test_a_write_before_the_migration_stands_and_is_folded_with_the_next(path, fresh):
+    fresh.execute(f"ATTACH '{path}'; USE plant; UPDATE live SET c = 1 WHERE id = 1")
+    fresh.execute("INSERT INTO watched FROM feed WHERE id = 300; DELETE FROM keyed WHERE id = 9")
+    duckrough.register(fresh)
+    for table in ("live", "watched", "keyed"):
+        assert call(fresh, "status", table)[0]["stale"]
+    fresh.execute("DELETE FROM live WHERE id = 2")
+    check_current(fresh, "live", columns=CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("commit", "damage"),
+    [
+        ("e2bdc0d", "UPDATE rough.tracked_tables SET state = '{'"),
+        ("0283e4f", "DELETE FROM __rough.log WHERE page = 1"),
+        ("0283e4f", "UPDATE __rough.heads SET summary = '{'"),
+    ],
+)
+def test_a_damaged_state_keeps_its_history_and_is_built_anew(path, damage):
+    with duckdb.connect(path) as con:
+        con.execute(damage)
+    with duckrough.connect(path) as con:
+        assert call(con, "status", "live")[0]["stale"]
+        con.execute("DELETE FROM live WHERE id = 2")
+        history = call(con, "history", "live")
+        assert (column(history, "batch"), history[-1]["action"]) == ([1, 2, 3, 4, 5], "rebuilt")
+        check_current(con, "live", columns=CLEAN)
+
+
+@format_1
+def test_what_the_release_miscounted_is_counted_anew(path):
+    with duckrough.connect(path) as con:
+        check_current(con, "damaged", "class")
+        assert call(con, "refresh", "damaged")[0]["objects"] == 43
+        con.execute("INSERT INTO staging SELECT 50 + range, 0.3, 0.2, 0 FROM range(2)")
+        check_current(con, "damaged", "class")
+
+
+@format_1
+def test_old_values_keep_their_decimal_mark(path):
+    with duckrough.connect(path) as con:
+        con.execute("INSERT INTO points VALUES ('2,25', 0); DELETE FROM commas WHERE x = '2,25'")
+        assert "'x'" in call(con, "status", "points")[0]["problem"]
+        latest = call(con, "history", "commas")[-1]
+        assert (latest["inserted"], latest["deleted"]) == (0, 1)
+
+
+@format_1
+def test_an_attribute_that_is_now_taken_for_an_index_stays_one(path):
+    with duckdb.connect(path) as con:
+        con.execute("""
+            ALTER TABLE nightly RENAME a TO "Unnamed: 0";
+            UPDATE rough.tracked_tables SET state = replace(state, '"a"', '"Unnamed: 0"')
+            WHERE contains(table_name, 'nightly')
+        """)
+    with duckrough.connect(path) as con:
+        assert call(con, "refresh", "nightly")[0]["note"] == "Nothing has changed."
+        assert "Unnamed: 0" in stored_ledger(con, "nightly").state.fit.names

@@ -1,0 +1,34 @@
+"""A fit that went through JSON reads cells as it did before."""
+
+import json
+
+import numpy as np
+import pytest
+
+from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
+from tests.table.test_fit import fitted, source
+
+FIRST = {
+    "big": [2**60, 2**60 + 7, 2**60 + 9, 2**60 + 1],
+    "written": ["1,5", "2,25", "3", None],
+    "day": ["13/01/2024", "14/01/2024", "20/02/2024", "01/03/2024"],
+    "kind": ["r", "q", "r", "q"],
+    "y": ["1,5", "2,5", "1,5", "2,5"],
+}
+LATER = FIRST | {
+    "written": ["1,500", "7", "0", "2,250"],
+    "day": ["01/02/2024"] * 4,
+    "kind": ["a", "r", None, "q"],
+}
+
+
+@pytest.mark.parametrize("kind", ["class", "number"])
+@pytest.mark.parametrize("scale", ["minmax", "rank", "none"])
+def test_a_stored_fit_reads_later_rows_alike(scale, kind):
+    fit = fitted(FIRST, scale=scale, decision_kind=kind, attributes=tuple(FIRST)[:-1])
+    loaded = fit_from_json(json.loads(json.dumps(fit_to_json(fit))), vocabularies(fit), fit.options)
+    assert (loaded.decision, loaded.roles) == (fit.decision, fit.roles)
+    before, after = (item.encode(source(LATER)).table for item in (fit, loaded))
+    assert after.names == list(FIRST)[:-1]
+    np.testing.assert_array_equal(after.values, before.values)
+    np.testing.assert_array_equal(after.origins, before.origins)

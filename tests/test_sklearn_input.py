@@ -1,0 +1,43 @@
+"""What the estimators take, and how they refuse."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from duckrough import RoughError
+from duckrough.sklearn import RoughNeighborsClassifier, RoughRuleClassifier, RoughSelector
+
+ROWS = np.arange(60)
+TYPO = pd.DataFrame({"x": [*map(str, ROWS[1:] * 2), "a := in a view"]})
+
+
+@pytest.mark.parametrize(
+    "estimator", [RoughSelector, RoughRuleClassifier, RoughNeighborsClassifier]
+)
+@pytest.mark.parametrize(
+    ("X", "y", "options", "ending"),
+    [
+        (TYPO, ROWS % 2, {}, "None, or name the column in categorical=[...] or exclude=[...]"),
+        (TYPO, ROWS % 2, {"missing": "drop", "exclude": ["x"]}, "categorical="),
+        (pd.DataFrame({"x": ROWS % 7}), ROWS * 0, {}, "; add rows of another class"),
+        (pd.DataFrame({"x": ROWS % 7}), [f"k{row % 40}" for row in ROWS], {}, "in the data"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_advice_is_in_python(estimator, X, y, options, ending):
+    with pytest.raises(RoughError) as caught:
+        estimator(**options).fit(X, y)
+    message = str(caught.value)
+    assert message.endswith(ending)
+    assert ("'a := in a view'" in message) == (X is TYPO and not options)
+    own_words = message.replace("'a := in a view'", "")
+    assert not any(word in own_words for word in (":=", "view", "decision=", "decision_kind"))
+
+
+@pytest.mark.parametrize("unit", [1, 10**30, 10**37])
+def test_polars_integers_of_128_bits(unit):
+    polars = pytest.importorskip("polars")
+    wide = polars.Series([int(row) % 14 * unit for row in ROWS], dtype=polars.Int128)
+    X, y = polars.DataFrame({"wide": wide, "other": ROWS % 3}), ROWS % 14 > 6
+    assert RoughRuleClassifier().fit(X, y).predict(X).tolist() == y.tolist()
+    assert RoughSelector().fit(X, y).transform(X)[13].tolist() == [pytest.approx(13 * unit)]
