@@ -18,15 +18,17 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.data import available, load
+from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW, with_fixed_rule
 from benchmarks.harness import heading, row
+from duckrough.drift.reading import Shortage
+from duckrough.drift.report import Report, drift_report
+from duckrough.drift.watch import Watch
+from duckrough.drift.watching import Review, review, start
 from duckrough.options import Options
+from duckrough.predict.reading import read_to_predict
+from duckrough.predict.selection.selecting import select
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.search.analysis import Analysis
-from duckrough.search.decision_kind import with_decision_kind
-from duckrough.search.drift.report import drift_report
-from duckrough.search.drift.side import Setting
-from duckrough.search.drift.watching import Review, Watch, review, start
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
 
@@ -50,6 +52,10 @@ WINDOWS = {
     "discrete/mushroom": 1000,
 }
 SMALL_TABLES = ["numeric/concrete", "numeric/airfoil", "wdbc", "heart", "credit_approval"]
+SERIES = [
+    f"ordered/{name}" for name in ("beijing", "chicago", "hotel", "occupancy", "pump", "sp500")
+]
+QUIET_NIGHTS = 60
 LARGEST_HALF = 1000
 TURNOVER = 10  # The nights in which a window is replaced.
 SIZES, SHARES = (1000, 2500, 5000), (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
@@ -93,7 +99,7 @@ class Stream:
         self.options = Options(decision=table.column_names[-1])
         self._rows = self.random.permutation(len(table))[:size]
         self.window = table.take(self._rows)
-        self.watch: Watch = start(source_of(self.window), self.options, False, WORKERS)
+        self.watch: Watch = start(source_of(self.window), self.options, WORKERS).watch
 
     def nights(
         self, count: int, table: pa.Table | None = None, weights: Array | None = None
@@ -106,7 +112,7 @@ class Stream:
             new = self.random.choice(len(table), step, False, chances / chances.sum())
             self._rows = np.append(self._rows[step:], new)
             self.window = pa.concat_tables([self.window.slice(step), table.take(new)])
-            found = review(self.watch, source_of(self.window), self.options, False, WORKERS)
+            found = review(self.watch, source_of(self.window), self.options, WORKERS)
             self.watch = found.watch
             yield found
 
@@ -158,15 +164,61 @@ def shuffled(table: pa.Table, name: str, random: np.random.Generator) -> pa.Tabl
 
 
 def fresh_selection(window: pa.Table, options: Options) -> list[str]:
-    source = source_of(window)
-    analysis = Analysis(source, with_decision_kind(source, options, WORKERS), WORKERS)
-    return analysis.names(analysis.select(has_delta=False).attributes)
+    encoded = read_to_predict(source_of(window), options, WORKERS)
+    found = select(encoded.table, encoded.fit.options, [], WORKERS)
+    return list(found.steps(encoded.table.names)[0])
+
+
+def compared(baseline: pa.Table, table: pa.Table) -> Report:
+    options = Options(decision=table.column_names[-1])
+    return drift_report(source_of(baseline), source_of(table), options, WORKERS)
 
 
 def changes(baseline: pa.Table, table: pa.Table) -> dict[str, str]:
-    setting = Setting(Options(decision=table.column_names[-1]), False, WORKERS)
-    report = drift_report(source_of(baseline), source_of(table), setting)
-    return {item.attribute: item.change for item in report.findings if item.change}
+    findings = compared(baseline, table).findings
+    return {item.attribute: item.change for item in findings if item.change}
+
+
+def is_alert(found: Review) -> bool:
+    return found.action == "drifted"
+
+
+def reviews_of(rows: pa.Table, step: int = NIGHT) -> Iterator[Review]:
+    """Of a window that slides over the rows in their order."""
+    options = Options(decision=rows.column_names[-1])
+    watch = start(source_of(rows.slice(0, WINDOW)), options, WORKERS).watch
+    for first in range(step, len(rows) - WINDOW + 1, step):
+        try:
+            found = review(watch, source_of(rows.slice(first, WINDOW)), options, WORKERS)
+        except Shortage:  # A class has all but gone, which a tracker shows as its problem.
+            return
+        watch = found.watch
+        yield found
+
+
+def quiet_stream(name: str, seed: int) -> tuple[int, int]:
+    """The nights and the alerts."""
+    size = WINDOW + QUIET_NIGHTS * NIGHT
+    rows = QUIET[name](size, seed) if name in QUIET else with_fixed_rule(load(name), size, seed)
+    alerts = list(map(is_alert, reviews_of(rows)))
+    return len(alerts), sum(alerts)
+
+
+def failing_stream(name: str, seed: int) -> tuple[int | None, int, str | None, str]:
+    """The night of the first alert, the alerts, its note, and what `rough_drift` says."""
+    rows = FAILING[name](CHANGE + WINDOW + 2 * NIGHT, seed)
+    reviews = list(reviews_of(rows))
+    before = (CHANGE - WINDOW) // NIGHT
+    alerts = [(night - before, item) for night, item in enumerate(reviews, 1) if is_alert(item)]
+    try:
+        report = compared(rows.slice(0, WINDOW), rows.slice(CHANGE, WINDOW))
+        found = [f"{item.attribute} {item.change}" for item in report.findings if item.change]
+        said = ", ".join(found) or ("a verdict" if report.verdict else "nothing")
+    except Shortage:
+        said = "an error"
+    if not alerts:
+        return None, 0, None, said
+    return alerts[0][0], len(alerts), alerts[0][1].note.split(". The answer")[0], said
 
 
 def quiet_nights(name: str) -> int:
@@ -184,7 +236,7 @@ def quiet(name: str, seed: int) -> tuple[int, float]:
     alerts, reviewing, selecting = 0, 0.0, 0.0
     for night in range(quiet_nights(name)):
         started = time.process_time()
-        alerts += next(stream.nights(1)).is_drifted
+        alerts += is_alert(next(stream.nights(1)))
         if night % 8 == 7:
             reviewed = time.process_time()
             fresh_selection(stream.window, stream.options)
@@ -198,7 +250,7 @@ def halves(name: str, seed: int) -> int:
     size = min(len(table) // 2, LARGEST_HALF)
     for _ in range(halvings(name)):
         rows = random.permutation(len(table))
-        found += bool(changes(table.take(rows[:size]), table.take(rows[size : 2 * size])))
+        found += bool(compared(table.take(rows[:size]), table.take(rows[size : 2 * size])).verdict)
     return found
 
 
@@ -220,11 +272,11 @@ def planted(name: str, seed: int, has_cause: bool) -> Planted:
     told = (
         night
         for night, found in enumerate(reviews, 1)
-        if found.is_drifted and (cause is None or cause in found.added)
+        if is_alert(found) and (cause is None or cause in found.watch.attributes)
     )
     return Planted(
         next(told, None),
-        sum(found.is_drifted for found in reviews),
+        sum(is_alert(found) for found in reviews),
         len(set(stream.watch.attributes) - {cause}),
         len(set(fresh_selection(stream.window, stream.options)) - {cause}),
     )
@@ -241,7 +293,7 @@ def harmless(name: str, seed: int) -> list[int]:
 
     def alerts(before: pa.Table, after: pa.Table, weights: Array | None = None) -> int:
         nights = Stream(before, size, seed).nights(TURNOVER, after, weights)
-        return sum(found.is_drifted for found in nights)
+        return sum(is_alert(found) for found in nights)
 
     return [
         # An unused column gets another unit, and the best one's high values get commoner.
@@ -294,8 +346,45 @@ def report_quiet(run: Run) -> None:
     for name, (alerts, cost) in results.items():
         row(name, WINDOWS[name], quiet_nights(name), alerts, cost)
     alerts, costs = zip(*results.values(), strict=True)
-    print(f"\n{sum(alerts)} alerts in {sum(map(quiet_nights, results))} nights (goal: 1 in 300).")
-    print(f"A review costs {np.median(costs):.2f} selections, {max(costs):.2f} at most (goal: 2).")
+    print(f"\n{sum(alerts)} alerts in {sum(map(quiet_nights, results))} nights (goal: 1 in 1,000).")
+    print(f"A review is {np.median(costs):.2f} selections, {max(costs):.2f} at most (goal: 1.5).")
+
+
+def report_streams(run: Run) -> None:
+    names = [*QUIET, *available(SERIES)]
+    results = list(run.pool.map(partial(quiet_stream, seed=run.seed), names))
+    heading("Quiet streams, in their own order", "Stream", "Nights", "Alerts")
+    for name, result in zip(names, results, strict=True):
+        row(name, *result)
+    nights, alerts = np.sum(results, axis=0)
+    print(f"\n{alerts} alerts in {nights} nights (goal: 1 in 1,000).")
+
+
+def report_failures(run: Run) -> None:
+    results = run.pool.map(partial(failing_stream, seed=run.seed), FAILING)
+    title = "Failing streams (goal: one alert, within three nights)"
+    heading(title, "Stream", "Told on night", "Alerts", "Note", "rough_drift")
+    for name, result in zip(FAILING, results, strict=True):
+        row(name, *result)
+
+
+def lost_labels(name: str, seed: int) -> tuple[int | None, int]:
+    """Half of the rarer class is recorded as the commoner one."""
+    stream = Stream(table_of(name), WINDOWS[name], seed)
+    decision = stream.table.column_names[-1]
+    labels = stream.table[decision].to_numpy(zero_copy_only=False)
+    classes, sizes = np.unique(labels, return_counts=True)
+    labels = np.where(stream.random.random(len(labels)) < 0.5, classes[sizes.argmax()], labels)
+    table = with_column(stream.table, decision, pa.array(labels, stream.table[decision].type))
+    alerts = np.flatnonzero(list(map(is_alert, stream.nights(TURNOVER, table)))) + 1
+    return next(iter(alerts.tolist()), None), len(alerts)
+
+
+def report_labels(run: Run) -> None:
+    results = run.each(lost_labels, ["business/churn", "business/credit", "magic", "spambase"])
+    heading("Half of the positive labels are lost", "Table", "Told on night", "Alerts")
+    for name, result in results.items():
+        row(name, *result)
 
 
 def report_halves(run: Run) -> None:
@@ -313,7 +402,8 @@ def report_planted(run: Run) -> None:
             row(name, *result)
         soon = sum((item.night or TURNOVER) <= 3 for item in results.values())
         clean = sum(not item.dead for item in results.values())
-        print(f"\nOf {len(results)}, {soon} are told within three nights (goal: all),")
+        once = sum(item.alerts == 1 for item in results.values())
+        print(f"\nOf {len(results)}, {soon} are told within three nights, {once} once (goal: all),")
         print(f"and {clean} have no dead column once the window has passed (goal: all).")
 
 
@@ -341,6 +431,9 @@ def report_smallest(run: Run) -> None:
 
 PARTS = {
     "quiet": report_quiet,
+    "streams": report_streams,
+    "failures": report_failures,
+    "labels": report_labels,
     "halves": report_halves,
     "planted": report_planted,
     "harmless": report_harmless,

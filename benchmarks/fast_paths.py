@@ -1,7 +1,7 @@
 """What each fast path of the exact search saves, and how near a scan is to its inner loop's rate.
 
-Name the parts `switches`, `million` or `rate` to run only those. The first two each take about
-twenty minutes.
+Name the parts `switches`, `million`, `rate` or `layers` to run only those. The first two each take
+about twenty minutes.
 """
 
 import math
@@ -18,9 +18,10 @@ from unittest.mock import patch
 import numpy as np
 from numba import njit
 
-from benchmarks.data import Prepared, load
-from benchmarks.harness import heading, row, timed
+from benchmarks.data import Prepared, available, load
+from benchmarks.harness import heading, median_time, row, timed
 from duckrough.granulation.conflicts import counter, plan, race
+from duckrough.granulation.geometry import tiles as tiling
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
@@ -39,10 +40,9 @@ def _first_sample_only(
     load: plan.Load,
     width: int,
     field: plan.Field,
-    *scan: Any,
 ) -> tuple[float, float]:
-    rate, cost = next_sample(load, width, field, *scan)
-    return rate if field.rate <= plan.least_rate(load) and not scan else 0.0, cost
+    rate, cost = next_sample(load, width, field)
+    return rate if field.rate <= plan.least_rate(load) else 0.0, cost
 
 
 # What to replace, to switch each off.
@@ -57,7 +57,6 @@ SWITCHES: dict[str, tuple[object, str, object]] = {
         lambda space, attribute: scan_on(space, [attribute]).count().total,
     ),
     "larger samples": (plan, "next_sample", partial(_first_sample_only, plan.next_sample)),
-    "samples kept by scans": (plan, "_PER_KEPT_PROBE", math.inf),
     "one scan after a wrong guess": (counter.Conflicts, "_count_likely_winner", lambda *_: None),
     "near misses for pruning": (plan, "are_few", lambda conflicts: False),
 }
@@ -70,14 +69,14 @@ def decision_table(name: str, levels: int = 0, categorical: bool = False) -> Dec
     )
     flags, target = (
         np.full(len(values), categorical),
-        Classes(table.labels.astype(np.int32), ["0", "1"]),
+        Classes(table.labels.astype(np.int32), list(map(str, range(table.labels.max() + 1)))),
     )
     return DecisionTable(table.names, values, flags, np.zeros(len(values)), target, False)
 
 
-def search(table: DecisionTable) -> Reduct:
+def search(table: DecisionTable, delta: float | None = None) -> Reduct:
     with Workers(os.cpu_count()) as workers:
-        return exact_reduct(Problem(table, Options(), workers))
+        return exact_reduct(Problem(table, Options(delta=delta), workers))
 
 
 def going_on(table: DecisionTable) -> Callable[[], list[int]]:
@@ -179,7 +178,36 @@ def rate() -> None:
         row(size, found.tested / problem.table.enemy_pairs, *rates, rates[0] / rates[1])
 
 
+def layers() -> None:
+    """What layer keys do for a scan on all attributes, and what they cost a whole search."""
+    heading(
+        "With layer keys, as a multiple of the figure without",
+        *("table", "delta", "pairs tested", "those if sorted by layer", "time of a search"),
+    )
+    sort = tiling._sort_into_runs
+    for name in available(["magic", "shuttle", "60000x16"]):
+        table = decision_table(name)
+        for delta in (0.03, 0.15):
+            space, everything = Space(table, delta, "euclidean", Workers()), range(table.width)
+
+            def tested(keys: Any, space: Space = space, everything: range = everything) -> int:
+                tiles = make_tiles(space, everything, layers=keys)
+                return TileScan(space, everything, tiles).count().tested
+
+            without, skipping = tested(None), tested(space.layers)
+            with patch.object(
+                tiling, "_sort_into_runs", lambda *given, own=space: sort(*given[:-1], own.layers)
+            ):
+                in_bands = tested(space.layers)
+            work = partial(search, table, delta)
+            work()
+            with patch.object(Space, "layers_for_scan", lambda *_: None):
+                seconds = median_time(work, 5)[0]
+            ratios = skipping / without, in_bands / without, median_time(work, 5)[0] / seconds
+            row(name, delta, *ratios)
+
+
 if __name__ == "__main__":
-    for part in (switches, million, rate):
+    for part in (switches, million, rate, layers):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

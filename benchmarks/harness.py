@@ -127,6 +127,16 @@ def measure_alone(table: pa.Table, query: str, **environment: str) -> dict[str, 
         return in_new_process(query, setup, environment)
 
 
+def run_parts(parts: Mapping[str, Callable[[DuckDBPyConnection], None]]) -> None:
+    """Those that the command line names, or all."""
+    if unknown := set(sys.argv[1:]) - set(parts):
+        raise SystemExit(f"There is no part {min(unknown)}; use some of {', '.join(parts)}.")
+    with duckrough.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
+        for name in sys.argv[1:] or parts:
+            parts[name](connection)
+
+
 def heading(title: str, *columns: str) -> None:
     print(f"\n{title} ({os.cpu_count()} cores, {platform.machine()})\n")
     row(*columns)

@@ -3,7 +3,6 @@
 python -m benchmarks.models [rules balanced prediction possible business numbers doubts leaks speed]
 """
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,9 +15,8 @@ from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-import duckrough
 from benchmarks.data import available, load, synthetic
-from benchmarks.harness import heading, load_table, measure_alone, row, statement, timed
+from benchmarks.harness import heading, load_table, measure_alone, row, run_parts, statement, timed
 from duckrough.runtime.arrays import Array
 from duckrough.sql.names import literal
 
@@ -281,15 +279,5 @@ def speed(con: DuckDBPyConnection) -> None:
 PARTS = (rules, balanced, prediction, possible, business, numbers, doubts, leaks, speed)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in PARTS}
-    if unknown := set(sys.argv[1:]) - set(parts):
-        raise SystemExit(f"There is no part {min(unknown)}; use some of {', '.join(parts)}.")
-    with duckrough.connect() as con:
-        con.execute("SET enable_progress_bar = false")
-        for name in sys.argv[1:] or parts:
-            parts[name](con)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts({part.__name__: part for part in PARTS})

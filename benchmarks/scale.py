@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import duckdb
+import numpy as np
 
 import duckrough
 from benchmarks.data import available, load
@@ -36,7 +37,8 @@ def report(label: str, result: dict) -> None:
 
 def sizes() -> None:
     heading("Exact entropy reduct, unpruned", "table", "seconds", "peak MB", "result")
-    for name in ("25000x30", "25000x300", "250000x18", "250000x30", "250000x300", "200x10000"):
+    tall, wide = ("25000x30", "250000x18", "250000x30", "1000000x30"), ("25000x300", "100000x300")
+    for name in (*tall, *wide, "250000x300", "200x10000"):
         report(name, measure_alone(load(name), statement(prune=False)))
     report("250000x18, pruned", measure_alone(load("250000x18"), statement()))
     report(
@@ -54,7 +56,24 @@ def threads() -> None:
         row(count, time_product(connection, prune=False)[0])
 
 
+def inspection() -> None:
+    connection, random = warm_connection(), np.random.default_rng(0)
+    heading("Ten times the columns, or the classes", "function", "table", "seconds")
+    cases = [("rank", name, load(name)) for name in ("5000x50", "5000x500")]
+    for classes in (20, 200):
+        table = load("40000x9").set_column(9, "class", [random.integers(0, classes, 40_000)])
+        cases.append(("approximation", f"40000x9 in {classes} classes", table))
+    for function, name, table in cases:
+        load_table(connection, table)
+        query = statement(function)
+        row(function, name, median_time(lambda text=query: connection.execute(text).fetchall())[0])
+
+
 def start_up() -> None:
+    heading("A new process imports and connects", "package", "seconds")
+    for package in ("duckdb", "duckrough"):
+        command = [sys.executable, "-c", f"import {package}; {package}.connect()"]
+        row(package, median_time(lambda words=command: subprocess.run(words, check=True), 6)[0])
     heading("A new process, from start to answer", "kernel cache", "seconds")
     with (
         parquet_file(load((available(["wine"]) or ["178x13"])[0])) as path,
@@ -137,7 +156,7 @@ def cluster() -> None:
             row(name, times[0][0], times[1][0], sum(sent) / 1e6)
 
 
-PARTS = (start_up, threads, sizes, limits, cluster, fifty_million)
+PARTS = (start_up, inspection, threads, sizes, limits, cluster, fifty_million)
 
 if __name__ == "__main__":
     for part in PARTS:

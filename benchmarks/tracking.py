@@ -1,22 +1,27 @@
-"""What a write to a tracked table costs. Parts: large, variants, selection, creep, first, paper."""
+"""What a write to a tracked table costs. Name parts to run only those.
 
+`beside <folder>` sets this checkout beside another one, such as that of the last release.
+"""
+
+import os
+import shutil
 import statistics
+import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
+import duckdb
 import numpy as np
 from duckdb import DuckDBPyConnection
 
 import duckrough
-from benchmarks.against_release import release_folder
 from benchmarks.baselines.methods import ARNGCE
 from benchmarks.data import Prepared, available, load, synthetic
 from benchmarks.harness import (
     heading,
-    in_new_process,
     load_table,
     median_time,
     parquet_file,
@@ -25,6 +30,8 @@ from benchmarks.harness import (
     timed,
     warm_connection,
 )
+from duckrough.tracking import cache
+from duckrough.tracking.reduct import lookup
 
 COLUMNS = [f"x{index}" for index in range(16)]
 FEED_ROWS = 20_000
@@ -38,6 +45,16 @@ WRITES = {
     "DELETE of one row": "DELETE FROM t WHERE id = 1000 * {0} + 1",
     "INSERT of 1,000 rows": "INSERT INTO t FROM feed LIMIT 1000 OFFSET 100 + 1000 * {0}",
 }
+# Runs each line of SQL that it reads, and prints how long that took.
+SESSION = """
+import sys, time, duckrough
+with duckrough.connect(sys.argv[1]) as connection:
+    connection.execute("SET enable_progress_bar = false")
+    for line in sys.stdin:
+        started = time.perf_counter()
+        connection.execute(line).fetchall()
+        print(time.perf_counter() - started, flush=True)
+"""
 PAPER_SETS = ["wdbc", "hill_valley_noise", "messidor", "biodeg", "yeast", "wall", "magic"]
 
 
@@ -178,25 +195,71 @@ def creep() -> None:
             )
 
 
-def first() -> None:
-    """Each version tracks a file of its own, and a new process then writes one row to it."""
-    heading("A process's first write, 1,000,000 x 16", "version", "first, s", "second, s")
-    with parquet_file(synthetic(1_000_000 + FEED_ROWS, len(COLUMNS))) as path:
-        for name, environment in (
-            ("e2bdc0d", {"PYTHONPATH": str(release_folder())}),
-            ("this one", {}),
-        ):
-            with tempfile.TemporaryDirectory() as folder:
-                use = f"ATTACH '{folder}/t.duckdb' AS plant; USE plant;"
-                one, two = (WRITES["INSERT of one row"].format(at) for at in range(2))
-                track = "CALL rough_track('t', delta := 0.03, key := 'id')"
-                setup = f"{use} {create_tables(path, 1_000_000, True)}; {track}"
-                in_new_process("DELETE FROM t WHERE id = 0", setup, environment)
-                runs = [
-                    in_new_process(one, use, environment),
-                    in_new_process(two, f"{use} DELETE FROM t WHERE id = 1", environment),
-                ]
-                row(name, *(run.get("error", run["seconds"]) for run in runs))
+def in_checkout(folder: Path, database: Path, statements: list[str]) -> list[float]:
+    """The time of each statement in a new process, and then that of the whole process."""
+    command = [sys.executable, "-P", "-c", SESSION, database]
+    environment = os.environ | {"PYTHONPATH": str(folder)}
+    seconds, printed = timed(
+        lambda: subprocess.check_output(
+            command, input="\n".join(statements), env=environment, text=True
+        )
+    )
+    return [*map(float, printed.split()), seconds]
+
+
+def figures(folder: Path, untracked: Path) -> dict[str, float]:
+    """Of a checkout that tracks a copy of the file."""
+    database = Path(shutil.copy(untracked, untracked.with_name("tracked.duckdb")))
+    search, track = "FROM rough_reduct('t', delta := 0.03)", "CALL rough_track('t', delta := 0.03"
+    _, fresh, tracking, _ = in_checkout(
+        folder, database, [search, search, f"{track}, key := 'id')"]
+    )
+    found = {"rough_reduct, s": fresh, "rough_track, s": tracking}
+    found["rough_track, in fresh searches"] = tracking / fresh
+    found["growth of the file, MB"] = (database.stat().st_size - untracked.stat().st_size) / 1e6
+    statements = [statement.format(at) for statement in WRITES.values() for at in range(13)]
+    times = np.reshape(in_checkout(folder, database, statements)[:-1], (len(WRITES), -1))
+    found |= {f"{name}, s": np.median(own) for name, own in zip(WRITES, times, strict=True)}
+    loads = [WRITES["INSERT of 1,000 rows"].format(at) for at in range(13, 18)]
+    found["a new process connects and appends 1,000 rows, s"] = statistics.median(
+        in_checkout(folder, database, [load])[-1] for load in loads
+    )
+    database.unlink()
+    return found
+
+
+def beside(*others: str) -> None:
+    """The checkouts take turns. A first turn on a small table compiles their kernels."""
+    folders = [Path(__file__).parents[1], *(Path(other).resolve() for other in others)]
+    for rows, turns in ((60_000, 1), (1_000_000, 3)):
+        with parquet_file(synthetic(rows + FEED_ROWS, len(COLUMNS))) as path:
+            untracked = Path(path).with_suffix(".duckdb")
+            with duckdb.connect(untracked) as connection:
+                connection.execute(create_tables(path, rows, True))
+            runs = [[figures(folder, untracked) for folder in folders] for _ in range(turns)]
+    columns = [text for other in others for text in (other, "this one's share of that")]
+    heading(f"1,000,000 x 16, delta 0.03, medians of {turns} turns", "figure", "this one", *columns)
+    for name in runs[0][0]:
+        own, *rest = np.median([[found[name] for found in turn] for turn in runs], axis=0)
+        row(name, own, *(cell for other in rest for cell in (other, own / other)))
+
+
+def layers() -> None:
+    """A write that has to load the stored rows first, with and without the scan of layers."""
+    heading("A first write, 1,000,000 x 16", "delta", "rows", "by layers, s", "by an index, s")
+    for delta in (0.03, 0.15):
+        with in_a_file(1_000_000) as connection:
+            duckrough.track(connection, "t", delta=delta, key="id")
+            ((table_id,),) = connection.sql("SELECT table_id FROM rough.tracked_tables").fetchall()
+            for size in (1, 1000):
+                times = []
+                for most in (lookup._MOST_PROBES, -1) * 3:
+                    cache.forget(table_id)
+                    connection.begin()
+                    with patch.object(lookup, "_MOST_PROBES", most):
+                        times.append(insert(connection, f"FROM feed LIMIT {size}"))
+                    connection.rollback()
+                row(delta, size, *np.median(np.reshape(times, (-1, 2)), axis=0))
 
 
 def paper() -> None:
@@ -229,7 +292,11 @@ def paper() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (large, variants, selection, creep, first, paper)}
-    writes(60_000, 0.03, shown=False)  # Loads the kernels.
-    for part in sys.argv[1:] or parts:
-        parts[part]()
+    parts = (large, variants, selection, creep, layers, beside, paper)
+    if sys.argv[1:2] == ["beside"]:
+        beside(*sys.argv[2:])
+    else:
+        writes(60_000, 0.03, shown=False)  # Loads the kernels.
+        for part in parts:
+            if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+                part()
