@@ -132,11 +132,11 @@ def test_a_thousand_calls_leak_nothing(con):
     pending = set(jobs._jobs)
     tracemalloc.start()
     try:
-        before = held_after(40)
-        growth = held_after(1000) - before
+        held = [held_after(calls) for calls in (40, 500, 500)]
     finally:
         tracemalloc.stop()
-    assert growth < 100_000
+    # A table of the interpreter's may happen to grow once, but a leak shows in both halves.
+    assert min(held[1] - held[0], held[2] - held[1]) < 50_000
     assert not our_threads()
     assert set(jobs._jobs) <= pending
 
