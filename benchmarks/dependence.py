@@ -75,6 +75,7 @@ KINDS = {
     "series, memory 0.99": series(0.99, True),
     "the same, shuffled": series(0.99, True, True),
     "the same, with no time column": series(0.99, False),
+    "series, memory 0.998": series(0.998, True),
     "random walks": series(1, True),
     "300 customers of 12 rows": customers,
     "300 rows loaded twice": loaded_twice,

@@ -4,6 +4,7 @@ An object *vouches* for another if it may be used to predict it, which it may no
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -210,13 +211,14 @@ class Blocks:
         each = (sum(axis.variance(axis.sums(row)) for row in deviations) for axis in self.axes)
         return max([alone, *each]) / alone
 
-    def association(self, first: Array, second: Array) -> float:
+    def association(self, first: Array, second: Array, controls: Sequence[Array] = ()) -> float:
         """How surely two [channel, object] are correlated, as a normal deviate from 0 up.
 
-        Both are whitened first, so it is only a little too high even for random walks.
+        Both are whitened first, so it is only a little too high even for random walks. What the
+        `controls` explain of them does not count.
         """
         return min(
-            whitened_association(first, second, axis.cells, axis.windows, axis.is_time)
+            whitened_association(first, second, controls, axis.cells, axis.windows, axis.is_time)
             for axis in self.axes
         )
 

@@ -5,7 +5,7 @@ together again are summed by window, and the windows are taken to be independent
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,16 +15,23 @@ _COARSEST_CELLS = 32
 
 
 def whitened_association(
-    first: Array, second: Array, cells: Array, windows: int, is_time: bool
+    first: Array,
+    second: Array,
+    controls: Sequence[Array],
+    cells: Array,
+    windows: int,
+    is_time: bool,
 ) -> float:
-    """Of two [channel, object], as a normal deviate from 0 up. `cells` places each object.
+    """The partial correlation of two [channel, object], as a normal deviate from 0 up.
 
-    It is the best of several resolutions, since noise drowns a slow link at the finest.
+    `cells` places each object. It is the best of several resolutions, since noise drowns a slow
+    link at the finest.
     """
     sizes = np.bincount(cells)
-    means = np.array([[np.bincount(cells, row) / sizes for row in own] for own in (first, second)])
+    means = np.array([np.bincount(cells, row) / sizes for row in (*first, *second, *controls)])
+    details = list(_haar_details(means))
     found = []
-    for one, other in _whitened(means):
+    for one, other in _whitened(_residuals(details, len(first)) if controls else details):
         if one.shape[1] >= min(_COARSEST_CELLS, len(sizes)):
             sums = (one * other).sum(axis=0).reshape(min(one.shape[1], windows), -1).sum(axis=1)
             # For sums that are as likely below 0 as above, this has a tail under the normal's.
@@ -38,16 +45,33 @@ def whitened_association(
     return math.sqrt(max(max([0, *found]) ** 2 - 2 * math.log(max(len(found) / 2, 1)), 0))
 
 
-def _whitened(means: Array) -> Iterator[Array]:
+def _haar_details(means: Array) -> Iterator[Array]:
+    """Of [row, cell]: the differences of neighbouring cells, of neighbouring pairs, and so on."""
+    while means.shape[1] > 1:
+        yield means[:, ::2] - means[:, 1::2]
+        means = (means[:, ::2] + means[:, 1::2]) / 2
+
+
+def _residuals(details: list[Array], channels: int) -> list[Array]:
+    """Both series, less what the controls after them explain by generalised least squares."""
+    both = 2 * channels
+    weighted = np.hstack([detail / _spread(detail[channels:both]) for detail in details])
+    products = weighted[both:] @ weighted.T
+    slopes = np.linalg.lstsq(products[:, both:], products[:, :both], rcond=1e-9)[0]
+    return [detail[:both] - slopes.T @ detail[both:] for detail in details]
+
+
+def _whitened(details: list[Array]) -> Iterator[Array]:
     """[series, channel, cell] in two cells, in four, and so on."""
-    details = []
-    while means.shape[2] > 1:
-        detail = means[..., ::2] - means[..., 1::2]
-        spreads = np.sqrt(np.square(detail).mean(axis=(1, 2), keepdims=True))
-        details.append(detail / np.where(spreads > 1e-12, spreads, np.inf))
-        means = (means[..., ::2] + means[..., 1::2]) / 2
-    white = np.zeros_like(means)
+    white = np.zeros(1)
     for detail in reversed(details):
-        halves = np.stack([white + detail, white - detail], axis=3) / math.sqrt(2)
-        white = halves.reshape(*white.shape[:2], -1)
+        even = np.array([series / _spread(series) for series in np.split(detail, 2)])
+        halves = np.stack([white + even, white - even], axis=3) / math.sqrt(2)
+        white = halves.reshape(*even.shape[:2], -1)
         yield white
+
+
+def _spread(detail: Array) -> float:
+    """Infinite for mere rounding errors, so that they do not count."""
+    spread = math.sqrt(np.square(detail).mean())
+    return spread if spread > 1e-7 else math.inf

@@ -17,9 +17,9 @@ def labelled(values, latent, **others):
     return others | columns | {"class": np.where(latent > np.median(latent), "a", "b")}
 
 
-def series(effect=0, dated=True, shuffled=False):
-    random = np.random.default_rng(0)
-    values = lfilter([1], [1, -0.98], random.normal(size=(6, 2500)))
+def series(effect=0, dated=True, shuffled=False, memory=0.98, seed=0):
+    random = np.random.default_rng(seed)
+    values = lfilter([1], [1, -memory], random.normal(size=(6, 2500)))
     times = {"read_at": np.arange(2500).astype("M8[m]").astype("M8[s]")} if dated else {}
     columns = labelled(values[:5], effect * (values[0] + values[1]) + values[5], **times)
     order = random.permutation(2500) if shuffled else slice(None)
@@ -71,6 +71,15 @@ def test_real_columns_are_found(con, held_out):
     worth = int(rows[0]["rows"].split()[-3].replace(",", ""))
     assert 20 < worth < 0.7 * con.sql("SELECT count(*) FROM t").fetchall()[0][0]
     assert len(call(con, "rules")) > 1
+
+
+def test_a_useless_slow_column_gets_no_credit_for_the_real_ones(con):
+    chosen = []
+    for seed in range(10):
+        create(con, series(1, dated=False, memory=0.998, seed=seed))
+        chosen += attributes(con, function="select")
+    real = [name for name in chosen if name in ("x0", "x1")]
+    assert len(real) >= 12 and len(chosen) - len(real) <= 2
 
 
 @pytest.mark.parametrize("order", ["class", "x0", "x0 DESC", "region, x1", "hash(x2)"])

@@ -117,12 +117,12 @@ class Climb:
         return chosen
 
     def _strength(self, before: Sequence[int], after: Sequence[int]) -> float:
-        guide, cells = self._guide, self._model.cells
-        added = sorted(set(after).difference(before))
+        guide, added = self._guide, sorted(set(after).difference(before))
         old, new = map(guide.sample_estimates, (before, after))
-        by_chance = guide.shuffled_estimates(after, added, self._random)
-        views = (cells.view(attribute)[guide.objects] for attribute in added)
-        return coincidence.strength(guide.response, old, new, by_chance, views)
+        # Even a useless attribute may smooth the old estimates, but so do its shuffled values.
+        effect = new - guide.shuffled_estimates(after, added, self._random)
+        views = (self._model.view(attribute)[guide.objects] for attribute in added)
+        return coincidence.strength(guide.response, old, new, effect, views)
 
     def _confirmed(self, chosen: list[int]) -> list[int]:
         """Drop what does not also help the objects that the climb did not see."""

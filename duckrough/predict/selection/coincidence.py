@@ -17,18 +17,22 @@ _FEW_CHANGES = 10
 
 
 def strength(
-    response: Response, old: Array, new: Array, by_chance: Array, added: Iterable[Array]
+    response: Response, old: Array, new: Array, effect: Array, added: Iterable[Array]
 ) -> float:
     """How surely held-out estimates gain by some attributes, as a normal deviate.
 
-    The estimates are [channel, object]: without the attributes, with them, and with them shuffled,
-    since even a useless attribute may smooth the old ones. `added` has the attributes' views.
+    All are [channel, object]: the estimates without the attributes and with them, and the part of
+    the difference that is the attributes' own. `added` has the attributes' views.
     """
-    blocks, errors = response.blocks, response.observed - old
-    # This sees an effect of any shape. But objects predict each other, so luck counts twice.
-    found = [blocks.association(new - by_chance, errors) / math.sqrt(2)]
+    blocks, observed = response.blocks, response.observed
+    # A useless attribute changes how much the old estimates count, so they are the controls.
+    # This test sees an effect of any shape. But objects predict each other, so luck counts twice.
+    found = [blocks.association(effect, observed, [*old]) / math.sqrt(2)]
+    # Two steady trends agree in every stretch at every scale, which is one coincidence only.
+    clock = [axis.cells / axis.cells.max() for axis in blocks.axes if axis.is_time]
     for view in added:
-        found.append(blocks.association(np.outer(errors @ (view - view.mean()), view), errors))
+        slope = np.outer((observed - old) @ (view - view.mean()), view)
+        found.append(blocks.association(slope, observed, [*old, *clock]))
         if _is_step(view, response):
             found.append(gain(response, old, new))
     return 0.0 if blocks.axes[0].is_time and max(found) < _LEAST_IN_SERIES else max(found)

@@ -18,7 +18,7 @@ from duckrough.predict.cells import Cells
 from duckrough.predict.response import Response
 from duckrough.predict.selection.copies import Copies
 from duckrough.predict.selection.guide import Guide, Placement
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
@@ -99,6 +99,14 @@ class Model:
         bar = max(_RELATED, best_by_chance + _RELATED_MARGIN)
         related: Array = self.cells.evidence(self.response.observed).deviations > bar
         return related
+
+    def view(self, attribute: int) -> Array:
+        """[object]: as `Cells.view`, but a number's rank keeps the movements within a cell."""
+        if self.table.categorical[attribute]:
+            return self.cells.view(attribute)
+        is_present = ~np.isnan(self.table.values[attribute])
+        places, ties = tie_groups(self.table.values[attribute])
+        return np.where(is_present, mid_ranks(ties)[places] / max(is_present.sum(), 1) - 0.5, 0)
 
     def on(self, objects: Array, workers: Workers) -> "Model":
         """On some of the objects, in random order, with the same share of them as neighbours."""

@@ -41,10 +41,10 @@ def with_weak_effects(model: Model, core: list[int]) -> list[int]:
             continue
         strength = deviations[best]
         if not blocks.are_independent:  # `evidence` assumes independent objects.
-            old, new, views = prediction.estimates, longer.estimates, [model.cells.view(best)]
+            old, new = prediction.estimates, longer.estimates
             if coincidence.gain(model.response, old, new) < (1 if chosen else 2):
                 continue
-            strength = coincidence.strength(model.response, old, new, old, views)
+            strength = coincidence.strength(model.response, old, new, new - old, [model.view(best)])
         tried = width - len(chosen)
         if blocks.are_independent or has_discovery(np.array([strength]), tried, faint, risk):
             faint += strength < _BEYOND_DOUBT
