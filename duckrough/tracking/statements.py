@@ -1,6 +1,7 @@
 """The SQL of a visit: for triggers, for a refresh, and for the functions that read."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from duckrough.sql.inputs import Inputs
@@ -99,9 +100,9 @@ class Statements:
         return Inputs({"visit": "id", "fed": "fed_table"}, ["__rough_checked", table], definitions)
 
     def _feed(self, part: str, rows: str, wanted: str) -> str:
-        more = f", struct_pack(UNPACK({_columns(_is_read(self.plan))})) AS cells"
+        more = f", struct_pack(UNPACK({_read_columns(self.plan)})) AS cells"
         if self.plan.primary_key:
-            more += f", hash(UNPACK({_columns(_among(self.plan.primary_key))})) AS by_key"
+            more += f", hash(UNPACK({_columns(self.plan.primary_key)})) AS by_key"
         return read_sql(
             "tracking/feed",
             part=part,
@@ -115,24 +116,23 @@ class Statements:
 
 
 def hashed_rows(plan: ColumnPlan, rows: str, more: str = "") -> str:
-    by_value = _among(plan.by_value)
-    by_text = _columns(f"{_is_read(plan)} AND NOT {by_value}")
-    return read_sql(
-        "tracking/hashed", by_value=_columns(by_value), by_text=by_text, rows=rows, more=more
-    )
-
-
-def _is_read(plan: ColumnPlan) -> str:
-    return f"NOT {_among(plan.unread)}" if plan.only is None else _among(plan.only)
+    by_value, by_text = _columns(plan.by_value), _read_columns(plan, but=plan.by_value)
+    return read_sql("tracking/hashed", by_value=by_value, by_text=by_text, rows=rows, more=more)
 
 
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(map(identifier, names))
 
 
-def _among(names: Sequence[str]) -> str:
-    return f"list_contains([{', '.join(map(literal, names))}]::VARCHAR[], __rough_name)"
+def _read_columns(plan: ColumnPlan, but: Sequence[str] = ()) -> str:
+    if plan.only is not None:
+        return _columns(sorted(set(plan.only).difference(but)))
+    if left_out := ", ".join(map(literal, [*plan.unread, *but])):
+        return f"COLUMNS(lambda __rough_name: NOT list_contains([{left_out}], __rough_name))"
+    return "COLUMNS(*)"
 
 
-def _columns(condition: str) -> str:
-    return f"COLUMNS(lambda __rough_name: __rough_name = '__rough_nothing' OR ({condition}))"
+def _columns(names: Iterable[str]) -> str:
+    """Those that still exist. Each write binds this, and a pattern binds faster than a lambda."""
+    pattern = "|".join(map(re.escape, ["__rough_nothing", *names]))
+    return f"COLUMNS({literal(f'^(?:{pattern})$')})"
