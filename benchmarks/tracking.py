@@ -8,8 +8,10 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -195,53 +197,82 @@ def creep() -> None:
             )
 
 
-def in_checkout(folder: Path, database: Path, statements: list[str]) -> list[float]:
-    """The time of each statement in a new process, and then that of the whole process."""
-    command = [sys.executable, "-P", "-c", SESSION, database]
-    environment = os.environ | {"PYTHONPATH": str(folder)}
-    seconds, printed = timed(
-        lambda: subprocess.check_output(
-            command, input="\n".join(statements), env=environment, text=True
-        )
-    )
-    return [*map(float, printed.split()), seconds]
+@contextmanager
+def session(folder: Path, database: Path) -> Iterator[Callable[[str], float]]:
+    """A new process on a checkout. What it gives runs a statement there, and tells its time."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", SESSION, database],
+        env=os.environ | {"PYTHONPATH": str(folder)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+
+        def run(statement: str) -> float:
+            print(statement, file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        yield run
 
 
-def figures(folder: Path, untracked: Path) -> dict[str, float]:
-    """Of a checkout that tracks a copy of the file."""
-    database = Path(shutil.copy(untracked, untracked.with_name("tracked.duckdb")))
-    search, track = "FROM rough_reduct('t', delta := 0.03)", "CALL rough_track('t', delta := 0.03"
-    _, fresh, tracking, _ = in_checkout(
-        folder, database, [search, search, f"{track}, key := 'id')"]
-    )
-    found = {"rough_reduct, s": fresh, "rough_track, s": tracking}
-    found["rough_track, in fresh searches"] = tracking / fresh
-    found["growth of the file, MB"] = (database.stat().st_size - untracked.stat().st_size) / 1e6
-    statements = [statement.format(at) for statement in WRITES.values() for at in range(13)]
-    times = np.reshape(in_checkout(folder, database, statements)[:-1], (len(WRITES), -1))
-    found |= {f"{name}, s": np.median(own) for name, own in zip(WRITES, times, strict=True)}
-    loads = [WRITES["INSERT of 1,000 rows"].format(at) for at in range(13, 18)]
-    found["a new process connects and appends 1,000 rows, s"] = statistics.median(
-        in_checkout(folder, database, [load])[-1] for load in loads
-    )
-    database.unlink()
+def whole_process(folder: Path, database: Path, statement: str) -> float:
+    started = time.perf_counter()
+    with session(folder, database) as run:
+        run(statement)
+    return time.perf_counter() - started
+
+
+def figures(folders: list[Path], untracked: Path) -> dict[str, list[list[float]]]:
+    """[turn][checkout]. They take turns at each statement, so that they meet the same noise."""
+    found = defaultdict(list)
+    databases = [untracked.with_name(f"tracked{number}.duckdb") for number in range(len(folders))]
+    with ExitStack() as stack:
+        sessions = [
+            stack.enter_context(session(folder, shutil.copy(untracked, database)))
+            for folder, database in zip(folders, databases, strict=True)
+        ]
+
+        def in_turn(statement: str) -> list[float]:
+            return [run(statement) for run in sessions]
+
+        search = "FROM rough_reduct('t', delta := 0.03)"
+        in_turn(search)
+        for turn in range(3):
+            if turn:
+                in_turn("CALL rough_untrack('t')")
+            fresh = in_turn(search)
+            tracking = in_turn("CALL rough_track('t', delta := 0.03, key := 'id')")
+            found["rough_reduct, s"].append(fresh)
+            found["rough_track, s"].append(tracking)
+            found["rough_track, in fresh searches"].append(np.divide(tracking, fresh))
+            in_turn("CHECKPOINT")
+            if not turn:
+                sizes = [path.stat().st_size - untracked.stat().st_size for path in databases]
+                found["growth of the file, MB"].append(np.divide(sizes, 1e6))
+        for name, statement in WRITES.items():
+            turns = 12 if "1,000" in name else 60
+            found[f"{name}, s"] = [in_turn(statement.format(at)) for at in range(turns)]
+    found["a new process connects and appends 1,000 rows, s"] = [
+        [whole_process(*pair, load) for pair in zip(folders, databases, strict=True)]
+        for load in map(WRITES["INSERT of 1,000 rows"].format, range(12, 19))
+    ]
     return found
 
 
 def beside(*others: str) -> None:
-    """The checkouts take turns. A first turn on a small table compiles their kernels."""
     folders = [Path(__file__).parents[1], *(Path(other).resolve() for other in others)]
-    for rows, turns in ((60_000, 1), (1_000_000, 3)):
+    for rows in (60_000, 1_000_000):  # The small table compiles each checkout's kernels.
         with parquet_file(synthetic(rows + FEED_ROWS, len(COLUMNS))) as path:
             untracked = Path(path).with_suffix(".duckdb")
             with duckdb.connect(untracked) as connection:
                 connection.execute(create_tables(path, rows, True))
-            runs = [[figures(folder, untracked) for folder in folders] for _ in range(turns)]
+            found = figures(folders, untracked)
     columns = [text for other in others for text in (other, "this one's share of that")]
-    heading(f"1,000,000 x 16, delta 0.03, medians of {turns} turns", "figure", "this one", *columns)
-    for name in runs[0][0]:
-        own, *rest = np.median([[found[name] for found in turn] for turn in runs], axis=0)
-        row(name, own, *(cell for other in rest for cell in (other, own / other)))
+    heading("1,000,000 x 16, delta 0.03, medians", "figure", "this one", *columns)
+    for name, turns in found.items():
+        own, *rest = np.transpose(turns)
+        cells = (cell for other in rest for cell in (other, own / other))
+        row(name, *map(np.median, (own, *cells)))
 
 
 def layers() -> None:
