@@ -20,10 +20,10 @@ import pyarrow as pa
 from benchmarks.data import available, load
 from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW, with_fixed_rule
 from benchmarks.harness import heading, row
+from duckrough.drift.monitor import Monitor
 from duckrough.drift.reading import Shortage
 from duckrough.drift.report import Report, drift_report
-from duckrough.drift.watch import Watch
-from duckrough.drift.watching import Review, review, start
+from duckrough.drift.review import Review, review, start
 from duckrough.options import Options
 from duckrough.predict.reading import read_to_predict
 from duckrough.predict.selection.selecting import select
@@ -99,7 +99,7 @@ class Stream:
         self.options = Options(decision=table.column_names[-1])
         self._rows = self.random.permutation(len(table))[:size]
         self.window = table.take(self._rows)
-        self.watch: Watch = start(source_of(self.window), self.options, WORKERS).watch
+        self.monitor: Monitor = start(source_of(self.window), self.options, WORKERS).monitor
 
     def nights(
         self, count: int, table: pa.Table | None = None, weights: Array | None = None
@@ -112,13 +112,13 @@ class Stream:
             new = self.random.choice(len(table), step, False, chances / chances.sum())
             self._rows = np.append(self._rows[step:], new)
             self.window = pa.concat_tables([self.window.slice(step), table.take(new)])
-            found = review(self.watch, source_of(self.window), self.options, WORKERS)
-            self.watch = found.watch
+            found = review(self.monitor, source_of(self.window), self.options, WORKERS)
+            self.monitor = found.monitor
             yield found
 
     def measured(self, is_selected: bool) -> list[str]:
         """The numeric columns with many values, in the answer or outside it."""
-        table, chosen = self.table, self.watch.attributes
+        table, chosen = self.table, self.monitor.attributes
         return [
             name
             for name in (chosen if is_selected else table.column_names[:-1])
@@ -138,7 +138,7 @@ class Stream:
         def ranks(name: str) -> Array:
             return np.unique(numbers(self.table, name), return_inverse=True)[1]
 
-        insiders = [ranks(name) for name in self.watch.attributes if self._is_number(name)]
+        insiders = [ranks(name) for name in self.monitor.attributes if self._is_number(name)]
         names = [
             name
             for name in self.measured(False)
@@ -186,13 +186,13 @@ def is_alert(found: Review) -> bool:
 def reviews_of(rows: pa.Table, step: int = NIGHT) -> Iterator[Review]:
     """Of a window that slides over the rows in their order."""
     options = Options(decision=rows.column_names[-1])
-    watch = start(source_of(rows.slice(0, WINDOW)), options, WORKERS).watch
+    monitor = start(source_of(rows.slice(0, WINDOW)), options, WORKERS).monitor
     for first in range(step, len(rows) - WINDOW + 1, step):
         try:
-            found = review(watch, source_of(rows.slice(first, WINDOW)), options, WORKERS)
+            found = review(monitor, source_of(rows.slice(first, WINDOW)), options, WORKERS)
         except Shortage:  # A class has all but gone, which a tracker shows as its problem.
             return
-        watch = found.watch
+        monitor = found.monitor
         yield found
 
 
@@ -272,12 +272,12 @@ def planted(name: str, seed: int, has_cause: bool) -> Planted:
     told = (
         night
         for night, found in enumerate(reviews, 1)
-        if is_alert(found) and (cause is None or cause in found.watch.attributes)
+        if is_alert(found) and (cause is None or cause in found.monitor.attributes)
     )
     return Planted(
         next(told, None),
         sum(is_alert(found) for found in reviews),
-        len(set(stream.watch.attributes) - {cause}),
+        len(set(stream.monitor.attributes) - {cause}),
         len(set(fresh_selection(stream.window, stream.options)) - {cause}),
     )
 

@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from duckrough.database.bridge import jobs
+from duckrough.database.bridge.exchanges import EXCHANGE_UDFS
 from duckrough.database.bridge.links import CLOSED, Link, link_of
 from duckrough.database.bridge.models import MODEL_UDFS
 from duckrough.database.bridge.pools import take_pools
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import error_line, outcome_type, to_outcomes, to_rows
 from duckrough.database.bridge.udf import Udf
-from duckrough.database.bridge.visits import VISIT_UDFS
 from duckrough.database.functions import FUNCTIONS
 from duckrough.database.functions.declaration import Function
 from duckrough.database.readers import READER_UDFS
@@ -25,7 +25,8 @@ from duckrough.database.streams import STREAM_UDFS, stream_udf
 from duckrough.errors import RoughError, by_command
 from duckrough.options import parse_options
 from duckrough.runtime.workers import Checkpoint, Workers
-from duckrough.tracking.visits import visits
+from duckrough.tracking.exchange import EXCHANGE_FIELD
+from duckrough.tracking.exchanges import exchanges
 
 TOKEN_UDF = "__rough_database"  # Each database has its own, which tells its link.
 
@@ -74,8 +75,8 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     link.jobs.add(job)
     for fields in requests:
         take_pools(fields, job)
-        if "visit" in fields:
-            fields["visit"] = visits.get_while(fields["visit"].as_py(), job)
+        if EXCHANGE_FIELD in fields:
+            fields[EXCHANGE_FIELD] = exchanges.get_while(fields[EXCHANGE_FIELD].as_py(), job)
     number = jobs.submit(job, len(requests))
     done = jobs.poll(number)
     return pa.array(
@@ -106,7 +107,7 @@ UDFS = {
     "__rough_start": Udf(_start, _TICKET),
     "__rough_wait": Udf(_wait, pa.bool_()),
     **SOURCE_UDFS,
-    **VISIT_UDFS,
+    **EXCHANGE_UDFS,
     **READER_UDFS,
     **MODEL_UDFS,
     **STREAM_UDFS,

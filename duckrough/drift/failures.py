@@ -9,7 +9,7 @@ import numpy as np
 
 from duckrough.drift.reference import Reference, levels
 from duckrough.drift.regression import chances
-from duckrough.drift.score_test import SMALLEST_CHANGE, bar
+from duckrough.drift.score_test import SMALLEST_CHANGE, critical_value
 from duckrough.drift.snapshot import NUMBERS, WORDS, Snapshot
 from duckrough.drift.terms import idle_shares
 from duckrough.errors import shown
@@ -34,7 +34,7 @@ def failed_columns(
 ) -> Verdict | None:
     """Selected columns that have turned NULL or got stuck, as they never did in the reference."""
     terms = [term for term in reference.terms if term.is_selected and term.key in snapshot.values]
-    least, found = bar(2 * len(terms) * len(onsets)), {}
+    least, found = critical_value(2 * len(terms) * len(onsets)), {}
     for term in (term for term in terms if term.key.form in (NUMBERS, WORDS)):
         kinds = (term.missing, _LOST, "has turned NULL"), (term.repeated, _STUCK, "is stuck")
         for onset in onsets[::-1]:
@@ -59,8 +59,8 @@ def failed_decision(
             break
         before = snapshot.decisions[(previous <= periods) & (periods < onset)]
         others = np.mean(before != later.decisions[0])
-        # A count of 0 lies its own root of standard errors below the one that is expected.
-        if others * later.size / reference.design_effect > bar(len(onsets)) ** 2:
+        # Where n objects are expected, a count of 0 has a squared z-score of n.
+        if others * later.size / reference.design_effect > critical_value(len(onsets)) ** 2:
             return Verdict(onset, "The feed has failed: the latest rows all have one decision.")
     return None
 
@@ -73,7 +73,7 @@ def new_class(
     for onset in onsets:
         later = is_new[periods >= onset]
         surprise = later.sum() * math.log1p(reference.size / len(later)) / reference.design_effect
-        if later.mean() > SMALLEST_CHANGE and 2 * surprise > bar(len(onsets)) ** 2:
+        if later.mean() > SMALLEST_CHANGE and 2 * surprise > critical_value(len(onsets)) ** 2:
             return Verdict(onset, "What predicts has changed: the decision has a new class.")
     return None
 
@@ -87,10 +87,10 @@ def lost_labels(
     """
     if len(reference.classes) != 1:
         return None
-    (belief,), features = reference.beliefs, reference.features(snapshot)[0]
+    (posterior,), features = reference.posteriors, reference.features(snapshot)[0]
     centered = features - features.mean(axis=1, keepdims=True)
-    doubt = (centered * (np.linalg.inv(belief.precision) @ centered)).sum(axis=0)
-    linear = belief.mean @ features / np.sqrt(1 + math.pi / 8 * doubt)  # After MacKay.
+    doubt = (centered * (np.linalg.inv(posterior.precision) @ centered)).sum(axis=0)
+    linear = posterior.mean @ features / np.sqrt(1 + math.pi / 8 * doubt)  # After MacKay.
     flags, is_first = levels(snapshot, periods), reference.observed(snapshot)[0] > 0
     parts = np.unique(2.0 ** np.arange(len(flags)) @ flags, return_inverse=True)[1]
 
@@ -111,7 +111,7 @@ def lost_labels(
         ratios = likelihood(kept * expected, is_member) - likelihood(chances(shifted), is_first)
         found += [(ratios[periods >= onset].sum(), onset) for onset in onsets]
     ratio, onset = max(found)
-    if 2 * ratio / reference.design_effect < bar(len(found)) ** 2:
+    if 2 * ratio / reference.design_effect < critical_value(len(found)) ** 2:
         return None
     if _have_moved(reference, snapshot.take(np.flatnonzero(periods >= onset))):
         return None

@@ -14,7 +14,7 @@ from duckrough.drift.failures import (
     new_class,
 )
 from duckrough.drift.reference import Reference
-from duckrough.drift.score_test import ScoreTest, bar
+from duckrough.drift.score_test import ScoreTest, critical_value
 from duckrough.drift.snapshot import NUMBERS, Snapshot
 from duckrough.drift.terms import Term
 from duckrough.errors import shown
@@ -49,11 +49,11 @@ def _changed_rule(
     reference: Reference, snapshot: Snapshot, periods: Array, onsets: list[int], workers: Workers
 ) -> Verdict | None:
     test = ScoreTest(reference, snapshot, periods, onsets, workers)
-    if (sign := test.strongest(onsets)) is None:
+    if (finding := test.strongest(onsets)) is None:
         return lost_labels(reference, snapshot, periods, onsets)
-    terms = test.causes(sign)
+    terms = test.causes(finding)
     sentence = f"What predicts has changed: {'; '.join(dict.fromkeys(map(_clause, terms)))}."
-    return Verdict(sign.onset, sentence, (), [term.key.column for term in terms if term])
+    return Verdict(finding.onset, sentence, (), [term.key.column for term in terms if term])
 
 
 def _clause(term: Term | None) -> str:
@@ -87,11 +87,13 @@ def _without_moves(reference: Reference, snapshot: Snapshot, periods: Array) -> 
 
     terms = [term for term in reference.terms if term.key.form == NUMBERS]
     moves = {term.key: undone(term, snapshot.cells(term.key)) for term in terms}
-    moved = sorted((key for key in moves if moves[key][0] > bar()), key=lambda key: -moves[key][0])
+    moved = sorted(
+        (key for key in moves if moves[key][0] > critical_value()), key=lambda key: -moves[key][0]
+    )
     for keys in [moved, moved[:1]][: len(moved)]:
         snapshot_values = snapshot.values | {key: moves[key][1] for key in keys}
         yield replace(snapshot, values=snapshot_values)
     if reference.target is not None:
         strength, decisions = undone(reference.target, snapshot.decisions)
-        if strength > bar():
+        if strength > critical_value():
             yield replace(snapshot, decisions=decisions)

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from duckrough.drift.regression import VAGUE, Belief, Regression
+from duckrough.drift.regression import VAGUE, Gaussian, Regression
 from duckrough.drift.snapshot import NUMBERS, Key, Snapshot
 from duckrough.drift.terms import Term, commonest
 from duckrough.runtime.arrays import Array
@@ -25,7 +25,7 @@ class Reference:
     terms: list[Term]  # The selected attributes come first.
     target: Term | None  # Of a number.
     classes: list[float]  # Each has a regression against all others. Of two, one is enough.
-    beliefs: list[Belief]
+    posteriors: list[Gaussian]
     noise: float  # A number's residual variance, or 0.
     deviance: float  # Of an object, if nothing predicts.
     design_effect: float = 1.0
@@ -49,24 +49,27 @@ class Reference:
         blank = replace(blank, terms=list(_terms(snapshot, selected, stretches, room)))
         own = blank.features(snapshot)[0]
         features = np.vstack([own, levels(snapshot, periods)])
-        vague = Belief(np.zeros(len(features)), VAGUE * np.eye(len(features)))
+        vague = Gaussian(np.zeros(len(features)), VAGUE * np.eye(len(features)))
         noise = blank.noise
         if noise:
             fit = Regression.of(features, channels[0], vague, noise)
             left_out = fit.errors / (1 - fit.leverages.sum(axis=0))
             noise = max(float(np.mean(fit.errors * left_out)), _LEAST_NOISE)
         fits = [Regression.of(features, observed, vague, noise) for observed in channels]
-        beliefs = [fit.belief.first(len(own)) for fit in fits]
-        for belief, fit in zip(beliefs, fits, strict=True):  # The intercept is the mean level.
-            belief.mean[0] += fit.belief.mean[len(own) :] @ features[len(own) :].mean(axis=1)
-        scores = [fit.errors * (fit.belief.mean @ features) for fit in fits]
+        posteriors = [fit.posterior.first(len(own)) for fit in fits]
+        # The intercept is the mean level.
+        for posterior, fit in zip(posteriors, fits, strict=True):
+            posterior.mean[0] += fit.posterior.mean[len(own) :] @ features[len(own) :].mean(axis=1)
+        scores = [fit.errors * (fit.posterior.mean @ features) for fit in fits]
         centered = np.reshape([row - row.mean() for row in scores], (-1, snapshot.size))
         effect = snapshot.blocks.design_effect(centered)
         deviance = blank.deviance / (noise or 1)
         blank = replace(
             blank, size=snapshot.size, all_classes=known.tolist() if snapshot.is_classes else ()
         )
-        return replace(blank, beliefs=beliefs, noise=noise, deviance=deviance, design_effect=effect)
+        return replace(
+            blank, posteriors=posteriors, noise=noise, deviance=deviance, design_effect=effect
+        )
 
     def observed(self, snapshot: Snapshot) -> Array:
         """[channel, object]"""

@@ -17,36 +17,36 @@ def chances(log_odds: Array) -> Array:
     return result
 
 
-class Belief(NamedTuple):
+class Gaussian(NamedTuple):
     """A normal distribution of the coefficients."""
 
     mean: Array
     precision: Array
 
-    def widened(self, count: int) -> "Belief":
+    def widened(self, count: int) -> "Gaussian":
         """With more coefficients, of which nothing is known."""
         known = len(self.mean)
         precision = VAGUE * np.eye(known + count)
         precision[:known, :known] = self.precision
-        return Belief(np.append(self.mean, np.zeros(count)), precision)
+        return Gaussian(np.append(self.mean, np.zeros(count)), precision)
 
-    def first(self, count: int) -> "Belief":
+    def first(self, count: int) -> "Gaussian":
         """Of the first coefficients, whatever the others are."""
         own, mixed = self.precision[:count, :count], self.precision[:count, count:]
         others = self.precision[count:, count:]
-        return Belief(self.mean[:count].copy(), own - mixed @ np.linalg.solve(others, mixed.T))
+        return Gaussian(self.mean[:count].copy(), own - mixed @ np.linalg.solve(others, mixed.T))
 
 
 @dataclass(frozen=True)
 class Regression:
     features: Array  # [feature, object]
-    prior: Belief
-    belief: Belief
+    prior: Gaussian
+    posterior: Gaussian
     errors: Array  # [object]: the derivative of its log-likelihood by its prediction,
     weights: Array  # and the variance of that.
 
     @classmethod
-    def of(cls, features: Array, observed: Array, prior: Belief, noise: float) -> "Regression":
+    def of(cls, features: Array, observed: Array, prior: Gaussian, noise: float) -> "Regression":
         """By Newton's method. `noise` is a number's residual variance, and 0 for a class."""
 
         def at(mean: Array) -> tuple[float, Array, Array]:
@@ -72,11 +72,11 @@ class Regression:
             mean, (cost, errors, weights) = mean + step, tried
             if noise or gain < _CONVERGED:
                 break
-        return cls(features, prior, Belief(mean, precision), errors, weights)
+        return cls(features, prior, Gaussian(mean, precision), errors, weights)
 
     @lazy_property
     def _covariance(self) -> Array:
-        return np.linalg.inv(self.belief.precision)
+        return np.linalg.inv(self.posterior.precision)
 
     @lazy_property
     def leverages(self) -> Array:
@@ -84,12 +84,12 @@ class Regression:
         leverages: Array = self._covariance @ self.features * self.features * self.weights
         return leverages
 
-    def imitation(self, directions: Array, objects: Array) -> tuple[Array, Array]:
+    def projection(self, directions: Array, objects: Array) -> tuple[Array, Array]:
         """For directions that are 0 but on some objects: the coefficients that come closest to
         each, and the variance of the score of what they leave.
         """
         weighted = directions * self.weights[objects]
         shared = weighted @ self.features[:, objects].T
-        imitation = shared @ self._covariance
-        variances = (weighted * directions).sum(axis=1) - (imitation * shared).sum(axis=1)
-        return imitation, np.maximum(variances, 1e-9)
+        projection = shared @ self._covariance
+        variances = (weighted * directions).sum(axis=1) - (projection * shared).sum(axis=1)
+        return projection, np.maximum(variances, 1e-9)

@@ -9,7 +9,7 @@ import numpy as np
 
 from duckrough.drift.failures import Verdict
 from duckrough.drift.reading import Reading
-from duckrough.drift.score_test import bar
+from duckrough.drift.score_test import critical_value
 from duckrough.drift.sides import SIDES, read_sides
 from duckrough.errors import shown
 from duckrough.options import Options
@@ -88,11 +88,11 @@ def _change(
         return None
     is_blamed = name in verdict.blamed
     if name in verdict.failed or (is_blamed and name in old and name in new):
-        was_of_use = name in verdict.failed or shift.before.strength > bar()
-        return "altered" if was_of_use or shift.strength < bar() else "gained"
-    if name not in old and (is_blamed or (name in new and shift.strength > bar())):
+        was_of_use = name in verdict.failed or shift.before.strength > critical_value()
+        return "altered" if was_of_use or shift.strength < critical_value() else "gained"
+    if name not in old and (is_blamed or (name in new and shift.strength > critical_value())):
         return "gained"
-    if name in old and name not in new and (is_blamed or shift.strength < -bar()):
+    if name in old and name not in new and (is_blamed or shift.strength < -critical_value()):
         return "lost"
     return None
 

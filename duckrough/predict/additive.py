@@ -1,4 +1,4 @@
-"""Corrects a prediction by one attribute's effect, learned from the objects that may vouch.
+"""Corrects a prediction by one attribute's effect, learned from the other blocks.
 
 The effect is a trend in the ranks and a step for each cell. Both are shrunk by as much as they
 may be chance, so a useless attribute changes next to nothing.
@@ -19,17 +19,17 @@ def corrected(estimates: Array, response: Response, cells: Cells, attribute: int
     codes, positions = cells.codes[attribute], cells.positions[cells.span(attribute)]
     # All classes move at once, so each goes only part of the way (as in Friedman's boosting).
     damping = len(estimates) / max(len(estimates) - 1, 1) if response.is_classes else 0.0
-    vouching = response.blocks.vouching
+    training_parts = response.blocks.training_parts
     # Each part has cells of its own, so that it can be given the effects of the others.
     cell_of = response.parts * len(positions) + codes
-    sums = np.zeros((len(estimates), len(vouching) * len(positions), 3))
+    sums = np.zeros((len(estimates), len(training_parts) * len(positions), 3))
     _add_errors(cell_of, response.observed, estimates, damping, sums)
     effects, leverages = np.zeros((2, *sums.shape[:2]))
     if response.blocks.are_independent:
         shrink_effects(sums, positions, effects, leverages)
     else:
-        by_part = sums.reshape(len(sums), len(vouching), -1, 3).swapaxes(0, 1)
-        effects = np.concatenate(_held_out_effects(by_part, vouching, positions), axis=1)
+        by_part = sums.reshape(len(sums), len(training_parts), -1, 3).swapaxes(0, 1)
+        effects = np.concatenate(_held_out_effects(by_part, training_parts, positions), axis=1)
     result = np.empty_like(estimates)
     _apply(cell_of, response.observed, estimates, damping, effects, leverages, result)
     if response.is_classes:
@@ -37,7 +37,7 @@ def corrected(estimates: Array, response: Response, cells: Cells, attribute: int
     return result
 
 
-def _held_out_effects(sums: Array, vouching: Array, positions: Array) -> list[Array]:
+def _held_out_effects(sums: Array, training_parts: Array, positions: Array) -> list[Array]:
     """For each part [channel, cell], from `sums[part]` as `shrink_effects` takes them."""
     errors, weights = sums[..., 0], sums[..., 1]
     level = errors.sum(axis=(0, 2), keepdims=True) / (
@@ -45,8 +45,8 @@ def _held_out_effects(sums: Array, vouching: Array, positions: Array) -> list[Ar
     )
     # Errors that agree within a part are one piece of evidence.
     sums[..., 2] = np.maximum(sums[..., 2], np.square(errors - level * weights))
-    others = np.tensordot(vouching, sums, 1)
-    # Without a part the mean moves away from it, which is no effect of the attribute.
+    others = np.tensordot(training_parts, sums, 1)
+    # Leaving a part out shifts the mean away from it. That must not look like an effect.
     totals = others.sum(axis=2, keepdims=True)
     others[..., 0] -= totals[..., 0] / (totals[..., 1] + _TINY) * others[..., 1]
     effects, leverages = np.empty((2, *others.shape[:3]))

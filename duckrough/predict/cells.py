@@ -22,7 +22,7 @@ _DIRECTIONS = 4
 
 
 class Evidence(NamedTuple):
-    deviations: Array  # [attribute]: how far chance is left behind, as a normal deviate
+    deviations: Array  # [attribute]: the test's statistic, as a normal deviate
     shares: Array  # [attribute]: the share of the errors' variance that it explains
 
 
@@ -130,7 +130,7 @@ class Cells:
 
 
 def main_directions(errors: Array) -> Array:
-    """[channel, object] as a few uncorrelated rows of unit variance, the most erring first."""
+    """[channel, object] as a few uncorrelated rows of unit variance, the largest first."""
     errors = errors - errors.mean(axis=1, keepdims=True)
     variances, directions = np.linalg.eigh(errors @ errors.T / errors.shape[1])
     kept = np.flatnonzero(variances >= variances[-1] / 20)[::-1][:_DIRECTIONS]

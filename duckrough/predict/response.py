@@ -43,12 +43,14 @@ class Response:
 
     @lazy_property
     def part_priors(self) -> Array:
-        """[part, channel]: the same from the objects that may vouch for a part."""
+        """[part, channel]: the same, from the objects that a part may be predicted from."""
         if self.blocks.are_independent:
             return self.priors[None]
-        vouching = self.blocks.vouching
+        training_parts = self.blocks.training_parts
         rows = (*self.observed, None)
-        *sums, sizes = (vouching @ np.bincount(self.parts, row, len(vouching)) for row in rows)
+        *sums, sizes = (
+            training_parts @ np.bincount(self.parts, row, len(training_parts)) for row in rows
+        )
         # With one more object, of all classes, so that no class is impossible.
         priors: Array = (np.transpose(sums) + self.priors) / (sizes[:, None] + 1)
         return priors

@@ -51,14 +51,14 @@ def cross_validate(source: Source, whole: Encoded, workers: Workers) -> Validati
         )
     answers: dict[str, Array] = {}
     for fold, (learned, tested) in enumerate(splits):
-        taught = source.take(rows[learned])
+        training = source.take(rows[learned])
         # Only the columns' roles and words come from the whole table. Decided in a fold, a row
         # counter with holes would pass for an attribute.
-        encoded = Labelled(taught, fit.options, fit.decision).fit_ranges(fit, fit.names)
+        encoded = Labelled(training, fit.options, fit.decision).fit_ranges(fit, fit.names)
         table = replace(encoded.table, blocks=blocks.take(np.flatnonzero(learned)[encoded.rows]))
         with _within(workers, fold, len(splits)) as own_workers:
             found = _predictions(
-                taught,
+                training,
                 replace(encoded, table=table),
                 weights[learned],
                 source.take(rows[tested]),
@@ -102,9 +102,9 @@ def _within(workers: Workers, fold: int, folds: int) -> Workers:
 
 
 def _predictions(
-    taught: Source, encoded: Encoded, weights: Array, test: Source, workers: Workers
+    training: Source, encoded: Encoded, weights: Array, test: Source, workers: Workers
 ) -> dict[str, Array]:
-    table, predictor = encoded.table, Learning(taught, encoded, workers, weights).predictor
+    table, predictor = encoded.table, Learning(training, encoded, workers, weights).predictor
     answers = predictor.predict(test, workers)
     if isinstance(table.target, Numbers):
         mean = (table.target.values / table.size).sum()
@@ -113,7 +113,7 @@ def _predictions(
     shares = predictor.model.shares + 1e-12 * np.bincount(table.labels, weights, len(table.classes))
     return {
         "baseline": np.tile(shares, (test.size, 1)),
-        "rules": RuleLearner(taught, encoded, workers, weights).ordered().probabilities(test),
+        "rules": RuleLearner(training, encoded, workers, weights).ordered().probabilities(test),
         "neighbors": answers.chances,
     }
 

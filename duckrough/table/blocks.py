@@ -1,6 +1,6 @@
 """Blocks of dependent objects: periods of time, and groups. docs/dependence.md has the method.
 
-An object *vouches* for another if it may be used to predict it, which it may not within a block.
+An object is never predicted from its own block, nor from the periods next to its own.
 """
 
 import math
@@ -16,7 +16,7 @@ from duckrough.runtime.lazy import lazy_property
 from duckrough.table.whitening import whitened_association
 
 PERIODS = 30
-_FEWEST_PERIODS_FOR_GAP = 12  # With fewer, to bar a period's neighbours would leave too little.
+_FEWEST_PERIODS_FOR_GAP = 12  # With fewer, a gap would leave too few periods to learn from.
 _PARTS, _PARTS_BESIDE_TIME = 30, 6  # Groups are pooled into so many parts, to keep sums small.
 _CROSSED_FOLDS = 3  # On each of two axes.
 _FINEST_CELLS, _FEWEST_WINDOWS, _MOST_WINDOWS = 32_768, 64, 512  # For the whitening.
@@ -66,7 +66,7 @@ class Axis:
 
     @property
     def gap(self) -> int:
-        """Blocks that are no further apart than this do not vouch for each other."""
+        """Blocks that are no further apart than this are not used to predict each other."""
         return int(self.is_time and self.count >= _FEWEST_PERIODS_FOR_GAP)
 
     @lazy_property
@@ -159,7 +159,7 @@ class Blocks:
         return np.array([axis.ids / (axis.gap + 1) for axis in self.axes], np.float32)
 
     def parts(self, size: int) -> Array:
-        """[object]: its row and column in `vouching`. A part is a union of blocks."""
+        """[object]: its row and column in `training_parts`. A part is a union of blocks."""
         parts = np.zeros(size, np.int64)
         for axis in self.axes:
             count = self._part_count(axis)
@@ -167,8 +167,8 @@ class Blocks:
         return parts
 
     @lazy_property
-    def vouching(self) -> Array:
-        """[part, other part]: 1 if all of the other's objects may vouch for all of the part's."""
+    def training_parts(self) -> Array:
+        """[part, other part]: 1 if the part may be predicted from all of the other's objects."""
         matrix: Array = np.ones((1, 1))
         for axis in self.axes:
             parts = np.arange(self._part_count(axis))

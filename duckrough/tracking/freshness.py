@@ -1,4 +1,4 @@
-"""A visit that only reads: is the stored answer that of the table as the reader sees it?"""
+"""An exchange that only reads: is the stored answer that of the table as the reader sees it?"""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,10 @@ from duckrough.runtime.workers import Workers
 from duckrough.store.entry import Entry
 from duckrough.store.head import Head
 from duckrough.tracking.delivery import Delivery, Facts
+from duckrough.tracking.exchange import Exchange, problem_of, refuse_large_table
 from duckrough.tracking.reduct.comparison import Comparison, fit_applies, range_drift
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.storing import load_ledger
-from duckrough.tracking.visit import Visit, problem_of, refuse_large_table
 
 # Up to here a table whose rows differ is compared, in case no object does.
 _MOST_ROWS_TO_COMPARE = 100_000
@@ -24,7 +24,7 @@ class Freshness:
     problem: str | None = None
 
 
-class Read(Visit):
+class Read(Exchange):
     """`function` is the one that reads. A source that is gone has no columns."""
 
     def __init__(self, entry: Entry, head: Head, facts: Facts, function: str) -> None:

@@ -24,12 +24,12 @@ from duckrough.table.columns import Column
 from duckrough.table.decision import is_identifier_name
 from duckrough.table.fit import Fit
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
+from duckrough.tracking.exchanges import run_fold
 from duckrough.tracking.reduct.fold import Fold
 from duckrough.tracking.reduct.increments import space_of, stored_counts
 from duckrough.tracking.reduct.state import State
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers, our_triggers
-from duckrough.tracking.visits import run_fold
 
 # Each has `read_state`, the name of its `HISTORY`, and its `TABLES` that are no longer used.
 _FORMATS: dict[int, ModuleType] = {1: format1, 2: format2}

@@ -25,11 +25,11 @@ _TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger 
 class _Stored:
     """Bytes that only `drift` can read."""
 
-    watch: bytes
+    monitor: bytes
 
     @property
     def nbytes(self) -> int:
-        return len(self.watch)
+        return len(self.monitor)
 
 
 class SelectionWrite(Write):
@@ -94,25 +94,25 @@ class SelectionWrite(Write):
         if not self._is_due:
             assert self._counted is not None
             return self._outcome(self._counted, None)
-        from duckrough.drift.watch import Watch
-        from duckrough.drift.watching import review, start
+        from duckrough.drift.monitor import Monitor
+        from duckrough.drift.review import review, start
 
         started, earlier = time.perf_counter(), self.summary.answer
         arguments = self._source, self._reading, workers
         if self._state is None or self.purpose == "rebuild":
             found, action = start(*arguments), "rebuilt" if earlier.batch else "built"
-            note = None if found.watch.decision_kind else found.note
+            note = None if found.monitor.decision_kind else found.note
         else:
-            found = review(Watch.from_bytes(self._state.watch), *arguments)
+            found = review(Monitor.from_bytes(self._state.monitor), *arguments)
             action, note = found.action, found.note
-        watch = found.watch
-        scores: list[float | None] = [*watch.scores]
+        monitor = found.monitor
+        scores: list[float | None] = [*monitor.scores]
         batch = earlier.batch + 1
-        answer = Answer(watch.decision, watch.attributes, scores, None, watch.objects, batch)
+        answer = Answer(monitor.decision, monitor.attributes, scores, None, monitor.objects, batch)
         summary = Summary(answer, size=self._pool.size, fingerprint=self._fingerprint)
         is_news = action != "folded" or any(self.summary.untested) or self._rows_differ(summary)
-        stored = _Stored(watch.to_bytes())
-        edits = None if stored == self._state else Edits.of_value(stored.watch, self.token)
+        stored = _Stored(monitor.to_bytes())
+        edits = None if stored == self._state else Edits.of_value(stored.monitor, self.token)
         outcome = self._outcome(summary if is_news else replace(summary, answer=earlier), edits)
         self._state = stored
         if not is_news:

@@ -1,4 +1,4 @@
-"""The SQL of a visit: for triggers, for a refresh, and for the functions that read."""
+"""The SQL of an exchange: for triggers, for a refresh, and for the functions that read."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +10,14 @@ from duckrough.sql.templates import read_sql
 from duckrough.store.entry import ENTRIES, STORE, Entry
 from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.column_plan import ColumnPlan
+from duckrough.tracking.exchange import EXCHANGE_FIELD
 
 # The statements of a fold. The first runs it, and the others store their parts of its outcome.
 STEPS = {
     "reduct": ("objects", "delete", "uncount", "counts", "history", "head"),
     "select": ("pages", "history", "head", "trim"),
 }
-# The tables that hold each method's state, and the columns that a visit gets of them.
+# The tables that hold each method's state, and the columns that an exchange gets of them.
 _STATE = {
     "reduct": {"objects": OBJECT.names, "counts": COUNT.names},
     "select": {"pages": ["page", "data"]},
@@ -41,7 +42,7 @@ class Statements:
     def fold(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> dict[str, str]:
         """By step. Without a token, the head's is taken. `batch` gives the new and old rows."""
         facts = read_sql("tracking/facts", source=self.source, fingerprint="NULL", rows=self._rows)
-        call = self._visit(purpose, str(token or "head['token']"), facts, batch).call("write")
+        call = self._exchange(purpose, str(token or "head['token']"), facts, batch).call("write")
         slots = {"fold": call, "token": str(token or "token"), **self.slots}
         steps = STEPS[self.entry.options.method]
         return {step: read_sql(f"tracking/steps/{step}", **slots) for step in steps}
@@ -49,7 +50,7 @@ class Statements:
     def read(self, function: str, exists: bool) -> Inputs:
         fingerprint, rows = f"coalesce(sum(digest) % {2**64}, 0)", self._hashed(self._rows)
         facts = read_sql("tracking/facts", source=self.source, fingerprint=fingerprint, rows=rows)
-        return self._visit(function, "NULL::BIGINT", facts if exists else None, {})
+        return self._exchange(function, "NULL::BIGINT", facts if exists else None, {})
 
     @property
     def slots(self) -> dict[str, str]:
@@ -75,16 +76,16 @@ class Statements:
     def _plan_stamp(self) -> str:
         return literal(self.plan.stamp)
 
-    def _visit(
+    def _exchange(
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
     ) -> Inputs:
-        opened = "SELECT visit['id'] AS id FROM __rough_opened WHERE visit['wants_batch']"
+        opened = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_batch']"
         feeds = {
             part: read_sql("tracking/stored", part=part, columns=_listed(names), **self.slots)
             for part, names in _STATE[self.entry.options.method].items()
         } | {part: self._feed(part, rows, opened) for part, rows in batch.items()}
         definitions = read_sql(
-            "tracking/visit",
+            "tracking/exchange",
             purpose=purpose,
             token=token,
             entries=self._full_name(*ENTRIES),
@@ -95,9 +96,13 @@ class Statements:
             **self.slots,
         )
         if facts is None:
-            return Inputs({"visit": "id", "fed": "wants_table"}, ["__rough_checked"], definitions)
+            return Inputs(
+                {EXCHANGE_FIELD: "id", "fed": "wants_table"}, ["__rough_checked"], definitions
+            )
         table = self._feed("table", self._rows, "SELECT id FROM __rough_checked WHERE wants_table")
-        return Inputs({"visit": "id", "fed": "fed_table"}, ["__rough_checked", table], definitions)
+        return Inputs(
+            {EXCHANGE_FIELD: "id", "fed": "fed_table"}, ["__rough_checked", table], definitions
+        )
 
     def _feed(self, part: str, rows: str, wanted: str) -> str:
         more = f", struct_pack(UNPACK({_read_columns(self.plan)})) AS cells"

@@ -15,10 +15,10 @@ from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.tables import Store, transaction
 from duckrough.tracking import cache
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
+from duckrough.tracking.exchanges import run_fold
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers, is_armed
 from duckrough.tracking.upkeep import upkeep
-from duckrough.tracking.visits import run_fold
 from duckrough.tracking.write import Outcome, Purpose
 
 _NOTES = {

@@ -1,4 +1,4 @@
-"""A visit that folds, whatever the method. A fold that fails leaves the write standing."""
+"""An exchange that folds, whatever the method. A fold that fails leaves the write standing."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from duckrough.store.history import answer_entry
 from duckrough.tracking import cache
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.delivery import Batch, Facts
-from duckrough.tracking.visit import Visit, problem_of
+from duckrough.tracking.exchange import Exchange, problem_of
 
 # A 'migration' brings the stored form up to date, and folds nothing that would change an answer.
 Purpose: TypeAlias = Literal["trigger", "refresh", "rebuild", "migration"]
@@ -38,7 +38,7 @@ class Outcome:
         return is_first
 
 
-class Write(Visit, ABC):
+class Write(Exchange, ABC):
     def __init__(
         self, entry: Entry, head: Head, facts: Facts, purpose: Purpose, token: int
     ) -> None:

@@ -1,4 +1,4 @@
--- Streams rows to a visit, if `wanted` has a row.
+-- Streams rows to an exchange, if `wanted` has a row.
 (
     SELECT count(__rough_feed(id, '${part}', {
         'position': position, 'digest': digest, 'identity': ${identity}, 'row': cells

@@ -14,7 +14,7 @@ import pytest
 import duckrough
 from duckrough.database.bridge import jobs, progress
 from duckrough.runtime.workers import Workers
-from duckrough.tracking.visits import visits
+from duckrough.tracking.exchanges import exchanges
 from tests.support import attributes, call, create_sensors
 
 
@@ -141,11 +141,11 @@ def test_a_thousand_calls_leak_nothing(con):
     assert set(jobs._jobs) <= pending
 
 
-def test_a_write_whose_visit_was_forgotten_fails_cleanly(fresh, monkeypatch):
+def test_a_write_whose_exchange_was_forgotten_fails_cleanly(fresh, monkeypatch):
     create_sensors(fresh)
     duckrough.track(fresh, "t")
     with monkeypatch.context() as patch:
-        patch.setattr(visits, "add", lambda visit: 0)  # No visit has this number.
+        patch.setattr(exchanges, "add", lambda exchange: 0)  # No exchange has this number.
         with pytest.raises(duckdb.InvalidInputException, match="run it again"):
             fresh.execute("INSERT INTO t FROM t LIMIT 9")
     fresh.execute("INSERT INTO t FROM t LIMIT 9")

@@ -209,7 +209,7 @@ def test_no_fold_or_part_lets_alike_objects_vouch(seed):
         )
         keys, parts = blocks.keys(400), blocks.parts(400)
         assert ((abs(keys[:, :, None] - keys[:, None]) < 1).any(axis=0) == is_alike).all()
-        assert not (blocks.vouching[np.ix_(parts, parts)] * is_alike).any()
+        assert not (blocks.training_parts[np.ix_(parts, parts)] * is_alike).any()
         splits, later = (
             own(np.zeros(400), 3, random) for own in (blocks.splits, blocks.forward_splits)
         )

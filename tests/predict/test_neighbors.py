@@ -10,7 +10,13 @@ from duckrough.predict.neighbors import nearest
 from duckrough.predict.neighbors.distance import STEP, place
 from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
 from duckrough.predict.neighbors.quadratic import bounded_minimum
-from duckrough.predict.neighbors.votes import MOST_CLASSES, Shortlist, Votes, class_signs, in_full
+from duckrough.predict.neighbors.votes import (
+    MOST_CLASSES,
+    Shortlist,
+    Votes,
+    class_features,
+    in_full,
+)
 from duckrough.predict.neighbors.weights import loss_gradient
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
@@ -84,11 +90,11 @@ def test_the_gradient_is_that_of_the_loss(seed):
     ).reshape(40, 40, 4)
 
     def loss(weights):
-        says = np.exp(-gaps @ weights) * (1 - np.eye(40))
-        says /= says.sum(axis=1, keepdims=True)
+        votes = np.exp(-gaps @ weights) * (1 - np.eye(40))
+        votes /= votes.sum(axis=1, keepdims=True)
         if seed % 2:
-            return np.log(np.mean((says @ numbers - numbers) ** 2) + 0.01) / 2
-        return -np.log((says * (table.labels[:, None] == table.labels)).sum(axis=1) + 0.05).mean()
+            return np.log(np.mean((votes @ numbers - numbers) ** 2) + 0.01) / 2
+        return -np.log((votes * (table.labels[:, None] == table.labels)).sum(axis=1) + 0.05).mean()
 
     weights = random.random(4)
     found = loss_gradient(place(table, np.ones(4), Workers()), weights, np.arange(40))
@@ -107,9 +113,9 @@ def test_bounded_least_squares(seed):
 
 def test_votes_recover_a_logistic_model_but_never_count_a_sign_against_its_class():
     random = np.random.default_rng(0)
-    signs, biases = random.normal(size=(20_000, 3, 3)), np.array([1, 0, -1])
-    labels = (signs @ [2, 0.5, -0.1] + biases + random.gumbel(size=(20_000, 3))).argmax(axis=1)
-    votes = Votes.fitted(signs, labels, np.ones(20_000), Workers())
+    features, biases = random.normal(size=(20_000, 3, 3)), np.array([1, 0, -1])
+    labels = (features @ [2, 0.5, -0.1] + biases + random.gumbel(size=(20_000, 3))).argmax(axis=1)
+    votes = Votes.fitted(features, labels, np.ones(20_000), Workers())
     assert votes.factors == pytest.approx([2, 0.5, 0], abs=0.06)
     assert votes.factors[2] == 0
     assert votes.biases == pytest.approx(biases, abs=0.06)
@@ -134,11 +140,11 @@ def test_a_shortlist_has_the_signs_that_a_search_of_each_class_gives(size, monke
     is_listed = keys[..., :1] <= np.sort(keys[..., :1], axis=1)[:, MOST_CLASSES - 1, None]
     trends = random.normal(size=(size, 40, 2))
     seen = each._replace(keys=np.where(is_listed, np.minimum(keys, last), last)[..., :32])
-    expected, shortlist = class_signs(seen, trends), Shortlist.of(found, labels, trends)
-    signs = in_full(shortlist)
-    signs -= signs.mean(axis=1, keepdims=True)
-    assert np.delete(signs, 8, axis=2) == pytest.approx(np.delete(expected, 8, axis=2))
+    expected, shortlist = class_features(seen, trends), Shortlist.of(found, labels, trends)
+    features = in_full(shortlist)
+    features -= features.mean(axis=1, keepdims=True)
+    assert np.delete(features, 8, axis=2) == pytest.approx(np.delete(expected, 8, axis=2))
     counts = (is_listed & (keys <= np.minimum(found.keys[..., 31:32], last))).sum(axis=2)
     assert in_full(shortlist)[..., 8] == pytest.approx(np.log(counts + 0.5))
     votes = Votes(random.random(11), random.normal(size=40))
-    assert votes(shortlist) == pytest.approx(votes(signs))
+    assert votes(shortlist) == pytest.approx(votes(features))

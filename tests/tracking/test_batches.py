@@ -9,8 +9,8 @@ import pytest
 
 import duckrough
 from duckrough.tracking import cache
+from duckrough.tracking.exchange import Exchange
 from duckrough.tracking.reduct import ledger, lookup, storing
-from duckrough.tracking.visit import Visit
 from tests.support import call, column, create_sensors
 from tests.tracking.checks import PLAIN, batch_only, check_current, located
 
@@ -33,8 +33,8 @@ def plain(fresh):
 @pytest.fixture
 def fed(monkeypatch):
     """The chunks that SQL has sent, with the name of their part."""
-    chunks, feed = [], Visit.feed
-    monkeypatch.setattr(Visit, "feed", lambda *sent: chunks.append(sent[1:]) or feed(*sent))
+    chunks, feed = [], Exchange.feed
+    monkeypatch.setattr(Exchange, "feed", lambda *sent: chunks.append(sent[1:]) or feed(*sent))
     return chunks
 
 

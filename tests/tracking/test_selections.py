@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import duckrough
-from duckrough.drift import watching
+from duckrough.drift import review
 from tests.support import attributes, call, column, refusal
 from tests.tracking.checks import check_current, check_views
 
@@ -62,7 +62,7 @@ def test_only_another_cause_is_an_alert(fresh, mode, decision):
 
 def test_a_trigger_tests_once_enough_rows_have_changed(watched, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr(watching, "review")
+        patch.delattr(review, "review")
         watched.execute(f"INSERT INTO t {rows(1000, 10)}; DELETE FROM t WHERE id < 4")
         watched.execute("UPDATE t SET c = 0 WHERE id = 9; UPDATE t SET id = id WHERE id > 900")
         assert not call(watched, "current")[0]["stale"]

@@ -23,7 +23,7 @@ from duckrough.table.source import Source, refuse_repeated_header
 
 @dataclass(frozen=True)
 class Request:
-    fields: Mapping[str, Any]  # Arrow scalars, and the pools and visits that they named.
+    fields: Mapping[str, Any]  # Arrow scalars, and the pools and exchanges that they named.
     options: Options
     workers: Workers
     link: Link

@@ -19,10 +19,7 @@ from duckrough.database.functions.declaration import (
     unset,
 )
 from duckrough.options import MEASURES
-from duckrough.search.inspection import (
-    approximate_classes,
-    rank_attributes,
-)
+from duckrough.search.inspection import approximate_classes, rank_attributes
 from duckrough.table.report import describe_columns
 
 
@@ -83,15 +80,7 @@ def rank(request: Request) -> Columns:
     "The sizes of each class's lower and upper approximation.",
     "rows",
     accepting(MEASURE_OPTIONS),
-    pa.schema(
-        {
-            "decision": TEXT,
-            "objects": COUNT,
-            "lower": REAL,
-            "upper": REAL,
-            "accuracy": REAL,
-        }
-    ),
+    pa.schema({"decision": TEXT, "objects": COUNT, "lower": REAL, "upper": REAL, "accuracy": REAL}),
 )
 def approximation(request: Request) -> Columns:
     analysis = request.analysis

@@ -20,10 +20,11 @@ from duckrough.errors import RoughError
 from duckrough.granulation.geometry.layers import layers_to_arrow
 from duckrough.store.history import HISTORY_COLUMNS, answer_entry
 from duckrough.store.rows import FULL, LAYER, REDUCT, REDUCT_LAYER
+from duckrough.tracking.exchange import EXCHANGE_FIELD
+from duckrough.tracking.exchanges import outcomes
 from duckrough.tracking.freshness import Freshness, Read
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.triggers import trigger_count
-from duckrough.tracking.visits import outcomes
 
 _NO_TRIGGERS = "its triggers are gone, as after a replace or an import; call rough_refresh"
 
@@ -38,7 +39,7 @@ def _field(request: Request, name: str) -> Any:
 
 
 def _read(request: Request) -> Read:
-    read: Read = _field(request, "visit")
+    read: Read = _field(request, EXCHANGE_FIELD)
     return read
 
 
@@ -150,14 +151,15 @@ def write(request: Request) -> Columns:
 
     A selection gives a row for each new page, and a reduct one with the number of new objects.
     """
-    visit = _field(request, "visit")
-    if visit is None:
+    exchange = _field(request, EXCHANGE_FIELD)
+    if exchange is None:
         return {"page": []}
-    outcome = visit.run(request.workers)
-    outcomes.put(visit.token, outcome)
+    outcome = exchange.run(request.workers)
+    outcomes.put(exchange.token, outcome)
     edits = outcome.edits
     if edits is None:
         return {"page": []}
-    if visit.options.method == "reduct":
-        return {"token": visit.token, "size": [len(edits.objects)]}
-    return {"token": visit.token, "generation": visit.token, "page": np.arange(len(edits.pages))}
+    if exchange.options.method == "reduct":
+        return {"token": exchange.token, "size": [len(edits.objects)]}
+    pages = np.arange(len(edits.pages))
+    return {"token": exchange.token, "generation": exchange.token, "page": pages}

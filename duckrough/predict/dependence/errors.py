@@ -1,7 +1,7 @@
 """Whether blocks matter: are the errors within one more alike than those of other rows?
 
 One measure is the design effect, which is Moulton's factor for groups and Bartlett's for a series.
-The other is the leak: how much worse the nearest neighbour predicts once its block is barred.
+The other is the leak: how much worse the nearest neighbour predicts once its block is left out.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.table.blocks import PERIODS, Blocks
 from duckrough.table.encoded import DecisionTable
 
-_RISK = 1e-3  # That independent rows are taken for alike.
+_RISK = 1e-3  # The chance that independent rows are taken for dependent ones.
 _PROBES, _KNOWN = 256, 2048  # Objects that are predicted, and about how many may be neighbours.
 _SURE, _LEAK = 4.0, 0.05  # In standard errors, and as a share of the error of a guess.
 _SHORTEST_PERIOD = 8
@@ -54,7 +54,7 @@ class Errors:
         Each blocking is the starts of runs of objects. `with_level` counts the errors' own mean.
         """
         count = len(self._views) + with_level
-        bar = np.sqrt(2 * np.log(count * len(blockings) / _RISK))
+        threshold = np.sqrt(2 * np.log(count * len(blockings) / _RISK))
         sums = np.zeros((len(blockings), 2, count))
         alone, fourths, lagged, lagged_squares = np.zeros((4, count))
         for errors in self._errors:
@@ -71,15 +71,14 @@ class Errors:
         effects = sums[:, 0] / alone
         # By chance an effect is about chi-squared, with the variance that random signs give it.
         freedom = alone**2 / np.maximum(sums[:, 1] - fourths, 1e-9 * alone**2)
-        found = [*effects[deviate(effects * freedom, freedom) > bar]]
-        if (
-            self._is_series
-        ):  # A short one has too few blocks, so the lag-1 autocorrelation is tested too.
-            found += [*(1 + 2 * lagged / alone)[lagged > bar * np.sqrt(lagged_squares)]]
+        found = [*effects[deviate(effects * freedom, freedom) > threshold]]
+        # A short series has too few blocks, so its lag-1 autocorrelation is tested too.
+        if self._is_series:
+            found += [*(1 + 2 * lagged / alone)[lagged > threshold * np.sqrt(lagged_squares)]]
         return float(max(found, default=1))
 
     def leaks(self, places: Array, reach: float) -> bool:
-        """Whether the nearest neighbour errs more once those within reach may not serve."""
+        """Whether the nearest neighbour errs more once the objects within reach are left out."""
         random, size = np.random.default_rng(0), len(places)
         # Whole runs, since a draw at random would leave few objects that are alike.
         known = np.flatnonzero(np.arange(size) * 8 % size < _KNOWN)

@@ -22,7 +22,7 @@ from duckrough.table.sampling import content_hashes
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
-# The least design effects that matter. A repeated row leaks its decision, so its bar is lower.
+# The least design effects that matter. A repeated row leaks its decision, so less matters there.
 _MATTERS, _REPEATS_MATTER = 1.5, 1.1
 _FEWEST_NAMED_BLOCKS, _FEWEST_FOUND_BLOCKS = 3, 8
 _FEWEST_OBJECTS = 40
@@ -117,8 +117,8 @@ class _Search:
             # errors must agree closely (an intraclass correlation of 0.75), or in many rows.
             sizes = np.bincount(axis.ids)
             closely = min(1 + 0.75 * (sizes @ sizes / len(keys) - 1), 2 * _MATTERS)
-            bar = _REPEATS_MATTER if is_whole else max(closely, _MATTERS)
-            if self._group_effect(axis) >= bar:
+            threshold = _REPEATS_MATTER if is_whole else max(closely, _MATTERS)
+            if self._group_effect(axis) >= threshold:
                 return axis
         return None
 

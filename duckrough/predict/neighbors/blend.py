@@ -16,7 +16,7 @@ _SPREAD_SIZE = 24
 _RIDGE = 0.3
 
 
-def number_signs(found: Neighbors, trends: Array, numbers: Array, known_trends: Array) -> Array:
+def number_features(found: Neighbors, trends: Array, numbers: Array, known_trends: Array) -> Array:
     """[object, kind]: estimates, each of which could stand alone. The numbers' mean is 0.
 
     Each mean of the neighbours' numbers comes twice: as it is, and moved along the trend from
@@ -24,30 +24,30 @@ def number_signs(found: Neighbors, trends: Array, numbers: Array, known_trends: 
     """
     is_there = found.keys[:, 0] != NOBODY
     positions, distances = found.positions[:, 0], found.distances[:, 0]
-    says = [np.exp(sharpness * (distances[:, :1] - distances)) for sharpness in _SHARPNESSES]
+    votes = [np.exp(sharpness * (distances[:, :1] - distances)) for sharpness in _SHARPNESSES]
     plain = numbers[positions]
-    signs = [trends]
+    features = [trends]
     for cells in (plain, plain - known_trends[positions] + trends[:, :1]):
         cells = cells * is_there
-        signs.append(ordered_means(cells, _SIZES))
-        signs += [((cells * say).sum(axis=1) / say.sum(axis=1))[:, None] for say in says]
-    return np.concatenate([*signs, plain[:, :_SPREAD_SIZE].std(axis=1, keepdims=True)], axis=1)
+        features.append(ordered_means(cells, _SIZES))
+        features += [((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes]
+    return np.concatenate([*features, plain[:, :_SPREAD_SIZE].std(axis=1, keepdims=True)], axis=1)
 
 
 @dataclass(frozen=True)
 class Blend:
-    factors: Array  # [kind of sign], none below 0
+    factors: Array  # [feature], none below 0
     usual_spread: float
 
     @classmethod
-    def fitted(cls, signs: Array, numbers: Array, weights: Array) -> "Blend":
-        estimates, kinds = signs[:, :-1], signs.shape[1] - 1
+    def fitted(cls, features: Array, numbers: Array, weights: Array) -> "Blend":
+        estimates, kinds = features[:, :-1], features.shape[1] - 1
         weighted = estimates.T * weights
         curvature = weighted @ estimates + _RIDGE * np.eye(kinds)
         factors = bounded_minimum(curvature, -weighted @ numbers, np.zeros(kinds))
-        return cls(factors, float(signs[:, -1].mean()) or 1.0)
+        return cls(factors, float(features[:, -1].mean()) or 1.0)
 
-    def __call__(self, signs: Array) -> Array:
+    def __call__(self, features: Array) -> Array:
         """[object, its estimate or the scale of its error]"""
-        estimates = (signs[:, :-1] * self.factors).sum(axis=1)
-        return np.stack([estimates, signs[:, -1] + self.usual_spread / 2], axis=1)
+        estimates = (features[:, :-1] * self.factors).sum(axis=1)
+        return np.stack([estimates, features[:, -1] + self.usual_spread / 2], axis=1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.predict.neighbors.blend import NEIGHBORS, number_signs
+from duckrough.predict.neighbors.blend import NEIGHBORS, number_features
 from duckrough.predict.neighbors.distance import Landmarks, Placed, place
 from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
 from duckrough.predict.neighbors.trends import Terms, Trend, fit_trends
@@ -18,7 +18,7 @@ from duckrough.predict.neighbors.votes import (
     OF_ANY_CLASS,
     PER_CLASS,
     Shortlist,
-    class_signs,
+    class_features,
 )
 from duckrough.predict.neighbors.weights import learn_weights, without_negligible
 from duckrough.runtime.arrays import Array
@@ -50,7 +50,7 @@ class Metric(NamedTuple):
         answer: Callable[..., Array],
         workers: Workers,
     ) -> Predictions:
-        """`answer` of the signs of some objects, whose neighbours are among the known ones."""
+        """`answer` of the features of some objects, whose neighbours are among the known ones."""
         search = _Search(self, table, place(table, self.weights, workers), known, objects)
         return search.predict(search.scan, table, answer, workers)
 
@@ -81,10 +81,10 @@ class _Search:
             trends = self._trend(table.values[:, own])
             if isinstance(target, Numbers):
                 answers = answer(
-                    number_signs(found, trends[:, 0], target.values, self._known_trends)
+                    number_features(found, trends[:, 0], target.values, self._known_trends)
                 )
             elif self._by_class:
-                answers = answer(class_signs(found, trends))
+                answers = answer(class_features(found, trends))
             else:
                 answers = answer(Shortlist.of(found, target.labels, trends))
             nearest = found.of_any_class(NEAREST)
@@ -141,7 +141,7 @@ class Folds:
     def predict(
         self, objects: Array, answer: Callable[..., Array], workers: Workers
     ) -> Predictions:
-        """For some objects, which are in order, each from the known ones that may vouch for it."""
+        """For some objects, which are in order, each from the known ones outside its block."""
         table, parts = self._table, []
         for split, metric in zip(self._splits, self._metrics, strict=True):
             if len(own := objects[split.tested[objects]]):

@@ -127,8 +127,8 @@ class NeighborLearner:
         shares = np.bincount(known.labels, weights, len(known.classes)) / weights.sum()
         size = min(_MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES // len(known.classes))
         tried, weights = draw(known.labels, weights, size, random)
-        signs = self._folds.predict(tried, in_full, workers).answers
-        decide, scores = _calibrated(signs, known.take(tried), weights, workers)
+        features = self._folds.predict(tried, in_full, workers).answers
+        decide, scores = _calibrated(features, known.take(tried), weights, workers)
         self.model = NeighborModel(
             standardize,
             replace(known, blocks=Blocks()),
@@ -141,16 +141,16 @@ class NeighborLearner:
         )
 
     def predict_own(self) -> Predictions:
-        """For each object of the table, by those that may vouch for it."""
+        """For each object of the table, from those outside its own block."""
         self._workers.stage = "predicting"
         found = self._folds.predict(np.arange(len(self._order)), self.model.decide, self._workers)
         return in_order([(self._order, *self.model.placed(found))])
 
 
 def _calibrated(
-    signs: Array, tried: DecisionTable, weights: Array, workers: Workers
+    features: Array, tried: DecisionTable, weights: Array, workers: Workers
 ) -> tuple[Votes | Blend, Array]:
-    """What turns signs into answers, and each object's score of nonconformity.
+    """What turns features into answers, and each object's score of nonconformity.
 
     Objects whose errors agree count for less, which draws the answers towards the base rate.
     """
@@ -158,15 +158,16 @@ def _calibrated(
 
     def fitted(weights: Array) -> tuple[Votes | Blend, Array]:
         if isinstance(target, Classes):
-            votes = Votes.fitted(signs, target.labels, weights, workers)
-            return votes, np.equal.outer(target.labels, np.arange(signs.shape[1])) - votes(signs)
-        blend = Blend.fitted(signs, target.values, weights)
-        return blend, target.values[:, None] - blend(signs)[:, :1]
+            votes = Votes.fitted(features, target.labels, weights, workers)
+            truth = np.equal.outer(target.labels, np.arange(features.shape[1]))
+            return votes, truth - votes(features)
+        blend = Blend.fitted(features, target.values, weights)
+        return blend, target.values[:, None] - blend(features)[:, :1]
 
     decide, errors = fitted(weights)
     if not tried.blocks.are_independent:
         decide, errors = fitted(weights / tried.blocks.design_effect(errors.T * weights))
-    answers = decide(signs)
+    answers = decide(features)
     if isinstance(target, Numbers):
         return decide, errors[:, 0] / answers[:, 1]
     # Sadinle et al.'s sets, but the likeliest class is always in them.

@@ -35,8 +35,8 @@ def ordered_means(terms: Array, sizes: tuple[int, ...]) -> Array:
     return means
 
 
-def class_signs(found: Neighbors, trends: Array) -> Array:
-    """[object, class, kind]: signs that an object is of a class. Greater is likelier."""
+def class_features(found: Neighbors, trends: Array) -> Array:
+    """[object, class, kind]: the greater a feature, the likelier the class."""
     is_there = found.keys != NOBODY
     distances = np.where(is_there, found.distances, 0)
     # A class with too few objects is filled up with its farthest, and an empty one with any's.
@@ -46,9 +46,9 @@ def class_signs(found: Neighbors, trends: Array) -> Array:
     # Where many objects are equal, all classes are at distance 0, and only their counts differ.
     last = found.of_any_class(PER_CLASS).keys[:, -1:, None]
     counts = ((found.keys <= last) & is_there).sum(axis=2)
-    signs: Array = np.concatenate([_nearness(means, counts), _TREND_SCALE * trends], axis=2)
-    signs -= signs.mean(axis=1, keepdims=True)
-    return signs
+    features: Array = np.concatenate([_nearness(means, counts), _TREND_SCALE * trends], axis=2)
+    features -= features.mean(axis=1, keepdims=True)
+    return features
 
 
 def _nearness(means: Array, counts: Array) -> Array:
@@ -57,7 +57,7 @@ def _nearness(means: Array, counts: Array) -> Array:
 
 
 class Shortlist(NamedTuple):
-    """Signs of many classes. Those nearest an object get a slot each, and the rest the last."""
+    """Features of many classes. Those nearest an object get a slot each, and the rest the last."""
 
     nearness: Array  # [object, slot, kind]
     slots: Array  # [object, class]
@@ -98,10 +98,10 @@ class Shortlist(NamedTuple):
         return scores
 
 
-def in_full(signs: Array | Shortlist) -> Array:
-    if isinstance(signs, Shortlist):
-        return np.concatenate([signs.by_class(signs.nearness), signs.trends], axis=2)
-    return signs
+def in_full(features: Array | Shortlist) -> Array:
+    if isinstance(features, Shortlist):
+        return np.concatenate([features.by_class(features.nearness), features.trends], axis=2)
+    return features
 
 
 def _log_softmax(scores: Array) -> Array:
@@ -112,17 +112,17 @@ def _log_softmax(scores: Array) -> Array:
 
 @dataclass(frozen=True)
 class Votes:
-    factors: Array  # [kind of sign], none below 0
+    factors: Array  # [feature], none below 0
     biases: Array  # [class]
 
     @classmethod
-    def fitted(cls, signs: Array, labels: Array, weights: Array, workers: Workers) -> "Votes":
+    def fitted(cls, features: Array, labels: Array, weights: Array, workers: Workers) -> "Votes":
         """By Newton's method, with a ridge, and with steps halved until the loss falls."""
-        _, classes, kinds = signs.shape
+        _, classes, kinds = features.shape
         truth = labels[:, None] == np.arange(classes)
 
         def loss(point: Array) -> tuple[float, Array]:
-            logs = _log_softmax(signs @ point[:kinds] + point[kinds:])
+            logs = _log_softmax(features @ point[:kinds] + point[kinds:])
             return _RIDGE * point @ point / 2 - weights @ logs[truth], np.exp(logs)
 
         point = np.zeros(kinds + classes)
@@ -131,9 +131,9 @@ class Votes:
         for _ in range(_MOST_STEPS):
             workers.check()
             errors = (chances - truth) * weights[:, None]
-            slope = np.append(errors.ravel() @ signs.reshape(-1, kinds), errors.sum(axis=0))
+            slope = np.append(errors.ravel() @ features.reshape(-1, kinds), errors.sum(axis=0))
             slope += _RIDGE * point
-            step = bounded_minimum(_curvature(signs, chances, weights), slope, lowest - point)
+            step = bounded_minimum(_curvature(features, chances, weights), slope, lowest - point)
             if -slope @ step < 1e-6:
                 break
             while (tried := loss(point + step))[0] > current:
@@ -141,22 +141,22 @@ class Votes:
             point, (current, chances) = point + step, tried
         return cls(point[:kinds], point[kinds:])
 
-    def __call__(self, signs: Array | Shortlist) -> Array:
+    def __call__(self, features: Array | Shortlist) -> Array:
         """The probabilities, as [object, class]."""
-        if isinstance(signs, Shortlist):
-            scores = signs.scores(self.factors)
+        if isinstance(features, Shortlist):
+            scores = features.scores(self.factors)
         else:
-            scores = (signs * self.factors).sum(axis=2)
+            scores = (features * self.factors).sum(axis=2)
         chances: Array = np.exp(_log_softmax(scores + self.biases))
         return chances
 
 
-def _curvature(signs: Array, chances: Array, weights: Array) -> Array:
-    kinds, weighted = signs.shape[2], chances * weights[:, None]
-    centred = signs - chances[:, None] @ signs
+def _curvature(features: Array, chances: Array, weights: Array) -> Array:
+    kinds, weighted = features.shape[2], chances * weights[:, None]
+    centred = features - chances[:, None] @ features
     scaled = centred * weighted[..., None]
     mixed = scaled.sum(axis=0)
-    among_signs = scaled.reshape(-1, kinds).T @ centred.reshape(-1, kinds)
+    among_features = scaled.reshape(-1, kinds).T @ centred.reshape(-1, kinds)
     among_classes = np.diag(weighted.sum(axis=0)) - weighted.T @ chances
-    whole: Array = np.block([[among_signs, mixed.T], [mixed, among_classes]])
+    whole: Array = np.block([[among_features, mixed.T], [mixed, among_classes]])
     return whole + _RIDGE * np.eye(len(whole))

@@ -1,7 +1,7 @@
 """Learns how much each attribute weighs in the distance.
 
 As in neighbourhood component analysis (Goldberger et al.), each object is predicted by others,
-with a say that falls exponentially with their distance, and the weights descend that loss.
+with a vote that falls exponentially with their distance, and the weights descend that loss.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ _FIRST_TOTAL = 3.0
 _HIDDEN = 0.2
 _PRICE, _SQUARE_PRICE = 0.03, 0.05  # Of a weight, over the root of the number of objects.
 _LABEL_DOUBT = 0.05  # It bounds the pull of an object whose label is wrong.
-_UNHEARD = 1e6  # The distance of a voter that may not vouch.
+_EXCLUDED = 1e6  # The distance of a voter in the anchor's own block.
 _NEGLIGIBLE = 0.03  # Of the largest weight.
 
 
@@ -65,31 +65,31 @@ def loss_gradient(even: Placed, weights: Array, voters: Array) -> Array:
     _distances(points, even.caps, (weights * even.unit).astype(np.float32), distances)
     distances[:, len(voters) :] = np.inf
     for keys in even.space.table.blocks.take(padded).keys(len(padded)):
-        distances[np.abs(keys[: len(distances), None] - keys) < 1] = _UNHEARD
+        distances[np.abs(keys[: len(distances), None] - keys) < 1] = _EXCLUDED
     # The bound keeps clear of subnormal numbers, which are slow.
-    says = np.exp(np.maximum(distances.min(axis=1, keepdims=True) - distances, -30))
-    says /= says.sum(axis=1, keepdims=True)
+    votes = np.exp(np.maximum(distances.min(axis=1, keepdims=True) - distances, -30))
+    votes /= votes.sum(axis=1, keepdims=True)
     sums = np.empty((len(weights), WIDTH), np.float32)
-    _gap_sums(points, even.caps, _slopes(says, even.space.table.target.take(padded)), sums)
+    _gap_sums(points, even.caps, _slopes(votes, even.space.table.target.take(padded)), sums)
     gradient: Array = sums.sum(axis=1, dtype=float) * even.unit / len(distances)
     return gradient
 
 
-def _slopes(says: Array, target: Target) -> Array:
+def _slopes(votes: Array, target: Target) -> Array:
     """[anchor, voter]: how the anchor's loss changes with their distance.
 
-    The loss is minus the log of the true class's share of the say, or half the log of the mean
-    squared error of a number, which has unit variance.
+    The loss is minus the log of the true class's share of the votes, or half the log of the
+    mean squared error of a number, which has unit variance.
     """
     if isinstance(target, Classes):
-        answers = (target.labels[: len(says), None] == target.labels).astype(np.float32)
-        right = (says * answers).sum(axis=1, keepdims=True)
-        slopes = says * (answers - right) / (right + np.float32(_LABEL_DOUBT))
+        answers = (target.labels[: len(votes), None] == target.labels).astype(np.float32)
+        right = (votes * answers).sum(axis=1, keepdims=True)
+        slopes = votes * (answers - right) / (right + np.float32(_LABEL_DOUBT))
     else:
         answers = target.values.astype(np.float32)
-        estimates = (says * answers).sum(axis=1, keepdims=True)
-        errors = answers[: len(says), None] - estimates
-        slopes = says * (answers - estimates) * errors / (np.mean(errors**2) + np.float32(0.01))
+        estimates = (votes * answers).sum(axis=1, keepdims=True)
+        errors = answers[: len(votes), None] - estimates
+        slopes = votes * (answers - estimates) * errors / (np.mean(errors**2) + np.float32(0.01))
     return np.asarray(slopes)
 
 

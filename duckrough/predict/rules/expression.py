@@ -6,7 +6,7 @@ from typing import Protocol
 from duckrough.conditions.phrase import Phrase
 from duckrough.conditions.rule import Comparison
 from duckrough.conditions.wording import text_sql
-from duckrough.errors import RoughError, shown
+from duckrough.errors import RoughError, listed, shown
 from duckrough.predict.rules.model import RuleModel
 from duckrough.predict.rules.scorecard import TOP, Scorecard
 
@@ -44,7 +44,7 @@ def _dialect(name: str) -> _Dialect:
 
 def class_position(wanted: object, classes: Sequence[object]) -> int:
     if wanted not in classes:
-        some = ", ".join(map(shown, classes[:10])) + " and others" * (len(classes) > 10)
+        some = listed([*map(shown, classes)], 10)
         raise RoughError(f"probability_of names {shown(wanted)}, but the classes are {some}")
     return classes.index(wanted)
 

@@ -107,7 +107,7 @@ class RuleLearner:
         cards, loss = self._scorecards([(labels == label).astype(float) for label in scored])
         counts, shares = rules.counts * self._class_weights, rules.shares
         own = counts * np.log(shares) + (counts.sum(axis=1)[:, None] - counts) * np.log1p(-shares)
-        # The rules are judged on their own rows, so each comparison pays what it takes to name it.
+        # The rules' loss is that on their training rows, so their description length is added.
         length = sum(len(rule.condition) for rule in rules.rules) * np.log(16 * len(self._values))
         length /= len(labels)
         is_list_better = length - own[:, scored].sum() / counts.sum() < _CLEAR_LEAD * loss

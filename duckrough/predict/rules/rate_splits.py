@@ -45,14 +45,14 @@ class RateSplits:
         return taken
 
     def best(
-        self, regions: Sequence[Array], prices: Sequence[float], pulls: Array, curvatures: Array
+        self, regions: Sequence[Array], prices: Sequence[float], gradients: Array, curvatures: Array
     ) -> tuple[int, Comparison] | None:
         """Which of the sets of rows to part, and how. None if no gain is worth its set's price."""
         best, found = 0.0, None
         for region, (rows, price) in enumerate(zip(regions, prices, strict=True)):
             sums = np.zeros((len(self._keys), _MISSING + 1, 2))
             listed = np.zeros((2, _OTHER), np.int64)
-            _add_up(self._bins, rows, pulls, curvatures, sums)
+            _add_up(self._bins, rows, gradients, curvatures, sums)
             gain, *split = _best_split(sums, self._is_numeric, self._tests_missing, listed)
             if gain - price > best:
                 best, found = gain - price, (region, self._comparison(split, listed[1]))
@@ -68,23 +68,25 @@ class RateSplits:
 
 
 @kernel
-def _add_up(bins: Array, rows: Array, pulls: Array, curvatures: Array, sums: Array) -> None:
+def _add_up(bins: Array, rows: Array, gradients: Array, curvatures: Array, sums: Array) -> None:
     for row in rows:
-        pull, curvature = pulls[row], curvatures[row]
+        gradient, curvature = gradients[row], curvatures[row]
         for attribute in range(bins.shape[1]):
             place = bins[row, attribute]
-            sums[attribute, place, 0] += pull
+            sums[attribute, place, 0] += gradient
             sums[attribute, place, 1] += curvature
 
 
 @inlined
-def _gain(pull: float, curvature: float, all_pull: float, all_curvature: float) -> float:
+def _gain(gradient: float, curvature: float, all_gradient: float, all_curvature: float) -> float:
     """In nats. A tie goes to the smaller side, so an odd later value stays with the many."""
     rest = all_curvature - curvature
     if min(curvature, rest) < 1e-9 * all_curvature + 1e-12:
         return 0.0
-    parted = pull**2 / (curvature + RIDGE) + (all_pull - pull) ** 2 / (rest + RIDGE)
-    return (parted - all_pull**2 / (all_curvature + RIDGE)) / 2 * (1 + 1e-7 * (rest > curvature))
+    parted = gradient**2 / (curvature + RIDGE) + (all_gradient - gradient) ** 2 / (rest + RIDGE)
+    return (
+        (parted - all_gradient**2 / (all_curvature + RIDGE)) / 2 * (1 + 1e-7 * (rest > curvature))
+    )
 
 
 @kernel
@@ -92,30 +94,32 @@ def _best_split(
     sums: Array, is_numeric: Array, tests_missing: bool, listed: Array
 ) -> tuple[float, int, int, int]:
     """The gain, attribute, kind and last bin. `listed[1]` gets the order of a list's words."""
-    all_pull = all_curvature = 0.0
+    all_gradient = all_curvature = 0.0
     for place in range(_MISSING + 1):
-        all_pull += sums[0, place, 0]
+        all_gradient += sums[0, place, 0]
         all_curvature += sums[0, place, 1]
     best = (0.0, 0, 0, 0)
     for attribute in range(len(sums)):
         own = sums[attribute]
-        gain = _gain(own[_MISSING, 0], own[_MISSING, 1], all_pull, all_curvature)
+        gain = _gain(own[_MISSING, 0], own[_MISSING, 1], all_gradient, all_curvature)
         if tests_missing and gain > best[0]:
             best = (gain, attribute, _IS_MISSING, 0)
         if is_numeric[attribute]:
             last = _OTHER
             while last and own[last, 1] == 0:
                 last -= 1
-            pull = curvature = 0.0
+            gradient = curvature = 0.0
             for place in range(last):
                 if own[place, 1] == 0:
                     continue
-                pull, curvature = pull + own[place, 0], curvature + own[place, 1]
-                gain = _gain(pull, curvature, all_pull, all_curvature)
+                gradient, curvature = gradient + own[place, 0], curvature + own[place, 1]
+                gain = _gain(gradient, curvature, all_gradient, all_curvature)
                 if gain > best[0]:
                     best = (gain, attribute, _AT_MOST, place)
                 over = all_curvature - own[_MISSING, 1] - curvature
-                gain = _gain(all_pull - own[_MISSING, 0] - pull, over, all_pull, all_curvature)
+                gain = _gain(
+                    all_gradient - own[_MISSING, 0] - gradient, over, all_gradient, all_curvature
+                )
                 if gain > best[0]:
                     best = (gain, attribute, _OVER, place)
             continue
@@ -128,11 +132,11 @@ def _best_split(
                     slot -= 1
                 order[slot], words = place, words + 1
         for is_reversed in range(2):
-            pull = curvature = 0.0
+            gradient = curvature = 0.0
             for count in range(words):
                 place = order[words - 1 - count if is_reversed else count]
-                pull, curvature = pull + own[place, 0], curvature + own[place, 1]
-                gain = _gain(pull, curvature, all_pull, all_curvature) - _WORD_PRICE * count
+                gradient, curvature = gradient + own[place, 0], curvature + own[place, 1]
+                gain = _gain(gradient, curvature, all_gradient, all_curvature) - _WORD_PRICE * count
                 if gain > best[0]:
                     best = (gain, attribute, _IN, count)
                     for slot in range(count + 1):

@@ -76,7 +76,7 @@ class Goal(NamedTuple):
         return np.asarray((scores - self.truth) ** 2 / 2)
 
     def slopes(self, scores: Array) -> tuple[Array, Array]:
-        """Each row's pull on its score, and the curvature there."""
+        """Each row's gradient of the log-likelihood by its score, and the curvature there."""
         if self.is_rate:
             chances = (1 + np.tanh(scores / 2)) / 2
             return self.weights * (self.truth - chances), self.weights * chances * (1 - chances)
@@ -88,10 +88,10 @@ class Goal(NamedTuple):
         """Newton's steps on the factors of terms[term, row], of which the first is constant."""
         ridge, factors = np.append(1e-3, np.full(len(start) - 1, RIDGE)), start
         for _ in range(rounds):
-            pulls, curvatures = self.slopes(factors @ terms)
+            gradients, curvatures = self.slopes(factors @ terms)
             rooted = terms * np.sqrt(curvatures)
             step = np.linalg.solve(
-                rooted @ rooted.T + np.diag(ridge), terms @ pulls - ridge * factors
+                rooted @ rooted.T + np.diag(ridge), terms @ gradients - ridge * factors
             )
             # Far from the best, the log odds' curvature is a poor guide.
             factors = factors + step / (max(np.abs(step).max() / 2, 1) if self.is_rate else 1)
@@ -149,10 +149,10 @@ class ScorecardSearch:
         yield steps, factors
         while len(steps) < most:
             self._workers.check()
-            pulls, curvatures = goal.slopes(factors @ terms[: len(factors)])
+            gradients, curvatures = goal.slopes(factors @ terms[: len(factors)])
             # The more regions are searched, the more the best of them gains by chance.
             prices = [math.log(len(regions)) * depth for _, _, depth, _ in regions]
-            found = splits.best([members for *_, members in regions], prices, pulls, curvatures)
+            found = splits.best([members for *_, members in regions], prices, gradients, curvatures)
             if found is None:
                 return
             (parent, side, depth, members), comparison = regions[found[0]], found[1]

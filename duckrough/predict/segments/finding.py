@@ -30,7 +30,7 @@ class Segments:
     ) -> None:
         self._values, self._samples, self._search = values, samples, search
         self._scores, self._cells = _normal_scores(metric), np.zeros(len(metric), np.int64)
-        self._bar = math.log((1 if len(samples) == 1 else TESTS_OF_CHANGE) / RISK)
+        self._threshold = math.log((1 if len(samples) == 1 else TESTS_OF_CHANGE) / RISK)
         self._is_now = np.zeros(len(metric), np.int64)
         self._is_now[samples[0].objects] = 1
 
@@ -65,7 +65,10 @@ class Segments:
         for candidate in search.candidates(level)[:1]:
             condition = search.with_fine_cuts(search.improved(candidate, level).condition, level)
             inside = matches(condition, self._values)
-            if search.is_wanted(inside, rate) and rate.robust_nats(inside, self._bar) > self._bar:
+            if (
+                search.is_wanted(inside, rate)
+                and rate.robust_nats(inside, self._threshold) > self._threshold
+            ):
                 return condition
         return ()
 
@@ -75,12 +78,15 @@ class Segments:
         candidates = search.candidates(contrast)
         if candidates:
             candidates.insert(0, search.improved(candidates[0], contrast))
-        best: tuple[float, Condition] = (self._bar, ())
+        best: tuple[float, Condition] = (self._threshold, ())
         for surplus, condition in candidates:
             if surplus <= best[0] + 1e-3:
                 break
             surplus, condition = search.scored(self._pruned(condition, contrast), contrast)
-            inside, needed = matches(condition, self._values), self._bar + search.length(condition)
+            inside, needed = (
+                matches(condition, self._values),
+                self._threshold + search.length(condition),
+            )
             is_better = surplus > best[0] and search.is_wanted(inside, contrast)
             if is_better and contrast.robust_nats(inside, needed) > needed:
                 best = surplus, condition

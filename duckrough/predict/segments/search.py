@@ -121,7 +121,7 @@ class SegmentSearch:
         return Candidate(float(self._merits(sums, contrast)) - self.length(condition), condition)
 
     def _merits(self, sums: Array, contrast: Contrast) -> Array:
-        """A segment and all the rest tell the same, so the smaller wins the tie."""
+        """A segment and its complement have the same evidence, so the smaller one is preferred."""
         nats = contrast.nats(sums)
         merits: Array = nats * self._sign if self._sign else np.abs(nats)
         return merits * (1 - 1e-6 * sums[..., 0] / len(contrast.channels))

@@ -81,8 +81,8 @@ class Study:
 
     @property
     def _has_rows(self) -> bool:
-        bar = -NormalDist().inv_cdf(RISK / TESTS_OF_CHANGE / 2)
-        has_moved = self._change is not None and abs(self._change) > bar
+        threshold = -NormalDist().inv_cdf(RISK / TESTS_OF_CHANGE / 2)
+        has_moved = self._change is not None and abs(self._change) > threshold
         return bool(self._worded) or has_moved
 
     def count(self, side: int, batch: Source) -> None:

@@ -35,8 +35,8 @@ class Climb:
         self._random = np.random.default_rng(model.options.seed)
         self._unseen = _unseen(model.table.labels, self._guide.size)
         self._blocks = self._guide.response.blocks
-        # About where the best of this many useless attributes lands, and a margin.
-        self._bar = math.sqrt(2 * math.log(self._width)) + 1
+        # The expected maximum of this many standard normal deviates, plus a margin.
+        self._threshold = math.sqrt(2 * math.log(self._width)) + 1
 
     def run(self) -> list[int]:
         chosen = self._tested(self._climb(self._keep))
@@ -111,7 +111,7 @@ class Climb:
         while leavers := self._leavers(chosen):
             rests = [[item for item in chosen if item != leaver] for leaver in leavers]
             strengths = [self._strength(rest, chosen) for rest in rests]
-            if min(strengths) > self._bar:
+            if min(strengths) > self._threshold:
                 break
             chosen = rests[int(np.argmin(strengths))]
         return chosen
@@ -151,9 +151,9 @@ class Climb:
         """A few shuffles settle a clear case."""
         shuffled = partial(self._guide.shuffled_worths, rest, attribute, random=self._random)
         worths = shuffled(_FIRST_SHUFFLES)
-        if 0.5 * worths.std() < (worth - worths.mean()) / self._bar < 2.5 * worths.std():
+        if 0.5 * worths.std() < (worth - worths.mean()) / self._threshold < 2.5 * worths.std():
             worths = np.append(worths, shuffled(_SHUFFLES - _FIRST_SHUFFLES))
-        return bool(worth > worths.mean() + self._bar * worths.std())
+        return bool(worth > worths.mean() + self._threshold * worths.std())
 
     def _best_pair(self, chosen: list[int]) -> list[int]:
         """Attributes that matter only together show no gain alone."""
@@ -182,7 +182,8 @@ class Climb:
         gains = guide.terms(new) - guide.terms(old)
         if not self._blocks.are_independent:
             return (
-                self._blocks.mean(gains).strength > 1 and self._strength(before, after) > self._bar
+                self._blocks.mean(gains).strength > 1
+                and self._strength(before, after) > self._threshold
             )
         if self._blocks.mean(gains).strength > _REAL_GAIN_ERRORS:
             return True

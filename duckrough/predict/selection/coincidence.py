@@ -12,7 +12,7 @@ import numpy as np
 from duckrough.predict.response import Response
 from duckrough.runtime.arrays import Array
 
-_LEAST_IN_SERIES = 3.0  # Two slow drifts often reach less than this by chance.
+_LEAST_IN_SERIES = 3.0  # Below this, two unrelated slow series often agree by chance.
 _FEW_CHANGES = 10
 
 
@@ -26,7 +26,7 @@ def strength(
     """
     blocks, observed = response.blocks, response.observed
     # A useless attribute changes how much the old estimates count, so they are the controls.
-    # This test sees an effect of any shape. But objects predict each other, so luck counts twice.
+    # This test sees an effect of any shape. Objects predict each other, which doubles variance.
     found = [blocks.association(effect, observed, [*old]) / math.sqrt(2)]
     # Two steady trends agree in every stretch at every scale, which is one coincidence only.
     clock = [axis.cells / axis.cells.max() for axis in blocks.axes if axis.is_time]

@@ -96,8 +96,8 @@ class Model:
     def is_related(self) -> Array:
         """[attribute]: whether the decision varies with it beyond doubt, so that it is no noise."""
         best_by_chance = math.sqrt(2 * math.log(self.table.width))
-        bar = max(_RELATED, best_by_chance + _RELATED_MARGIN)
-        related: Array = self.cells.evidence(self.response.observed).deviations > bar
+        threshold = max(_RELATED, best_by_chance + _RELATED_MARGIN)
+        related: Array = self.cells.evidence(self.response.observed).deviations > threshold
         return related
 
     def view(self, attribute: int) -> Array:

@@ -10,7 +10,7 @@ from duckrough.runtime.arrays import Array
 
 # The false discovery rate: for the first attribute of all, and later.
 _FALSE_START, _FALSE_ADDITION = 0.002, 0.1
-_BEYOND_DOUBT = 5.0  # Standard errors. A stronger find does not lower the bar for faint ones.
+_BEYOND_DOUBT = 5.0  # Standard errors. A stronger find does not lower the threshold for faint ones.
 _LIKELY = 1.65  # Enough for an attribute that is known to be no noise.
 _SMALLEST_EFFECT = 0.001  # As a share of the variance that is left.
 _SMALLEST_GAIN = 0.01  # As a share of the score so far.
@@ -54,7 +54,7 @@ def with_weak_effects(model: Model, core: list[int]) -> list[int]:
 
 
 def has_discovery(deviations: Array, tried: int, earlier: int, risk: float) -> bool:
-    """By Benjamini and Hochberg's rule: the more faint effects there are, the lower the bar."""
+    """By Benjamini and Hochberg's rule: the more faint effects, the lower the threshold."""
     # Twice the chance of one test, as each attribute gets two.
     chances = [math.erfc(deviation / math.sqrt(2)) for deviation in -np.sort(-deviations)]
     return any(chance * tried <= risk * found for found, chance in enumerate(chances, earlier + 1))

@@ -8,24 +8,24 @@ import numpy as np
 
 def current_selection(data: bytes) -> bytes:
     """The sample is replaced by what it teaches."""
+    from duckrough.drift.monitor import Monitor
     from duckrough.drift.reference import Reference
     from duckrough.drift.snapshot import NUMBERS, WORDS, Key, Snapshot
-    from duckrough.drift.watch import Watch
 
     stream = io.BytesIO(data)
     saved = json.loads(stream.readline())
     kept = {name: saved[name] for name in ("decision_kind", "attributes", "scores", "objects")}
     if saved["names"] is None:
-        return Watch(saved["decision"], **kept).to_bytes()
+        return Monitor(saved["decision"], **kept).to_bytes()
     categorical, values, decisions = (np.load(stream, allow_pickle=False) for _ in range(3))
     keys = map(Key, saved["names"], (WORDS if flag else NUMBERS for flag in categorical))
     is_classes = saved["decision_kind"] == "class"
     sample = Snapshot(dict(zip(keys, values, strict=True)), decisions, is_classes)
     arrivals = np.zeros(sample.size, np.int32)
     if saved["unrest"]:  # A change that was told is still passing through, and is not told again.
-        watch = Watch(saved["decision"], **kept, since=2)
+        monitor = Monitor(saved["decision"], **kept, since=2)
     else:
         reference = Reference.learn(sample, saved["attributes"], arrivals)
         objects = saved["reference_objects"]
-        watch = Watch(saved["decision"], **kept, reference=reference, learned_from=objects)
-    return watch.knowing(sample, arrivals).to_bytes()
+        monitor = Monitor(saved["decision"], **kept, reference=reference, learned_from=objects)
+    return monitor.knowing(sample, arrivals).to_bytes()

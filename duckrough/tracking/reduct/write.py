@@ -10,6 +10,7 @@ from duckrough.store.edits import Edits, no_ids
 from duckrough.store.head import Damaged, Head, Summary
 from duckrough.store.rows import Rows
 from duckrough.tracking.delivery import Batch, Delivery
+from duckrough.tracking.exchange import refuse_large_table
 from duckrough.tracking.reduct.batch import change_of_batch
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.comparison import Comparison
@@ -17,7 +18,6 @@ from duckrough.tracking.reduct.fold import Fold, Folded
 from duckrough.tracking.reduct.ledger import Ledger, Revision
 from duckrough.tracking.reduct.state import State
 from duckrough.tracking.reduct.storing import edits_of, load_ledger
-from duckrough.tracking.visit import refuse_large_table
 from duckrough.tracking.write import Outcome, Write
 
 

@@ -1,4 +1,4 @@
-"""The UDFs through which a query visits a tracked table. Stored triggers call them by name."""
+"""The UDFs of an exchange about a tracked table. Stored triggers call them by name."""
 
 from functools import partial
 
@@ -13,8 +13,8 @@ from duckrough.store.edits import no_ids
 from duckrough.store.head import new_token
 from duckrough.store.history import ANSWER_COLUMNS, HISTORY_COLUMNS
 from duckrough.store.objects import COUNT, OBJECT
-from duckrough.tracking.visit import Visit
-from duckrough.tracking.visits import open_visit, outcome_of, outcomes, visits
+from duckrough.tracking.exchange import Exchange
+from duckrough.tracking.exchanges import exchanges, open_exchange, outcome_of, outcomes
 
 # `wants_log` asks for the stored state. Under that name the triggers of format 2 still bind, so a
 # table in a database that is not migrated yet can be written.
@@ -33,12 +33,12 @@ def _open(*arguments: pa.ChunkedArray) -> pa.Array:
     opened = []
     for purpose, sent in zip(*arguments, strict=True):
         try:
-            visit = open_visit(purpose.as_py(), plain_value(sent))
+            exchange = open_exchange(purpose.as_py(), plain_value(sent))
         except RoughError as error:  # The job raises it, as one clean line.
-            opened.append((visits.add(error), False, False))
+            opened.append((exchanges.add(error), False, False))
         else:
-            wants = (visit.wants_state, visit.wants_batch) if visit else (False, False)
-            opened.append((visits.add(visit), *wants))
+            wants = (exchange.wants_state, exchange.wants_batch) if exchange else (False, False)
+            opened.append((exchanges.add(exchange), *wants))
     return pa.array(opened, _OPENED)
 
 
@@ -46,17 +46,18 @@ def _feed(*arguments: pa.ChunkedArray) -> pa.Array:
     numbers, part, (chunk,) = arguments[0].to_numpy(), arguments[1][0].as_py(), arguments[2].chunks
     is_for_one = (numbers == numbers[0]).all()  # A lateral join may feed several at once.
     for number in numbers[:1] if is_for_one else np.unique(numbers):
-        visit = visits.get(int(number))
-        if isinstance(visit, Visit):
-            visit.feed(part, chunk if is_for_one else plain_array(chunk).filter(numbers == number))
+        exchange = exchanges.get(int(number))
+        if isinstance(exchange, Exchange):
+            own = chunk if is_for_one else plain_array(chunk).filter(numbers == number)
+            exchange.feed(part, own)
     return pa.nulls(len(numbers), pa.bool_())
 
 
 def _wants_table(*arguments: pa.ChunkedArray) -> pa.Array:
-    found = map(visits.get, arguments[0].to_pylist())
+    found = map(exchanges.get, arguments[0].to_pylist())
     with Workers(arguments[1][0].as_py()) as workers:
         return pa.array(
-            [isinstance(visit, Visit) and visit.wants_table(workers) for visit in found]
+            [isinstance(exchange, Exchange) and exchange.wants_table(workers) for exchange in found]
         )
 
 
@@ -100,7 +101,7 @@ def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
     return pa.array([outcome and outcome.head.to_row() for outcome in found], _HEAD)
 
 
-VISIT_UDFS = {
+EXCHANGE_UDFS = {
     "__rough_token": Udf(_token, pa.int64()),
     "__rough_open": Udf(_open, _OPENED),
     "__rough_feed": Udf(_feed, pa.bool_()),

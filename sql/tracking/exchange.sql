@@ -10,13 +10,13 @@ __rough_opened AS MATERIALIZED (
         'types': types,
         'size': size,
         'fingerprint': fingerprint
-    }) AS visit
+    }) AS exchange
     FROM
         (SELECT any_value(heads) AS head FROM ${store}.heads WHERE table_id = ${table_id}),
         (SELECT any_value(one) AS entry FROM query_table(${entries}) AS one WHERE table_id = ${table_id}),
         (${facts})
 ),
 __rough_checked AS MATERIALIZED (
-    SELECT visit['id'] AS id, __rough_wants_table(id, current_setting('threads'), ${counts}) AS wants_table
+    SELECT exchange['id'] AS id, __rough_wants_table(id, current_setting('threads'), ${counts}) AS wants_table
     FROM __rough_opened, ${feeds}
 ),

@@ -9,7 +9,7 @@ import numpy as np
 
 from duckrough.drift.reading import Roles
 from duckrough.drift.reference import Reference
-from duckrough.drift.regression import Belief
+from duckrough.drift.regression import Gaussian
 from duckrough.drift.snapshot import Key, Snapshot
 from duckrough.drift.terms import Term
 from duckrough.errors import RoughError
@@ -19,7 +19,7 @@ _FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Watch:
+class Monitor:
     """As bytes it is one line of JSON, and then arrays in NumPy's .npy format.
 
     The JSON has `format` and all fields but the arrays. Those are `fingerprints`, `arrivals`, and
@@ -49,7 +49,7 @@ class Watch:
         is_known = self.fingerprints[places] == prints
         return np.where(is_known, self.arrivals[places], self.reviews + 1)
 
-    def knowing(self, snapshot: Snapshot, arrivals: Array) -> "Watch":
+    def knowing(self, snapshot: Snapshot, arrivals: Array) -> "Monitor":
         """With these objects in place of all earlier ones."""
         keys = list(snapshot.values)
         prints = snapshot.fingerprints(keys)
@@ -61,8 +61,10 @@ class Watch:
         header = {"format": _FORMAT, **vars(self)}
         arrays = [header.pop("fingerprints"), header.pop("arrivals")]
         if self.reference is not None:
-            arrays += [array for belief in self.reference.beliefs for array in belief]
-            header["reference"] = vars(self.reference) | {"beliefs": len(self.reference.beliefs)}
+            arrays += [array for posterior in self.reference.posteriors for array in posterior]
+            header["reference"] = vars(self.reference) | {
+                "posteriors": len(self.reference.posteriors)
+            }
         stream = io.BytesIO()
         stream.write(json.dumps(header, default=vars).encode() + b"\n")
         for array in arrays:
@@ -70,7 +72,7 @@ class Watch:
         return stream.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Watch":
+    def from_bytes(cls, data: bytes) -> "Monitor":
         stream = io.BytesIO(data)
 
         def array() -> Array:
@@ -88,7 +90,9 @@ class Watch:
             if saved := header["reference"]:
                 saved["terms"] = list(map(term, saved["terms"]))
                 saved["target"] = saved["target"] and term(saved["target"])
-                saved["beliefs"] = [Belief(array(), array()) for _ in range(saved["beliefs"])]
+                saved["posteriors"] = [
+                    Gaussian(array(), array()) for _ in range(saved["posteriors"])
+                ]
                 header["reference"] = Reference(**saved)
             return cls(**header)
         except (ValueError, KeyError, TypeError, EOFError) as error:

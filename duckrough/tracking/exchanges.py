@@ -1,4 +1,4 @@
-"""The visits of running queries, and the outcomes of their folds."""
+"""The exchanges of running queries, and the outcomes of their folds."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,23 +10,23 @@ from duckrough.store.entry import Entry
 from duckrough.store.head import Damaged, Head, new_token
 from duckrough.store.tables import Store
 from duckrough.tracking.delivery import Facts
+from duckrough.tracking.exchange import Exchange
 from duckrough.tracking.freshness import Read
 from duckrough.tracking.reduct.write import ReductWrite
 from duckrough.tracking.selection import SelectionWrite
 from duckrough.tracking.statements import Statements
-from duckrough.tracking.visit import Visit
 from duckrough.tracking.write import Outcome, Purpose
 
 NOT_CURRENT = (
     "a tracked table can be written only while its database is the current one; USE it first"
 )
 
-# A visit that could not be opened is its error. None has nothing to do.
-visits: Parking[Visit | RoughError | None] = Parking()
+# An exchange that could not be opened is its error. None has nothing to do.
+exchanges: Parking[Exchange | RoughError | None] = Parking()
 outcomes: Parking[Outcome | None] = Parking()  # By token. None until the fold is done.
 
 
-def open_visit(purpose: str, sent: Mapping[str, Any]) -> Visit | None:
+def open_exchange(purpose: str, sent: Mapping[str, Any]) -> Exchange | None:
     """`purpose` is that of a write, or the name of a function that reads."""
     token = sent["token"]
     if sent["entry"] is None:

@@ -1,6 +1,6 @@
-"""A visit: the exchange between one query and Python about a tracked table.
+"""The exchange between one query and Python about a tracked table.
 
-The query opens a visit with a few facts, and is told whether to send the stored state and the
+The query opens an exchange with a few facts, and is told whether to send the stored state and the
 statement's batch. It then asks whether the whole table is needed too. So it scans only what Python
 lacks.
 """
@@ -16,8 +16,10 @@ from duckrough.store.head import Damaged, Head
 from duckrough.store.objects import COUNT, OBJECT, joined
 from duckrough.tracking.delivery import Delivery, Facts
 
+EXCHANGE_FIELD = "visit"  # Of a request. The triggers of format 2 send it under this name too.
 
-class Visit:
+
+class Exchange:
     wants_state = False
     wants_batch = False
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW
-from duckrough.drift.watch import Watch
-from duckrough.drift.watching import review, start
+from duckrough.drift.monitor import Monitor
+from duckrough.drift.review import review, start
 from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
@@ -28,7 +28,7 @@ def source_of(table):
 
 
 class Night(NamedTuple):
-    watch: Watch
+    monitor: Monitor
     action: str
     note: str
     added: list
@@ -40,16 +40,18 @@ class Night(NamedTuple):
 
 
 def follow(tables, **options):
-    """The reviews of all tables but the first. The watch is stored in between."""
+    """The reviews of all tables but the first. The monitor is stored in between."""
     arguments = Options(**options), WORKERS
-    watch, nights = start(source_of(tables[0]), *arguments).watch, []
+    monitor, nights = start(source_of(tables[0]), *arguments).monitor, []
     for table in tables[1:]:
-        found = review(Watch.from_bytes(watch.to_bytes()), source_of(table), *arguments)
-        old, watch = set(watch.attributes), found.watch
-        new = set(watch.attributes)
+        found = review(Monitor.from_bytes(monitor.to_bytes()), source_of(table), *arguments)
+        old, monitor = set(monitor.attributes), found.monitor
+        new = set(monitor.attributes)
         assert found.action != "folded" or old == new
-        assert len(watch.scores) == len(watch.attributes) + 1
-        nights.append(Night(watch, found.action, found.note, sorted(new - old), sorted(old - new)))
+        assert len(monitor.scores) == len(monitor.attributes) + 1
+        nights.append(
+            Night(monitor, found.action, found.note, sorted(new - old), sorted(old - new))
+        )
     return nights
 
 
@@ -67,7 +69,7 @@ def test_another_cause_is_told_and_the_old_ones_leave(is_number):
     reviews = follow(windows(rows(780, "ab", 0, is_number), rows(600, "c", 1, is_number)))
     assert alerts(reviews)[0] > 3
     assert any("c" in found.added and "'c'" in found.note for found in reviews[3:6])
-    assert reviews[-1].watch.attributes == ["c"]
+    assert reviews[-1].monitor.attributes == ["c"]
     assert len(alerts(reviews)) == 1
 
 
@@ -75,14 +77,14 @@ def test_another_cause_is_told_and_the_old_ones_leave(is_number):
 def test_the_answer_ends_empty_if_nothing_predicts(is_number):
     reviews = follow(windows(rows(600, "ab", 0, is_number), rows(600, "", 1, is_number)))
     assert alerts(reviews)[0] <= 3
-    assert reviews[-1].watch.attributes == []
+    assert reviews[-1].monitor.attributes == []
     assert len(alerts(reviews)) == 1 and "no column predicts" in reviews[-1].note
 
 
 def test_the_note_has_the_columns_and_the_score():
     (found,) = follow([rows(600), rows(600, "ac", 1)])
     assert "'c' has begun to predict" in found.note and "'b' acts differently" in found.note
-    assert found.note.endswith(f"scores {found.watch.scores[-1]:.3f}; added 'c'; removed 'b'.")
+    assert found.note.endswith(f"scores {found.monitor.scores[-1]:.3f}; added 'c'; removed 'b'.")
 
 
 @pytest.mark.parametrize("name", FAILING)
@@ -101,7 +103,7 @@ def test_a_quiet_stream_gives_no_alert(name):
     assert alerts(nights) == []
     # A window spans only four times a slow series' memory, which need not prove the weaker cause.
     proven = {"a"} if name == "slow series" else {"a", "b"}
-    assert all(proven <= set(night.watch.attributes) for night in nights)
+    assert all(proven <= set(night.monitor.attributes) for night in nights)
     assert not any(night.removed or set(night.added) - {"b"} for night in nights)
 
 
@@ -130,7 +132,7 @@ def test_a_new_class_is_told_although_its_cause_has_new_values():
 def test_a_column_keeps_its_role():
     codes = [changed(rows(300, seed=seed), code=np.arange(300) % 7) for seed in range(2)]
     (night,) = follow([codes[0], changed(codes[1], code=np.arange(300))])
-    assert night.watch.roles["code"][1] == "numeric"
+    assert night.monitor.roles["code"][1] == "numeric"
 
 
 @pytest.mark.parametrize("before", ["", "a"])
@@ -156,7 +158,7 @@ def test_the_same_rows_again_change_nothing():
     first, second = windows(rows(600), rows(180, "c", 1), step=180)
     told, again = follow([first, second, second.take(np.arange(600)[::-1])])
     assert (told.is_drifted, again.is_drifted) == (True, False)
-    assert again.watch.to_bytes() == told.watch.to_bytes()
+    assert again.monitor.to_bytes() == told.monitor.to_bytes()
 
 
 def moves():
@@ -197,13 +199,13 @@ def test_dead_columns_leave_however_the_rows_change():
     widened = windows(table, rows(600, "c", 1), step=100)
     widened[3:] = [changed(item, f=cells(item, "e") ** 2) for item in widened[3:]]
     for tables in (updates, equals, widened):
-        assert follow(tables)[-1].watch.attributes == ["c"]
+        assert follow(tables)[-1].monitor.attributes == ["c"]
 
 
 def test_the_cause_of_a_passing_fault_leaves_with_its_rows():
     reviews = follow(windows(rows(600), rows(180, "c", 1), rows(600, "ab", 2)))
-    assert "c" in reviews[2].watch.attributes
-    assert sorted(reviews[-1].watch.attributes) == ["a", "b"]
+    assert "c" in reviews[2].monitor.attributes
+    assert sorted(reviews[-1].monitor.attributes) == ["a", "b"]
 
 
 def test_corrected_decisions_are_not_taken_for_new_rows():
@@ -228,18 +230,18 @@ def test_columns_may_come_go_and_change_their_type():
 def test_names_may_change_their_case():
     table, arguments = rows(300), (Options(), WORKERS)
     upper = rows(330).rename_columns([name.upper() for name in table.column_names])
-    found = review(start(source_of(table), *arguments).watch, source_of(upper), *arguments)
-    assert (found.action, found.watch.decision) == ("folded", "TARGET")
-    assert sorted(found.watch.attributes) == ["A", "B"]
+    found = review(start(source_of(table), *arguments).monitor, source_of(upper), *arguments)
+    assert (found.action, found.monitor.decision) == ("folded", "TARGET")
+    assert sorted(found.monitor.attributes) == ["A", "B"]
 
 
 def test_options_hold_through_a_change():
     tables = windows(rows(600), rows(600, "cd", 1), step=200)
     reviews = follow(tables, keep=("e",), max_attributes=3)
-    assert all("e" in item.watch.attributes for item in reviews)
-    assert {len(item.watch.attributes) for item in reviews} == {3}
-    assert sorted(reviews[-1].watch.attributes) == ["c", "d", "e"]
-    last = follow(tables, delta=0.2)[-1].watch
+    assert all("e" in item.monitor.attributes for item in reviews)
+    assert {len(item.monitor.attributes) for item in reviews} == {3}
+    assert sorted(reviews[-1].monitor.attributes) == ["c", "d", "e"]
+    last = follow(tables, delta=0.2)[-1].monitor
     assert sorted(last.attributes) == ["c", "d"]
 
 
@@ -253,16 +255,16 @@ def test_a_young_answer_improves_without_an_alert():
 
 def test_what_is_remembered_is_bounded_and_checked():
     table = rows(4000)
-    watch = start(source_of(table), Options(sample=500), WORKERS).watch
-    assert (watch.objects, watch.reference.size) == (4000, 500)
-    stored = watch.to_bytes()
+    monitor = start(source_of(table), Options(sample=500), WORKERS).monitor
+    assert (monitor.objects, monitor.reference.size) == (4000, 500)
+    stored = monitor.to_bytes()
     assert b"north" not in stored
     for value in cells(table, "a"):
         assert value.tobytes() not in stored and str(value).encode() not in stored
-    assert Watch.from_bytes(stored).to_bytes() == stored
+    assert Monitor.from_bytes(stored).to_bytes() == stored
     for damaged in (b"", stored[:-9], stored.replace(b'"format": 2', b'"format": 3')):
         with pytest.raises(RoughError, match="rough_rebuild"):
-            Watch.from_bytes(damaged)
+            Monitor.from_bytes(damaged)
 
 
 def test_the_first_answer_is_no_alert():
@@ -271,10 +273,10 @@ def test_the_first_answer_is_no_alert():
     *waiting, first = follow(
         [table.slice(0, 0), table.slice(0, 1), table.slice(0, 30), one_class, table]
     )
-    assert [(item.action, item.watch.attributes) for item in waiting] == [("folded", [])] * 3
+    assert [(item.action, item.monitor.attributes) for item in waiting] == [("folded", [])] * 3
     assert "too few rows" in waiting[0].note
     assert (first.action, first.added) == ("rebuilt", ["a", "b"])
-    assert (first.watch.objects, first.watch.decision) == (400, "target")
+    assert (first.monitor.objects, first.monitor.decision) == (400, "target")
 
 
 def test_rows_that_cannot_be_judged_are_an_error():
