@@ -23,7 +23,7 @@ from benchmarks.harness import (
     time_product,
     warm_connection,
 )
-from benchmarks.tracking import in_checkout
+from benchmarks.tracking import session
 
 REAL = ["wall", "pendigits", "magic", "shuttle"]
 BESIDE = {"dependency": 150_000, "fuzzy": 60_000, "error": 50_000, "correlation": 150_000}
@@ -70,7 +70,8 @@ def beside(other: str) -> None:
                 for _ in range(runs)
             ]
             ends = np.cumsum([runs for *_, runs in cases])
-            seconds = np.split(in_checkout(checkout, database, statements), ends)
+            with session(checkout, database) as run:
+                seconds = np.split([*map(run, statements)], ends[:-1])
             times.append([median(own) for own in seconds])
         heading("Side by side", "function", "measure", "table", "this one, s", other, "ratio")
         with duckdb.connect(database) as connection:

@@ -2,7 +2,8 @@
 
 python -m benchmarks.segments [incidents pairs nothing speed]
 
-pysubgroup asks for an old NumPy but runs on ours: `pip install --no-deps pysubgroup`.
+pysubgroup asks for an old NumPy but runs on ours: `pip install statsmodels`, and then
+`pip install --no-deps pysubgroup`.
 """
 
 from importlib.util import find_spec
