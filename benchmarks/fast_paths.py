@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 from unittest.mock import patch
 
@@ -19,8 +19,9 @@ import numpy as np
 from numba import njit
 
 from benchmarks.data import Prepared, available, load
-from benchmarks.harness import heading, median_time, row, timed
+from benchmarks.harness import heading, row, timed
 from duckrough.granulation.conflicts import counter, plan, race
+from duckrough.granulation.geometry import space as placing
 from duckrough.granulation.geometry import tiles as tiling
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
@@ -185,7 +186,7 @@ def layers() -> None:
         *("table", "delta", "pairs tested", "those if sorted by layer", "time of a search"),
     )
     sort = tiling._sort_into_runs
-    for name in available(["magic", "shuttle", "60000x16"]):
+    for name in available(["magic", "shuttle", "250000x9"]):
         table = decision_table(name)
         for delta in (0.03, 0.15):
             space, everything = Space(table, delta, "euclidean", Workers()), range(table.width)
@@ -199,12 +200,13 @@ def layers() -> None:
                 tiling, "_sort_into_runs", lambda *given, own=space: sort(*given[:-1], own.layers)
             ):
                 in_bands = tested(space.layers)
-            work = partial(search, table, delta)
-            work()
-            with patch.object(Space, "layers_for_scan", lambda *_: None):
-                seconds = median_time(work, 5)[0]
-            ratios = skipping / without, in_bands / without, median_time(work, 5)[0] / seconds
-            row(name, delta, *ratios)
+
+            def seconds(fewest: float, table: DecisionTable = table, delta: float = delta) -> float:
+                with patch.object(placing, "_FEWEST_FOR_LAYERS", fewest):
+                    return timed(partial(search, table, delta))[0]
+
+            cost = median(seconds(0) / seconds(math.inf) for _ in range(15))
+            row(name, delta, skipping / without, in_bands / without, cost)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev"
 _ROUNDING = 2.0**-23
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
 _WIDEST_PLAIN_RANGE = 1000.0
-_FEWEST_FOR_LAYERS = 4096  # A scan of fewer objects is over before SQL has planned the keys.
+_FEWEST_FOR_LAYERS = 250_000  # With fewer objects, the keys can cost a search over a tenth.
 
 
 class Space:
