@@ -29,41 +29,46 @@ class Spelling:
     types: Mapping[str, str]  # As the reader would find them.
     head: Sequence[Row]  # Below the header.
 
-    @lazy_property
+    @property
     def as_text(self) -> list[str]:
+        return sorted(self._spelled | self._maybe_thousands)
+
+    @lazy_property
+    def _spelled(self) -> set[str]:
         decisions = [name for name in self.types if name.lower() in DECISION_NAMES]
         decisions = decisions or list(self.types)[-1:]
-        return [
+        return {
             name
             for position, (name, kind) in enumerate(self.types.items())
             if (kind == "BOOLEAN" and self._cells(position).keys() - {"true", "false"})
             or (kind == "DOUBLE" and _are_codes(self._cells(position), name in decisions))
-            or name in self._with_thousands
-        ]
+        }
 
     @lazy_property
-    def _with_thousands(self) -> set[str]:
-        """Beside decimal commas, and no decimal point, 1.070 is over a thousand."""
+    def _maybe_thousands(self) -> set[str]:
+        """Where no column shows a decimal point, 1.070 may be over a thousand."""
+        floats = self._matching("DOUBLE", rf"-?\d{{1,3}}|{_THOUSANDS}", all)
+        return floats if len(floats) == list(self.types.values()).count("DOUBLE") else set()
 
-        def have(kind: str, pattern: str, some: Callable[[Iterable[object]], bool]) -> set[str]:
-            return {
-                name
-                for position, (name, own) in enumerate(self.types.items())
-                if own == kind
-                and some(re.fullmatch(pattern, cell) for cell in self._cells(position))
-            }
+    @lazy_property
+    def _has_decimal_commas(self) -> bool:
+        numbers = self._matching("VARCHAR", r"\D*([\d.]+(,\d+)?\D*)?", all)
+        return bool(numbers & self._matching("VARCHAR", _DECIMAL_COMMA, any))
 
-        floats = have("DOUBLE", rf"-?\d{{1,3}}|{_THOUSANDS}", all)
-        if not floats or len(floats) < list(self.types.values()).count("DOUBLE"):
-            return set()
-        numbers = have("VARCHAR", r"\D*([\d.]+(,\d+)?\D*)?", all)
-        return floats if numbers & have("VARCHAR", _DECIMAL_COMMA, any) else set()
+    def _matching(
+        self, kind: str, pattern: str, some: Callable[[Iterable[object]], bool]
+    ) -> set[str]:
+        return {
+            name
+            for position, (name, own) in enumerate(self.types.items())
+            if own == kind and some(re.fullmatch(pattern, cell) for cell in self._cells(position))
+        }
 
     def applied(self, query: str, cursor: DuckDBPyConnection) -> str:
         """Where a file has both Yes and yes, the commoner stands for both."""
         cases = {}
         for position, (name, kind) in enumerate(self.types.items()):
-            if kind == "BOOLEAN" and name in self.as_text:
+            if kind == "BOOLEAN" and name in self._spelled:
                 cases[name] = self._cells(position)
         rare = [
             name
@@ -75,9 +80,27 @@ class Spelling:
             (found,) = cursor.execute(f"SELECT {counts} FROM ({query})").fetchall()
             cases |= {name: Counter(cells) for name, cells in zip(rare, found, strict=True)}
         values = {name: _one_spelling(name, cells) for name, cells in cases.items()}
-        for name in self._with_thousands:  # A decimal comma shows how the point is meant.
-            values[name] = rf"regexp_replace({identifier(name)}, '^{_THOUSANDS}$', '\0,0')"
-        return _replaced(query, values)
+        return _replaced(query, values | self._points_read(query, cursor))
+
+    def _points_read(self, query: str, cursor: DuckDBPyConnection) -> dict[str, str]:
+        """A column with 1.070 and 981 stays text, so that it is refused only where it is used."""
+        if self._has_decimal_commas:  # Then the point is no decimal mark.
+            return {
+                name: rf"regexp_replace({identifier(name)}, '^{_THOUSANDS}$', '\0,0')"
+                for name in self._maybe_thousands
+            }
+        names = sorted(self._maybe_thousands - self._spelled)
+        if not names:
+            return {}
+        tests = ", ".join(
+            rf"bool_or(regexp_full_match({identifier(name)}, '-?\d{{3}}'))" for name in names
+        )
+        (have_hundreds,) = cursor.execute(f"SELECT {tests} FROM ({query})").fetchall()
+        return {
+            name: f"{identifier(name)}::DOUBLE"
+            for name, has_hundreds in zip(names, have_hundreds, strict=True)
+            if not has_hundreds
+        }
 
     def _cells(self, position: int) -> Counter[str]:
         cells = Counter(row.cells[position] for row in self.head if position < len(row.cells))

@@ -178,9 +178,13 @@ class NumberText:
         has_commas = _matches(self._numbers, ",").any()
         currency = next(filter(is_currency, self._units), None)
         has_one_mark = not (has_commas and _matches(self._numbers, r"\d\.").any())
-        if currency and has_one_mark and _matches(self._numbers, r"^\D*\d{3}\D*$").any():
+        is_hundreds = _matches(self._numbers, r"^\D*\d{3}\D*$")
+        if currency and has_one_mark and is_hundreds.any():
             return "." if has_commas else ","  # Beside €950, €1.200 is over a thousand.
-        if has_decimal_point(currency) if currency else not has_commas:
+        # Nobody writes 950 and 87 beside decimals like 1.200, but a lone 999 may stand for a gap.
+        wholes = self._numbers.filter(~has_mark & ~self.is_gap)
+        may_be_counts = is_hundreds.any() and len(wholes.unique()) > 1
+        if has_decimal_point(currency) if currency else not (has_commas or may_be_counts):
             return "."
         culprits = _matches(self._numbers, ",") if has_commas else has_mark
         problem = (

@@ -83,8 +83,43 @@ def test_parquet_without_an_ending(con, tmp_path):
     assert classes(con, path) == {"0": 200, "1": 200}
 
 
-@pytest.mark.parametrize(("price", "highest"), [("12,50", 1070), ("12.50", 981), ("cheap", 981)])
+@pytest.mark.parametrize(("price", "highest"), [("12,50", 1070), ("12.50", 981)])
 def test_the_other_columns_show_what_a_point_means(con, tmp_path, price, highest):
     path = tmp_path / "saved.csv"
     path.write_text(f"items;price;churn\n1.070;{price};Yes\n981;3;No\n22;7;No\n")
     assert call(con, "columns", str(path))[0]["maximum"] == highest
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ["1.070", "981", "22"],
+        ["1.070", "981", "?", "22"],
+        [*["981", "22"] * 600, "1.070"],
+        [*["1.070"] * 1200, "981", "22"],
+    ],
+)
+def test_a_point_that_may_mark_thousands_is_refused(con, tmp_path, items):
+    path = tmp_path / "saved.csv"
+    rows = (f"{cell};{at % 5};{'ab'[at % 2]}\n" for at, cell in enumerate(items))
+    path.write_text("items;size;churn\n" + "".join(rows))
+    assert "'1.070', whose point may mark decimals or thousands" in refusal(con, "score", str(path))
+    assert call(con, "score", str(path), exclude=["items"])
+
+
+@pytest.mark.parametrize(
+    ("items", "highest"),
+    [
+        (["1.070", "2.500", "1.250"], 2.5),
+        (["1.070", "999", "1.250", "999"], 999),
+        (["1.125", "2", "3"], 3),
+        ([*["981", "22"] * 600, "1.070", "2.5"], 981),
+    ],
+)
+def test_three_decimals_are_otherwise_decimals(con, tmp_path, items, highest):
+    path = tmp_path / "saved.csv"
+    rows = (f"{cell};{'ab'[at % 2]}\n" for at, cell in enumerate(items))
+    path.write_text("items;churn\n" + "".join(rows))
+    described = call(con, "columns", str(path))[0]
+    assert described["maximum"] == highest
+    assert described["type"] == "DOUBLE" or highest > 99
