@@ -84,7 +84,7 @@ class Spelling:
 
     def _points_read(self, query: str, cursor: DuckDBPyConnection) -> dict[str, str]:
         """A column with 1.070 and 981 stays text, so that it is refused only where it is used."""
-        if self._has_decimal_commas:  # Then the point is no decimal mark.
+        if self._maybe_thousands and self._has_decimal_commas:  # The point is no decimal mark.
             return {
                 name: rf"regexp_replace({identifier(name)}, '^{_THOUSANDS}$', '\0,0')"
                 for name in self._maybe_thousands

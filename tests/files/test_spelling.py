@@ -108,18 +108,18 @@ def test_a_point_that_may_mark_thousands_is_refused(con, tmp_path, items):
 
 
 @pytest.mark.parametrize(
-    ("items", "highest"),
+    ("items", "highest", "kind"),
     [
-        (["1.070", "2.500", "1.250"], 2.5),
-        (["1.070", "999", "1.250", "999"], 999),
-        (["1.125", "2", "3"], 3),
-        ([*["981", "22"] * 600, "1.070", "2.5"], 981),
+        (["1.070", "2.500", "1.250"], 2.5, "DOUBLE"),
+        (["1.070", "999", "1.250", "999"], 999, "VARCHAR"),
+        (["1.125", "2", "3"], 3, "DOUBLE"),
+        ([*["981", "22"] * 600, "1.070", "2.5"], 981, "VARCHAR"),
     ],
 )
-def test_three_decimals_are_otherwise_decimals(con, tmp_path, items, highest):
+def test_three_decimals_are_otherwise_decimals(con, tmp_path, items, highest, kind):
     path = tmp_path / "saved.csv"
     rows = (f"{cell};{'ab'[at % 2]}\n" for at, cell in enumerate(items))
     path.write_text("items;churn\n" + "".join(rows))
     described = call(con, "columns", str(path))[0]
     assert described["maximum"] == highest
-    assert described["type"] == "DOUBLE" or highest > 99
+    assert described["type"] == kind
