@@ -8,10 +8,10 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
@@ -46,8 +46,8 @@ def _first_sample_only(
     return rate if field.rate <= plan.least_rate(load) else 0.0, cost
 
 
-# What to replace, to switch each off.
-SWITCHES: dict[str, tuple[object, str, object]] = {
+Switch = tuple[object, str, object]  # What to replace, to switch a fast path off.
+SWITCHES: dict[str, Switch] = {
     "the race": (race, "evidence_needed", lambda *counts: math.inf),
     "int16 bounds": (race, "lower_bounds", lambda _, grid, candidates: candidates * 0),
     "further rounds": (plan, "is_worth_sharing", lambda *costs: False),
@@ -108,16 +108,16 @@ def cpu_time(work: Callable[[], Any]) -> tuple[float, Any]:
     return mean(times), result
 
 
-def in_turns(work: Callable[[], Any], names: Sequence[str], seconds: float) -> list[float]:
+def in_turns(work: Callable[[], Any], off: Mapping[str, Switch], seconds: float) -> list[float]:
     """The mean time with all on, and then the multiple of it with each off.
 
     Times vary with the samples, so close calls get up to 30 turns, and clear ones drop out.
     """
-    times: dict[str, list[float]] = {name: [] for name in ("", *names)}
+    times: dict[str, list[float]] = {name: [] for name in ("", *off)}
     running, expected, end = list(times), work(), time.monotonic() + seconds
     while len(times[""]) < 30 and time.monotonic() < end:
         for name in running:
-            with patch.object(*SWITCHES[name]) if name else nullcontext():
+            with patch.object(*off[name]) if name else nullcontext():
                 taken, answer = timed(work)
             if answer != expected:
                 raise SystemExit(f"The answers differ without {name}.")
@@ -129,7 +129,10 @@ def in_turns(work: Callable[[], Any], names: Sequence[str], seconds: float) -> l
 
 
 def report(searches: dict[str, Callable[[], Any]], names: Sequence[str], seconds: float) -> None:
-    columns = [in_turns(work, names, seconds) for work in searches.values()]
+    columns = [
+        in_turns(work, {name: SWITCHES[name] for name in names}, seconds)
+        for work in searches.values()
+    ]
     heading("The pruned entropy search, as a multiple of its time", "switched off", *searches)
     for cells in zip(("nothing, in seconds", *names), *columns, strict=True):
         row(*cells)
@@ -200,13 +203,10 @@ def layers() -> None:
                 tiling, "_sort_into_runs", lambda *given, own=space: sort(*given[:-1], own.layers)
             ):
                 in_bands = tested(space.layers)
-
-            def seconds(fewest: float, table: DecisionTable = table, delta: float = delta) -> float:
-                with patch.object(placing, "_FEWEST_FOR_LAYERS", fewest):
-                    return timed(partial(search, table, delta))[0]
-
-            cost = median(seconds(0) / seconds(math.inf) for _ in range(15))
-            row(name, delta, skipping / without, in_bands / without, cost)
+            off = {"layer keys": (placing, "_FEWEST_FOR_LAYERS", math.inf)}
+            with patch.object(placing, "_FEWEST_FOR_LAYERS", 0):
+                _, time_without = in_turns(partial(search, table, delta), off, 60)
+            row(name, delta, skipping / without, in_bands / without, 1 / time_without)
 
 
 if __name__ == "__main__":
