@@ -65,7 +65,7 @@ def _compare(builder: Any, lanes: Any, symbol: str, left: Any, right: Any) -> An
 
 
 def _define_operator(function: Any, instruction: str) -> None:
-    is_comparison = not instruction.isalpha()
+    is_comparison = not instruction.isidentifier()
 
     def typer(left: Any, right: Any) -> Any:
         if not isinstance(left, _LanesType):
@@ -87,6 +87,8 @@ for _function, _instruction in {
     operator.add: "add",
     operator.sub: "sub",
     operator.mul: "mul",
+    operator.and_: "and_",
+    operator.ne: "!=",
     operator.lt: "<",
     operator.le: "<=",
     operator.gt: ">",

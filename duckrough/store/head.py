@@ -48,6 +48,8 @@ class Summary:
     stamp: str | None = None
     fingerprint: int | None = None
     layout: dict[str, Any] | None = None  # Of a reduct: its fit, and what may change that.
+    # Of a reduct, so that a fold needs no pass over all counts: `merits`, and `classes` by size.
+    totals: dict[str, Any] | None = None
     # Of a selection: the rows that were inserted and deleted since its last test.
     untested: tuple[int, int] = (0, 0)
 

@@ -3,7 +3,7 @@
 Each row holds its own class and categories as text. So they leave the database with it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from duckrough.granulation.geometry.layers import ANY_LAYER, layers_to_arrow
 from duckrough.runtime.arrays import Array
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.store.checksums import MODULUS, linear_sum, sum_of_rows
-from duckrough.store.head import Damaged, Seal
+from duckrough.store.head import Damaged
 from duckrough.store.rows import (
     DIGEST,
     FULL,
@@ -60,7 +60,7 @@ class Numbered(NamedTuple):
 
 def stored_objects(fit: Fit, rows: Rows, ids: Array) -> pa.StructArray:
     floats, words = rows.floats, vocabularies(fit)
-    is_word = _are_words(fit, floats.shape[1] - VALUES)
+    is_word = are_words(fit, floats.shape[1] - VALUES)
     numbers = floats[:, VALUES:].compress(~is_word, axis=1)
 
     def spelled(name: str, cell: int) -> pa.Array:
@@ -114,11 +114,14 @@ def joined(chunks: list[pa.StructArray], kind: pa.StructType) -> pa.StructArray:
 
 
 def read_rows(
-    objects: pa.StructArray, counts: pa.StructArray, fit: Fit, seal: Seal
-) -> tuple[Numbered, Mapping[str, Vocabulary]]:
-    """The rows, and the words that their codes stand for. The fit need not know any."""
+    objects: pa.StructArray, counts: pa.StructArray, fit: Fit, sealed: list[int] | None
+) -> tuple[Numbered, dict[str, Vocabulary]]:
+    """The rows, and the words that their codes stand for. The fit need not know any.
+
+    `sealed` are their checksums, if those are known.
+    """
     counted, columns = _count_columns(counts)
-    if [sum_of_rows(objects), linear_sum(counted, columns)] != seal.checksums:
+    if sealed is not None and sealed != [sum_of_rows(objects), linear_sum(counted, columns)]:
         raise Damaged
     if (np.diff(objects.field("object").to_numpy()) < 0).any():
         objects = objects.take(np.argsort(objects.field("object").to_numpy()))
@@ -136,12 +139,20 @@ def read_rows(
     return Numbered(Rows(cells, totals, prefixed_keys(objects.field("key"))), ids), words
 
 
+def items_of(objects: pa.StructArray, name: str, width: int) -> pa.Array:
+    """All `numbers` or `categories`, row after row. Each row must have `width` of them."""
+    items = objects.field(name).flatten()
+    if len(items) != width * len(objects):
+        raise Damaged
+    return items
+
+
 def _cells(objects: pa.StructArray, fit: Fit) -> tuple[Array, dict[str, Vocabulary]]:
     size, words = len(objects), {}
     numbers, categories = (objects.field(name).flatten() for name in ("numbers", "categories"))
     if not size:
         return np.empty((0, VALUES + len(fit.attributes)), np.uint64), {}
-    is_word = _are_words(fit, (len(numbers) + len(categories)) // size)
+    is_word = are_words(fit, (len(numbers) + len(categories)) // size)
     floats = np.empty((size, VALUES + len(is_word)))
     cells, spelled = floats.view(np.uint64), np.flatnonzero(is_word).tolist()
     cells[:, DIGEST], cells[:, IDENTITY] = objects.field("digest"), objects.field("identity")
@@ -163,7 +174,7 @@ def _cells(objects: pa.StructArray, fit: Fit) -> tuple[Array, dict[str, Vocabula
     return cells, words
 
 
-def _are_words(fit: Fit, width: int) -> Array:
+def are_words(fit: Fit, width: int) -> Array:
     """For each cell after the class. Those after the attributes are numbers."""
     flags = np.zeros(width, bool)
     flags[: len(fit.attributes)] = [isinstance(at, CategoricalAttribute) for at in fit.attributes]

@@ -137,10 +137,15 @@ class Column:
         spelled = self._spelled
         return spelled.trimmed() if self.kind in ("text", "category") else spelled
 
+    @property
+    def has_padded_words(self) -> bool:
+        """With white space other than blanks. How they are read depends on the known words."""
+        return self.kind in ("text", "category") and self.written_categories is not self._spelled
+
     def categories_for(self, known: pa.Array, markers: tuple[str, ...]) -> Categories:
         """For a fit with these words. A stored one may tell a word with a tab from one without."""
         found = self.written_categories
-        if found is not self._spelled:
+        if self.has_padded_words:
             found = self._spelled.trimmed(known)
         elif markers == MISSING_MARKERS:
             return self.categories

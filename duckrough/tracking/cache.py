@@ -22,6 +22,11 @@ def take(table_id: int, revision: int) -> Any:
     return state if kept_revision == revision else None
 
 
+def peek(table_id: int) -> Any:
+    """The state at whatever revision, or None."""
+    return _kept.get(table_id, (None, None))[1]
+
+
 def keep(table_id: int, revision: int, state: Sized) -> None:
     """The latest state stays whatever its size. Others go, oldest first, to meet the bound."""
     with _lock:

@@ -12,6 +12,7 @@ from duckrough.store.tables import Store
 from duckrough.tracking.delivery import Facts
 from duckrough.tracking.exchange import Exchange
 from duckrough.tracking.freshness import Read
+from duckrough.tracking.reduct.triggered import TriggeredWrite
 from duckrough.tracking.reduct.write import ReductWrite
 from duckrough.tracking.selection import SelectionWrite
 from duckrough.tracking.statements import Statements
@@ -42,7 +43,8 @@ def open_exchange(purpose: str, sent: Mapping[str, Any]) -> Exchange | None:
     # Under a user's row trigger, DuckDB runs each of ours once for every row. One fold does all.
     if not outcomes.claim(token, None):
         return None
-    write = SelectionWrite if entry.options.method == "select" else ReductWrite
+    reduct = TriggeredWrite if purpose == "trigger" else ReductWrite
+    write = SelectionWrite if entry.options.method == "select" else reduct
     return write(entry, head, facts, cast(Purpose, purpose), token)
 
 

@@ -80,10 +80,16 @@ class Statements:
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
     ) -> Inputs:
         opened = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_batch']"
-        feeds = {
-            part: read_sql("tracking/stored", part=part, columns=_listed(names), **self.slots)
-            for part, names in _STATE[self.entry.options.method].items()
-        } | {part: self._feed(part, rows, opened) for part, rows in batch.items()}
+        lacking = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_log']"
+        feeds = {part: self._feed(part, rows, opened) for part, rows in batch.items()}
+        method, excerpt = self.entry.options.method, ""
+        if method == "reduct" and list(batch) == ["new"]:
+            excerpt, feeds["new"] = (
+                self._excerpt(feeds["new"]),
+                "(SELECT fed_new FROM __rough_batched)",
+            )
+            lacking = "SELECT id FROM __rough_batched WHERE wants_all_rows"
+        feeds |= {table: self._stored(table, table, lacking) for table in _STATE[method]}
         definitions = read_sql(
             "tracking/exchange",
             purpose=purpose,
@@ -91,6 +97,7 @@ class Statements:
             entries=self._full_name(*ENTRIES),
             hashing=self._plan_stamp,
             facts=facts or _NO_FACTS,
+            excerpt=excerpt,
             feeds=", ".join(feeds.values()),
             counts=", ".join(f"fed_{part}" for part in feeds),
             **self.slots,
@@ -102,6 +109,22 @@ class Statements:
         table = self._feed("table", self._rows, "SELECT id FROM __rough_checked WHERE wants_table")
         return Inputs(
             {EXCHANGE_FIELD: "id", "fed": "fed_table"}, ["__rough_checked", table], definitions
+        )
+
+    def _excerpt(self, new: str) -> str:
+        wanted = "SELECT id FROM __rough_asked WHERE wants_excerpt"
+        return read_sql(
+            "tracking/excerpt",
+            new=new,
+            candidates=self._stored("objects", "candidates", wanted),
+            columns=_listed(COUNT.names),
+            **self.slots,
+        )
+
+    def _stored(self, table: str, part: str, wanted: str) -> str:
+        columns = _listed(_STATE[self.entry.options.method][table])
+        return read_sql(
+            "tracking/stored", table=table, part=part, columns=columns, wanted=wanted, **self.slots
         )
 
     def _feed(self, part: str, rows: str, wanted: str) -> str:

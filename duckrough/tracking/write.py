@@ -1,11 +1,13 @@
 """An exchange that folds, whatever the method. A fold that fails leaves the write standing."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import pyarrow as pa
 
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.store.edits import Edits
 from duckrough.store.entry import Entry
@@ -18,6 +20,7 @@ from duckrough.tracking.exchange import Exchange, problem_of
 
 # A 'migration' brings the stored form up to date, and folds nothing that would change an answer.
 Purpose: TypeAlias = Literal["trigger", "refresh", "rebuild", "migration"]
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -72,23 +75,27 @@ class Write(Exchange, ABC):
         super().feed(part, chunk)
 
     def feed(self, part: str, chunk: pa.StructArray) -> None:
-        try:
-            if self._failure is None:
-                self._take_in(part, chunk)
-        except Exception as error:
-            self._failure = error
+        self._unless_failed(lambda: self._take_in(part, chunk))
 
     def wants_table(self, workers: Workers) -> bool:
-        try:
+        def needs_table() -> bool:
             self._state = self._state or self._stored_state()
-            batch = None
-            if self.wants_batch and self._state is not None:
-                has_key = bool(self.plan.primary_key)
-                batch = Batch(self._delivery("new"), self._delivery("old"), has_key)
-            return self._needs_table(batch, workers)
+            has_batch = self.wants_batch and self._state is not None
+            return self._needs_table(self._batch if has_batch else None, workers)
+
+        return bool(self._unless_failed(needs_table))
+
+    def _unless_failed(self, step: Callable[[], Value]) -> Value | None:
+        """An error waits for `run`, since one that a UDF raised would undo the write."""
+        try:
+            return step() if self._failure is None else None
         except Exception as error:
             self._failure = error
-            return False
+            return None
+
+    @lazy_property
+    def _batch(self) -> Batch:
+        return Batch(self._delivery("new"), self._delivery("old"), bool(self.plan.primary_key))
 
     def run(self, workers: Workers) -> Outcome:
         try:

@@ -16,6 +16,7 @@ __rough_opened AS MATERIALIZED (
         (SELECT any_value(one) AS entry FROM query_table(${entries}) AS one WHERE table_id = ${table_id}),
         (${facts})
 ),
+${excerpt}
 __rough_checked AS MATERIALIZED (
     SELECT exchange['id'] AS id, __rough_wants_table(id, current_setting('threads'), ${counts}) AS wants_table
     FROM __rough_opened, ${feeds}

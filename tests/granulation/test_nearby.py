@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from duckrough.granulation.geometry.layers import layer_keys
-from duckrough.granulation.scans.adjacent_layers import LayeredProbes
 from duckrough.granulation.scans.nearby import NearbyPoints
+from duckrough.granulation.scans.sieve import Sieve
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
@@ -15,7 +14,7 @@ ORDERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
 
 def table_of(values, categorical, match_missing):
     target = Classes(np.zeros(values.shape[1], np.int32), ["a"])
-    names, origins = list("abc"), np.zeros(3)
+    names, origins = [f"a{at}" for at in range(len(values))], np.zeros(len(values))
     return DecisionTable(
         names, np.ascontiguousarray(values), categorical, origins, target, match_missing
     )
@@ -25,23 +24,12 @@ def by_index(points, probes, delta, metric, workers):
     return NearbyPoints(points, delta, metric, workers).near(probes, workers)
 
 
-def by_layers(points, probes, delta, metric, workers):
-    own, others = (layer_keys(at, [range(3)], delta, metric, workers)[0] for at in (probes, points))
-    layered = LayeredProbes(probes, own, delta, metric)
-    return np.flatnonzero(layered.near(points, *layered.adjacent(others)))
+def by_sieve(points, probes, delta, metric, workers):
+    cells = np.column_stack([points.values[::-1].T, np.ones(points.size)])
+    return Sieve(probes, delta, metric).near(np.ascontiguousarray(cells), np.array([2, 1, 0]))
 
 
-def test_a_point_meets_only_the_probes_of_adjacent_layers():
-    layers = np.array([9, 0, 4, 5, 3, 4, 6])
-    layered = LayeredProbes(
-        table_of(np.zeros((3, 7)), np.zeros(3, bool), False), layers, 1, "manhattan"
-    )
-    runs = zip(*layered.adjacent(np.array([0, 4, 11, -1])), strict=True)
-    met = [np.sort(layers)[first:stop].tolist() for first, stop in runs]
-    assert met == [[0], [3, 4, 4, 5], [], sorted(layers)]
-
-
-@pytest.mark.parametrize("search", [by_index, by_layers])
+@pytest.mark.parametrize("search", [by_index, by_sieve])
 @pytest.mark.parametrize("seed", range(36))
 def test_it_finds_every_neighbor_and_few_others(seed, search):
     random = np.random.default_rng(seed)
@@ -67,3 +55,25 @@ def test_it_finds_every_neighbor_and_few_others(seed, search):
     assert neighbors <= set(found)
     if not shift:
         assert len(found) <= 1.5 * len(neighbors) + 20
+
+
+def sifted(values, probe_count, delta):
+    probes = table_of(values[:, :probe_count], np.zeros(len(values), bool), False)
+    points = np.ascontiguousarray(values[:, probe_count:].T)
+    return Sieve(probes, delta, "chebyshev").near(points, np.arange(len(values)))
+
+
+@pytest.mark.parametrize(("width", "probe_count", "delta"), [(2, 2100, 0.004), (20, 70, 0.55)])
+def test_the_sieve_takes_many_probes_and_many_axes(width, probe_count, delta):
+    values = np.random.default_rng(width).integers(0, 101, (width, probe_count + 900)) / 100
+    gaps = np.abs(values[:, :probe_count, None] - values[:, None, probe_count:]).max(axis=0)
+    neighbors = np.flatnonzero(gaps.min(axis=0) <= delta + 1e-9)
+    assert 50 < len(neighbors) < 850
+    assert sifted(values, probe_count, delta).tolist() == neighbors.tolist()
+
+
+def test_the_sieve_gives_up_where_its_bins_rule_out_too_little():
+    values = np.zeros((17, 2100))
+    values[16, 2000:] = 1
+    assert sifted(values[:, 1500:], 500, 0.1).tolist() == []
+    assert sifted(values, 2000, 0.1) is None

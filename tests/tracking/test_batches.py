@@ -9,8 +9,7 @@ import pytest
 
 import duckrough
 from duckrough.tracking import cache
-from duckrough.tracking.exchange import Exchange
-from duckrough.tracking.reduct import ledger, lookup, storing
+from duckrough.tracking.reduct import excerpt, ledger, lookup, storing
 from tests.support import call, column, create_sensors
 from tests.tracking.checks import PLAIN, batch_only, check_current, located
 
@@ -28,14 +27,6 @@ def plain(fresh):
     fresh.execute(f"INSERT INTO t {PLAIN}")
     call(fresh, "track", **OPTIONS)
     return fresh
-
-
-@pytest.fixture
-def fed(monkeypatch):
-    """The chunks that SQL has sent, with the name of their part."""
-    chunks, feed = [], Exchange.feed
-    monkeypatch.setattr(Exchange, "feed", lambda *sent: chunks.append(sent[1:]) or feed(*sent))
-    return chunks
 
 
 def stored_rows(con, name):
@@ -123,7 +114,8 @@ def test_two_folds_in_one_statement(plain):
         "preserve_insertion_order = false",
     ],
 )
-def test_no_setting_hinders_a_fold(fresh, setting, method):
+def test_no_setting_hinders_a_fold(fresh, monkeypatch, setting, method):
+    monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
     fresh.execute(
         f"CREATE TABLE t AS SELECT a > 0.5 AS high, 'k' || id % 3 AS kind, * FROM ({PLAIN})"
     )
@@ -191,12 +183,19 @@ def test_a_write_that_needs_no_stored_rows_ends_their_scans_at_once(fresh, tmp_p
 
 
 def test_only_the_second_write_of_a_process_builds_an_index(plain, monkeypatch):
+    monkeypatch.setattr(lookup, "_MOST_UNINDEXED", 0)
     with monkeypatch.context() as patch:
         patch.delattr(lookup, "NearbyPoints")
         plain.execute(WRITES[0])
     check_current(plain, decision="class")
-    monkeypatch.delattr(lookup, "LayeredProbes")
+    monkeypatch.delattr(lookup, "Sieve")
     plain.execute(WRITES[1])
+    check_current(plain, decision="class")
+
+
+def test_a_first_write_takes_the_index_where_the_sieve_gives_up(plain, monkeypatch):
+    monkeypatch.setattr(lookup.Sieve, "near", lambda *_: None)
+    plain.execute(WRITES[0])
     check_current(plain, decision="class")
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import duckrough
 from duckrough.tracking import cache
-from duckrough.tracking.reduct import storing
+from duckrough.tracking.reduct import excerpt, lookup, storing
 from tests.support import call
 from tests.tracking.checks import check_current, located
 
@@ -167,6 +167,7 @@ SETTINGS = [
 )
 def test_any_sequence_of_writes(tmp_path, monkeypatch, setting, mode):
     monkeypatch.setattr(storing, "_FEWEST_INCREMENTS", 0)
+    monkeypatch.setattr(lookup, "_MOST_UNINDEXED", 10 * setting)
     feed = Feed(tmp_path, [setting, len(mode)], has_key=setting != 1)
     for _ in range(setting % 3 * 2):
         feed.insert()
@@ -179,3 +180,20 @@ def test_any_sequence_of_writes(tmp_path, monkeypatch, setting, mode):
         check_current(feed.con)
         assert feed.con.sql(LEFT_OVER).fetchall() == []
     feed.con.close()
+
+
+@pytest.mark.parametrize("setting", range(5))
+def test_any_appends_by_new_processes(tmp_path, monkeypatch, fed, setting):
+    monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
+    feed, by_excerpt = Feed(tmp_path, setting, has_key=setting != 1), 0
+    for _ in range(14):
+        feed.insert()
+    call(feed.con, "track", decision="status", **SETTINGS[setting])
+    for step in ["insert", "duplicate", "delete", "copy", "insert", "append", "duplicate"]:
+        feed.forget()
+        fed.clear()
+        getattr(feed, step)()
+        by_excerpt += "objects" not in dict(fed)
+        check_current(feed.con)
+    feed.con.close()
+    assert by_excerpt >= 3

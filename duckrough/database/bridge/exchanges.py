@@ -1,12 +1,15 @@
 """The UDFs of an exchange about a tracked table. Stored triggers call them by name."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from duckrough.database.bridge.udf import Udf
+from duckrough.database.bridge.udf import Udf, value_udf
 from duckrough.errors import RoughError
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.store.edits import no_ids
@@ -15,6 +18,7 @@ from duckrough.store.history import ANSWER_COLUMNS, HISTORY_COLUMNS
 from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.exchange import Exchange
 from duckrough.tracking.exchanges import exchanges, open_exchange, outcome_of, outcomes
+from duckrough.tracking.reduct.triggered import TriggeredWrite, tries_excerpt
 
 # `wants_log` asks for the stored state. Under that name the triggers of format 2 still bind, so a
 # table in a database that is not migrated yet can be written.
@@ -23,6 +27,8 @@ _HEAD = pa.struct({"generation": pa.int64(), "summary": pa.string(), "problem": 
 _HISTORY = pa.list_(pa.struct(HISTORY_COLUMNS))
 _ANSWER = pa.struct(ANSWER_COLUMNS)
 _NUMBERS = pa.list_(pa.int64())
+
+Asked = TypeVar("Asked", bound=Exchange)
 
 
 def _token(*arguments: pa.ChunkedArray) -> pa.Array:
@@ -53,12 +59,27 @@ def _feed(*arguments: pa.ChunkedArray) -> pa.Array:
     return pa.nulls(len(numbers), pa.bool_())
 
 
-def _wants_table(*arguments: pa.ChunkedArray) -> pa.Array:
+def _asking(kind: type[Asked], question: Callable[[Asked, Workers], bool]) -> Udf:
+    """An exchange of another kind, or none, wants nothing."""
+
+    def ask(*arguments: pa.ChunkedArray) -> pa.Array:
+        found = map(exchanges.get, arguments[0].to_pylist())
+        with Workers(arguments[1][0].as_py()) as workers:
+            return pa.array([isinstance(one, kind) and question(one, workers) for one in found])
+
+    return Udf(ask, pa.bool_())
+
+
+def _picked(*arguments: pa.ChunkedArray) -> pa.Array:
     found = map(exchanges.get, arguments[0].to_pylist())
-    with Workers(arguments[1][0].as_py()) as workers:
-        return pa.array(
-            [isinstance(exchange, Exchange) and exchange.wants_table(workers) for exchange in found]
-        )
+    return _lists(
+        [one.picked_ids() if isinstance(one, TriggeredWrite) else no_ids() for one in found]
+    )
+
+
+def _lists(lists: list[Array]) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, np.concatenate(lists))
 
 
 def _new_rows(part: str, *arguments: pa.ChunkedArray) -> pa.Array:
@@ -76,8 +97,7 @@ def _take(*arguments: pa.ChunkedArray) -> pa.Array:
             own = getattr(outcome.edits, part)
             numbers = np.arange(len(own)) if part == "counts" else own
         lists.append(numbers)
-    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
-    return pa.ListArray.from_arrays(offsets, np.concatenate(lists))
+    return _lists(lists)
 
 
 def _new_history(*arguments: pa.ChunkedArray) -> pa.Array:
@@ -105,7 +125,11 @@ EXCHANGE_UDFS = {
     "__rough_token": Udf(_token, pa.int64()),
     "__rough_open": Udf(_open, _OPENED),
     "__rough_feed": Udf(_feed, pa.bool_()),
-    "__rough_wants_table": Udf(_wants_table, pa.bool_()),
+    "__rough_tries_excerpt": value_udf(tries_excerpt, pa.bool_(), has_effects=False),
+    "__rough_wants_excerpt": _asking(TriggeredWrite, TriggeredWrite.wants_excerpt),
+    "__rough_picked": Udf(_picked, _NUMBERS),
+    "__rough_wants_all_rows": _asking(TriggeredWrite, TriggeredWrite.wants_all_rows),
+    "__rough_wants_table": _asking(Exchange, lambda one, workers: one.wants_table(workers)),
     "__rough_page": Udf(partial(_new_rows, "pages"), pa.binary()),
     "__rough_object": Udf(partial(_new_rows, "objects"), OBJECT),
     "__rough_count": Udf(partial(_new_rows, "counts"), COUNT),

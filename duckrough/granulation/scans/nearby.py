@@ -1,16 +1,15 @@
 """Finds, among many fixed points, all that may be neighbours of a few new ones.
 
 It may find too many, but never too few, so an exact scan of what it finds gives exact counts.
-Unlike a `Space`, it must place points that it has not seen. So each axis is folded like a paper
-fan, which keeps any value in the range where float32 is precise, and lengthens no distance.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from duckrough.granulation.geometry.folding import Folding
 from duckrough.granulation.geometry.ruler import add_gap
-from duckrough.granulation.geometry.space import NEIGHBOR_SLACK, NORMS, Space
+from duckrough.granulation.geometry.space import NEIGHBOR_SLACK, Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
@@ -18,12 +17,6 @@ from duckrough.runtime.lanes import WIDTH, Lanes, bits, item, larger, load, lowe
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
-
-# In deltas.
-_PLEAT = 512
-_MARGIN = 64  # Below the fitted minimum, before the first crease.
-_FARTHEST = 1e9  # Up to here float64 places a value well within the rounding below.
-_ROUNDING = 2e-4  # What float32 may add to a gap.
 
 
 class _Search(NamedTuple):
@@ -36,38 +29,11 @@ class _Search(NamedTuple):
     reach: np.float32
 
 
-class Folding:
-    """Places points on the folded axes. Neighbours then lie within `reach` of each other."""
-
-    def __init__(self, delta: float, metric: str, width: int) -> None:
-        self._limit, self.norm = delta * (1 + NEIGHBOR_SLACK), NORMS[metric]
-        self.reach = np.float32((1.001 + _ROUNDING * width) ** 2)
-
-    def place(self, table: DecisionTable, places: Array, workers: Workers) -> None:
-        missing = np.nan if table.match_missing else _PLEAT + 2.0
-
-        def fold(attribute: int) -> None:
-            values, origin = table.values[attribute], table.origins[attribute]
-            unit = 0.0 if table.categorical[attribute] else self._limit
-            _fold_axis(values, values.view(np.uint64), origin, unit, missing, places[attribute])
-
-        workers.each(fold, table.width, 10 * table.values.size)
-
-    def in_lanes(self, table: DecisionTable, workers: Workers) -> Array:
-        """The places as float32 [tile, attribute, lane]."""
-        places = np.zeros((table.width, -(-table.size // WIDTH) * WIDTH))
-        self.place(table, places[:, : table.size], workers)
-        return np.ascontiguousarray(
-            places.reshape(table.width, -1, WIDTH).swapaxes(0, 1), np.float32
-        )
-
-
 class NearbyPoints:
     def __init__(self, table: DecisionTable, delta: float, metric: str, workers: Workers) -> None:
-        self._folding = Folding(delta, metric, table.width)
+        self._folding = Folding(table, delta, metric)
         # With the origin among them, the space leaves the folded coordinates as they are.
-        places = np.zeros((table.width, table.size + 1))
-        self._folding.place(table, places[:, :-1], workers)
+        places = self._folding.places(table, table.size + 1)
         # Two halves, so that two threads can sort them into tiles.
         halves = (places[0] > np.median(np.nan_to_num(places[0, :: table.size // 999 + 1]))).astype(
             np.int32
@@ -86,7 +52,7 @@ class NearbyPoints:
 
     def near(self, table: DecisionTable, workers: Workers) -> Array:
         """The positions of the points that may be neighbours of this table's objects."""
-        probes, folding = self._folding.in_lanes(table, workers), self._folding
+        probes, folding = self._folding.in_lanes(table), self._folding
         search = _Search(
             self._tiles, self._low, self._high, probes, table.size, folding.norm, folding.reach
         )
@@ -98,21 +64,6 @@ class NearbyPoints:
         lanes = np.unpackbits(found[tiles].view(np.uint8), bitorder="little").view(bool)
         positions: Array = self._tiles.objects[tiles].ravel()[lanes]
         return positions
-
-
-@kernel
-def _fold_axis(
-    values: Array, raw: Array, origin: float, unit: float, missing: float, places: Array
-) -> None:
-    """With a unit of 0 only equal values are near, so any place that their bits give will do."""
-    for index in range(len(values)):
-        if unit == 0:
-            mixed = (raw[index] ^ raw[index] >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-            place = 2.0 * (mixed >> np.uint64(56)) if values[index] else 0.0
-        else:
-            along = min(max((values[index] - origin) / unit, -_FARTHEST), _FARTHEST) + _MARGIN
-            place = abs(along - 2 * _PLEAT * np.rint(along / (2 * _PLEAT)))
-        places[index] = place if values[index] == values[index] else missing
 
 
 @inlined

@@ -72,8 +72,7 @@ def _count(
     keys = layer_keys(new.table(fit), subsets, options.radius, metric_of(options), workers)
     new.counts[:, LAYERS] = keys.T
     changed = join_rows(new, stored.take(change.deleted))
-    near = np.sort(ledger.lookup.near(stored, state, changed, workers))
-    near = near[ledger.is_present[near] & ~np.isin(near, change.deleted)]
+    near = np.setdiff1d(ledger.near(state, changed, workers), change.deleted, assume_unique=True)
     rows = join_rows(stored.take(near), changed)
     kept, inserted, deleted = np.split(np.arange(len(rows)), np.cumsum([len(near), len(new)]))
     space, steps = space_of(rows.table(fit), state, workers), zero_counts(len(rows))

@@ -6,12 +6,14 @@ the ledger is loaded anew.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
 from duckrough.sql.arrow_forms import end_to_end
 from duckrough.store.rows import DIGEST, FULL, REDUCT, Rows, join_rows, keys_of
 from duckrough.table.codec import vocabularies
@@ -66,6 +68,12 @@ class Totals:
             ),
         )
 
+    def to_json(self, state: State) -> dict[str, Any]:
+        """A class that has no object left is not named."""
+        sizes = zip(state.fit.decision.absent(0).names, self.class_sizes.tolist(), strict=True)
+        classes = {name: size for name, size in sizes if size}
+        return {"merits": self.merits.tolist(), "classes": classes}
+
     def exchanged(self, old: "Totals", new: "Totals") -> "Totals":
         class_sizes = new.class_sizes - old.class_sizes
         class_sizes[: len(self.class_sizes)] += self.class_sizes
@@ -118,14 +126,14 @@ class Ledger:
         self._cells, self._counts, self._ids = map(_Growing, (rows.cells, rows.counts, ids))
         self._key_offsets, self._key_text = _Growing(np.append(0, ends)), _Growing(text)
         self._present = _Growing(np.ones(len(rows), bool))
+        self._next_id = int(ids[-1]) + 1 if len(ids) else 0
 
     @property
     def ids(self) -> Array:
         return self._ids.array
 
     def next_ids(self, count: int) -> Array:
-        ids: Array = self.ids[-1:].max(initial=-1) + 1 + np.arange(count)
-        return ids
+        return np.arange(self._next_id, self._next_id + count)
 
     @property
     def rows(self) -> Rows:
@@ -144,6 +152,12 @@ class Ledger:
     @lazy_property
     def lookup(self) -> Lookup:
         return Lookup()
+
+    def near(self, state: State, probes: Rows, workers: Workers) -> Array:
+        """The slots of at least the objects that are neighbours of a probe, ascending."""
+        slots = np.sort(self.lookup.near(self.rows, state, probes, workers))
+        present: Array = slots[self.is_present[slots]]
+        return present
 
     @property
     def nbytes(self) -> int:
@@ -164,9 +178,7 @@ class Ledger:
 
     def rows_after(self, revision: Revision) -> tuple[Rows, Array]:
         """The rows that a revision would leave, and the slots of those that are here now."""
-        stays = self.is_present.copy()
-        stays[revision.removed] = False
-        slots = np.flatnonzero(stays)
+        slots = np.setdiff1d(self.slots, revision.removed, assume_unique=True)
         kept = self.rows.take(slots)
         kept.counts[np.searchsorted(slots, revision.recounted)] = revision.counts
         return join_rows(kept, revision.added), slots
@@ -177,6 +189,7 @@ class Ledger:
         rows = revision.added
         ends, text = end_to_end(rows.keys)
         self._ids.append(self.next_ids(len(rows)))
+        self._next_id += len(rows)
         self._key_offsets.append(ends + self._key_text.size)
         self._key_text.append(text)
         self._cells.append(rows.cells)

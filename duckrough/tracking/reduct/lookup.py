@@ -1,7 +1,7 @@
 """Finds a ledger's rows by identity or by place.
 
-A ledger's first fold scans the layers next to its batch, since many a process writes only once.
-Later ones use an index, and need no pass over the rows.
+A ledger's first fold sifts all rows, since many a process writes only once. Later ones use an
+index, and sift only the latest rows, which it does not cover yet.
 
 Each index is a few runs of consecutive slots. New slots get a run of their own, which takes in
 the runs before it that are not much longer, so a row is indexed anew only a few times.
@@ -12,17 +12,17 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from duckrough.granulation.scans.adjacent_layers import LayeredProbes
 from duckrough.granulation.scans.nearby import NearbyPoints
+from duckrough.granulation.scans.sieve import Sieve
 from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.store.rows import IDENTITY, LAYER, REDUCT_LAYER, Rows
+from duckrough.store.rows import IDENTITY, LABEL, NO_OBJECT, VALUES, Rows
 from duckrough.tracking.reduct.state import State
 
 _GROWTH = 16
 _SHORTEST_RUN = 256
-_MOST_PROBES = 2000  # To meet more than these costs a stored object more than to index it.
+_MOST_UNINDEXED = 4096  # To sift these costs less than to start a run.
 _ROWS_PER_PART = 16_384
 
 Index = TypeVar("Index")
@@ -32,6 +32,10 @@ class _Runs(Generic[Index]):
     def __init__(self) -> None:
         self.indexes: list[Index] = []
         self._ends = [0]
+
+    @property
+    def end(self) -> int:
+        return self._ends[-1]
 
     def cover(self, size: int, build: Callable[[int, int], Index]) -> list[Index]:
         ends, kept = self._ends, len(self.indexes)
@@ -90,14 +94,8 @@ class Lookup:
         return np.sort(np.concatenate(found))
 
     def near(self, rows: Rows, state: State, probes: Rows, workers: Workers) -> Array:
-        """At least the objects that are neighbours of a probe, on the reduct or on all attributes.
-
-        Neighbours on some attributes include those on more, so one search serves both.
-        """
-        fit, wanted = state.fit, state.reduct or list(range(len(state.fit.attributes)))
-        is_first, self._is_first = self._is_first, False
-        if is_first and (found := _in_adjacent_layers(rows, state, wanted, probes, workers)):
-            return np.concatenate(found)
+        """At least the objects that are neighbours of a probe, on the reduct or on all."""
+        fit, wanted = state.fit, axes_of(state)
         if not self._axes or not set(self._axes) <= set(wanted):
             self._axes, self._places = wanted, _Runs()
 
@@ -110,9 +108,13 @@ class Lookup:
             points = NearbyPoints(table, fit.options.radius, metric_of(fit.options), workers)
             return _Places(points, objects + start)
 
-        table, runs = probes.table(fit, None, self._axes), self._places.cover(len(rows), build)
-        found = [slots[points.near(table, workers)] for points, slots in runs if points]
-        return np.concatenate([np.empty(0, np.int64), *found])
+        is_first, self._is_first, found = self._is_first, False, None
+        if is_first or len(rows) - self._places.end <= _MOST_UNINDEXED:
+            found = _sifted(rows, self._places.end, state, probes, workers)
+        runs = self._places.cover(len(rows), build) if found is None else self._places.indexes
+        table = probes.table(fit, None, self._axes)
+        indexed = (slots[points.near(table, workers)] for points, slots in runs if points)
+        return np.concatenate([np.empty(0, np.int64), *(found or ()), *indexed])
 
     def highest(self, rows: Rows, cell: int) -> float:
         """The greatest number that a cell has ever held."""
@@ -122,25 +124,25 @@ class Lookup:
         return float(highest)
 
 
-def _in_adjacent_layers(
-    rows: Rows, state: State, axes: list[int], probes: Rows, workers: Workers
+def axes_of(state: State) -> list[int]:
+    """Neighbours on the reduct include those on all attributes, so one search serves both."""
+    return state.reduct or list(range(len(state.fit.attributes)))
+
+
+def _sifted(
+    rows: Rows, start: int, state: State, probes: Rows, workers: Workers
 ) -> list[Array] | None:
-    """The slots, in parts. None if an index would be quicker."""
-    fit, key = state.fit, REDUCT_LAYER if state.reduct else LAYER
-    table, layers = probes.table(fit, None, axes), rows.counts[:, key]
-    layered = LayeredProbes(
-        table, probes.counts[:, key], fit.options.radius, metric_of(fit.options)
+    """The near objects from the slot `start` on, in parts. None if an index is quicker."""
+    fit, axes = state.fit, axes_of(state)
+    sieve = Sieve(probes.table(fit, None, axes), fit.options.radius, metric_of(fit.options))
+    floats, columns = rows.floats, VALUES + np.array(axes)
+    starts = range(start, len(rows), _ROWS_PER_PART)
+    parts = workers.each(
+        lambda part: sieve.near(floats[starts[part] :][:_ROWS_PER_PART], columns),
+        len(starts),
+        10 * (len(rows) - start) * len(axes),
     )
-    first, stop = layered.adjacent(layers[:: len(rows) // _ROWS_PER_PART + 1])
-    if (stop - first).sum() > _MOST_PROBES * len(first):
+    if any(part is None for part in parts):
         return None
-
-    def scan(part: int) -> Array:
-        start = part * _ROWS_PER_PART
-        own = rows.section(start, start + _ROWS_PER_PART)
-        first, stop = layered.adjacent(own.counts[:, key])
-        met = np.flatnonzero((first < stop) & own.is_object)
-        slots: Array = start + met[layered.near(own.table(fit, met, axes), first[met], stop[met])]
-        return slots
-
-    return workers.each(scan, -(-len(rows) // _ROWS_PER_PART), 100 * len(rows) * len(axes))
+    found = map(np.add, starts, parts)
+    return [slots[floats[slots, LABEL] != NO_OBJECT] for slots in found]

@@ -40,7 +40,7 @@ def young_due(ledger: Ledger, change: Change) -> list[str]:
         came = _values(change.added.floats[change.inserted, cell], default)
         went = _values(stored[change.deleted, cell], default)
         if not np.array_equal(came, went):
-            now = len(_values(stored[ledger.is_present, cell], default)) + len(came) - len(went)
+            now = len(_values(stored[ledger.slots, cell], default)) + len(came) - len(went)
             due += [name] * _is_due(fitted, now, state)
     return due
 

@@ -26,7 +26,7 @@ def load_ledger(
     objects: pa.StructArray, counts: pa.StructArray, summary: Summary, options: Options
 ) -> Ledger:
     wordless = State.of(summary, {}, options).fit
-    (rows, ids), words = read_rows(objects, counts, wordless, summary.seal)
+    (rows, ids), words = read_rows(objects, counts, wordless, summary.seal.checksums)
     return Ledger(State.of(summary, words, options), rows, ids)
 
 

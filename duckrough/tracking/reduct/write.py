@@ -64,7 +64,11 @@ class ReductWrite(Write):
             edits = self._replace(ledger, folded, folded.rows)
         state, totals = folded.state, folded.totals
         summary = Summary(
-            state.answer, size=totals.size, fingerprint=totals.fingerprint, layout=state.layout
+            state.answer,
+            size=totals.size,
+            fingerprint=totals.fingerprint,
+            layout=state.layout,
+            totals=totals.to_json(state),
         )
         return replace(self._outcome(summary, edits), history=folded.history)
 
