@@ -6,7 +6,10 @@ A UDF cannot query the connection that is calling it, so SQL that depends on a f
 from functools import cache, lru_cache
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+
+from duckrough.runtime.arrays import Array
 
 
 class Stream:
@@ -34,6 +37,14 @@ def query(statement: str, rows: pa.Table) -> pa.ChunkedArray:
     with _database().cursor() as cursor:
         cursor.register("input", Stream(rows))
         return cursor.sql(_parsed(statement)).to_arrow_table().column(0)
+
+
+def numbers(statement: str, rows: pa.Table) -> Array:
+    """`query` for a column without NULL. With no view and no relation, it takes half the time."""
+    input = Stream(rows)  # noqa: F841  DuckDB finds it by its name.
+    with _database().cursor() as cursor:
+        (column,) = cursor.execute(_parsed(statement)).fetchnumpy().values()
+    return np.asarray(column)
 
 
 def typed_cells(cells: pa.Array) -> tuple[str, pa.Array]:

@@ -14,12 +14,12 @@ MODULUS = 2**64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def sum_of_rows(rows: pa.StructArray) -> int:
+def row_hashes(rows: pa.StructArray) -> Array:
     """Of integers, large strings, and large lists of doubles or of large strings."""
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.flatten():
         hashes = hashes * _ODD + _hashes(column)
-    return int(_hash_runs(hashes, np.arange(1, len(hashes) + 1)).sum())
+    return _hash_runs(hashes, np.arange(1, len(hashes) + 1))
 
 
 def linear_sum(ids: Array, numbers: Array) -> int:

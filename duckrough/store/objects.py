@@ -12,7 +12,7 @@ import pyarrow as pa
 from duckrough.granulation.geometry.layers import ANY_LAYER, layers_to_arrow
 from duckrough.runtime.arrays import Array
 from duckrough.sql.arrow_forms import plain_array
-from duckrough.store.checksums import MODULUS, linear_sum, sum_of_rows
+from duckrough.store.checksums import MODULUS, linear_sum, row_hashes
 from duckrough.store.head import Damaged
 from duckrough.store.rows import (
     DIGEST,
@@ -96,7 +96,11 @@ def increments(ids: Array, steps: Array) -> pa.StructArray:
 
 
 def checksums(objects: pa.StructArray, counts: pa.StructArray) -> list[int]:
-    return [sum_of_rows(objects), linear_sum(*_count_columns(counts))]
+    return [int(row_hashes(objects).sum()), sum_of_counts(counts)]
+
+
+def sum_of_counts(counts: pa.StructArray) -> int:
+    return linear_sum(*_count_columns(counts))
 
 
 def exchanged(sums: Sequence[int], gone: Sequence[int], added: Sequence[int]) -> list[int]:
@@ -121,7 +125,10 @@ def read_rows(
     `sealed` are their checksums, if those are known.
     """
     counted, columns = _count_columns(counts)
-    if sealed is not None and sealed != [sum_of_rows(objects), linear_sum(counted, columns)]:
+    if sealed is not None and sealed != [
+        int(row_hashes(objects).sum()),
+        linear_sum(counted, columns),
+    ]:
         raise Damaged
     if (np.diff(objects.field("object").to_numpy()) < 0).any():
         objects = objects.take(np.argsort(objects.field("object").to_numpy()))

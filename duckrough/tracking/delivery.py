@@ -24,7 +24,8 @@ class Facts:
 
     @classmethod
     def of(cls, sent: Mapping[str, Any]) -> "Facts":
-        types = dict(zip(sent["names"], sent["types"], strict=True))
+        columns = sorted(zip(sent["places"], sent["names"], sent["types"], strict=True))
+        types = {name: kind for _, name, kind in columns}
         stamp = hashlib.sha256(json.dumps([sent["hashing"], types]).encode()).hexdigest()[:16]
         return cls(types, sent["size"], stamp, sent["fingerprint"])
 

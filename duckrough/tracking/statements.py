@@ -24,7 +24,8 @@ _STATE = {
 }
 _CURRENT_CATALOG = """'"' || replace(current_database(), '"', '""') || '".'"""
 _NO_FACTS = (
-    "SELECT []::VARCHAR[] AS names, []::VARCHAR[] AS types, 0 AS size, NULL::UBIGINT AS fingerprint"
+    "SELECT []::VARCHAR[] AS names, []::VARCHAR[] AS types, []::BIGINT[] AS places, "
+    "0 AS size, NULL::UBIGINT AS fingerprint"
 )
 
 

@@ -31,7 +31,7 @@ class Outcome:
     edits: Edits | None = None
     history: dict[str, Any] | None = None
     note: str | None = None
-    answer: dict[str, Any] | None = None  # As it is stored beside the entry of the history.
+    fold: dict[str, Any] | None = None  # The entry of the history, with the answer beside it.
     taken: set[str] = field(default_factory=set)
 
     def take(self, part: str) -> bool:
@@ -106,7 +106,10 @@ class Write(Exchange, ABC):
             outcome = Outcome(Head(self.summary, problem_of(error, not self.summary.answer.batch)))
         if self._state is not None and self.options.mode == "immediate":
             cache.keep(self.entry.table_id, outcome.head.summary.seal.revision, self._state)
-        return replace(outcome, answer=answer_entry(outcome.head.summary.answer, self.options))
+        if outcome.history is None:
+            return outcome
+        answer = answer_entry(outcome.head.summary.answer, self.options)
+        return replace(outcome, fold=outcome.history | answer)
 
     def _stored_state(self) -> cache.Sized | None:
         try:

@@ -8,6 +8,7 @@ __rough_opened AS MATERIALIZED (
         'hashing': version() || ${hashing},
         'names': names,
         'types': types,
+        'places': places,
         'size': size,
         'fingerprint': fingerprint
     }) AS exchange

@@ -25,7 +25,7 @@ from duckrough.tracking.reduct.triggered import TriggeredWrite, tries_excerpt
 _OPENED = pa.struct({"id": pa.int64(), "wants_log": pa.bool_(), "wants_batch": pa.bool_()})
 _HEAD = pa.struct({"generation": pa.int64(), "summary": pa.string(), "problem": pa.string()})
 _HISTORY = pa.list_(pa.struct(HISTORY_COLUMNS))
-_ANSWER = pa.struct(ANSWER_COLUMNS)
+_FOLD = pa.struct([*HISTORY_COLUMNS, *ANSWER_COLUMNS])
 _NUMBERS = pa.list_(pa.int64())
 
 Asked = TypeVar("Asked", bound=Exchange)
@@ -100,17 +100,13 @@ def _take(*arguments: pa.ChunkedArray) -> pa.Array:
     return _lists(lists)
 
 
-def _new_history(*arguments: pa.ChunkedArray) -> pa.Array:
+def _new_fold(*arguments: pa.ChunkedArray) -> pa.Array:
     found = map(outcomes.find, arguments[0].to_pylist())
-    return pa.array(
-        [[own.history] if own and own.history and own.take("history") else [] for own in found],
-        _HISTORY,
-    )
+    return pa.array([own.fold if own and own.take("fold") else None for own in found], _FOLD)
 
 
-def _new_answer(*arguments: pa.ChunkedArray) -> pa.Array:
-    found = map(outcomes.find, arguments[0].to_pylist())
-    return pa.array([outcome and outcome.answer for outcome in found], _ANSWER)
+def _no_history(*arguments: pa.ChunkedArray) -> pa.Array:
+    return pa.nulls(len(arguments[0]), _HISTORY)
 
 
 def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
@@ -134,7 +130,7 @@ EXCHANGE_UDFS = {
     "__rough_object": Udf(partial(_new_rows, "objects"), OBJECT),
     "__rough_count": Udf(partial(_new_rows, "counts"), COUNT),
     "__rough_take": Udf(_take, _NUMBERS),
-    "__rough_new_history": Udf(_new_history, _HISTORY),
-    "__rough_new_answer": Udf(_new_answer, _ANSWER),
+    "__rough_new_fold": Udf(_new_fold, _FOLD),
+    "__rough_new_history": Udf(_no_history, _HISTORY),  # Only the triggers of format 2 call it.
     "__rough_new_head": Udf(_new_head, _HEAD),
 }

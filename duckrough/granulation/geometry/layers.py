@@ -11,7 +11,7 @@ from duckrough.sql import scratch
 from duckrough.sql.templates import read_sql
 from duckrough.table.encoded import DecisionTable
 
-ANY_LAYER = -1  # SQL's NULL: compare with every layer.
+ANY_LAYER = -1  # Compare with every layer. Users see it as NULL.
 
 _CELLS_PER_QUERY = 500_000
 _NORMS = {
@@ -37,6 +37,7 @@ def layer_keys(
         "layer_keys",
         delta=f"'{float(delta)!r}'::DOUBLE",
         norm=_NORMS[metric],
+        any_layer=str(ANY_LAYER),
         is_placed="list_count(gaps) = len(gaps)" if table.match_missing else "true",
     )
     step = _CELLS_PER_QUERY // cells
@@ -47,9 +48,7 @@ def layer_keys(
             gaps = np.concatenate([(values[at].T - table.origins[at]).ravel() for at in numeric])
         ends = np.repeat([0, *map(len, numeric)], [1, *[values.shape[1]] * len(numeric)]).cumsum()
         rows = pa.LargeListArray.from_arrays(ends, pa.array(np.abs(gaps), from_pandas=True))
-        layers = scratch.query(statement, pa.table({"gaps": rows}))
-        keys: Array = layers.fill_null(ANY_LAYER).to_numpy().reshape(len(subsets), -1)
-        return keys
+        return scratch.numbers(statement, pa.table({"gaps": rows})).reshape(len(subsets), -1)
 
     return np.hstack(workers.each(keys_of, -(-table.size // step), 50 * cells * table.size))
 

@@ -51,11 +51,12 @@ def neighbor_counts(
     If each object's `conflicts` are known, only objects of one class are compared.
     """
     counts = np.zeros((2, space.table.size), np.int64)
-    if not len(attributes):
+    size = space.table.size if objects is None else len(objects)
+    if not len(attributes) or size <= 1:  # Then all are neighbours.
         members = slice(None) if objects is None else objects
         labels = space.table.labels[members]
         counts[0, members], counts[1, members] = len(labels), np.bincount(labels)[labels]
-    elif space.table.size if objects is None else len(objects):
+    else:
         tiles = make_tiles(space, attributes, objects, layers)
         _add_counts(counts, tiles, _scan(space, attributes, tiles, None, conflicts is None).sum(0))
         counts[0] += 0 if conflicts is None else conflicts

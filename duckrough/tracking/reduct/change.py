@@ -74,6 +74,10 @@ def _scatter(values: Array, objects: Array, lo: int, hi: int, floats: Array) -> 
 
 def replacing(ledger: Ledger, slots: Array, rows: Rows, workers: Workers) -> Change:
     """The change that puts these rows in the place of those in the slots."""
+    if not len(slots):
+        return Change(
+            rows, slots, np.full(len(rows), UNMATCHED), np.flatnonzero(rows.is_object), slots
+        )
     stored, width = ledger.rows, len(ledger.state.fit.attributes)
     matches = match_rows(rows.cells, stored.cells, slots, workers)
     added = rows.take(np.flatnonzero(matches == UNMATCHED))

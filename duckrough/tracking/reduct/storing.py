@@ -4,17 +4,18 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.options import Options
+from duckrough.store.checksums import row_hashes
 from duckrough.store.edits import Edits
 from duckrough.store.head import Seal, Summary
 from duckrough.store.objects import (
-    checksums,
     exchanged,
     first_counts,
     increments,
     read_rows,
     stored_objects,
+    sum_of_counts,
 )
-from duckrough.store.rows import Rows
+from duckrough.store.rows import Rows, join_rows
 from duckrough.tracking.reduct.ledger import Ledger, Revision
 from duckrough.tracking.reduct.state import State
 
@@ -34,10 +35,10 @@ def edits_of(ledger: Ledger, revision: Revision, state: State, seal: Seal, token
     """`seal` is the ledger's, and `state` is that after the revision."""
     stored, new_ids = ledger.rows, ledger.next_ids(len(revision.added))
     gone, gone_ids = stored.take(revision.removed), ledger.ids[revision.removed]
-    objects = stored_objects(state.fit, revision.added, new_ids)
-    old = [0, 0]
-    if len(gone):
-        old = checksums(stored_objects(state.fit, gone, gone_ids), first_counts(gone, gone_ids))
+    # Both in one go, since for a few rows the calls are all of the cost.
+    both = stored_objects(state.fit, join_rows(gone, revision.added), np.append(gone_ids, new_ids))
+    old_hashes, new_hashes = np.split(row_hashes(both), [len(gone)])
+    old = [int(old_hashes.sum()), sum_of_counts(first_counts(gone, gone_ids)) if len(gone) else 0]
     appended = seal.increments + len(revision.recounted)
     is_due = appended > max(ledger.totals.objects, _FEWEST_INCREMENTS)
     # Another reduct gives the objects other layers, which no increment holds.
@@ -54,8 +55,8 @@ def edits_of(ledger: Ledger, revision: Revision, state: State, seal: Seal, token
                 first_counts(revision.added, new_ids),
             ]
         )
-    sums = exchanged(seal.checksums, old, checksums(objects, counts))
-    return Edits(Seal(token, sums, appended), objects, counts, gone_ids, uncounted)
+    sums = exchanged(seal.checksums, old, [int(new_hashes.sum()), sum_of_counts(counts)])
+    return Edits(Seal(token, sums, appended), both[len(gone) :], counts, gone_ids, uncounted)
 
 
 def _added_up(ledger: Ledger, revision: Revision) -> pa.StructArray:

@@ -1,7 +1,4 @@
 INSERT INTO ${store}.folds
-SELECT ${table_id}, unnest(entry), unnest(answer)
-FROM (
-    SELECT unnest(__rough_new_history(${token})) AS entry, __rough_new_answer(${token}) AS answer
-    FROM ${store}.heads
-    WHERE table_id = ${table_id}
-)
+SELECT ${table_id}, unnest(fold)
+FROM (SELECT __rough_new_fold(${token}) AS fold FROM ${store}.heads WHERE table_id = ${table_id})
+WHERE fold IS NOT NULL
