@@ -146,26 +146,28 @@ def _create_macros(connection: DuckDBPyConnection, store: bool, is_first: bool) 
         "WHERE database_name = current_database() AND type = 'duckdb' AND "
         f"NOT readonly AND NOT internal AND {bool(store)}"
     ).fetchall()
-    # To list the macros is slow, and a new database in memory has none.
-    is_empty = is_first and all(is_in_memory for _, is_in_memory in writable)
-    present = {} if is_empty else _present_macros(connection)
-    scripts = [
-        "\n".join(
+    # To list the macros is slow, and a database that is new to us has none in memory.
+    catalogs = [("temp", True), *writable]
+
+    def script(index: int, asked: DuckDBPyConnection) -> str:
+        catalog, is_in_memory = catalogs[index]
+        present = {} if is_first and is_in_memory else _present_macros(asked)
+        return "\n".join(
             create_macro(function, catalog if catalog == "temp" else identifier(catalog))
             for name, function in PUBLIC_FUNCTIONS.items()
             if fingerprint(name) not in present.get((catalog, function.sql_name), "")
         )
-        for catalog in ["temp", *(name for name, _ in writable)]
-    ]
+
     if in_transaction(connection):
-        if any(scripts):
-            connection.execute("\n".join(scripts))
+        for index in range(len(catalogs)):
+            connection.execute(script(index, connection))
         return
-    # Parsing them is most of the time to connect, so the two sets go side by side.
+    # This is most of the time to connect, so the two sets go side by side.
     with connection.cursor() as cursor, Workers(2) as workers:
 
         def create(index: int) -> None:
-            if scripts[index]:
-                (connection, cursor)[index].execute(f"BEGIN; {scripts[index]} COMMIT;")
+            own = (connection, cursor)[index]
+            if missing := script(index, own):
+                own.execute(f"BEGIN; {missing} COMMIT;")
 
-        workers.each(create, len(scripts), 1e9)
+        workers.each(create, len(catalogs), 1e9)

@@ -148,7 +148,7 @@ def read_rows(
 
 def items_of(objects: pa.StructArray, name: str, width: int) -> pa.Array:
     """All `numbers` or `categories`, row after row. Each row must have `width` of them."""
-    items = objects.field(name).flatten()
+    items = plain_array(objects.field(name)).flatten()
     if len(items) != width * len(objects):
         raise Damaged
     return items

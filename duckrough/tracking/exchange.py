@@ -29,15 +29,16 @@ class Exchange:
         self._chunks: dict[str, list[pa.StructArray]] = defaultdict(list)
 
     def feed(self, part: str, chunk: pa.StructArray) -> None:
-        """`part` is 'new', 'old', 'table', or the name of one of our tables."""
+        """`part` is 'new', 'old', 'table', the name of one of our tables, or an excerpt's."""
         self._chunks[part].append(chunk)
 
     def wants_table(self, workers: Workers) -> bool:
         return False
 
-    def _stored_rows(self) -> tuple[pa.StructArray, pa.StructArray]:
+    def _stored_rows(self, prefix: str = "") -> tuple[pa.StructArray, pa.StructArray]:
         """Of a reduct: its objects and its counts."""
-        return joined(self._chunks["objects"], OBJECT), joined(self._chunks["counts"], COUNT)
+        objects, counts = (self._chunks[prefix + table] for table in ("objects", "counts"))
+        return joined(objects, OBJECT), joined(counts, COUNT)
 
     def _delivery(self, part: str) -> Delivery:
         return Delivery.of(self._chunks.pop(part, []), self.facts.types)

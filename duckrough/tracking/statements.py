@@ -11,6 +11,7 @@ from duckrough.store.entry import ENTRIES, STORE, Entry
 from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.exchange import EXCHANGE_FIELD
+from duckrough.tracking.reduct.excerpt import SIFTED_COLUMNS
 
 # The statements of a fold. The first runs it, and the others store their parts of its outcome.
 STEPS = {
@@ -87,10 +88,13 @@ class Statements:
         if method == "reduct" and list(batch) == ["new"]:
             excerpt, feeds["new"] = (
                 self._excerpt(feeds["new"]),
-                "(SELECT fed_new FROM __rough_batched)",
+                "(SELECT fed AS fed_new FROM __rough_batched)",
             )
             lacking = "SELECT id FROM __rough_batched WHERE wants_all_rows"
-        feeds |= {table: self._stored(table, table, lacking) for table in _STATE[method]}
+        feeds |= {
+            table: self._stored(table, table, columns, f"CROSS JOIN ({lacking})")
+            for table, columns in _STATE[method].items()
+        }
         definitions = read_sql(
             "tracking/exchange",
             purpose=purpose,
@@ -113,19 +117,25 @@ class Statements:
         )
 
     def _excerpt(self, new: str) -> str:
-        wanted = "SELECT id FROM __rough_asked WHERE wants_excerpt"
+        asked = "CROSS JOIN (SELECT id FROM __rough_asked WHERE wants_excerpt)"
+        picks = "JOIN __rough_picks ON object = picked"
         return read_sql(
             "tracking/excerpt",
             new=new,
-            candidates=self._stored("objects", "candidates", wanted),
-            columns=_listed(COUNT.names),
+            candidates=self._stored("objects", "candidates", SIFTED_COLUMNS, asked),
+            picked_objects=self._stored("objects", "picked_objects", OBJECT.names, picks),
+            picked_counts=self._stored("counts", "picked_counts", COUNT.names, picks),
             **self.slots,
         )
 
-    def _stored(self, table: str, part: str, wanted: str) -> str:
-        columns = _listed(_STATE[self.entry.options.method][table])
+    def _stored(self, table: str, part: str, columns: Sequence[str], wanted: str) -> str:
         return read_sql(
-            "tracking/stored", table=table, part=part, columns=columns, wanted=wanted, **self.slots
+            "tracking/stored",
+            table=table,
+            part=part,
+            columns=_listed(columns),
+            wanted=wanted,
+            **self.slots,
         )
 
     def _feed(self, part: str, rows: str, wanted: str) -> str:

@@ -7,7 +7,7 @@ from duckrough.tracking.reduct import storing, triggered
 from tests.support import call, column
 from tests.tracking.checks import check_current, located
 
-ALL_ROWS = {"objects", "counts"}
+ALL_ROWS, PICKED = {"objects", "counts"}, {"picked_objects", "picked_counts"}
 
 
 def forget(con):
@@ -37,10 +37,10 @@ def reduct(con):
 
 
 @pytest.mark.parametrize("measure", ["entropy", "dependency"])
-def test_only_the_counts_of_near_objects_are_read(fresh, fed, measure):
+def test_only_the_near_objects_are_read_whole(fresh, fed, measure):
     track(fresh, measure=measure)
     sent = append(fresh, fed, "(400, 1.25, 0, 'k0', 'c1')", "(401, 9, 0, 'new', 'c9')")
-    assert sent == {"new": 2, "picked_counts": 5}
+    assert sent == {"new": 2, "picked_objects": 5, "picked_counts": 5}
     assert reduct(fresh) == ["a"]
     check_current(fresh)
 
@@ -48,7 +48,7 @@ def test_only_the_counts_of_near_objects_are_read(fresh, fed, measure):
 def test_categories_pick_too(fresh, fed):
     track(fresh, keep=["kind"])
     sent = append(fresh, fed, "(400, 1.25, 0, 'k1', 'c1')", "(401, 2.25, 0, NULL, 'c2')")
-    assert sent == {"new": 2, "picked_counts": 2}
+    assert sent == {"new": 2, "picked_objects": 2, "picked_counts": 2}
     check_current(fresh)
 
 
@@ -61,7 +61,7 @@ def test_a_batch_without_objects_picks_nothing(fresh, fed):
 def test_a_reduct_that_has_to_grow_gets_all_rows(fresh, fed):
     track(fresh)
     sent = append(fresh, fed, "(400, 1.25, 5, 'k0', 'c3')")
-    assert sent.keys() == {"new", "picked_counts", *ALL_ROWS}
+    assert sent.keys() == {"new", *PICKED, *ALL_ROWS}
     assert reduct(fresh) == ["a", "b"]
     check_current(fresh)
 
@@ -93,7 +93,7 @@ def test_a_process_that_goes_on_writing_loads_all_rows_once(fresh, fed, monkeypa
     monkeypatch.setattr(triggered, "_MOST_EXCERPTS", 2)
     track(fresh)
     parts = [set(append(fresh, fed, f"({400 + at}, 1.25, 0, 'k0', 'c1')")) for at in range(4)]
-    assert parts == [*[{"new", "picked_counts"}] * 2, {"new", *ALL_ROWS}, {"new"}]
+    assert parts == [*[{"new", *PICKED}] * 2, {"new", *ALL_ROWS}, {"new"}]
     check_current(fresh)
 
 

@@ -65,7 +65,7 @@ class Sieve:
 
 @inlined
 def _bin_of(place: float) -> int:
-    return int(np.floor(place * _BINS_PER_DELTA))
+    return int(place * _BINS_PER_DELTA)
 
 
 @kernel
@@ -77,7 +77,7 @@ def _fill_bins(mesh: _Mesh, probe_count: int) -> None:
             if place == place:
                 first, last = _bin_of(place - mesh.reach), _bin_of(place + mesh.reach)
             for position in range(first, last + 1):
-                mesh.reached[tile // WIDTH, axis, position % _BINS, tile % WIDTH] |= bit
+                mesh.reached[tile // WIDTH, axis, position & _BINS - 1, tile % WIDTH] |= bit
             mesh.reached[tile // WIDTH, axis, _EVERYWHERE, tile % WIDTH] |= bit
 
 
@@ -97,7 +97,7 @@ def _tiles_in_bins(mesh: _Mesh, place: Array, group: int) -> int:
     probes = repeat(np.int32(-1))
     for axis in range(mesh.reached.shape[1]):
         own = item(place, axis)
-        position = _bin_of(own) % _BINS if own == own else _EVERYWHERE
+        position = _bin_of(own) & _BINS - 1 if own == own else _EVERYWHERE
         probes = probes & load(mesh.reached, (group, axis, position))
     tiles: int = bits(probes != 0)
     return tiles

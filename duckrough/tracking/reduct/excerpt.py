@@ -18,11 +18,10 @@ from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
-from duckrough.sql.arrow_forms import plain_array
 from duckrough.store.checksums import MODULUS
 from duckrough.store.edits import no_ids
 from duckrough.store.head import Damaged, Summary
-from duckrough.store.objects import OBJECT, are_words, items_of, joined, read_rows, stored_objects
+from duckrough.store.objects import are_words, items_of, read_rows, stored_objects
 from duckrough.store.rows import FULL, VALUES, Rows
 from duckrough.table.codec import vocabularies
 from duckrough.table.vocabulary import Vocabulary
@@ -32,6 +31,7 @@ from duckrough.tracking.reduct.ledger import Ledger, Totals
 from duckrough.tracking.reduct.lookup import axes_of
 from duckrough.tracking.reduct.state import State
 
+SIFTED_COLUMNS = ("object", "digest", "numbers", "categories")
 _LARGEST_SHARE = 0.25  # With more of the rows than this, it is quicker to load them all.
 
 
@@ -62,7 +62,7 @@ class Picker:
     def __init__(self, summary: Summary, state: State, added: Rows) -> None:
         self._summary, self._options = summary, state.fit.options
         self._lock = threading.Lock()
-        self._picked: list[pa.StructArray] | None = []  # None once it has given up.
+        self._picked: list[Array] | None = []  # Ids. None once it has given up.
         self._room = _LARGEST_SHARE * summary.size
         self._size = self._fingerprint = self._next_id = 0
 
@@ -86,7 +86,7 @@ class Picker:
         """Several threads may call this at once."""
         if self._picked is None:
             return
-        objects, rows = plain_array(objects), None
+        rows = None
         with suppress(Damaged):
             rows = self._wanted(self._cells(objects))
         ids, digests = (objects.field(name).to_numpy() for name in ("object", "digest"))
@@ -96,24 +96,23 @@ class Picker:
             self._next_id = max(self._next_id, int(ids.max()) + 1)
             if rows is None or len(rows) > self._room:
                 self._picked = None
-            elif len(rows) and self._picked is not None:
-                self._picked.append(objects.take(rows))
+            elif self._picked is not None:
+                self._picked.append(ids[rows])
                 self._room -= len(rows)
 
     @property
     def ids(self) -> Array:
-        picked = (objects.field("object").to_numpy() for objects in self._picked or ())
-        return np.concatenate([no_ids(), *picked])
+        return np.concatenate([no_ids(), *(self._picked or ())])
 
-    def excerpt(self, counts: pa.StructArray, turn: int) -> Excerpt:
-        """`counts` are those of the picked rows."""
+    def excerpt(self, objects: pa.StructArray, counts: pa.StructArray, turn: int) -> Excerpt:
+        """Of the picked rows, as they are stored."""
         summary, options = self._summary, self._options
         if self._picked is None or summary.totals is None:
             raise NeedsAllRows
         if (self._size, self._fingerprint % MODULUS) != (summary.size, summary.fingerprint):
             raise Damaged
         wordless = State.of(summary, {}, options).fit
-        (rows, ids), words = read_rows(joined(self._picked, OBJECT), counts, wordless, None)
+        (rows, ids), words = read_rows(objects, counts, wordless, None)
         sizes, name = summary.totals["classes"], wordless.decision.name
         classes = _classes(summary.totals).words
         words[name] = words.get(name, Vocabulary()).extended(classes)

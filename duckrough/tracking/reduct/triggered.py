@@ -9,7 +9,6 @@ from duckrough.runtime.workers import Workers
 from duckrough.store.edits import no_ids
 from duckrough.store.entry import Entry
 from duckrough.store.head import Damaged, Head
-from duckrough.store.objects import COUNT, joined
 from duckrough.tracking import cache
 from duckrough.tracking.delivery import Facts
 from duckrough.tracking.reduct.excerpt import Excerpt, NeedsAllRows, Picker, picker_for
@@ -73,8 +72,7 @@ class TriggeredWrite(ReductWrite):
         if picker is None:
             return None
         with suppress(Damaged, NeedsAllRows):
-            counts = joined(self._chunks["picked_counts"], COUNT)
-            self._state = picker.excerpt(counts, self._excerpts + 1)
+            self._state = picker.excerpt(*self._stored_rows("picked_"), self._excerpts + 1)
             if not self._needs_table(self._batch, workers):
                 return self._fold(workers)
         self._state = self._change = None
