@@ -26,7 +26,8 @@ class _ArrowCompute:
     """Stands for `pyarrow.compute`, whose import would add a tenth to the time to connect."""
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("pyarrow.compute"), name)
+        found = self.__dict__[name] = getattr(import_module("pyarrow.compute"), name)
+        return found
 
 
 pc = _ArrowCompute()

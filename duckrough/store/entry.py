@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from duckrough.errors import RoughError, shown
@@ -41,9 +42,14 @@ class Entry:
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Entry":
         refuse_newer_format(row["format_version"])
-        stored = json.loads(row["options"])
-        options = replace(parse_options(stored), delta=stored["delta"])
+        options = _options_from_json(row["options"])
         return cls(row["table_id"], row["format_version"], options, row["options"], row["state"])
+
+
+@lru_cache(64)  # Each write asks.
+def _options_from_json(text: str) -> Options:
+    stored = json.loads(text)
+    return replace(parse_options(stored), delta=stored["delta"])
 
 
 def options_to_json(options: Options) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
 
@@ -34,12 +35,17 @@ class Facts:
 class Delivery:
     """Rows of the table. A column that was not read holds NULL."""
 
-    source: Source
+    rows: pa.StructArray | None
+    types: Mapping[str, str]
     digests: Array  # uint64 [row]: a hash of the columns that were read
     identities: Array  # A hash of the table's primary key, or else the digest.
 
     def __len__(self) -> int:
         return len(self.digests)
+
+    @lazy_property
+    def source(self) -> Source:
+        return source_of(self.rows, self.types, len(self))
 
     @property
     def fingerprint(self) -> int:
@@ -49,16 +55,12 @@ class Delivery:
     def of(cls, chunks: Sequence[pa.StructArray], types: Mapping[str, str]) -> "Delivery":
         """The chunks may come in any order."""
         if not chunks:
-            return cls.unhashed(source_of(None, types, 0))
+            return cls(None, types, *np.zeros((2, 0), np.uint64))
         rows = pa.concat_arrays(
             sorted(chunks, key=lambda chunk: chunk.field("position")[0].as_py())
         )
         digests, identities = (rows.field(name).to_numpy() for name in ("digest", "identity"))
-        return cls(source_of(rows.field("row"), types, len(rows)), digests, identities)
-
-    @classmethod
-    def unhashed(cls, source: Source) -> "Delivery":
-        return cls(source, *np.zeros((2, source.size), np.uint64))
+        return cls(rows.field("row"), types, digests, identities)
 
 
 def source_of(rows: pa.StructArray | None, types: Mapping[str, str], size: int) -> Source:
