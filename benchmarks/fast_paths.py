@@ -21,7 +21,7 @@ from numba import njit
 from benchmarks.data import Prepared, available, load
 from benchmarks.harness import heading, row, timed
 from duckrough.granulation.conflicts import counter, plan, race
-from duckrough.granulation.geometry import space as placing
+from duckrough.granulation.geometry import soundings
 from duckrough.granulation.geometry import tiles as tiling
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
@@ -187,9 +187,10 @@ def layers() -> None:
     heading(
         "With layer keys, as a multiple of the figure without",
         *("table", "delta", "pairs tested", "those if sorted by layer", "time of a search"),
+        "used",
     )
     sort = tiling._sort_into_runs
-    for name in available(["magic", "shuttle", "250000x9"]):
+    for name in available(["magic", "shuttle", "250000x9", "1000000x9"]):
         table = decision_table(name)
         for delta in (0.03, 0.15):
             space, everything = Space(table, delta, "euclidean", Workers()), range(table.width)
@@ -203,10 +204,12 @@ def layers() -> None:
                 tiling, "_sort_into_runs", lambda *given, own=space: sort(*given[:-1], own.layers)
             ):
                 in_bands = tested(space.layers)
-            off = {"layer keys": (placing, "_FEWEST_FOR_LAYERS", math.inf)}
-            with patch.object(placing, "_FEWEST_FOR_LAYERS", 0):
+            boxed = make_tiles(space, everything)
+            is_used = soundings.layered_if_cheap(space, everything, boxed) is not boxed
+            off = {"layer keys": (soundings, "_FEWEST_STEPS_FOR_LAYERS", math.inf)}
+            with patch.object(soundings, "_FEWEST_STEPS_FOR_LAYERS", 0):
                 _, time_without = in_turns(partial(search, table, delta), off, 60)
-            row(name, delta, skipping / without, in_bands / without, 1 / time_without)
+            row(name, delta, skipping / without, in_bands / without, 1 / time_without, str(is_used))
 
 
 if __name__ == "__main__":

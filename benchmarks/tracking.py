@@ -33,10 +33,10 @@ from benchmarks.harness import (
     warm_connection,
 )
 from duckrough.tracking import cache
-from duckrough.tracking.reduct import lookup
+from duckrough.tracking.reduct import increments, triggered
 
 COLUMNS = [f"x{index}" for index in range(16)]
-FEED_ROWS = 20_000
+FEED_ROWS = 60_000
 # `{0}` is the number of the run. The feed's ids follow the table's.
 WRITES = {
     "INSERT of one row": "INSERT INTO t FROM feed LIMIT 1 OFFSET 1 + {0}",
@@ -250,11 +250,11 @@ def figures(folders: list[Path], untracked: Path) -> dict[str, list[list[float]]
                 sizes = [path.stat().st_size - untracked.stat().st_size for path in databases]
                 found["growth of the file, MB"].append(np.divide(sizes, 1e6))
         for name, statement in WRITES.items():
-            turns = 12 if "1,000" in name else 60
+            turns = 40 if "1,000" in name else 90
             found[f"{name}, s"] = [in_turn(statement.format(at)) for at in range(turns)]
     found["a new process connects and appends 1,000 rows, s"] = [
         [whole_process(*pair, load) for pair in zip(folders, databases, strict=True)]
-        for load in map(WRITES["INSERT of 1,000 rows"].format, range(12, 19))
+        for load in map(WRITES["INSERT of 1,000 rows"].format, range(40, 55))
     ]
     return found
 
@@ -275,22 +275,41 @@ def beside(*others: str) -> None:
         row(name, *map(np.median, (own, *cells)))
 
 
-def layers() -> None:
-    """A write that has to load the stored rows first, with and without the scan of layers."""
-    heading("A first write, 1,000,000 x 16", "delta", "rows", "by layers, s", "by an index, s")
-    for delta in (0.03, 0.15):
+def first_write() -> None:
+    """An append where the process has no stored rows yet, but has loaded the kernels."""
+    heading("A first INSERT, 1,000,000 x 16", "options", "rows", "as it is, s", "loading all, s")
+    for options in ({"delta": 0.03}, {"delta": 0.15}, {"delta": 0.03, "tolerance": 0.01}):
         with in_a_file(1_000_000) as connection:
-            duckrough.track(connection, "t", delta=delta, key="id")
+            duckrough.track(connection, "t", key="id", **options)
             ((table_id,),) = connection.sql("SELECT table_id FROM rough.tracked_tables").fetchall()
             for size in (1, 1000):
                 times = []
-                for most in (lookup._MOST_PROBES, -1) * 3:
+                for picker_for in (triggered.picker_for, lambda *_: None) * 5:
                     cache.forget(table_id)
                     connection.begin()
-                    with patch.object(lookup, "_MOST_PROBES", most):
+                    with patch.object(triggered, "picker_for", picker_for):
                         times.append(insert(connection, f"FROM feed LIMIT {size}"))
                     connection.rollback()
-                row(delta, size, *np.median(np.reshape(times, (-1, 2)), axis=0))
+                row(str(options), size, *np.median(np.reshape(times, (-1, 2)), axis=0))
+
+
+def layers() -> None:
+    heading("SQL's layer keys in an INSERT, 1,000,000 x 16", "rows", "their share of its time")
+    spent, layer_keys = [], increments.layer_keys
+
+    def timed_keys(*arguments: object) -> np.ndarray:
+        seconds, keys = timed(lambda: layer_keys(*arguments))
+        spent.append(seconds)
+        return keys
+
+    with in_a_file(1_000_000) as connection, patch.object(increments, "layer_keys", timed_keys):
+        duckrough.track(connection, "t", delta=0.03, key="id")
+        for size in (1, 1000):
+            times = [
+                insert(connection, f"FROM feed LIMIT {size} OFFSET {size * at}")
+                for at in range(1, 21)
+            ]
+            row(size, np.median(np.divide(spent[-len(times) :], times)))
 
 
 def paper() -> None:
@@ -323,7 +342,7 @@ def paper() -> None:
 
 
 if __name__ == "__main__":
-    parts = (large, variants, selection, creep, layers, beside, paper)
+    parts = (large, variants, selection, creep, first_write, layers, beside, paper)
     if sys.argv[1:2] == ["beside"]:
         beside(*sys.argv[2:])
     else:

@@ -1,9 +1,11 @@
 """Layers, granules and neighbours against the brute force."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
-from duckrough.granulation.geometry import space
+from duckrough.granulation.geometry import soundings, space
 from tests.support import call, column, create, create_sensors, random_case, refusal
 
 CASES = [(seed, (30, 70, 200)) for seed in range(40)] + [(seed, [1300]) for seed in range(40, 48)]
@@ -76,7 +78,7 @@ def test_too_many_pairs_are_refused(con):
 @pytest.mark.parametrize("measure", ["entropy", "dependency", "error"])
 def test_a_scan_on_all_attributes_skips_by_the_layer_keys(con, monkeypatch, measure):
     """Keys that part all objects far must show in the score, and the true ones must not."""
-    monkeypatch.setattr(space, "_FEWEST_FOR_LAYERS", 0)
+    monkeypatch.setattr(soundings, "_FEWEST_STEPS_FOR_LAYERS", 0)
     for seed in range(8):
         case = random_case(seed)
         table, options = case.load(con), case.options
@@ -86,3 +88,12 @@ def test_a_scan_on_all_attributes_skips_by_the_layer_keys(con, monkeypatch, meas
     before = call(con, "score", measure=measure)
     monkeypatch.setattr(space, "layer_keys", lambda table, *_: 5 * table.labels[None])
     assert call(con, "score", measure=measure) != before
+
+
+@pytest.mark.parametrize(("delta", "has_keys"), [(0.01, False), (0.5, True)])
+def test_a_search_gets_layer_keys_only_for_a_long_scan(con, delta, has_keys):
+    cells = ", ".join(f"hash(range, '{name}') % 9973 / 9973 AS {name}" for name in "abc")
+    con.execute(f"CREATE TABLE t AS SELECT {cells}, range % 2 AS class FROM range(20000)")
+    with mock.patch.object(space, "layer_keys", side_effect=space.layer_keys) as keys:
+        call(con, "score", delta=delta)
+    assert keys.called == has_keys

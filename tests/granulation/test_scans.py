@@ -178,7 +178,7 @@ for seed in range(500, 508):
     test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
 test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
 test_scans.test_bounds_on_more_candidates_than_a_vector_holds(3000)
-test_nearby.test_it_finds_every_neighbor_and_few_others(1, test_nearby.by_layers)
+test_nearby.test_it_finds_every_neighbor_and_few_others(1, test_nearby.by_sieve)
 """
 
 

@@ -16,6 +16,7 @@ from duckrough.granulation.conflicts.returning import (
     returning_in_scan,
     total_within,
 )
+from duckrough.granulation.geometry.soundings import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.sorted_window import single_conflicts
@@ -215,7 +216,7 @@ class Conflicts:
 
     def _scan(self, attributes: Sequence[int], rounds: Sequence[Sequence[int]] = ()) -> TileScan:
         space = self._space
-        tiles = make_tiles(space, attributes, layers=space.layers_for_scan(attributes))
+        tiles = layered_if_cheap(space, attributes, make_tiles(space, attributes))
         return TileScan(space, attributes, tiles, True, rounds)
 
     def _others(self, chosen: Sequence[int]) -> list[int]:

@@ -20,7 +20,6 @@ NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev"
 _ROUNDING = 2.0**-23
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
 _WIDEST_PLAIN_RANGE = 1000.0
-_FEWEST_FOR_LAYERS = 250_000  # With fewer objects, the keys can cost a search over a tenth.
 
 
 class Space:
@@ -50,11 +49,6 @@ class Space:
     def layers_on(self, *subsets: Sequence[int]) -> Array:
         """[subset of the attributes, object]"""
         return layer_keys(self.table, subsets, self.delta, self.metric, self.workers)
-
-    def layers_for_scan(self, attributes: Sequence[int]) -> Array | None:
-        """A search's scans have keys only on all attributes: each subset would need a query."""
-        is_whole = len(attributes) == self.table.width
-        return self.layers if is_whole and self.table.size >= _FEWEST_FOR_LAYERS else None
 
     def ruler(self, attributes: Sequence[int], candidates: Sequence[int] = ()) -> Ruler:
         """A ruler whose margins also hold with any one of the candidates added."""

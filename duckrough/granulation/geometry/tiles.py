@@ -69,9 +69,8 @@ def make_tiles(
         low=np.zeros((groups, len(chosen), WIDTH), np.float32),
         high=np.zeros((groups, len(chosen), WIDTH), np.float32),
         first_layer=np.zeros((groups, WIDTH), np.int32),
-        last_layer=np.zeros((groups, WIDTH), np.int32),
+        last_layer=np.full((groups, WIDTH), _LAST_LAYER, np.int32),
     )
-    keys = np.empty(0, np.int32) if layers is None else layers
     coordinates = space.coordinates
 
     def fill_run(run: int) -> None:
@@ -80,10 +79,18 @@ def make_tiles(
             _split(
                 coordinates, coordinates.view(np.int32), chosen, members, np.empty(128, np.int64)
             )
-        _fill(coordinates, chosen, keys, members, first_tiles[run], tiles)
+        _fill(coordinates, chosen, members, first_tiles[run], tiles)
 
     space.workers.each(fill_run, runs, len(order) * (120 * compact + 6 * len(chosen)))
-    return tiles
+    return tiles if layers is None else with_layers(tiles, layers)
+
+
+def with_layers(tiles: Tiles, layers: Array) -> Tiles:
+    """The same tiles, each with the range of its objects' keys."""
+    own, (first, last) = layers[tiles.objects], np.zeros((2, *tiles.first_layer.shape), np.int32)
+    lowest = first.reshape(-1)[: len(own)] = own.min(axis=1)
+    last.reshape(-1)[: len(own)] = np.where(lowest == ANY_LAYER, _LAST_LAYER, own.max(axis=1))
+    return tiles._replace(first_layer=first, last_layer=last)
 
 
 def tile_columns(tiles: Tiles, source: Array, attributes: Sequence[int]) -> Array:
@@ -190,25 +197,15 @@ def _split(
 
 @kernel
 def _fill(
-    coordinates: Array,
-    attributes: Array,
-    layers: Array,
-    members: Array,
-    first_tile: int,
-    tiles: Tiles,
+    coordinates: Array, attributes: Array, members: Array, first_tile: int, tiles: Tiles
 ) -> None:
     for offset in range(0, len(members), WIDTH):
         tile = first_tile + offset // WIDTH
         group, slot = tile // WIDTH, tile % WIDTH
         size = tiles.sizes[tile] = min(len(members) - offset, WIDTH)
-        first, last = _LAST_LAYER, 0
         for lane in range(WIDTH):
-            member = tiles.objects[tile, lane] = members[offset + (lane if lane < size else 0)]
+            tiles.objects[tile, lane] = members[offset + (lane if lane < size else 0)]
             tiles.start[tile, lane] = 0 if lane < size else np.inf
-            layer = layers[member] if len(layers) else ANY_LAYER
-            first = min(first, layer)
-            last = max(last, _LAST_LAYER if layer == ANY_LAYER else layer)
-        tiles.first_layer[group, slot], tiles.last_layer[group, slot] = first, last
         for position in range(len(attributes)):
             low, high, wildcards = np.float32(np.inf), np.float32(0), 0
             for lane in range(WIDTH):

@@ -20,6 +20,7 @@ from duckrough.granulation.geometry.ruler import (
     add_gap,
     are_neighbors,
 )
+from duckrough.granulation.geometry.soundings import gaps_to_boxes, layered_if_cheap, share_within
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
 from duckrough.granulation.scans.probes import (
@@ -51,7 +52,6 @@ from duckrough.runtime.lanes import (
 
 _COUNTS_PER_PART = 1_000_000
 _FEW_OBJECTS = 300  # So few meet all others sooner than those are sorted into compact tiles.
-_SOUNDINGS = 100  # Objects that tell what share of a scan the boxes decide.
 _PER_TILED_OBJECT, _PER_PROBE, _PER_ATTRIBUTE, _PER_CANDIDATE = 400, 10, 3, 10  # Cycles.
 _NEVER_ENOUGH = 2**31 - 1
 _RINGS = (0.0, 0.1, 0.4, np.inf)  # Shares of the radius, in the ruler's units.
@@ -148,18 +148,8 @@ def _is_cheaper_apart(
     if len(candidates) == 1 or tiling > _PER_CANDIDATE:
         return len(candidates) == 1
     grown = [*attributes, candidates[0]]
-    own = make_tiles(space, grown, objects)
-    groups, slots = np.divmod(np.linspace(0, len(own.sizes) - 1, WIDTH).astype(int), WIDTH)
-    points = space.coordinates[grown, :: space.table.size // _SOUNDINGS + 1]
-    below, above = (
-        own.low[groups, :, slots, None] - points,
-        points - own.high[groups, :, slots, None],
-    )
-    order = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[space.metric]
-    least, most = np.fmax(np.maximum(below, above), 0), np.fmax(-np.minimum(below, above), 0)
-    shared, near, whole = (
-        (np.linalg.norm(gaps, order, axis=1) <= 1).mean() for gaps in (least[:, :-1], least, most)
-    )
+    least, most = gaps_to_boxes(space, grown, make_tiles(space, grown, objects))
+    shared, near, whole = (share_within(space, gaps) for gaps in (least[:, :-1], least, most))
     per_probe = _PER_PROBE + _PER_ATTRIBUTE * len(grown)
     apart = tiling + near * per_probe / 8 + (near - whole) * (per_probe + _PER_CANDIDATE)
     return bool(apart < shared * (_PER_CANDIDATE + per_probe / len(candidates)))
@@ -169,13 +159,14 @@ def _prepare(
     space: Space, attributes: Sequence[int], candidates: Sequence[int], objects: Array | None
 ) -> tuple[_Scan, int]:
     """A scan, and its number of parts."""
-    layers = space.layers_for_scan(attributes)
     is_compact = objects is None or len(objects) > min(_FEW_OBJECTS, space.table.size // 8)
-    own = tiles = make_tiles(space, attributes, layers=layers, compact=is_compact)
+    own = tiles = make_tiles(space, attributes, compact=is_compact)
     own_columns = columns = tile_columns(tiles, space.coordinates, candidates)
     if objects is not None and len(objects) < space.table.size:
-        own = make_tiles(space, attributes, objects, layers)
+        own = make_tiles(space, attributes, objects)
         own_columns = tile_columns(own, space.coordinates, candidates)
+    else:
+        own = tiles = layered_if_cheap(space, attributes, tiles)
     ruler, count = space.ruler(attributes, candidates), len(own.sizes)
     cost = count * space.table.size * (5 + 2 * len(attributes) + 4 * len(candidates))
     parts = max(space.workers.split(cost, count), min(own_columns.size // _COUNTS_PER_PART, count))

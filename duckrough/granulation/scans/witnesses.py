@@ -17,6 +17,7 @@ from duckrough.granulation.geometry.reach import (
     neighbor_bits,
 )
 from duckrough.granulation.geometry.ruler import Ruler, add_gap
+from duckrough.granulation.geometry.soundings import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts
@@ -41,7 +42,7 @@ def boundary_with(
 
         workers.each(mark, len(candidates), conflicted.size * SORT_CYCLES_PER_OBJECT)
     elif len(objects):
-        tiles = make_tiles(space, attributes, objects, space.layers_for_scan(attributes))
+        tiles = layered_if_cheap(space, attributes, make_tiles(space, attributes, objects))
         count = len(tiles.sizes)
         columns = tile_columns(tiles, space.coordinates, candidates)
         settled = np.zeros((count, len(candidates)), np.uint32)
