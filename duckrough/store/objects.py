@@ -61,7 +61,7 @@ class Numbered(NamedTuple):
 def stored_objects(fit: Fit, rows: Rows, ids: Array) -> pa.StructArray:
     floats, words = rows.floats, vocabularies(fit)
     is_word = are_words(fit, floats.shape[1] - VALUES)
-    numbers = floats[:, VALUES:].compress(~is_word, axis=1)
+    numbers = floats.take(VALUES + np.flatnonzero(~is_word), axis=1)
 
     def spelled(name: str, cell: int) -> pa.Array:
         codes = np.nan_to_num(floats[:, cell], nan=NO_OBJECT).astype(np.int64)

@@ -141,7 +141,7 @@ class Fold:
             found = exact_reduct(problem, attributes_to_keep(state))
             state, scores = state.with_reduct(found.attributes), [*found.scores]
         everything, counts = range(problem.table.width), rows.counts[objects, REDUCT] * 0
-        layers = problem.space.layers_on(everything, state.reduct)
+        layers = np.vstack([problem.space.layers, problem.space.layers_on(state.reduct)])
         counts = recounted(problem, state.reduct, layers[1], [], counts)
         rows.counts[objects, REDUCT], rows.counts[objects, LAYERS] = counts, layers.T
         rows.counts[objects, FULL] = recounted(problem, everything, layers[0], state.reduct, counts)
