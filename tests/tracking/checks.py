@@ -9,6 +9,7 @@ from duckrough.sql.names import identifier, literal, possible_tables
 from duckrough.store.catalog import Catalog
 from duckrough.store.objects import COUNT, OBJECT, joined
 from duckrough.store.tables import Store
+from duckrough.tracking import cache
 from duckrough.tracking.reduct.fold import Fold
 from duckrough.tracking.reduct.storing import load_ledger
 from tests import naive
@@ -22,6 +23,11 @@ def located(con, source="t"):
         "SELECT current_database(), current_setting('search_path')"
     ).fetchall()
     return Catalog(con).locate(possible_tables(source, catalog, path))
+
+
+def forget(con, source="t"):
+    """As in a new process."""
+    cache.forget(located(con, source).entry.table_id)
 
 
 def stored_ledger(con, source="t"):

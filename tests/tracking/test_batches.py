@@ -11,7 +11,7 @@ import duckrough
 from duckrough.tracking import cache
 from duckrough.tracking.reduct import excerpt, ledger, lookup, storing
 from tests.support import call, column, create_sensors
-from tests.tracking.checks import PLAIN, batch_only, check_current, located
+from tests.tracking.checks import PLAIN, batch_only, check_current, forget, located
 
 OPTIONS = {"scale": "none", "key": "id"}
 WRITES = [
@@ -72,8 +72,13 @@ def test_columns_that_cannot_be_attributes_are_not_read(fresh, fed):
     assert read == {"a", "b", "class", "__rough_nothing"}
 
 
-@pytest.mark.parametrize("rows", [3, 2500])
-def test_a_users_row_trigger_folds_each_row_once(plain, rows):
+@pytest.mark.parametrize(
+    ("rows", "is_new_process"), [(3, False), (3, True), (2500, False), (2500, True)]
+)
+def test_a_users_row_trigger_folds_each_row_once(plain, monkeypatch, rows, is_new_process):
+    monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
+    if is_new_process:
+        forget(plain)
     plain.execute(f"""
         CREATE TABLE staging AS FROM t LIMIT 0;
         CREATE TRIGGER forward AFTER INSERT ON staging FOR EACH ROW
@@ -89,13 +94,17 @@ def test_a_users_row_trigger_folds_each_row_once(plain, rows):
     assert call(plain, "track")[0]["objects"] == 41 + rows
 
 
-def test_two_folds_in_one_statement(plain):
+@pytest.mark.parametrize("is_new_process", [False, True])
+def test_two_folds_in_one_statement(plain, monkeypatch, is_new_process):
+    monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
     plain.execute("CREATE TABLE mirror AS FROM t")
     call(plain, "track", "mirror", **OPTIONS)
     plain.execute("""
         CREATE TRIGGER copying AFTER INSERT ON t REFERENCING NEW TABLE AS added
         FOR EACH STATEMENT INSERT INTO mirror FROM added
     """)
+    for table in ("t", "mirror") if is_new_process else ():
+        forget(plain, table)
     plain.execute(WRITES[0])
     for table in ("t", "mirror"):
         assert call(plain, "status", table)[0]["objects"] == 42
@@ -121,7 +130,7 @@ def test_no_setting_hinders_a_fold(fresh, monkeypatch, setting, method):
     )
     fresh.execute(f"SET {setting}")
     call(fresh, "track", method=method, key="id")
-    cache.forget(fresh.sql("SELECT table_id FROM __rough.heads").fetchall()[0][0])
+    forget(fresh)
     fresh.execute("INSERT INTO t FROM t WHERE id < 3; UPDATE t SET high = NOT high WHERE id = 9")
     assert column(call(fresh, "history"), "objects") == [40, 43, 43]
     (status,) = call(fresh, "status")
@@ -140,7 +149,7 @@ def test_a_write_needs_little_of_duckdbs_memory(tmp_path, rows, extra, limit):
             f"FROM range({rows})"
         )
         call(con, "track", exclude=["note"], delta=0.03)
-        cache.forget(con.sql("SELECT table_id FROM __rough.heads").fetchall()[0][0])
+        forget(con)
     with duckrough.connect(tmp_path / "plant.duckdb", config={"memory_limit": limit}) as con:
         con.execute(f"INSERT INTO t VALUES (-1, '', {'0.5, ' * 16} true)")
         assert call(con, "history")[-1]["objects"] == rows + 1

@@ -2,16 +2,11 @@
 
 import pytest
 
-from duckrough.tracking import cache
 from duckrough.tracking.reduct import storing, triggered
 from tests.support import call, column
-from tests.tracking.checks import check_current, located
+from tests.tracking.checks import check_current, forget
 
 ALL_ROWS, PICKED = {"objects", "counts"}, {"picked_objects", "picked_counts"}
-
-
-def forget(con):
-    cache.forget(located(con).entry.table_id)
 
 
 def track(con, **options):

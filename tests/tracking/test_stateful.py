@@ -8,10 +8,9 @@ import pandas as pd
 import pytest
 
 import duckrough
-from duckrough.tracking import cache
 from duckrough.tracking.reduct import excerpt, lookup, storing
 from tests.support import call
-from tests.tracking.checks import check_current, located
+from tests.tracking.checks import check_current, forget
 
 
 class Feed:
@@ -126,8 +125,7 @@ class Feed:
         self.con.execute(f"UPDATE t SET {name} = id % 3 WHERE {self.some_rows()}")
 
     def forget(self):
-        """As in a new process."""
-        cache.forget(located(self.con).entry.table_id)
+        forget(self.con)
 
     def reopen(self):
         self.forget()

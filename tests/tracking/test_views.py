@@ -4,9 +4,8 @@ import duckdb
 import pytest
 
 import duckrough
-from duckrough.tracking import cache
 from tests.support import call, column, create_sensors, refusal
-from tests.tracking.checks import batch_only, check_current, check_views, located
+from tests.tracking.checks import batch_only, check_current, check_views, forget
 
 SECRETS = ("Ada Lovelace", "rare disease", "odd class", "0.4242", "only note")
 PATIENTS = """
@@ -126,7 +125,7 @@ def test_awkward_words_and_keys_survive_an_export(fresh, tmp_path):
     with duckdb.connect() as con:
         con.execute(f"IMPORT DATABASE '{tmp_path}/export'")
         duckrough.register(con)
-        cache.forget(located(con).entry.table_id)
+        forget(con)
         assert call(con, "refresh")[0]["note"] == "Nothing has changed."
         assert call(con, "objects") == objects
         check_views(con)
@@ -146,7 +145,7 @@ def test_many_rows_of_words_and_gaps_are_stored_and_loaded_whole(fresh, missing)
     options = f"key := 'id', scale := 'none', delta := 0.02, missing := '{missing}'"
     fresh.execute(f"CALL rough_track('t', {options})")
     for write in ("INSERT INTO t FROM feed OFFSET 39000", "DELETE FROM t WHERE id % 100 = 1"):
-        cache.forget(located(fresh).entry.table_id)
+        forget(fresh)
         with batch_only():
             fresh.execute(write)
     assert column(call(fresh, "history"), "action") == ["built", "folded", "folded"]
