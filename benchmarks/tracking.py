@@ -36,7 +36,7 @@ from duckrough.tracking import cache
 from duckrough.tracking.reduct import increments, triggered
 
 COLUMNS = [f"x{index}" for index in range(16)]
-FEED_ROWS = 60_000
+FEED_ROWS = 20_000
 # `{0}` is the number of the run. The feed's ids follow the table's.
 WRITES = {
     "INSERT of one row": "INSERT INTO t FROM feed LIMIT 1 OFFSET 1 + {0}",
@@ -250,11 +250,11 @@ def figures(folders: list[Path], untracked: Path) -> dict[str, list[list[float]]
                 sizes = [path.stat().st_size - untracked.stat().st_size for path in databases]
                 found["growth of the file, MB"].append(np.divide(sizes, 1e6))
         for name, statement in WRITES.items():
-            turns = 40 if "1,000" in name else 90
+            turns = 12 if "1,000" in name else 60
             found[f"{name}, s"] = [in_turn(statement.format(at)) for at in range(turns)]
     found["a new process connects and appends 1,000 rows, s"] = [
         [whole_process(*pair, load) for pair in zip(folders, databases, strict=True)]
-        for load in map(WRITES["INSERT of 1,000 rows"].format, range(40, 55))
+        for load in map(WRITES["INSERT of 1,000 rows"].format, range(12, 19))
     ]
     return found
 
@@ -307,7 +307,7 @@ def layers() -> None:
         for size in (1, 1000):
             times = [
                 insert(connection, f"FROM feed LIMIT {size} OFFSET {size * at}")
-                for at in range(1, 21)
+                for at in range(1, 20)
             ]
             row(size, np.median(np.divide(spent[-len(times) :], times)))
 
