@@ -27,11 +27,11 @@ CREATE TABLE IF NOT EXISTS ${store}.heads (
 
 CREATE TABLE IF NOT EXISTS ${store}.folds (table_id BIGINT NOT NULL, ${fold_columns});
 
--- Hashes and scaled numbers do not compress, and trying would slow each checkpoint.
+-- Keys, hashes and scaled numbers compress little, and trying would slow each checkpoint.
 CREATE TABLE IF NOT EXISTS ${store}.objects (
     table_id BIGINT NOT NULL,
     object BIGINT NOT NULL,
-    key VARCHAR,
+    key VARCHAR USING COMPRESSION uncompressed,
     decision VARCHAR,
     layer INTEGER,
     digest UBIGINT NOT NULL USING COMPRESSION uncompressed,
