@@ -237,7 +237,7 @@ def figures(folders: list[Path], untracked: Path) -> dict[str, list[list[float]]
 
         search = "FROM rough_reduct('t', delta := 0.03)"
         in_turn(search)
-        for turn in range(3):
+        for turn in range(5):
             if turn:
                 in_turn("CALL rough_untrack('t')")
             fresh = in_turn(search)
@@ -250,11 +250,13 @@ def figures(folders: list[Path], untracked: Path) -> dict[str, list[list[float]]
                 sizes = [path.stat().st_size - untracked.stat().st_size for path in databases]
                 found["growth of the file, MB"].append(np.divide(sizes, 1e6))
         for name, statement in WRITES.items():
-            turns = 12 if "1,000" in name else 60
-            found[f"{name}, s"] = [in_turn(statement.format(at)) for at in range(turns)]
+            rounds, turns = (4, 12) if "1,000" in name else (1, 60)
+            for _ in range(rounds):
+                found[f"{name}, s"] += [in_turn(statement.format(at)) for at in range(turns)]
+                in_turn("DELETE FROM t WHERE id >= (SELECT min(id) + 100 FROM feed)")
     found["a new process connects and appends 1,000 rows, s"] = [
         [whole_process(*pair, load) for pair in zip(folders, databases, strict=True)]
-        for load in map(WRITES["INSERT of 1,000 rows"].format, range(12, 19))
+        for load in map(WRITES["INSERT of 1,000 rows"].format, range(15))
     ]
     return found
 

@@ -35,13 +35,16 @@ def _source(module: str) -> str:
     return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
+@cache
+def _imports(module: str) -> list[tuple[str, str]]:
+    return re.findall(r"from (duckrough[\w.]*) import \(?\s*(\w+)", _source(module))
+
+
 def imported_modules(module: str) -> list[str]:
     """A module, and all of ours that it imports, directly or not."""
     found = [module]
     for name in found:
-        for parent, first in re.findall(
-            r"from (duckrough[\w.]*) import \(?\s*(\w+)", _source(name)
-        ):
+        for parent, first in _imports(name):
             found += [
                 item
                 for item in (parent, f"{parent}.{first}")

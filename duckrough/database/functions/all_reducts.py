@@ -19,7 +19,6 @@ from duckrough.database.functions.declaration import (
 )
 from duckrough.errors import RoughError, shown
 from duckrough.options import COUNT_MEASURES, OPTIONS, Kind
-from duckrough.search.all_reducts.search import list_reducts
 from duckrough.table.fitting import kept_attributes
 
 _BETA = replace(
@@ -48,6 +47,8 @@ _BETA = replace(
     ),
 )
 def reducts(request: Request) -> Columns:
+    from duckrough.search.all_reducts.search import list_reducts
+
     analysis, costs = request.analysis, _costs_by_column(request)
     names = analysis.table.names
     keep = kept_attributes(request.source, analysis.fit, request.options)
