@@ -148,10 +148,11 @@ def _create_macros(connection: DuckDBPyConnection, store: bool, is_first: bool) 
     ).fetchall()
     # To list the macros is slow, and a database that is new to us has none in memory.
     catalogs = [("temp", True), *writable]
+    listed = {} if is_first else _present_macros(connection)
 
     def script(index: int, asked: DuckDBPyConnection) -> str:
         catalog, is_in_memory = catalogs[index]
-        present = {} if is_first and is_in_memory else _present_macros(asked)
+        present = _present_macros(asked) if is_first and not is_in_memory else listed
         return "\n".join(
             create_macro(function, catalog if catalog == "temp" else identifier(catalog))
             for name, function in PUBLIC_FUNCTIONS.items()

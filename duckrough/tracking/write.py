@@ -29,9 +29,8 @@ class Outcome:
 
     head: Head
     edits: Edits | None = None
-    history: dict[str, Any] | None = None
+    history: dict[str, Any] | None = None  # Its entry, to which `run` adds the answer.
     note: str | None = None
-    fold: dict[str, Any] | None = None  # The entry of the history, with the answer beside it.
     taken: set[str] = field(default_factory=set)
 
     def take(self, part: str) -> bool:
@@ -109,7 +108,7 @@ class Write(Exchange, ABC):
         if outcome.history is None:
             return outcome
         answer = answer_entry(outcome.head.summary.answer, self.options)
-        return replace(outcome, fold=outcome.history | answer)
+        return replace(outcome, history=outcome.history | answer)
 
     def _stored_state(self) -> cache.Sized | None:
         try:

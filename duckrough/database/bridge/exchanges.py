@@ -102,7 +102,7 @@ def _take(*arguments: pa.ChunkedArray) -> pa.Array:
 
 def _new_fold(*arguments: pa.ChunkedArray) -> pa.Array:
     found = map(outcomes.find, arguments[0].to_pylist())
-    return pa.array([own.fold if own and own.take("fold") else None for own in found], _FOLD)
+    return pa.array([own.history if own and own.take("fold") else None for own in found], _FOLD)
 
 
 def _no_history(*arguments: pa.ChunkedArray) -> pa.Array:
