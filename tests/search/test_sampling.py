@@ -93,7 +93,7 @@ def test_only_a_pool_reaches_python_with_the_facts_of_all_rows(con, seen):
             if(range = 777, '-7,5', (range % 50)::VARCHAR || ',25') AS y,
             CASE WHEN range = 5 THEN 'rare' WHEN range = 778 THEN NULL
                 ELSE ['p', 'q'][range % 2 + 1] END AS kind,
-            '?' AS blank, now() AS seen_at
+            '?' AS blank, TIMESTAMPTZ '2024-01-01 00:00:00+00' AS seen_at
         FROM range(2_000_000)"""
     )
     rows = call(con, "reduct", sample=100, max_objects=10)
