@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from duckrough.sql.templates import read_sql
+from duckrough.tracking.delivery import Facts
 from duckrough.tracking.triggers import FIRST_LOCAL_ROWID
 
 
@@ -57,9 +58,12 @@ def test_a_false_subquery_skips_the_scan(plain):
     stopper.cancel()
 
 
-def test_describe_lists_the_columns_in_order(plain):
+def test_describe_numbers_the_columns_in_order(plain):
     names = [f"c{index}" for index in range(5000)]
     plain.execute(f"CREATE TABLE wide ({' INTEGER, '.join(names)} INTEGER)")
     facts = read_sql("tracking/facts", source="'wide'", fingerprint="NULL", rows="wide")
     for _ in range(5):  # Threads may take the chunks of 2,048 rows in any order.
-        assert plain.sql(f"SELECT names FROM ({facts})").fetchall() == [(names,)]
+        (sent,) = plain.sql(f"SELECT *, '' AS hashing FROM ({facts})").to_arrow_table().to_pylist()
+        backwards = {part: sent[part][::-1] for part in ("names", "types", "places")}
+        assert list(Facts.of(sent).types) == names
+        assert list(Facts.of(sent | backwards).types) == names
