@@ -194,6 +194,11 @@ class Options:
     direction: str = _option(
         "both", choice("both", "high", "low"), "List segments that raise the metric, or lower it."
     )
+    form: str | None = _option(
+        None, choice("points", "rules", "neighbors"), "Which model is meant, if not the usual one."
+    )
+    weight: str | None = _option(None, _NAME, "A column that says how many rows each stands for.")
+    max_reasons: int = _option(3, _whole(1), "Give at most this many reasons for a row.")
 
     @property
     def radius(self) -> float:

@@ -33,6 +33,7 @@ class Role:
 class RoleRules:
     def __init__(self, source: Source, decision: str, options: Options) -> None:
         self._key = None if options.key is None else source.column(options.key, "key").name
+        self._weight = options.weight and source.column(options.weight, "weight").name
         self._excluded = set(source.names(options.exclude, "exclude"))
         self._categorical = set(source.names(options.categorical, "categorical"))
         self._listed = (
@@ -53,6 +54,8 @@ class RoleRules:
         name = column.name
         if name == self._key:
             return Role("ignored", "the key")
+        if name == self._weight:
+            return Role("ignored", "the weight")
         if name in self._excluded:
             return Role("ignored", "named in exclude :=")
         if self._listed is not None and name not in self._listed:
