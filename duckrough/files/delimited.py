@@ -20,7 +20,7 @@ from duckrough.files.header_row import (
 from duckrough.files.spaced import spaced_query, spaced_rows
 from duckrough.files.spelling import NewSpelling, SourceDates, Spelling
 from duckrough.files.text_file import RAGGED, Line, TextFile, reader_call, text_list
-from duckrough.sql.names import identifier, literal
+from duckrough.sql.names import literal
 
 _DELIMITERS = ",;\t|"
 _DIALECT = {
@@ -58,18 +58,17 @@ def delimited_query(files: list[TextFile], source_dates: SourceDates | None = No
     return spelling.applied(query, file.cursor)
 
 
-def date_readers(file: TextFile) -> dict[str, str]:
-    """By lower-case name, SQL that gives a date in this file's format that of ISO 8601."""
+def date_formats(file: TextFile) -> dict[str, str]:
+    """By lower-case name, the format of each column of dates that are not ISO 8601."""
     layout = _layout(file)
     if layout is None:
         return {}
-    formats, readers = _guessed_formats(layout[1]), {}
-    for column in layout[1]["Columns"]:
-        cell, kind = identifier(column["name"]), column["type"]
-        if kind in formats:
-            date = f"try_strptime({cell}, {literal(formats[kind])})::{kind}"
-            readers[column["name"].lower()] = f"coalesce({date}::VARCHAR, {cell})"
-    return readers
+    formats = _guessed_formats(layout[1])
+    return {
+        column["name"].lower(): formats[column["type"]]
+        for column in layout[1]["Columns"]
+        if column["type"] in formats
+    }
 
 
 def _guessed_formats(found: dict[str, Any]) -> dict[str, str]:

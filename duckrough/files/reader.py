@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from duckrough.errors import RoughError, shown
 from duckrough.files.arff import arff_query, is_arff
 from duckrough.files.arff_header import parse_header
-from duckrough.files.delimited import ALL_ROWS, date_readers, delimited_query
+from duckrough.files.delimited import ALL_ROWS, date_formats, delimited_query
 from duckrough.files.foreign import (
     FOREIGN_ENDINGS,
     foreign,
@@ -89,7 +89,7 @@ def source_dates(cursor: DuckDBPyConnection, source: str) -> dict[str, str]:
     is_text = re.fullmatch(FILE_NAME, source) and _ending(source) in (*_CSV, *_TEXT)
     paths = _glob(cursor, source) if is_text else []
     files = [TextFile(cursor, path) for path in paths[:1]]
-    return date_readers(files[0]) if files and not is_arff(files[0]) else {}
+    return date_formats(files[0]) if files and not is_arff(files[0]) else {}
 
 
 def _by_signature(cursor: DuckDBPyConnection, paths: list[str]) -> str | None:

@@ -12,13 +12,14 @@ from duckrough.files.text_file import text_list
 from duckrough.options import DECISION_NAMES
 from duckrough.runtime.lazy import lazy_property
 from duckrough.sql.names import identifier, literal
+from duckrough.table.date_text import iso_sql
 
 _TRUTHS = (["true", "t", "yes"], ["false", "f", "no"])
 _MOST_CLASSES = 20
 _THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 _DECIMAL_COMMA = r"\D*[\d.]+,\d\d?\D*"
 
-# Gives SQL for the text in a column, by its name, as the source's dates were read.
+# Gives the format of the source's dates, by the lower-case name of their column.
 SourceDates = Callable[[], Mapping[str, str]]
 
 
@@ -124,8 +125,9 @@ class NewSpelling:
     def applied(self, query: str, cursor: DuckDBPyConnection) -> str:
         dates = [name for name, kind in self.types.items() if kind in self.guessed_dates]
         known = self.source_dates() if dates else {}
+        formats = {name: known[name.lower()] for name in dates if name.lower() in known}
         return _replaced(
-            query, {name: known[name.lower()] for name in dates if name.lower() in known}
+            query, {name: iso_sql(identifier(name), form) for name, form in formats.items()}
         )
 
 

@@ -1,6 +1,7 @@
 """Dates and times that arrive as text, in a form that the file's reader did not know."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -56,6 +57,23 @@ def moment_sql(cell: str, date_format: str) -> str:
 
 def seconds_sql(cell: str, date_format: str) -> str:
     return f"epoch({moment_sql(cell, date_format)})"
+
+
+def iso_sql(cell: str, date_format: str) -> str:
+    """The cell as ISO 8601 text. One that is not in the format stays as it is."""
+    kind = "TIMESTAMP" if re.search("%[HI]", date_format) else "DATE"
+    return f"coalesce({moment_sql(cell, date_format)}::{kind}::VARCHAR, {cell})"
+
+
+def as_iso(cells: pa.Array, date_format: str) -> pa.ChunkedArray:
+    query = f"SELECT {iso_sql('cell', date_format)} FROM input"
+    return scratch.query(query, pa.table({"cell": cells}))
+
+
+def formats_in_readers(readers: Mapping[str, str]) -> dict[str, str]:
+    """A model of storage format 3 holds SQL for each date. Only the format in it is used."""
+    pattern = r", '(%[^']*)'\)::(?:DATE|TIMESTAMP)::VARCHAR, "
+    return {name: found[1] for name, sql in readers.items() if (found := re.search(pattern, sql))}
 
 
 def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:

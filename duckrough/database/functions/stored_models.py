@@ -73,10 +73,10 @@ def fit(request: Request) -> Columns:
         ModelStore(cursor, catalog).refuse_read_only()
         if path := request.value("file_path"):
             cursor.execute(f"SET file_search_path = {literal(path)}")
-        date_readers = source_dates(cursor, request.value("source"))
+        date_formats = source_dates(cursor, request.value("source"))
     source = models.whole_source(request)
     encoded = read_to_predict(source, options, workers)
-    model = Model.learned(source, encoded, date_readers, workers)
+    model = Model.learned(source, encoded, date_formats, workers)
     scores = cross_validate(source, encoded, workers).scores
     given = _given(request, fit.options)
     row = {

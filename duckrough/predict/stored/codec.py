@@ -29,12 +29,13 @@ from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.table.blocks import Blocks
 from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
+from duckrough.table.date_text import formats_in_readers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Fit
 from duckrough.table.target import Classes, Numbers
 from duckrough.table.vocabulary import Vocabulary
 
-VERSION = 3  # The storage format in which models last changed.
+VERSION = 4  # The storage format in which models last changed.
 
 _KINDS: dict[str, Any] = {
     "blend": Blend,
@@ -119,7 +120,10 @@ def from_bytes(data: bytes) -> Any:
                 return pa.array(content, pa.large_string())
             if kind in ("pairs", "tuple"):
                 return dict(loaded(content)) if kind == "pairs" else tuple(loaded(content))
-            return _KINDS[kind](**{name: loaded(item) for name, item in content.items()})
+            parts = {name: loaded(item) for name, item in content.items()}
+            if "date_readers" in parts:
+                parts["date_formats"] = formats_in_readers(parts.pop("date_readers"))
+            return _KINDS[kind](**parts)
 
         return loaded(document["model"])
 

@@ -11,8 +11,8 @@ from duckrough.predict.rules.learning import RuleLearner
 from duckrough.predict.rules.model import RuleModel
 from duckrough.predict.stored.profile import Profile, profiles_of
 from duckrough.runtime.workers import Workers
-from duckrough.sql import scratch
 from duckrough.table.columns import Column
+from duckrough.table.date_text import as_iso
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.source import Source
 
@@ -25,14 +25,14 @@ class Model:
     rules: RuleModel
     profiles: list[Profile]
     types: dict[str, str]  # Of the source's columns.
-    date_readers: dict[str, str]  # Of a text file's, as `files.delimited.date_readers` gives them.
+    date_formats: dict[str, str]  # Of a text file's columns, by lower-case name.
     key: str | None
     names: pa.Array  # [reference row]: its key, or else its position
     coverage: float
 
     @classmethod
     def learned(
-        cls, source: Source, encoded: Encoded, date_readers: Mapping[str, str], workers: Workers
+        cls, source: Source, encoded: Encoded, date_formats: Mapping[str, str], workers: Workers
     ) -> "Model":
         fit, options = encoded.fit, encoded.fit.options
         names = object_names(source, encoded)
@@ -44,7 +44,7 @@ class Model:
             RuleLearner(source, encoded, workers).model(),
             profiles_of(source, encoded, workers),
             {name: source.types[name] for name in (*fit.names, fit.decision.name)},
-            dict(date_readers),
+            dict(date_formats),
             options.key,
             names.take(kept),
             options.coverage,
@@ -58,11 +58,9 @@ class Model:
         """The source's file has shown whether 01/02 is in January."""
 
         def read(column: Column) -> Column:
-            reader = self.date_readers.get(column.name.lower())
-            if reader is None or column.kind != "text":
+            date_format = self.date_formats.get(column.name.lower())
+            if date_format is None or column.kind != "text":
                 return column
-            cells = pa.table({column.name: column.text})
-            dates = scratch.query(f"SELECT {reader} FROM input", cells)
-            return Column(column.name, "VARCHAR", dates)
+            return Column(column.name, "VARCHAR", as_iso(column.text, date_format))
 
         return Source(list(map(read, new.columns)))
