@@ -1,8 +1,9 @@
 """Records what a release promises. Run it with that release, never with the code under test:
 
-    PYTHONPATH=<checkout of the release> python tests/release/record.py <its commit>
+    TZ=Europe/Berlin PYTHONPATH=<checkout of the release> python tests/release/record.py <commit>
 
 The rows come from arithmetic alone, so no library's random numbers or hashes can change them.
+The time zone is not UTC, so that whatever depends on it shows.
 """
 
 import gzip
@@ -19,7 +20,7 @@ from pathlib import Path
 import duckrough
 
 FOLDER = Path(__file__).parent
-RELEASES = {"e2bdc0d": 1, "0283e4f": 2}  # With the storage format of each.
+RELEASES = {"e2bdc0d": 1, "0283e4f": 2, "59b03e4": 3}  # With the storage format of each.
 FEED = """
 CREATE TABLE feed AS
 SELECT
@@ -54,6 +55,37 @@ TRACKED = {
     "nightly": "mode := 'deferred', measure := 'dependency', missing := 'match'",
     "watched": "method := 'select'",
     "reviewed": "method := 'select', mode := 'deferred', decision := 'a'",
+}
+# Cells and columns that a later release may read in another way. A tracked table must not.
+LOG = """
+CREATE TABLE log_feed AS
+SELECT
+    range * 7 % 200 + 1 AS dose,
+    1000 + range * range % 97 AS CustomerID,
+    1700000000 + 3600 * range AS logged,
+    20220101 + range // 10 AS ymd,
+    if(range % 8 = 3, -9999, range * range * 7919 % 1009 / 100) AS level,
+    if(range % 9 = 4, '9999', (range * 613 % 97) || '.5') AS flow,
+    ['EU', 'NA', 'AS', 'SA'][1 + range * range % 29 % 4] AS region,
+    ['basic', e'basic\\r', ' plus', 'plus' || chr(160), 'N/A'][1 + range * 37 % 11 % 5] AS plan,
+    format('{}.{}00,5', 1 + range % 7, range * range % 9) AS paid,
+    format('10.{}.{}', 1 + range % 3, 1 + range % 4) AS version,
+    strftime(DATE '2023-01-01' + range::INTEGER, '%d/%m/%y') AS day,
+    TIMESTAMPTZ '2024-03-30 06:00:00+00' + INTERVAL (range * range % 31 % 3) DAYS AS launch,
+    TIMESTAMPTZ '2024-03-30 00:00:00+00' + INTERVAL (range) HOURS AS moment,
+    range AS turn,
+    if(level > 5 OR region = 'NA' OR range * range % 31 % 3 = 0, 'high', 'low') AS status
+FROM range(200)
+"""
+ZONED = "decision := 'status', attributes := ['level', 'launch'], categorical := ['launch']"
+LOGGED = {
+    "logged": "key := 'turn'",
+    "logged_later": "mode := 'deferred', missing := 'match'",
+    "logged_times": "attributes := ['logged', 'ymd', 'day', 'version', 'dose', 'moment']",
+    "logged_select": "method := 'select'",
+    "zoned": f"{ZONED}, key := 'moment'",
+    "zoned_class": "mode := 'deferred', decision := 'launch', attributes := ['level', 'flow']",
+    "zoned_select": f"method := 'select', {ZONED}",
 }
 
 
@@ -132,7 +164,29 @@ def reading(function, table):
     return f"SELECT {columns} FROM rough_{function}('{table}')"
 
 
+def log_answers(con, tables):
+    """Without the stored objects where those have a time in the recording machine's zone."""
+    readings = [
+        reading(function, table)
+        for table in tables
+        for function in READERS
+        if function != "objects" or not ("select" in table or "zoned" in table)
+    ]
+    return {query: answer(con, query) for query in readings}
+
+
+def continue_logs(con):
+    """Writes that follow the release's, and the tracked reducts after them."""
+    tables = [table for table in LOGGED if "select" not in table]
+    for table in tables:
+        con.execute(f"INSERT INTO {table} FROM log_feed WHERE turn >= 160")
+        con.execute(f"DELETE FROM {table} WHERE turn % 10 = 1; CALL rough_refresh('{table}')")
+    return log_answers(con, tables)
+
+
 def write_database(path):
+    from record_models import write_models
+
     with duckrough.connect(path) as con:
         con.execute(FEED)
         for table, options in TRACKED.items():
@@ -158,16 +212,24 @@ def write_database(path):
             CREATE TABLE behind AS FROM feed LIMIT 50;
             CALL rough_track('behind', mode := 'deferred'); DELETE FROM behind WHERE id < 5
         """)
+        con.execute(LOG)
+        for table, options in LOGGED.items():
+            con.execute(f"CREATE TABLE {table} AS FROM log_feed WHERE turn < 160")
+            con.execute(f"CALL rough_track('{table}', {options})")
+        write_models(con, path.parent)
         readings = [
             reading(function, table)
             for table in (*TRACKED, "keyed", "recent", "behind")
             for function in READERS
             if function != "objects" or "select" not in TRACKED.get(table, "")
         ]
-        return {query: answer(con, query) for query in (*readings, reading("history", "dropped"))}
+        readings.append(reading("history", "dropped"))
+        return {query: answer(con, query) for query in readings} | log_answers(con, LOGGED)
 
 
 def main(commit):
+    from record_models import write_pickles
+
     with duckrough.connect() as con:
         con.execute(FEED)
         found = con.sql(
@@ -182,11 +244,14 @@ def main(commit):
     program = [sys.executable, "-P", "-m", "duckrough"]
     record["flags"] = {
         command: flags(subprocess.check_output([*program, command, "--help"], text=True))
-        for command in ["sql", *(name.removeprefix("rough_") for name in functions)]
+        for command in ["sql", "to-sql", *(name.removeprefix("rough_") for name in functions)]
     }
     with tempfile.TemporaryDirectory() as folder:
         record["stored"] = write_database(Path(folder) / "plant.duckdb")
         packed = gzip.compress((Path(folder) / "plant.duckdb").read_bytes(), mtime=0)
+        with duckrough.connect(Path(folder) / "plant.duckdb") as con:
+            record["continued"] = continue_logs(con)
+    write_pickles(FOLDER / f"{commit}.pickles.gz")
     (FOLDER / f"{commit}.duckdb.gz").write_bytes(packed)
     sections = (
         f"{json.dumps(section)}: {{\n"

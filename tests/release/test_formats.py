@@ -20,8 +20,12 @@ CLEAN = (
     "* REPLACE (nullif(colour, 'NA') AS colour, "
     "replace(written, ',', '.')::DOUBLE AS written, flag::TEXT AS flag)"
 )
-format_1, format_2 = (pytest.mark.parametrize("commit", [commit]) for commit in record.RELEASES)
-any_format = pytest.mark.parametrize("commit", record.RELEASES)
+format_1, format_2, format_3 = (
+    pytest.mark.parametrize("commit", [commit]) for commit in record.RELEASES
+)
+any_format = pytest.mark.parametrize(
+    "commit", [commit for commit, version in record.RELEASES.items() if version < FORMAT_VERSION]
+)
 
 
 @pytest.fixture
@@ -222,3 +226,13 @@ def test_an_attribute_that_is_now_taken_for_an_index_stays_one(path):
     with duckrough.connect(path) as con:
         assert call(con, "refresh", "nightly")[0]["note"] == "Nothing has changed."
         assert "Unnamed: 0" in stored_ledger(con, "nightly").state.fit.names
+
+
+@format_3
+def test_a_tracked_table_keeps_its_roles_and_its_way_of_reading(path, commit):
+    release = record.released(commit)
+    wanted = {query: rows for query, rows in release["continued"].items() if "zoned" not in query}
+    with duckrough.connect(path) as con:
+        record.continue_logs(con)
+        found = {query: record.replayed(con, release, query) for query in wanted}
+        assert found == wanted

@@ -1,0 +1,70 @@
+"""Models that a release stored, and estimators that it pickled, keep their answers."""
+
+import gzip
+import pickle
+
+import duckdb
+import pytest
+
+import duckrough
+from tests.release import record, record_models
+
+COMMIT = "59b03e4"
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    path = tmp_path_factory.mktemp("release") / "plant.duckdb"
+    path.write_bytes(gzip.decompress((record.FOLDER / f"{COMMIT}.duckdb.gz").read_bytes()))
+    with duckrough.connect(path, read_only=True) as con:
+        yield con
+
+
+def cases(names, failing):
+    """The release itself cannot apply a model with a date, or read a time in another zone."""
+    mark = pytest.mark.xfail(reason="a fault of the release")
+    return pytest.mark.parametrize(
+        "name", [pytest.param(name, marks=mark) if name in failing else name for name in names]
+    )
+
+
+def flat(value):
+    """The cells of nested rows, so that `approx` reaches each number."""
+    if isinstance(value, dict):
+        return flat(list(value.items()))
+    if isinstance(value, list | tuple):
+        return [cell for item in value for cell in flat(item)]
+    return [value]
+
+
+@cases(record_models.MODELS, ["dated", "messy"])
+def test_a_stored_model_answers_as_it_did(opened, name):
+    saved = opened.table(f"expected.{name}_answers")
+    found = duckrough.apply(opened, f"expected.{name}_rows", name).select(*saved.columns)
+    assert len(saved) == 40
+    assert flat(found.fetchall()) == pytest.approx(flat(saved.fetchall()))
+
+
+@pytest.mark.parametrize("name", record_models.MODELS)
+def test_a_stored_models_sql_gives_what_it_did(opened, name):
+    saved = opened.table(f"expected.{name}_sql").select("* EXCLUDE (object)")
+    expressions = [
+        duckrough.to_sql(opened, model=name, probability_of=word)
+        for word in (None, *saved.columns[1:])
+    ]
+    columns = record_models.TYPED.get(name, "*")
+    rows = f"SELECT {columns} FROM expected.{name}_rows"
+    found = opened.sql(f"SELECT {', '.join(expressions)} FROM ({rows})")
+    assert flat(found.fetchall()) == pytest.approx(flat(saved.fetchall()))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@cases(record_models.ESTIMATORS, ["rules_messy"])
+def test_a_pickled_estimator_answers_as_it_did(name):
+    packed = (record.FOLDER / f"{COMMIT}.pickles.gz").read_bytes()
+    pickled, saved = pickle.loads(gzip.decompress(packed))[name]
+    with duckdb.connect() as con:
+        con.execute(record_models.CUSTOMERS)
+        columns = record_models.ESTIMATORS[name][1]
+        found = record_models.estimator_answers(con, pickle.loads(pickled), columns)
+    assert flat({key: found[key] for key in saved}) == pytest.approx(flat(saved), nan_ok=True)
