@@ -1,6 +1,7 @@
 """Every option, declared once. Macros, Python calls, the CLI and the reference follow from it."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
@@ -60,12 +61,21 @@ def choice(*words: str) -> Kind:
     return Kind("one of " + ", ".join(f"'{word}'" for word in words), convert, str)
 
 
+def _marker(value: Any) -> str | None:
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", str(value))
+    return value if isinstance(value, str) else None
+
+
 _NAME = Kind("a column name in single quotes", lambda v: v if isinstance(v, str) else None, str)
 _NAMES = _list_of(_NAME, "a list of column names, such as ['a', 'b']")
 _CLASS = Kind(
     "a class, such as 'Yes'",
     lambda v: str(v).lower() if isinstance(v, Real | Decimal) else _NAME.convert(v),
     str,
+)
+_MARKERS = _list_of(
+    replace(_CLASS, convert=_marker), "a list of texts or numbers, such as ['?', '-999']"
 )
 _FLAG = Kind("true or false", lambda v: v if isinstance(v, bool) else None, bool)
 _RADIUS = _number("a finite number from 0 up", lambda value: value >= 0)
@@ -185,7 +195,9 @@ class Options:
     name: str | None = _option(None, _MODEL, "The name to store the model under.")
     model: str | None = _option(None, _MODEL, "The name of a stored model.")
     dialect: str = _option(
-        "duckdb", _DIALECT, "Whose SQL to write: duckdb, sqlite, postgres, or another, untested."
+        "duckdb",
+        _DIALECT,
+        "Whose SQL to write: duckdb, sqlite, postgres, mysql, or another, untested.",
     )
     probability_of: str | None = _option(None, _CLASS, "Give this class's probability.")
     of: str | None = _option(None, _CLASS, "The class whose share is the metric. Else the rarest.")
@@ -199,6 +211,9 @@ class Options:
     )
     weight: str | None = _option(None, _NAME, "A column that says how many rows each stands for.")
     max_reasons: int = _option(3, _whole(1), "Give at most this many reasons for a row.")
+    missing_values: tuple[str, ...] | None = _option(
+        None, _MARKERS, "What stands for a missing value, besides a blank. Guessed when not given."
+    )
 
     @property
     def radius(self) -> float:

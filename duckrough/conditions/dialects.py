@@ -1,153 +1,323 @@
-"""Phrases in the SQL of other databases, by sqlglot.
+"""What an attribute reads, and comparisons with it, as SQL for later rows in any database.
 
-To transpile DuckDB's wording would change answers, some of them silently. So each reading of a
-column has a template, into whose tree a user's names and values go as nodes, never as text.
+It follows from the attribute and its column's type alone. `table/cell_text.py` defines the reading,
+and a `Syntax` has the few functions in which databases differ.
 """
 
-from functools import cache
-from typing import Any
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
 
-import sqlglot
-from sqlglot import exp
-from sqlglot.dialects import DIALECT_MODULE_NAMES
-from sqlglot.errors import ErrorLevel, UnsupportedError
+import numpy as np
+import pyarrow as pa
 
-from duckrough.conditions.phrase import Phrase
-from duckrough.errors import RoughError, shown
+from duckrough.conditions.rule import Comparison
+from duckrough.conditions.syntax import SYNTAXES, Syntax, Unreadable, Untested
+from duckrough.conditions.values import float_sql, typed_values
+from duckrough.errors import shown
+from duckrough.sql import scratch
+from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
+from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.cell_text import (
+    NO_NUMBER,
+    SIGNS,
+    SPACING,
+    TRUTHS,
+    USUAL_PADDING,
+    WHITE_SPACE,
+    mark_steps,
+    marked_numbers,
+    unit_steps,
+)
+from duckrough.table.columns import Column
+from duckrough.table.date_text import moment_sql
+from duckrough.table.number_times import DAY, TIME_FORMS, TimeForm
+from duckrough.table.unit_text import has_decimal_point, is_currency
 
-TESTED = ("duckdb", "sqlite", "postgres")
-
-_PLAIN_NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?\s*$"
-# By dialect, where it differs from the first. None of them has a name or a value of the user's.
-_OPERANDS = {
-    "number": {"": ":x"},
-    "truth": {"": ":x"},
-    "words": {"": "TRIM(CAST(:x AS TEXT))"},
-    "number text": {
-        "": "TRY_CAST(:x AS DOUBLE)",
-        # Beside a number, SQLite reads text as one only if all of it is. A cast takes any prefix.
-        "sqlite": "CASE WHEN CAST(:x AS REAL) = :x THEN CAST(:x AS REAL) END",
-        "postgres": f"CASE WHEN :x ~ '{_PLAIN_NUMBER}' THEN CAST(:x AS DOUBLE PRECISION) END",
-    },
-    "moment": {"": ":x", "sqlite": "REPLACE(:x, 'T', ' ')"},
-    "isodow": {
-        "": "ISODOW(:x)",
-        "sqlite": "(STRFTIME('%w', SUBSTR(:x, 1, 19)) + 6) % 7 + 1",
-        "postgres": "EXTRACT(ISODOW FROM :x)",
-    },
-    "hour": {"": "EXTRACT(HOUR FROM :x)", "sqlite": "STRFTIME('%H', SUBSTR(:x, 1, 19)) + 0"},
-    "month": {"": "EXTRACT(MONTH FROM :x)", "sqlite": "STRFTIME('%m', SUBSTR(:x, 1, 19)) + 0"},
-}
-_CUTS: dict[str, Any] = {"<": exp.LT, "<=": exp.LTE, ">": exp.GT, ">=": exp.GTE, "=": exp.EQ}
+TESTED = tuple(SYNTAXES)
 
 
-@cache
-def _parsed(template: str, dialect: str) -> Any:
-    query = "SELECT " + template.replace(":x", "__rough_cell")
-    (tree,) = sqlglot.parse_one(query, dialect or "duckdb").expressions
-    return tree.transform(lambda node: exp.Placeholder() if _is_slot(node) else node)
+class _Number(NamedTuple):
+    value: str
+    is_present: str = ""  # Without it, the value itself is NULL for a missing cell.
 
+    @property
+    def sql(self) -> str:
+        return (
+            f"CASE WHEN {self.is_present} THEN {self.value} END" if self.is_present else self.value
+        )
 
-def _is_slot(node: Any) -> bool:
-    return isinstance(node, exp.Column) and node.name == "__rough_cell"
-
-
-def _filled(template: str, cell: Any, dialect: str = "") -> Any:
-    return _parsed(template, dialect).transform(
-        lambda node: cell.copy() if isinstance(node, exp.Placeholder) else node
-    )
+    def tested(self, test: str) -> str:
+        return " AND ".join(filter(None, [f"{self.value} {test}", self.is_present]))
 
 
 class Dialect:
-    def __init__(self, name: str) -> None:
-        if name not in DIALECT_MODULE_NAMES:
-            raise RoughError(
-                f"there is no dialect {shown(name)}; give one of {', '.join(TESTED)}, "
-                "or another that sqlglot has, such as snowflake"
-            )
-        self._name = name
-        self.heading = "" if name in TESTED else f"/* duckrough is not tested on {name} */\n"
+    """For one expression, since it gathers what `finished` must check."""
+
+    def __init__(self, syntax: Syntax) -> None:
+        self._syntax = syntax
+        self._refusals: dict[str, str] = {}  # By the condition, the SQL that stops the query.
 
     def text(self, word: str) -> str:
-        return self._sql(self._word(word))
+        return self._syntax.text(word)
+
+    def literal(self, number: float) -> str:
+        """A cut, written so that the database takes it for the same double."""
+        return float_sql(float(number), "DOUBLE")
 
     def formula(self, template: str, inner: str) -> str:
         """`template` is DuckDB's SQL, with `:x` where `inner`, of this dialect, belongs."""
-        tree = _parsed(template, "").copy()
-        for bound in tree.find_all(exp.Least, exp.Greatest):  # No argument is ever NULL.
-            bound.set("ignore_nulls", False)
-        inside = exp.Var(this=inner)
-        return self._sql(
-            tree.transform(lambda node: inside if isinstance(node, exp.Placeholder) else node)
+        return self._syntax.formula(template, inner)
+
+    def number(self, attribute: Attribute, sql_type: str) -> str:
+        """What a numeric or calendar attribute reads: a double, or NULL for a missing cell."""
+        assert isinstance(attribute, NumericAttribute)
+        with self._syntax.reading(attribute.name):
+            return self._number(attribute, _column(attribute, sql_type)).sql
+
+    def condition(self, attribute: Attribute, sql_type: str, comparison: Comparison) -> str:
+        """True where the comparison holds, and else false or NULL. It may be joined by AND."""
+        column, operator, syntax = _column(attribute, sql_type), comparison.operator, self._syntax
+        with syntax.reading(attribute.name):
+            if isinstance(attribute, NumericAttribute):
+                number = self._number(attribute, column)
+                if comparison.has_cut:
+                    return number.tested(f"{operator} {self.literal(comparison.cut)}")
+                return f"{number.sql} IS {'NOT ' * (operator != 'missing')}NULL"
+            words = attribute.vocabulary.words.take(pa.array(comparison.codes, pa.int64()))
+            is_listed, is_missing = self._categories(attribute, column, words.to_pylist())
+        if operator == "in":
+            return is_listed if len(words) else "1 = 0"
+        if operator == "missing":
+            return f"({is_missing})"
+        return syntax.fails(f"{is_listed} OR {is_missing}" if len(words) else is_missing)
+
+    def finished(self, expression: str) -> str:
+        """It stops at a cell with digits that it cannot read, and does not take it for missing."""
+        if self._refusals:
+            checks = "".join(f"\nWHEN {test}\nTHEN {stop}" for test, stop in self._refusals.items())
+            expression = f"CASE WHEN CASE{checks}\nELSE 1 END = 1 THEN\n{expression}\nEND"
+        return self._syntax.heading + expression
+
+    def _refuse(self, column: Column, attribute: Attribute, test: str, expected: str) -> None:
+        """Where a cell has a digit, is no marker and fails the test."""
+        syntax, cell = self._syntax, self._syntax.column(column.name)
+        message = f"column {shown(column.name)} must hold {expected}, but has "
+        condition = f"{syntax.fails(test)} AND {self._has_digits(cell, attribute)}"
+        self._refusals[condition] = syntax.stop(self.text(message), cell)
+
+    def _has_digits(self, cell: str, attribute: Attribute) -> str:
+        markers = [word for word in (*attribute.markers, *NO_NUMBER) if re.search(r"\d", word)]
+        is_marker = self._among_any_case(self._syntax.trimmed(cell, USUAL_PADDING), markers)
+        return f"{self._syntax.has_digit(cell)} AND NOT {is_marker}"
+
+    def _among(self, operand: str, values: Sequence[str]) -> str:
+        return (
+            f"{operand} = {values[0]}"
+            if len(values) == 1
+            else f"{operand} IN ({', '.join(values)})"
         )
 
-    def condition(self, phrase: Phrase) -> str:
-        try:
-            return self._sql(self._condition(phrase))
-        except UnsupportedError as error:
-            raise RoughError(
-                f"{self._name} cannot read the column {shown(phrase.column)} as the model does, "
-                f"since {error}; convert it in a view and learn from that, "
-                "or leave it out with exclude := [...]"
-            ) from None
+    def _among_any_case(self, word: str, words: Sequence[str]) -> str:
+        """Only the case of ASCII letters is ignored."""
+        if all(map(str.isascii, words)):
+            word = f"LOWER({word})"
+        else:
+            letters = sorted(set(re.findall("[a-z]", "".join(words))))
+            word = self._syntax.replaced(word, [(letter.upper(), letter) for letter in letters])
+        return f"({self._among(word, list(map(self.text, words)))})"
 
-    def _sql(self, tree: Any) -> str:
-        return str(tree.sql(self._name, unsupported_level=ErrorLevel.IMMEDIATE))
+    def _number(self, attribute: NumericAttribute, column: Column) -> _Number:
+        syntax, cell = self._syntax, self._syntax.column(column.name)
+        if attribute.date_format is not None or column.kind == "temporal":
+            return self._temporal(attribute, column)
+        if column.kind == "text":
+            number = self._number_in_text(attribute, column)
+        else:
+            number = _Number(*syntax.number(cell, column.sql_type, attribute.offset))
+            if is_plain := syntax.is_plain_number(cell):
+                self._refuse(column, attribute, is_plain, "plain numbers")
+        for fill in marked_numbers(attribute.markers, column.sql_type):
+            without = f"NULLIF({number.value}, {self.literal(fill - attribute.offset)})"
+            number = number._replace(value=without)
+        if isinstance(attribute, CalendarAttribute):
+            assert attribute.time_form is not None
+            return self._part_of_number(number.sql, TIME_FORMS[attribute.time_form], attribute.part)
+        return number
 
-    def _word(self, word: str) -> Any:
-        if "\0" in word:
-            raise RoughError(f"{self._name} cannot hold the NUL in {shown(word)}; remove it")
-        return exp.Literal.string(word)
+    def _number_in_text(self, attribute: NumericAttribute, column: Column) -> _Number:
+        syntax, unit, cell = self._syntax, attribute.unit, self._syntax.column(column.name)
+        mark = attribute.decimal_mark or ("." if has_decimal_point(unit) else None)
+        word = syntax.trimmed(cell, USUAL_PADDING)
+        bare = syntax.replaced(word, unit_steps(unit))
+        is_present = self._has_digits(cell, attribute)
+        if mark is None:  # The source had only whole numbers, so each cell must show its own mark.
+            one_comma = f"{bare} LIKE '%,%' AND {bare} NOT LIKE '%,%,%'"
+            has_comma = f"{bare} LIKE '%.%.%' OR {one_comma} AND {bare} NOT LIKE '%,%.%'"
+            group = f"CASE WHEN {has_comma} THEN '.' ELSE ',' END"
+            plain = syntax.replaced(f"REPLACE({bare}, {group}, '')", [(",", "."), *SPACING, *SIGNS])
+        else:
+            plain = syntax.replaced(bare, [*mark_steps(mark), *SPACING, *SIGNS])
+        digits = syntax.without_last(plain, "-")
+        ends = f"{syntax.trimmed(bare, ' ')} LIKE"
+        sign = f"CASE WHEN {ends} '%-' OR {ends} {self.text('%−')} THEN -1 ELSE 1 END"
+        value = f"{syntax.parsed(digits)} * {sign}"
+        kind = {
+            None: "unambiguous numbers",
+            ".": "numbers with a decimal point",
+            ",": "numbers with a decimal comma",
+        }[mark]
+        test = syntax.is_written_number(bare, digits, mark)
+        self._refuse(column, attribute, test, kind + f" in {shown(unit)}" * bool(unit))
+        if unit and is_currency(unit):  # Accounts write a zero as $ -.
+            is_zero = f"{bare} <> {word} AND {syntax.replaced(bare, SPACING)} = '-'"
+            return _Number(f"CASE WHEN {is_zero} THEN 0 WHEN {is_present} THEN {value} END")
+        return _Number(_Number(value, is_present).sql)
 
-    def _condition(self, phrase: Phrase) -> Any:
-        operand, operator = self._operand(phrase), phrase.operator
-        present = self._is_present(phrase, operand)
-        if operator == "present":
-            return present
-        if operator == "missing":
-            never = exp.case().when(present, exp.convert(1)).else_(exp.convert(0))
-            return never.eq(0)
-        if operator in _CUTS:
-            found = _CUTS[operator](this=operand, expression=self._value(phrase, phrase.values[0]))
-            return exp.and_(found, present)
-        if not phrase.values:
-            return present if operator == "not in" else exp.convert(1).eq(0)
-        found = operand.isin(*(self._value(phrase, value) for value in phrase.values))
-        return found if operator == "in" else exp.and_(found.not_(), present)
+    def _temporal(self, attribute: NumericAttribute, column: Column) -> _Number:
+        syntax, sql_type, cell = self._syntax, column.sql_type, self._syntax.column(column.name)
+        if attribute.date_format is not None:
+            syntax.need_duckdb("it holds dates or times as text")
+            moment = moment_sql(syntax.trimmed(cell, USUAL_PADDING), attribute.date_format)
+            expected = f"dates in the format {shown(attribute.date_format)}"
+            self._refuse(column, attribute, f"{moment} IS NOT NULL", expected)
+            if dated := [word for word in attribute.markers if re.search(r"\d", word)]:
+                is_marker = self._among_any_case(syntax.trimmed(cell, USUAL_PADDING), dated)
+                moment = f"CASE WHEN NOT {is_marker} THEN {moment} END"
+            sql_type = "TIMESTAMP"
+        else:
+            moment = syntax.moment(cell, sql_type)
+            if is_iso := syntax.is_iso_moment(cell, sql_type):
+                self._refuse(column, attribute, is_iso, "ISO 8601 text without a zone")
+        fills = list(map(self.literal, marked_numbers(attribute.markers, column.sql_type)))
+        is_present = (
+            f"{syntax.seconds(moment, sql_type)} NOT IN ({', '.join(fills)})" if fills else ""
+        )
+        if isinstance(attribute, CalendarAttribute):
+            return _Number(syntax.part(attribute.part, moment), is_present)
+        return _Number(syntax.seconds(moment, sql_type), is_present)
 
-    def _operand(self, phrase: Phrase) -> Any:
-        if phrase.reading == "other":
-            raise UnsupportedError(phrase.values[0])
-        cell: Any = exp.column(phrase.column, quoted=True)
-        if self._name == "sqlite":  # It takes an unknown name in double quotes for text.
-            cell = exp.Var(this="`" + phrase.column.replace("`", "``") + "`")
-        if phrase.sql_type.endswith("ZONE"):
-            if self._name == "sqlite":
-                raise UnsupportedError("it has no times with a zone")
-            cell = exp.paren(exp.AtTimeZone(this=cell, zone=self._word("UTC")))
-        for old, new in phrase.replacements:
-            cell = exp.func("REPLACE", cell, self._word(old), self._word(new))
-        templates = _OPERANDS[phrase.reading]
-        dialect = self._name if self._name in templates else ""
-        return _filled(templates[dialect], cell, dialect)
+    def _part_of_number(self, number: str, form: TimeForm, part: str) -> _Number:
+        """As `TimeForm.seconds` has it."""
+        syntax = self._syntax
+        whole, months = syntax.whole(number), "0"
+        if form.per_second:
+            seconds = syntax.quotient(whole, form.per_second)
+        else:
+            year, month = (syntax.quotient(whole, form.field(position)) for position in (0, 1))
+            months = f"({year} - 1970) * 12 + {month} % 100 - 1"
+            terms = (
+                f"{syntax.quotient(whole, by)} % 100 * {length}"
+                for by, length in form.seconds_by_field
+            )
+            seconds = " + ".join([str(-DAY * (form.pairs > 1)), *terms])
+        value = syntax.part(part, syntax.since_1970(months, seconds))
+        return _Number(_Number(value, f"{number} >= {form.low} AND {number} < {form.high}").sql)
 
-    def _is_present(self, phrase: Phrase, operand: Any) -> Any:
-        """NULL, or else false, for a missing value."""
-        if phrase.reading == "words":
-            return exp.Lower(this=operand.copy()).isin(*map(self._word, phrase.markers)).not_()
-        if phrase.reading == "number" or (
-            phrase.reading == "number text" and self._name != "postgres"
+    def _categories(
+        self, attribute: CategoricalAttribute, column: Column, words: list[str]
+    ) -> tuple[str, str]:
+        """That a cell is one of the words, and that it is missing."""
+        syntax, sql_type, cell = self._syntax, column.sql_type, self._syntax.column(column.name)
+        if column.kind == "text" or sql_type.startswith("ENUM") or sql_type == "UUID":
+            return self._words(attribute, column, words)
+        as_text = syntax.stray_text(cell)
+        markers = (*attribute.markers, *("inf", "-inf") * (sql_type in ("FLOAT", "DOUBLE")))
+        is_marker = as_text and f"{as_text} IS NULL OR {self._among_any_case(as_text, markers)}"
+        if sql_type == "BOOLEAN":
+            tests = (syntax.is_truth(cell, word) for word in words)
+            marked = [
+                syntax.is_truth(cell, word)
+                for word in ("true", "false")
+                if word in attribute.markers
+            ]
+            return f"({' OR '.join(tests)})", " OR ".join([is_marker or f"{cell} IS NULL", *marked])
+        plain = NumericAttribute(column.name, markers=attribute.markers)
+        is_missing = f"{cell} IS NULL"
+        if column.kind in ("number", "temporal"):
+            number = self._number(plain, column).sql
+            is_missing = f"{number} IS NULL"
+            if as_text and column.kind == "number":  # Any other word is an unseen category.
+                is_word = f"TYPEOF({cell}) = 'text' AND NOT {syntax.has_digit(cell)}"
+                is_missing = f"{is_missing} AND NOT ({is_word}) OR {is_marker}"
+        if not words:
+            return "", is_missing
+        if syntax.name == "duckdb":
+            suffix, write = typed_values(column, attribute.vocabulary.words)
+            return self._among(cell + suffix, list(dict.fromkeys(map(write, words)))), is_missing
+        if column.kind == "number":
+            return self._among(*self._codes(words, cell, number, sql_type)), is_missing
+        if column.kind != "temporal":
+            raise Unreadable(f"its categories are of type {shown(sql_type)}")
+        cast = f"SELECT epoch(word::TIMESTAMP{'TZ' * column.has_zone}) FROM input"
+        seconds = scratch.query(cast, pa.table({"word": words})).to_pylist()
+        return self._among(number, list(map(self.literal, seconds))), is_missing
+
+    def _codes(
+        self, words: list[str], cell: str, number: str, sql_type: str
+    ) -> tuple[str, list[str]]:
+        if sql_type.endswith(("INT", "INTEGER")) and all(abs(int(word)) < 2**63 for word in words):
+            return self._syntax.exact(cell), words
+        if sql_type not in ("FLOAT", "DOUBLE") and any(
+            len(Decimal(word).normalize().as_tuple().digits) > 15 for word in words
         ):
-            return _filled(":x - :x = 0", operand)  # Not so for NaN and the infinities.
-        if self._name == "postgres" and phrase.reading == "moment":
-            return exp.Anonymous(this="ISFINITE", expressions=[operand.copy()])
-        return operand.is_(exp.null()).not_()
+            raise Unreadable("its codes have more digits than a float keeps")
+        kind = np.float32 if sql_type == "FLOAT" else np.float64
+        return number, [self.literal(float(kind(word))) for word in words]
 
-    def _value(self, phrase: Phrase, value: str) -> Any:
-        if phrase.reading == "truth":
-            return exp.convert(value == "true")
-        if phrase.reading == "words" or (phrase.reading == "moment" and self._name == "sqlite"):
-            return self._word(value)
-        if phrase.reading == "moment":
-            return exp.cast(self._word(value), "TIMESTAMP" if " " in value else "DATE")
-        return exp.Literal(this=value, is_string=False)
+    def _words(
+        self, attribute: CategoricalAttribute, column: Column, words: list[str]
+    ) -> tuple[str, str]:
+        """Besides the words themselves, it takes the spellings that `read_like` maps to them."""
+        syntax, known = self._syntax, attribute.vocabulary.words.to_pylist()
+        if isinstance(syntax, Untested):
+            _refuse_confusable(known, attribute.padding)
+        cell = syntax.column(column.name)
+        as_text = cell if column.kind == "text" else syntax.as_text(cell)
+        word = syntax.trimmed(as_text, "".join(dict.fromkeys(USUAL_PADDING + attribute.padding)))
+        is_missing = f"{word} IS NULL OR {self._among_any_case(word, attribute.markers)}"
+        if not words:
+            return "", is_missing
+        is_listed = self._among(word, list(map(self.text, words)))
+        truths = [TRUTHS.get(item.lower()) for item in known]
+        wholes = [item for item in words if re.fullmatch(r"-?\d+", item)]
+        if all(truths):  # Y is yes, if the source has no other word for that.
+            meant = {TRUTHS[item.lower()] for item in words}
+            spellings = [
+                key for key, truth in TRUTHS.items() if truth in meant and truths.count(truth) == 1
+            ]
+            if spellings:
+                is_listed = f"({is_listed} OR {self._among_any_case(word, spellings)})"
+        elif wholes and not isinstance(syntax, Untested):  # 2.0 is 2, unless it is known itself.
+            as_float = self._among(
+                syntax.without_last(word, "0"), [self.text(f"{item}.") for item in wholes]
+            )
+            if dotted := [item for item in known if re.fullmatch(r"-?\d+\.0*", item)]:
+                as_float += f" AND NOT ({self._among(word, list(map(self.text, dotted)))})"
+            is_listed = f"({is_listed} OR {as_float})"
+        return is_listed, is_missing
+
+
+def _column(attribute: Attribute, sql_type: str) -> Column:
+    return Column(attribute.name, sql_type, pa.nulls(0))
+
+
+def _refuse_confusable(words: Iterable[str], padding: str) -> None:
+    if padding not in ("", WHITE_SPACE):
+        raise Unreadable("its words have white space round them that TRIM may leave")
+    seen: dict[str, str] = {}
+    for word in words:
+        if not re.fullmatch(r"[ -\[\]-~]+", word):
+            raise Unreadable(
+                f"its character set or collation may confuse {shown(word)} with another word"
+            )
+        # Collations may ignore case, punctuation, and zeros in front of a number.
+        first = seen.setdefault(re.sub(r"(?<!\d)0+(?=\d)", "", word.lower()), word)
+        if first != word:
+            raise Unreadable(f"its collation may take {shown(first)} for {shown(word)}")
+
+
+def dialect(name: str) -> Dialect:
+    name = {"mariadb": "mysql", "postgresql": "postgres"}.get(name.lower(), name.lower())
+    return Dialect(SYNTAXES[name]() if name in SYNTAXES else Untested(name))

@@ -5,9 +5,8 @@ as '?', only if the column has one. A `Phrase`, which is for later rows, always 
 """
 
 import re
-from collections.abc import Callable
 from decimal import Decimal
-from functools import cache, partial
+from functools import partial
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -16,96 +15,21 @@ import pyarrow as pa
 from duckrough.conditions.phrase import Phrase, Reading
 from duckrough.conditions.rounding import EXACT, Units
 from duckrough.conditions.rule import Comparison
-from duckrough.errors import RoughError, shown
+from duckrough.conditions.values import SAFE_DIGITS, float_sql, name_sql, text_sql, typed_values
+from duckrough.errors import shown
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
-from duckrough.sql import scratch
-from duckrough.sql.names import identifier, literal
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.columns import Column
 from duckrough.table.date_text import moment_sql, seconds_sql
-from duckrough.table.number_text import LEDGER_NEGATIVE
 from duckrough.table.unit_text import Amounts
 
 _Replacements: TypeAlias = list[tuple[str, str]]
+LEDGER_NEGATIVE = r"^\(?([^()]*)[-)]$"
 
-# A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
-_SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
 _FIRST_DATE, _LAST_DATE = -62135596800, 253402300799  # The years 1 and 9999.
-_ARRIVES_CHANGED = r"TIME WITH TIME ZONE|\bVARIANT\b|\bGEOMETRY\b"  # Arrow drops a part of these.
-
-
-@cache
-def _keywords() -> frozenset[str]:
-    statement = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
-    return frozenset(scratch.query(statement, pa.table({"cell": [0]})).to_pylist())
-
-
-def _name(column: Column) -> str:
-    name = column.name
-    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in _keywords()
-    return name if is_plain else identifier(name)
-
-
-def text_sql(word: str) -> str:
-    return literal(word).replace("\0", "' || chr(0) || '")
-
-
-def _has_lookalikes(words: pa.Array, value: str) -> bool:
-    """Whether SQL would take two of the words for one `value`."""
-    statement = f"SELECT count(DISTINCT {value}) < count(*) FROM input"
-    return bool(scratch.query(statement, pa.table({"word": words}))[0].as_py())
-
-
-def _comparing(column: Column, words: pa.Array) -> tuple[str, Callable[[str], str]]:
-    """What follows the column's name in a comparison, and what makes a word a value of its type."""
-    sql_type = column.sql_type
-    if column.kind == "text":
-        # The column may have a collation, which takes words for equal that the fit tells apart.
-        return ' COLLATE "binary"' * _has_lookalikes(words, "lower(strip_accents(word))"), text_sql
-    if sql_type == "BOOLEAN":
-        return "", str
-    if column.kind == "category" or sql_type in ("UUID", "BLOB", "BIGNUM", "UHUGEINT"):
-        return "", text_sql
-    if sql_type in _SAFE_DIGITS:
-        return "", _float_writer(words, sql_type)
-    if column.kind == "number":
-        return "", lambda word: f"{Decimal(word).normalize(EXACT):f}"
-    if sql_type == "BIT":
-        return "", _bits
-    is_nested = column.kind == "other"
-    bare_type = re.sub(r""""[^"]*"|'[^']*'""", "", sql_type)
-    if re.search(_ARRIVES_CHANGED + r"|\bBIT\b|TIME ZONE" * is_nested, bare_type):
-        raise RoughError(
-            f"no condition can compare the values of {shown(column.name)}, whose type is "
-            f"{shown(sql_type)}; cast it to VARCHAR in a view, or name it in exclude := [...]"
-        )
-    # To SQL, 30 days are one month.
-    if is_nested or (sql_type == "INTERVAL" and _has_lookalikes(words, "word::INTERVAL")):
-        return "::VARCHAR", text_sql
-    prefix = "TIMESTAMPTZ" if sql_type.endswith("ZONE") else sql_type
-    return "", lambda word: f"{prefix} {text_sql(word)}"
-
-
-def _float_writer(words: pa.Array, sql_type: str) -> Callable[[str], str]:
-    kind = np.float32 if sql_type == "FLOAT" else np.float64
-    numbers = {word: float(kind(word)) + 0.0 for word in words.to_pylist()}
-    finite = {word: number for word, number in numbers.items() if np.isfinite(number)}
-    written = {word: _float(number, sql_type) for word, number in finite.items()}
-    # One DOUBLE in a list makes all its values that, and as a DOUBLE 1.1 is not the FLOAT 1.1.
-    if sql_type == "FLOAT" and any("e" in text for text in written.values()):
-        written = {word: f"{number:.17e}" for word, number in finite.items()}
-    return lambda word: written.get(word, f"'{numbers[word]}'::{sql_type}")
-
-
-def _bits(word: str) -> str:
-    """Arrow carries a BIT as bytes, of which the first counts the bits of padding."""
-    padding, *octets = scratch.query("SELECT word::BLOB FROM input", pa.table({"word": [word]}))[
-        0
-    ].as_py()
-    return f"BIT '{''.join(f'{octet:08b}' for octet in octets)[padding:]}'"
 
 
 class CategoryWording:
@@ -117,8 +41,8 @@ class CategoryWording:
         code_of_word[written.indices.fill_null(-1).to_numpy()] = codes
         order = pc.sort_indices(written.dictionary).to_numpy()
         self._words, self._codes = written.dictionary.take(order), code_of_word[order]
-        suffix, self._write = _comparing(column, self._words)
-        self._column, self._name, self._suffix = column, _name(column), suffix
+        suffix, self._write = typed_values(column, self._words)
+        self._column, self._name, self._suffix = column, name_sql(column.name), suffix
         self._operand = self._name + suffix
 
     def sql(self, comparison: Comparison) -> str:
@@ -148,7 +72,7 @@ class CategoryWording:
             is_finite = f"isfinite({self._name})"
             sql = f"{is_finite} IS NOT TRUE" if operator == "missing" else f"{sql} AND {is_finite}"
         numbers = [Decimal(word).normalize(EXACT) for word in words]
-        digits = 0 if column.sql_type == "FLOAT" else _SAFE_DIGITS["DOUBLE"]
+        digits = 0 if column.sql_type == "FLOAT" else SAFE_DIGITS["DOUBLE"]
         if any(
             len(number.as_tuple().digits) > digits
             and (number != number.to_integral_value() or abs(number) > 2 ** (53 if digits else 24))
@@ -187,7 +111,7 @@ class CategoryWording:
 class NumberWording:
     def __init__(self, column: Column, attribute: NumericAttribute, numbers: Array) -> None:
         self._column, self._attribute, self._numbers = column, attribute, numbers
-        self._name = _name(column)
+        self._name = name_sql(column.name)
 
     def sql(self, comparison: Comparison) -> str:
         return self._guarded(comparison, self._has_non_finite)
@@ -225,7 +149,7 @@ class NumberWording:
             # Half way to the next FLOAT, the cut holds however the other database widens one.
             beyond = np.float32(np.inf if operator in ("<=", ">") else -np.inf)
             cut = cut / 2 + float(np.nextafter(np.float32(cut), beyond)) / 2
-        if column.sql_type in _SAFE_DIGITS:
+        if column.sql_type in SAFE_DIGITS:
             return made(operator, sql, "number", (repr(cut),))
         if not self._floats_are_exact:
             return refused("its numbers have more digits than a float keeps")
@@ -244,19 +168,19 @@ class NumberWording:
     def _sides(self, cut: float) -> tuple[str, str]:
         column, name, offset = self._column, self._name, self._attribute.offset
         if column.kind == "text":
-            return self._parsed_text, _float(cut, "DOUBLE")
-        if column.sql_type in _SAFE_DIGITS:
-            return name, _float(cut, column.sql_type)
+            return self._parsed_text, float_sql(cut, "DOUBLE")
+        if column.sql_type in SAFE_DIGITS:
+            return name, float_sql(cut, column.sql_type)
         if column.kind == "temporal":
             is_date = Units(column.sql_type, 0).is_calendar and _FIRST_DATE <= cut <= _LAST_DATE
             if is_date and cut % 1 == 0:
                 return name, _date(cut, column.sql_type)
-            return f"epoch({name})", _float(cut, "DOUBLE")
+            return f"epoch({name})", float_sql(cut, "DOUBLE")
         if self._floats_are_exact:
             return name, f"{EXACT.add(Decimal(repr(cut)), offset).normalize(EXACT):f}"
         # The fit saw these numbers rounded, and only a cast through text rounds them alike.
         shifted = f"({name} - {offset})" if offset else name
-        return f"{shifted}::VARCHAR::DOUBLE", _float(cut, "DOUBLE")
+        return f"{shifted}::VARCHAR::DOUBLE", float_sql(cut, "DOUBLE")
 
     @lazy_property
     def _floats_are_exact(self) -> bool:
@@ -317,7 +241,7 @@ class NumberWording:
 
 class CalendarWording:
     def __init__(self, column: Column, attribute: CalendarAttribute) -> None:
-        moment = _name(column)
+        moment = name_sql(column.name)
         if attribute.date_format is not None:
             moment = moment_sql(moment, attribute.date_format)
         elif column.sql_type.endswith("ZONE"):  # In UTC, whatever the session's time zone.
@@ -336,14 +260,6 @@ class CalendarWording:
         if column.kind == "text":
             return made(self.sql(comparison), "other", ("it holds dates or times as text",))
         return made(self.sql(comparison), self._part, (f"{comparison.cut:g}",))
-
-
-def _float(cut: float, sql_type: str) -> str:
-    shortest = Decimal(str(np.float32(cut) if sql_type == "FLOAT" else cut)) + 0
-    plain = f"{shortest.normalize():f}"
-    if len(plain.lstrip("-0").replace(".", "")) <= _SAFE_DIGITS[sql_type]:
-        return plain
-    return repr(cut) if "e" in repr(cut) else f"{cut!r}e0"
 
 
 def _date(cut: float, sql_type: str) -> str:

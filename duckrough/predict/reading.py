@@ -29,6 +29,8 @@ _WELL_FILLED = "an identifier with few, well-filled values"
 
 
 class Predictors(Labelled):
+    counters_follow_rows = True  # A dose from 1 to 200, in shuffled rows, may well predict.
+
     def __init__(
         self, source: Source, options: Options, settled: Mapping[str, Role] | None = None
     ) -> None:
@@ -42,7 +44,7 @@ class Predictors(Labelled):
         found, options = {**self._settled, **super().decide_roles(open_names, errors)}, self.options
         roles = {name: found[name] for name in names}
         for name, role in roles.items():
-            if role.reason == NAMED_IDENTIFIER and is_well_filled(group_keys(self.columns[name])):
+            if role.reason == NAMED_IDENTIFIER and is_well_filled(group_keys(self.column(name))):
                 roles[name] = Role("categorical", _WELL_FILLED)
         wanted = self.source.names([*(options.attributes or ()), *options.keep], "attributes")
         for option, given in (("time", options.time), ("groups", options.groups)):
@@ -58,7 +60,7 @@ class Predictors(Labelled):
         return roles
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
-        dates = (self.columns[name] for name, role in roles.items() if role.reason == TEMPORAL)
+        dates = (self.column(name) for name, role in roles.items() if role.reason == TEMPORAL)
         decision = self.decision.on_rows(self.rows)
         usable = (column for column in dates if not is_outcome_date(column, decision))
         parts = (part for column in usable for part in calendar_attributes(column))

@@ -8,6 +8,7 @@ import numpy as np
 
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array, mid_ranks
+from duckrough.table.cell_text import WHITE_SPACE
 from duckrough.table.columns import Categories, Column, finite_range
 from duckrough.table.date_text import seconds_in_format
 from duckrough.table.vocabulary import Vocabulary
@@ -36,16 +37,18 @@ class NumericAttribute:
     ranks: Ranks | None = None
     date_format: str | None = None  # For dates in text.
     unit: str = ""  # For numbers in text.
+    markers: tuple[str, ...] = MISSING_MARKERS
 
     @classmethod
     def of(cls, column: Column) -> "NumericAttribute":
         if column.holds_date_text:
-            return cls(column.name, date_format=column.dates[0])
+            return cls(column.name, date_format=column.dates[0], markers=column.markers)
         unit = column.number_text.unit() if column.kind == "text" else ""
-        return cls(column.name, column.offset, unit=unit)
+        return cls(column.name, column.offset, unit=unit, markers=column.markers)
 
     def read(self, column: Column) -> Array:
         """Unscaled numbers, with NaN for a missing value."""
+        column = column.marked(self.markers)
         if self.date_format is not None and column.kind == "text":
             seconds = seconds_in_format(self.name, column.categories.words, self.date_format)
             return column.categories.spread(seconds, np.nan)
@@ -54,6 +57,7 @@ class NumericAttribute:
         return column.numbers(self.offset, self.decimal_mark)
 
     def extended(self, column: Column) -> "NumericAttribute":
+        column = column.marked(self.markers)
         if self.date_format or column.kind != "text" or column.is_temporal:
             return self
         text = column.number_text
@@ -100,6 +104,8 @@ class NumericAttribute:
 class CategoricalAttribute:
     name: str
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    markers: tuple[str, ...] = MISSING_MARKERS
+    padding: str = WHITE_SPACE  # What is trimmed from a word, besides the usual.
 
     def read(self, column: Column) -> Array:
         """Codes, with NaN for a missing value. Each unseen category gets a code of its own."""
@@ -107,11 +113,14 @@ class CategoricalAttribute:
         return categories.spread(self.vocabulary.codes(categories.words), np.nan)
 
     def extended(self, column: Column) -> "CategoricalAttribute":
+        if not set(column.padding) <= set(self.padding):
+            padding = "".join(sorted({*self.padding, *column.padding}))
+            return replace(self, padding=padding).extended(column)
         vocabulary = self.vocabulary.extended(self._categories(column).words)
         return self if vocabulary is self.vocabulary else replace(self, vocabulary=vocabulary)
 
     def _categories(self, column: Column) -> Categories:
-        return column.categories_for(self.vocabulary.words, MISSING_MARKERS)
+        return column.categories_for(self.vocabulary.words, self.markers, self.padding)
 
 
 Attribute: TypeAlias = NumericAttribute | CategoricalAttribute

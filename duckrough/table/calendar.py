@@ -1,6 +1,6 @@
 """The cyclic parts of a temporal column. Unlike the time itself, they recur in later rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.columns import MISSING_CODE, Column
+from duckrough.table.number_times import TIME_FORMS
 
 _HOUR, _DAY = 3600, 86_400
 # In seconds, by the name of DuckDB's function for the part.
@@ -23,9 +24,12 @@ class CalendarAttribute(NumericAttribute):
     """It has its column's name. A time with a zone is read in UTC."""
 
     part: str = "isodow"
+    time_form: str | None = None  # For times that were saved as numbers.
 
     def read(self, column: Column) -> Array:
         seconds = super().read(column)
+        if self.time_form is not None:
+            seconds = TIME_FORMS[self.time_form].seconds(seconds)
         if self.part == "isodow":
             return np.asarray((seconds // _DAY + 3) % 7 + 1)  # 1970 began on a Thursday.
         if self.part == "hour":
@@ -36,6 +40,8 @@ class CalendarAttribute(NumericAttribute):
 
 def seconds_of(column: Column) -> Array | None:
     """Of dates or times of day. None for any other column, and for dates that are ambiguous."""
+    if column.time_form is not None:
+        return TIME_FORMS[column.time_form].seconds(column.numbers())
     if not column.is_temporal or column.sql_type in ("INTERVAL", "TIME WITH TIME ZONE"):
         return None
     try:
@@ -45,6 +51,8 @@ def seconds_of(column: Column) -> Array | None:
 
 
 def is_time_of_day(column: Column) -> bool:
+    if column.time_form is not None:
+        return False
     if column.kind == "text":
         return "%d" not in column.dates[0]
     return not column.sql_type.startswith(("DATE", "TIMESTAMP"))
@@ -68,9 +76,14 @@ def calendar_attributes(column: Column) -> list[CalendarAttribute]:
     span, step = times[-1] - times[0], np.diff(times).min()
     longest = (span + step) / _FEWEST_CYCLES
     parts = [part for part, cycle in _CYCLES.items() if step < cycle <= longest]
-    date_format = NumericAttribute.of(column).date_format
+    whole = NumericAttribute.of(column)
+    first = CalendarAttribute(
+        column.name,
+        date_format=whole.date_format,
+        markers=whole.markers,
+        time_form=column.time_form,
+    )
     offered = (
-        CalendarAttribute(column.name, date_format=date_format, part=part)
-        for part in (["hour"] if is_time_of_day(column) else parts)
+        replace(first, part=part) for part in (["hour"] if is_time_of_day(column) else parts)
     )
     return [item for item in offered if np.nanmin(cells := item.read(column)) < np.nanmax(cells)]

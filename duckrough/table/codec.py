@@ -73,6 +73,8 @@ def _part_from_json(saved: Mapping[str, Any], words: Mapping[str, Vocabulary]) -
     kind = _KINDS[values.pop("kind")]
     if "ranks" in values:
         values["ranks"] = Ranks(*map(np.array, values["ranks"]))
+    if "markers" in values:
+        values["markers"] = tuple(values["markers"])
     if values["name"] in words:
         values["vocabulary"] = words[values["name"]]
     return kind(**values)

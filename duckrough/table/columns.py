@@ -7,13 +7,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from duckrough.errors import RoughError
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql import scratch
 from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.cell_text import USUAL_PADDING, WHITE_SPACE, marked_numbers
 from duckrough.table.date_text import are_dates, read_dates
 from duckrough.table.number_text import NumberText
+from duckrough.table.number_times import find_time_form, forms_between
 
 MISSING_CODE = -1
 
@@ -22,6 +25,7 @@ Kind = Literal["number", "text", "category", "temporal", "other"]
 _NUMBER_TYPES = ("FLOAT", "DOUBLE", "DECIMAL", "BIGNUM", "INTEGER", "UINTEGER")
 _TEMPORAL_TYPES = ("DATE", "TIME", "INTERVAL")
 _EXACT = Context(prec=80)
+_SPACES = f"[{WHITE_SPACE}]*"
 
 
 class Categories(NamedTuple):
@@ -51,9 +55,9 @@ class Categories(NamedTuple):
         merged = _encode(words)
         return Categories(self.spread(merged.codes, MISSING_CODE), merged.words, self.has_markers)
 
-    def trimmed(self, known: pa.Array | None = None) -> "Categories":
+    def trimmed(self, known: pa.Array | None = None, padding: str = WHITE_SPACE) -> "Categories":
         """Without white space round the words, other than the known ones."""
-        words = pc.utf8_trim_whitespace(self.words)
+        words = pc.utf8_trim(self.words, USUAL_PADDING + padding)
         if words.equals(self.words):
             return self
         if known is not None:
@@ -73,6 +77,7 @@ class Column:
     sql_type: str
     batches: pa.Array | pa.ChunkedArray
     rows: Array | None = None  # The rows that count, if not all do.
+    markers: tuple[str, ...] = MISSING_MARKERS  # The words and numbers that are missing values.
 
     def __post_init__(self) -> None:
         # Plain numbers stay as they came, since joined they would be one more copy of the table.
@@ -115,19 +120,29 @@ class Column:
             latest = self.__dict__["_latest"] = replace(self, rows=rows)
         return latest
 
+    def marked(self, markers: tuple[str, ...]) -> "Column":
+        return self if markers == self.markers else replace(self, markers=markers)
+
+    @property
+    def has_zone(self) -> bool:
+        return self.sql_type == "TIMESTAMP WITH TIME ZONE"
+
     @lazy_property
     def text(self) -> pa.Array:
-        """Every cell as DuckDB writes it."""
+        """Every cell as DuckDB writes it, and a time with a zone in UTC."""
         kind = self.cells.type
         is_plain = (
             pa.types.is_integer(kind)
             or pa.types.is_string(kind)
+            or pa.types.is_null(kind)
             or self.kind in ("text", "category")
         )
         if is_plain:
             return pc.cast(self.cells, pa.large_string())
         # Arrow has no unsigned 128-bit integer, so the largest arrive as negative numbers.
         cell = "cell::HUGEINT::BIT::UHUGEINT" if self.sql_type == "UHUGEINT" else "cell"
+        if self.has_zone:
+            cell = "coalesce(make_timestamp(epoch_us(cell)) || '+00', cell::VARCHAR)"
         text = scratch.query(f"SELECT {cell}::VARCHAR FROM input", pa.table({"cell": self.cells}))
         return text.cast(pa.large_string()).combine_chunks()
 
@@ -142,12 +157,33 @@ class Column:
         """With white space other than blanks. How they are read depends on the known words."""
         return self.kind in ("text", "category") and self.written_categories is not self._spelled
 
-    def categories_for(self, known: pa.Array, markers: tuple[str, ...]) -> Categories:
-        """For a fit with these words. A stored one may tell a word with a tab from one without."""
+    @lazy_property
+    def padding(self) -> str:
+        """The kinds of white space round its words, other than blanks."""
+        if not self.has_padded_words:
+            return ""
+        ends = pc.extract_regex(self._spelled.words, f"^(?P<a>{_SPACES})(?s:.*?)(?P<b>{_SPACES})$")
+        found = "".join(end for side in ends.flatten() for end in side.unique().to_pylist())
+        return "".join(sorted(set(found) - {" "}))
+
+    def categories_for(
+        self, known: pa.Array, markers: tuple[str, ...], padding: str = WHITE_SPACE
+    ) -> Categories:
+        """For a fit with these words.
+
+        A stored one may tell a word with a tab from one without, or have times in another zone.
+        """
+        if markers != self.markers and self.kind in ("number", "temporal"):
+            return self.marked(markers).categories_for(known, markers)
         found = self.written_categories
-        if self.has_padded_words:
-            found = self._spelled.trimmed(known)
-        elif markers == MISSING_MARKERS:
+        if self.has_zone and pc.ends_with(known, "+00").false_count:
+            in_utc = Column("", self.sql_type, known.cast(pa.timestamp("us", "UTC"))).text
+            found = found.respelled(
+                pc.coalesce(known.take(pc.index_in(found.words, in_utc)), found.words)
+            )
+        elif self.has_padded_words:
+            found = self._spelled.trimmed(known, padding)
+        elif markers == self.markers:
             return self.categories
         return found.without(markers).on_rows(self.rows)
 
@@ -157,7 +193,7 @@ class Column:
             return _encode(self.text)
         # Text is made of the distinct values alone, which is far quicker.
         codes, cells, _ = _encode(self.cells)
-        distinct = Column(self.name, self.sql_type, cells)
+        distinct = Column(self.name, self.sql_type, cells, markers=self.markers)
         if self.kind in ("text", "category"):
             text = pc.utf8_trim(distinct.text, " ")
         else:
@@ -167,7 +203,7 @@ class Column:
 
     @lazy_property
     def categories(self) -> Categories:
-        return self.written_categories.without(MISSING_MARKERS).on_rows(self.rows)
+        return self.written_categories.without(self.markers).on_rows(self.rows)
 
     @lazy_property
     def number_text(self) -> NumberText:
@@ -182,6 +218,27 @@ class Column:
         return self.kind == "temporal" or self.holds_date_text
 
     @lazy_property
+    def holds_numbers(self) -> bool:
+        if self.kind != "text":
+            return self.kind == "number"
+        return self.number_text.all_numbers and not self.number_text.has_padded_codes
+
+    @lazy_property
+    def time_form(self) -> str | None:
+        """Of numbers that are times: a key of `TIME_FORMS`."""
+        try:
+            forms = forms_between(*self.ends) if self.holds_numbers else []
+        except RoughError:  # Deciding its role says why the column cannot be read.
+            return None
+        if not forms or (self.kind == "text" and self.number_text.unit()):
+            return None
+        return find_time_form(self.name, self.numbers(), forms)
+
+    @lazy_property
+    def ends(self) -> tuple[float, float]:
+        return finite_range(self._numbers)
+
+    @lazy_property
     def dates(self) -> tuple[str, Array]:
         """Of text that holds dates: its format, and each word's seconds."""
         return read_dates(self.name, self.categories.words)
@@ -193,12 +250,12 @@ class Column:
         """
         if self.kind == "text" and decimal_mark is not None:
             numbers = self.categories.spread(self.number_text.values(decimal_mark), np.nan)
-            return _finite(numbers) - offset
+            return self._present(numbers) - offset
         if self.kind == "text" and offset:
             return self._numbers - offset
         if not offset:
             return self._numbers
-        exact = self.on_own_rows(self.text).to_pylist()
+        exact = pc.if_else(np.isnan(self._numbers), None, self.on_own_rows(self.text)).to_pylist()
         return np.array(
             [np.nan if text is None else _EXACT.subtract(Decimal(text), offset) for text in exact],
             float,
@@ -209,20 +266,23 @@ class Column:
         """What to subtract from huge exact numbers so that float64 still tells them apart."""
         if self.kind != "number" or pa.types.is_floating(self.batches.type):
             return 0
-        low, high = finite_range(self._numbers)
+        low, high = self.ends
         if not (abs(low) > 2**52 and high - low < abs(low) / 2**20):
             return 0
-        return int(min(map(Decimal, self.on_own_rows(self.text).drop_null().to_pylist())))
+        present = self.on_own_rows(self.text).filter(~np.isnan(self._numbers))
+        return int(min(map(Decimal, present.to_pylist())))
 
     @property
     def _numbers(self) -> Array:
         if not self._has_plain_numbers:
             return self._converted
-        return _finite(self.on_own_rows(_joined(self.batches)).to_numpy(zero_copy_only=False))
+        return self._present(self.on_own_rows(_joined(self.batches)).to_numpy(zero_copy_only=False))
 
     @lazy_property
     def _converted(self) -> Array:
-        if self.holds_date_text:
+        if pa.types.is_null(self.cells.type):  # As in an empty batch, whatever the SQL type.
+            numbers = np.full(len(self), np.nan)
+        elif self.holds_date_text:
             numbers = self.categories.spread(self.dates[1], np.nan)
         elif self.kind == "text":
             numbers = self.categories.spread(self.number_text.values(), np.nan)
@@ -231,7 +291,15 @@ class Column:
             numbers = scratch.query("SELECT epoch(cell) FROM input", cells).to_numpy()
         else:  # Through text, because only that rounds a decimal to the nearest float.
             numbers = self.on_own_rows(self.text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return _finite(numbers)
+        return self._present(numbers)
+
+    def _present(self, numbers: Array) -> Array:
+        """With NaN for an infinity, and for a number that is a marker."""
+        numbers = numbers.astype(np.float64, copy=False)
+        is_missing = np.isinf(numbers)
+        if self.markers != MISSING_MARKERS:
+            is_missing |= np.isin(numbers, marked_numbers(self.markers, self.sql_type))
+        return np.where(is_missing, np.nan, numbers) if is_missing.any() else numbers
 
     def on_own_rows(self, cells: pa.Array) -> pa.Array:
         return cells if self.rows is None else cells.take(self.rows)
@@ -241,12 +309,6 @@ def _joined(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(cells, pa.ChunkedArray):
         return cells
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-
-
-def _finite(numbers: Array) -> Array:
-    numbers = numbers.astype(np.float64, copy=False)
-    infinite = np.isinf(numbers)
-    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
 
 def _encode(cells: pa.Array) -> Categories:

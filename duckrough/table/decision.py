@@ -10,8 +10,9 @@ import numpy as np
 from duckrough.errors import RoughError, UnreadableColumn, shown
 from duckrough.options import DECISION_NAMES, MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
+from duckrough.table.cell_text import NO_NUMBER
 from duckrough.table.columns import MISSING_CODE, Categories, Column
-from duckrough.table.number_text import NO_NUMBER
+from duckrough.table.markers import stated_markers
 from duckrough.table.source import Source
 from duckrough.table.target import Classes, Numbers
 from duckrough.table.vocabulary import Vocabulary
@@ -23,9 +24,16 @@ USE_SELECT = "use rough_select, which also takes a number"
 
 # The names under which pandas and R save an index.
 _SAVED_INDEX = re.compile(r"__index_level_\d+__|unnamed: 0(\.\d+)*|level_0|row[._]?names|\.\.\.1")
+_ID_AS_A_WORD = re.compile(r"(?i:.*[ .-]id|id[ ._-].+)|.*[a-z0-9](ID|Id)|(id|ID)[A-Z][a-z].*")
+
+
+def names_identifier(name: str) -> bool:
+    """Also as in CustomerID, orderId, Order ID and id_client."""
+    return is_identifier_name(name) or _ID_AS_A_WORD.fullmatch(name) is not None
 
 
 def is_identifier_name(name: str) -> bool:
+    """The names that no release has taken for an attribute's, so tracking need not read them."""
     name = name.lower()
     return name == "id" or name.endswith("_id") or _SAVED_INDEX.fullmatch(name) is not None
 
@@ -36,6 +44,8 @@ def has_decision_name(column: Column) -> bool:
 
 def has_labels(column: Column) -> bool:
     """Whether any cell could name a class. In an empty table any column still may."""
+    if column.time_form is not None:
+        return False
     if column.kind == "number":
         return not len(column) or not np.isnan(column.numbers()).all()
     return not len(column) or len(column.categories.words) > 0
@@ -44,16 +54,29 @@ def has_labels(column: Column) -> bool:
 def find_decision(
     source: Source, options: Options, is_filled: Callable[[Column], bool] = has_labels
 ) -> tuple[Column, str]:
-    """The decision, and why it is."""
+    """The decision, with any markers that the options state, and why it is the decision."""
+    column, reason = _decision_column(source, options, is_filled)
+    stated = options.missing_values
+    return column if stated is None else column.marked(stated_markers(stated)), reason
+
+
+def _decision_column(
+    source: Source, options: Options, is_filled: Callable[[Column], bool]
+) -> tuple[Column, str]:
+    weight = options.weight and source.column(options.weight, "weight")
     if options.decision is not None:
-        return source.column(options.decision, "decision"), "named in decision :="
+        decision = source.column(options.decision, "decision")
+        if decision is weight:
+            raise RoughError("weight names the decision; name another column in one of them")
+        return decision, "named in decision :="
     if source.population is not None:
         return source.column(source.population.decision, "decision"), "guessed in SQL"
-    named = [column for column in source.columns if has_decision_name(column)]
+    columns = [column for column in source.columns if column is not weight]
+    named = list(filter(has_decision_name, columns))
     if len(named) == 1:
         return named[0], "its name"
-    for column in reversed(source.columns):
-        if not column.is_temporal and not is_identifier_name(column.name) and is_filled(column):
+    for column in reversed(columns):
+        if not column.is_temporal and not names_identifier(column.name) and is_filled(column):
             return column, "the last column that can be a class"
     raise RoughError(
         "no column can be the decision, as all are temporal, empty or named like an identifier; "
@@ -67,6 +90,7 @@ class ClassDecision:
     # A word such as 'NA' may well name a class, so it is missing only among numbers.
     among_numbers: bool
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    markers: tuple[str, ...] | None = None  # If `missing_values` has stated them.
 
     def read(self, column: Column) -> Classes:
         """Classes that the vocabulary lacks come after the others."""
@@ -85,10 +109,10 @@ class ClassDecision:
         return replace(self, vocabulary=self.vocabulary.extended(self._categories(column).words))
 
     def _categories(self, column: Column) -> Categories:
-        markers: tuple[str, ...] = MISSING_MARKERS if self.among_numbers else NO_CLASS
+        markers = self.markers or (MISSING_MARKERS if self.among_numbers else NO_CLASS)
         if self.among_numbers and column.kind == "text":
             classes = self.vocabulary.words.to_pylist()
-            markers += tuple(set(NO_NUMBER).difference(map(str.lower, classes)))
+            markers += tuple({*NO_NUMBER, *MISSING_MARKERS}.difference(map(str.lower, classes)))
         return column.categories_for(self.vocabulary.words, markers)
 
 
@@ -97,8 +121,10 @@ class NumberDecision:
     name: str
     decimal_mark: str | None = None
     unit: str = ""
+    markers: tuple[str, ...] = MISSING_MARKERS
 
     def read(self, column: Column) -> Numbers:
+        column = column.marked(self.markers)
         if column.kind == "text":
             column.number_text.later_unit(self.unit)
         return Numbers(column.numbers(0, self.decimal_mark))
@@ -112,16 +138,14 @@ class NumberDecision:
     def extended(self, column: Column) -> "NumberDecision":
         if self.decimal_mark is not None or column.kind != "text":
             return self
-        return replace(self, decimal_mark=column.number_text.decimal_mark)
+        return replace(self, decimal_mark=column.marked(self.markers).number_text.decimal_mark)
 
 
 Decision: TypeAlias = ClassDecision | NumberDecision
 
 
 def holds_numbers(column: Column) -> bool:
-    if column.kind != "text":
-        return column.kind == "number"
-    return column.number_text.all_numbers and not column.number_text.has_padded_codes
+    return column.holds_numbers
 
 
 def unreadable_numbers(column: Column) -> UnreadableColumn | None:
@@ -141,16 +165,17 @@ def unreadable_numbers(column: Column) -> UnreadableColumn | None:
 
 def new_decision(column: Column, kind: str | None) -> Decision:
     if kind != "number":
-        is_text = column.kind in ("text", "category")
-        return ClassDecision(column.name, not is_text or column.number_text.all_numbers)
+        among_numbers = column.kind not in ("text", "category") or column.number_text.all_numbers
+        stated = None if column.markers == MISSING_MARKERS else column.markers
+        return ClassDecision(column.name, among_numbers, markers=stated)
     if column.kind == "text" and column.number_text.all_numbers:
-        return NumberDecision(column.name, unit=column.number_text.unit())
+        return NumberDecision(column.name, unit=column.number_text.unit(), markers=column.markers)
     if column.kind != "number":
         raise unreadable_numbers(column) or RoughError(
             f"the decision {shown(column.name)} does not hold numbers; "
             "drop decision_kind := 'number', or name another column in decision :="
         )
-    return NumberDecision(column.name)
+    return NumberDecision(column.name, markers=column.markers)
 
 
 def refuse_many_classes(

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from duckrough.errors import RoughError, UnreadableColumn, refuse_unreadable, shown
-from duckrough.options import Options
+from duckrough.options import MISSING_MARKERS, Options
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
+from duckrough.table.cell_text import marked_numbers
+from duckrough.table.columns import Column
 from duckrough.table.decision import (
     USE_SELECT,
     Decision,
@@ -19,7 +21,16 @@ from duckrough.table.decision import (
     unreadable_numbers,
 )
 from duckrough.table.fit import Encoded, Fit
-from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role, RoleRules
+from duckrough.table.markers import Markers
+from duckrough.table.roles import (
+    CONSTANT,
+    COUNTER,
+    EMPTY,
+    Role,
+    RoleRules,
+    counts_rows,
+    marker_note,
+)
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
@@ -35,23 +46,38 @@ def no_decision_values(name: str) -> RoughError:
 class Labelled:
     """A source narrowed to the rows that have a decision. `known` is an earlier fit's decision."""
 
+    counters_follow_rows = False  # Or else whole numbers in any order may be a row counter.
+
     def __init__(self, source: Source, options: Options, known: Decision | None = None) -> None:
         self.source, self.options = source, options
         self.decision, self._reason = find_decision(source, options)
+        if known is None and options.decision_kind == "number":
+            whole = Markers({column.name: column for column in source.columns}, options)
+            self.decision = whole.column(self.decision.name)
         self._reader = known or new_decision(self.decision, options.decision_kind)
         self.rows = self._reader.known_rows(self.decision)
         self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
+        self._markers = Markers(self.columns, options)
+        self._categorical = source.names(filter(source.find, options.categorical), "categorical")
+
+    def column(self, name: str) -> Column:
+        """With its own markers of a missing value."""
+        return self._markers.column(name, as_categories=name in self._categorical)
 
     def decide_roles(
         self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
     ) -> dict[str, Role]:
         """One error lists all the columns that cannot be read, after any that are given."""
-        rules = RoleRules(self.source, self.decision.name, self.options)
+        rules = RoleRules(self.source, self.decision.name, self.options, self.counters_follow_rows)
         roles, errors = {}, list(errors)
         for name in names:
             try:
                 is_decision = name == self.decision.name
-                roles[name] = self._decision_role if is_decision else rules.role(self.columns[name])
+                roles[name] = (
+                    self._decision_role
+                    if is_decision
+                    else rules.named_role(name) or rules.role(self.column(name))
+                )
             except UnreadableColumn as error:
                 errors.append(error)
         refuse_unreadable(errors)
@@ -59,9 +85,10 @@ class Labelled:
 
     @property
     def _decision_role(self) -> Role:
-        column = self.decision
+        column = self.decision.marked(self._reader.markers or MISSING_MARKERS)
         unit = column.kind == "text" and holds_numbers(column) and column.number_text.unit()
-        return Role("decision", self._reason + f"; its unit is {shown(unit)}" * bool(unit))
+        notes = f"; its unit is {shown(unit)}" * bool(unit) + marker_note(column, self.options)
+        return Role("decision", self._reason + notes)
 
     def fit(self) -> Encoded:
         roles = self.decide_roles(list(self.columns))
@@ -84,8 +111,12 @@ class Labelled:
             )
             if roles[name].role == "numeric"
             and not column.offset
+            and not np.isin(
+                (low, high), marked_numbers(self.column(name).markers, column.sql_type)
+            ).any()
             and not (
-                column.kind == "text" and (column.is_temporal or column.number_text.has_grouping)
+                column.kind == "text"
+                and (column.is_temporal or self.column(name).number_text.has_grouping)
             )
         }
 
@@ -93,19 +124,21 @@ class Labelled:
         assert self.source.population is not None
         if not len(self.rows) <= span + 1 == self.source.population.sizes.sum():
             return False
-        numbers = self.columns[name].numbers()
+        numbers = self.column(name).numbers()
+        if self.counters_follow_rows and not counts_rows(name, numbers):
+            return False
         return bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
         """They know their words and decimal marks, but have no ranges yet."""
         blank: list[Attribute] = [
-            CategoricalAttribute(name)
+            CategoricalAttribute(name, markers=self.column(name).markers, padding="")
             if role.role == "categorical"
-            else NumericAttribute.of(self.columns[name])
+            else NumericAttribute.of(self.column(name))
             for name, role in roles.items()
             if role.role in ("numeric", "categorical")
         ]
-        return tuple(item.extended(self.columns[item.name]) for item in blank)
+        return tuple(item.extended(self.column(item.name)) for item in blank)
 
     def fit_ranges(
         self,

@@ -12,15 +12,12 @@ from duckrough.errors import RoughError, listed, shown
 from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
 from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.cell_text import PLAIN_NUMBER, TRUTHS
 from duckrough.table.columns import MISSING_CODE, Column
 from duckrough.table.decision import ClassDecision
 from duckrough.table.fit import Fit
 from duckrough.table.source import Source
 
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "true") | dict.fromkeys(
-    ("false", "f", "no", "n"), "false"
-)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 ABSENT = (
     "new has no column {}, which the source has; "
     "add or rename it in a view, or leave it out with exclude :="
@@ -84,7 +81,7 @@ class _Speller:
             return word
         by_value = self._has_only_truths if isinstance(value, str) else self._has_only_numbers
         if not (self._is_typed or by_value):
-            whole = re.sub(r"^(-?\d+)\.0+$", r"\1", word)  # One blank makes floats of codes.
+            whole = re.sub(r"^(-?\d+)\.0*$", r"\1", word)  # One blank makes floats of codes.
             return whole if whole in self._known else word
         first, *others = self._by_value.get(value) or [self._unseen(word, value)]
         if others and self._is_typed:
@@ -104,7 +101,7 @@ class _Speller:
 
 
 def _value(word: str) -> Decimal | str | None:
-    return Decimal(word) if _NUMBER.fullmatch(word) else _TRUTHS.get(word.lower())
+    return Decimal(word) if PLAIN_NUMBER.fullmatch(word) else TRUTHS.get(word.lower())
 
 
 def _is_text(column: Column) -> bool:
@@ -114,6 +111,7 @@ def _is_text(column: Column) -> bool:
 def _attribute_like(attribute: Attribute, fitted: Column, column: Column) -> Column:
     if column.cells.null_count == len(column):
         return column
+    column = column.marked(attribute.markers)
     if isinstance(attribute, NumericAttribute):
         read = _numbers_like(attribute, fitted, column)
         is_temporal = fitted.kind == "temporal" or attribute.date_format is not None
@@ -152,13 +150,14 @@ def _resembles(fitted: Column, known: pa.Array, column: Column) -> bool:
     words = column.categories.words
     if fitted.sql_type == column.sql_type or pc.is_in(words, known).true_count:
         return True
-    return all(any(map(_NUMBER.fullmatch, side.to_pylist())) for side in (words, known))
+    return all(any(map(PLAIN_NUMBER.fullmatch, side.to_pylist())) for side in (words, known))
 
 
 def _numbers_like(attribute: NumericAttribute, fitted: Column, column: Column) -> Column:
     if not _is_text(column):
         return column
-    column = column if column.kind == "text" else Column(column.name, "VARCHAR", column.text)
+    if column.kind != "text":
+        column = Column(column.name, "VARCHAR", column.text, markers=column.markers)
     if fitted.kind == "temporal":
         return _as_moments(fitted, column)
     # Where the source has decimal commas 1.250 is over a thousand, but 1.25 cannot be.
@@ -169,6 +168,8 @@ def _numbers_like(attribute: NumericAttribute, fitted: Column, column: Column) -
     sql_type = "FLOAT" if fitted.sql_type == "FLOAT" else "DOUBLE"
     with suppress(pa.ArrowInvalid):  # Plain numbers need none of the slower reading of text.
         return Column(column.name, sql_type, column.text.cast(_FLOATS[sql_type]))
+    if sql_type == "FLOAT" and not column.is_temporal:  # 0.7 must read as the source's 0.7 did.
+        return Column(column.name, sql_type, pa.array(attribute.read(column)).cast(pa.float32()))
     return column
 
 

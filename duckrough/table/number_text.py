@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import UnreadableColumn, shown
+from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
+from duckrough.table.cell_text import NO_NUMBER, digits_pattern, mark_steps, plain_numbers
 from duckrough.table.unit_text import (
     GROUP_MARKS,
     Amounts,
@@ -19,10 +21,6 @@ from duckrough.table.unit_text import (
 )
 
 MOST_CODES = 20
-# What spreadsheets and statistics programs put where a number is missing.
-NO_NUMBER = ("-", "--", "–", "—", "−", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
-# Accounts write a negative number as (0.63) or 0.63-.
-LEDGER_NEGATIVE = r"^\(?([^()]*)[-)]$"
 
 _NOT_FINITE = r"(?i:inf|infinity|nan)"
 # Such as 12A, 4G and 12 Main Street.
@@ -32,12 +30,9 @@ _CONVERT = "convert it in a view"
 _STRAY = ("holds numbers but also {}", "correct that value or make it NULL")
 
 
-def _pattern(decimal: str, group: str) -> str:
-    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" * (group == ",")
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{GROUP_MARKS}]\d{{3}})+{lakhs})"
-    digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
-    signed = rf"[-+−]?({digits}|{_NOT_FINITE})|\({digits}\)|{digits}[-−]"
-    return rf"^[\s\x{{a0}}]*({signed})[\s\x{{a0}}]*$"
+def _pattern(decimal_mark: str) -> str:
+    digits = rf"{digits_pattern(decimal_mark)}([eE][-+]?\d+)?"
+    return rf"^([-+−]?({digits}|{_NOT_FINITE})|\({digits}\)|{digits}[-−])$"
 
 
 def _matches(words: pa.Array, pattern: str) -> Array:
@@ -47,7 +42,7 @@ def _matches(words: pa.Array, pattern: str) -> Array:
 
 def _readable(words: pa.Array) -> Array:
     """[point or comma as the decimal mark, word]"""
-    return np.array([_matches(words, _pattern(*marks)) for marks in (".,", ",.")])
+    return np.array([_matches(words, _pattern(mark)) for mark in ".,"])
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ class NumberText:
 
     @classmethod
     def read(cls, column: str, words: pa.Array) -> "NumberText":
-        gaps = pc.is_in(pc.ascii_lower(words), pa.array(NO_NUMBER, words.type))
+        gaps = pc.is_in(pc.ascii_lower(words), pa.array(NO_NUMBER + MISSING_MARKERS, words.type))
         is_gap, amounts = gaps.to_numpy(zero_copy_only=False), None
         # The full patterns are slow to compile, and most text has no digit.
         if not _matches(words, rf"\d|{_NOT_FINITE}|\p{{Sc}}").any():
@@ -160,18 +155,11 @@ class NumberText:
 
     def values(self, decimal_mark: str | None = None) -> Array:
         self._refuse_others()
-        has_commas = (decimal_mark or self.decimal_mark) == ","
-        readable = self.with_comma if has_commas else self.with_point
+        mark = decimal_mark or self.decimal_mark or "."
+        readable = self.with_comma if mark == "," else self.with_point
         if not readable.all():
             raise self._mixed_marks(~readable)
-        plain = pc.if_else(self.is_gap, None, self._numbers) if self.is_gap.any() else self._numbers
-        plain = pc.replace_substring(plain, "." if has_commas else ",", "")
-        plain = pc.replace_substring(plain, ",", ".")
-        plain = pc.replace_substring_regex(plain, rf"[\s{GROUP_MARKS}]", "")
-        plain = pc.replace_substring(plain, "−", "-")
-        plain = pc.replace_substring_regex(plain, LEDGER_NEGATIVE, r"-\1")
-        numbers: Array = pc.cast(plain, pa.float64()).to_numpy(zero_copy_only=False)
-        return numbers
+        return plain_numbers(pc.if_else(self.is_gap, None, self._numbers), mark_steps(mark))
 
     def _mark_before_three_digits(self, has_mark: Array) -> str:
         """Where every value reads both ways, as 1,200 does, only a currency can tell."""

@@ -7,6 +7,7 @@ rows do not matter, and a sliding window keeps the pooled rows that are still in
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ from duckrough.table.decision import (
     refuse_many_classes,
 )
 from duckrough.table.fitting import no_decision_values
+from duckrough.table.markers import stated_markers
 from duckrough.table.ranges import Ranges
 from duckrough.table.source import Population, Source
 from duckrough.table.vocabulary import Vocabulary
@@ -97,6 +99,8 @@ class _Draw:
         self._held: list[_Rows] = []
         self._cutoffs = np.full(_MOST_STRATA, _NO_CUTOFF)  # [stratum]: the highest priority drawn
         self.is_stratified = options.decision_kind != "number"
+        stated = options.missing_values
+        self._markers = NO_CLASS if stated is None else stated_markers(stated)
 
     def add(self, batch: Source, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
         priorities = self._priorities.of(hashes)
@@ -112,10 +116,11 @@ class _Draw:
 
     def _classify(self, column: Column) -> tuple[Array, Array]:
         """Each row's stratum, and whether it surely has a decision, as 'NA' may be none."""
+        column = column if self._markers is NO_CLASS else column.marked(self._markers)
         if column.kind == "number" and not self.is_stratified:
             is_known = ~np.isnan(column.numbers())
             return np.where(is_known, 0, MISSING_CODE), is_known
-        found = column.written_categories.without(NO_CLASS)
+        found = column.written_categories.without(self._markers)
         if self.is_stratified:
             self.classes = self.classes.extended(found.words)
             if len(self.classes) > _MOST_STRATA:
@@ -179,7 +184,8 @@ class Pool:
         if not draw.sizes.any():
             raise no_decision_values(draw.decision)
         if len(draw.classes) > _MOST_STRATA_OF_NUMBERS:
-            decision = Source.of(draw.thin().cells, self._types).column(draw.decision, "decision")
+            named = replace(self._options, decision=draw.decision)
+            decision, _ = find_decision(Source.of(draw.thin().cells, self._types), named)
             if self._options.decision_kind != "class" and holds_numbers(decision):
                 draw.merge_strata()
             elif not draw.is_stratified:

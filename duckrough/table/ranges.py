@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
-from duckrough.sql import scratch
+from duckrough.table.cell_text import plain_numbers
 from duckrough.table.columns import Column, finite_range
-from duckrough.table.number_text import LEDGER_NEGATIVE, NumberText
+from duckrough.table.number_text import NumberText
 from duckrough.table.source import Source
 from duckrough.table.unit_text import Amounts
 
@@ -33,14 +33,8 @@ class Ranges:
         found = np.full_like(self.ends, np.nan)
         for index in self._typed:
             found[index] = _typed_range(batch.columns[index].on_rows(rows))
-        if self._text:
-            texts = [
-                Amounts.of(batch.columns[index].text).numbers
-                if has_unit
-                else batch.columns[index].text
-                for index, has_unit in self._text.items()
-            ]
-            found[list(self._text)] = _text_ranges(texts, rows)
+        for index, has_unit in self._text.items():
+            found[index] = _text_range(batch.columns[index].text.take(rows), has_unit)
         self.ends[:, 0] = np.fmin(self.ends[:, 0], found[:, 0])
         self.ends[:, 1] = np.fmax(self.ends[:, 1], found[:, 1])
 
@@ -56,12 +50,8 @@ def _typed_range(column: Column) -> tuple[float, float]:
     return finite_range(column.numbers())
 
 
-def _text_ranges(texts: list[pa.Array], rows: Array) -> list[tuple[float, float]]:
-    """DuckDB's cast is far quicker than `NumberText`. It passes over what it cannot read."""
-    cells = pa.table({"cell": pa.chunked_array(texts)})
-    cast = rf"""SELECT coalesce(
-        try_cast(cell AS DOUBLE),
-        try_cast(regexp_replace(trim(cell), '{LEDGER_NEGATIVE}', '-\1') AS DOUBLE)
-    ) FROM (SELECT replace(cell, ',', '.') AS cell FROM input)"""
-    numbers = scratch.query(cast, cells).to_numpy().reshape(len(texts), -1)[:, rows]
-    return list(map(finite_range, np.where(np.isinf(numbers), np.nan, numbers)))
+def _text_range(cells: pa.Array, has_unit: bool) -> tuple[float, float]:
+    """Either mark counts as the decimal one, so a column that marks thousands has no use of it."""
+    words = pc.utf8_trim_whitespace(cells)
+    numbers = plain_numbers(Amounts.of(words).numbers if has_unit else words, [(",", ".")])
+    return finite_range(np.where(np.isinf(numbers), np.nan, numbers))

@@ -10,6 +10,7 @@ from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
 from duckrough.table.fitting import NO_ROWS, Labelled
+from duckrough.table.roles import CONSTANT, EMPTY, TEMPORAL
 from duckrough.table.source import Source
 
 
@@ -19,9 +20,13 @@ def describe_columns(source: Source, options: Options) -> dict[str, Any]:
         raise RoughError(NO_ROWS)
     labelled = Labelled(source, options)
     encoded = labelled.fit()
-    records = []
+    records, used = [], set(encoded.fit.names)
     for name, role in encoded.fit.roles.items():
         column, reason = labelled.columns[name], role.reason
+        if role.role != "decision" and (name in used or role.reason in (CONSTANT, EMPTY, TEMPORAL)):
+            column = labelled.column(name)
+        if role.reason == TEMPORAL and column.time_form:
+            reason += f"; its numbers are {column.time_form}"
         low = high = None
         if role.role == "decision":
             missing = source.size - len(labelled.rows)

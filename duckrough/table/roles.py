@@ -1,7 +1,7 @@
 """The role of each column besides the decision, and the reason for it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
 
@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
-from duckrough.options import Options
+from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
-from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
+from duckrough.table.decision import FEWEST_TO_JUDGE, names_identifier
 from duckrough.table.source import Source
 
 CONSTANT = "constant"
@@ -22,6 +22,10 @@ TEMPORAL = "temporal; name it in attributes := to use it"
 COUNTER = "identifier: consecutive whole numbers"
 # Data may have these names too. It does if the second name is beside it, as Y is beside X.
 _INDEX_NAMES = {"index": "", "rn": "", "X": "Y", "V1": "V2"}
+_COUNTER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(no|nr|num|number|row|idx|index|obs|record|serial|seq|key|case|#)\.?"
+    r"|row.?(n|no|num|number)|n)|.*[a-z](No|Nr|Num|Number|Key|Index)"
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,10 @@ class Role:
 
 
 class RoleRules:
-    def __init__(self, source: Source, decision: str, options: Options) -> None:
+    def __init__(
+        self, source: Source, decision: str, options: Options, counters_follow_rows: bool
+    ) -> None:
+        self._options, self._counters_follow_rows = options, counters_follow_rows
         self._key = None if options.key is None else source.column(options.key, "key").name
         self._weight = options.weight and source.column(options.weight, "weight").name
         self._excluded = set(source.names(options.exclude, "exclude"))
@@ -50,8 +57,8 @@ class RoleRules:
                 f"take it out of {option}, or name another column in decision :="
             )
 
-    def role(self, column: Column) -> Role:
-        name = column.name
+    def named_role(self, name: str) -> Role | None:
+        """That of a column which the options leave out, so that its cells need not be read."""
         if name == self._key:
             return Role("ignored", "the key")
         if name == self._weight:
@@ -60,15 +67,25 @@ class RoleRules:
             return Role("ignored", "named in exclude :=")
         if self._listed is not None and name not in self._listed:
             return Role("ignored", "not named in attributes :=")
+        return None
+
+    def role(self, column: Column) -> Role:
+        role = self._role(column)
+        if role.role == "ignored":
+            return role
+        return replace(role, reason=role.reason + marker_note(column, self._options))
+
+    def _role(self, column: Column) -> Role:
+        name = column.name
         if name in self._categorical:
             return self._categorical_role(column, "named in categorical :=")
         if column.kind == "other":
             return Role("ignored", "its type has no distance")
-        if self._listed is None and is_identifier_name(name):
+        if self._listed is None and names_identifier(name):
             return Role("ignored", NAMED_IDENTIFIER)
         if self._listed is None and self._is_saved_index(column):
             return Role("ignored", "identifier: a saved index")
-        if self._listed is None and column.is_temporal:
+        if self._listed is None and (column.is_temporal or column.time_form):
             return Role("ignored", TEMPORAL)
         if column.kind == "category":
             return self._categorical_role(column, "its type")
@@ -106,14 +123,36 @@ class RoleRules:
 
     def _numeric_role(self, column: Column, reason: str) -> Role:
         numbers = column.numbers(column.offset)
-        low, high = finite_range(numbers)
+        low, high = finite_range(numbers) if column.offset else column.ends
         if np.isnan(low):
             return Role("ignored", EMPTY)
         if low == high and not (self._missing_is_value and np.isnan(numbers).any()):
             return Role("ignored", CONSTANT)
-        if self._listed is None and _is_counter(column, numbers, high - low):
+        is_counter = self._listed is None and _is_counter(column, numbers, high - low)
+        if is_counter and (not self._counters_follow_rows or counts_rows(column.name, numbers)):
             return Role("ignored", COUNTER)
         return Role("numeric", reason)
+
+
+def marker_note(column: Column, options: Options) -> str:
+    """What was guessed about the column's missing values, as the end of a reason."""
+    if options.missing_values is not None or column.markers == MISSING_MARKERS:
+        return ""
+    if "na" not in column.markers:
+        return "; 'NA' counts as a category"
+    fills = column.markers[len(MISSING_MARKERS) :]
+    return f"; the fill value {' or '.join(fills)} counts as missing"
+
+
+def counts_rows(name: str, numbers: Array) -> bool:
+    """Whether distinct whole numbers have a counter's name, or mostly follow the rows' order.
+
+    Most, since a table may have been sorted by another column, with its ties left in order.
+    """
+    rises = float(np.mean(np.diff(numbers) > 0))
+    # In a shuffled column half of the steps rise, with a standard error of 1 / sqrt(12 n).
+    is_ordered = abs(rises - 0.5) > min(4 / np.sqrt(12 * len(numbers)), 0.4)
+    return is_ordered or _COUNTER_NAME.fullmatch(name) is not None
 
 
 def _is_counter(column: Column, numbers: Array, span: float) -> bool:

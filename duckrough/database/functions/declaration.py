@@ -51,6 +51,8 @@ def function(
     after: Function | None = None,
 ) -> Callable[[Body], Function]:
     """Declare the SQL function that is named after a body."""
+    if "categorical" in options:  # A table option too, but released options keep their places.
+        options = {**options, "missing_values": OPTIONS["missing_values"]}
     return lambda body: Function(body.__name__, summary, reads, options, columns, body, after)
 
 

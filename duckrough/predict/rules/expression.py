@@ -5,7 +5,7 @@ from typing import Protocol
 
 from duckrough.conditions.phrase import Phrase
 from duckrough.conditions.rule import Comparison
-from duckrough.conditions.wording import text_sql
+from duckrough.conditions.values import text_sql
 from duckrough.errors import RoughError, listed, shown
 from duckrough.predict.rules.model import RuleModel
 from duckrough.predict.rules.scorecard import TOP, Scorecard
@@ -37,7 +37,7 @@ class _DuckDB:
 def _dialect(name: str) -> _Dialect:
     if name == "duckdb":
         return _DuckDB()
-    from duckrough.conditions.dialects import Dialect  # sqlglot is slow to import.
+    from duckrough.conditions.phrase_dialects import Dialect  # sqlglot is slow to import.
 
     return Dialect(name)
 

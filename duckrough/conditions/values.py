@@ -1,0 +1,97 @@
+"""Names and values of any type, as DuckDB's SQL."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.conditions.rounding import EXACT
+from duckrough.errors import RoughError, shown
+from duckrough.sql import scratch
+from duckrough.sql.names import identifier, literal
+from duckrough.table.columns import Column
+
+# A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
+SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
+_ARRIVES_CHANGED = r"TIME WITH TIME ZONE|\bVARIANT\b|\bGEOMETRY\b"  # Arrow drops a part of these.
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    statement = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+    return frozenset(scratch.query(statement, pa.table({"cell": [0]})).to_pylist())
+
+
+def name_sql(name: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in _keywords()
+    return name if is_plain else identifier(name)
+
+
+def text_sql(word: str) -> str:
+    return literal(word).replace("\0", "' || chr(0) || '")
+
+
+def _has_lookalikes(words: pa.Array, value: str) -> bool:
+    """Whether SQL would take two of the words for one `value`."""
+    statement = f"SELECT count(DISTINCT {value}) < count(*) FROM input"
+    return bool(scratch.query(statement, pa.table({"word": words}))[0].as_py())
+
+
+def typed_values(column: Column, words: pa.Array) -> tuple[str, Callable[[str], str]]:
+    """What follows the column's name in a comparison, and what makes a word a value of its type."""
+    sql_type = column.sql_type
+    if column.kind == "text":
+        # The column may have a collation, which takes words for equal that the fit tells apart.
+        return ' COLLATE "binary"' * _has_lookalikes(words, "lower(strip_accents(word))"), text_sql
+    if sql_type == "BOOLEAN":
+        return "", str
+    if column.kind == "category" or sql_type in ("UUID", "BLOB", "BIGNUM", "UHUGEINT"):
+        return "", text_sql
+    if sql_type in SAFE_DIGITS:
+        return "", _float_writer(words, sql_type)
+    if column.kind == "number":
+        return "", lambda word: f"{Decimal(word).normalize(EXACT):f}"
+    if sql_type == "BIT":
+        return "", _bits
+    is_nested = column.kind == "other"
+    bare_type = re.sub(r""""[^"]*"|'[^']*'""", "", sql_type)
+    if re.search(_ARRIVES_CHANGED + r"|\bBIT\b|TIME ZONE" * is_nested, bare_type):
+        raise RoughError(
+            f"no condition can compare the values of {shown(column.name)}, whose type is "
+            f"{shown(sql_type)}; cast it to VARCHAR in a view, or name it in exclude := [...]"
+        )
+    # To SQL, 30 days are one month.
+    if is_nested or (sql_type == "INTERVAL" and _has_lookalikes(words, "word::INTERVAL")):
+        return "::VARCHAR", text_sql
+    prefix = "TIMESTAMPTZ" if sql_type.endswith("ZONE") else sql_type
+    return "", lambda word: f"{prefix} {text_sql(word)}"
+
+
+def _float_writer(words: pa.Array, sql_type: str) -> Callable[[str], str]:
+    kind = np.float32 if sql_type == "FLOAT" else np.float64
+    numbers = {word: float(kind(word)) + 0.0 for word in words.to_pylist()}
+    finite = {word: number for word, number in numbers.items() if np.isfinite(number)}
+    written = {word: float_sql(number, sql_type) for word, number in finite.items()}
+    # One DOUBLE in a list makes all its values that, and as a DOUBLE 1.1 is not the FLOAT 1.1.
+    if sql_type == "FLOAT" and any("e" in text for text in written.values()):
+        written = {word: f"{number:.17e}" for word, number in finite.items()}
+    return lambda word: written.get(word, f"'{numbers[word]}'::{sql_type}")
+
+
+def _bits(word: str) -> str:
+    """Arrow carries a BIT as bytes, of which the first counts the bits of padding."""
+    padding, *octets = scratch.query("SELECT word::BLOB FROM input", pa.table({"word": [word]}))[
+        0
+    ].as_py()
+    return f"BIT '{''.join(f'{octet:08b}' for octet in octets)[padding:]}'"
+
+
+def float_sql(cut: float, sql_type: str) -> str:
+    shortest = Decimal(str(np.float32(cut) if sql_type == "FLOAT" else cut)) + 0
+    plain = f"{shortest.normalize():f}"
+    if len(plain.lstrip("-0").replace(".", "")) <= SAFE_DIGITS[sql_type]:
+        return plain
+    return repr(cut) if "e" in repr(cut) else f"{cut!r}e0"

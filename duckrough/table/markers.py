@@ -1,0 +1,126 @@
+"""Which words and numbers stand for a missing value in each column of a source."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from duckrough.errors import RoughError
+from duckrough.options import MISSING_MARKERS, Options
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property, pc
+from duckrough.sql.names import fold_case
+from duckrough.table.columns import MISSING_CODE, Column
+
+# As loggers and surveys write "no reading": nines, as in 99, -7999, 999.9 and 998, or eights;
+# a round negative number; an end of an integer's range, also in tenths; or a huge number.
+_FILL = re.compile(
+    r"-?(9{2,}(\.9+|\.25)?|9\.9{2,}|[1-8]9{3,}|9+[78]|7{3,}|8{3,})|-[1-9]0*"
+    r"|255|-12[78]|-?3276\.?[78]|6553\.?5|-?214748364[78]|4294967295|-?[\d.]+e\+([2-9]\d|\d{3})"
+)
+# A gap is far if it is wider than all other values together, and this many times any gap among
+# them. The tail of a skewed column has wide gaps of its own.
+_FAR = 10
+_NEARBY = 10  # The gaps that a value at a column's end is compared with.
+_REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA", "ANZ", "EUR", "ASIA", "ROW", "INTL")
+
+
+class Markers:
+    """Those that `missing_values` states, or else the usual ones and what the cells show."""
+
+    def __init__(self, columns: Mapping[str, Column], options: Options) -> None:
+        self._columns, self._stated = columns, options.missing_values
+        self._marked: dict[tuple[str, bool], Column] = {}
+
+    def column(self, name: str, as_categories: bool = False) -> Column:
+        """The column with its markers."""
+        if (name, as_categories) not in self._marked:
+            column = self._columns[name]
+            self._marked[name, as_categories] = column.marked(self._of(column, as_categories))
+        return self._marked[name, as_categories]
+
+    def _of(self, column: Column, as_categories: bool) -> tuple[str, ...]:
+        if self._stated is not None:
+            return stated_markers(self._stated)
+        if _has_code_na(column):
+            return tuple(word for word in MISSING_MARKERS if word != "na")
+        if as_categories or not len(values := _values_if_filled(column)):
+            return MISSING_MARKERS
+        fills = _far_fills(column, values)
+        rest = values[~np.isin(values, fills)]
+        found = [_spelled(column, fill) for fill in fills]
+        for end, *others in (rest[: _NEARBY + 2], rest[::-1][: _NEARBY + 2]):
+            # The end of a scale, such as the age 99 after 97 and 98, is no fill value.
+            gaps, word = np.abs(np.diff([end, *others])), _spelled(column, end)
+            is_apart = len(gaps) > 1 and gaps[0] > gaps[1:].max()
+            found += [word] * bool(is_apart and _FILL.fullmatch(word) and word in self._fills)
+        return (*MISSING_MARKERS, *sorted(found, key=float))
+
+    @lazy_property
+    def _fills(self) -> set[str]:
+        """Those that stand far apart in some column."""
+        return {
+            _spelled(column, fill)
+            for column in self._columns.values()
+            for fill in _far_fills(column, _values_if_filled(column))
+        }
+
+
+def stated_markers(words: tuple[str, ...]) -> tuple[str, ...]:
+    """As cells are compared with them. Sorted, they never equal those of an unmarked column."""
+    return tuple(sorted({"", *(fold_case(word.strip()) for word in words)}))
+
+
+def _spelled(column: Column, number: float) -> str:
+    shortest = float(str(np.float32(number))) if column.sql_type == "FLOAT" else float(number)
+    return repr(shortest).removesuffix(".0")
+
+
+def _values_if_filled(column: Column) -> Array:
+    """The distinct numbers in order, or none unless one of the ends looks like a fill value."""
+    with suppress(RoughError):  # Deciding its role says why a column cannot be read.
+        if column.holds_numbers and any(_FILL.fullmatch(_spelled(column, x)) for x in column.ends):
+            values = np.unique(column.numbers())
+            return np.asarray(values[~np.isnan(values)])
+    return np.zeros(0)
+
+
+def _far_fills(column: Column, values: Array) -> list[float]:
+    """The repeated values that look like fill values, and stand far apart from all the rest."""
+    first, last = 0, len(values) - 1
+    while last - first > 1 and _FILL.fullmatch(_spelled(column, values[last])):
+        last -= 1
+    while last - first > 1 and _FILL.fullmatch(_spelled(column, values[first])):
+        first += 1
+    rest = values[first : last + 1] / 2  # Halves, whose differences cannot overflow.
+    # Prices such as 9.99, 14.99 and 99.99 all end in a nine.
+    if len(rest) < 2 or all(_spelled(column, 2 * x).endswith("9") for x in rest):
+        return []
+    least = max(rest[-1] - rest[0], _FAR * float(np.diff(rest).max()))
+    outer = [*values[:first], *values[last + 1 :]]
+    return [
+        value
+        for value in outer
+        if max(rest[0] - value / 2, value / 2 - rest[-1]) >= least
+        and np.count_nonzero(column.numbers() == value) > 1
+    ]
+
+
+def _has_code_na(column: Column) -> bool:
+    """Whether NA names something, as North America or Namibia, and is no missing value."""
+    if column.kind not in ("text", "category"):
+        return False
+    codes, written, _ = column.written_categories.on_rows(column.rows)
+    if pc.index(written, "NA").as_py() < 0 or column.is_temporal:
+        return False
+    others = column.categories.words
+    if not len(others) or column.number_text.all_numbers:
+        return False
+    if pc.index(written, "").as_py() >= 0 or (codes == MISSING_CODE).any():
+        return True  # Whoever wrote the column had another way to say that a value is missing.
+    like_it = rf"^([A-MO-Z][A-Z]|N[A-NP-Z]|{'|'.join(_REGIONS)})$"
+    are_codes = pc.match_substring_regex(others, "^[A-Z][A-Z&/-]{1,7}$").true_count
+    return bool(
+        are_codes > 0.9 * len(others) and pc.match_substring_regex(others, like_it).true_count
+    )
