@@ -9,7 +9,7 @@ from duckrough.runtime.compiling import imported_modules
 from tests.support import ROOT
 
 LAYERS = [
-    *("errors", "options", "runtime", "sql", "files", "table", "conditions", "granulation"),
+    *("errors", "options", "runtime", "sql", "table", "files", "conditions", "granulation"),
     *("measures", "search", "predict", "drift", "store", "tracking", "database"),
 ]
 PACKAGE = ROOT / "duckrough"
