@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 from duckrough import RoughError
@@ -36,8 +38,21 @@ def test_advice_is_in_python(estimator, X, y, options, ending):
 
 @pytest.mark.parametrize("unit", [1, 10**30, 10**37])
 def test_polars_integers_of_128_bits(unit):
-    polars = pytest.importorskip("polars")
-    wide = polars.Series([int(row) % 14 * unit for row in ROWS], dtype=polars.Int128)
-    X, y = polars.DataFrame({"wide": wide, "other": ROWS % 3}), ROWS % 14 > 6
+    wide = pl.Series([int(row) % 14 * unit for row in ROWS], dtype=pl.Int128)
+    X, y = pl.DataFrame({"wide": wide, "other": ROWS % 3}), ROWS % 14 > 6
     assert RoughRuleClassifier().fit(X, y).predict(X).tolist() == y.tolist()
     assert RoughSelector().fit(X, y).transform(X)[13].tolist() == [pytest.approx(13 * unit)]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_any_frame_gives_its_names_and_must_keep_their_order(frame):
+    """.ci/check-oldest runs this with the oldest scikit-learn too."""
+    columns, y = {"a": ROWS % 7, "b": ROWS % 5}, ROWS % 7 > 3
+    rules = RoughRuleClassifier().fit(frame(columns), y)
+    selector = RoughSelector("entropy").fit(frame(columns), y)
+    assert (list(rules.feature_names_in_), selector.attributes_) == (["a", "b"], ["a"])
+    assert rules.predict(frame(columns)).tolist() == y.tolist()
+    for method in (rules.predict, selector.transform):
+        with pytest.raises(ValueError, match="same order"):
+            method(frame(dict(reversed(columns.items()))))

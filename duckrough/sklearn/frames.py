@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Number
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import _get_feature_names, check_array, column_or_1d, validate_data
 
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
@@ -34,9 +35,24 @@ def feature_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[Co
             ensure_min_samples=2 if reset else 1,
             estimator=estimator,
         )
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    check_columns(estimator, X, reset=reset)
     names = getattr(estimator, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
     return [_column(str(name), _cells_of(X, index)) for index, name in enumerate(names)]
+
+
+def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
+    """Before 1.9, scikit-learn asks for names by a protocol that newer frames have dropped."""
+    names = (
+        X.column_names if isinstance(X, pa.Table | pa.RecordBatch) else getattr(X, "columns", ())
+    )
+    if (
+        len(names)
+        and all(isinstance(name, str) for name in names)
+        and _get_feature_names(X) is None
+    ):
+        protocol = SimpleNamespace(column_names=lambda: names)
+        X = SimpleNamespace(shape=X.shape, __dataframe__=lambda: protocol)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def target_column(y: Any, size: int) -> Column:
