@@ -1,6 +1,7 @@
 """SQL over an Arrow table, on a private in-memory DuckDB.
 
 A UDF cannot query the connection that is calling it, so SQL that depends on a fit runs here.
+It writes a time alike on every machine.
 """
 
 from functools import cache, lru_cache
@@ -22,7 +23,13 @@ class Stream:
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     # One thread: this database must own none, and each caller brings its own.
-    return duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True})
+    database = duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True})
+    # It has none of the user's limits on access, so it may reach no file, and so load no extension.
+    # This cannot be undone. `enable_external_access` would also hide the Arrow table in `numbers`.
+    database.execute("SET temp_directory = ''; SET autoload_known_extensions = false")
+    database.execute("SET disabled_filesystems = 'LocalFileSystem'")
+    database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+    return database
 
 
 @lru_cache(64)
