@@ -3,8 +3,8 @@ ${name}_outline AS MATERIALIZED (
     FROM (
         SELECT
             count(*) AS __rough_size,
-            __rough_columns_of(typeof(any_value(__rough_row)), '__rough_fingerprint') AS __rough_columns
-        FROM query_table(${source}) AS __rough_row
+            __rough_columns_of(typeof(any_value(struct_pack(*COLUMNS(*)))), '__rough_fingerprint') AS __rough_columns
+        FROM query_table(${source})
         WHERE ${is_counted}
     )
     -- Even to pass on no rows of so many columns, DuckDB would reserve gigabytes.
@@ -21,8 +21,8 @@ ${name} AS (
             (SELECT __rough_pool FROM ${name}_opened), __rough_position, ${hash}, __rough_row
         ))::VARCHAR) AS __rough_filled
         FROM (
-            SELECT row_number() OVER () AS __rough_position, __rough_row
-            FROM query_table(${source}) AS __rough_row
+            SELECT row_number() OVER () AS __rough_position, struct_pack(*COLUMNS(*)) AS __rough_row
+            FROM query_table(${source})
             -- A source past the limit gives no rows, and Python then refuses it by its size alone.
             WHERE ${is_within_limit}
         )

@@ -4,8 +4,8 @@ ${inputs}
 __rough_opened AS MATERIALIZED (
     SELECT __rough_open_stream(
         '${function}', __rough_database(), current_setting('threads'), ${request}, (
-            SELECT __rough_columns_of(typeof(any_value(__rough_row)), '__rough_fingerprint')
-            FROM query_table(${source}) AS __rough_row WHERE false
+            SELECT __rough_columns_of(typeof(any_value(struct_pack(*COLUMNS(*)))), '__rough_fingerprint')
+            FROM query_table(${source}) WHERE false
         )
     ) AS __rough_opening
     FROM ${tables}
@@ -31,8 +31,8 @@ FROM (
         SELECT
             row_number() OVER () AS __rough_position,
             lead(false, 1, true) OVER () AS __rough_is_last,
-            __rough_row
-        FROM query_table(${source}) AS __rough_row
+            struct_pack(*COLUMNS(*)) AS __rough_row
+        FROM query_table(${source})
     )
     -- It gives no row, but has the stream opened, and its error raised, even for an empty source.
     UNION ALL SELECT NULL FROM __rough_stream WHERE __rough_id IS NULL
