@@ -4,5 +4,5 @@ CREATE OR REPLACE ${temporary} MACRO ${name}(${parameters}) AS TABLE
 WITH ${answer} AS (${body})
 -- With a parameter here DuckDB does not bind the body when it creates the macro.
 -- So an exported database imports without the UDFs.
-FROM query_table(if(source IS NULL, '${answer}', '${answer}'));
+FROM system.main.query_table(CASE WHEN source IS NULL THEN '${answer}' ELSE '${answer}' END);
 COMMENT ON MACRO TABLE ${name} IS ${comment};

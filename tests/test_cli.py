@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -170,3 +172,22 @@ def test_a_change_has_an_exit_status_of_its_own(run):
     assert statuses() == [3, 3, 3]
     assert statuses() == [0, 0, 3]
     assert run("drift", "selected", "--baseline", "old", "--db", "nights.duckdb")[0] == 0
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_to_sql_prints_no_control_character_and_means_the_same(run, dialect):
+    words = ["\x1b[2Jit's", "b\u202e\x07"]
+    with duckdb.connect("plant.duckdb") as con:
+        query = "CREATE TABLE odd AS SELECT $1[1 + range % 2] AS a, a AS y FROM range(80)"
+        con.execute(query, [words])
+    status, expression, _ = run("to-sql", "odd", "--db", "plant.duckdb", "--dialect", dialect)
+    assert (status, expression.replace("\n", "").isprintable()) == (0, True)
+    with closing({"duckdb": duckdb, "sqlite": sqlite3}[dialect].connect(":memory:")) as other:
+        query = f"SELECT {expression} FROM (SELECT CAST(? AS TEXT) AS a)"
+        assert [other.execute(query, [word]).fetchone()[0] for word in words] == words
+
+
+def test_to_sql_refuses_a_name_that_a_terminal_would_obey(run):
+    assert run("sql", 'ALTER TABLE t RENAME b TO "\x1b[2J"', "--db", "plant.duckdb")[0] == 0
+    status, output, errors = run("to-sql", "t", "--db", "plant.duckdb")
+    assert (status, output, "\x1b" in errors, "--format json" in errors) == (1, "", False, True)

@@ -13,13 +13,15 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.cli import changes, extension
-from duckrough.cli.output import FORMATS, printable, write_rows
+from duckrough.cli.output import FORMATS, printable, printable_sql, write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql, sql_value
 from duckrough.database.registration import register
 from duckrough.errors import RoughError, shown
 from duckrough.files.reader import FILE_NAME
 from duckrough.options import Option
+from duckrough.store.catalog import tracking_catalogs
+from duckrough.tracking.upkeep import try_upkeep
 
 _EXAMPLES = """examples:
   duckrough reduct readings.csv --delta 0.15
@@ -134,6 +136,8 @@ def _connect(path: str | None, read_only: bool) -> DuckDBPyConnection:
         else duckdb.connect(Path(path).absolute(), read_only=read_only)
     )
     register(connection, store=False)
+    for catalog in tracking_catalogs(connection):  # A write to a tracked table needs it migrated.
+        try_upkeep(connection, catalog)
     connection.execute("SET enable_progress_bar = false")  # It would print among the rows.
     return connection
 
@@ -177,7 +181,8 @@ def _run(arguments: argparse.Namespace) -> int:
         else:
             relation, has_changed = connection.sql(statements), False
         if arguments.command == "to-sql" and arguments.format == "table":
-            print(relation.fetchall()[0][0])  # Whole, to be pasted or piped.
+            # Whole, to be pasted or piped.
+            print(printable_sql(relation.fetchall()[0][0], arguments.dialect or "duckdb"))
         elif relation is not None:
             write_rows(relation, arguments.format)
     return changes.EXIT_STATUS if has_changed else 0

@@ -7,10 +7,13 @@ import re
 import sys
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
+
+from duckrough.errors import RoughError, shown
 
 FORMATS = ("table", "csv", "json")
 
@@ -22,6 +25,32 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 def printable(text: str, also: str = "\t\n") -> str:
     """With control characters, and those of `also`, written as escapes."""
     return re.sub(f"[{_CONTROLS}{also}]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def printable_sql(sql: str, dialect: str) -> str:
+    """The same expression, with each control character in a value spelled by its number."""
+    import sqlglot
+    from sqlglot import exp
+
+    def spelled(part: str) -> exp.Expr:
+        if re.fullmatch(f"[{_CONTROLS}]", part):
+            return exp.Chr(expressions=[exp.Literal.number(ord(part))])
+        return exp.Literal.string(part)
+
+    for token in reversed(sqlglot.tokenize(sql, dialect := dialect.lower())):
+        parts = re.split(f"([{_CONTROLS}])", token.text)
+        if len(parts) == 1:
+            continue
+        if token.token_type != sqlglot.TokenType.STRING:
+            raise RoughError(
+                f"the name {shown(token.text)} has a character that a terminal would obey; "
+                "rename the column, or give --format json"
+            )
+        joined = reduce(
+            lambda a, b: exp.DPipe(this=a, expression=b), map(spelled, filter(None, parts))
+        )
+        sql = f"{sql[: token.start]}({joined.sql(dialect)}){sql[token.end + 1 :]}"
+    return sql
 
 
 def _encodable(text: str) -> str:

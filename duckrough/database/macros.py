@@ -1,5 +1,6 @@
 """The table macro of each function."""
 
+import re
 import zlib
 from collections.abc import Mapping
 from functools import cache
@@ -85,7 +86,11 @@ def _body(name: str) -> str:
 
 def macro_parameters(function: Function) -> dict[str, str | None]:
     """With the SQL of each one's default, if it has one."""
-    defaults = {name: sql_value(option.default) for name, option in function.options.items()}
+    # DuckDB works a default out at once, and a stored macro could hide the function behind [...].
+    defaults = {
+        name: re.sub(r"^\[(.*)]$", r"system.main.list_value(\1)", sql_value(option.default))
+        for name, option in function.options.items()
+    }
     return {"source": "NULL" if function.name == "sql" else None, **defaults}
 
 

@@ -11,7 +11,6 @@ from duckrough.database.registration import ensure_udfs
 from duckrough.options import parse_options
 from duckrough.sql.names import possible_tables
 from duckrough.store.catalog import Catalog, in_transaction
-from duckrough.store.entry import options_to_json
 from duckrough.tracking.tracker import Tracker
 
 _MOST_TRANSACTIONS = 100  # Nothing tells us that one has ended.
@@ -41,10 +40,10 @@ def _run(
 def track(connection: DuckDBPyConnection, table: str, **options: Any) -> dict[str, Any]:
     """`rough_track`, with its options as keywords. Returns its row."""
     checked = parse_options(options, PUBLIC_FUNCTIONS["track"].options)
-    text = options_to_json(checked)
+    has_mode = options.get("mode") is not None
     ((temporary,),) = connection.execute(f"SELECT {TEMPORARY_NAMES}").fetchall()
     return _run(
-        connection, table, lambda tracker: tracker.track(text, checked.mode, temporary or [])
+        connection, table, lambda tracker: tracker.track(checked, has_mode, temporary or [])
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import link_of
+from duckrough.database.bridge.links import Token, link_of
 from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import Udf, value_udf
@@ -18,14 +18,13 @@ from duckrough.errors import RoughError, by_command, shown
 from duckrough.sql.inputs import Inputs
 from duckrough.sql.names import TableName, identifier, literal, possible_tables
 from duckrough.sql.templates import read_sql
-from duckrough.store.catalog import Catalog, Location, not_tracked, ours
-from duckrough.store.entry import ENTRIES, FORMAT_VERSION, STORE
+from duckrough.store.catalog import TRIGGERS, Catalog, Location, not_tracked, ours
+from duckrough.store.entry import ENTRIES, FORMAT_VERSION, OLDEST_READABLE, STORE
 from duckrough.store.head import Damaged
 from duckrough.store.tables import has_store
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.late_reading import TABLE_ID, LateStatements, digests
 from duckrough.tracking.statements import Statements
-from duckrough.tracking.triggers import trigger_prefix
 
 
 def reader_body(function: str) -> str:
@@ -46,7 +45,11 @@ def _locate(
     known = {}
     if location is not None:
         table, _, entry = location
-        if entry and not entry.is_outdated and not has_store(found, table.catalog):
+        if (
+            entry
+            and entry.format_version >= OLDEST_READABLE
+            and not has_store(found, table.catalog)
+        ):
             raise Damaged
         known[table.folded] = location
     known |= uncommitted
@@ -63,8 +66,8 @@ def _inputs(function: str, statements: Statements, exists: bool) -> Inputs:
         entries = f"(SELECT list(entry) FROM {folds} AS entry WHERE table_id = {table_id})"
         return Inputs({"entries": entries})
     triggers = (
-        f"(SELECT count(*) FROM duckdb_triggers() WHERE database_name = {literal(catalog)} "
-        f"AND starts_with(trigger_name, format('{trigger_prefix('{}')}', {table_id})))"
+        f"(SELECT count(*) FROM {TRIGGERS} WHERE database_name = {literal(catalog)} "
+        f"AND regexp_matches(trigger_name, format('^rough_v[0-9]+_{{}}_', {table_id})))"
     )
     return statements.read(function, exists) + Inputs({"triggers": triggers})
 
@@ -73,7 +76,7 @@ def _located_inputs(function: str, name: object, location: Location) -> Inputs:
     table, kind, entry = location
     if entry is None:
         raise not_tracked(name)
-    entry.refuse_outdated()
+    entry.refuse_older_than(OLDEST_READABLE)
     statements = Statements(table, entry, ColumnPlan.from_json(entry.state_json))
     return _inputs(function, statements, kind is not None)
 
@@ -102,6 +105,7 @@ def _probed_inputs(
         "tracking/entry",
         entries=ours(table.catalog, *ENTRIES).sql,
         key=literal(table.key),
+        oldest=str(OLDEST_READABLE),
         version=str(FORMAT_VERSION),
         untracked=literal(untracked),
         older=literal(older),
@@ -116,7 +120,7 @@ def _probed_inputs(
 def _query(
     function: str,
     name: str,
-    token: int,
+    token: Token,
     catalog: str,
     path: str,
     transaction: int,
@@ -129,7 +133,8 @@ def _query(
     if cursor := link.cursor():
         location = _locate(name, possible, cursor, link.uncommitted.get(transaction, {}))
         return _located_inputs(function, name, location).call(function)
-    again = f"'{function}', {literal(name)}, {token}, {literal(catalog)}, {literal(path)}, 0"
+    where = f"{literal(catalog)}, {literal(path)}, 0"
+    again = f"'{function}', {literal(name)}, __rough_database(), {where}"
     return f"FROM query(__rough_reader({again}, {_probes(possible)})['query'])"
 
 

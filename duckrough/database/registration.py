@@ -1,26 +1,33 @@
-"""Puts the functions into a database, and takes them out again."""
+"""Puts the functions into a database, and takes them out again.
+
+Connecting must run nothing that a file stores, and a stored macro hides the built-in function or
+operator of its name. So these queries name functions in full, and use no list, struct or `||`.
+"""
 
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import Link, link_of, new_token, signed_by_thread
+from duckrough.database.bridge.links import Link, join, link_of, new_token_type, token_value
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import create_macro, fingerprint
 from duckrough.database.udfs import TOKEN_UDF, UDFS
-from duckrough.errors import missing_extra
+from duckrough.errors import RoughError, missing_extra
 from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
 from duckrough.store.catalog import in_transaction, tracking_catalogs
 from duckrough.tracking.upkeep import try_upkeep
 
+_HIDDEN = (
+    "the database stores a macro that has the name of a function of duckrough's; open it with "
+    "duckdb.connect, and drop that macro"
+)
+
 _lock = threading.Lock()
-_token_udfs: list[Callable[[], int]] = []  # Kept for good, like all UDFs.
 
 
 def connect(*args: Any, **kwargs: Any) -> DuckDBPyConnection:
@@ -83,12 +90,14 @@ def _check_executor(executor: Any) -> None:
 
 
 def _link(connection: DuckDBPyConnection) -> Link:
-    return link_of(connection.execute(f"SELECT {TOKEN_UDF}()").fetchall()[0][0])
+    return link_of(connection.execute(f"SELECT system.main.{TOKEN_UDF}()").fetchall()[0][0])
 
 
 def _has_udfs(connection: DuckDBPyConnection) -> bool:
     found = connection.execute(
-        "SELECT 1 FROM duckdb_functions() WHERE function_name = ?", [TOKEN_UDF]
+        "SELECT 1 FROM system.main.duckdb_functions() "
+        "WHERE function_name = ? AND database_name = 'system'",
+        [TOKEN_UDF],
     )
     return bool(found.fetchall())
 
@@ -97,27 +106,23 @@ def _install_udfs(connection: DuckDBPyConnection) -> Link:
     # Trying is quicker than asking, but a failed try would abort a transaction.
     if not (in_transaction(connection) and _has_udfs(connection)):
         try:
-            _create_udfs(connection)
-        except duckdb.NotImplementedException:
-            # This connection created them before. If that was rolled back, it never can again.
-            with connection.cursor() as cursor:
-                _create_udfs(cursor)
+            try:
+                _create_udfs(connection)
+            except duckdb.NotImplementedException:
+                # This connection created them before. If that was rolled back, it never can again.
+                with connection.cursor() as cursor:
+                    _create_udfs(cursor)
+        except duckdb.CatalogException as error:  # Mostly, the database has them already.
+            if "scalar function" in str(error):
+                raise RoughError(f"{_HIDDEN} ({error})") from None
     link = _link(connection)
-    link.connections.add(connection)
+    join(link, connection)
     return link
 
 
 def _create_udfs(connection: DuckDBPyConnection) -> None:
-    token = new_token()
-
-    def database() -> int:
-        return signed_by_thread(token)
-
-    try:
-        connection.create_function(TOKEN_UDF, database, [], connection.sqltype("BIGINT"))
-    except duckdb.CatalogException:
-        return  # The database has them already.
-    _token_udfs.append(database)
+    token_type = connection.sqltype(sql_type(new_token_type()))
+    connection.create_function(TOKEN_UDF, token_value, [], token_type)
     arrow: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
     for name, udf in UDFS.items():
         returns = connection.sqltype(sql_type(udf.returns))
@@ -132,18 +137,19 @@ def _present_macros(
     """The text of our macros, by catalog and name."""
     rows = connection.execute(
         "SELECT database_name, function_name, macro_definition "
-        "FROM duckdb_functions() JOIN duckdb_databases() USING (database_name) "
-        "WHERE schema_name = 'main' AND contains(macro_definition, '__rough_database') "
-        f"AND starts_with(function_name, 'rough_') AND NOT (readonly AND {writable_only})"
+        "FROM system.main.duckdb_functions() JOIN system.main.duckdb_databases() "
+        "USING (database_name) WHERE schema_name = 'main' "
+        "AND system.main.starts_with(function_name, 'rough_') "
+        f"AND NOT (readonly AND {writable_only})"
     ).fetchall()
-    return {(catalog, name): text for catalog, name, text in rows}
+    return {(catalog, name): text for catalog, name, text in rows if TOKEN_UDF in (text or "")}
 
 
 def _create_macros(connection: DuckDBPyConnection, store: bool, is_first: bool) -> None:
     """The TEMP ones are still found after USE has left the database that stores the others."""
     writable = connection.execute(
-        "SELECT database_name, path IS NULL FROM duckdb_databases() "
-        "WHERE database_name = current_database() AND type = 'duckdb' AND "
+        "SELECT database_name, path IS NULL FROM system.main.duckdb_databases() "
+        "WHERE database_name = system.main.current_database() AND type = 'duckdb' AND "
         f"NOT readonly AND NOT internal AND {bool(store)}"
     ).fetchall()
     # To list the macros is slow, and a database that is new to us has none in memory.

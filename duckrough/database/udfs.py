@@ -25,10 +25,9 @@ from duckrough.database.streams import STREAM_UDFS, stream_udf
 from duckrough.errors import RoughError, by_command
 from duckrough.options import parse_options
 from duckrough.runtime.workers import Checkpoint, Workers
-from duckrough.tracking.exchange import EXCHANGE_FIELD
 from duckrough.tracking.exchanges import exchanges
 
-TOKEN_UDF = "__rough_database"  # Each database has its own, which tells its link.
+TOKEN_UDF = "__rough_database"  # It gives the token that tells a database's link.
 
 _TICKET = pa.struct({"id": pa.int64(), "slot": pa.int64(), "done": pa.bool_()})
 
@@ -71,12 +70,12 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
 
     # A command only waits for its fold, which shows the progress.
     label = None if function.reads == "name" else function.sql_name
-    job = jobs.Job(work, label, is_main_query=token > 0)
+    job = jobs.Job(work, label, is_main_query=any(token.values()))
     link.jobs.add(job)
     for fields in requests:
         take_pools(fields, job)
-        if EXCHANGE_FIELD in fields:
-            fields[EXCHANGE_FIELD] = exchanges.get_while(fields[EXCHANGE_FIELD].as_py(), job)
+        if "exchange" in fields:
+            fields["exchange"] = exchanges.get_while(fields["exchange"].as_py(), job)
     number = jobs.submit(job, len(requests))
     done = jobs.poll(number)
     return pa.array(

@@ -12,11 +12,13 @@ import tarfile
 import tempfile
 from collections.abc import Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
 import duckdb
 
 from duckrough.errors import RoughError, shown
+from duckrough.store.catalog import IS_DUCKDB_1
 
 FILE_NAME = "duckrough.duckdb_extension"
 
@@ -53,6 +55,7 @@ def enter(load, error_slot, fail, add_udf, add_macro):
 
 def build(folder: Path, duckdb_version: str, headers: Path | None = None) -> Path:
     """Gives the file's absolute path. Without `headers`, pip fetches DuckDB's."""
+    refuse_duckdb_1()
     duckdb_version = duckdb_version.removeprefix("v")
     if not re.fullmatch(r"2\.\d+\.\d+", duckdb_version):
         raise RoughError(
@@ -80,6 +83,15 @@ def build(folder: Path, duckdb_version: str, headers: Path | None = None) -> Pat
     return target
 
 
+def refuse_duckdb_1() -> None:
+    """Python's own DuckDB hashes a tracked table's rows for the client, and must do so alike."""
+    if IS_DUCKDB_1:
+        raise RoughError(
+            f"the extension needs DuckDB 2, and this Python has {duckdb.__version__}; build it in "
+            "an environment of its own that has DuckDB 2, or call the functions from Python"
+        )
+
+
 def _compiler() -> list[str]:
     command = shlex.split(os.environ.get("CC", "")) or ["cc"]
     if not shutil.which(command[0]):
@@ -90,12 +102,14 @@ def _compiler() -> list[str]:
 
 
 def _libpython() -> Path:
-    folder, name = map(sysconfig.get_config_var, ("LIBDIR", "INSTSONAME"))
-    library = Path(folder or "", name or "")
-    if not (sysconfig.get_config_var("Py_ENABLE_SHARED") and library.is_file()):
+    """Python's settings name only what it links itself, which in conda is a static library."""
+    folder, release = map(sysconfig.get_config_var, ("LIBDIR", "LDVERSION"))
+    named = (Path(folder, f"libpython{release}{end}") for end in (".so.1.0", ".so", ".dylib"))
+    library = next(filter(Path.is_file, named), None)
+    if library is None:
         raise RoughError(
-            "this Python has no shared libpython; install it (python3-dev on Debian), or use a "
-            "Python that was built with --enable-shared"
+            "this Python has no shared libpython; install it (python3-dev on Debian, libpython in "
+            "conda), or use a Python that was built with --enable-shared"
         )
     if not Path(sysconfig.get_path("include"), "Python.h").is_file():
         raise RoughError("this Python has no Python.h; install its headers (python3-dev on Debian)")
@@ -124,7 +138,7 @@ def _c_string(text: str) -> str:
 def _fetch_headers(duckdb_version: str, work: Path) -> Path:
     """No wheel has them, so they come from the source package."""
     download = ["download", "--no-deps", "--no-binary=duckdb", f"--dest={work}"]
-    if problem := _failure([sys.executable, "-m", "pip", *download, f"duckdb=={duckdb_version}"]):
+    if problem := _failure([*_pip(work), *download, f"duckdb=={duckdb_version}"]):
         raise RoughError(
             f"pip could not fetch the source of DuckDB {duckdb_version} ({problem}); check "
             f"--duckdb-version, or {_HEADERS_REMEDY}"
@@ -135,6 +149,19 @@ def _fetch_headers(duckdb_version: str, work: Path) -> Path:
             if name in _HEADERS and (header := archive.extractfile(member)):
                 (work / name).write_bytes(header.read())
     return work
+
+
+def _pip(work: Path) -> list[str]:
+    """An environment that uv made has none, and stays as it is."""
+    if find_spec("pip"):
+        return [sys.executable, "-m", "pip"]
+    if uv := shutil.which(os.environ.get("UV", "uv")):
+        return [uv, "tool", "run", "--python", sys.executable, "pip"]
+    if problem := _failure([sys.executable, "-m", "venv", str(work / "venv")]):
+        raise RoughError(
+            f"there is no pip to fetch DuckDB's headers ({problem}); {_HEADERS_REMEDY}"
+        )
+    return [str(work / "venv" / "bin" / "python"), "-m", "pip"]
 
 
 def _compile(compiler: list[str], includes: list[Path], work: Path) -> None:

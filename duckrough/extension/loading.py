@@ -7,13 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from duckrough.database.bridge.links import link_of, new_token
+from duckrough.database.bridge.links import Link, link_of, new_token_type
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import Udf
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import fingerprint, macro_body, macro_parameters
 from duckrough.database.udfs import TOKEN_UDF, UDFS
 from duckrough.errors import RoughError
+from duckrough.extension.building import refuse_duckdb_1
 from duckrough.sql import scratch
 from duckrough.sql.inputs import sql_type
 
@@ -40,21 +41,23 @@ _OUTDATED = (
     "once for writing with duckrough.connect, or write system.main. before the function's name"
 )
 
-_callbacks: dict[object, Any] = {}  # The stub has only their addresses, so they are kept for good.
+# The stub has only the address of a callback, so we keep it, and its link, until DuckDB lets go.
+_in_use: dict[int | None, tuple[Any, Link]] = {}
 
 
 def declare_functions(load: int, fail: int, add_udf: int, add_macro: int) -> None:
     """The arguments are addresses in the stub. What fails there has told DuckDB why."""
-    token = new_token()
-    link_of(token).is_extension = True
-    on_close = _callbacks[token] = _OnClose(lambda _: _wait_for_jobs(token))
-    # A negative token leaves Ctrl-C to the client.
-    udfs = {TOKEN_UDF: Udf(lambda: -token, pa.int64(), has_effects=False), **UDFS}
+    refuse_duckdb_1()
+    token_type = new_token_type()
+    token = dict.fromkeys(token_type.names, 0)  # No query counts as the main thread's, for Ctrl-C.
+    link = link_of(token)
+    link.is_extension = True
+    udfs = {TOKEN_UDF: Udf(lambda: pa.scalar(token), token_type, has_effects=False), **UDFS}
     udfs[_FIRST_UDF] = udfs[_FIRST_UDF]._replace(run=_unless_outdated)
     for name, udf in udfs.items():
-        callback = _callbacks.setdefault(udf, _callback(udf, _Fail(fail)))
-        returns = sql_type(udf.returns).encode()
-        if _AddUdf(add_udf)(load, name.encode(), callback, returns, udf.has_effects, on_close):
+        callback, returns = _callback(udf, _Fail(fail)), sql_type(udf.returns).encode()
+        _in_use[ctypes.cast(callback, c_void_p).value] = callback, link
+        if _AddUdf(add_udf)(load, name.encode(), callback, returns, udf.has_effects, _on_close):
             return
     declared = {name: macro_parameters(function) for name, function in PUBLIC_FUNCTIONS.items()}
     defaults = _evaluated({sql for own in declared.values() for sql in own.values() if sql})
@@ -65,10 +68,14 @@ def declare_functions(load: int, fail: int, add_udf: int, add_macro: int) -> Non
             return
 
 
-def _wait_for_jobs(token: int) -> None:
-    """That of an interrupted query runs on for a moment. It would crash a client that exits."""
-    for job in list(link_of(token).jobs):
+def _release(address: int) -> None:
+    """An interrupted query's job runs on for a moment. It would crash a client that exits."""
+    _, link = _in_use.pop(address)
+    for job in list(link.jobs):
         job.wait_until_stopped()
+
+
+_on_close = _OnClose(_release)
 
 
 def _unless_outdated(*arguments: pa.ChunkedArray) -> Any:

@@ -1,11 +1,12 @@
 """Assembles the SQL that hands rows to Python, for macros and triggers alike."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
 
+from duckrough.errors import RoughError
 from duckrough.options import MAX_ATTRIBUTES, OPTIONS
 from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
@@ -30,6 +31,12 @@ _SQL_TYPES = {
     pa.binary(): "BLOB",
     pa.timestamp("us"): "TIMESTAMP",
 }
+
+
+def refuse_wide_source(columns: int, attributes: Collection[str] | None) -> None:
+    width = columns if attributes is None else min(len(set(attributes)) + 1, columns)
+    if width > MAX_COLUMNS:
+        raise RoughError(TOO_WIDE.format(width))
 
 
 def sql_type(kind: pa.DataType) -> str:

@@ -1,14 +1,27 @@
-"""Finds tables and views in a database, and what it knows about them."""
+"""Finds tables and views in a database, and what it knows about them.
+
+What a connect asks names its functions in full, since a file's own macros could hide them.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
 from duckrough.sql.names import TableName, fold_case, name_parts
 from duckrough.sql.templates import read_sql
-from duckrough.store.entry import ENTRIES, Entry, refuse_newer_format
+from duckrough.store.entry import ENTRIES, PUBLIC, STORE, Entry, refuse_newer_format
+
+IS_DUCKDB_1 = duckdb.__version__.startswith("1.")
+# DuckDB 1 has no triggers, and its schemas do not nest.
+PARENT_SCHEMA = "NULL::BIGINT" if IS_DUCKDB_1 else "parent_schema_oid"
+TRIGGERS = (
+    "(SELECT *, '' AS trigger_name, '' AS for_each FROM system.main.duckdb_tables() WHERE false)"
+    if IS_DUCKDB_1
+    else "system.main.duckdb_triggers()"
+)
 
 
 class Location(NamedTuple):
@@ -34,9 +47,8 @@ def ours(catalog: str, schema: str, name: str) -> TableName:
 
 def in_transaction(connection: DuckDBPyConnection) -> bool:
     """Asks without a statement that fails, since that would abort the transaction."""
-    first, second = (
-        connection.execute("SELECT current_transaction_id()").fetchall() for _ in range(2)
-    )
+    query = "SELECT system.main.current_transaction_id()"
+    first, second = (connection.execute(query).fetchall() for _ in range(2))
     return first == second
 
 
@@ -45,7 +57,7 @@ class Catalog:
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection = connection
-        found = connection.execute(read_sql("store/relations")).fetchall()
+        found = connection.execute(read_sql("store/relations", parent=PARENT_SCHEMA)).fetchall()
         schemas = {oid: (name, parent) for _, oid, name, kind, parent in found if kind == "schema"}
 
         def path(oid: int | None) -> tuple[str, ...]:
@@ -63,6 +75,10 @@ class Catalog:
     def find(self, table: TableName) -> TableName | None:
         """As the catalog spells it."""
         return self._relations.get(table.folded, (None,))[0]
+
+    def has_table(self, table: TableName) -> bool:
+        """A view that takes the name of one of our tables is not to be read."""
+        return self._relations.get(table.folded, (None, None))[1] == "table"
 
     def schema_oid(self, table: TableName) -> int | None:
         return self._schemas.get(table._replace(table="").folded)
@@ -89,12 +105,39 @@ class Catalog:
 
     def entries(self, catalog: str) -> dict[str, Entry]:
         """By the key of the table. Refuses a database of a newer format."""
-        entries = self.find(ours(catalog, *ENTRIES))
-        if entries is None:
+        if not self.has_table(entries := ours(catalog, *ENTRIES)):
             return {}
-        found = self._connection.execute(f"SELECT entry FROM {entries.sql} AS entry").fetchall()
-        refuse_newer_format(max((row["format_version"] for (row,) in found), default=0))
-        return {row["table_name"]: Entry.from_row(row) for (row,) in found}
+        found = self._connection.execute(f"FROM {entries.sql}")
+        names = [column[0] for column in found.description]
+        rows = [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+        refuse_newer_format(max((row["format_version"] for row in rows), default=0))
+        return {row["table_name"]: Entry.from_row(row) for row in rows}
+
+    def has_code_in_our_way(self) -> bool:
+        """Whether work on our own tables would run a macro, view or trigger that a file stores."""
+        ask, names = self._connection.execute, (PUBLIC, STORE)
+        listed = ask("SELECT function_name, database_name FROM system.main.duckdb_functions()")
+        functions = [(fold_case(name), catalog) for name, catalog in listed.fetchall()]
+        built_in = {name for name, catalog in functions if catalog == "system"}
+        triggers = ask(f"SELECT schema_name FROM {TRIGGERS}").fetchall()
+        return (
+            any(
+                name in built_in and catalog not in ("system", "temp")
+                for name, catalog in functions
+            )
+            or any(fold_case(schema) in names for (schema,) in triggers)
+            or any(name.schema == (STORE,) and not self.has_table(name) for name in self._relations)
+        )
+
+    def refuse_unwritable(self, catalog: str) -> None:
+        if (kind := self._of_database(catalog, "type")) != "duckdb":
+            raise RoughError(
+                f"{shown(catalog)} is a {kind} database, and duckrough stores its state only in "
+                "DuckDB's own; USE a DuckDB file, create a view on the table there, and name that "
+                "view (to track it, with mode := 'deferred')"
+            )
+        if self.is_read_only(catalog):
+            raise RoughError(f"the database {shown(catalog)} is read-only; open it for writing")
 
     def is_read_only(self, catalog: str) -> bool:
         return bool(self._of_database(catalog, "readonly"))
@@ -109,9 +152,7 @@ class Catalog:
         return self._of_table(table, columns, "duckdb_constraints()", is_primary)
 
     def triggers(self, table: TableName, for_each: Literal["ROW", "STATEMENT"]) -> list[str]:
-        return self._of_table(
-            table, "trigger_name", "duckdb_triggers()", f"for_each = '{for_each}'"
-        )
+        return self._of_table(table, "trigger_name", TRIGGERS, f"for_each = '{for_each}'")
 
     def is_referenced(self, table: TableName) -> bool:
         found = self._connection.execute(
@@ -122,7 +163,7 @@ class Catalog:
         return any(fold_case(name) == fold_case(table.table) for (name,) in found.fetchall())
 
     def _of_database(self, catalog: str, value: str) -> Any:
-        query = f"SELECT {value} FROM duckdb_databases() WHERE database_name = ?"
+        query = f"SELECT {value} FROM system.main.duckdb_databases() WHERE database_name = ?"
         return self._connection.execute(query, [catalog]).fetchall()[0][0]
 
     def _of_table(self, table: TableName, value: str, listing: str, condition: str) -> list[str]:
@@ -136,8 +177,8 @@ class Catalog:
 def tracking_catalogs(connection: DuckDBPyConnection) -> list[str]:
     """Those that may track something. Every connect asks, so it lists no views."""
     found = connection.execute(
-        "SELECT DISTINCT database_name FROM duckdb_tables() "
-        "WHERE (schema_name, table_name) = (?, ?)",
+        "SELECT DISTINCT database_name FROM system.main.duckdb_tables() "
+        "WHERE schema_name = ? AND table_name = ?",
         ENTRIES,
     )
     return [name for (name,) in found.fetchall()]

@@ -9,7 +9,8 @@ from typing import Any
 from duckrough.errors import RoughError, shown
 from duckrough.options import OPTIONS, Options, parse_options
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+OLDEST_READABLE = 3  # From here on the tables are today's, so reading needs no migration.
 PUBLIC, STORE = "rough", "__rough"  # The schema that users read, and the one that we write.
 ENTRIES = (PUBLIC, "tracked_tables")
 
@@ -32,8 +33,8 @@ class Entry:
     def is_outdated(self) -> bool:
         return self.format_version < FORMAT_VERSION
 
-    def refuse_outdated(self) -> None:
-        if self.is_outdated:
+    def refuse_older_than(self, version: int) -> None:
+        if self.format_version < version:
             raise RoughError(
                 f"the tracking data has the older format {self.format_version}; to migrate it, "
                 "open the file for writing with duckrough.connect, or call rough_refresh there"

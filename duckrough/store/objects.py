@@ -118,11 +118,11 @@ def joined(chunks: list[pa.StructArray], kind: pa.StructType) -> pa.StructArray:
 
 
 def read_rows(
-    objects: pa.StructArray, counts: pa.StructArray, fit: Fit, sealed: list[int] | None
+    objects: pa.StructArray, counts: pa.StructArray, fit: Fit, width: int, sealed: list[int] | None
 ) -> tuple[Numbered, dict[str, Vocabulary]]:
     """The rows, and the words that their codes stand for. The fit need not know any.
 
-    `sealed` are their checksums, if those are known.
+    Each has `width` cells after the class. `sealed` are their checksums, if those are known.
     """
     counted, columns = _count_columns(counts)
     if sealed is not None and sealed != [
@@ -133,7 +133,7 @@ def read_rows(
     if (np.diff(objects.field("object").to_numpy()) < 0).any():
         objects = objects.take(np.argsort(objects.field("object").to_numpy()))
     ids, size = objects.field("object").to_numpy(), len(objects)
-    cells, words = _cells(objects, fit)
+    cells, words = _cells(objects, fit, width)
     sums, slots = np.zeros((len(columns), size), np.int32), np.searchsorted(ids, counted)
     if len(counted) and (slots.max() >= size or (ids[slots] != counted).any()):
         raise Damaged
@@ -154,17 +154,15 @@ def items_of(objects: pa.StructArray, name: str, width: int) -> pa.Array:
     return items
 
 
-def _cells(objects: pa.StructArray, fit: Fit) -> tuple[Array, dict[str, Vocabulary]]:
-    size, words = len(objects), {}
-    numbers, categories = (objects.field(name).flatten() for name in ("numbers", "categories"))
-    if not size:
-        return np.empty((0, VALUES + len(fit.attributes)), np.uint64), {}
-    is_word = are_words(fit, (len(numbers) + len(categories)) // size)
-    floats = np.empty((size, VALUES + len(is_word)))
+def _cells(objects: pa.StructArray, fit: Fit, width: int) -> tuple[Array, dict[str, Vocabulary]]:
+    size, is_word, words = len(objects), are_words(fit, width), {}
+    floats = np.empty((size, VALUES + width))
     cells, spelled = floats.view(np.uint64), np.flatnonzero(is_word).tolist()
+    numbers = items_of(objects, "numbers", width - len(spelled))
+    categories = items_of(objects, "categories", len(spelled))
     cells[:, DIGEST], cells[:, IDENTITY] = objects.field("digest"), objects.field("identity")
     places = VALUES + np.flatnonzero(~is_word) if spelled else slice(VALUES, None)
-    floats[:, places] = numbers.to_numpy().reshape(size, len(numbers) // size)
+    floats[:, places] = numbers.to_numpy().reshape(size, width - len(spelled))
 
     def encode(name: str, texts: pa.Array, cell: int, missing: float) -> None:
         encoded = texts.dictionary_encode()

@@ -14,7 +14,7 @@ from duckrough.sql.inputs import sql_columns
 from duckrough.sql.names import TableName, identifier
 from duckrough.sql.scratch import Stream
 from duckrough.sql.templates import read_sql
-from duckrough.store.catalog import Catalog, in_transaction, ours
+from duckrough.store.catalog import PARENT_SCHEMA, Catalog, in_transaction, ours
 from duckrough.store.edits import Edits
 from duckrough.store.entry import ENTRIES, FORMAT_VERSION, PUBLIC, STORE
 from duckrough.store.head import Answer, Head, Summary, new_token
@@ -71,6 +71,11 @@ class Store:
             f"INSERT INTO {self.entries} VALUES (?, ?, ?, ?, NULL, NULL)",
             [secrets.randbits(48), FORMAT_VERSION, table.key, options_json],
         )
+
+    def set_options(self, table_id: int, options_json: str) -> None:
+        self.guard(table_id)
+        statement = f"UPDATE {self.entries} SET options = ? WHERE table_id = ?"
+        self.connection.execute(statement, [options_json, table_id])
 
     def set_plan(self, table_id: int, plan_json: str | None) -> None:
         self.connection.execute(
@@ -138,7 +143,8 @@ class Store:
         for schema in (STORE, PUBLIC):
             oid = found.schema_oid(ours(self.catalog, schema, ""))
             names = {"catalog": self.catalog, "schema": schema, "oid": oid}
-            if not connection.execute(read_sql("store/schema_users"), names).fetchall():
+            users = read_sql("store/schema_users", parent=PARENT_SCHEMA)
+            if not connection.execute(users, names).fetchall():
                 with self.as_current():  # DuckDB finds `DROP SCHEMA rough.rough` ambiguous.
                     connection.execute(f"DROP SCHEMA {schema}")
 

@@ -16,8 +16,6 @@ from duckrough.store.head import Damaged, Head
 from duckrough.store.objects import COUNT, OBJECT, joined
 from duckrough.tracking.delivery import Delivery, Facts
 
-EXCHANGE_FIELD = "visit"  # Of a request. The triggers of format 2 send it under this name too.
-
 
 class Exchange:
     wants_state = False

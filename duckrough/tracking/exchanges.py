@@ -33,8 +33,6 @@ def open_exchange(purpose: str, sent: Mapping[str, Any]) -> Exchange | None:
     if sent["entry"] is None:
         raise RoughError(NOT_CURRENT if purpose == "trigger" else "the source is no longer tracked")
     entry = Entry.from_row(sent["entry"])
-    if entry.is_outdated and purpose == "trigger":
-        return None  # The write stands, and the migration finds that the answer is stale.
     head, facts = Head.from_row(sent["head"]), Facts.of(sent)
     if head is None:
         raise Damaged

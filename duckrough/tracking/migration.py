@@ -1,5 +1,6 @@
 """Brings a database from an older format to the current one, in its caller's transaction."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from types import ModuleType
@@ -16,7 +17,8 @@ from duckrough.store.edits import Edits, no_ids
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Head, Summary, new_token
 from duckrough.store.history import answer_entry
-from duckrough.store.older import OlderState, format1, format2
+from duckrough.store.older import OlderState, format1, format2, format3
+from duckrough.store.older.zones import has_zoned_words, rows_in_utc, selection_in_utc
 from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, Rows
 from duckrough.store.tables import Store
 from duckrough.table.attributes import Attribute, NumericAttribute
@@ -31,8 +33,8 @@ from duckrough.tracking.reduct.state import State
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers, our_triggers
 
-# Each has `read_state`, the name of its `HISTORY`, and its `TABLES` that are no longer used.
-_FORMATS: dict[int, ModuleType] = {1: format1, 2: format2}
+# Each has `read_state`, and names the `HISTORY` and all other `TABLES` that are no longer used.
+_FORMATS: dict[int, ModuleType] = {1: format1, 2: format2, 3: format3}
 
 
 def migrate(store: Store) -> None:
@@ -52,33 +54,36 @@ def _migrate_source(store: Store, found: Catalog, location: Location, entry: Ent
     connection, table, table_id = store.connection, location.table, entry.table_id
     reader, is_first_format = _FORMATS[entry.format_version], entry.format_version == 1
     plan, older = ColumnPlan.from_json(None if is_first_format else entry.state_json), None
-    if all(found.find(ours(store.catalog, *name)) for name in reader.TABLES):
+    # Even to describe a view would run its SQL, and a connect must run none.
+    types = column_types(connection, table) if location.kind == "table" else {}
+    if all(found.has_table(ours(store.catalog, *name)) for name in reader.TABLES):
         with suppress(ValueError, KeyError, TypeError):  # It is damaged.
-            older = reader.read_state(connection, store.catalog, entry)
+            read = rows_in_utc(reader.read_state(connection, store.catalog, entry), entry.options)
+            older = replace(read, value=read.value and selection_in_utc(read.value, types))
     answer = older.head.summary.answer if older else Answer()
-    _copy_history(store, found.find(ours(store.catalog, *reader.HISTORY)), entry, answer)
+    if reader.HISTORY and found.has_table(history := ours(store.catalog, *reader.HISTORY)):
+        _copy_history(store, history, entry, answer)
     if older is None:
         older = OlderState(Head(Summary(Answer(plan.decision, batch=store.last_batch(table_id)))))
-    head = _copy_state(store, location, entry, older)
+    store.drop_state(table_id, answer)
+    head = _copy_state(store, table, types, entry, older)
     if is_first_format and head.summary.layout is not None:
         names = [item["name"] for item in head.summary.layout["fit"]["attributes"]]
         plan = ColumnPlan(answer.decision, inherited=list(filter(is_identifier_name, names)))
-        plan = plan_columns(connection, table, entry.options, plan) if location.kind else plan
+        plan = plan_columns(connection, table, entry.options, plan) if types else plan
     was_armed = bool(our_triggers(store, table))
     drop_triggers(store, table)
     store.set_plan(table_id, plan.to_json())
     statements = Statements(table, entry, plan)
-    if location.kind == "table" and head.summary.layout is not None:
+    if types and head.summary.layout is not None:
         # Format 1 has no digests, and writes may have passed the older triggers by.
         run_fold(store, statements, head, "migration")
     if was_armed:
         create_triggers(store, statements)
 
 
-def _copy_history(store: Store, history: TableName | None, entry: Entry, answer: Answer) -> None:
+def _copy_history(store: Store, history: TableName, entry: Entry, answer: Answer) -> None:
     """Older formats kept the steps of the last answer only."""
-    if history is None:
-        return
     own = f"FROM {history.sql} WHERE table_id = {entry.table_id}"
     store.connection.execute(
         f"INSERT INTO {store.schema}.folds BY NAME {own} AND batch <> {answer.batch}"
@@ -89,7 +94,9 @@ def _copy_history(store: Store, history: TableName | None, entry: Entry, answer:
         store.add_fold(entry.table_id, fold | answer_entry(answer, entry.options))
 
 
-def _copy_state(store: Store, location: Location, entry: Entry, older: OlderState) -> Head:
+def _copy_state(
+    store: Store, table: TableName, types: Mapping[str, str], entry: Entry, older: OlderState
+) -> Head:
     summary, edits = older.head.summary, None
     if older.value is not None:
         edits = Edits.of_value(older.value, new_token())
@@ -101,7 +108,8 @@ def _copy_state(store: Store, location: Location, entry: Entry, older: OlderStat
             layers = space.layers_on(range(space.table.width), state.reduct)
             rows.counts[rows.is_object, LAYERS] = layers.T
             if entry.format_version == 1:
-                state = _with_decimal_marks(store, location, state, rows)
+                state = _with_decimal_marks(store, table, types, state, rows)
+            if entry.format_version == 1 or has_zoned_words(older):
                 state = _recounted(store, entry, state, rows, workers)
         edits = Edits.of_all_rows(state.fit, rows, np.arange(len(rows)), no_ids(), new_token())
         summary = replace(summary, answer=state.answer, layout=state.layout)
@@ -114,7 +122,7 @@ def _copy_state(store: Store, location: Location, entry: Entry, older: OlderStat
 
 
 def _recounted(store: Store, entry: Entry, state: State, rows: Rows, workers: Workers) -> State:
-    """Under a user's row trigger, format 1 could store wrong counts, and leave no other trace."""
+    """Counts could go wrong without a trace: across time zones, and in format 1 by row triggers."""
     space = space_of(rows.table(state.fit), state, workers)
     parts = (FULL, range(space.table.width)), (REDUCT, state.reduct)
     if all((rows.counts[:, part] == stored_counts(space, own)).all() for part, own in parts):
@@ -126,10 +134,11 @@ def _recounted(store: Store, entry: Entry, state: State, rows: Rows, workers: Wo
     return folded.state
 
 
-def _with_decimal_marks(store: Store, location: Location, state: State, rows: Rows) -> State:
+def _with_decimal_marks(
+    store: Store, table: TableName, types: Mapping[str, str], state: State, rows: Rows
+) -> State:
     """Format 1 did not store by which mark it had read the numbers in a column of text."""
-    fit, table = state.fit, location.table
-    types = column_types(store.connection, table) if location.kind else {}
+    fit = state.fit
 
     def marked(item: Attribute, stored: Array) -> Attribute:
         if not isinstance(item, NumericAttribute) or types.get(item.name) != "VARCHAR":

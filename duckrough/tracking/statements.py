@@ -10,7 +10,6 @@ from duckrough.sql.templates import read_sql
 from duckrough.store.entry import ENTRIES, STORE, Entry
 from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.column_plan import ColumnPlan
-from duckrough.tracking.exchange import EXCHANGE_FIELD
 from duckrough.tracking.reduct.excerpt import SIFTED_COLUMNS
 
 # The statements of a fold. The first runs it, and the others store their parts of its outcome.
@@ -82,7 +81,7 @@ class Statements:
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
     ) -> Inputs:
         opened = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_batch']"
-        lacking = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_log']"
+        lacking = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_state']"
         feeds = {part: self._feed(part, rows, opened) for part, rows in batch.items()}
         method, excerpt = self.entry.options.method, ""
         if method == "reduct" and list(batch) == ["new"]:
@@ -109,11 +108,11 @@ class Statements:
         )
         if facts is None:
             return Inputs(
-                {EXCHANGE_FIELD: "id", "fed": "wants_table"}, ["__rough_checked"], definitions
+                {"exchange": "id", "fed": "wants_table"}, ["__rough_checked"], definitions
             )
         table = self._feed("table", self._rows, "SELECT id FROM __rough_checked WHERE wants_table")
         return Inputs(
-            {EXCHANGE_FIELD: "id", "fed": "fed_table"}, ["__rough_checked", table], definitions
+            {"exchange": "id", "fed": "fed_table"}, ["__rough_checked", table], definitions
         )
 
     def _excerpt(self, new: str) -> str:

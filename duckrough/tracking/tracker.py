@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
+from duckrough.options import Options
+from duckrough.sql.inputs import refuse_wide_source
 from duckrough.sql.names import TableName, fold_case
-from duckrough.store.catalog import Catalog, Location, no_such_table, not_tracked
-from duckrough.store.entry import ENTRIES, STORE, Entry
+from duckrough.store.catalog import (
+    IS_DUCKDB_1,
+    Catalog,
+    Location,
+    column_types,
+    no_such_table,
+    not_tracked,
+)
+from duckrough.store.entry import ENTRIES, FORMAT_VERSION, STORE, Entry, options_to_json
 from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.tables import Store, transaction
 from duckrough.tracking import cache
@@ -43,8 +53,9 @@ class Tracker:
     ) -> None:
         self._connection, self._name, self._possible = connection, name, possible
 
-    def track(self, options_json: str, mode: str, temporary: Sequence[str]) -> dict[str, Any]:
-        """`temporary` names the caller's TEMP tables and views."""
+    def track(self, options: Options, has_mode: bool, temporary: Sequence[str]) -> dict[str, Any]:
+        """`has_mode` tells that one was given. `temporary` names the caller's TEMP relations."""
+        options_json, mode = options_to_json(options), options.mode
         self._refuse_hidden(temporary)
         with self._transaction():
             location = self._existing(self._locate())
@@ -52,14 +63,12 @@ class Tracker:
             self._refuse_unsuitable(location, mode)
             store = Store(self._connection, table.catalog)
             if is_new:
+                refuse_wide_source(len(column_types(self._connection, table)), options.attributes)
                 store.create()
                 store.add_entry(table, options_json)
+            else:
+                self._take_mode(store, location, options, has_mode)
             entry = Catalog(self._connection).entries(table.catalog)[table.key]
-            if entry.options_json != options_json:
-                raise RoughError(
-                    f"{shown(self._name)} is already tracked with other options; "
-                    "call rough_untrack first, which drops its history"
-                )
             try:
                 outcome = self._fold(table, entry, "refresh")
                 if is_new and outcome.head.problem is not None:
@@ -97,6 +106,25 @@ class Tracker:
             _remove(store, location.table, location.entry)
         return self._report(location.entry, Outcome(Head(head.summary)), "No longer tracked.")
 
+    def _take_mode(
+        self, store: Store, location: Location, options: Options, has_mode: bool
+    ) -> None:
+        """The other options must be the stored ones, or be left out beside a mode."""
+        table, _, entry = location
+        assert entry is not None
+        switched = options_to_json(replace(entry.options, mode=options.mode))
+        is_only_mode = has_mode and options == Options(mode=options.mode)
+        if not (is_only_mode or switched == options_to_json(options)):
+            raise RoughError(
+                f"{shown(self._name)} is already tracked with other options; "
+                "call rough_untrack first, which drops its history"
+            )
+        if options.mode != entry.options.mode:
+            store.create()
+            store.set_options(entry.table_id, switched)
+            drop_triggers(store, table)
+            cache.forget(entry.table_id)
+
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         try:
@@ -119,13 +147,9 @@ class Tracker:
         if location is None:
             return None
         table, _, entry = location
-        if found.is_read_only(table.catalog):
-            if entry is not None:
-                entry.refuse_outdated()
-            raise RoughError(
-                f"the database {shown(table.catalog)} is read-only, and tracking writes to it; "
-                "open it for writing"
-            )
+        if entry is not None and found.is_read_only(table.catalog):
+            entry.refuse_older_than(FORMAT_VERSION)
+        found.refuse_unwritable(table.catalog)
         upkeep(Store(self._connection, table.catalog), found)
         return found.locate(self._possible)
 
@@ -143,6 +167,8 @@ class Tracker:
             return
         if location.kind == "view":
             cause = f"{shown(table.table)} is a view, and triggers need a table, not a view"
+        elif IS_DUCKDB_1:
+            cause = f"triggers need DuckDB 2, and this is {duckdb.__version__}"
         elif found.triggers(table, "ROW"):
             cause = f"{shown(table.table)} has a FOR EACH ROW trigger, which cannot run with ours"
         elif not found.has_triggers(table.catalog):

@@ -15,7 +15,7 @@ FIRST_LOCAL_ROWID = 36028797018960000
 _EVENTS = {"insert": (), "update": ("old", "new"), "delete": ("old",)}
 
 
-def trigger_prefix(table_id: int | str) -> str:
+def trigger_prefix(table_id: int) -> str:
     return f"rough_v{FORMAT_VERSION}_{table_id}_"
 
 

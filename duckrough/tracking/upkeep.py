@@ -15,9 +15,14 @@ from duckrough.tracking import cache
 def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
     """What cannot be done now is left to the next command, which tells why it fails."""
     found = Catalog(connection)
-    if not (found.is_read_only(catalog) or in_transaction(connection)):
-        with suppress(duckdb.Error, RoughError, MemoryError), transaction(connection):
-            upkeep(Store(connection, catalog), found)
+    if found.is_read_only(catalog) or in_transaction(connection):
+        return
+    with suppress(duckdb.Error, RoughError, MemoryError):
+        tracked = found.tracked(catalog)
+        is_due = any(kind is None or (entry and entry.is_outdated) for _, kind, entry in tracked)
+        if is_due and not found.has_code_in_our_way():
+            with transaction(connection):
+                upkeep(Store(connection, catalog), found)
 
 
 def upkeep(store: Store, found: Catalog) -> None:

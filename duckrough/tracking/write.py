@@ -52,12 +52,12 @@ class Write(Exchange, ABC):
         if purpose == "trigger":  # The others read what is stored, so that they find any damage.
             self._state = cache.take(entry.table_id, self.summary.seal.revision)
         self.wants_state = self._state is None
-        # A column named rowid hides the row ids by which an INSERT's rows are found.
+        # A column of such a name hides the row ids by which an INSERT's rows are found.
         self.wants_batch = (
             purpose == "trigger"
             and head.problem is None
             and self.summary.stamp == facts.stamp
-            and "rowid" not in map(str.lower, facts.types)
+            and {"rowid", "__rough_rowid"}.isdisjoint(map(str.lower, facts.types))
         )
 
     @abstractmethod

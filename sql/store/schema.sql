@@ -1,4 +1,4 @@
--- Format version 3. docs/storage.md describes it. All tracked sources of a database share these.
+-- Format version 4. docs/storage.md describes it. All tracked sources of a database share these.
 CREATE SCHEMA IF NOT EXISTS ${rough};
 
 -- Every format has this table, so that an older duckrough can name the version that it lacks.

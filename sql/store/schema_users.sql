@@ -5,7 +5,7 @@ FROM (
     UNION ALL SELECT schema_oid FROM duckdb_views()
     UNION ALL SELECT schema_oid FROM duckdb_sequences()
     UNION ALL SELECT schema_oid FROM duckdb_types() WHERE NOT internal
-    UNION ALL SELECT parent_schema_oid FROM duckdb_schemas()
+    UNION ALL SELECT ${parent} FROM duckdb_schemas()
 )
 WHERE schema_oid = $oid
 UNION ALL

@@ -3,7 +3,7 @@ __rough_entry AS MATERIALIZED (
     SELECT
         CASE
             WHEN count(*) = 0 THEN error(${untracked})
-            WHEN max(format_version) < ${version} THEN error(${older})
+            WHEN max(format_version) < ${oldest} THEN error(${older})
             WHEN max(format_version) > ${version} THEN error(${newer})
             ELSE any_value(table_id)
         END AS __rough_table_id,

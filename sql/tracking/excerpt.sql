@@ -1,7 +1,7 @@
 -- Once Python has an INSERT's rows, it may pick the objects near them, and get only those whole.
 -- Only one of the two ways is planned, so a process that has all stored rows pays little for this.
 __rough_without_excerpt AS (
-    SELECT exchange['id'] AS id, exchange['wants_log'] AS wants_all_rows, fed_new AS fed
+    SELECT exchange['id'] AS id, exchange['wants_state'] AS wants_all_rows, fed_new AS fed
     FROM __rough_opened, ${new}
 ),
 __rough_with_excerpt AS (

@@ -1,7 +1,7 @@
 -- A join with no rows ends its scan at once, so Python gets only what it asks for.
 -- Each step takes the count of the one before, which makes it wait for that.
 __rough_opened AS MATERIALIZED (
-    SELECT __rough_open('${purpose}', {
+    SELECT __rough_open_exchange('${purpose}', {
         'entry': entry,
         'head': head,
         'token': ${token},

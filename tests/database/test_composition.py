@@ -1,5 +1,6 @@
 """The functions behave like tables, wherever their source is."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
@@ -8,7 +9,8 @@ import pytest
 import duckrough
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.sql.names import identifier, name_parts
-from tests.support import attributes, call, create_sensors
+from tests.support import ROOT, attributes, call, column, create_sensors
+from tests.tracking.checks import check_current
 
 ANSWER = ["a", "b", "twin"]
 NAMES = "SELECT list(attribute ORDER BY attribute) FROM"
@@ -188,6 +190,26 @@ def test_columns_may_be_named_like_options(con):
         'SELECT a AS "sample", twin AS seed, b AS source, status AS decision FROM t'
     )
     assert [row["score"] for row in call(con, "reduct", sample=100)] == expected
+
+
+def test_columns_may_have_the_names_that_our_queries_use(fresh):
+    texts = [
+        path.read_text() for path in (*ROOT.glob("sql/**/*.sql"), *ROOT.glob("duckrough/**/*.py"))
+    ]
+    own = sorted({name for text in texts for name in re.findall(r"\b__rough_\w+", text)})
+    create_sensors(fresh, "sensors")
+    copies = ", ".join(f"b + {at} AS {name}" for at, name in enumerate(own))
+    fresh.execute(f"CREATE TABLE t AS SELECT a, {copies}, status FROM sensors")
+    for wanted in (["a", name] for name in ("__rough_row", "__rough_nothing", "__rough_rowid")):
+        scores = column(call(fresh, "reduct", "sensors", attributes=["a", "b"]), "score")
+        assert column(call(fresh, "reduct", attributes=wanted), "score") == pytest.approx(scores)
+    assert len(call(fresh, "reduct", sample=100)) > 1
+    call(fresh, "fit", name="m", attributes=["a", "__rough_row"])
+    assert len(call(fresh, "apply", model="m")) == 300
+    call(fresh, "track")
+    for write in ("INSERT INTO t FROM t LIMIT 9", "UPDATE t SET __rough_nothing = 3 WHERE a < 0.1"):
+        fresh.execute(write)
+        check_current(fresh)
 
 
 def test_each_function_has_a_comment(con):

@@ -13,6 +13,7 @@ import pytest
 
 import duckrough
 from duckrough.database.bridge import jobs, progress
+from duckrough.database.bridge.links import Link
 from duckrough.runtime.workers import Workers
 from duckrough.tracking.exchanges import exchanges
 from tests.support import attributes, call, create_sensors
@@ -150,3 +151,17 @@ def test_a_write_whose_exchange_was_forgotten_fails_cleanly(fresh, monkeypatch):
             fresh.execute("INSERT INTO t FROM t LIMIT 9")
     fresh.execute("INSERT INTO t FROM t LIMIT 9")
     assert [(row["objects"], row["stale"]) for row in call(fresh, "status")] == [(309, False)]
+
+
+def test_a_closed_database_leaves_nothing_behind():
+    def held():
+        gc.collect()
+        return sum(isinstance(item, Link) for item in gc.get_objects())
+
+    before = held()
+    for _ in range(3):
+        with duckrough.connect() as con:
+            con.execute("CREATE TABLE t AS SELECT range % 5 a, range % 2 AS class FROM range(9)")
+            con.execute("CALL rough_track('t'); INSERT INTO t VALUES (1, 1)")
+    del con
+    assert held() <= before

@@ -81,19 +81,33 @@ def test_without_a_cursor_an_untracked_table_names_the_command(tmp_path, functio
         ("", ["--output", "file/folder"], "give another --output"),
         ("", ["--headers", "empty"], "did not compile"),
         ("index", [], "pip could not fetch"),
+        ("pip", [], "error: uv ran tool run"),
     ],
 )
 def test_what_the_build_lacks_is_one_line(tmp_path, monkeypatch, capsys, lack, arguments, words):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
-    for name in ("file", "Python.h", "lib.so", "empty/duckdb_v2.h", "empty/duckdb_extension_v2.h"):
+    for name in (
+        "file",
+        "Python.h",
+        "libpython3.so",
+        "empty/duckdb_v2.h",
+        "empty/duckdb_extension_v2.h",
+    ):
         (tmp_path / name).touch()
-    python = {"LIBDIR": ".", "INSTSONAME": "lib.so", "Py_ENABLE_SHARED": lack != "libpython"}
+    # As conda's Python tells it, which has a shared library and does not use it.
+    python = {"LDVERSION": "3", "INSTSONAME": "libpython3.a", "Py_ENABLE_SHARED": 0}
+    python["LIBDIR"] = "empty" if lack == "libpython" else "."
     monkeypatch.setattr(sysconfig, "get_config_var", python.get)
     monkeypatch.setattr(sysconfig, "get_path", lambda _: "empty" if lack == "Python.h" else ".")
     # Python fails as a compiler does, and every machine that runs this has it.
     monkeypatch.setenv("CC", "absent" if lack == "compiler" else shlex.quote(sys.executable))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
+    if lack == "pip":
+        (tmp_path / "uv").write_text('#!/bin/sh\necho "error: uv ran $*" >&2; exit 1')
+        (tmp_path / "uv").chmod(0o755)
+        monkeypatch.setenv("UV", str(tmp_path / "uv"))
+        monkeypatch.setattr("duckrough.extension.building.find_spec", lambda _: None)
     assert main(["extension", *arguments]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line

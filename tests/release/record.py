@@ -11,6 +11,7 @@ import hashlib
 import importlib
 import inspect
 import json
+import os
 import re
 import subprocess
 import sys
@@ -227,6 +228,17 @@ def write_database(path):
         return {query: answer(con, query) for query in readings} | log_answers(con, LOGGED)
 
 
+def spoil_counts(path, program):
+    """Up to format 3, writers in two zones stored one time as two categories."""
+    for zone, statements in {
+        "Europe/Berlin": "CREATE TABLE two_zones AS FROM log_feed WHERE turn < 160; "
+        f"CALL rough_track('two_zones', {ZONED}, key := 'turn')",
+        "America/New_York": "INSERT INTO two_zones FROM log_feed WHERE turn >= 160",
+    }.items():
+        command = [*program, "sql", statements, "--db", path]
+        subprocess.run(command, env=os.environ | {"TZ": zone}, check=True, capture_output=True)
+
+
 def main(commit):
     from record_models import write_pickles
 
@@ -248,6 +260,7 @@ def main(commit):
     }
     with tempfile.TemporaryDirectory() as folder:
         record["stored"] = write_database(Path(folder) / "plant.duckdb")
+        spoil_counts(Path(folder) / "plant.duckdb", program)
         packed = gzip.compress((Path(folder) / "plant.duckdb").read_bytes(), mtime=0)
         with duckrough.connect(Path(folder) / "plant.duckdb") as con:
             record["continued"] = continue_logs(con)

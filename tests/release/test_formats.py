@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 import duckrough
+from duckrough.cli import main
 from duckrough.store.entry import FORMAT_VERSION
 from duckrough.tracking import migration
 from tests.release import record
@@ -23,9 +24,7 @@ CLEAN = (
 format_1, format_2, format_3 = (
     pytest.mark.parametrize("commit", [commit]) for commit in record.RELEASES
 )
-any_format = pytest.mark.parametrize(
-    "commit", [commit for commit, version in record.RELEASES.items() if version < FORMAT_VERSION]
-)
+any_format = pytest.mark.parametrize("commit", record.RELEASES)
 
 
 @pytest.fixture
@@ -49,7 +48,9 @@ def contents(path):
     """All rows and triggers, as plain DuckDB sees them."""
     with duckdb.connect(path) as con:
         tables = con.sql("SELECT schema_name || '.' || table_name FROM duckdb_tables()").fetchall()
-        found = {name: con.sql(f"FROM {name}").fetchall() for (name,) in tables}
+        found = {
+            name: con.sql(f"SELECT COLUMNS(*)::TEXT FROM {name}").fetchall() for (name,) in tables
+        }
         return found, sorted(con.sql("SELECT sql FROM duckdb_triggers()").fetchall())
 
 
@@ -73,7 +74,6 @@ def test_connecting_migrates_and_changes_no_answer(path, commit):
 @any_format
 def test_a_command_migrates_an_attached_file(path, commit, fresh):
     fresh.execute(f"ATTACH '{path}'; USE plant")
-    assert "to migrate it" in refusal(fresh, "current", "live")
     assert call(fresh, "refresh", "live")[0]["note"] == "Nothing has changed."
     check_answers(fresh, commit)
 
@@ -83,7 +83,8 @@ def test_a_read_only_file_says_how_to_migrate_and_serves_all_else(path, commit, 
     fresh.execute(record.FEED)
     with duckrough.connect(path, read_only=True) as con:
         assert call(con, "reduct") == call(fresh, "reduct")
-        for function in (*record.READERS, "track", "refresh", "rebuild", "untrack"):
+        readers = record.READERS if record.RELEASES[commit] < 3 else ()
+        for function in (*readers, "track", "refresh", "rebuild", "untrack"):
             assert "to migrate it, open the file for writing" in refusal(con, function, "live")
         with con.cursor() as cursor:
             if commit == "0283e4f":
@@ -167,15 +168,21 @@ def test_a_selection_is_tested_against_what_its_sample_taught(path):
         assert column(call(con, "history", "watched"), "action")[3:] == ["folded", "drifted"]
 
 
-@format_2
-def test_a_write_before_the_migration_stands_and_is_folded_with_the_next(path, fresh):
-    fresh.execute(f"ATTACH '{path}'; USE plant; UPDATE live SET c = 1 WHERE id = 1")
-    fresh.execute("INSERT INTO watched FROM feed WHERE id = 300; DELETE FROM keyed WHERE id = 9")
+@any_format
+def test_a_write_before_the_migration_fails_whole_and_works_after_it(path, fresh):
+    fresh.execute(f"ATTACH '{path}'; USE plant")
+    with pytest.raises(duckdb.CatalogException, match=r"__rough_\w+ does not exist"):
+        fresh.execute("DELETE FROM live WHERE id = 2")
     duckrough.register(fresh)
-    for table in ("live", "watched", "keyed"):
-        assert call(fresh, "status", table)[0]["stale"]
-    fresh.execute("DELETE FROM live WHERE id = 2")
+    assert fresh.execute("DELETE FROM live WHERE id = 2").fetchall() == [(1,)]
     check_current(fresh, "live", columns=CLEAN)
+
+
+@any_format
+def test_the_command_line_migrates_before_it_writes(path, capsys):
+    assert main(["sql", "DELETE FROM live WHERE id = 2", "--db", str(path)]) == 0
+    with duckrough.connect(path, read_only=True) as con:
+        check_current(con, "live", columns=CLEAN)
 
 
 @pytest.mark.parametrize(
@@ -184,6 +191,8 @@ def test_a_write_before_the_migration_stands_and_is_folded_with_the_next(path, f
         ("e2bdc0d", "UPDATE rough.tracked_tables SET state = '{'"),
         ("0283e4f", "DELETE FROM __rough.log WHERE page = 1"),
         ("0283e4f", "UPDATE __rough.heads SET summary = '{'"),
+        ("59b03e4", "UPDATE __rough.heads SET summary = '{'"),
+        ("59b03e4", "DELETE FROM __rough.objects WHERE key = '3'"),
     ],
 )
 def test_a_damaged_state_keeps_its_history_and_is_built_anew(path, damage):
@@ -231,8 +240,46 @@ def test_an_attribute_that_is_now_taken_for_an_index_stays_one(path):
 @format_3
 def test_a_tracked_table_keeps_its_roles_and_its_way_of_reading(path, commit):
     release = record.released(commit)
-    wanted = {query: rows for query, rows in release["continued"].items() if "zoned" not in query}
     with duckrough.connect(path) as con:
         record.continue_logs(con)
-        found = {query: record.replayed(con, release, query) for query in wanted}
-        assert found == wanted
+        found = {query: record.replayed(con, release, query) for query in release["continued"]}
+        assert found == release["continued"]
+
+
+@format_3
+def test_a_read_only_file_of_format_3_is_read_as_it_is(path, commit):
+    release = record.released(commit)
+    with duckrough.connect(path, read_only=True) as con:
+        found = {query: record.replayed(con, release, query) for query in release["stored"]}
+        assert (versions(con), found) == ({3}, release["stored"])
+
+
+@format_3
+def test_times_that_were_stored_in_another_zone_are_now_in_utc(path):
+    with duckrough.connect(path) as con:
+        assert call(con, "objects", "zoned")[0]["key"] == "2024-03-30 00:00:00+00"
+        assert call(con, "objects", "zoned_class")[0]["decision"] == "2024-03-30 06:00:00+00"
+        con.execute("SET TimeZone = 'UTC'")
+        with batch_only():
+            con.execute("INSERT INTO zoned FROM log_feed WHERE turn >= 160")
+        as_text = "level, launch::TEXT AS launch, moment::TEXT AS moment, status"
+        check_current(con, "zoned", key="moment", columns=as_text)
+        for first in (160, 180):
+            con.execute(
+                f"INSERT INTO zoned_select FROM log_feed WHERE turn - {first} IN (FROM range(20))"
+            )
+        assert column(call(con, "history", "zoned_select"), "action") == [
+            "built",
+            "folded",
+            "folded",
+        ]
+
+
+@format_3
+def test_counts_that_a_writer_in_another_zone_spoiled_are_counted_anew(path):
+    with duckrough.connect(path) as con:
+        con.execute("SET TimeZone = 'UTC'")
+        check_current(
+            con, "two_zones", key="turn", columns="turn, level, launch::TEXT AS launch, status"
+        )
+        assert column(call(con, "history", "two_zones"), "inserted") == [160, 40, 0]

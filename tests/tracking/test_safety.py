@@ -182,10 +182,10 @@ def test_a_file_of_duckdb_1_is_tracked_deferred(fresh, tmp_path):
 
 def test_a_newer_format_is_refused_by_name(path):
     with duckrough.connect(path) as con:
-        con.execute("UPDATE rough.tracked_tables SET format_version = 4")
+        con.execute("UPDATE rough.tracked_tables SET format_version = 99")
         for function in ("current", "history", "refresh", "untrack", "track"):
-            assert "format version 4" in refusal(con, function)
-        with pytest.raises(duckdb.Error, match="format version 4"):
+            assert "format version 99" in refusal(con, function)
+        with pytest.raises(duckdb.Error, match="format version 99"):
             con.execute("DELETE FROM t")
 
 

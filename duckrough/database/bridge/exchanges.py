@@ -20,11 +20,8 @@ from duckrough.tracking.exchange import Exchange
 from duckrough.tracking.exchanges import exchanges, open_exchange, outcome_of, outcomes
 from duckrough.tracking.reduct.triggered import TriggeredWrite, tries_excerpt
 
-# `wants_log` asks for the stored state. Under that name the triggers of format 2 still bind, so a
-# table in a database that is not migrated yet can be written.
-_OPENED = pa.struct({"id": pa.int64(), "wants_log": pa.bool_(), "wants_batch": pa.bool_()})
+_OPENED = pa.struct({"id": pa.int64(), "wants_state": pa.bool_(), "wants_batch": pa.bool_()})
 _HEAD = pa.struct({"generation": pa.int64(), "summary": pa.string(), "problem": pa.string()})
-_HISTORY = pa.list_(pa.struct(HISTORY_COLUMNS))
 _FOLD = pa.struct([*HISTORY_COLUMNS, *ANSWER_COLUMNS])
 _NUMBERS = pa.list_(pa.int64())
 
@@ -105,10 +102,6 @@ def _new_fold(*arguments: pa.ChunkedArray) -> pa.Array:
     return pa.array([own.history if own and own.take("fold") else None for own in found], _FOLD)
 
 
-def _no_history(*arguments: pa.ChunkedArray) -> pa.Array:
-    return pa.nulls(len(arguments[0]), _HISTORY)
-
-
 def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
     """There is no outcome if `DROP SCHEMA rough CASCADE` has taken the trigger that folds."""
     found = list(map(outcomes.find, arguments[0].to_pylist()))
@@ -119,7 +112,7 @@ def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
 
 EXCHANGE_UDFS = {
     "__rough_token": Udf(_token, pa.int64()),
-    "__rough_open": Udf(_open, _OPENED),
+    "__rough_open_exchange": Udf(_open, _OPENED),
     "__rough_feed": Udf(_feed, pa.bool_()),
     "__rough_tries_excerpt": value_udf(tries_excerpt, pa.bool_(), has_effects=False),
     "__rough_wants_excerpt": _asking(TriggeredWrite, TriggeredWrite.wants_excerpt),
@@ -131,6 +124,5 @@ EXCHANGE_UDFS = {
     "__rough_count": Udf(partial(_new_rows, "counts"), COUNT),
     "__rough_take": Udf(_take, _NUMBERS),
     "__rough_new_fold": Udf(_new_fold, _FOLD),
-    "__rough_new_history": Udf(_no_history, _HISTORY),  # Only the triggers of format 2 call it.
     "__rough_new_head": Udf(_new_head, _HEAD),
 }

@@ -14,7 +14,7 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import Link, link_of
+from duckrough.database.bridge.links import Link, Token, link_of
 from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import value_udf
@@ -57,20 +57,20 @@ def _cursor(link: Link, search_path: str) -> Iterator[DuckDBPyConnection | None]
         yield cursor
 
 
-def _ask_client(name: str, token: int, search_path: str, source: str | None) -> str:
+def _ask_client(name: str, search_path: str, source: str | None) -> str:
     client = {
         "settings": struct({setting: f"current_setting('{setting}')" for setting in _ACCESS}),
         "is_disabled": _IS_DISABLED,
         "is_table": binds(table_query(name)) if may_name_table(name) else "false",
     }
     like = "NULL" if source is None else literal("" if "://" in source else source)
-    arguments = literal(name), token, literal(search_path), like, struct(client)
-    return f"FROM query(__rough_file_query({', '.join(map(str, arguments))}))"
+    arguments = literal(name), "__rough_database()", literal(search_path), like, struct(client)
+    return f"FROM query(__rough_file_query({', '.join(arguments)}))"
 
 
 def _query(
     name: str,
-    token: int,
+    token: Token,
     search_path: str,
     source: str | None = None,
     client: dict[str, Any] | None = None,
@@ -79,7 +79,7 @@ def _query(
     try:
         if link.is_extension:
             if client is None:
-                return _ask_client(name, token, search_path, source)
+                return _ask_client(name, search_path, source)
             link.file_access = None if client["is_disabled"] else json.dumps(client["settings"])
             if client["is_table"] or "://" in name:  # Only the client has its tables and secrets.
                 return file_query(name, None)
@@ -91,7 +91,7 @@ def _query(
         return f"SELECT 1 AS unread WHERE error({literal(message)})"
 
 
-def _outputs(name: str, token: int, search_path: str) -> list[str]:
+def _outputs(name: str, token: Token, search_path: str) -> list[str]:
     # The name may be a table's. Any fault of a file was reported when its query was bound.
     with suppress(duckdb.Error), _cursor(link_of(token), search_path) as cursor:
         return [] if cursor is None else declared_outputs(name, cursor)

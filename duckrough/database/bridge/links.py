@@ -1,11 +1,17 @@
-"""How a UDF finds its way back to the database that called it."""
+"""How a UDF finds its way back to the database that called it.
+
+Nothing tells us that a database has closed, and until then its UDFs must live. So all databases
+share each function, and a database's number is in the type that one of them returns there: the
+*token* {'17': 1} comes from database 17, and from a query of the main thread.
+"""
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Any
-from weakref import WeakSet
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.ctrl_c import is_main_thread
@@ -14,6 +20,8 @@ from duckrough.sql.names import TableName
 from duckrough.store.catalog import Location
 
 CLOSED = "the connection that registered duckrough is closed; call duckrough.register on this one"
+
+Token: TypeAlias = dict[str, int]
 
 
 @dataclass
@@ -39,18 +47,25 @@ class Link:
         return None
 
 
-_links: dict[int, Link] = {}
-_tokens = itertools.count(1)
+_links: WeakValueDictionary[str, Link] = WeakValueDictionary()
+_holders: WeakKeyDictionary[DuckDBPyConnection, Link] = WeakKeyDictionary()  # They keep it alive.
+_numbers = itertools.count(1)
 
 
-def new_token() -> int:
-    return next(_tokens)
+def new_token_type() -> pa.StructType:
+    return pa.struct({str(next(_numbers)): pa.int64()})
 
 
-def signed_by_thread(token: int) -> int:
-    """Negative off the main thread. DuckDB asks while it plans, so on the caller's thread."""
-    return token if is_main_thread() else -token
+def token_value() -> tuple[int]:
+    """DuckDB asks while it plans, so on the caller's thread."""
+    return (int(is_main_thread()),)
 
 
-def link_of(token: int) -> Link:
-    return _links.setdefault(abs(token), Link())
+def link_of(token: Any) -> Link:
+    (number,) = token
+    return _links.setdefault(number, Link())
+
+
+def join(link: Link, connection: DuckDBPyConnection) -> None:
+    link.connections.add(connection)
+    _holders[connection] = link

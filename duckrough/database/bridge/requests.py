@@ -17,7 +17,7 @@ from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
 from duckrough.sql.arrow_forms import plain_array, plain_value
-from duckrough.sql.inputs import MAX_COLUMNS, TOO_WIDE
+from duckrough.sql.inputs import refuse_wide_source
 from duckrough.table.source import Source, refuse_repeated_header
 
 
@@ -56,11 +56,8 @@ class Request:
 
     def read_source(self, max_objects: int, way_out: str = "") -> Source:
         pool: Filling = self.fields["pool"]
-        named, size = self.options.attributes, self.value("size")
-        width = len(pool.types) if named is None else min(len(set(named)) + 1, len(pool.types))
-        if width > MAX_COLUMNS:
-            raise RoughError(TOO_WIDE.format(width))
-        if size > max_objects:
+        refuse_wide_source(len(pool.types), self.options.attributes)
+        if (size := self.value("size")) > max_objects:
             way_out = (
                 way_out
                 or "use sample := in rough_reduct or a view on fewer rows, or raise max_objects :="

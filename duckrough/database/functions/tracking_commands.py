@@ -25,7 +25,6 @@ from duckrough.database.functions.declaration import (
 from duckrough.errors import RoughError
 from duckrough.options import COUNT_MEASURES
 from duckrough.sql.names import identifier, literal, possible_tables
-from duckrough.store.entry import options_to_json
 from duckrough.tracking.tracker import Tracker
 
 _REPORT = pa.schema(
@@ -54,8 +53,7 @@ def _adopt_session(cursor: DuckDBPyConnection, session: Mapping[str, Any]) -> No
 
 def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Columns:
     name = request.value("source")
-    path = request.value("path") if "path" in request.fields else ""
-    possible = possible_tables(name, request.value("catalog"), path)
+    possible = possible_tables(name, request.value("catalog"), request.value("path"))
     cursor = request.link.cursor()
     if cursor is None:
         raise RoughError(CLOSED)
@@ -63,8 +61,7 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
 
     def run() -> None:
         try:
-            if "session" in request.fields:
-                _adopt_session(cursor, request.value("session"))
+            _adopt_session(cursor, request.value("session"))
             running.set_result(command(Tracker(cursor, name, possible)))
         except Exception as error:
             running.set_exception(error)
@@ -90,13 +87,13 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
         f"method decision_kind max_attributes sample seed {BLOCK_OPTIONS}",
         measure_among(*COUNT_MEASURES),
         unset("delta", "The radius of a neighbourhood. If not given, 0.15, or chosen by 'select'."),
+        unset("mode", "'immediate' (the usual) folds in each write, 'deferred' on rough_refresh."),
     ),
     _REPORT,
 )
 def track(request: Request) -> Columns:
-    text = options_to_json(request.options)
-    temporary = request.value("temporary") if "temporary" in request.fields else None
-    return _run(request, lambda tracker: tracker.track(text, request.options.mode, temporary or []))
+    has_mode, temporary = request.value("options")["mode"] is not None, request.value("temporary")
+    return _run(request, lambda tracker: tracker.track(request.options, has_mode, temporary or []))
 
 
 @function(

@@ -20,7 +20,6 @@ from duckrough.errors import RoughError
 from duckrough.granulation.geometry.layers import layers_to_arrow
 from duckrough.store.history import HISTORY_COLUMNS, answer_entry
 from duckrough.store.rows import FULL, LAYER, REDUCT, REDUCT_LAYER
-from duckrough.tracking.exchange import EXCHANGE_FIELD
 from duckrough.tracking.exchanges import outcomes
 from duckrough.tracking.freshness import Freshness, Read
 from duckrough.tracking.reduct.ledger import Ledger
@@ -39,7 +38,7 @@ def _field(request: Request, name: str) -> Any:
 
 
 def _read(request: Request) -> Read:
-    read: Read = _field(request, EXCHANGE_FIELD)
+    read: Read = _field(request, "exchange")
     return read
 
 
@@ -151,7 +150,7 @@ def write(request: Request) -> Columns:
 
     A selection gives a row for each new page, and a reduct one with the number of new objects.
     """
-    exchange = _field(request, EXCHANGE_FIELD)
+    exchange = _field(request, "exchange")
     if exchange is None:
         return {"page": []}
     outcome = exchange.run(request.workers)

@@ -9,6 +9,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.store.rows import DIGEST, IDENTITY, blank_rows
 from duckrough.table.attributes import NumericAttribute
+from duckrough.table.fit import Fit
 from duckrough.table.source import Source
 from duckrough.tracking.delivery import Batch, Facts
 from duckrough.tracking.reduct.change import Change, make_rows, replacing
@@ -25,13 +26,15 @@ def change_of_batch(
     slots = _removed_slots(ledger, batch, ledger.totals.size + len(batch.new) - facts.size)
     if slots is None:
         return None
-    rows = blank_rows(0, len(state.fit.attributes) + len(state.outsiders.counters))
+    rows = blank_rows(0, state.width)
     if len(batch.new):
         if _brings_stray_dates(state, batch.new.source):
             return None
         try:
             encoded = state.fit.extended(batch.new.source).encode(batch.new.source)
         except RoughError:
+            return None
+        if _reads_numbers_anew(state.fit, encoded.fit):
             return None
         rows = make_rows(batch.new, encoded, state.outsiders, workers)
         state = replace(state, fit=encoded.fit)
@@ -47,6 +50,12 @@ def change_of_batch(
         or (len(batch.new) and may_join(ledger, batch.new.source, change))
     )
     return None if needs_table else (state, change)
+
+
+def _reads_numbers_anew(before: Fit, after: Fit) -> bool:
+    """Only the whole column can show a decimal mark: 1.234 is ambiguous beside a stored 950."""
+    pairs = zip(before.attributes, after.attributes, strict=True)
+    return any(isinstance(old, NumericAttribute) and old != new for old, new in pairs)
 
 
 def _brings_stray_dates(state: State, source: Source) -> bool:

@@ -22,7 +22,7 @@ from duckrough.store.checksums import MODULUS
 from duckrough.store.edits import no_ids
 from duckrough.store.head import Damaged, Summary
 from duckrough.store.objects import are_words, items_of, read_rows, stored_objects
-from duckrough.store.rows import FULL, VALUES, Rows
+from duckrough.store.rows import FULL, Rows
 from duckrough.table.codec import vocabularies
 from duckrough.table.vocabulary import Vocabulary
 from duckrough.tracking.delivery import Delivery
@@ -67,7 +67,7 @@ class Picker:
         self._size = self._fingerprint = self._next_id = 0
 
         fit, axes = state.fit, axes_of(state)
-        is_word = are_words(fit, added.cells.shape[1] - VALUES)
+        is_word = are_words(fit, state.width)
         self._numbers, self._categories = np.bincount(is_word, minlength=2).tolist()
         # The stored form has the numbers first, and then the categories.
         self._columns = np.argsort(np.argsort(is_word, kind="stable"))[axes]
@@ -111,9 +111,9 @@ class Picker:
             raise NeedsAllRows
         if (self._size, self._fingerprint % MODULUS) != (summary.size, summary.fingerprint):
             raise Damaged
-        wordless = State.of(summary, {}, options).fit
-        (rows, ids), words = read_rows(objects, counts, wordless, None)
-        sizes, name = summary.totals["classes"], wordless.decision.name
+        wordless = State.of(summary, {}, options)
+        (rows, ids), words = read_rows(objects, counts, wordless.fit, wordless.width, None)
+        sizes, name = summary.totals["classes"], wordless.fit.decision.name
         classes = _classes(summary.totals).words
         words[name] = words.get(name, Vocabulary()).extended(classes)
         class_sizes = np.zeros(len(words[name]), np.int64)

@@ -65,6 +65,11 @@ class State:
         }
 
     @property
+    def width(self) -> int:
+        """A row's cells after its class: the attributes, and then the counters."""
+        return len(self.fit.attributes) + len(self.outsiders.counters)
+
+    @property
     def reduct(self) -> list[int]:
         positions = {name: position for position, name in enumerate(self.fit.names)}
         return [positions[name] for name in self.answer.attributes if name in positions]

@@ -26,8 +26,8 @@ _FEWEST_INCREMENTS = 10_000
 def load_ledger(
     objects: pa.StructArray, counts: pa.StructArray, summary: Summary, options: Options
 ) -> Ledger:
-    wordless = State.of(summary, {}, options).fit
-    (rows, ids), words = read_rows(objects, counts, wordless, summary.seal.checksums)
+    wordless, sealed = State.of(summary, {}, options), summary.seal.checksums
+    (rows, ids), words = read_rows(objects, counts, wordless.fit, wordless.width, sealed)
     return Ledger(State.of(summary, words, options), rows, ids)
 
 

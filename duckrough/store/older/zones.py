@@ -1,0 +1,60 @@
+"""Up to format 3, a TIMESTAMPTZ was stored as text in the writer's time zone. It is now in UTC."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.options import Options
+from duckrough.sql import scratch
+from duckrough.store.older import OlderState
+from duckrough.store.rows import LABEL, VALUES, prefixed_keys
+from duckrough.table.vocabulary import Vocabulary
+
+_ZONED = "TIMESTAMP WITH TIME ZONE"
+
+
+def rows_in_utc(older: OlderState, options: Options) -> OlderState:
+    """Where two writers spelled one time in two ways, the counts then need counting anew."""
+    rows, layout, words = older.rows, older.head.summary.layout, dict(older.words)
+    if rows is None or layout is None:
+        return older
+    zoned = {name for name, kind in layout["types"].items() if kind == _ZONED}
+    cells = {item["name"]: VALUES + at for at, item in enumerate(layout["fit"]["attributes"])}
+    for name in zoned & words.keys():
+        merged = _in_utc(words[name].words).dictionary_encode()
+        codes = rows.floats[:, cells.get(name, LABEL)]
+        is_word = codes >= 0
+        codes[is_word] = merged.indices.take(codes[is_word].astype(np.int64))
+        words[name] = Vocabulary(merged.dictionary)
+    if options.key is not None and options.key.lower() in map(str.lower, zoned):
+        rows = replace(rows, keys=prefixed_keys(_in_utc(rows.key_texts)))
+    return replace(older, rows=rows, words=words)
+
+
+def has_zoned_words(older: OlderState) -> bool:
+    layout = older.head.summary.layout
+    return layout is not None and any(layout["types"][name] == _ZONED for name in older.words)
+
+
+def selection_in_utc(value: bytes, types: Mapping[str, str]) -> bytes:
+    """It has only hashes of such text, so its next test learns a reference anew, with no alert.
+
+    `types` are those of a table's columns. A view's are not known.
+    """
+    from duckrough.drift.monitor import Monitor
+
+    monitor = Monitor.from_bytes(value)
+    is_zoned = types.get(monitor.decision) == _ZONED or any(
+        (kind, role) == ("temporal", "categorical") and types.get(name, _ZONED) == _ZONED
+        for name, (kind, role, *_) in monitor.roles.items()
+    )
+    if not is_zoned:
+        return value
+    return replace(monitor, reference=None, learned_from=0, digest=0).to_bytes()
+
+
+def _in_utc(texts: pa.Array) -> pa.Array:
+    statement = "SELECT text::TIMESTAMPTZ::VARCHAR FROM input"
+    return scratch.query(statement, pa.table({"text": texts})).combine_chunks()
