@@ -70,6 +70,7 @@ def options_to_json(options: Options) -> str:
         )
     if options.method == "reduct":
         values["delta"] = options.radius
+    used += ["missing_values"] * (options.missing_values is not None)
     kept = {name: value for name, value in values.items() if name in used}
     return json.dumps(kept, ensure_ascii=False)
 

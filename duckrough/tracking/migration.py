@@ -23,7 +23,7 @@ from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, Rows
 from duckrough.store.tables import Store
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
-from duckrough.table.decision import is_identifier_name
+from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
 from duckrough.table.fit import Fit
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
 from duckrough.tracking.exchanges import run_fold
@@ -103,6 +103,7 @@ def _copy_state(
     if older.rows is not None:
         ((threads,),) = store.connection.execute("SELECT current_setting('threads')").fetchall()
         state, rows = State.of(summary, older.words, entry.options), older.rows
+        state = replace(state, is_inherited=state.fitted_objects >= FEWEST_TO_JUDGE)
         with Workers(threads) as workers:
             space = space_of(rows.table(state.fit, np.flatnonzero(rows.is_object)), state, workers)
             layers = space.layers_on(range(space.table.width), state.reduct)

@@ -247,6 +247,35 @@ def test_a_tracked_table_keeps_its_roles_and_its_way_of_reading(path, commit):
 
 
 @format_3
+def test_only_a_rebuild_reads_a_table_by_todays_rules(path):
+    def fit():
+        return stored_ledger(con, "logged").state.fit
+
+    with duckrough.connect(path) as con:
+        before = fit()
+        con.execute("INSERT INTO logged FROM log_feed")  # So its ranges are fitted anew.
+        assert call(con, "history", "logged")[-1]["action"] == "rebuilt"
+        ranges = {
+            item.name: (item.low, item.high) for item in fit().attributes if hasattr(item, "low")
+        }
+        assert (fit().roles, fit().names) == (before.roles, before.names)
+        assert (ranges["level"][0], ranges["logged"][1]) == (-9999, 1700000000 + 3600 * 199)
+        call(con, "rebuild", "logged")
+        assert not {"CustomerID", "logged"} & set(fit().names)
+        assert fit().attributes[fit().names.index("level")].low >= 0
+
+
+@format_3
+def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path):
+    with duckrough.connect(path) as con:
+        before = call(con, "current", "logged_select")
+        assert call(con, "refresh", "logged_select")[0]["note"] == "Nothing has changed."
+        con.execute("INSERT INTO logged_select FROM log_feed WHERE turn >= 160")
+        latest = call(con, "history", "logged_select")[-1]
+        assert (latest["action"], latest["attributes"]) == ("folded", column(before, "attribute"))
+
+
+@format_3
 def test_a_read_only_file_of_format_3_is_read_as_it_is(path, commit):
     release = record.released(commit)
     with duckrough.connect(path, read_only=True) as con:

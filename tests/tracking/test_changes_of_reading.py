@@ -1,5 +1,6 @@
 """Where tracking meets row counters, numbers in text, time zones and a change of mode."""
 
+import json
 import os
 import subprocess
 import sys
@@ -120,3 +121,18 @@ def test_too_many_attributes_are_refused(fresh):
     assert "the limit is 20,000 attributes" in refusal(fresh, "track")
     with pytest.raises(duckdb.CatalogException):
         fresh.table("rough.tracked_tables")
+
+
+@pytest.mark.parametrize("stated", [None, ["-1", "none"]])
+def test_markers_of_missing_values_hold_for_later_rows(fresh, stated):
+    fill, word = ("-1", "none") if stated else ("-9999", "?")
+    rows = f"""SELECT if(range % 9 = 0, {fill}, range % 13) AS a, ['EU', 'NA', '{word}'][1 + range % 3] AS b,
+        (range % 4)::TEXT AS y"""
+    fresh.execute(f"CREATE TABLE t AS {rows} FROM range(60)")
+    call(fresh, "track", missing="match", missing_values=stated)
+    for number in (63, 64, 65):
+        forget(fresh)
+        with batch_only():
+            fresh.execute(f"INSERT INTO t {rows} FROM range({number}, {number + 1})")
+    check_current(fresh, decision="y", columns=f"nullif(a, {fill}) a, nullif(b, '{word}') b, y")
+    assert json.loads(call(fresh, "status")[0]["options"]).get("missing_values") == stated

@@ -19,7 +19,7 @@ from duckrough.store.history import history_entry
 from duckrough.store.rows import FULL, LAYERS, REDUCT, REDUCT_LAYER, Rows
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Encoded
+from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change, make_rows
@@ -47,11 +47,11 @@ class Fold:
         self._options, self._earlier, self._workers = options, earlier, workers
         self._started = time.perf_counter()
 
-    def afresh(self, table: Delivery, deleted: int) -> Folded:
-        """Fit roles and ranges, and search from no attribute."""
+    def afresh(self, table: Delivery, deleted: int, inherited: Fit | None = None) -> Folded:
+        """Fit roles and ranges, or only the ranges of an inherited fit, and search anew."""
         options = replace(self._options, decision=self._earlier.decision or self._options.decision)
-        labelled = Labelled(table.source, options)
-        encoded = labelled.fit()
+        labelled = Labelled(table.source, options, inherited and inherited.decision)
+        encoded = labelled.fit_ranges(inherited, inherited.names) if inherited else labelled.fit()
         state = State(
             encoded.fit,
             table.source.types,
@@ -59,6 +59,7 @@ class Fold:
             Answer(),
             young_attributes(encoded.table, (), {}),
             outsiders_of(labelled, encoded.fit.roles, Outsiders()),
+            inherited is not None,
         )
         action = "rebuilt" if self._earlier.batch else "built"
         return self._from_scratch(state, table, encoded, deleted, action)
@@ -66,7 +67,9 @@ class Fold:
     def of_table(self, ledger: Ledger, comparison: Comparison, rebuild: bool = False) -> Folded:
         table = comparison.table
         if rebuild or self._needs_refit(comparison):
-            return self.afresh(table, comparison.count_deleted())
+            stays = comparison.state.is_inherited and comparison.fit_applies and not rebuild
+            inherited = comparison.refitted().fit if stays else None
+            return self.afresh(table, comparison.count_deleted(), inherited)
         before, change = ledger.state, comparison.change
         encoded = comparison.refitted() if comparison.to_fit else comparison.encoded
         state = State(
@@ -78,6 +81,7 @@ class Fold:
             if comparison.to_fit
             else before.young,
             outsiders_of(comparison.labelled, comparison.roles, before.outsiders),
+            before.is_inherited,
         )
         is_news = bool(comparison.to_fit or change.object_count)
         has_same_cells = (

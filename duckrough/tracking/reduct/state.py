@@ -35,6 +35,8 @@ class State:
     answer: Answer
     young: Mapping[str, Youth] = field(default_factory=dict)
     outsiders: Outsiders = field(default_factory=Outsiders)
+    # An earlier release chose its roles and its way of reading, by other rules than today's.
+    is_inherited: bool = False
 
     @classmethod
     def of(cls, summary: Summary, words: Mapping[str, Vocabulary], options: Options) -> "State":
@@ -49,6 +51,7 @@ class State:
                 summary.answer,
                 {name: Youth(*youth) for name, youth in layout["young"].items()},
                 Outsiders(layout["quiet"], layout["counters"]),
+                layout.get("is_inherited", False),
             )
         except (KeyError, TypeError) as error:
             raise Damaged from error
@@ -61,6 +64,7 @@ class State:
             "types": self.types,
             "fitted_objects": self.fitted_objects,
             "young": {name: list(youth) for name, youth in self.young.items()},
+            "is_inherited": self.is_inherited,
             **vars(self.outsiders),
         }
 
