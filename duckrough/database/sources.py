@@ -12,7 +12,7 @@ from duckrough.sql.names import columns_of, literal
 from duckrough.sql.templates import read_sql
 
 _COLUMNS = pa.struct(dict.fromkeys(("names", "types"), pa.list_(pa.string())))
-_POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed")
+_POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed", "missing_values", "weight")
 _NO_SOURCE = "__rough_no_source"
 FOR_MODEL = "''"  # As `read_like`: new rows, for a source that is gone.
 
