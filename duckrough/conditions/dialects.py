@@ -5,17 +5,20 @@ and a `Syntax` has the few functions in which databases differ.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison
 from duckrough.conditions.syntax import SYNTAXES, Syntax, Unreadable, Untested
-from duckrough.conditions.values import float_sql, typed_values
+from duckrough.conditions.values import date_sql, float_sql, is_date, typed_values
 from duckrough.errors import shown
+from duckrough.options import MISSING_MARKERS
 from duckrough.sql import scratch
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
@@ -48,9 +51,6 @@ class _Number(NamedTuple):
             f"CASE WHEN {self.is_present} THEN {self.value} END" if self.is_present else self.value
         )
 
-    def tested(self, test: str) -> str:
-        return " AND ".join(filter(None, [f"{self.value} {test}", self.is_present]))
-
 
 class Dialect:
     """For one expression, since it gathers what `finished` must check."""
@@ -76,22 +76,15 @@ class Dialect:
         with self._syntax.reading(attribute.name):
             return self._number(attribute, _column(attribute, sql_type)).sql
 
-    def condition(self, attribute: Attribute, sql_type: str, comparison: Comparison) -> str:
-        """True where the comparison holds, and else false or NULL. It may be joined by AND."""
-        column, operator, syntax = _column(attribute, sql_type), comparison.operator, self._syntax
-        with syntax.reading(attribute.name):
+    def condition(self, attribute: Attribute, sql_type: str, *comparisons: Comparison) -> str:
+        """True where all the comparisons hold, and else false or NULL. It may be joined by AND."""
+        column = _column(attribute, sql_type)
+        with self._syntax.reading(attribute.name):
             if isinstance(attribute, NumericAttribute):
-                number = self._number(attribute, column)
-                if comparison.has_cut:
-                    return number.tested(f"{operator} {self.literal(comparison.cut)}")
-                return f"{number.sql} IS {'NOT ' * (operator != 'missing')}NULL"
-            words = attribute.vocabulary.words.take(pa.array(comparison.codes, pa.int64()))
-            is_listed, is_missing = self._categories(attribute, column, words.to_pylist())
-        if operator == "in":
-            return is_listed if len(words) else "1 = 0"
-        if operator == "missing":
-            return f"({is_missing})"
-        return syntax.fails(f"{is_listed} OR {is_missing}" if len(words) else is_missing)
+                tests = self._number_tests(attribute, column, comparisons)
+            else:
+                tests = [self._category_test(attribute, column, item) for item in comparisons]
+        return " AND ".join(filter(None, tests))
 
     def finished(self, expression: str) -> str:
         """It stops at a cell with digits that it cannot read, and does not take it for missing."""
@@ -127,6 +120,44 @@ class Dialect:
             letters = sorted(set(re.findall("[a-z]", "".join(words))))
             word = self._syntax.replaced(word, [(letter.upper(), letter) for letter in letters])
         return f"({self._among(word, list(map(self.text, words)))})"
+
+    def _number_tests(
+        self, attribute: NumericAttribute, column: Column, comparisons: Sequence[Comparison]
+    ) -> list[str]:
+        number, cuts = (
+            self._number(attribute, column),
+            [item for item in comparisons if item.has_cut],
+        )
+        operand = number.value
+        write: Callable[[float], str] = self.literal
+        if self._syntax.name == "duckdb":  # People read these, so they get the plainest form.
+            cell, sql_type = self._syntax.column(column.name), column.sql_type
+            is_plain = type(attribute) is NumericAttribute and attribute.markers == MISSING_MARKERS
+            if is_plain and all(is_date(item.cut, sql_type) for item in cuts) and cuts:
+                operand, write = cell, partial(date_sql, sql_type=sql_type)
+                number = number._replace(is_present=f"isfinite({cell})")
+            elif Units.of(attribute, sql_type).is_whole and all(
+                abs(item.cut) < 2**53 for item in cuts
+            ):
+                operand = re.sub(r"(::VARCHAR)?::DOUBLE$", "", operand)
+        tests = [
+            f"{operand} {item.operator} {write(item.cut)}"
+            if item.has_cut
+            else f"{number.sql} IS {'NOT ' * (item.operator != 'missing')}NULL"
+            for item in comparisons
+        ]
+        return [*tests, number.is_present * bool(cuts)]
+
+    def _category_test(
+        self, attribute: CategoricalAttribute, column: Column, comparison: Comparison
+    ) -> str:
+        words = attribute.vocabulary.words.take(pa.array(comparison.codes, pa.int64())).to_pylist()
+        is_listed, is_missing = self._categories(attribute, column, words)
+        if comparison.operator == "in":
+            return is_listed if words else "1 = 0"
+        if comparison.operator == "missing":
+            return f"({is_missing})"
+        return self._syntax.fails(f"{is_listed} OR {is_missing}" if words else is_missing)
 
     def _number(self, attribute: NumericAttribute, column: Column) -> _Number:
         syntax, cell = self._syntax, self._syntax.column(column.name)
@@ -195,7 +226,10 @@ class Dialect:
             f"{syntax.seconds(moment, sql_type)} NOT IN ({', '.join(fills)})" if fills else ""
         )
         if isinstance(attribute, CalendarAttribute):
-            return _Number(syntax.part(attribute.part, moment), is_present)
+            part = syntax.part(attribute.part, moment)
+            if sql_type in ("TIME", "TIME_NS"):
+                part = f"CASE {part} WHEN 24 THEN 0 ELSE {part} END"  # It may be 24:00:00.
+            return _Number(part, is_present)
         return _Number(syntax.seconds(moment, sql_type), is_present)
 
     def _part_of_number(self, number: str, form: TimeForm, part: str) -> _Number:

@@ -9,9 +9,9 @@ from duckrough.conditions.values import name_sql, text_sql
 from duckrough.errors import RoughError, shown
 from duckrough.sql.names import identifier, literal
 from duckrough.table.cell_text import TRUTHS, USUAL_PADDING, Replacements, digits_pattern
+from duckrough.table.columns import ZONED
 
 _TIMESTAMPS = ("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS")
-_ZONED = "TIMESTAMP WITH TIME ZONE"
 
 
 class Unreadable(Exception):
@@ -77,7 +77,7 @@ class Syntax:
 
     def replaced(self, word: str, steps: Replacements) -> str:
         for old, new in steps:
-            word = f"REPLACE({word}, {self.text(old)}, {self.text(new)})"
+            word = f"replace({word}, {self.text(old)}, {self.text(new)})"
         return word
 
     def without_last(self, word: str, character: str) -> str:
@@ -206,13 +206,13 @@ class DuckDB(Syntax):
         return f"({whole} // {divisor})"
 
     def moment(self, cell: str, sql_type: str) -> str:
-        return f"make_timestamp(epoch_us({cell}))" if sql_type == _ZONED else cell
+        return f"make_timestamp(epoch_us({cell}))" if sql_type == ZONED else cell
 
     def seconds(self, moment: str, sql_type: str) -> str:
         return f"epoch({moment})"
 
     def part(self, part: str, moment: str) -> str:
-        return f"({part}({moment}){' % 24' * (part == 'hour')})::DOUBLE"
+        return f"{part}({moment})::DOUBLE"
 
     def since_1970(self, months: str, seconds: str) -> str:
         return f"TIMESTAMP '1970-01-01' + to_months(({months})::INTEGER) + to_seconds({seconds})"
@@ -304,7 +304,7 @@ class SQLite(Syntax):
 
 
 class Postgres(Syntax):
-    name, _double, _moments = "postgres", "DOUBLE PRECISION", (*_TIMESTAMPS, "TIME", _ZONED)
+    name, _double, _moments = "postgres", "DOUBLE PRECISION", (*_TIMESTAMPS, "TIME", ZONED)
 
     def _text(self, word: str) -> str:
         """With escapes, it reads the same under any `standard_conforming_strings`."""
@@ -327,7 +327,7 @@ class Postgres(Syntax):
         return self.parsed(exact), f"{cell} - {cell} = 0"  # Not so for NaN and the infinities.
 
     def moment(self, cell: str, sql_type: str) -> str:
-        moment = super().moment(cell, sql_type) + " AT TIME ZONE 'UTC'" * (sql_type == _ZONED)
+        moment = super().moment(cell, sql_type) + " AT TIME ZONE 'UTC'" * (sql_type == ZONED)
         return moment if sql_type == "TIME" else f"CASE WHEN ISFINITE({cell}) THEN {moment} END"
 
     def _seconds(self, moment: str) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from duckrough.conditions.rounding import EXACT
+from duckrough.conditions.rounding import EXACT, Units
 from duckrough.errors import RoughError, shown
 from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
@@ -16,6 +16,7 @@ from duckrough.table.columns import Column
 
 # A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
 SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
+_FIRST_DATE, _LAST_DATE = -62135596800, 253402300799  # The years 1 and 9999.
 _ARRIVES_CHANGED = r"TIME WITH TIME ZONE|\bVARIANT\b|\bGEOMETRY\b"  # Arrow drops a part of these.
 
 
@@ -95,3 +96,15 @@ def float_sql(cut: float, sql_type: str) -> str:
     if len(plain.lstrip("-0").replace(".", "")) <= SAFE_DIGITS[sql_type]:
         return plain
     return repr(cut) if "e" in repr(cut) else f"{cut!r}e0"
+
+
+def is_date(cut: float, sql_type: str) -> bool:
+    """Whether `date_sql` can write so many seconds since 1970."""
+    return Units(sql_type, 0).is_calendar and _FIRST_DATE <= cut <= _LAST_DATE and cut % 1 == 0
+
+
+def date_sql(cut: float, sql_type: str) -> str:
+    day, time = str(np.datetime64(int(cut), "s")).split("T")
+    if sql_type.endswith("ZONE"):
+        return f"TIMESTAMPTZ '{day} {time}+00'"
+    return f"DATE '{day}'" if time == "00:00:00" else f"TIMESTAMP '{day} {time}'"

@@ -5,29 +5,45 @@ as '?', only if the column has one. A `Phrase`, which is for later rows, always 
 """
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
+from duckrough.conditions.dialects import dialect
 from duckrough.conditions.phrase import Phrase, Reading
 from duckrough.conditions.rounding import EXACT, Units
 from duckrough.conditions.rule import Comparison
-from duckrough.conditions.values import SAFE_DIGITS, float_sql, name_sql, text_sql, typed_values
+from duckrough.conditions.syntax import DuckDB
+from duckrough.conditions.values import (
+    SAFE_DIGITS,
+    date_sql,
+    float_sql,
+    is_date,
+    name_sql,
+    text_sql,
+    typed_values,
+)
 from duckrough.errors import shown
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.cell_text import (
+    SIGNS,
+    SPACING,
+    Replacements,
+    mark_steps,
+    marked_numbers,
+    replaced,
+    unit_steps,
+)
 from duckrough.table.columns import Column
-from duckrough.table.date_text import moment_sql, seconds_sql
-from duckrough.table.unit_text import Amounts
-
-_Replacements: TypeAlias = list[tuple[str, str]]
-LEDGER_NEGATIVE = r"^\(?([^()]*)[-)]$"
+from duckrough.table.date_text import moment_sql
 
 _FIRST_DATE, _LAST_DATE = -62135596800, 253402300799  # The years 1 and 9999.
 
@@ -112,6 +128,8 @@ class NumberWording:
     def __init__(self, column: Column, attribute: NumericAttribute, numbers: Array) -> None:
         self._column, self._attribute, self._numbers = column, attribute, numbers
         self._name = name_sql(column.name)
+        if column.kind != "text":
+            self._name = _without_fills(self._name, column)
 
     def sql(self, comparison: Comparison) -> str:
         return self._guarded(comparison, self._has_non_finite)
@@ -129,10 +147,10 @@ class NumberWording:
         if column.holds_date_text:
             return refused("it holds dates as text")
         if column.kind == "text":
-            zeros, units, marks, is_ledger = self._text_steps
-            if zeros or is_ledger:
+            steps, has_last_sign = self._text_steps
+            if self._zeros or has_last_sign or ("(", "-") in steps:
                 return refused("it writes a zero or a negative amount as accountants do")
-            return made(operator, sql, "number text", (repr(cut),), (), (*units, *marks))
+            return made(operator, sql, "number text", (repr(cut),), (), tuple(steps))
         if column.kind == "temporal":
             if not (is_calendar and _FIRST_DATE <= cut < _LAST_DATE):
                 return refused(f"its type is {column.sql_type}")
@@ -172,9 +190,8 @@ class NumberWording:
         if column.sql_type in SAFE_DIGITS:
             return name, float_sql(cut, column.sql_type)
         if column.kind == "temporal":
-            is_date = Units(column.sql_type, 0).is_calendar and _FIRST_DATE <= cut <= _LAST_DATE
-            if is_date and cut % 1 == 0:
-                return name, _date(cut, column.sql_type)
+            if is_date(cut, column.sql_type):
+                return name, date_sql(cut, column.sql_type)
             return f"epoch({name})", float_sql(cut, "DOUBLE")
         if self._floats_are_exact:
             return name, f"{EXACT.add(Decimal(repr(cut)), offset).normalize(EXACT):f}"
@@ -193,60 +210,89 @@ class NumberWording:
         return not self._attribute.offset and pc.max(pc.utf8_length(digits)).as_py() <= 15
 
     @lazy_property
-    def _text_steps(self) -> tuple[list[str], _Replacements, _Replacements, bool]:
-        """The words for 0, such as `$ -`, the units, the marks, and whether (5) or 5- occurs."""
-        words = self._column.text.filter(~np.isnan(self._numbers)).unique().to_pylist()
-        zeros, units, odd = [], [], set()
-        if self._attribute.unit:
-            zeros = sorted(word for word in words if not re.search(r"\d", word))
-            amounts = Amounts.of(pc.utf8_trim_whitespace(pa.array(words, pa.string())))
-            found = {*amounts.before.to_pylist(), *amounts.after.to_pylist()} - {""}
-            for unit in sorted(found, key=lambda unit: (-len(unit), unit)):
-                units.append((unit, ""))
-                words = [word.replace(unit, "") for word in words]
+    def _words(self) -> pa.Array:
+        return self._column.text.filter(~np.isnan(self._numbers)).unique()
+
+    @lazy_property
+    def _zeros(self) -> list[str]:
+        """Such as `$ -`."""
+        return sorted(word for word in self._words.to_pylist() if not re.search(r"\d", word))
+
+    @lazy_property
+    def _text_steps(self) -> tuple[Replacements, bool]:
+        """Those that some cell needs, and whether a minus follows the digits."""
+        attribute, words, needed = self._attribute, self._words, []
+        marks = mark_steps(attribute.decimal_mark or ".")
+        padding = [(item, "") for item in self._column.padding]
+        for step in dict.fromkeys(
+            [*unit_steps(attribute.unit), *marks, *SPACING, *padding, *SIGNS]
+        ):
+            before, words = words, replaced(words, [step])
             # A later amount may be the first that is over a thousand.
-            odd.add("." if self._attribute.decimal_mark == "," else ",")
-        odd |= set("".join(words)) - set("0123456789+-eE()")
-        changed = {self._attribute.decimal_mark or ".": ".", "−": "-"}
-        marks = [(mark, "") for mark in sorted(odd - changed.keys())]
-        marks += [(mark, changed[mark]) for mark in sorted(odd & changed.keys()) if mark != "."]
-        return zeros, units, marks, any(word.rstrip().endswith((")", "-", "−")) for word in words)
+            if not words.equals(before) or (attribute.unit and step == marks[0]):
+                needed.append(step)
+        return needed, bool(pc.match_substring_regex(words, ".-$").true_count)
 
     @lazy_property
     def _parsed_text(self) -> str:
-        if self._column.holds_date_text:
-            return seconds_sql(self._name, self._column.dates[0])
-        cell, (zeros, units, marks, is_ledger) = self._name, self._text_steps
-        if zeros:
-            cell = (
-                f"CASE WHEN {cell} IN ({', '.join(map(text_sql, zeros))}) THEN '0' ELSE {cell} END"
-            )
-        for unit, _ in units:
-            cell = f"replace({cell}, {text_sql(unit)}, '')"
-        if marks:  # `translate` deletes the characters that have no partner, so those come last.
-            old, new = map("".join, zip(*sorted(marks, key=lambda pair: not pair[1]), strict=True))
-            cell = f"translate({cell}, {text_sql(old)}, '{new}')"
-        if is_ledger:
-            cell = rf"regexp_replace({cell}, '{LEDGER_NEGATIVE}', '-\1')"
+        column, (steps, has_last_sign) = self._column, self._text_steps
+        if column.holds_date_text:
+            return f"epoch({_moment_in_text(column, self._numbers, column.dates[0])})"
+        cell = DuckDB().replaced(_without_markers(column, self._numbers, self._zeros), steps)
+        if has_last_sign:
+            cell = rf"regexp_replace({cell}, '^(.+)-$', '-\1')"
         return f"TRY_CAST({cell} AS DOUBLE)"
 
     @lazy_property
     def _has_non_finite(self) -> bool:
         """Whether SQL would see a number, such as NaN, in a cell that is missing to the fit."""
-        missing = self._column.cells.filter(np.isnan(self._numbers)).drop_null()
-        if self._column.kind == "text":
-            return bool(pc.match_substring_regex(missing, r"(?i)nan|inf|\d").true_count)
-        return len(missing) > 0
+        column = self._column
+        if column.kind == "text":
+            missing = column.text.filter(np.isnan(self._numbers))
+            return bool(pc.match_substring_regex(missing, r"(?i)nan|inf").true_count)
+        is_missing = np.isnan(column.marked(MISSING_MARKERS).numbers())
+        return len(column.cells.filter(is_missing).drop_null()) > 0
+
+
+def _without_fills(cell: str, column: Column) -> str:
+    for fill in marked_numbers(column.markers, column.sql_type):
+        if column.kind == "temporal":
+            cell = f"nullif({cell}, {date_sql(fill, column.sql_type)})"
+        elif (column.marked(MISSING_MARKERS).numbers() == fill).any():
+            written = float_sql(fill, "FLOAT" if column.sql_type == "FLOAT" else "DOUBLE")
+            cell = f"nullif({cell}, {written}{'::FLOAT' * (column.sql_type == 'FLOAT')})"
+    return cell
+
+
+def _without_markers(column: Column, numbers: Array, zeros: Sequence[str] = ()) -> str:
+    """A cell of text, with NULL for a missing value that has digits, and '0' for the zeros."""
+    cell, missing = name_sql(column.name), column.text.filter(np.isnan(numbers)).unique()
+    markers = missing.filter(pc.match_substring_regex(missing, r"^[^#]*\d")).sort().to_pylist()
+    cases = "".join(
+        f" WHEN {cell} IN ({', '.join(map(text_sql, words))}) THEN {value}"
+        for words, value in ((markers, "NULL"), (zeros, "'0'"))
+        if words
+    )
+    return f"CASE{cases} ELSE {cell} END" if cases else cell
+
+
+def _moment_in_text(column: Column, numbers: Array, date_format: str) -> str:
+    cell = _without_markers(column, numbers)
+    if column.padding:
+        cell = DuckDB().trimmed(cell, " " + column.padding)
+    return moment_sql(cell, date_format)
 
 
 class CalendarWording:
     def __init__(self, column: Column, attribute: CalendarAttribute) -> None:
-        moment = name_sql(column.name)
-        if attribute.date_format is not None:
-            moment = moment_sql(moment, attribute.date_format)
-        elif column.sql_type.endswith("ZONE"):  # In UTC, whatever the session's time zone.
-            moment = f"make_timestamp(epoch_us({moment}))"
         self._column, self._part = column, cast(Reading, attribute.part)
+        if attribute.time_form is not None:
+            self._operand = dialect("duckdb").number(attribute, column.sql_type)
+            return
+        if attribute.date_format is not None:
+            moment = _moment_in_text(column, attribute.read(column), attribute.date_format)
+        else:  # In UTC, whatever the session's time zone.
+            moment = DuckDB().moment(_without_fills(name_sql(column.name), column), column.sql_type)
         self._operand = f"{attribute.part}({moment})"
 
     def sql(self, comparison: Comparison) -> str:
@@ -257,21 +303,15 @@ class CalendarWording:
     def phrase(self, comparison: Comparison) -> Phrase:
         column = self._column
         made = partial(Phrase, column.name, column.sql_type, comparison.operator)
-        if column.kind == "text":
+        if column.kind != "temporal":
             return made(self.sql(comparison), "other", ("it holds dates or times as text",))
         return made(self.sql(comparison), self._part, (f"{comparison.cut:g}",))
-
-
-def _date(cut: float, sql_type: str) -> str:
-    day, time = str(np.datetime64(int(cut), "s")).split("T")
-    if sql_type.endswith("ZONE"):
-        return f"TIMESTAMPTZ '{day} {time}+00'"
-    return f"DATE '{day}'" if time == "00:00:00" else f"TIMESTAMP '{day} {time}'"
 
 
 def wording(
     column: Column, attribute: Attribute
 ) -> CategoryWording | NumberWording | CalendarWording:
+    column = column.marked(attribute.markers)
     if isinstance(attribute, CalendarAttribute):
         return CalendarWording(column, attribute)
     cells = attribute.read(column)

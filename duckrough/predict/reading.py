@@ -3,39 +3,60 @@
 They also use a date's calendar and an identifier with few values, and know which rows are alike.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError, UnreadableColumn
 from duckrough.options import Options
 from duckrough.predict.decision_kind import with_decision_kind
 from duckrough.predict.dependence.finding import find_blocks
-from duckrough.predict.dependence.groups import group_keys, is_well_filled
+from duckrough.predict.dependence.groups import group_keys, is_well_filled, names_members
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import Attribute
 from duckrough.table.calendar import CalendarAttribute, calendar_attributes, is_outcome_date
 from duckrough.table.columns import Column
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled, decision_table
+from duckrough.table.markers import Markers
 from duckrough.table.new_rows import ABSENT, read_like, refuse_absent_columns
 from duckrough.table.roles import NAMED_IDENTIFIER, TEMPORAL, Role
 from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
 _WELL_FILLED = "an identifier with few, well-filled values"
+_WITH_CALENDAR = "; with its calendar"
+_COUNTER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(no|nr|num|number|row|idx|index|obs|record|serial|seq|key|case|#)\.?"
+    r"|row.?(n|no|num|number))|.*[a-z](No|Nr|Num|Number|Key|Index)"
+)
+_SURE = 4  # Standard errors.
 
 
 class Predictors(Labelled):
-    counters_follow_rows = True  # A dose from 1 to 200, in shuffled rows, may well predict.
-
     def __init__(
         self, source: Source, options: Options, settled: Mapping[str, Role] | None = None
     ) -> None:
         super().__init__(source, options)
         self._settled = settled or {}
+        reasons = {name: role.reason for name, role in self._settled.items()}
+        self.markers = Markers(self.columns, options, reasons)
+
+    def counts_rows(self, column: Column) -> bool:
+        """A dose from 1 to 200 may well predict, so a counter needs its name or the rows' order.
+
+        Most steps suffice, as in a table that was sorted by another column.
+        """
+        steps = np.diff(column.numbers(column.offset))
+        # In shuffled rows half of the steps rise, with a standard error of 1 / sqrt(12 n).
+        is_ordered = abs(np.mean(steps > 0) - 0.5) > _SURE / np.sqrt(12 * len(steps))
+        return bool(
+            is_ordered or names_members(column.name) or _COUNTER_NAME.fullmatch(column.name)
+        )
 
     def decide_roles(
         self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
@@ -46,6 +67,10 @@ class Predictors(Labelled):
         for name, role in roles.items():
             if role.reason == NAMED_IDENTIFIER and is_well_filled(group_keys(self.column(name))):
                 roles[name] = Role("categorical", _WELL_FILLED)
+            # A date is a number only if attributes := names it.
+            is_new_number = role.role == "numeric" and name not in self._settled
+            if is_new_number and options.attributes and calendar_attributes(self.column(name)):
+                roles[name] = replace(role, reason=role.reason + _WITH_CALENDAR)
         wanted = self.source.names([*(options.attributes or ()), *options.keep], "attributes")
         for option, given in (("time", options.time), ("groups", options.groups)):
             if given is None:
@@ -60,7 +85,11 @@ class Predictors(Labelled):
         return roles
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
-        dates = (self.column(name) for name, role in roles.items() if role.reason == TEMPORAL)
+        dates = (
+            self.column(name)
+            for name, role in roles.items()
+            if role.reason == TEMPORAL or role.reason.endswith(_WITH_CALENDAR)
+        )
         decision = self.decision.on_rows(self.rows)
         usable = (column for column in dates if not is_outcome_date(column, decision))
         parts = (part for column in usable for part in calendar_attributes(column))

@@ -19,6 +19,7 @@ from duckrough.table.number_text import NumberText
 from duckrough.table.number_times import find_time_form, forms_between
 
 MISSING_CODE = -1
+ZONED = "TIMESTAMP WITH TIME ZONE"
 
 Kind = Literal["number", "text", "category", "temporal", "other"]
 
@@ -125,7 +126,7 @@ class Column:
 
     @property
     def has_zone(self) -> bool:
-        return self.sql_type == "TIMESTAMP WITH TIME ZONE"
+        return self.sql_type == ZONED
 
     @lazy_property
     def text(self) -> pa.Array:
@@ -177,10 +178,8 @@ class Column:
             return self.marked(markers).categories_for(known, markers)
         found = self.written_categories
         if self.has_zone and pc.ends_with(known, "+00").false_count:
-            in_utc = Column("", self.sql_type, known.cast(pa.timestamp("us", "UTC"))).text
-            found = found.respelled(
-                pc.coalesce(known.take(pc.index_in(found.words, in_utc)), found.words)
-            )
+            alike = known.take(pc.index_in(found.words, in_utc(known)))
+            found = found.respelled(pc.coalesce(alike, found.words))
         elif self.has_padded_words:
             found = self._spelled.trimmed(known, padding)
         elif markers == self.markers:
@@ -222,6 +221,11 @@ class Column:
         if self.kind != "text":
             return self.kind == "number"
         return self.number_text.all_numbers and not self.number_text.has_padded_codes
+
+    @property
+    def looks_like_codes(self) -> bool:
+        """Of text: a few whole numbers, and no marker that would explain why they are text."""
+        return self.number_text.looks_like_codes and not self.categories.has_markers
 
     @lazy_property
     def time_form(self) -> str | None:
@@ -303,6 +307,12 @@ class Column:
 
     def on_own_rows(self, cells: pa.Array) -> pa.Array:
         return cells if self.rows is None else cells.take(self.rows)
+
+
+def in_utc(words: pa.Array) -> pa.Array:
+    """Times with any offset from UTC, as `Column.text` spells them."""
+    moments = scratch.query("SELECT word::TIMESTAMPTZ FROM input", pa.table({"word": words}))
+    return Column("", ZONED, moments).text
 
 
 def _joined(cells: pa.Array | pa.ChunkedArray) -> pa.Array:

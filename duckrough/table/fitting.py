@@ -21,16 +21,8 @@ from duckrough.table.decision import (
     unreadable_numbers,
 )
 from duckrough.table.fit import Encoded, Fit
-from duckrough.table.markers import Markers
-from duckrough.table.roles import (
-    CONSTANT,
-    COUNTER,
-    EMPTY,
-    Role,
-    RoleRules,
-    counts_rows,
-    marker_note,
-)
+from duckrough.table.markers import Markers, marker_note
+from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role, RoleRules
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
@@ -46,8 +38,6 @@ def no_decision_values(name: str) -> RoughError:
 class Labelled:
     """A source narrowed to the rows that have a decision. `known` is an earlier fit's decision."""
 
-    counters_follow_rows = False  # Or else whole numbers in any order may be a row counter.
-
     def __init__(self, source: Source, options: Options, known: Decision | None = None) -> None:
         self.source, self.options = source, options
         self.decision, self._reason = find_decision(source, options)
@@ -57,18 +47,22 @@ class Labelled:
         self._reader = known or new_decision(self.decision, options.decision_kind)
         self.rows = self._reader.known_rows(self.decision)
         self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
-        self._markers = Markers(self.columns, options)
+        self.markers = Markers(self.columns, options)
         self._categorical = source.names(filter(source.find, options.categorical), "categorical")
 
     def column(self, name: str) -> Column:
         """With its own markers of a missing value."""
-        return self._markers.column(name, as_categories=name in self._categorical)
+        return self.markers.column(name, as_categories=name in self._categorical)
+
+    def counts_rows(self, column: Column) -> bool:
+        """Of consecutive whole numbers. In any order, they alone would tell all objects apart."""
+        return True
 
     def decide_roles(
         self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
     ) -> dict[str, Role]:
         """One error lists all the columns that cannot be read, after any that are given."""
-        rules = RoleRules(self.source, self.decision.name, self.options, self.counters_follow_rows)
+        rules = RoleRules(self.source, self.decision.name, self.options, self.counts_rows)
         roles, errors = {}, list(errors)
         for name in names:
             try:
@@ -125,9 +119,8 @@ class Labelled:
         if not len(self.rows) <= span + 1 == self.source.population.sizes.sum():
             return False
         numbers = self.column(name).numbers()
-        if self.counters_follow_rows and not counts_rows(name, numbers):
-            return False
-        return bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
+        are_distinct = (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers)
+        return bool(are_distinct and self.counts_rows(self.column(name)))
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
         """They know their words and decimal marks, but have no ranges yet."""

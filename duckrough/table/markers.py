@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 
@@ -24,13 +25,21 @@ _FILL = re.compile(
 _FAR = 10
 _NEARBY = 10  # The gaps that a value at a column's end is compared with.
 _REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA", "ANZ", "EUR", "ASIA", "ROW", "INTL")
+_WITHOUT_NA = tuple(word for word in MISSING_MARKERS if word != "na")
+_NA_NOTE, _FILL_NOTE = "; 'NA' counts as a category", "; missing where it has the fill value "
 
 
 class Markers:
     """Those that `missing_values` states, or else the usual ones and what the cells show."""
 
-    def __init__(self, columns: Mapping[str, Column], options: Options) -> None:
-        self._columns, self._stated = columns, options.missing_values
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        options: Options,
+        reasons: Mapping[str, str] | None = None,
+    ) -> None:
+        """`reasons` are those of roles that are to stay. What they say of markers stays too."""
+        self._columns, self._stated, self._reasons = columns, options.missing_values, reasons or {}
         self._marked: dict[tuple[str, bool], Column] = {}
 
     def column(self, name: str, as_categories: bool = False) -> Column:
@@ -43,8 +52,11 @@ class Markers:
     def _of(self, column: Column, as_categories: bool) -> tuple[str, ...]:
         if self._stated is not None:
             return stated_markers(self._stated)
+        if (reason := self._reasons.get(column.name)) is not None:
+            noted = reason.partition(_FILL_NOTE)[2].partition(";")[0].split(" or ")
+            return _WITHOUT_NA if _NA_NOTE in reason else (*MISSING_MARKERS, *filter(None, noted))
         if _has_code_na(column):
-            return tuple(word for word in MISSING_MARKERS if word != "na")
+            return _WITHOUT_NA
         if as_categories or not len(values := _values_if_filled(column)):
             return MISSING_MARKERS
         fills = _far_fills(column, values)
@@ -52,7 +64,7 @@ class Markers:
         found = [_spelled(column, fill) for fill in fills]
         for end, *others in (rest[: _NEARBY + 2], rest[::-1][: _NEARBY + 2]):
             # The end of a scale, such as the age 99 after 97 and 98, is no fill value.
-            gaps, word = np.abs(np.diff([end, *others])), _spelled(column, end)
+            gaps, word = np.abs(np.diff(np.divide([end, *others], 2))), _spelled(column, end)
             is_apart = len(gaps) > 1 and gaps[0] > gaps[1:].max()
             found += [word] * bool(is_apart and _FILL.fullmatch(word) and word in self._fills)
         return (*MISSING_MARKERS, *sorted(found, key=float))
@@ -67,6 +79,14 @@ class Markers:
         }
 
 
+def marker_note(column: Column, options: Options) -> str:
+    """What was guessed about the column's missing values, as a part of its role's reason."""
+    if options.missing_values is not None or column.markers == MISSING_MARKERS:
+        return ""
+    fills = column.markers[len(MISSING_MARKERS) :]
+    return _FILL_NOTE + " or ".join(fills) if fills else _NA_NOTE
+
+
 def stated_markers(words: tuple[str, ...]) -> tuple[str, ...]:
     """As cells are compared with them. Sorted, they never equal those of an unmarked column."""
     return tuple(sorted({"", *(fold_case(word.strip()) for word in words)}))
@@ -79,6 +99,8 @@ def _spelled(column: Column, number: float) -> str:
 
 def _values_if_filled(column: Column) -> Array:
     """The distinct numbers in order, or none unless one of the ends looks like a fill value."""
+    if column.kind == "text" and column.looks_like_codes:
+        return np.zeros(0)
     with suppress(RoughError):  # Deciding its role says why a column cannot be read.
         if column.holds_numbers and any(_FILL.fullmatch(_spelled(column, x)) for x in column.ends):
             values = np.unique(column.numbers())
@@ -88,23 +110,23 @@ def _values_if_filled(column: Column) -> Array:
 
 def _far_fills(column: Column, values: Array) -> list[float]:
     """The repeated values that look like fill values, and stand far apart from all the rest."""
-    first, last = 0, len(values) - 1
-    while last - first > 1 and _FILL.fullmatch(_spelled(column, values[last])):
-        last -= 1
-    while last - first > 1 and _FILL.fullmatch(_spelled(column, values[first])):
-        first += 1
-    rest = values[first : last + 1] / 2  # Halves, whose differences cannot overflow.
-    # Prices such as 9.99, 14.99 and 99.99 all end in a nine.
-    if len(rest) < 2 or all(_spelled(column, 2 * x).endswith("9") for x in rest):
-        return []
-    least = max(rest[-1] - rest[0], _FAR * float(np.diff(rest).max()))
-    outer = [*values[:first], *values[last + 1 :]]
-    return [
-        value
-        for value in outer
-        if max(rest[0] - value / 2, value / 2 - rest[-1]) >= least
-        and np.count_nonzero(column.numbers() == value) > 1
-    ]
+
+    def count_fill_like(ends: Array) -> int:
+        return len(list(takewhile(lambda end: _FILL.fullmatch(_spelled(column, end)), ends)))
+
+    above, below = count_fill_like(values[:1:-1]), count_fill_like(values[:-2])
+    found: list[float] = []
+    # From each end in turn, without what may be fill values at the other.
+    for side, count in ((values[: len(values) - above], below), (values[below:][::-1], above)):
+        for taken in range(min(count, len(side) - 2), 0, -1):
+            rest = side[taken:]
+            gaps = np.abs(np.diff(side[taken - 1 :] / 2))  # Halves cannot overflow.
+            is_far = gaps[0] > gaps[1:].sum() and gaps[0] >= _FAR * gaps[1:].max()
+            # Prices such as 9.99, 14.99 and 99.99 all end in a nine.
+            if is_far and not all(_spelled(column, value).endswith("9") for value in rest):
+                found += side[:taken].tolist()
+                break
+    return [value for value in found if np.count_nonzero(column.numbers() == value) > 1]
 
 
 def _has_code_na(column: Column) -> bool:

@@ -102,7 +102,7 @@ def _follow_a_clock(steps: Array, form: TimeForm) -> bool:
     """Whether most steps are whole minutes, or one short interval. An amount has neither."""
     usual = float(np.median(steps))
     if np.mean(steps % 60 == 0) > 0.9:
-        return True
+        return bool((steps % 10_000).any())  # Or else it is an amount, rounded.
     # Serial numbers go up by 1 too.
     is_short = usual * form.per_second > 1 and usual <= DAY
     return bool(is_short and np.mean(np.abs(steps - usual) <= usual / 20) > 0.75)

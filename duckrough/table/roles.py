@@ -1,6 +1,7 @@
 """The role of each column besides the decision, and the reason for it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
@@ -9,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
-from duckrough.options import MISSING_MARKERS, Options
+from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
 from duckrough.table.decision import FEWEST_TO_JUDGE, names_identifier
+from duckrough.table.markers import marker_note
 from duckrough.table.source import Source
 
 CONSTANT = "constant"
@@ -22,10 +24,6 @@ TEMPORAL = "temporal; name it in attributes := to use it"
 COUNTER = "identifier: consecutive whole numbers"
 # Data may have these names too. It does if the second name is beside it, as Y is beside X.
 _INDEX_NAMES = {"index": "", "rn": "", "X": "Y", "V1": "V2"}
-_COUNTER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(no|nr|num|number|row|idx|index|obs|record|serial|seq|key|case|#)\.?"
-    r"|row.?(n|no|num|number)|n)|.*[a-z](No|Nr|Num|Number|Key|Index)"
-)
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,9 @@ class Role:
 
 class RoleRules:
     def __init__(
-        self, source: Source, decision: str, options: Options, counters_follow_rows: bool
+        self, source: Source, decision: str, options: Options, counts_rows: Callable[[Column], bool]
     ) -> None:
-        self._options, self._counters_follow_rows = options, counters_follow_rows
+        self._options, self._counts_rows = options, counts_rows
         self._key = None if options.key is None else source.column(options.key, "key").name
         self._weight = options.weight and source.column(options.weight, "weight").name
         self._excluded = set(source.names(options.exclude, "exclude"))
@@ -109,7 +107,7 @@ class RoleRules:
             return self._categorical_role(column, reason)
         unit = f" with the unit {shown(text.unit())}" if text.unit() else ""
         role = self._numeric_role(column, f"text that holds numbers{unit}")
-        if role.role == "numeric" and text.looks_like_codes and not categories.has_markers:
+        if role.role == "numeric" and column.looks_like_codes:
             return Role("categorical", "text that holds a few whole numbers, taken for codes")
         return role
 
@@ -129,30 +127,9 @@ class RoleRules:
         if low == high and not (self._missing_is_value and np.isnan(numbers).any()):
             return Role("ignored", CONSTANT)
         is_counter = self._listed is None and _is_counter(column, numbers, high - low)
-        if is_counter and (not self._counters_follow_rows or counts_rows(column.name, numbers)):
+        if is_counter and self._counts_rows(column):
             return Role("ignored", COUNTER)
         return Role("numeric", reason)
-
-
-def marker_note(column: Column, options: Options) -> str:
-    """What was guessed about the column's missing values, as the end of a reason."""
-    if options.missing_values is not None or column.markers == MISSING_MARKERS:
-        return ""
-    if "na" not in column.markers:
-        return "; 'NA' counts as a category"
-    fills = column.markers[len(MISSING_MARKERS) :]
-    return f"; the fill value {' or '.join(fills)} counts as missing"
-
-
-def counts_rows(name: str, numbers: Array) -> bool:
-    """Whether distinct whole numbers have a counter's name, or mostly follow the rows' order.
-
-    Most, since a table may have been sorted by another column, with its ties left in order.
-    """
-    rises = float(np.mean(np.diff(numbers) > 0))
-    # In a shuffled column half of the steps rise, with a standard error of 1 / sqrt(12 n).
-    is_ordered = abs(rises - 0.5) > min(4 / np.sqrt(12 * len(numbers)), 0.4)
-    return is_ordered or _COUNTER_NAME.fullmatch(name) is not None
 
 
 def _is_counter(column: Column, numbers: Array, span: float) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from duckrough.conditions.dialects import TESTED, dialect
-from duckrough.conditions.rule import Comparison
+from duckrough.conditions.rule import Comparison, matches
 from duckrough.errors import RoughError
 from duckrough.options import parse_options
 from duckrough.predict.reading import Predictors
@@ -111,7 +111,7 @@ CASES = [
         [f"{year}-{month:02}-1{month % 3}" for year in (1969, 2021) for month in (1, 7)]
         + ["2021-07-12"],
     ),
-    calendar("TIME", ["10:30:00", "23:59:59.9999"], ["00:00:00"]),
+    calendar("TIME", ["10:30:00", "23:59:59.9999"], ["00:00:00", "24:00:00"]),
     calendar("VARCHAR", times("{:%d/%m/%Y %H:%M}".format), MARKERS, OTHERS),
     calendar("BIGINT", times("{:%Y%m%d}".format), ["0", "20221345", "19691231"]),
     calendar("BIGINT", times("{:%Y%m%d%H}".format), ["2022123124", "-1"]),
@@ -218,7 +218,7 @@ def test_sql_reads_as_the_encoder(reading, runner):
     assert fit.attributes
     for attribute, cells in zip(fit.attributes, values, strict=True):
         writer, comparisons = dialect(name), list(comparisons_of(attribute, cells))
-        if name in refused:
+        if name in refused and not (column.sql_type == "TIME" and hasattr(attribute, "part")):
             with pytest.raises(RoughError, match=f"{name} cannot read the column 'User"):
                 writer.condition(attribute, column.sql_type, comparisons[-1])
             continue
@@ -228,6 +228,9 @@ def test_sql_reads_as_the_encoder(reading, runner):
         expected = [item.holds(cells) for item in comparisons] + [0 * np.isnan(cells)] * len(
             tests[:4]
         )
+        both = writer.condition(attribute, column.sql_type, *comparisons[1:4:2])
+        outputs.append(f"CASE WHEN {both} THEN 1 ELSE 0 END")
+        expected.append(matches(comparisons[1:4:2], cells[None]))
         if isinstance(attribute, NumericAttribute):
             outputs.append(writer.finished(writer.number(attribute, column.sql_type)))
             expected.append(cells)

@@ -18,6 +18,7 @@ from duckrough.table.columns import Column
 from duckrough.table.decision import holds_numbers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded
+from duckrough.table.markers import Markers
 from duckrough.table.sampling import content_hashes
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
@@ -34,21 +35,21 @@ _ROW_ORDER, _REPEATED, _EQUAL = "in the table's order", "of repeated rows", "of 
 
 def find_blocks(source: Source, encoded: Encoded, options: Options, workers: Workers) -> Blocks:
     table = encoded.table
-    columns = {
-        column.name: column.on_rows(encoded.rows)
-        for column in source.columns
-        if column.name != encoded.fit.decision.name
-    }
+    others = (column for column in source.columns if column.name != encoded.fit.decision.name)
+    columns = {column.name: column.on_rows(encoded.rows) for column in others}
+    markers = Markers(columns, options)
     if options.time is not None or options.groups is not None:
         named = (
-            _named_axis(columns[source.column(name, option).name], option, table)
+            _named_axis(markers.column(source.column(name, option).name), option, table)
             for option, name in (("time", options.time), ("groups", options.groups))
             if name is not None
         )
         return Blocks(tuple(named))
     if options.independent or table.size < _FEWEST_OBJECTS:
         return Blocks()
-    return _Search(table, list(columns.values()), workers).run()
+    known = {item.name: item.markers for item in encoded.fit.attributes}
+    marked = [column.marked(known.get(name, column.markers)) for name, column in columns.items()]
+    return _Search(table, marked, workers).run()
 
 
 def _named_axis(column: Column, option: str, table: DecisionTable) -> Axis:
@@ -58,7 +59,8 @@ def _named_axis(column: Column, option: str, table: DecisionTable) -> Axis:
         _refuse_gaps(name, option, int(np.sum(keys < 0)))
         axis = Axis.of_groups(name, origin, keys)
     elif column.is_temporal or holds_numbers(column):
-        times = column.numbers(column.offset)
+        times = seconds_of(column) if column.time_form else column.numbers(column.offset)
+        assert times is not None
         _refuse_gaps(name, option, int(np.isnan(times).sum()))
         axis = Axis.of_time(name, origin, times, content_hashes(table))
     else:

@@ -8,13 +8,11 @@ import numpy as np
 from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.runtime.hashing import row_hashes
 from duckrough.table.columns import MISSING_CODE, Column
-from duckrough.table.decision import is_identifier_name
+from duckrough.table.decision import names_identifier
 from duckrough.table.encoded import DecisionTable
 
 _MEMBERS = "account|client|customer|device|household|member|participant|patient|person|subject|user"
-_MEMBER_NAME = re.compile(
-    rf"(?i:id[ ._].*|.*[ ._]id|({_MEMBERS})[ ._]?(id|key|no|number)?)|.*[a-z]I[Dd]"
-)
+_MEMBER_NAME = re.compile(rf"(?i)({_MEMBERS})[ ._]?(id|key|no|number)?")
 _FEWEST_TO_FILL = 30  # Rows, from which a value's own effect can be learned.
 _BY_CHANCE = 0.05  # A row's copies are repeats if chance would give it fewer than this many.
 _ANCHORS, _SAMPLE = 6, 2000  # Attributes whose ties are looked at, and rows or ties of each.
@@ -22,7 +20,7 @@ _FEWEST_SHARED, _AGREEMENT = 3, 0.9  # Attributes, and the share of the ties tha
 
 
 def names_members(name: str) -> bool:
-    return is_identifier_name(name) or _MEMBER_NAME.fullmatch(name) is not None
+    return names_identifier(name) or _MEMBER_NAME.fullmatch(name) is not None
 
 
 def group_keys(column: Column) -> Array:
