@@ -23,7 +23,6 @@ from duckrough.sql import scratch
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.cell_text import (
-    NO_NUMBER,
     SIGNS,
     SPACING,
     TRUTHS,
@@ -39,6 +38,7 @@ from duckrough.table.number_times import DAY, TIME_FORMS, TimeForm
 from duckrough.table.unit_text import has_decimal_point, is_currency
 
 TESTED = tuple(SYNTAXES)
+_MOST_ARGUMENTS = 100  # Of a function, in SQLite.
 
 
 class _Number(NamedTuple):
@@ -69,6 +69,15 @@ class Dialect:
     def formula(self, template: str, inner: str) -> str:
         """`template` is DuckDB's SQL, with `:x` where `inner`, of this dialect, belongs."""
         return self._syntax.formula(template, inner)
+
+    def greatest(self, numbers: Sequence[str]) -> str:
+        """Of numbers that are never NULL."""
+        if len(numbers) == 1:
+            return numbers[0]
+        if len(numbers) > _MOST_ARGUMENTS:
+            half = len(numbers) // 2
+            numbers = [self.greatest(numbers[:half]), self.greatest(numbers[half:])]
+        return f"{'MAX' if self._syntax.name == 'sqlite' else 'GREATEST'}({', '.join(numbers)})"
 
     def number(self, attribute: Attribute, sql_type: str) -> str:
         """What a numeric or calendar attribute reads: a double, or NULL for a missing cell."""
@@ -101,9 +110,15 @@ class Dialect:
         self._refusals[condition] = syntax.stop(self.text(message), cell)
 
     def _has_digits(self, cell: str, attribute: Attribute) -> str:
-        markers = [word for word in (*attribute.markers, *NO_NUMBER) if re.search(r"\d", word)]
-        is_marker = self._among_any_case(self._syntax.trimmed(cell, USUAL_PADDING), markers)
-        return f"{self._syntax.has_digit(cell)} AND NOT {is_marker}"
+        """And is no marker."""
+        test = self._syntax.has_digit(cell)
+        return " AND NOT ".join([test, *self._is_marker_with_digits(cell, attribute)])
+
+    def _is_marker_with_digits(self, cell: str, attribute: Attribute) -> list[str]:
+        """One test, or none if it has no such marker."""
+        markers = [word for word in attribute.markers if re.search(r"\d", word)]
+        word = self._syntax.trimmed(cell, USUAL_PADDING)
+        return [f"({self._among_any_case(word, markers)})"] if markers else []
 
     def _among(self, operand: str, values: Sequence[str]) -> str:
         return (
@@ -119,7 +134,7 @@ class Dialect:
         else:
             letters = sorted(set(re.findall("[a-z]", "".join(words))))
             word = self._syntax.replaced(word, [(letter.upper(), letter) for letter in letters])
-        return f"({self._among(word, list(map(self.text, words)))})"
+        return self._among(word, list(map(self.text, words)))
 
     def _number_tests(
         self, attribute: NumericAttribute, column: Column, comparisons: Sequence[Comparison]
@@ -191,7 +206,7 @@ class Dialect:
         else:
             plain = syntax.replaced(bare, [*mark_steps(mark), *SPACING, *SIGNS])
         digits = syntax.without_last(plain, "-")
-        ends = f"{syntax.trimmed(bare, ' ')} LIKE"
+        ends = f"{syntax.without_last(bare, ' ') if unit else bare} LIKE"
         sign = f"CASE WHEN {ends} '%-' OR {ends} {self.text('%−')} THEN -1 ELSE 1 END"
         value = f"{syntax.parsed(digits)} * {sign}"
         kind = {
@@ -213,8 +228,7 @@ class Dialect:
             moment = moment_sql(syntax.trimmed(cell, USUAL_PADDING), attribute.date_format)
             expected = f"dates in the format {shown(attribute.date_format)}"
             self._refuse(column, attribute, f"{moment} IS NOT NULL", expected)
-            if dated := [word for word in attribute.markers if re.search(r"\d", word)]:
-                is_marker = self._among_any_case(syntax.trimmed(cell, USUAL_PADDING), dated)
+            for is_marker in self._is_marker_with_digits(cell, attribute):
                 moment = f"CASE WHEN NOT {is_marker} THEN {moment} END"
             sql_type = "TIMESTAMP"
         else:
@@ -260,9 +274,9 @@ class Dialect:
         markers = (*attribute.markers, *("inf", "-inf") * (sql_type in ("FLOAT", "DOUBLE")))
         is_marker = as_text and f"{as_text} IS NULL OR {self._among_any_case(as_text, markers)}"
         if sql_type == "BOOLEAN":
-            tests = (syntax.is_truth(cell, word) for word in words)
+            tests = (syntax.is_truth(cell, word == "true") for word in words)
             marked = [
-                syntax.is_truth(cell, word)
+                syntax.is_truth(cell, word == "true")
                 for word in ("true", "false")
                 if word in attribute.markers
             ]
@@ -273,7 +287,7 @@ class Dialect:
             number = self._number(plain, column).sql
             is_missing = f"{number} IS NULL"
             if as_text and column.kind == "number":  # Any other word is an unseen category.
-                is_word = f"TYPEOF({cell}) = 'text' AND NOT {syntax.has_digit(cell)}"
+                is_word = f"TYPEOF({cell}) = 'text' AND NOT ({syntax.has_digit(cell)})"
                 is_missing = f"{is_missing} AND NOT ({is_word}) OR {is_marker}"
         if not words:
             return "", is_missing
@@ -308,9 +322,9 @@ class Dialect:
         if isinstance(syntax, Untested):
             _refuse_confusable(known, attribute.padding)
         cell = syntax.column(column.name)
-        as_text = cell if column.kind == "text" else syntax.as_text(cell)
-        word = syntax.trimmed(as_text, "".join(dict.fromkeys(USUAL_PADDING + attribute.padding)))
-        is_missing = f"{word} IS NULL OR {self._among_any_case(word, attribute.markers)}"
+        word = syntax.trimmed(cell, "".join(dict.fromkeys(USUAL_PADDING + attribute.padding)))
+        is_null = word if isinstance(syntax, Untested) else cell  # To Oracle, '' is NULL.
+        is_missing = f"{is_null} IS NULL OR {self._among_any_case(word, attribute.markers)}"
         if not words:
             return "", is_missing
         is_listed = self._among(word, list(map(self.text, words)))

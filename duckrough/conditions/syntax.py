@@ -68,9 +68,6 @@ class Syntax:
         """Raises an error that shows the message and the cell."""
         raise NotImplementedError
 
-    def as_text(self, cell: str) -> str:
-        return cell
-
     def trimmed(self, cell: str, padding: str) -> str:
         """The result is compared byte for byte, whatever the column's collation."""
         raise NotImplementedError
@@ -87,7 +84,8 @@ class Syntax:
         raise NotImplementedError
 
     def has_digit(self, cell: str) -> str:
-        return self.matches(cell, "[0-9]")
+        """And is no spreadsheet's error, such as #DIV/0!."""
+        return self.matches(cell, "^[^#]*[0-9][^#]*$")
 
     def is_written_number(self, word: str, digits: str, mark: str | None) -> str:
         """`word` has lost its unit, and `digits` its marks too. Some words show their mark."""
@@ -112,8 +110,8 @@ class Syntax:
         """A whole number, not rounded."""
         return cell
 
-    def is_truth(self, cell: str, word: str) -> str:
-        return f"{cell} = {word.upper()}"
+    def is_truth(self, cell: str, truth: bool) -> str:
+        return f"{cell} = {str(truth).upper()}"
 
     def whole(self, number: str) -> str:
         return f"CAST(FLOOR({number}) AS BIGINT)"
@@ -169,13 +167,11 @@ class DuckDB(Syntax):
     def stop(self, message: str, cell: str) -> str:
         return f"error({message} || {cell})"
 
-    def as_text(self, cell: str) -> str:
-        return f"{cell}::VARCHAR"
-
     def trimmed(self, cell: str, padding: str) -> str:
         usual = r"e' \t\n\r'" if len(padding) > 1 else "' '"
         others = "".join(f" || chr({ord(item)})" for item in padding if item not in " \t\n\r")
-        return f"trim({cell} COLLATE C, {usual}{others})"
+        # A later file's reader may take the column for numbers or booleans.
+        return f"trim({cell}::VARCHAR COLLATE C, {usual}{others})"
 
     def replaced(self, word: str, steps: Replacements) -> str:
         """One `translate` does for a run of single characters, of which none becomes another."""
@@ -189,7 +185,7 @@ class DuckDB(Syntax):
         return word
 
     def matches(self, word: str, pattern: str) -> str:
-        return f"regexp_matches({word}, {self.text(pattern)})"
+        return f"regexp_matches({word}::VARCHAR, {self.text(pattern)})"
 
     def parsed(self, digits: str) -> str:
         return f"TRY_CAST({digits} AS DOUBLE)"
@@ -234,7 +230,7 @@ class SQLite(Syntax):
         return f"TRIM({cell}, CHAR({', '.join(str(ord(item)) for item in padding)}))"
 
     def has_digit(self, cell: str) -> str:
-        return f"{cell} GLOB '*[0-9]*'"
+        return f"{cell} GLOB '*[0-9]*' AND {cell} NOT LIKE '%#%'"
 
     def is_written_number(self, word: str, digits: str, mark: str | None) -> str:
         """It has no regular expressions, so these are the ways to misplace a mark."""
@@ -269,9 +265,9 @@ class SQLite(Syntax):
     def exact(self, cell: str) -> str:
         return f"CASE WHEN {self.is_plain_number(cell)} THEN CAST({cell} AS NUMERIC) END"
 
-    def is_truth(self, cell: str, word: str) -> str:
-        spellings = ", ".join(literal(key) for key, truth in TRUTHS.items() if truth == word)
-        is_number = f"{cell} = CAST({int(word == 'true')} AS NUMERIC)"
+    def is_truth(self, cell: str, truth: bool) -> str:
+        spellings = ", ".join(literal(key) for key in TRUTHS if (TRUTHS[key] == "true") == truth)
+        is_number = f"{cell} = CAST({int(truth)} AS NUMERIC)"
         return f"{is_number} OR LOWER({self.stray_text(cell)}) IN ({spellings})"
 
     def whole(self, number: str) -> str:
@@ -320,7 +316,7 @@ class Postgres(Syntax):
         return f'BTRIM(CAST({cell} AS TEXT) COLLATE "C", {self.text(padding)})'
 
     def matches(self, word: str, pattern: str) -> str:
-        return f'({word} COLLATE "C" ~ {self.text(pattern)})'
+        return f'(CAST({word} AS TEXT) COLLATE "C" ~ {self.text(pattern)})'
 
     def number(self, cell: str, sql_type: str, offset: int) -> tuple[str, str]:
         exact = f"CAST({cell} AS NUMERIC) - {offset}" if offset else cell
@@ -434,8 +430,8 @@ class Untested(Syntax):
             raise Unreadable("its numbers have more digits than a float keeps")
         return self.formula("CAST(:x AS DOUBLE)", cell), f"{cell} - {cell} = 0"
 
-    def is_truth(self, cell: str, word: str) -> str:
-        return self.formula(f":x = {word}", cell)
+    def is_truth(self, cell: str, truth: bool) -> str:
+        return self.formula(f":x = {truth}", cell)
 
     def whole(self, number: str) -> str:
         raise Unreadable("its numbers are times")

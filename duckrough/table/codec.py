@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute, Ranks
-from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.calendar import PART_NAMES, CalendarAttribute
 from duckrough.table.decision import ClassDecision, Decision, NumberDecision
 from duckrough.table.fit import Fit
+from duckrough.table.number_times import TIME_FORMS
 from duckrough.table.roles import Role
 from duckrough.table.vocabulary import Vocabulary
 
@@ -26,6 +28,12 @@ _KINDS: dict[str, type] = {
     "categorical": CategoricalAttribute,
 }
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
+# These fields go into SQL as they are, and whoever wrote the file chose them.
+_CHOICES: dict[str, list[str | None]] = {
+    "part": [*PART_NAMES],
+    "decimal_mark": [None, ".", ","],
+    "time_form": [None, *TIME_FORMS],
+}
 
 
 def vocabularies(fit: Fit) -> dict[str, Vocabulary]:
@@ -71,6 +79,11 @@ def _part_to_json(part: Decision | Attribute) -> dict[str, Any]:
 def _part_from_json(saved: Mapping[str, Any], words: Mapping[str, Vocabulary]) -> Any:
     values = dict(saved)
     kind = _KINDS[values.pop("kind")]
+    is_sound = all(values.get(name, own[0]) in own for name, own in _CHOICES.items())
+    if not (is_sound and isinstance(values.get("offset", 0), int)):
+        raise RoughError(
+            f"the stored way to read the column {shown(values['name'])} is damaged; fit it again"
+        )
     if "ranks" in values:
         values["ranks"] = Ranks(*map(np.array, values["ranks"]))
     if "markers" in values:

@@ -1,5 +1,6 @@
 """One column of a source, read as numbers or as categories."""
 
+import re
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from typing import Literal, NamedTuple
@@ -24,7 +25,8 @@ ZONED = "TIMESTAMP WITH TIME ZONE"
 Kind = Literal["number", "text", "category", "temporal", "other"]
 
 _NUMBER_TYPES = ("FLOAT", "DOUBLE", "DECIMAL", "BIGNUM", "INTEGER", "UINTEGER")
-_TEMPORAL_TYPES = ("DATE", "TIME", "INTERVAL")
+# Whole, since a stored model's name for such a type goes into SQL.
+_TEMPORAL_TYPE = re.compile(r"DATE|INTERVAL|TIME(STAMP)?(_[MN]?S| WITH TIME ZONE)?")
 _EXACT = Context(prec=80)
 _SPACES = f"[{WHITE_SPACE}]*"
 
@@ -101,7 +103,7 @@ class Column:
             return "other"
         if name == "BOOLEAN" or name.startswith("ENUM"):
             return "category"
-        if name.startswith(_TEMPORAL_TYPES):
+        if _TEMPORAL_TYPE.fullmatch(name):
             return "temporal"
         if name.startswith(_NUMBER_TYPES) or name.endswith("INT"):
             return "number"

@@ -307,6 +307,30 @@ def test_an_untested_dialect_writes_standard_sql(database, kind, source, later):
         assert list(map(bool, found)) == item.holds(cells).tolist()
 
 
+@pytest.mark.parametrize("name", TESTED)
+def test_the_greatest_of_many(database, name):
+    greatest = dialect(name).greatest([str(place * 11 % 301) for place in range(301)])
+    assert values_in(name, relation_of(database, "INTEGER", ["1"]), greatest) == [300]
+
+
+@pytest.mark.parametrize("name", TESTED)
+@pytest.mark.parametrize(
+    ("source", "kind", "later"),
+    [
+        (["1.5", "2", "?"], "DOUBLE", ["1.5", "-7", None]),
+        (["01", "2", "3"], "INTEGER", ["2", "3", "4"]),
+    ],
+)
+def test_a_column_of_text_may_later_have_a_type(database, name, source, kind, later):
+    fit = fit_of(column_of(relation_of(database, "VARCHAR", source)))
+    rows = relation_of(database, kind, later)
+    (attribute,), (cells,) = fit.attributes, read_alone(fit, column_of(rows), "VARCHAR")
+    comparisons, writer = list(comparisons_of(attribute, cells)), dialect(name)
+    tests = [writer.finished(writer.condition(attribute, "VARCHAR", item)) for item in comparisons]
+    found = np.array(ROWS[name](rows, ", ".join(tests)), bool)
+    assert found.T.tolist() == [item.holds(cells).tolist() for item in comparisons]
+
+
 def test_duckdbs_dialect_does_not_import_sqlglot():
     code = (
         "import sys; from duckrough.conditions.dialects import dialect; "

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from duckrough.errors import RoughError
 from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
 from tests.table.test_fit import fitted, source
 
@@ -32,3 +33,26 @@ def test_a_stored_fit_reads_later_rows_alike(scale, kind):
     assert after.names == list(FIRST)[:-1]
     np.testing.assert_array_equal(after.values, before.values)
     np.testing.assert_array_equal(after.origins, before.origins)
+
+
+def test_markers_and_white_space_are_stored():
+    columns = {
+        "x": [1, 2, 3, -999, -999],
+        "kind": ["NA", "EU\u3000", "AS", "EU", "AS"],
+        "y": [0, 1, 0, 1, 0],
+    }
+    fit = fitted(columns)
+    loaded = fit_from_json(json.loads(json.dumps(fit_to_json(fit))), vocabularies(fit), fit.options)
+    assert loaded.attributes == fit.attributes
+    np.testing.assert_array_equal(
+        loaded.read(source(columns)), [[1, 2, 3, np.nan, np.nan], [2, 1, 0, 1, 0]]
+    )
+
+
+@pytest.mark.parametrize("field", ["offset", "decimal_mark", "part", "time_form"])
+def test_a_field_that_goes_into_sql_cannot_be_any_text(field):
+    fit = fitted(FIRST)
+    saved = fit_to_json(fit)
+    saved["attributes"] = [{"kind": "calendar", "name": "big", field: "1) + (2"}]
+    with pytest.raises(RoughError, match="'big' is damaged"):
+        fit_from_json(saved, {}, fit.options)
