@@ -282,7 +282,8 @@ class Dialect:
             ]
             return f"({' OR '.join(tests)})", " OR ".join([is_marker or f"{cell} IS NULL", *marked])
         plain = NumericAttribute(column.name, markers=attribute.markers)
-        is_missing = f"{cell} IS NULL"
+        # A UNION whose member is NULL is not NULL itself.
+        is_missing = f"{cell}{'::VARCHAR' * sql_type.startswith('UNION')} IS NULL"
         if column.kind in ("number", "temporal"):
             number = self._number(plain, column).sql
             is_missing = f"{number} IS NULL"

@@ -144,8 +144,6 @@ class Column:
             return pc.cast(self.cells, pa.large_string())
         # Arrow has no unsigned 128-bit integer, so the largest arrive as negative numbers.
         cell = "cell::HUGEINT::BIT::UHUGEINT" if self.sql_type == "UHUGEINT" else "cell"
-        if self.has_zone:
-            cell = "coalesce(make_timestamp(epoch_us(cell)) || '+00', cell::VARCHAR)"
         text = scratch.query(f"SELECT {cell}::VARCHAR FROM input", pa.table({"cell": self.cells}))
         return text.cast(pa.large_string()).combine_chunks()
 
@@ -286,7 +284,7 @@ class Column:
 
     @lazy_property
     def _converted(self) -> Array:
-        if pa.types.is_null(self.cells.type):  # As in an empty batch, whatever the SQL type.
+        if self.cells.null_count == len(self.cells):  # Arrow's type may then be any.
             numbers = np.full(len(self), np.nan)
         elif self.holds_date_text:
             numbers = self.categories.spread(self.dates[1], np.nan)

@@ -147,6 +147,7 @@ CASES = [
     codes("DATE", ["2024-01-02", "2024-02-01"], ["2024-01-03", "infinity"]),
     codes("TIMESTAMPTZ", MOMENTS[:2], MOMENTS[2:], ("sqlite", "mysql")),
     codes("UUID", [f"0000000{digit}-aaaa-0000-0000-000000000000" for digit in "12"]),
+    codes("UNION(a VARCHAR, b INTEGER)", ["x", "y"], ["z"], OTHERS),
     codes("INTEGER[]", ["[1]", "[1, 2]"], ["[]"], OTHERS),
 ]
 
