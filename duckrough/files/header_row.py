@@ -1,23 +1,146 @@
-"""Which of a delimited file's first lines is its header."""
+"""Which of a file's first rows are titles, names, units and data."""
 
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median_low
 from typing import NamedTuple
 
+from duckrough.files.dialect import Row, usual_width
 from duckrough.options import DECISION_NAMES, MISSING_MARKERS
+from duckrough.table.cell_text import NO_NUMBER
 
-_MOST_TITLE_ROWS = 20
-_FEWEST_BELOW_UNITS = 10
+_MOST_TITLE_ROWS = 20  # With three cells or more.
+_FEWEST_BELOW_UNIT = 10
+_YEARS = frozenset(range(1700, 2101))
+_GAPS = {*MISSING_MARKERS, *NO_NUMBER}
+_VALUE = re.compile(r"(?i)[^\w#]*\d([\W\d]|e[-+]?\d|t\d|z$|[ap]m$)*+")
 
 
-class Row(NamedTuple):
-    number: int  # Of its line, from 1.
-    cells: list[str]
+def is_value(cell: str) -> bool:
+    """A number, an amount, a date or a time."""
+    return _VALUE.fullmatch(cell) is not None
 
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in _GAPS and not is_value(cell)
+
+
+class Top:
+    """The first rows of a file. Its columns of values show which rows hold labels instead."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.width = width = usual_width(rows)
+        self._rows = [_tidied(row, width) for row in rows]
+        whole = [row for row in self._rows if len(row.cells) == width]
+        lower = [row for row in whole[len(whole) // 2 :] if row.filled][:50] or whole
+        columns = list(zip(*(row.cells for row in lower), strict=True))
+        self._used = [index for index, cells in enumerate(columns) if any(cells)]
+        self._measured = [
+            index
+            for index, cells in enumerate(columns)
+            if sum(map(is_value, cells)) >= max(sum(map(is_word, cells)), 1)
+        ]
+        self._filled = median_low(row.filled for row in lower)
+        first = next(filter(self._is_data, whole), lower[0])
+        self._above = [row for row in self._rows if row.number < first.number]
+        below = (row.cells for row in whole if row.number >= first.number)
+        self._below = list(zip(*below, strict=True))
+        self._plain = [at for at in self._measured if not any(map(is_word, self._below[at][:100]))]
+
+    def _is_data(self, row: Row) -> bool:
+        has_words = any(is_word(row.cells[index]) for index in self._measured)
+        return row.filled >= self._filled and not has_words
+
+    def header(self, known: Sequence[str] = ()) -> tuple[Row | None, Row | None]:
+        """The row of names, and the first of data. `known` are the names in an earlier file."""
+        rows = self._rows
+        header = self._labelled_header() or self._guessed_header(known)
+        if header is None:
+            start = next(row for row in rows if len(row.cells) == self.width)
+        titles = [
+            row for row in rows if row.number < (header or start).number and not row.may_be_comment
+        ]
+        # Rows of another width are no titles. They are to be refused as what they are.
+        lost = [row for row in titles if row.filled > 1 and is_value(row.cells[0])]
+        wide = [row for row in titles if row.filled > 2]
+        if len(lost) > bool(header) or len(wide) > _MOST_TITLE_ROWS:
+            return None, (lost or wide)[0]
+        if header is None:
+            is_header_wider = titles and titles[-1].filled > self.width > 1
+            return None, titles[-1] if is_header_wider else start
+        rest = [row for row in rows if row.number > header.number]
+        units = [row for row in rest if row in self._above]
+        count = next((at for at, row in enumerate(units) if not self._is_units(row)), len(units))
+        while count and not rest[count - 1].filled:  # An empty row of the data is a skipped one.
+            count -= 1
+        return header, next(iter(rest[count:]), None)
+
+    def _labelled_header(self) -> Row | None:
+        """Of the rows of labels above the data, the one that names the most columns."""
+        best, run = {}, 0
+        for before, row in pairwise([Row(0, []), *self._above]):
+            cells = [""] * (self.width == len(row.cells) + 1 > 2) + row.cells
+            is_labels = len(cells) == self.width and (
+                self._labels(row.cells) > 0 or self._labels(cells) > 0
+            )
+            run += not is_labels or row.number > before.number + 1
+            if is_labels and 2 * row.filled > self._filled:
+                names = {cells[index] for index in self._used if is_word(cells[index])}
+                is_remark = row.cells[0].startswith("# ") or row.cells[0].endswith(":")
+                merit = len(names) - sum(map(is_value, cells))
+                best[merit, not is_remark, len(row.cells), run, -row.number] = row
+        return best[max(best)] if best else None
+
+    def _guessed_header(self, known: Sequence[str]) -> Row | None:
+        """Where names are numbers, or no column has any."""
+        whole = [row for row in self._rows if len(row.cells) == self.width]
+        # A spreadsheet pads its titles with separators.
+        rows = whole[
+            next((at for at, row in enumerate(whole) if 2 * row.filled > self._filled), 0) :
+        ]
+        if known:
+            return rows[0] if 2 * len(set(known) & set(rows[0].cells)) >= self.width else None
+        by_types = not self._plain or any(is_word(rows[0].cells[index]) for index in self._plain)
+        return rows[0] if len(rows) < 2 or _is_header(rows, by_types) else None
+
+    def _labels(self, cells: list[str]) -> int:
+        """Its words above columns of values, or 0 if it has many values or a cell that recurs."""
+        words = [index for index, cell in enumerate(cells[: self.width]) if is_word(cell)]
+        if len(words) <= 2 * sum(map(is_value, cells)):
+            return 0
+        recurs = any(cells[index] in self._below[index] for index in words)
+        return 0 if recurs else len(set(words) & set(self._plain))
+
+    def _is_units(self, row: Row) -> bool:
+        if not any(is_word(cell) or is_value(cell) for cell in row.cells):
+            return not row.filled or all(set(cell) <= {"-"} for cell in row.cells)
+        if len(row.cells) != self.width and (row.may_be_comment or not self._measured):
+            return row.may_be_comment
+        labels = self._labels(row.cells)
+        if labels != 1:
+            return labels > 1
+        # One word may also be a remark in place of a number, in the row of some member.
+        names_member = any(
+            cell[:1].isalnum() and index not in self._measured and 2 * len(set(below)) > len(below)
+            for index, (cell, below) in enumerate(zip(row.cells, self._below, strict=False))
+        )
+        return len(self._below[0]) >= _FEWEST_BELOW_UNIT and not names_member
+
+    def names_of_short_header(self, header: Row) -> list[str] | None:
+        """R writes no name above its row names. None if the rows do not begin with such names."""
+        first, last = self._below[0], self._below[-1]
+        if not any(last):
+            return [*header.cells, f"column{len(header.cells)}"]
+        are_names = len(set(first)) == len(first) or all(map(str.isdigit, first))
+        return ["column0", *header.cells] if are_names else None
+
+
+def _tidied(row: Row, width: int) -> Row:
+    """LabVIEW ends its header with a name under which the rows have no cell."""
+    cells = [cell.strip() for cell in row.cells]
+    is_padded = not any(cells[width:]) or cells[width:] == ["Comment"]
+    return Row(row.number, cells[:width] if is_padded else cells)
 
 
 class _TopCell(NamedTuple):
@@ -47,11 +170,8 @@ class _TopCell(NamedTuple):
         return not min(numbers) <= own <= max(numbers) or (has_fractions and self.cell.isdigit())
 
 
-def is_header(rows: Sequence[Row], by_types: bool = True) -> bool:
-    """Whether the first row is a header. `by_types` is the guess of DuckDB's reader.
-
-    It takes a first row of text for a header, and any that fits the columns' types for data.
-    """
+def _is_header(rows: Sequence[Row], by_types: bool) -> bool:
+    """`by_types` is whether the first row has a word above values, or all columns are text."""
     first = rows[0].cells
     rest = [row.cells for row in rows[1:] if len(row.cells) == len(first) and row.cells != first]
     tops = _tops(first, rest)
@@ -63,20 +183,6 @@ def _has_blank_above_index(tops: list[_TopCell], rows: int) -> bool:
     index, *others = tops
     is_index = not index.cell and len(index.below) == rows
     return is_index and all(top.is_word and not top.recurs for top in others)
-
-
-def is_units(rows: Sequence[Row]) -> bool:
-    """Whether the first row has no number, and words above most columns of numbers."""
-    first, rest = rows[0].cells, [row.cells for row in rows[1:] if row.filled]
-    if len(rest) < _FEWEST_BELOW_UNITS or any(number_in(cell) is not None for cell in first):
-        return False
-    above_numbers = [
-        top
-        for top in _tops(first, rest)
-        if top.below and all(number_in(cell) is not None for cell in top.below)
-    ]
-    words = sum(top.is_word for top in above_numbers)
-    return words > 1 and 2 * words >= len(above_numbers)
 
 
 def _tops(first: list[str], rest: list[list[str]]) -> list[_TopCell]:
@@ -96,7 +202,9 @@ def _has_numbers_for_names(tops: list[_TopCell]) -> bool:
     if any(top.cell.lower() in DECISION_NAMES for top in words):
         return True
     unlike = sum(top.stands_out for top in tops if number_in(top.cell) is not None)
-    if 2 * unlike > len(numbers) > 1 and words and all(top.stands_out for top in words):
+    are_years = numbers == sorted(set(numbers)) and all(number in _YEARS for number in numbers)
+    are_names = are_years or (words and all(top.stands_out for top in words))
+    if 2 * unlike > len(numbers) > 1 and are_names:
         return True
     steps = {round(after - before, 9) for before, after in pairwise(numbers)}
     is_series = len(steps) == 1 and min(steps) > 0 and len(numbers) > 2
@@ -113,27 +221,6 @@ def _is_like_the_rest(tops: list[_TopCell]) -> bool:
     filled = [top for top in tops if top.cell]
     alike = [not top.is_word or top.recurs for top in filled]
     return 2 * sum(alike) > len(alike) and alike[-1]
-
-
-def title_rows(rows: Sequence[Row]) -> int:
-    """How many rows are a title that a spreadsheet has padded with separators."""
-    if 2 * rows[0].filled > len(rows[0].cells):
-        return 0
-    # The header is as wide as the rows, but for the blank above an index column.
-    least = max(max(row.filled for row in rows) - 1, 2)
-    count = next((index for index, row in enumerate(rows) if row.filled >= least), 0)
-    return count if count <= _MOST_TITLE_ROWS and is_header(rows[count:]) else 0
-
-
-def names_of_short_header(header: Row, rows: Sequence[Row]) -> list[str] | None:
-    """R writes no name above its row names. None if the rows do not begin with such names."""
-    if not any(row.cells[-1] for row in rows):
-        return [*header.cells, f"column{len(header.cells)}"]
-    if len({row.cells[0] for row in rows}) == len(rows) or all(
-        row.cells[0].isdigit() for row in rows
-    ):
-        return ["column0", *header.cells]
-    return None
 
 
 def number_in(cell: str) -> float | None:

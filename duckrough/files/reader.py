@@ -10,29 +10,32 @@ from duckdb import DuckDBPyConnection
 from duckrough.errors import RoughError, shown
 from duckrough.files.arff import arff_query, is_arff
 from duckrough.files.arff_header import parse_header
-from duckrough.files.delimited import ALL_ROWS, date_formats, delimited_query
+from duckrough.files.delimited import Delimited
 from duckrough.files.foreign import (
     FOREIGN_ENDINGS,
     foreign,
-    refuse_foreign_bytes,
     refuse_foreign_text,
     refuse_json_without_rows,
 )
 from duckrough.files.spelling import SourceDates
-from duckrough.files.text_file import AT_LINE, TextFile, reader_call, text_list
+from duckrough.files.text_file import TextFile, escaped, reader_call, text_list
 from duckrough.sql.names import identifier, literal, name_parts
 
 _CSV, _JSON = ("csv", "tsv"), ("json", "jsonl", "ndjson")
-_ALWAYS_FILES = (*_CSV, *_JSON, "parquet", "xlsx")
+_WORKBOOKS = ("xlsx", "xlsm", "xls")
+_ALWAYS_FILES = (*_CSV, *_JSON, "parquet", *_WORKBOOKS)
 # These may also name a table, as 'raw.data' does.
-_TEXT = ("arff", "dat", "data", "txt", "tab")
+_TEXT = ("arff", "dat", "data", "txt", "tab", "lvm", "rdb")
 _ENDING = rf"\.({'|'.join((*_ALWAYS_FILES, *_TEXT, *FOREIGN_ENDINGS))})(?:\.gz|\.zst)?"
-FILE_NAME = rf'(?i)[^"]*({_ENDING}|[/\\][^"]*)'
+_SHEET = rf"\.(?:{'|'.join(_WORKBOOKS)})\[[^\[\]]+\]"  # As in sales.xlsx[March].
+FILE_NAME = rf'(?i)[^"]*({_ENDING}|{_SHEET}|[/\\][^"]*)'
 IN_MAIN = r'(?is)(main|"main")\..*'
 KEEL_NAME = r'(?i)[^"]*\.(dat|arff)(\.gz|\.zst)?'
 
-# Types come from all rows of all files, and many keys stay columns.
-_JSON_OPTIONS = ALL_ROWS | {
+# From the first rows alone, a late 1.5 among whole numbers would be rounded without a word.
+_ALL_ROWS = {"sample_size": "-1"}
+# Types come from all files too, and many keys stay columns.
+_JSON_OPTIONS = _ALL_ROWS | {
     "maximum_sample_files": "-1",
     "map_inference_threshold": "-1",
     "field_appearance_threshold": "0",
@@ -47,23 +50,9 @@ def file_query(name: str, cursor: DuckDBPyConnection | None, source: str | None 
     """
     if not re.fullmatch(FILE_NAME, name):
         return table_query(name)
-    ending = _ending(name)
-    if cursor is None or ending == "xlsx":
-        return _unseen_query(name, ending)
-    try:
-        dates = None if source is None else partial(source_dates, cursor, source)
-        return _query(name, ending, cursor, dates)
-    except duckdb.InvalidInputException as error:
-        if "Invalid unicode" not in str(error):
-            raise
-        paths = _glob(cursor, name)
-        if paths and (parquet := _by_signature(cursor, paths)):
-            return parquet
-        line = re.search(r"Line: (\d+)", str(error))
-        raise RoughError(
-            f"{AT_LINE.format(name, line[1]) if line else name + ': '}it is not UTF-8; save the "
-            "file as that, or use a view on read_csv with encoding = 'latin-1' or 'utf-16'"
-        ) from None
+    if cursor is None:
+        return _unseen_query(name, _ending(name))
+    return _query(name, cursor, None if source is None else partial(source_dates, cursor, source))
 
 
 def table_query(name: str) -> str:
@@ -81,27 +70,33 @@ def declared_outputs(name: str, cursor: DuckDBPyConnection) -> list[str]:
 
 
 def _ending(name: str) -> str:
-    match = re.search(rf"(?i){_ENDING}$", name)
+    match = re.search(rf"(?i){_ENDING}$", _without_sheet(name)[0])
     return match[1].lower() if match else ""
 
 
+def _without_sheet(name: str) -> tuple[str, str]:
+    book, _, sheet = name.rpartition("[")
+    return (book, sheet[:-1]) if re.search(rf"(?i){_SHEET}$", name) else (name, "")
+
+
 def source_dates(cursor: DuckDBPyConnection, source: str) -> dict[str, str]:
-    is_text = re.fullmatch(FILE_NAME, source) and _ending(source) in (*_CSV, *_TEXT)
-    paths = _glob(cursor, source) if is_text else []
-    files = [TextFile(cursor, path) for path in paths[:1]]
-    return date_formats(files[0]) if files and not is_arff(files[0]) else {}
+    """By lower-case name, the format of each column of a file's dates that are not ISO 8601."""
+    is_text = re.fullmatch(FILE_NAME, source) and _ending(source) in (*_CSV, *_TEXT, *_WORKBOOKS)
+    files = _text_files(cursor, source, _glob(cursor, source)) if is_text else []
+    if not files or is_arff(files[0]):
+        return {}
+    formats = Delimited(files).spelling.date_formats
+    return {name.lower(): form for name, form in formats.items()}
 
 
-def _by_signature(cursor: DuckDBPyConnection, paths: list[str]) -> str | None:
-    """For a file that is no text, whatever its name says: its query, if it is Parquet."""
-    ((start,),) = cursor.execute("SELECT content[:2000] FROM read_blob(?)", paths[:1]).fetchall()
-    refuse_foreign_bytes(paths[0], start)
-    return _files_query(cursor, paths, "parquet", None) if start.startswith(b"PAR1") else None
+def _text_files(cursor: DuckDBPyConnection, name: str, paths: list[str]) -> list[TextFile]:
+    may_be_utf8 = _ending(name) not in _WORKBOOKS
+    return [TextFile(cursor, path, _without_sheet(name)[1], may_be_utf8) for path in paths]
 
 
 def _unseen_query(name: str, ending: str) -> str:
     for function, endings, options in (
-        ("read_csv", _CSV, ALL_ROWS | {"files_to_sniff": "-1"}),
+        ("read_csv", _CSV, _ALL_ROWS | {"files_to_sniff": "-1"}),
         ("read_json", _JSON, _JSON_OPTIONS),
         ("read_parquet", ("parquet",), _PARQUET_OPTIONS),
     ):
@@ -109,10 +104,11 @@ def _unseen_query(name: str, ending: str) -> str:
             return reader_call(function, literal(name), options)
     if re.fullmatch(IN_MAIN, name) and may_name_table(name):
         return table_query(name)
-    return f"FROM query_table({literal(identifier(name) if ending == 'xlsx' else name)})"
+    return f"FROM query_table({literal(identifier(name) if ending in _WORKBOOKS else name)})"
 
 
-def _query(name: str, ending: str, cursor: DuckDBPyConnection, dates: SourceDates | None) -> str:
+def _query(name: str, cursor: DuckDBPyConnection, dates: SourceDates | None) -> str:
+    ending = _ending(name)
     is_table, may_be_table = (False, False) if ending in _ALWAYS_FILES else _as_table(cursor, name)
     # Our cursor does not see a schema that the caller has yet to commit.
     may_be_table |= bool(re.fullmatch(r"(?i)[\w.]+\.data", name))
@@ -131,26 +127,20 @@ def _query(name: str, ending: str, cursor: DuckDBPyConnection, dates: SourceDate
         return _unseen_query(name, "")
     if not paths:
         raise RoughError(f"there is no file {shown(name)}; check the name and the working folder")
-    return _with_folder_columns_first(cursor, _files_query(cursor, paths, ending, dates), paths)
-
-
-def _files_query(
-    cursor: DuckDBPyConnection, paths: list[str], ending: str, dates: SourceDates | None
-) -> str:
     if ending in FOREIGN_ENDINGS:
         raise foreign(paths[0], FOREIGN_ENDINGS[ending])
-    if ending == "parquet" or paths[0].lower().endswith(".parquet"):
-        return reader_call("read_parquet", text_list(paths), _PARQUET_OPTIONS)
+    files, listed = _text_files(cursor, name, paths), text_list(map(escaped, paths))
     if ending in _JSON:
-        refuse_json_without_rows(cursor, paths[0])
-        return _with_mixed_keys_as_text(
-            cursor, reader_call("read_json", text_list(paths), _JSON_OPTIONS)
-        )
-    files = [TextFile(cursor, path) for path in paths]
+        refuse_json_without_rows(cursor, paths[0], files[0].path_sql)
+        query = _with_mixed_keys_as_text(cursor, reader_call("read_json", listed, _JSON_OPTIONS))
+        return _with_folder_columns_first(cursor, query, paths)
+    if ending == "parquet" or paths[0].lower().endswith(".parquet") or files[0].is_parquet:
+        query = reader_call("read_parquet", listed, _PARQUET_OPTIONS)
+        return _with_folder_columns_first(cursor, query, paths)
     if ending == "arff" or (ending not in _CSV and is_arff(files[0])):
         return " UNION ALL BY NAME ".join(f"({arff_query(file)})" for file in files)
-    refuse_foreign_text(files[0])
-    return delimited_query(files, dates)
+    refuse_foreign_text(paths[0], [line.text for line in files[0].head])
+    return Delimited(files).query(dates)
 
 
 def _with_mixed_keys_as_text(cursor: DuckDBPyConnection, query: str) -> str:
@@ -176,8 +166,14 @@ def _as_table(cursor: DuckDBPyConnection, name: str) -> tuple[bool, bool]:
     return is_table, is_table or may_be
 
 
-def _glob(cursor: DuckDBPyConnection, pattern: str) -> list[str]:
-    return sorted(path for (path,) in cursor.execute("FROM glob(?)", [pattern]).fetchall())
+def _glob(cursor: DuckDBPyConnection, name: str) -> list[str]:
+    """Brackets are those of a name, as in log[1].csv, unless no file has them."""
+    pattern = _without_sheet(name)[0]
+    paths: list[str] = []
+    for own in dict.fromkeys((pattern if "://" in name else pattern.replace("[", "[[]"), pattern)):
+        paths = paths or [path for (path,) in cursor.execute("FROM glob(?)", [own]).fetchall()]
+    # While Excel has a workbook open, it keeps a small file of this name beside it.
+    return sorted(path for path in paths if not re.search(r"(^|[/\\])~\$[^/\\]*$", path))
 
 
 def _parquet_folder(cursor: DuckDBPyConnection, name: str) -> list[str]:
@@ -197,8 +193,7 @@ def _parquet_folder(cursor: DuckDBPyConnection, name: str) -> list[str]:
 
 def _with_folder_columns_first(cursor: DuckDBPyConnection, query: str, paths: Sequence[str]) -> str:
     """DuckDB puts the `site` of a folder `site=1` last, where it would pass for the decision."""
-    is_one_reader = not query.startswith("(")
-    if not (is_one_reader and re.search(r"=[^/\\]*[/\\]", paths[0])):
+    if not re.search(r"=[^/\\]*[/\\]", paths[0]):
         return query
     own, all_names = (
         [row[0] for row in cursor.execute(f"DESCRIBE {described}").fetchall()]

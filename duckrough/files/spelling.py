@@ -1,137 +1,215 @@
-"""The columns of a text file that are read as text, because their type would lose the spelling."""
+"""The types of a text file's columns. One stays text where its type would lose the spelling."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from duckdb import DuckDBPyConnection
+import pyarrow as pa
 
-from duckrough.files.header_row import Row, number_in
+from duckrough.files.header_row import number_in
 from duckrough.files.text_file import text_list
 from duckrough.options import DECISION_NAMES
-from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.lazy import lazy_property, pc
+from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
-from duckrough.table.date_text import iso_sql
+from duckrough.table.date_text import are_dates, iso_sql, likely_readings, moment_sql
 
 _TRUTHS = (["true", "t", "yes"], ["false", "f", "no"])
 _MOST_CLASSES = 20
+_FIRST_CELLS, _BATCH_CELLS = 1000, 20_000
 _THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 _DECIMAL_COMMA = r"\D*[\d.]+,\d\d?\D*"
+_DAY, _CLOCK = r"\d{4}[-/]\d\d?[-/]\d\d?", r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_WRITTEN = "dates in the owner's format"
+# As DuckDB's reader tells them. In each family, a type also holds the values of those before it.
+_FAMILIES = (
+    {
+        "BIGINT": r"-?(\d+|0x\w+)",
+        "HUGEINT": r"-?\d{1,38}",
+        "DOUBLE": r"(?i:-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity))",
+    },
+    {"BOOLEAN": f"(?i:{'|'.join(_TRUTHS[0] + _TRUTHS[1])})"},
+    {"TIME": _CLOCK},
+    {
+        "DATE": _DAY,
+        "TIMESTAMP": rf"{_DAY}([ T]{_CLOCK}( UTC)?)?",
+        "TIMESTAMPTZ": rf"{_DAY}([ T]{_CLOCK}(Z|[-+]\d\d(:?\d\d)?)?)?",
+    },
+    {_WRITTEN: r"\d+[-/.]\d\d?[-/.]\d+( \d\d?:\d\d:\d\d(\.\d+)?( [AP]M)?)?"},
+)
+_NUMBERS = {"BIGINT": pa.int64(), "DOUBLE": pa.float64()}
 
 # Gives the format of the source's dates, by the lower-case name of their column.
 SourceDates = Callable[[], Mapping[str, str]]
 
 
+class Seen:
+    """What all the cells of a column have shown, in as little memory as its type allows."""
+
+    def __init__(self) -> None:
+        self.first: list[str] = []
+        self.truths: Counter[str] = Counter()
+        self.dates: list[pa.Array] = []
+        self.has_hundreds = False
+        self._patterns: dict[str, str] = {}  # Of the types that are still possible.
+        self._waiting: list[pa.Array] = []  # Small files are checked together.
+        self._count = 0
+
+    def add(self, cells: pa.ChunkedArray) -> None:
+        cells = cells.drop_null().cast(pa.large_string())
+        if not self.first and len(cells):
+            start = cells[0].as_py().strip()
+            fitting = (own for own in _FAMILIES if re.fullmatch("|".join(own.values()), start))
+            self._patterns = dict(next(fitting, {}))
+        self.first += cells[: _FIRST_CELLS - len(self.first)].to_pylist()
+        self._waiting += cells.chunks
+        self._count += len(cells)
+        if self._count > _BATCH_CELLS:
+            self._check()
+
+    @property
+    def kind(self) -> str:
+        self._check()
+        return next(iter(self._patterns), "VARCHAR")
+
+    def _check(self) -> None:
+        if self._count and self._patterns:
+            cells = pa.chunked_array(self._waiting)
+            for kind, pattern in list(self._patterns.items()):
+                if self._fits(cells, kind, pattern) or self._fits(_trimmed(cells), kind, pattern):
+                    break
+                del self._patterns[kind]
+        self._waiting, self._count = [], 0
+
+    def _fits(self, cells: pa.ChunkedArray, kind: str, pattern: str) -> bool:
+        # Most cells are numbers, and a cast checks those far sooner than a pattern.
+        some = cells[:_MOST_CLASSES] if kind in _NUMBERS else cells
+        if not pc.all(pc.match_substring_regex(some, f"^({pattern})$")).as_py():
+            return False
+        if kind in _FAMILIES[0]:
+            return self._are_numbers(cells, kind)
+        if kind == "BOOLEAN":
+            self.truths.update(
+                {own["values"]: own["counts"] for own in cells.value_counts().to_pylist()}
+            )
+        elif kind == _WRITTEN:
+            self.dates.append(cells.unique())
+        else:
+            cast = f"try_cast(cell AS {kind.removesuffix('TZ')})"
+            query = f"SELECT count({cast}) = count(*) FROM input"
+            return bool(scratch.query(query, pa.table({"cell": cells}))[0].as_py())
+        return True
+
+    def _are_numbers(self, cells: pa.ChunkedArray, kind: str) -> bool:
+        """Zeros in front mark a code. Among fractions, a late one is only a slip."""
+        padded = cells[:_FIRST_CELLS]
+        if kind != "DOUBLE":
+            padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))
+        if pc.any(pc.match_substring_regex(padded, r"^(\+|-?0\d)")).as_py():
+            self._patterns = dict.fromkeys(self._patterns, "")
+            return False
+        with suppress(pa.ArrowInvalid):
+            cells.cast(_NUMBERS.get(kind, cells.type))
+            if not self.has_hundreds and self.may_be_thousands:
+                self.has_hundreds = pc.any(pc.match_substring_regex(cells, r"^-?\d{3}$")).as_py()
+            return True
+        return False
+
+    @property
+    def may_be_thousands(self) -> bool:
+        return self.matches(rf"-?\d{{1,3}}|{_THOUSANDS}", all)
+
+    def matches(self, pattern: str, some: Callable[[Iterable[object]], bool]) -> bool:
+        return some(map(re.compile(pattern).fullmatch, map(str.strip, self.first)))
+
+
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.ascii_trim(cells, " \t")
+
+
 @dataclass(frozen=True)
 class Spelling:
-    """For a source. Yes stays Yes, and the class 1.10 is not 1.1."""
+    """SQL for each column's value. Yes stays Yes, and the class 1.10 is not 1.1."""
 
-    types: Mapping[str, str]  # As the reader would find them.
-    head: Sequence[Row]  # Below the header.
+    columns: Mapping[str, Seen]
+    has_typed_cells: bool  # As a workbook has, so that a point is a decimal point.
 
-    @property
-    def as_text(self) -> list[str]:
-        return sorted(self._spelled | self._maybe_thousands)
+    def _of_kind(self, kind: str) -> dict[str, Seen]:
+        return {name: seen for name, seen in self.columns.items() if seen.kind == kind}
 
-    @lazy_property
-    def _spelled(self) -> set[str]:
-        decisions = [name for name in self.types if name.lower() in DECISION_NAMES]
-        decisions = decisions or list(self.types)[-1:]
-        return {
-            name
-            for position, (name, kind) in enumerate(self.types.items())
-            if (kind == "BOOLEAN" and self._cells(position).keys() - {"true", "false"})
-            or (kind == "DOUBLE" and _are_codes(self._cells(position), name in decisions))
-        }
+    def values(self) -> dict[str, str]:
+        values = {name: _typed(name, seen.kind) for name, seen in self.columns.items()}
+        for name, seen in self._of_kind("BOOLEAN").items():
+            if seen.truths.keys() - {
+                "true",
+                "false",
+            }:  # The commoner of Yes and yes stands for both.
+                values[name] = _one_spelling(name, seen.truths)
+        for name, form in self.date_formats.items():
+            kind = "TIMESTAMP" if " " in form else "DATE"
+            values[name] = f"{moment_sql(identifier(name), form)}::{kind}"
+        names, floats = list(self.columns), self._of_kind("DOUBLE")
+        decisions = [name for name in names if name.lower() in DECISION_NAMES] or names[-1:]
+        for name, seen in floats.items():
+            if _are_codes(set(map(str.strip, seen.first)), name in decisions):
+                values[name] = identifier(name)
+        return values | self._points_read(floats)
 
-    @lazy_property
-    def _maybe_thousands(self) -> set[str]:
+    def _points_read(self, floats: dict[str, Seen]) -> dict[str, str]:
         """Where no column shows a decimal point, 1.070 may be over a thousand."""
-        floats = self._matching("DOUBLE", rf"-?\d{{1,3}}|{_THOUSANDS}", all)
-        return floats if len(floats) == list(self.types.values()).count("DOUBLE") else set()
-
-    @lazy_property
-    def _has_decimal_commas(self) -> bool:
-        numbers = self._matching("VARCHAR", r"\D*([\d.]+(,\d+)?\D*)?", all)
-        return bool(numbers & self._matching("VARCHAR", _DECIMAL_COMMA, any))
-
-    def _matching(
-        self, kind: str, pattern: str, some: Callable[[Iterable[object]], bool]
-    ) -> set[str]:
-        return {
-            name
-            for position, (name, own) in enumerate(self.types.items())
-            if own == kind and some(re.fullmatch(pattern, cell) for cell in self._cells(position))
-        }
-
-    def applied(self, query: str, cursor: DuckDBPyConnection) -> str:
-        """Where a file has both Yes and yes, the commoner stands for both."""
-        cases = {}
-        for position, (name, kind) in enumerate(self.types.items()):
-            if kind == "BOOLEAN" and name in self._spelled:
-                cases[name] = self._cells(position)
-        rare = [
-            name
-            for name, cells in cases.items()
-            if not all(_commonest(cells, truth) for truth in _TRUTHS)
-        ]
-        if rare:
-            counts = ", ".join(f"histogram({identifier(name)})" for name in rare)
-            (found,) = cursor.execute(f"SELECT {counts} FROM ({query})").fetchall()
-            cases |= {name: Counter(cells) for name, cells in zip(rare, found, strict=True)}
-        values = {name: _one_spelling(name, cells) for name, cells in cases.items()}
-        return _replaced(query, values | self._points_read(query, cursor))
-
-    def _points_read(self, query: str, cursor: DuckDBPyConnection) -> dict[str, str]:
-        """A column with 1.070 and 981 stays text, so that it is refused only where it is used."""
-        if self._maybe_thousands and self._has_decimal_commas:  # The point is no decimal mark.
+        if self.has_typed_cells or not all(seen.may_be_thousands for seen in floats.values()):
+            return {}
+        if any(
+            seen.matches(r"\D*([\d.]+(,\d+)?\D*)?", all) and seen.matches(_DECIMAL_COMMA, any)
+            for seen in self._of_kind("VARCHAR").values()
+        ):
             return {
                 name: rf"regexp_replace({identifier(name)}, '^{_THOUSANDS}$', '\0,0')"
-                for name in self._maybe_thousands
+                for name in floats
             }
-        names = sorted(self._maybe_thousands - self._spelled)
-        if not names:
-            return {}
-        tests = ", ".join(
-            rf"bool_or(regexp_full_match({identifier(name)}, '-?\d{{3}}'))" for name in names
-        )
-        (have_hundreds,) = cursor.execute(f"SELECT {tests} FROM ({query})").fetchall()
-        return {
-            name: f"{identifier(name)}::DOUBLE"
-            for name, has_hundreds in zip(names, have_hundreds, strict=True)
-            if not has_hundreds
-        }
+        # A column with 1.070 and 981 stays text, so that it is refused only where it is used.
+        return {name: identifier(name) for name, seen in floats.items() if seen.has_hundreds}
 
-    def _cells(self, position: int) -> Counter[str]:
-        cells = Counter(row.cells[position] for row in self.head if position < len(row.cells))
-        del cells[""]
-        return cells
+    @lazy_property
+    def date_formats(self) -> dict[str, str]:
+        """Other columns may settle a doubt. Else dates stay text, refused where that matters."""
+        likely = {}
+        for name, seen in self._of_kind(_WRITTEN).items():
+            words = pa.chunked_array(seen.dates).unique()
+            likely[name] = list(likely_readings(words)) if are_dates(words) else []
+        sure = {forms[0].split()[0] for forms in likely.values() if len(forms) == 1}
+        formats = {}
+        for name, forms in likely.items():
+            forms = [form for form in forms if form.split()[0] in sure]
+            # A rule must also hold on the file as DuckDB reads it, which leaves the others text.
+            if len(forms) == 1 and not re.match("%H|%m.* %H|%[^m].* %I", forms[0]):
+                formats[name] = forms[0]
+        return formats
 
-
-@dataclass(frozen=True)
-class NewSpelling:
-    """For new rows, which the source's types are to read. A few rows tell little of their own."""
-
-    types: Mapping[str, str]
-    guessed_dates: Sequence[str]  # The types whose order of day and month the reader has guessed.
-    source_dates: SourceDates
-
-    @property
-    def as_text(self) -> list[str]:
-        kinds = ("BOOLEAN", "DOUBLE", "TIME", *self.guessed_dates)
-        return [name for name, kind in self.types.items() if kind in kinds]
-
-    def applied(self, query: str, cursor: DuckDBPyConnection) -> str:
-        dates = [name for name, kind in self.types.items() if kind in self.guessed_dates]
-        known = self.source_dates() if dates else {}
-        formats = {name: known[name.lower()] for name in dates if name.lower() in known}
-        return _replaced(
-            query, {name: iso_sql(identifier(name), form) for name, form in formats.items()}
-        )
+    def new_values(self, source_dates: SourceDates) -> dict[str, str]:
+        """For new rows, which the source's types are to read, as a few tell little of theirs."""
+        known, values = source_dates() if self._of_kind(_WRITTEN) else {}, {}
+        for name, seen in self.columns.items():
+            is_in_doubt = seen.kind in ("BOOLEAN", "DOUBLE", "TIME")
+            values[name] = _typed(name, "VARCHAR" if is_in_doubt else seen.kind)
+            if seen.kind == _WRITTEN and name.lower() in known:
+                values[name] = iso_sql(identifier(name), known[name.lower()])
+        return values
 
 
-def _are_codes(cells: Counter[str], may_be_decision: bool) -> bool:
+def _typed(name: str, kind: str) -> str:
+    if kind in ("VARCHAR", _WRITTEN):
+        return identifier(name)
+    return (
+        f"{identifier(name)}::{kind}"
+        if kind in _NUMBERS
+        else f"trim({identifier(name)}, e' \\t')::{kind}"
+    )
+
+
+def _are_codes(cells: set[str], may_be_decision: bool) -> bool:
     if len(cells) > _MOST_CLASSES:
         return False
     numbers = {cell: number_in(cell) for cell in cells}
@@ -157,8 +235,3 @@ def _one_spelling(name: str, cells: Counter[str]) -> str:
     return (
         f"CASE WHEN {cell} IN ({', '.join(usual)}) THEN {cell} {' '.join(others)} ELSE {cell} END"
     )
-
-
-def _replaced(query: str, values: Mapping[str, str]) -> str:
-    replaced = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
-    return f"SELECT * REPLACE ({replaced}) {query}" if values else query

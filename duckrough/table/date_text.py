@@ -1,5 +1,6 @@
-"""Dates and times that arrive as text, in a form that the file's reader did not know."""
+"""Dates and times that are written as text, and the format that their owner meant."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -17,7 +18,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATES = (
     rf"{_YEAR}[-/.]{_DAY}[-/.]{_DAY}",
     rf"{_DAY}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
-    rf"{_DAY}/{_DAY}/\d\d",
+    rf"{_DAY}[-/.]{_DAY}[-/.]\d\d",
     rf"{_DAY}(st|nd|rd|th)?[-/ ]?{_MONTH},?[-/ ]?({_YEAR}|\d\d)",
     rf"{_MONTH}[-/ ]{_DAY}(st|nd|rd|th)?,?[-/ ]{_YEAR}",
     rf"{_DAY}\.? (de )?\pL{{3,}}\.? (de )?{_YEAR}",  # The months of other languages.
@@ -29,7 +30,14 @@ _MOMENT = (
     rf"(?i)^((\pL+,? )?({'|'.join(_DATES)})(,?[ T]({_CLOCK}|{_DOTTED}).{{0,20}})?|{_DOTTED}"
     rf"|{_CLOCK}(:[0-5]\d(\.\d+)?|(:[0-5]\d)? ?[ap]m))$"
 )
+_VERSION = r"^\d+\.\d+\.\d\d?$|^\d\d?-\d+-\d\d$"  # Or a part's number, such as 4-10-12.
 _FIRST_WORDS = 30
+_MONTHS = 12
+_STANDS_OUT = math.log2(100)  # In bits: a reading must be a hundred times as likely as the next.
+
+
+class AmbiguousDates(UnreadableColumn):
+    """Several formats fit, and none stands out."""
 
 
 def are_dates(words: pa.Array) -> bool:
@@ -43,8 +51,15 @@ def are_dates(words: pa.Array) -> bool:
     may_be = any(re.search(r"\d\D+\d", word) and not _is_number(word) for word in first.to_pylist())
     if not (may_be and share(first) > 0.5 and share(words) > 0.9):
         return False
-    # A version such as 1.10.12 never has a zero in front of a digit.
-    return bool(share(words, f"^{_DOTTED}$") <= 0.5 or share(words, r"(^|\.)0\d"))
+    if share(words, _VERSION) <= 0.5 or share(words, r"(^|[-.])0\d"):
+        return True
+    # A version has no zero in front of a digit, and none of its parts runs through a month.
+    parts = zip(*(re.split(r"\D+", word) for word in words.to_pylist()), strict=False)
+    return any(len(set(part)) > _MONTHS for part in parts) and bool(_fitting(words))
+
+
+def are_times_of_day(words: pa.Array) -> bool:
+    return not any("%d" in form for form in _fitting(words))
 
 
 def _is_number(word: str) -> bool:
@@ -77,23 +92,103 @@ def formats_in_readers(readers: Mapping[str, str]) -> dict[str, str]:
 
 
 def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
-    """The format that reads all the words, and their seconds since 1970."""
-    cells, formats = pa.table({"cell": words}), _formats(words[0].as_py())
-    tries = ", ".join(f"{seconds_sql('cell', form)} IS NOT NULL" for form in formats)
-    fits = scratch.query(f"SELECT [{tries}] FROM input", cells[:1])[0].as_py()
-    readings = {}
-    for form in np.array(formats)[fits].tolist():
-        seconds = scratch.query(f"SELECT {seconds_sql('cell', form)} FROM input", cells)
-        if not seconds.null_count:
-            readings[form] = seconds.to_numpy()
-    if len({seconds.tobytes() for seconds in readings.values()}) == 1:
-        return next(iter(readings.items()))
-    problem = "whose day and month could be swapped" if readings else "in no one known format"
-    raise UnreadableColumn(
+    """The format of distinct words, which are in the order of the rows, and their seconds."""
+    readings = likely_readings(words)
+    if len(readings) != 1:
+        raise _unreadable(column, words, readings)
+    return next(iter(readings.items()))
+
+
+def seconds_in_order(column: str, words: pa.Array) -> Array:
+    """To tell earlier from later, the format need not be certain if all give the same order."""
+    readings = likely_readings(words)
+    if len({seconds.argsort(kind="stable").tobytes() for seconds in readings.values()}) != 1:
+        raise _unreadable(column, words, readings)
+    return min(readings.values(), key=np.ptp)
+
+
+def _unreadable(column: str, words: pa.Array, readings: Mapping[str, Array]) -> UnreadableColumn:
+    problem = "in no one known format"
+    if readings:
+        other = "year" if any(form.startswith("%y") for form in readings) else "month"
+        problem = f"whose day and {other} could be swapped"
+    return (AmbiguousDates if readings else UnreadableColumn)(
         column,
         f"holds dates {problem}, such as {shown(words[0].as_py())}",
-        "convert it with strptime in a view",
+        "write them as 2024-01-31, convert it with strptime in a view",
     )
+
+
+def likely_readings(words: pa.Array) -> dict[str, Array]:
+    """The seconds by the format that stands out, or else by each that remains in doubt."""
+    readings = _fitting(words)
+    if len(readings) < 2:
+        return readings
+    # Few write a year of two digits first, so that reading must prove itself.
+    bits = {
+        form: _bits(seconds) + form.startswith("%y") * (_STANDS_OUT + 1)
+        for form, seconds in readings.items()
+    }
+    best = min(bits, key=bits.__getitem__)
+    if not _is_plausible(readings[best]):
+        return readings
+    return {form: readings[form] for form in bits if bits[form] < bits[best] + _STANDS_OUT}
+
+
+def _fitting(words: pa.Array) -> dict[str, Array]:
+    """The seconds by each format that reads all the words, and reads them in its own way."""
+    cells, formats = pa.table({"cell": words}), _formats(words[0].as_py())
+    tries = ", ".join(f"bool_and({moment_sql('cell', form)} IS NOT NULL)" for form in formats)
+    few = cells[:: len(cells) // _FIRST_WORDS + 1]  # They rule out most formats at little cost.
+    fits = scratch.query(f"SELECT [{tries}] FROM input", few)[0].as_py()
+    readings: dict[str, Array] = {}
+    for form in np.array(formats)[fits].tolist():
+        if readings and "%d" not in form:  # Times such as 10.11.12 would not all pass for dates.
+            continue
+        seconds = scratch.query(f"SELECT {seconds_sql('cell', form)} FROM input", cells).to_numpy()
+        is_new = not any(np.array_equal(seconds, known) for known in readings.values())
+        if is_new and not np.isnan(seconds).any():
+            readings[form] = seconds
+    return readings
+
+
+def _bits(seconds: Array) -> float:
+    """The length of a description of these dates. A wrong format scatters and shuffles them."""
+    days, months, in_month = _calendar(seconds)
+    bits = _bits_on_grid(days)
+    if len(np.unique(months)) == len(seconds):  # They may be monthly, and about one day of it.
+        are_ends = in_month.min() == 1 or ((days + 1).astype("M8[M]") > months).all()
+        which_days = len(days) * math.log2(len(np.unique(in_month)))
+        bits = min(bits, _bits_on_grid(months) + which_days + (not are_ends) * math.log2(31))
+    years = np.ptp(days.astype("M8[Y]").astype(int)) + 1
+    falls = int(np.sum(np.diff(seconds) < 0))
+    return bits + math.log2(years) + _bits_of_choice(len(seconds) - 1, falls)
+
+
+def _bits_on_grid(times: Array) -> float:
+    """To give the widest step on which they all lie, and which of the steps are taken."""
+    ticks = times.astype(int)
+    step = int(np.gcd.reduce(ticks - ticks[0])) or 1
+    return 2 * math.log2(step) + _bits_of_choice(np.ptp(ticks) // step + 1, len(ticks))
+
+
+def _bits_of_choice(among: int, chosen: int) -> float:
+    ways = math.lgamma(among + 1) - math.lgamma(chosen + 1) - math.lgamma(among - chosen + 1)
+    return ways / math.log(2)
+
+
+def _is_plausible(seconds: Array) -> bool:
+    """Unsorted dates, strewn over several months, would not all avoid the days after the 12th."""
+    _, months, in_month = _calendar(seconds)
+    is_sorted = len(np.unique(np.sign(np.diff(seconds)))) < 2
+    return bool(in_month.max() > _MONTHS or is_sorted or len(np.unique(months)) in (1, len(months)))
+
+
+def _calendar(seconds: Array) -> tuple[Array, Array, Array]:
+    """The distinct days, the month of each, and which day of it each is."""
+    days = np.unique(seconds // 86_400).astype(int).astype("M8[D]")
+    months = days.astype("M8[M]")
+    return days, months, (days - months).astype(int) + 1
 
 
 def seconds_in_format(column: str, words: pa.Array, date_format: str) -> Array:
@@ -109,8 +204,8 @@ def seconds_in_format(column: str, words: pa.Array, date_format: str) -> Array:
 
 
 def _formats(example: str) -> list[str]:
-    year = "%Y" if re.search(r"\d{4}", example) else "%y"
-    orders = [("%d", "%m", year), ("%m", "%d", year), *[(year, "%m", "%d")] * (year == "%Y")]
+    year = "%Y" if re.search(r"\d{4}", example.partition(":")[0]) else "%y"
+    orders = [("%d", "%m", year), ("%m", "%d", year), (year, "%m", "%d")]
     dates = [mark.join(order) for order in orders for mark in "-/."]
     for month in ("%B", "%b"):
         dates += [mark.join(("%d", month, year)) for mark in (" ", "-", "/", "")]

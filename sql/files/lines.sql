@@ -1,9 +1,5 @@
--- A file's lines that are not blank, numbered as an editor numbers them.
-FROM (
-    SELECT row_number() OVER () AS number, line
-    FROM read_csv(
-        ${path}, columns = {'line': 'VARCHAR'}, auto_detect = false, header = false, delim = '',
-        quote = '', escape = '', strict_mode = false, hive_partitioning = false
-    )
+-- A file's lines, with NULL for a blank one, so that they can be numbered as an editor does.
+FROM read_csv(
+    ${path}, columns = {'part': 'VARCHAR'}, auto_detect = false, header = false, delim = '',
+    quote = '', escape = '', strict_mode = false, hive_partitioning = false
 )
-WHERE regexp_matches(line, '\S')

@@ -151,11 +151,6 @@ def test_line_numbers_count_the_lines_within_cells(con, tmp_path):
     assert "line 12: it has 2 values" in refusal(con, source=str(tmp_path / "saved.csv"))
 
 
-def test_another_encoding_is_named(con, tmp_path):
-    (tmp_path / "saved.csv").write_bytes(with_lines(30, "1,2,1,geöffnet,ok\n").encode("latin-1"))
-    assert "line 31: it is not UTF-8" in refusal(con, source=str(tmp_path / "saved.csv"))
-
-
 def test_a_typo_among_numbers_is_named(con, tmp_path):
     (tmp_path / "saved.csv").write_text(with_lines(30, "1.2O4,3.5,1,open,ok\n"))
     assert "column 'pressure' holds numbers but also '1.2O4'" in refusal(

@@ -120,6 +120,6 @@ def test_three_decimals_are_otherwise_decimals(con, tmp_path, items, highest, ki
     path = tmp_path / "saved.csv"
     rows = (f"{cell};{'ab'[at % 2]}\n" for at, cell in enumerate(items))
     path.write_text("items;churn\n" + "".join(rows))
-    described = call(con, "columns", str(path))[0]
+    described = call(con, "columns", str(path), missing_values=["NA"])[0]  # 999 is a value here.
     assert described["maximum"] == highest
     assert described["type"] == kind

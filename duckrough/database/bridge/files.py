@@ -17,8 +17,10 @@ from duckdb import DuckDBPyConnection
 from duckrough.database.bridge.links import Link, Token, link_of
 from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import value_udf
+from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.files.part import whole_rows
 from duckrough.files.reader import declared_outputs, file_query, may_name_table, table_query
+from duckrough.files.text_file import decoded_lines
 from duckrough.sql.inputs import struct
 from duckrough.sql.names import literal
 
@@ -98,7 +100,19 @@ def _outputs(name: str, token: Token, search_path: str) -> list[str]:
     return []
 
 
+def _lines(content: bytes, path: str, sheet: str) -> list[str]:
+    return [line.text for line in decoded_lines(content, path, sheet)]
+
+
+def _rows(*arguments: pa.ChunkedArray) -> pa.Array:
+    """It is given one file, whose bytes the query has read under the caller's access settings."""
+    rows = whole_rows(*(argument[0].as_py() for argument in arguments))
+    return pa.LargeListArray.from_arrays([0, len(rows)], rows)
+
+
 FILE_UDFS = {
+    "__rough_file_lines": value_udf(_lines, pa.list_(pa.large_string()), has_effects=True),
+    "__rough_file_rows": Udf(_rows, pa.large_list(pa.large_list(pa.large_string()))),
     "__rough_file_query": value_udf(_query, pa.string(), has_effects=False),
     "__rough_file_outputs": value_udf(_outputs, pa.list_(pa.string()), has_effects=True),
 }
