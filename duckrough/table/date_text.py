@@ -36,10 +36,6 @@ _MONTHS = 12
 _STANDS_OUT = math.log2(100)  # In bits: a reading must be a hundred times as likely as the next.
 
 
-class AmbiguousDates(UnreadableColumn):
-    """Several formats fit, and none stands out."""
-
-
 def are_dates(words: pa.Array) -> bool:
     """Whether over 90% of a column's distinct values look like dates or times."""
 
@@ -107,12 +103,18 @@ def seconds_in_order(column: str, words: pa.Array) -> Array:
     return min(readings.values(), key=np.ptp)
 
 
+def refuse_doubtful_order(column: str, words: pa.Array) -> None:
+    """Dates in no known format pass, as they can only be left out."""
+    if len(likely_readings(words)) > 1:
+        seconds_in_order(column, words)
+
+
 def _unreadable(column: str, words: pa.Array, readings: Mapping[str, Array]) -> UnreadableColumn:
     problem = "in no one known format"
     if readings:
         other = "year" if any(form.startswith("%y") for form in readings) else "month"
         problem = f"whose day and {other} could be swapped"
-    return (AmbiguousDates if readings else UnreadableColumn)(
+    return UnreadableColumn(
         column,
         f"holds dates {problem}, such as {shown(words[0].as_py())}",
         "write them as 2024-01-31, convert it with strptime in a view",

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 
 import duckrough
+from duckrough.errors import RoughError
 from duckrough.predict.stored import codec
-from duckrough.table.date_text import AmbiguousDates, formats_in_readers, seconds_in_order
+from duckrough.table.date_text import formats_in_readers, seconds_in_order
 from tests.files.test_loggers import read, saved
 from tests.support import call, column, refusal
 
@@ -70,7 +71,7 @@ def test_a_doubt_is_refused_only_where_it_matters(con, tmp_path):
     assert "day and month could be swapped" in refusal(con, source=path, attributes=["day"])
     assert call(con, "reduct", path)
     assert (np.diff(seconds_in_order("day", pa.array(list(texts)))) > 0).all()
-    with pytest.raises(AmbiguousDates):
+    with pytest.raises(RoughError, match="swapped"):
         seconds_in_order("day", pa.array(["03/04/2024", "01/02/2024", "04/03/2024", "02/01/2024"]))
 
 
