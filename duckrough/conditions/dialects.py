@@ -282,8 +282,11 @@ class Dialect:
             ]
             return f"({' OR '.join(tests)})", " OR ".join([is_marker or f"{cell} IS NULL", *marked])
         plain = NumericAttribute(column.name, markers=attribute.markers)
-        # A UNION whose member is NULL is not NULL itself.
-        is_missing = f"{cell}{'::VARCHAR' * sql_type.startswith('UNION')} IS NULL"
+        is_missing = f"{cell} IS NULL"
+        if (
+            column.kind == "other"
+        ):  # A UNION whose member is NULL is not NULL, but its text says so.
+            is_missing += f" OR {self._among_any_case(f'{cell}::VARCHAR', attribute.markers)}"
         if column.kind in ("number", "temporal"):
             number = self._number(plain, column).sql
             is_missing = f"{number} IS NULL"

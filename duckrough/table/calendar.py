@@ -8,6 +8,7 @@ from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.columns import MISSING_CODE, Column
+from duckrough.table.date_text import are_times_of_day, refuse_doubtful_order
 from duckrough.table.number_times import TIME_FORMS
 
 _HOUR, _DAY = 3600, 86_400
@@ -54,7 +55,7 @@ def is_time_of_day(column: Column) -> bool:
     if column.time_form is not None:
         return False
     if column.kind == "text":
-        return "%d" not in column.dates[0]
+        return are_times_of_day(column.categories.words)
     return not column.sql_type.startswith(("DATE", "TIMESTAMP"))
 
 
@@ -70,12 +71,16 @@ def is_outcome_date(column: Column, decision: Column) -> bool:
 
 def calendar_attributes(column: Column) -> list[CalendarAttribute]:
     """The parts of which the rows span enough cycles, in steps shorter than a cycle."""
+    if column.holds_date_text:  # Dates whose order is in doubt may hide a series.
+        refuse_doubtful_order(column.name, column.categories.words)
     seconds = seconds_of(column)
     if seconds is None or len(times := np.unique(seconds[~np.isnan(seconds)])) < 2:
         return []
     span, step = times[-1] - times[0], np.diff(times).min()
     longest = (span + step) / _FEWEST_CYCLES
     parts = [part for part, cycle in _CYCLES.items() if step < cycle <= longest]
+    if not (parts or is_time_of_day(column)):
+        return []
     whole = NumericAttribute.of(column)
     first = CalendarAttribute(
         column.name,

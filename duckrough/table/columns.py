@@ -15,7 +15,7 @@ from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql import scratch
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.table.cell_text import USUAL_PADDING, WHITE_SPACE, marked_numbers
-from duckrough.table.date_text import are_dates, read_dates
+from duckrough.table.date_text import are_dates, read_dates, seconds_in_order
 from duckrough.table.number_text import NumberText
 from duckrough.table.number_times import find_time_form, forms_between
 
@@ -188,7 +188,7 @@ class Column:
 
     @lazy_property
     def _spelled(self) -> Categories:
-        if self.kind == "other" or self.sql_type == "BIGNUM":
+        if self.kind == "other" or self.sql_type == "BIGNUM" or pa.types.is_null(self.cells.type):
             return _encode(self.text)
         # Text is made of the distinct values alone, which is far quicker.
         codes, cells, _ = _encode(self.cells)
@@ -284,10 +284,12 @@ class Column:
 
     @lazy_property
     def _converted(self) -> Array:
-        if self.cells.null_count == len(self.cells):  # Arrow's type may then be any.
+        if pa.types.is_null(self.cells.type):  # As in an empty batch, whatever the SQL type.
             numbers = np.full(len(self), np.nan)
         elif self.holds_date_text:
-            numbers = self.categories.spread(self.dates[1], np.nan)
+            numbers = self.categories.spread(
+                seconds_in_order(self.name, self.categories.words), np.nan
+            )
         elif self.kind == "text":
             numbers = self.categories.spread(self.number_text.values(), np.nan)
         elif self.kind == "temporal":

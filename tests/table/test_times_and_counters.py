@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from duckrough.table.attributes import CategoricalAttribute
+from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import seconds_of
 from duckrough.table.columns import Column
 from duckrough.table.vocabulary import Vocabulary
@@ -123,6 +123,13 @@ def test_names_of_identifiers(con):
     rows = described(con, decision="y")
     assert [name for name, row in rows.items() if row["role"] == "ignored"] == identifiers
     assert "decision 'IDH1' has" in refusal(con, "reduct")
+
+
+@pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP WITH TIME ZONE"])
+def test_a_batch_without_a_type_has_only_missing_times(kind):
+    column = Column("x", kind, pa.nulls(2))
+    for attribute in (CategoricalAttribute("x"), NumericAttribute("x")):
+        assert np.isnan(attribute.read(column)).tolist() == [True, True]
 
 
 def test_a_time_with_a_zone_is_one_category_in_every_zone():
