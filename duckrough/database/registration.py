@@ -121,14 +121,15 @@ def _install_udfs(connection: DuckDBPyConnection) -> Link:
 
 
 def _create_udfs(connection: DuckDBPyConnection) -> None:
-    token_type = connection.sqltype(sql_type(new_token_type()))
-    connection.create_function(TOKEN_UDF, token_value, [], token_type)
     arrow: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
     for name, udf in UDFS.items():
         returns = connection.sqltype(sql_type(udf.returns))
         connection.create_function(
             name, udf.run, None, returns, side_effects=udf.has_effects, **arrow
         )
+    # Last, since for its new type DuckDB 1.5 would add an overload, and not say that it exists.
+    token_type = connection.sqltype(sql_type(new_token_type()))
+    connection.create_function(TOKEN_UDF, token_value, [], token_type)
 
 
 def _present_macros(

@@ -30,6 +30,11 @@ def plain_array(cells: pa.Array) -> pa.Array:
     return scratch.query("FROM input", pa.table({"cell": cells})).combine_chunks()
 
 
+def fields_of(rows: pa.StructArray) -> dict[str, pa.Array]:
+    """Not by `flatten`, which aborts the process on a UNION."""
+    return {name: rows.field(index) for index, name in enumerate(rows.type.names)}
+
+
 def plain_value(value: pa.Scalar) -> Any:
     """As a Python object. Only an opaque type, such as a HUGEINT's, would come as bytes."""
     if "extension<" not in str(value.type):

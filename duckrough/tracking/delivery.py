@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
+from duckrough.sql.arrow_forms import fields_of
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
 
@@ -64,7 +65,7 @@ class Delivery:
 
 
 def source_of(rows: pa.StructArray | None, types: Mapping[str, str], size: int) -> Source:
-    cells = {} if rows is None else dict(zip(rows.type.names, rows.flatten(), strict=True))
+    cells = {} if rows is None else fields_of(rows)
     unread = pa.nulls(size)
     return Source([Column(name, kind, cells.get(name, unread)) for name, kind in types.items()])
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from duckrough.options import parse_options
 from duckrough.sql import scratch
+from duckrough.sql.arrow_forms import fields_of
 from duckrough.sql.names import TableName, literal
 from duckrough.sql.templates import read_sql
 from duckrough.store.entry import FORMAT_VERSION, Entry
@@ -41,9 +42,7 @@ class LateStatements(Statements):
 
 
 def digests(plan: ColumnPlan, cells: pa.StructArray, texts: pa.StructArray) -> pa.ChunkedArray:
-    columns = {
-        name: text if text.null_count < len(text) else cell
-        for name, cell, text in zip(cells.type.names, cells.flatten(), texts.flatten(), strict=True)
-    }
+    spelled = {name: text for name, text in fields_of(texts).items() if text.null_count < len(text)}
+    columns = fields_of(cells) | spelled
     rows = hashed_rows(plan, "(SELECT * EXCLUDE (__rough_nothing) FROM input)")
     return scratch.query(f"SELECT digest FROM {rows}", pa.table(columns))

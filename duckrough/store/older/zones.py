@@ -4,15 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from duckrough.options import Options
-from duckrough.sql import scratch
 from duckrough.store.older import OlderState
 from duckrough.store.rows import LABEL, VALUES, prefixed_keys
+from duckrough.table.columns import ZONED, in_utc
 from duckrough.table.vocabulary import Vocabulary
-
-_ZONED = "TIMESTAMP WITH TIME ZONE"
 
 
 def rows_in_utc(older: OlderState, options: Options) -> OlderState:
@@ -20,22 +17,22 @@ def rows_in_utc(older: OlderState, options: Options) -> OlderState:
     rows, layout, words = older.rows, older.head.summary.layout, dict(older.words)
     if rows is None or layout is None:
         return older
-    zoned = {name for name, kind in layout["types"].items() if kind == _ZONED}
+    zoned = {name for name, kind in layout["types"].items() if kind == ZONED}
     cells = {item["name"]: VALUES + at for at, item in enumerate(layout["fit"]["attributes"])}
     for name in zoned & words.keys():
-        merged = _in_utc(words[name].words).dictionary_encode()
+        merged = in_utc(words[name].words).dictionary_encode()
         codes = rows.floats[:, cells.get(name, LABEL)]
         is_word = codes >= 0
         codes[is_word] = merged.indices.take(codes[is_word].astype(np.int64))
         words[name] = Vocabulary(merged.dictionary)
     if options.key is not None and options.key.lower() in map(str.lower, zoned):
-        rows = replace(rows, keys=prefixed_keys(_in_utc(rows.key_texts)))
+        rows = replace(rows, keys=prefixed_keys(in_utc(rows.key_texts)))
     return replace(older, rows=rows, words=words)
 
 
 def has_zoned_words(older: OlderState) -> bool:
     layout = older.head.summary.layout
-    return layout is not None and any(layout["types"][name] == _ZONED for name in older.words)
+    return layout is not None and any(layout["types"][name] == ZONED for name in older.words)
 
 
 def selection_in_utc(value: bytes, types: Mapping[str, str]) -> bytes:
@@ -46,15 +43,10 @@ def selection_in_utc(value: bytes, types: Mapping[str, str]) -> bytes:
     from duckrough.drift.monitor import Monitor
 
     monitor = Monitor.from_bytes(value)
-    is_zoned = types.get(monitor.decision) == _ZONED or any(
-        (kind, role) == ("temporal", "categorical") and types.get(name, _ZONED) == _ZONED
+    is_zoned = types.get(monitor.decision) == ZONED or any(
+        (kind, role) == ("temporal", "categorical") and types.get(name, ZONED) == ZONED
         for name, (kind, role, *_) in monitor.roles.items()
     )
     if not is_zoned:
         return value
     return replace(monitor, reference=None, learned_from=0, digest=0).to_bytes()
-
-
-def _in_utc(texts: pa.Array) -> pa.Array:
-    statement = "SELECT text::TIMESTAMPTZ::VARCHAR FROM input"
-    return scratch.query(statement, pa.table({"text": texts})).combine_chunks()

@@ -50,7 +50,7 @@ class Fold:
     def afresh(self, table: Delivery, deleted: int, inherited: Fit | None = None) -> Folded:
         """Fit roles and ranges, or only the ranges of an inherited fit, and search anew."""
         options = replace(self._options, decision=self._earlier.decision or self._options.decision)
-        labelled = Labelled(table.source, options, inherited and inherited.decision)
+        labelled = Labelled(table.source, options, inherited.decision if inherited else None)
         encoded = labelled.fit_ranges(inherited, inherited.names) if inherited else labelled.fit()
         state = State(
             encoded.fit,
