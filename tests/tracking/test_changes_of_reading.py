@@ -126,8 +126,8 @@ def test_too_many_attributes_are_refused(fresh):
 @pytest.mark.parametrize("stated", [None, ["-1", "none"]])
 def test_markers_of_missing_values_hold_for_later_rows(fresh, stated):
     fill, word = ("-1", "none") if stated else ("-9999", "?")
-    rows = f"""SELECT if(range % 9 = 0, {fill}, range % 13) AS a, ['EU', 'NA', '{word}'][1 + range % 3] AS b,
-        (range % 4)::TEXT AS y"""
+    rows = f"""SELECT if(range % 9 = 0, {fill}, range % 13) AS a,
+        ['EU', 'NA', '{word}'][1 + range % 3] AS b, (range % 4)::TEXT AS y"""
     fresh.execute(f"CREATE TABLE t AS {rows} FROM range(60)")
     call(fresh, "track", missing="match", missing_values=stated)
     for number in (63, 64, 65):
