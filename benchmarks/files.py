@@ -1,8 +1,11 @@
-"""Reading: ARFF against CSV, and a table with very many columns.
+"""Reading: ARFF against CSV, a table with very many columns, and CSV against a release.
 
 python -m benchmarks.files [formats] [wide]
+DUCKROUGH_RELEASE=<a checkout of it> python -m benchmarks.files release
 """
 
+import os
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +14,15 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from benchmarks.harness import heading, load_table, median_time, row, statement, warm_connection
+from benchmarks.harness import (
+    heading,
+    in_new_process,
+    load_table,
+    median_time,
+    row,
+    statement,
+    warm_connection,
+)
 
 _WIDTH = 20
 
@@ -65,6 +76,46 @@ def wide(connection: DuckDBPyConnection) -> None:
         row(f"rough_{function}", _time(connection, query)[0])
 
 
+def release(connection: DuckDBPyConnection) -> None:
+    checkouts = Path(os.environ["DUCKROUGH_RELEASE"]).resolve(), Path(__file__).resolve().parents[1]
+    if not (checkouts[0] / "duckrough").is_dir():
+        raise SystemExit("DUCKROUGH_RELEASE must name a checkout of duckrough")
+    heading(
+        f"rough_columns on a CSV of 1,000,000 x {_WIDTH} (goal: within 1.1 times the release)",
+        *("Cells", "Release, s", "Now, s", "Now / release"),
+    )
+    number = "round(hash(range, {}) % 1000000 / 1000, 3)"
+    time = "TIMESTAMP '2020-01-01' + to_minutes(range)"
+    mixed = [time, "range", "hash(range) % 50", "'site ' || hash(range, 1) % 9", "range % 3 = 0"]
+    firsts = {
+        "numbers": [],
+        "mixed": mixed,
+        "day first": [f"strftime({time}, '%d/%m/%Y %H:%M:%S')"],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, first in firsts.items():
+            cells = [*first, *map(number.format, range(_WIDTH - 1 - len(first)))]
+            columns = ", ".join(f"{cell} AS x{index}" for index, cell in enumerate(cells))
+            rows = f"SELECT {columns}, if(hash(range) % 2, 'p', 'q') AS class FROM range(1000000)"
+            connection.execute(f"COPY ({rows}) TO '{folder}/t.csv'")
+            connection.execute(f"COPY ({rows} LIMIT 3000) TO '{folder}/warm.csv'")
+            query, setup = (
+                f"SELECT name, type, missing FROM rough_columns('{folder}/{own}.csv')"
+                for own in ("t", "warm")
+            )
+            setup = f"CREATE TABLE warm AS {setup}"
+            runs = [
+                [in_new_process(query, setup, {"PYTHONPATH": str(own)}) for own in checkouts]
+                for _ in range(3)
+            ]
+            if runs[0][0]["rows"] != runs[0][1]["rows"]:
+                raise SystemExit("The file was read differently")
+            before, now = (
+                statistics.median(run["seconds"] for run in own) for own in zip(*runs, strict=True)
+            )
+            row(name, before, now, now / before)
+
+
 def _time(
     connection: DuckDBPyConnection, query: str, seconds: float = 8
 ) -> tuple[float, list[tuple[object, ...]]]:
@@ -73,6 +124,8 @@ def _time(
 
 if __name__ == "__main__":
     parts = {"formats": formats, "wide": wide}
+    if "DUCKROUGH_RELEASE" in os.environ:
+        parts["release"] = release
     with warm_connection() as shared:
         for part in sys.argv[1:] or parts:
             parts[part](shared)

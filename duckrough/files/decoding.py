@@ -30,10 +30,10 @@ def decoded(content: bytes, path: str, sheet: str) -> bytes:
         return _sheet_as_csv(content, path, sheet)
     refuse_foreign_bytes(path, content)
     text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
-    if text is None or "\0" in str(text):
-        raise foreign(
-            path, "no text in UTF-8, UTF-16 with a mark or Windows-1252; save it as UTF-8"
-        )
+    if text is None:
+        raise foreign(path, "no text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    if "\0" in str(text):
+        raise foreign(path, "no plain text, as it has zero bytes; remove them, or save it as UTF-8")
     return str(text).encode()
 
 

@@ -39,8 +39,8 @@ class Dialect(NamedTuple):
     @classmethod
     def of(cls, head: Sequence[Line]) -> "Dialect":
         text = "\n".join(line.text for line in head)
-        is_single = '"' not in text and re.search(r"(?m)(^|[\t;|,])'[^'\n]+'([\t;|,]|$)", text)
-        quote = "'" if is_single else '"'
+        opened = re.findall(r"(?m)(?:^|[\t;|,])'(?:[^'\n]*('(?=[\t;|,]|$)))?", text)
+        quote = "'" if opened and all(opened) and '"' not in text else '"'
         has_backslashes = re.search(rf"\\{quote}[^\t;|,\n{quote}]", text) and 2 * quote not in text
         dialects = [cls(mark, quote, "\\" if has_backslashes else quote) for mark in _DELIMITERS]
         runs = {own: own._longest_run(head) for own in dialects if own.delimiter in text}

@@ -27,7 +27,7 @@ _WRITTEN = "dates in the owner's format"
 _FAMILIES = (
     {
         "BIGINT": r"-?(\d+|0x\w+)",
-        "HUGEINT": r"-?\d{1,38}",
+        "HUGEINT": r"0|-?[1-9]\d{0,37}",
         "DOUBLE": r"(?i:-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity))",
     },
     {"BOOLEAN": f"(?i:{'|'.join(_TRUTHS[0] + _TRUTHS[1])})"},
@@ -75,28 +75,31 @@ class Seen:
         return next(iter(self._patterns), "VARCHAR")
 
     def _check(self) -> None:
-        if self._count and self._patterns:
-            cells = pa.chunked_array(self._waiting)
-            for kind, pattern in list(self._patterns.items()):
-                if self._fits(cells, kind, pattern) or self._fits(_trimmed(cells), kind, pattern):
-                    break
-                del self._patterns[kind]
+        cells = pa.chunked_array(self._waiting, pa.large_string())
+        while len(cells) and self._patterns:
+            kind, pattern = next(iter(self._patterns.items()))
+            if self._fits(cells, kind, pattern):
+                break
+            trimmed = pc.ascii_trim(cells, " \t")
+            if trimmed.equals(cells):
+                self._patterns.pop(kind, None)
+            cells = trimmed
         self._waiting, self._count = [], 0
 
     def _fits(self, cells: pa.ChunkedArray, kind: str, pattern: str) -> bool:
-        # Most cells are numbers, and a cast checks those far sooner than a pattern.
-        some = cells[:_MOST_CLASSES] if kind in _NUMBERS else cells
-        if not pc.all(pc.match_substring_regex(some, f"^({pattern})$")).as_py():
+        if not all(re.fullmatch(pattern, cell) for cell in cells[:_MOST_CLASSES].to_pylist()):
             return False
-        if kind in _FAMILIES[0]:
+        if kind in _NUMBERS:  # Most cells are numbers, and a cast is far quicker than a pattern.
             return self._are_numbers(cells, kind)
+        if not pc.all(pc.match_substring_regex(cells, f"^({pattern})$")).as_py():
+            return False
         if kind == "BOOLEAN":
             self.truths.update(
                 {own["values"]: own["counts"] for own in cells.value_counts().to_pylist()}
             )
         elif kind == _WRITTEN:
             self.dates.append(cells.unique())
-        else:
+        elif kind != "HUGEINT":
             cast = f"try_cast(cell AS {kind.removesuffix('TZ')})"
             query = f"SELECT count({cast}) = count(*) FROM input"
             return bool(scratch.query(query, pa.table({"cell": cells}))[0].as_py())
@@ -105,13 +108,13 @@ class Seen:
     def _are_numbers(self, cells: pa.ChunkedArray, kind: str) -> bool:
         """Zeros in front mark a code. Among fractions, a late one is only a slip."""
         padded = cells[:_FIRST_CELLS]
-        if kind != "DOUBLE":
+        if kind == "BIGINT":
             padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))
         if pc.any(pc.match_substring_regex(padded, r"^(\+|-?0\d)")).as_py():
-            self._patterns = dict.fromkeys(self._patterns, "")
+            self._patterns = {}
             return False
         with suppress(pa.ArrowInvalid):
-            cells.cast(_NUMBERS.get(kind, cells.type))
+            cells.cast(_NUMBERS[kind])
             if not self.has_hundreds and self.may_be_thousands:
                 self.has_hundreds = pc.any(pc.match_substring_regex(cells, r"^-?\d{3}$")).as_py()
             return True
@@ -123,10 +126,6 @@ class Seen:
 
     def matches(self, pattern: str, some: Callable[[Iterable[object]], bool]) -> bool:
         return some(map(re.compile(pattern).fullmatch, map(str.strip, self.first)))
-
-
-def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.ascii_trim(cells, " \t")
 
 
 @dataclass(frozen=True)
@@ -159,7 +158,7 @@ class Spelling:
 
     def _points_read(self, floats: dict[str, Seen]) -> dict[str, str]:
         """Where no column shows a decimal point, 1.070 may be over a thousand."""
-        if self.has_typed_cells or not all(seen.may_be_thousands for seen in floats.values()):
+        if not all(seen.may_be_thousands for seen in floats.values()):
             return {}
         if any(
             seen.matches(r"\D*([\d.]+(,\d+)?\D*)?", all) and seen.matches(_DECIMAL_COMMA, any)
@@ -170,7 +169,8 @@ class Spelling:
                 for name in floats
             }
         # A column with 1.070 and 981 stays text, so that it is refused only where it is used.
-        return {name: identifier(name) for name, seen in floats.items() if seen.has_hundreds}
+        in_doubt = (name for name, seen in floats.items() if seen.has_hundreds)
+        return {} if self.has_typed_cells else {name: identifier(name) for name in in_doubt}
 
     @lazy_property
     def date_formats(self) -> dict[str, str]:

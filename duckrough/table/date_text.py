@@ -63,7 +63,9 @@ def _is_number(word: str) -> bool:
 
 
 def moment_sql(cell: str, date_format: str) -> str:
-    return f"try_strptime(trim({cell}), {literal(date_format)})"
+    """A bar parts alternatives, as where a spreadsheet has left out the time at midnight."""
+    formats = ", ".join(map(literal, date_format.split("|")))
+    return f"try_strptime(trim({cell}), {f'[{formats}]' if '|' in date_format else formats})"
 
 
 def seconds_sql(cell: str, date_format: str) -> str:
@@ -139,7 +141,9 @@ def likely_readings(words: pa.Array) -> dict[str, Array]:
 
 def _fitting(words: pa.Array) -> dict[str, Array]:
     """The seconds by each format that reads all the words, and reads them in its own way."""
-    cells, formats = pa.table({"cell": words}), _formats(words[0].as_py())
+    timed = words.filter(pc.match_substring(words, ":"))
+    example = (timed if len(timed) else words)[0].as_py()
+    cells, formats = pa.table({"cell": words}), _formats(example, len(timed) < len(words))
     tries = ", ".join(f"bool_and({moment_sql('cell', form)} IS NOT NULL)" for form in formats)
     few = cells[:: len(cells) // _FIRST_WORDS + 1]  # They rule out most formats at little cost.
     fits = scratch.query(f"SELECT [{tries}] FROM input", few)[0].as_py()
@@ -205,7 +209,7 @@ def seconds_in_format(column: str, words: pa.Array, date_format: str) -> Array:
     return seconds
 
 
-def _formats(example: str) -> list[str]:
+def _formats(example: str, has_bare_days: bool) -> list[str]:
     year = "%Y" if re.search(r"\d{4}", example.partition(":")[0]) else "%y"
     orders = [("%d", "%m", year), ("%m", "%d", year), (year, "%m", "%d")]
     dates = [mark.join(order) for order in orders for mark in "-/."]
@@ -216,4 +220,6 @@ def _formats(example: str) -> list[str]:
     if ":" not in example:
         return dates + [f"{day}%H.%M.%S" for day in days if re.search(f"{_DOTTED}$", example)]
     clocks = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
+    if has_bare_days:
+        return [f"{date} {clock}|{date}" for date in dates for clock in clocks]
     return [day + clock for day in days for clock in clocks]

@@ -5,13 +5,11 @@ from io import BytesIO
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import duckrough
-from duckrough.errors import RoughError
 from duckrough.predict.stored import codec
-from duckrough.table.date_text import formats_in_readers, seconds_in_order
+from duckrough.table.date_text import formats_in_readers
 from tests.files.test_loggers import read, saved
 from tests.support import call, column, refusal
 
@@ -53,6 +51,13 @@ def test_the_hours_of_a_few_days(con, tmp_path, form):
     assert (day["minimum"], day["maximum"]) == (times[0].timestamp(), times[-1].timestamp())
 
 
+def test_midnight_without_a_time(con, tmp_path):
+    times = pd.date_range("2024-03-20", periods=60, freq="h")
+    texts = [text.removesuffix(" 00:00") for text in times.strftime("%d.%m.%Y %H:%M")]
+    day = call(con, "columns", dates_file(tmp_path, texts), attributes=["day"])[0]
+    assert (day["minimum"], day["maximum"]) == (times[0].timestamp(), times[-1].timestamp())
+
+
 def test_daily_files_have_one_format(con, tmp_path):
     for day in DAILY[:20]:
         dates_file(tmp_path, [f"{day:%m/%d/%Y}"] * 2, f"{day:%Y%m%d}.csv")
@@ -70,9 +75,11 @@ def test_a_doubt_is_refused_only_where_it_matters(con, tmp_path):
     path = dates_file(tmp_path, texts)
     assert "day and month could be swapped" in refusal(con, source=path, attributes=["day"])
     assert call(con, "reduct", path)
-    assert (np.diff(seconds_in_order("day", pa.array(list(texts)))) > 0).all()
-    with pytest.raises(RoughError, match="swapped"):
-        seconds_in_order("day", pa.array(["03/04/2024", "01/02/2024", "04/03/2024", "02/01/2024"]))
+    path = dates_file(tmp_path, np.repeat(texts, 5))
+    assert "by day" in call(con, "validate", path, time="day", folds=2)[0]["held_out"]
+    path = dates_file(tmp_path, ["03/04/2024", "01/02/2024", "04/03/2024", "02/01/2024"] * 15)
+    assert "could be swapped" in refusal(con, "select", path)
+    assert call(con, "validate", path, exclude=["day"], folds=2)
 
 
 @pytest.mark.parametrize(

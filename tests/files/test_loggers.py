@@ -119,6 +119,20 @@ def test_a_row_that_begins_with_a_hash_is_a_row(con, tmp_path, first, every):
         assert read(con, saved(tmp_path, own)) == (["#", "x", "y"], rows)
 
 
+@pytest.mark.parametrize(
+    ("written", "cells"),
+    [
+        (["'a, b'", "'c'"], ["a, b", "c"]),
+        (["'s-Hertogenbosch", "'Tis'"], ["'s-Hertogenbosch", "'Tis'"]),
+        (['"say \\"hi\\", go"', "c"], ['say "hi", go', "c"]),
+        (['"C:\\"', '5"'], ["C:\\", '5"']),
+    ],
+)
+def test_quotes(con, tmp_path, written, cells):
+    path = saved(tmp_path, lines([("x", "y"), *enumerate(written * 9)]))
+    assert read(con, path)[1] == list(enumerate(cells * 9))
+
+
 def sales(size=60):
     random = np.random.default_rng(1)
     units, prices = random.integers(1, 50, size), random.integers(100, 900, size) / 100
@@ -196,6 +210,27 @@ def test_a_total_counts_as_a_skipped_row(con, tmp_path):
 def test_a_row_that_is_a_sum_by_chance_stays(con, tmp_path, values):
     rows = [(value, "ab"[at % 2]) for at, value in enumerate(values)]
     assert read(con, saved(tmp_path, lines([("x", "y"), *rows])))[1] == rows
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "kind"),
+    [
+        ("7", "7.5", "DOUBLE"),
+        ("7", " 8 ", "BIGINT"),
+        ("7", "007", "VARCHAR"),
+        ("7", "9" * 25, "HUGEINT"),
+        ("7.5", "Restarted", "VARCHAR"),
+        ("true", "7", "VARCHAR"),
+        ("2024-01-20", "2024-01-20 10:00:00.5", "TIMESTAMP"),
+        ("2024-01-20", "2024-02-30", "VARCHAR"),
+        ("7", "8,c\n# a comment\n9", "BIGINT"),
+    ],
+)
+def test_a_cell_in_a_later_batch_decides_the_type(con, tmp_path, monkeypatch, usual, late, kind):
+    monkeypatch.setattr(part, "_BATCH_CELLS", 50_000)
+    path = saved(tmp_path, "x,y\n" + f"{usual},a\n" * 60_000 + f"{late},b\n{usual},a\n")
+    query = f"SELECT typeof(any_value(x)), count(x) FROM ({file_query(path, con)})"
+    assert con.execute(query).fetchall() == [(kind, 60_002 + late.count(","))]
 
 
 def test_a_cut_off_last_line_is_no_note(con, tmp_path):
