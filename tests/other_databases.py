@@ -87,10 +87,11 @@ def postgres_rows(relation, select):
             SET standard_conforming_strings = off;
             CREATE COLLATION pg_temp.loose
                 (provider = icu, locale = 'tr-u-ks-level1', deterministic = false);
-            CREATE TEMP TABLE t ({", ".join(columns)})"""
+            CREATE TEMP TABLE t ({", ".join(columns)}, place SERIAL)"""
         )
-        other.run("COPY t FROM STDIN (FORMAT csv)", stream=lines)
-        return other.run(f"SELECT {select} FROM t ORDER BY ctid")
+        names = ", ".join(map(identifier, relation.columns))
+        other.run(f"COPY t ({names}) FROM STDIN (FORMAT csv)", stream=lines)
+        return other.run(f"SELECT {select} FROM t ORDER BY place")
 
 
 def mysql_rows(relation, select):

@@ -217,7 +217,7 @@ class Dialect:
         test = syntax.is_written_number(bare, digits, mark)
         self._refuse(column, attribute, test, kind + f" in {shown(unit)}" * bool(unit))
         if unit and is_currency(unit):  # Accounts write a zero as $ -.
-            is_zero = f"{bare} <> {word} AND {syntax.replaced(bare, SPACING)} = '-'"
+            is_zero = f"{bare} <> {word} AND {syntax.replaced(bare, SPACING)} IN ('-', '--', '(-)')"
             return _Number(f"CASE WHEN {is_zero} THEN 0 WHEN {is_present} THEN {value} END")
         return _Number(_Number(value, is_present).sql)
 

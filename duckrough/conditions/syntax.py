@@ -10,6 +10,7 @@ from duckrough.errors import RoughError, shown
 from duckrough.sql.names import identifier, literal
 from duckrough.table.cell_text import TRUTHS, USUAL_PADDING, Replacements, digits_pattern
 from duckrough.table.columns import ZONED
+from duckrough.table.unit_text import GROUP_MARKS
 
 _TIMESTAMPS = ("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS")
 
@@ -233,17 +234,26 @@ class SQLite(Syntax):
         return f"{cell} GLOB '*[0-9]*' AND {cell} NOT LIKE '%#%'"
 
     def is_written_number(self, word: str, digits: str, mark: str | None) -> str:
-        """It has no regular expressions, so these are the ways to misplace a mark."""
-        digit, group = "[0-9]", "." if mark == "," else ","
+        """It has no regular expressions, so this lists the ways to misplace a mark."""
+
+        def is_misplaced(mark: str) -> str:
+            comma, digit = "." if mark == "," else ",", "[0-9]"
+            group = f"{digit}[{comma}{GROUP_MARKS}]{digit}"
+            wrong = [f"{mark}*[.,]", f"[^0-9]{comma}", f"{comma}[^0-9]", f"[^0-9]0{comma}"]
+            wrong += [
+                digit * 3 + group,
+                f"{group}[^0-9]",
+                f"{group}{digit}[^0-9,]",
+                group + digit * 3,
+            ]
+            tests = (f"' ' || {word} || ' ' GLOB {literal(f'*{item}*')}" for item in wrong)
+            return f"({' OR '.join(tests)})"
+
         if mark is None:
-            wrong = [f"*{digit}[.,]{digit * 3}[^0-9.,]*"]
-            is_one = f"{word} NOT GLOB '*[.,]*[.,]*' AND {word} NOT GLOB '*{digit * 4}[.,]*'"
-            misplaced = f"{word} || ' ' GLOB '{wrong[0]}' AND {is_one} AND ABS({digits} + 0) >= 1"
+            is_clear = f"({word} NOT GLOB '*[.,]*' OR {is_misplaced('.')} <> {is_misplaced(',')})"
         else:
-            after = ["[^0-9]", f"{digit}[^0-9]", f"{digit * 2}[^0-9,]", digit * 4]
-            wrong = [f"*{mark}*{group}*", f"0{group}*", *(f"*{group}{rest}*" for rest in after)]
-            misplaced = " OR ".join(f"{word} || ' ' GLOB '{pattern}'" for pattern in wrong)
-        return f"{self.is_plain_number(digits)} AND NOT ({misplaced})"
+            is_clear = f"NOT {is_misplaced(mark)}"
+        return f"{self.is_plain_number(digits)} AND ABS({digits}) < 9e999 AND {is_clear}"
 
     def is_plain_number(self, cell: str) -> str:
         """Beside a number, text is read as one only if all of it is. A cast takes any prefix."""
