@@ -1,69 +1,24 @@
-"""An expression gives the estimator's answer on each row, in each database that is offered."""
+"""An expression gives rough_apply's answer on each row, in each database that is offered."""
 
-import os
 import re
 import sqlite3
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
-import pg8000.native
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import duckrough
 from duckrough.conditions.dialects import TESTED
-from duckrough.sklearn import RoughRuleClassifier
+from duckrough.sklearn import RoughPointsClassifier, RoughRuleClassifier
 from duckrough.sql.names import identifier
+from tests.other_databases import ROWS, imported_rows, values_in
 from tests.support import create, data_path, needs_reference, refusal
 
-POSTGRES_TYPES = {"FLOAT": "REAL", "DOUBLE": "DOUBLE PRECISION", "TINYINT": "SMALLINT"}
-
-
-def on_sqlite(relation, expression):
-    """With dates as ISO text, and decimals as floats, as SQLite's users keep them."""
-
-    def stored(cell, kind):
-        if cell is None or not kind.startswith(("DECIMAL", "DATE", "TIME", "UUID")):
-            return cell
-        return float(cell) if kind.startswith("DECIMAL") else str(cell)
-
-    kinds = list(map(str, relation.types))
-    columns = (
-        identifier(name) + " TEXT COLLATE NOCASE" * (kind == "VARCHAR")
-        for name, kind in zip(relation.columns, kinds, strict=True)
-    )
-    rows = [list(map(stored, row, kinds)) for row in relation.fetchall()]
-    with sqlite3.connect(":memory:") as other:
-        other.execute(f"CREATE TABLE t ({', '.join(columns)})")
-        other.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(kinds))})", rows)
-        return [value for (value,) in other.execute(f"SELECT {expression} FROM t ORDER BY rowid")]
-
-
-def on_postgres(relation, expression):
-    if not (socket := os.environ.get("DUCKROUGH_POSTGRES")):
-        pytest.skip("there is no server; use .ci/with-postgres")
-    columns = (
-        f"{identifier(name)} {POSTGRES_TYPES.get(kind, 'TEXT' if 'ENUM' in kind else kind)}"
-        for name, kind in zip(relation.columns, map(str, relation.types), strict=True)
-    )
-    lines = (
-        ",".join("" if cell is None else identifier(cell) for cell in row) + "\n"
-        for row in relation.select("COLUMNS(*)::VARCHAR").fetchall()
-    )
-    with pg8000.native.Connection("duckrough", database="postgres", unix_sock=socket) as other:
-        other.run(f"SET TimeZone = 'Asia/Tokyo'; CREATE TEMP TABLE t ({', '.join(columns)})")
-        other.run("COPY t FROM STDIN (FORMAT csv)", stream=lines)
-        return [value for (value,) in other.run(f"SELECT {expression} FROM t ORDER BY ctid")]
-
-
-def on_duckdb(relation, expression):
-    return [
-        value for (value,) in relation.query("rows", f"SELECT {expression} FROM rows").fetchall()
-    ]
-
-
-RUN = {"duckdb": on_duckdb, "sqlite": on_sqlite, "postgres": on_postgres}
+on_duckdb, on_sqlite = partial(values_in, "duckdb"), partial(values_in, "sqlite")
+OTHERS = ("sqlite", "postgres", "mysql")
 DAY, HOUR = "DATE '2024-01-24' + n::INTEGER", "TIMESTAMP '2024-01-01' + to_hours(n)"
 # A column by the row's number n and its group g, and the dialects that must refuse it.
 CELLS = {
@@ -85,11 +40,11 @@ CELLS = {
     "['low', 'mid', 'high', 'top'][g]::ENUM('low', 'mid', 'high', 'top')": (),
     "(g % 2 = 0)": (),
     "['01', '02', '03', '04'][g]": (),
-    f"({HOUR})::TIMESTAMPTZ": ("sqlite",),
+    f"({HOUR})::TIMESTAMPTZ": ("sqlite", "mysql"),
     "9000000000000000000 + 3 * n": (),
-    f"strftime({DAY}, '%d/%m/%Y')": ("sqlite", "postgres"),
-    "if(n < 100, '($' || (100 - n) || ')', '$' || n)": ("sqlite", "postgres"),
-    "to_minutes(n)": ("sqlite", "postgres"),
+    f"strftime({DAY}, '%d/%m/%Y')": OTHERS,
+    "if(n < 100, '($' || (100 - n) || ')', '$' || n)": (),
+    "to_minutes(n)": OTHERS,
 }
 NAME = 'User`s "Index" :x'
 
@@ -103,35 +58,95 @@ def load(con, cell, is_wanted="g % 2 = 0"):
     )
 
 
-def assert_classes_come_back(con, dialect, **options):
-    expression = duckrough.to_sql(con, "t", dialect=dialect, **options)
-    assert RUN[dialect](con.table("t"), expression) == on_duckdb(con.table("t"), "class")
+def assert_classes_come_back(con, refusing=(), **options):
+    """One model serves all the databases. Those that skip without a server come last."""
+    duckrough.fit(con, "t", "m", form="rules", independent=True, **options)
+    for dialect in TESTED:
+        asked = {"model": "m", "dialect": dialect}
+        if dialect in refusing:
+            assert "cannot read the column 'User" in refusal(con, "sql", None, **asked)
+        else:
+            found = values_in(dialect, con.table("t"), duckrough.to_sql(con, **asked))
+            assert found == on_duckdb(con.table("t"), "class"), dialect
 
 
-@pytest.mark.parametrize("dialect", TESTED)
 @pytest.mark.parametrize("cell", CELLS)
-def test_each_kind_of_column_is_read_alike_or_refused(con, cell, dialect):
+def test_each_kind_of_column_is_read_alike_or_refused(con, cell):
     load(con, cell)
-    options = {"attributes": [NAME], "independent": True}
-    if dialect in CELLS[cell]:
-        assert "cannot read the column 'User" in refusal(con, "sql", dialect=dialect, **options)
-    else:
-        assert_classes_come_back(con, dialect, **options)
+    assert_classes_come_back(con, CELLS[cell], attributes=[NAME])
 
 
-@pytest.mark.parametrize("dialect", TESTED)
 @pytest.mark.parametrize("cell", ["g", "g::FLOAT", "g / 4", "DATE '2024-01-01' + g"])
-def test_codes(con, cell, dialect):
+def test_codes(con, cell):
     load(con, cell)
-    assert_classes_come_back(con, dialect, categorical=[NAME], independent=True)
+    assert_classes_come_back(con, categorical=[NAME])
 
 
-@pytest.mark.parametrize("dialect", TESTED)
 @pytest.mark.parametrize(("part", "hours"), [("isodow", 131), ("hour", 7), ("month", 131)])
-def test_calendars(con, part, hours, dialect):
+def test_calendars(con, part, hours):
     moment = f"TIMESTAMP '2021-01-01 00:59:59.9999' + to_hours(n * {hours})"
     load(con, moment, f"{part}({moment}) > 5")
-    assert_classes_come_back(con, dialect, independent=True)
+    assert_classes_come_back(con)
+
+
+@pytest.fixture(scope="module")
+def exports():
+    """Models of three kinds on columns of many kinds, and later rows with odd cells."""
+    with duckrough.connect() as con:
+        con.execute(
+            """CREATE MACRO h(n, k) AS (hash(n * 10 + k) >> 40)::INTEGER;
+            CREATE MACRO u(n, k) AS h(n, k) % 1000 / 1000;
+            CREATE TABLE t AS SELECT
+                if(n % 11 = 0, -9999, round(100 * u(n, 1), 1)) AS reading,
+                round(u(n, 2), 1)::FLOAT AS share,
+                ['basic', 'Basic', 'NA', 'é', NULL][1 + n % 5] AS plan,
+                (h(n, 3) % 900) || ',5 €' AS price,
+                if(n % 13 = 0, '?', (h(n, 4) % 90)::VARCHAR) AS age,
+                u(n, 5) < 0.4 AS member,
+                DATE '2021-01-01' + h(n, 6) % 999 AS day,
+                strftime(TIMESTAMP '2021-01-01' + to_hours(h(n, 7) % 999), '%Y%m%d%H')::BIGINT
+                    AS stamp,
+                2 * u(n, 1) + (n % 11 = 0)::INT + (share > 0.65)::INT * (1 + member::INT)
+                    + n % 5 / 2 + h(n, 3) % 900 / 400 + h(n, 4) % 90 / 40
+                    + (isodow(day) > 5)::INT + (stamp % 100 > 11)::INT + u(n, 8) AS amount,
+                if(amount > 7, 'yes', 'no') AS two,
+                if(amount > 8, 'high', if(amount > 6, 'mid', 'low')) AS three
+            FROM range(1500) AS r(n);
+            CREATE TABLE later AS FROM t LIMIT 200;
+            UPDATE later SET plan = [e'basic\\r', 'BASIC', 'e', 'n/a', ' é'][1 + rowid % 5],
+                price = ['1.500,5 €', '(3,5 €)', '-', 'N/A'][1 + rowid % 4],
+                age = ['1.500,5', '7.25', e'8\\r', '', '#DIV/0!', '2,5', '3-'][1 + rowid % 7]
+            WHERE rowid % 3 = 0 AND rowid % 7 <> 1;
+            UPDATE later SET reading = NULL, share = NULL, member = NULL, day = NULL, stamp = 0
+            WHERE rowid % 17 = 0"""
+        )
+        decisions = {"amount", "two", "three"}
+        for name in decisions:
+            others = sorted(decisions - {name})
+            duckrough.fit(con, "t", name, decision=name, exclude=others, independent=True, folds=2)
+        yield con
+
+
+@pytest.mark.parametrize("runner", [*TESTED, "imported"])
+@pytest.mark.parametrize("model", ["amount", "two", "three"])
+def test_a_stored_models_expression_gives_what_it_applies(exports, model, runner):
+    dialect = "sqlite" if runner == "imported" else runner
+
+    def evaluated(**options):
+        expression = duckrough.to_sql(exports, model=model, dialect=dialect, **options)
+        used = ("reading", "share", "plan", "price", "age", "member", "day", "stamp")
+        assert all(re.search(rf"\b{name}\b", expression) for name in used)
+        rows = ROWS.get(runner, imported_rows)(exports.table("later"), expression)
+        return [value for (value,) in rows]
+
+    applied = duckrough.apply(exports, "later", model).order("object").to_arrow_table().to_pydict()
+    if model == "amount":
+        assert evaluated() == pytest.approx(applied["estimate"], rel=1e-12)
+    else:
+        assert evaluated() == applied["predicted"]
+        label = applied["predicted"][0]
+        chances = [dict(own)[label] for own in applied["probabilities"]]
+        assert evaluated(probability_of=label) == pytest.approx(chances, abs=1e-12)
 
 
 def risks(size, seed=0, classes=2):
@@ -151,18 +166,18 @@ ODD = """FROM (VALUES ('nan'::DOUBLE), ('inf'), ('-inf'), (NULL), (1e300), (0.5)
     (VALUES ('y'), (' y '), ('Y'), ('new'), (''), ('N/A'), (NULL)) AS z(plan)"""
 
 
-@pytest.mark.parametrize("dialect", TESTED)
-def test_odd_later_values_get_the_estimators_answer(con, dialect):
+@pytest.mark.parametrize("estimator", [RoughRuleClassifier, RoughPointsClassifier])
+def test_odd_later_values_get_the_estimators_answer(con, estimator):
     create(con, risks(4000)[0])
-    rows = con.sql(f"SELECT a, b, plan FROM t UNION ALL {ODD}")
+    rows = con.sql(f"SELECT * FROM (SELECT a, b, plan FROM t LIMIT 200) UNION ALL {ODD}")
     X, y = con.sql("SELECT a, b, plan FROM t").to_arrow_table(), on_duckdb(con.table("t"), "class")
-    model, later = RoughRuleClassifier(balanced=True).fit(X, y), rows.to_arrow_table()
-    assert len(model.rules_) > 1
-    assert RUN[dialect](rows, model.to_sql(dialect)) == model.predict(later).tolist()
-    for name, chances in zip(model.classes_, model.predict_proba(later).T, strict=True):
-        expression = model.to_sql(dialect, probability_of=name)
-        assert "EXP" in expression
-        assert RUN[dialect](rows, expression) == pytest.approx(chances, abs=1e-12)
+    model, later = estimator(balanced=True).fit(X, y), rows.to_arrow_table()
+    assert len(set(model.predict(later))) == 2
+    for dialect in TESTED:
+        assert values_in(dialect, rows, model.to_sql(dialect)) == model.predict(later).tolist()
+        for name, chances in zip(model.classes_, model.predict_proba(later).T, strict=True):
+            expression = model.to_sql(dialect, probability_of=name)
+            assert values_in(dialect, rows, expression) == pytest.approx(chances, abs=1e-12)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -196,7 +211,9 @@ def test_a_number_gets_an_estimate(con, dialect, size, shift):
     columns, rates = risks(500)
     create(con, columns | {"class": rates * size + shift})
     options = {"decision": "class", "decision_kind": "number"}
-    found = RUN[dialect](con.table("t"), duckrough.to_sql(con, "t", dialect=dialect, **options))
+    found = values_in(
+        dialect, con.table("t"), duckrough.to_sql(con, "t", dialect=dialect, **options)
+    )
     here = on_duckdb(con.table("t"), duckrough.to_sql(con, "t", **options))
     assert found == pytest.approx(here, rel=1e-14, abs=0)
     estimates = (np.array(found) - shift) / size
@@ -218,7 +235,7 @@ def test_other_dialects_and_bad_input(con):
     load(con, "n * 7 % 90", "n * 7 % 90 > 50")
     assert duckrough.to_sql(con, "t", dialect="bigquery").startswith("/* duckrough is not tested")
     assert "no dialect 'postgress'" in refusal(con, "sql", dialect="postgress")
-    assert "the classes are ':x'" in refusal(con, "sql", probability_of="y")
+    assert "use one of ':x'" in refusal(con, "sql", probability_of="y")
     assert "give a source" in refusal(con, "sql", None)
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         on_sqlite(con.sql("SELECT class FROM t"), duckrough.to_sql(con, "t", dialect="sqlite"))
