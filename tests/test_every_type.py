@@ -23,13 +23,15 @@ from duckrough.store.catalog import IS_DUCKDB_1
 from tests.support import call, column, refusal
 from tests.table.test_types import ALL, OTHER
 
-NAMES = {kind: f"as {kind.lower()}" for kind in ALL}
+# DuckDB 1.5 cannot hand a VARIANT to Python.
+TYPES = [kind for kind in ALL if not (IS_DUCKDB_1 and kind == "VARIANT")]
+NAMES = {kind: f"as {kind.lower()}" for kind in TYPES}
 READINGS = {
     "guessed": {"decision": "status"},
     "all": {
         "decision": "status",
         "attributes": ["signal", "day", *NAMES.values()],
-        "categorical": [NAMES[kind] for kind in ALL if kind in OTHER or kind == "TIMESTAMPTZ"],
+        "categorical": [NAMES[kind] for kind in TYPES if kind in OTHER or kind == "TIMESTAMPTZ"],
     },
     "number": {"decision": "bill", "exclude": ["status"]},
 }
@@ -136,7 +138,7 @@ def test_a_stored_model_agrees_with_a_prediction_and_passes_its_check(plant, rea
     assert not any(column(call(plant, "check", "t", model=reading), "problem"))
 
 
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", TYPES)
 def test_a_model_that_rests_on_a_type(con, kind):
     """Only the column's value, and whether it has one, can tell the three classes apart."""
     choice = "range * range * 7 % 101 % 3"
