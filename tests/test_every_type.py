@@ -23,8 +23,8 @@ from duckrough.store.catalog import IS_DUCKDB_1
 from tests.support import call, column, refusal
 from tests.table.test_types import ALL, OTHER
 
-# DuckDB 1.5 cannot hand a VARIANT to Python.
-TYPES = [kind for kind in ALL if not (IS_DUCKDB_1 and kind == "VARIANT")]
+# DuckDB 1.5 cannot hand these two to Python.
+TYPES = [kind for kind in ALL if not (IS_DUCKDB_1 and kind in ("VARIANT", "GEOMETRY"))]
 NAMES = {kind: f"as {kind.lower()}" for kind in TYPES}
 READINGS = {
     "guessed": {"decision": "status"},

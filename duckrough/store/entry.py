@@ -43,8 +43,10 @@ class Entry:
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Entry":
         refuse_newer_format(row["format_version"])
+        if not isinstance(table_id := row["table_id"], int):  # It goes into SQL as it is.
+            raise RoughError("rough.tracked_tables is not duckrough's table; rename or drop it")
         options = _options_from_json(row["options"])
-        return cls(row["table_id"], row["format_version"], options, row["options"], row["state"])
+        return cls(table_id, row["format_version"], options, row["options"], row["state"])
 
 
 @lru_cache(64)  # Each write asks.

@@ -85,10 +85,9 @@ def _migrate_source(store: Store, found: Catalog, location: Location, entry: Ent
 def _copy_history(store: Store, history: TableName, entry: Entry, answer: Answer) -> None:
     """Older formats kept the steps of the last answer only."""
     own = f"FROM {history.sql} WHERE table_id = {entry.table_id}"
-    store.connection.execute(
-        f"INSERT INTO {store.schema}.folds BY NAME {own} AND batch <> {answer.batch}"
-    )
-    last = store.connection.sql(f"{own} AND batch = {answer.batch}")
+    earlier = f"INSERT INTO {store.schema}.folds BY NAME {own} AND batch <> ?"
+    store.connection.execute(earlier, [answer.batch])
+    last = store.connection.sql(f"{own} AND batch = ?", params=[answer.batch])
     for row in last.fetchall():
         fold = dict(zip(last.columns, row, strict=True))
         store.add_fold(entry.table_id, fold | answer_entry(answer, entry.options))

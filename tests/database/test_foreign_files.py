@@ -10,7 +10,7 @@ import pytest
 import duckrough
 from duckrough.cli import main
 from duckrough.sql import scratch
-from duckrough.sql.names import identifier
+from duckrough.sql.names import identifier, literal
 from duckrough.tracking import upkeep
 from tests.release import record
 from tests.support import call
@@ -92,6 +92,30 @@ def test_a_migration_does_not_bind_a_tracked_view(tmp_path, commit, failures):
     rows.unlink()
     with duckrough.connect(path) as con:
         assert call(con, "history", "recent")[0]["objects"] == 98
+
+
+@pytest.mark.parametrize(
+    "planted",
+    [
+        "ALTER TABLE rough.tracked_tables ALTER table_id TYPE TEXT USING table_id || ' + ' || ?",
+        """UPDATE __rough.heads
+        SET summary = json_merge_patch(summary, {'answer': {'batch': ?::TEXT}}::JSON)""",
+    ],
+    ids=["id", "batch"],
+)
+def test_text_in_the_place_of_a_stored_number_is_not_run(tmp_path, planted, failures):
+    path = unpacked(tmp_path, "0283e4f")
+    with duckdb.connect(path) as con:
+        for name, table in con.sql(
+            "SELECT trigger_name, table_name FROM duckdb_triggers()"
+        ).fetchall():
+            con.execute(f"DROP TRIGGER {name} ON {table}")
+        con.execute(planted.replace("?", literal(RAN)))
+    with pytest.raises(
+        (duckrough.RoughError, duckdb.ConversionException),
+        match=r"not duckrough's|Could not convert",
+    ):
+        duckrough.connect(path)
 
 
 def test_the_private_database_reaches_no_file(tmp_path):
