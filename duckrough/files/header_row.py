@@ -12,6 +12,7 @@ from duckrough.table.cell_text import NO_NUMBER
 
 _MOST_TITLE_ROWS = 20  # With three cells or more.
 _FEWEST_BELOW_UNIT = 10
+_ENOUGH_ROWS = 30  # To see which columns hold values.
 _YEARS = frozenset(range(1700, 2101))
 _GAPS = {*MISSING_MARKERS, *NO_NUMBER}
 _VALUE = re.compile(r"(?i)[^\w#]*\d([\W\d]|e[-+]?\d|t\d|z$|[ap]m$)*+")
@@ -33,7 +34,7 @@ class Top:
         self.width = width = usual_width(rows)
         self._rows = [_tidied(row, width) for row in rows]
         whole = [row for row in self._rows if len(row.cells) == width]
-        lower = [row for row in whole[len(whole) // 2 :] if row.filled][:50] or whole
+        lower = [row for row in whole[len(whole) // 2 :] if row.filled][:_ENOUGH_ROWS] or whole
         columns = list(zip(*(row.cells for row in lower), strict=True))
         self._used = [index for index, cells in enumerate(columns) if any(cells)]
         self._measured = [
@@ -46,7 +47,9 @@ class Top:
         self._above = [row for row in self._rows if row.number < first.number]
         below = (row.cells for row in whole if row.number >= first.number)
         self._below = list(zip(*below, strict=True))
-        self._plain = [at for at in self._measured if not any(map(is_word, self._below[at][:100]))]
+        self._plain = [
+            at for at in self._measured if not any(map(is_word, self._below[at][:_ENOUGH_ROWS]))
+        ]
 
     def _is_data(self, row: Row) -> bool:
         has_words = any(is_word(row.cells[index]) for index in self._measured)
@@ -56,11 +59,8 @@ class Top:
         """The row of names, and the first of data. `known` are the names in an earlier file."""
         rows = self._rows
         header = self._labelled_header() or self._guessed_header(known)
-        if header is None:
-            start = next(row for row in rows if len(row.cells) == self.width)
-        titles = [
-            row for row in rows if row.number < (header or start).number and not row.may_be_comment
-        ]
+        start = header or next(row for row in rows if len(row.cells) == self.width)
+        titles = [row for row in rows if row.number < start.number and not row.may_be_comment]
         # Rows of another width are no titles. They are to be refused as what they are.
         lost = [row for row in titles if row.filled > 1 and is_value(row.cells[0])]
         wide = [row for row in titles if row.filled > 2]
@@ -70,7 +70,7 @@ class Top:
             is_header_wider = titles and titles[-1].filled > self.width > 1
             return None, titles[-1] if is_header_wider else start
         rest = [row for row in rows if row.number > header.number]
-        units = [row for row in rest if row in self._above]
+        units = [row for row in self._above if row.number > header.number]
         count = next((at for at, row in enumerate(units) if not self._is_units(row)), len(units))
         while count and not rest[count - 1].filled:  # An empty row of the data is a skipped one.
             count -= 1
@@ -80,7 +80,7 @@ class Top:
         """Of the rows of labels above the data, the one that names the most columns."""
         best, run = {}, 0
         for before, row in pairwise([Row(0, []), *self._above]):
-            cells = [""] * (self.width == len(row.cells) + 1 > 2) + row.cells
+            cells = [""] * (self.width == len(row.cells) + 1 > 2) + row.cells  # R omits a name.
             is_labels = len(cells) == self.width and (
                 self._labels(row.cells) > 0 or self._labels(cells) > 0
             )
@@ -89,6 +89,7 @@ class Top:
                 names = {cells[index] for index in self._used if is_word(cells[index])}
                 is_remark = row.cells[0].startswith("# ") or row.cells[0].endswith(":")
                 merit = len(names) - sum(map(is_value, cells))
+                # Among equals it is the first of the last run, since units follow the names.
                 best[merit, not is_remark, len(row.cells), run, -row.number] = row
         return best[max(best)] if best else None
 
@@ -96,34 +97,34 @@ class Top:
         """Where names are numbers, or no column has any."""
         whole = [row for row in self._rows if len(row.cells) == self.width]
         # A spreadsheet pads its titles with separators.
-        rows = whole[
-            next((at for at, row in enumerate(whole) if 2 * row.filled > self._filled), 0) :
-        ]
-        if known:
-            return rows[0] if 2 * len(set(known) & set(rows[0].cells)) >= self.width else None
-        by_types = not self._plain or any(is_word(rows[0].cells[index]) for index in self._plain)
+        titles = next((at for at, row in enumerate(whole) if 2 * row.filled > self._filled), 0)
+        rows, cells = whole[titles:], whole[titles].cells
+        if known:  # Unless it shows some sign of a header, this file only continues that one.
+            shared = set(map(str.lower, known)) & set(map(str.lower, cells))
+            is_named = any(map(is_word, shared)) or len(shared) == self.width
+            return rows[0] if is_named or _is_header(rows, by_types=False) else None
+        by_types = not self._plain or any(is_word(cells[index]) for index in self._plain)
         return rows[0] if len(rows) < 2 or _is_header(rows, by_types) else None
 
     def _labels(self, cells: list[str]) -> int:
-        """Its words above columns of values, or 0 if it has many values or a cell that recurs."""
-        words = [index for index, cell in enumerate(cells[: self.width]) if is_word(cell)]
-        if len(words) <= 2 * sum(map(is_value, cells)):
-            return 0
-        recurs = any(cells[index] in self._below[index] for index in words)
-        return 0 if recurs else len(set(words) & set(self._plain))
+        """Its words above columns of values, or 0 if a third of what it holds are values."""
+        words = {index for index, cell in enumerate(cells) if is_word(cell)}
+        return len(words & set(self._plain)) * (len(words) > 2 * sum(map(is_value, cells)))
 
     def _is_units(self, row: Row) -> bool:
         if not any(is_word(cell) or is_value(cell) for cell in row.cells):
             return not row.filled or all(set(cell) <= {"-"} for cell in row.cells)
         if len(row.cells) != self.width and (row.may_be_comment or not self._measured):
             return row.may_be_comment
-        labels = self._labels(row.cells)
-        if labels != 1:
+        columns = list(zip(row.cells, self._below, strict=False))
+        if any(is_word(cell) and cell in below for cell, below in columns):
+            return False
+        if (labels := self._labels(row.cells)) != 1:
             return labels > 1
         # One word may also be a remark in place of a number, in the row of some member.
         names_member = any(
             cell[:1].isalnum() and index not in self._measured and 2 * len(set(below)) > len(below)
-            for index, (cell, below) in enumerate(zip(row.cells, self._below, strict=False))
+            for index, (cell, below) in enumerate(columns)
         )
         return len(self._below[0]) >= _FEWEST_BELOW_UNIT and not names_member
 

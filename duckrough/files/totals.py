@@ -60,13 +60,14 @@ def _numbers(rows: pa.Table) -> Array:
 
 
 def _may_have_totals(numbers: Array) -> bool:
-    """Whether the end has a huge number, a gap where there are no others, or a subtotal."""
+    """Whether the end has a number that may sum more rows than these, or a subtotal."""
     if len(numbers) <= MOST_FOOTER_ROWS or not numbers.size:
         return bool(numbers.size)
-    above, end = np.abs(numbers[:-MOST_FOOTER_ROWS]), np.abs(numbers[-MOST_FOOTER_ROWS:])
-    is_odd = (end > 2 * np.fmax.reduce(above)) | (np.isnan(end) & ~np.isnan(above).any(axis=0))
-    odds = _Sums(numbers).odds(numbers[-1], np.arange(len(numbers) - 2), len(numbers) - 1)
-    return bool(is_odd.any() or odds.max() > _SURE)
+    above, end = np.nan_to_num(numbers[:-MOST_FOOTER_ROWS]), np.abs(numbers[-MOST_FOOTER_ROWS:])
+    least = np.maximum(np.abs(above.sum(axis=0)), np.abs(above).max(axis=0))
+    sums, rows = _Sums(numbers), range(len(numbers) - 3, len(numbers))
+    odds = (sums.odds(numbers[row], np.arange(row), row).max() for row in rows)
+    return bool((end > least).any() or max(odds) > _SURE)
 
 
 class _Sums:

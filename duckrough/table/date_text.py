@@ -19,6 +19,7 @@ _DATES = (
     rf"{_YEAR}[-/.]{_DAY}[-/.]{_DAY}",
     rf"{_DAY}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
     rf"{_DAY}[-/.]{_DAY}[-/.]\d\d",
+    r"\d\d[-/](0[1-9]|1[0-2])[-/][0-3]\d",
     rf"{_DAY}(st|nd|rd|th)?[-/ ]?{_MONTH},?[-/ ]?({_YEAR}|\d\d)",
     rf"{_MONTH}[-/ ]{_DAY}(st|nd|rd|th)?,?[-/ ]{_YEAR}",
     rf"{_DAY}\.? (de )?\pL{{3,}}\.? (de )?{_YEAR}",  # The months of other languages.
@@ -63,9 +64,13 @@ def _is_number(word: str) -> bool:
 
 
 def moment_sql(cell: str, date_format: str) -> str:
-    """A bar parts alternatives, as where a spreadsheet has left out the time at midnight."""
-    formats = ", ".join(map(literal, date_format.split("|")))
-    return f"try_strptime(trim({cell}), {f'[{formats}]' if '|' in date_format else formats})"
+    """A bar parts alternatives, and >1950 is the earliest that a year of two digits may be."""
+    forms, _, earliest = date_format.partition(">")
+    formats = ", ".join(map(literal, forms.split("|")))
+    moment = f"try_strptime(trim({cell}), {f'[{formats}]' if '|' in forms else formats})"
+    if not earliest.isdecimal():
+        return moment
+    return f"({moment} - to_years(if(year({moment}) >= {int(earliest) + 100}, 100, 0)))"
 
 
 def seconds_sql(cell: str, date_format: str) -> str:
@@ -152,10 +157,23 @@ def _fitting(words: pa.Array) -> dict[str, Array]:
         if readings and "%d" not in form:  # Times such as 10.11.12 would not all pass for dates.
             continue
         seconds = scratch.query(f"SELECT {seconds_sql('cell', form)} FROM input", cells).to_numpy()
-        is_new = not any(np.array_equal(seconds, known) for known in readings.values())
-        if is_new and not np.isnan(seconds).any():
+        if np.isnan(seconds).any():
+            continue
+        if "%y" in form and (earliest := _earliest_year(seconds)):
+            form = f"{form}>{earliest}"
+            seconds = seconds_in_format("", words, form)
+        if not any(np.array_equal(seconds, known) for known in readings.values()):
             readings[form] = seconds
     return readings
+
+
+def _earliest_year(seconds: Array) -> int | None:
+    """DuckDB's century begins in 1969. If that parts the dates, ours begins in their widest gap."""
+    years = np.unique(_calendar(seconds)[0].astype("M8[Y]").astype(int)) + 1970
+    gaps = np.diff(years, append=years[0] + 100)
+    widest = len(gaps) - 1 - int(gaps[::-1].argmax())
+    is_cut = years[0] < 2000 <= years[widest] and widest < len(gaps) - 1
+    return int(years[widest] + (gaps[widest] + 1) // 2 - 100) if is_cut else None
 
 
 def _bits(seconds: Array) -> float:
@@ -220,6 +238,6 @@ def _formats(example: str, has_bare_days: bool) -> list[str]:
     if ":" not in example:
         return dates + [f"{day}%H.%M.%S" for day in days if re.search(f"{_DOTTED}$", example)]
     clocks = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
-    if has_bare_days:
+    if has_bare_days:  # A spreadsheet leaves out the time at midnight.
         return [f"{date} {clock}|{date}" for date in dates for clock in clocks]
     return [day + clock for day in days for clock in clocks]

@@ -24,6 +24,8 @@ SERIES = {
     "weekly": DAILY[::7],
     "monthly": MONTHLY,
     "monthly, with gaps": MONTHLY[RANDOM.choice(120, 70)],
+    "since 1955": pd.date_range("1955-01-01", "2023-12-01", freq="MS"),
+    "days of birth": pd.date_range("1940-01-01", "2005-12-31")[RANDOM.choice(24_000, 200)],
     "quarterly": pd.date_range("2010-01-01", periods=40, freq="QS"),
     "first working days": pd.date_range("2015-01-01", periods=60, freq="BMS"),
     "ends of months": pd.date_range("2015-01-01", periods=60, freq="ME"),

@@ -259,6 +259,21 @@ def test_each_file_of_a_pattern_has_its_own_layout(con, tmp_path):
     )
 
 
+def test_a_later_file_with_other_years_for_names(con, tmp_path):
+    for year in (2020, 2022):
+        rows = [(f"site {at}", at + 0.5, at + 0.25) for at in range(20)]
+        saved(tmp_path, lines([("site", year, year + 1), *rows]), f"{year}.csv")
+    names, rows = read(con, tmp_path / "*.csv")
+    assert (sorted(names), len(rows)) == (["2020", "2021", "2022", "2023", "site"], 40)
+
+
+def test_a_prepared_statement_finds_the_totals_anew(con, tmp_path):
+    path = saved(tmp_path, lines([SALES, *sales(20)]) + total(sales(20)), encoding="utf-16")
+    con.execute(f"PREPARE sold AS SELECT objects FROM rough_score('{path}', decision := 'region')")
+    saved(tmp_path, lines([SALES, *sales(30)]) + total(sales(30)), encoding="utf-16")
+    assert set(con.execute("EXECUTE sold").fetchall()) == {(30,)}
+
+
 def test_a_column_of_a_later_file_is_kept_and_is_not_the_decision(con, tmp_path):
     saved(tmp_path, lines([NAMES, *readings()]), "1.csv")
     saved(tmp_path, lines([[*NAMES, "hum"], *([*row, row[2]] for row in readings())]), "2.csv")
