@@ -1,6 +1,7 @@
 """Loggers, agencies and reports wrap their rows in titles, units, totals and notes."""
 
 import gzip
+import sys
 from datetime import datetime, timedelta
 
 import duckdb
@@ -332,6 +333,12 @@ def test_a_workbook_with_a_cover_a_title_units_and_a_total(con, tmp_path):
     assert "'Cover', 'Log', 'Other'" in refusal(con, source=f"{path}[Absent]")
     (tmp_path / "b.xlsx").rename(tmp_path / "b.csv")
     assert read(con, tmp_path / "b.csv")[0] == NAMES
+
+
+def test_a_workbook_without_the_extra(con, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastexcel", None)
+    path = workbook(tmp_path / "b.xlsx", Log=[NAMES, *readings()])
+    assert "pip install 'duckrough[excel]'" in refusal(con, source=path)
 
 
 def test_the_cells_of_a_workbook_keep_their_values(con, tmp_path):
