@@ -125,7 +125,7 @@ duckrough.connect(sys.argv[1])
     ("point", "is_done"),
     [
         ("migration, 'create_triggers', 1", False),
-        ("Store, 'discard', 1", False),
+        ("Store, 'write', 1", False),
         ("duckrough.database.registration, 'try_upkeep', 0", True),
     ],
 )

@@ -24,7 +24,14 @@ def loaded():
 @promised("answers")
 def test_exact_answers(loaded, commit, key):
     release = RELEASES[commit]
-    assert record.replayed(loaded, release, f"FROM {key}") == release["answers"][key]
+    answers = record.replayed(loaded, release, f"FROM {key}"), release["answers"][key]
+    if key.startswith("rough_cuts"):  # An expression is promised by its values, not its wording.
+        answers = (
+            [(*row, loaded.sql(f"SELECT {sql} FROM feed").fetchall()) for *row, sql in rows]
+            for rows in answers
+        )
+    found, released = answers
+    assert found == released
 
 
 @promised("functions")
