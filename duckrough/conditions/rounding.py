@@ -40,6 +40,27 @@ class Units:
     def is_whole(self) -> bool:
         return self.sql_type.endswith(("INT", "INTEGER"))
 
+    def roundest(self, low: Array, high: Array) -> Array:
+        """For each range, the roundest number in it, ends included."""
+        low, high = np.nan_to_num(low), np.nan_to_num(high)
+        with np.errstate(all="ignore"):
+            if self.is_calendar:
+                moments = high.astype("M8[s]")
+                starts = [moments.astype(f"M8[{unit}]").astype("M8[s]") for unit in _CALENDAR_UNITS]
+                tried = np.array(starts).astype(float)
+            else:
+                tens = 10.0 ** (np.floor(np.log10(high - low)) + np.array([[2], [1], [1], [0]]))
+                steps = np.array([[1], [1], [0.5], [1]])
+                wholes = np.floor(high / tens / steps + 1e-9) * steps
+                # A tenth is no exact float, so to divide by ten gives a nearer one.
+                tried = np.where(tens < 1, wholes / np.rint(1 / tens), wholes * tens) + 0.0
+            tried = np.vstack([tried, high])
+            if self.sql_type == "FLOAT":
+                tried[:-1] = tried[:-1].astype(np.float32)
+        is_inside = (low <= tried) & (tried <= high)
+        found: Array = tried[is_inside.argmax(axis=0), np.arange(len(low))]
+        return found.astype(np.float32).astype(float) if self.sql_type == "FLOAT" else found
+
     def round_forms(
         self, comparison: Comparison, below: float, above: float
     ) -> Iterator[Comparison]:

@@ -1,0 +1,205 @@
+"""The drafts of a model as one matrix, which is never formed: its products are sums by node."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.predict.points.drafts import Draft
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.workers import Workers
+
+# The coefficients that are solved together. The work on a group grows as the cube of this.
+_GROUP = 400
+_TILE_CELLS = 8192  # Of the totals, which stay in the CPU's cache while each term is added.
+
+
+class Group(NamedTuple):
+    terms: slice
+    nodes: slice
+    coefficients: slice
+    basis: Array | None  # [node, coefficient]
+
+
+class _Rows(NamedTuple):
+    nodes: Array  # uint32 [term, row]
+    shares: Array  # float32 [term, row]
+    is_curve: Array
+    starts: Array  # [term]: its first node
+
+
+class Design:
+    def __init__(self, drafts: Sequence[Draft], workers: Workers) -> None:
+        self.drafts, self._workers = drafts, workers
+        self.starts = np.cumsum([0, *(draft.size for draft in drafts)])
+        self.firsts = np.cumsum([0, *(len(draft.kinds) for draft in drafts)])  # Of coefficients.
+        nodes = np.array([draft.nodes for draft in drafts])
+        is_curve = np.array([draft.shares is not None for draft in drafts])
+        shares = np.zeros(nodes.shape, np.float32)
+        for term in np.flatnonzero(is_curve):
+            shares[term] = drafts[term].shares
+        self._rows = _Rows(nodes, shares, is_curve, self.starts)
+        self.groups = self._grouped()
+
+    def _grouped(self) -> list[Group]:
+        drafts, starts, firsts = self.drafts, self.starts, self.firsts
+        groups, first = [], 0
+        for end in range(1, len(drafts) + 1):
+            is_open = end < len(drafts) and firsts[end + 1] - firsts[first] <= _GROUP
+            if is_open and drafts[first].basis is not None and drafts[end].basis is not None:
+                continue
+            basis = None
+            if drafts[first].basis is not None:
+                nodes, own = starts - starts[first], firsts - firsts[first]
+                basis = np.zeros((nodes[end], own[end]))
+                for term in range(first, end):
+                    at = np.s_[nodes[term] : nodes[term + 1], own[term] : own[term + 1]]
+                    basis[at] = drafts[term].basis
+            spans = slice(starts[first], starts[end]), slice(firsts[first], firsts[end])
+            groups.append(Group(slice(first, end), *spans, basis))
+            first = end
+        return groups
+
+    def at_nodes(self, coefficients: Array) -> Array:
+        """[node, total]"""
+        each = ((group.basis, coefficients[group.coefficients]) for group in self.groups)
+        return np.concatenate([own if basis is None else basis @ own for basis, own in each])
+
+    def totals(self, coefficients: Array) -> Array:
+        """float32 [row, total]"""
+        values = self.at_nodes(coefficients)
+        table = np.stack([values, np.diff(values, axis=0, append=0)], axis=1).astype(np.float32)
+        rows = self._rows
+        totals = np.zeros((rows.nodes.shape[1], values.shape[1]), np.float32)
+        cost = 3 * rows.nodes.size * values.shape[1]
+        parts = self._workers.split(cost, len(totals))
+        self._workers.each(lambda part: _look_up(rows, table, part, parts, totals), parts, cost)
+        return totals
+
+    def node_sums(self, channels: Array) -> Array:
+        """[node, total]: the sums of float32 `channels[row]`, each by its shares of the nodes."""
+        rows, sums = self._rows, np.zeros((self.starts[-1], 2, channels.shape[1]))
+        cost = 3 * rows.nodes.size * channels.shape[1]
+        # Each part has terms of its own, so the number of threads changes no digit.
+        parts = self._workers.split(cost, len(rows.nodes))
+        self._workers.each(lambda part: _add_up(rows, channels, part, parts, sums), parts, cost)
+        found: Array = sums[:, 0] - sums[:, 1] + np.roll(sums[:, 1], 1, axis=0)
+        return found
+
+    def gradient(self, slopes: Array) -> Array:
+        """[coefficient, total]"""
+        sums = self.node_sums(slopes)
+        each = ((group.basis, sums[group.nodes]) for group in self.groups)
+        return np.concatenate([own if basis is None else basis.T @ own for basis, own in each])
+
+    def curvatures(self, weights: Array, sample: Array) -> list[Array]:
+        """For each group [coefficient, coefficient], or only the diagonal if it has no basis.
+
+        They only guide the steps, so a sample of the rows will do.
+        """
+        exact = self.node_sums(weights[:, None])[:, 0]
+        rows = self._rows
+        if len(sample) < len(weights):
+            rows = rows._replace(nodes=rows.nodes.take(sample, 1), shares=rows.shares.take(sample, 1))
+        own = weights[sample] * (weights.sum() / (weights[sample].sum() or 1))
+        found = []
+        for terms, nodes, _, basis in self.groups:
+            self._workers.check()
+            if basis is None:
+                found.append(exact[nodes])
+                continue
+            sums = np.zeros((len(basis), len(basis), 4))
+            _add_products(rows, own, terms.start, terms.stop, sums)
+            products = _at_both_nodes(sums)
+            # The sample may miss a rare node, whose step would then be far too long.
+            lacking = np.maximum(exact[nodes] - 2 * products.sum(axis=1) / (terms.stop - terms.start), 0)
+            products[np.diag_indices(len(basis))] += lacking
+            found.append(basis.T @ products @ basis)
+        return found
+
+
+def _at_both_nodes(sums: Array) -> Array:
+    """[node, node], from the sums of weights times 1, either row's share, and both."""
+    plain, first, second, both = np.moveaxis(sums, 2, 0)
+    products = plain - first - second + both
+    products[1:] += (first - both)[:-1]
+    products[:, 1:] += (second - both)[:, :-1]
+    products[1:, 1:] += both[:-1, :-1]
+    return np.asarray(products + products.T)
+
+
+@inlined
+def _add_term(rows: _Rows, term: int, tile: slice, table: Array, totals: Array, width: int) -> None:
+    nodes, shares, own = rows.nodes[term][tile], rows.shares[term][tile], totals[tile]
+    values = table[rows.starts[term] :]
+    if rows.is_curve[term]:
+        for row in range(len(nodes)):
+            node, share = nodes[row], shares[row]
+            for total in range(width):
+                own[row, total] += values[node, 0, total] + share * values[node, 1, total]
+    else:
+        for row in range(len(nodes)):
+            node = nodes[row]
+            for total in range(width):
+                own[row, total] += values[node, 0, total]
+
+
+@kernel
+def _look_up(rows: _Rows, table: Array, part: int, parts: int, totals: Array) -> None:
+    width = totals.shape[1]
+    step = _TILE_CELLS // width + 1
+    for first in range(part * step, len(totals), parts * step):
+        for term in range(len(rows.nodes)):
+            if width == 1:  # A constant width compiles to no loop.
+                _add_term(rows, term, slice(first, first + step), table, totals, 1)
+            else:
+                _add_term(rows, term, slice(first, first + step), table, totals, width)
+
+
+@inlined
+def _sum_term(rows: _Rows, term: int, tile: slice, channels: Array, sums: Array, width: int) -> None:
+    nodes, shares, values = rows.nodes[term][tile], rows.shares[term][tile], channels[tile]
+    own = sums[rows.starts[term] :]
+    if rows.is_curve[term]:
+        for row in range(len(nodes)):
+            node, share = nodes[row], shares[row]
+            for total in range(width):
+                own[node, 0, total] += values[row, total]
+            for total in range(width):
+                own[node, 1, total] += values[row, total] * share
+    else:
+        for row in range(len(nodes)):
+            node = nodes[row]
+            for total in range(width):
+                own[node, 0, total] += values[row, total]
+
+
+@kernel
+def _add_up(rows: _Rows, channels: Array, part: int, parts: int, sums: Array) -> None:
+    width = channels.shape[1]
+    step = _TILE_CELLS // width + 1
+    for first in range(0, len(channels), step):
+        for term in range(part, len(rows.nodes), parts):
+            if width == 1:
+                _sum_term(rows, term, slice(first, first + step), channels, sums, 1)
+            else:
+                _sum_term(rows, term, slice(first, first + step), channels, sums, width)
+
+
+@kernel
+def _add_products(rows: _Rows, weights: Array, first: int, end: int, sums: Array) -> None:
+    """The upper triangle of the terms, with half of each term's product with itself."""
+    origin = rows.starts[first]
+    for one in range(first, end):
+        nodes, shares = rows.nodes[one], rows.shares[one]
+        for other in range(one, end):
+            other_nodes, other_shares = rows.nodes[other], rows.shares[other]
+            start, other_start = np.uint64(rows.starts[one] - origin), np.uint64(rows.starts[other] - origin)
+            factor = np.float32(0.5 if one == other else 1)
+            for row in range(len(weights)):
+                weight, cell = weights[row] * factor, sums[start + nodes[row], other_start + other_nodes[row]]
+                cell[0] += weight
+                cell[1] += weight * shares[row]
+                cell[2] += weight * other_shares[row]
+                cell[3] += weight * shares[row] * other_shares[row]

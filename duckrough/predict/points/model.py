@@ -1,0 +1,149 @@
+"""A points model as data, and the totals that it gives."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from duckrough.conditions.rule import Comparison
+from duckrough.predict.bins import intervals
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
+from duckrough.runtime.lazy import lazy_property
+
+# What the totals are: a number, its logarithm, the log odds of the second of two classes, each
+# class's log odds against any other, or each class's log odds against all the others.
+Link: TypeAlias = Literal["identity", "log", "logit", "softmax", "one against rest"]
+# Beyond it, a probability is 0 or 1 in a float, and some databases' EXP raises an error.
+LARGEST_EXPONENT = 700.0
+
+
+class Clause(NamedTuple):
+    """What a piece asks of one attribute: all the comparisons, or else perhaps a missing value."""
+
+    attribute: int
+    comparisons: tuple[Comparison, ...]  # With none, it holds for no value that is present.
+    or_missing: bool = False
+
+    def holds(self, cells: Array) -> Array:
+        found = np.full(len(cells), bool(self.comparisons))
+        for comparison in self.comparisons:
+            found &= comparison.holds(cells)
+        return found | (np.isnan(cells) & self.or_missing)
+
+
+Piece: TypeAlias = tuple[Clause, ...]  # An attribute without a clause may have any value.
+
+
+class _Axis(NamedTuple):
+    """Sorts one attribute's values into cells, within which no piece of a term tells them apart."""
+
+    cuts: Array | None  # None for categories.
+    cells: Array  # [interval or code, and last the missing values]
+    members: Array  # bool [piece, cell]
+
+    @classmethod
+    def of(cls, attribute: int, pieces: tuple[Piece, ...]) -> "_Axis":
+        clauses = [
+            next((own for own in piece if own.attribute == attribute), None) for piece in pieces
+        ]
+        comparisons = [item for own in clauses if own for item in own.comparisons]
+        if codes := [code for item in comparisons for code in item.codes]:
+            cuts, examples = None, np.append(np.arange(max(codes) + 2), np.nan)
+        else:
+            cuts = np.array(sorted({_least_above(item) for item in comparisons if item.has_cut}))
+            examples = np.concatenate([[-np.inf], cuts, [np.nan]])
+        members = np.array([own.holds(examples) if own else examples != np.inf for own in clauses])
+        if cuts is not None:
+            return cls(cuts, np.arange(len(examples)), members)
+        distinct, cells = np.unique(members, axis=1, return_inverse=True)
+        return cls(cuts, cells.ravel(), distinct)
+
+    def cells_of(self, values: Array) -> Array:
+        if self.cuts is not None:
+            return intervals(values, self.cuts)
+        unlisted = len(self.cells) - 2
+        found: Array = self.cells[np.fmin(values.clip(max=unlisted), unlisted + 1).astype(np.intp)]
+        return found
+
+
+def _least_above(comparison: Comparison) -> float:
+    is_on_cut = comparison.operator in ("<", ">=")
+    return comparison.cut if is_on_cut else float(np.nextafter(comparison.cut, np.inf))
+
+
+@dataclass(frozen=True)
+class Term:
+    """A decision table. Its pieces exclude each other, and cover every row."""
+
+    attributes: tuple[int, ...]
+    pieces: tuple[Piece, ...]
+    points: Array  # [piece, total]
+    slopes: Array  # [piece, total]: the points for each unit of the first attribute
+    objects: Array  # [piece]: the source's rows in it
+    importances: Array  # [total]: the mean absolute points over the source
+
+    @lazy_property
+    def _lookup(self) -> tuple[list[_Axis], Array]:
+        axes = [_Axis.of(attribute, self.pieces) for attribute in self.attributes]
+        grid = np.zeros([axis.members.shape[1] for axis in axes], np.uint32)
+        for piece in range(len(self.pieces)):
+            grid[np.ix_(*(axis.members[piece] for axis in axes))] = piece
+        return axes, grid
+
+    def pieces_of(self, values: Array) -> Array:
+        """[row], from values[attribute, row]."""
+        axes, grid = self._lookup
+        places: Array = axes[0].cells_of(values[self.attributes[0]])
+        for axis, attribute, size in zip(axes[1:], self.attributes[1:], grid.shape[1:], strict=True):
+            places = places * size + axis.cells_of(values[attribute])
+        found: Array = grid.ravel().take(places)
+        return found
+
+    def add_to(self, totals: Array, values: Array, pieces: Array) -> None:
+        cells = np.ascontiguousarray(values[self.attributes[0]])
+        _add_points(pieces, cells, self.points, self.slopes, totals)
+
+
+@kernel
+def _add_points(pieces: Array, cells: Array, points: Array, slopes: Array, totals: Array) -> None:
+    if totals.shape[1] == 1:  # The usual case takes half the time without the inner loop.
+        for row in range(len(pieces)):
+            cell = cells[row] if cells[row] == cells[row] else 0.0
+            totals[row, 0] += points[pieces[row], 0] + slopes[pieces[row], 0] * cell
+        return
+    for row in range(len(pieces)):
+        cell, piece = cells[row] if cells[row] == cells[row] else 0.0, pieces[row]
+        for total in range(totals.shape[1]):
+            totals[row, total] += points[piece, total] + slopes[piece, total] * cell
+
+
+@dataclass(frozen=True)
+class Points:
+    link: Link
+    base: Array  # [total]
+    terms: tuple[Term, ...]
+    objects: float  # The source's rows.
+    ends: tuple[float, float] | None = None  # Of a number. No estimate lies beyond them.
+
+    def totals(self, values: Array) -> Array:
+        """[row, total], from values[attribute, row] as `Fit.read` gives them."""
+        totals = np.tile(self.base, (values.shape[1], 1))
+        for term in self.terms:
+            term.add_to(totals, values, term.pieces_of(values))
+        return totals
+
+    def answers(self, values: Array) -> Array:
+        """[row, class]: the probabilities. For a number, its estimate is the only column."""
+        totals = self.totals(values)
+        if self.ends is not None:
+            with np.errstate(over="ignore"):
+                return np.clip(np.exp(totals) if self.link == "log" else totals, *self.ends)
+        if self.link == "softmax":
+            totals -= totals.max(axis=1, keepdims=True)
+            odds = np.exp(totals, out=totals)
+        else:
+            against = np.hstack([totals, -totals]) if self.link == "logit" else -totals
+            odds = 1 / (1 + np.exp(against.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds

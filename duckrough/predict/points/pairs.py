@@ -1,0 +1,130 @@
+"""Finds the pairs of attributes that act together, by a score test on a model's residuals."""
+
+import numpy as np
+
+from duckrough.predict.bins import Bins
+from duckrough.predict.points.drafts import Draft, K, pair_draft
+from duckrough.predict.points.solver import Solver
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+
+_LEVELS = 12  # At which an attribute may be cut in the test.
+_TESTED_ROWS = 20_000
+_DIRECTIONS = 3  # The residuals of more classes are summed up in so many.
+# Each attribute is tried beside so many, those with most effect, so the work grows as they do.
+_PARTNERS = 40
+
+
+def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Draft]:
+    """`mains` has a draft for each attribute, of which the solver may have only some."""
+    if len(mains) < 2:
+        return []
+    fitted = {id(own): at for own, at in zip(solver.design.drafts, solver.node_values(), strict=True)}
+    size = len(solver.totals)
+    rows = np.flatnonzero(solver.likelihood.weights)
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_TESTED_ROWS])
+    levels = [_levels(draft, fitted.get(id(draft))) for draft in mains]
+    codes = np.array([own.take(draft.nodes[rows]) for own, draft in zip(levels, mains, strict=True)])
+    bins = Bins.of(codes.astype(float), [np.arange(_LEVELS - 1.0)] * len(mains))
+    channels = _residuals(solver, rows)
+    effects = [effect(*fitted[id(draft)]) if id(draft) in fitted else 0 for draft in mains]
+    partners = np.argsort(np.negative(effects), kind="stable")[:_PARTNERS]
+    found, is_open = [], np.ones(len(mains), bool)
+    for first in partners.tolist():
+        workers.check()
+        is_open[first] = False
+        sums = [bins.histogram(np.flatnonzero(codes[first] == at), channels) for at in range(_LEVELS)]
+        tables = np.reshape(sums, (_LEVELS, len(mains), _LEVELS + 1, -1))[:, is_open, :-1]
+        for second, *test in zip(np.flatnonzero(is_open), *_corners(tables), strict=True):
+            found.append((test[0], first, int(second), test[1]))
+    found.sort(key=lambda item: -item[0])
+    drafts = []
+    side = int(np.clip(K("SIDE", 0.8) * solver.likelihood.weights.sum() ** 0.25, 3, 6))
+    for evidence, first, second, corner in found[: int(K("NP", 12))]:
+        if evidence > K("PT", 0) + K("PL", 1) * np.log(len(found) / (len(drafts) + 1)):
+            axes = [_coarser(levels[at], codes[at], cut, side) for at, cut in zip((first, second), corner, strict=True)]
+            own, cuts = zip(*axes, strict=True)
+            drafts.append(pair_draft(mains[first], mains[second], own, np.array(cuts)))
+        else:
+            break
+    return drafts
+
+
+def effect(values: Array, weights: Array) -> float:
+    """What the loss would rise by without a term, in nats."""
+    means = (values * weights).sum(axis=0) / (weights.sum(axis=0) + 1e-30)
+    return float((weights * (values - means) ** 2).sum() / 2)
+
+
+def _levels(draft: Draft, fitted: tuple[Array, Array] | None) -> Array:
+    """[node]: up to `_LEVELS` ranges of about as many rows each. Categories go by their effect."""
+    sizes = np.bincount(draft.nodes, minlength=draft.size)
+    order = np.arange(draft.size)
+    if draft.knots is None and fitted is not None:
+        order = np.argsort(along_main_direction(*fitted), kind="stable")
+    filled = order[sizes[order] > 0]
+    if draft.knots is not None and sizes[-1] * _LEVELS < sizes.sum():
+        filled = filled[filled < draft.size - 1]
+    ranks = np.arange(len(filled))
+    if len(filled) > _LEVELS:
+        middles = (sizes[filled].cumsum() - sizes[filled] / 2) / sizes[filled].sum()
+        ranks = np.unique((middles * _LEVELS).astype(int), return_inverse=True)[1]
+    # An unseen category, or a rare missing value, goes with the middle row.
+    levels = np.full(draft.size, ranks[np.searchsorted(sizes[filled].cumsum(), sizes[filled].sum() / 2)])
+    if draft.knots is not None:
+        levels[:-1] = ranks[(np.searchsorted(filled, order[:-1], "right") - 1).clip(0)]
+    levels[filled] = ranks
+    return levels
+
+
+def along_main_direction(values: Array, weights: Array) -> Array:
+    """[node]: where its values lie on the line along which all nodes' differ most."""
+    if values.shape[1] == 1:
+        return values[:, 0]
+    sizes = weights.sum(axis=1) + 1e-30
+    centred = values - sizes @ values / sizes.sum()
+    found: Array = centred @ centred[(sizes * np.square(centred).sum(axis=1)).argmax()]
+    for _ in range(4):  # The power method.
+        found = centred @ (centred.T @ (sizes * found / (np.abs(found).max() or 1)))
+    return found
+
+
+def _residuals(solver: Solver, rows: Array) -> Array:
+    """[row, channel]: the slopes of the log-likelihood in a few directions, then their variances."""
+    likelihood = solver.likelihood
+    slopes = likelihood.slopes(solver.totals)[rows] / solver.dispersion
+    variances = likelihood.curvatures(solver.totals)[rows] / solver.dispersion
+    if likelihood.width > 1:
+        directions = np.linalg.eigh(slopes.T @ slopes)[1][:, 1:][:, -_DIRECTIONS:]
+        slopes, variances = slopes @ directions, variances @ directions**2
+    return np.hstack([slopes, variances]).astype(float)
+
+
+def _corners(tables: Array) -> tuple[Array, Array]:
+    """For each pair's sums as [level, pair, level, channel]: the evidence, and the best cuts.
+
+    Two cuts make four corners. Without an interaction, the residuals of opposite corners add up
+    alike. The evidence is the log of that test's likelihood ratio, as a mean over all cuts.
+    """
+    below = tables.swapaxes(0, 1).cumsum(axis=1).cumsum(axis=2)
+    both, first, second = below[:, :-1, :-1], below[:, :-1, -1:], below[:, -1:, :-1]
+    corners = np.stack([both, below[:, -1:, -1:] - first - second + both, first - both, second - both])
+    slopes, variances = np.split(corners, 2, axis=-1)
+    is_filled = (variances > 1e-6).all(axis=(0, -1))
+    variances = variances + K("PR", 2)
+    steps = slopes / variances
+    nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / (1 / variances).sum(axis=0)).sum(-1)
+    nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(len(below), (_LEVELS - 1) ** 2)
+    evidence = np.logaddexp.reduce(nats, axis=1) - np.log(is_filled.sum(axis=(1, 2)).clip(1))
+    return evidence, np.transpose(np.divmod(nats.argmax(axis=1), _LEVELS - 1))
+
+
+def _coarser(levels: Array, codes: Array, cut: int, side: int) -> tuple[Array, int]:
+    """At most `side` levels, and the one after which the given cut now falls."""
+    reached = np.cumsum(np.bincount(codes))[:-1] / len(codes)
+    cuts = np.arange(len(reached))
+    if len(cuts) >= side:
+        cuts = np.abs(reached - np.arange(1, side)[:, None] / side).argmin(axis=1)
+        cuts[np.abs(reached[cuts] - reached[cut]).argmin()] = cut
+        cuts = np.unique(cuts)
+    return np.searchsorted(cuts, levels), int(np.searchsorted(cuts, cut))
