@@ -1,11 +1,13 @@
 """The values of new rows that a model has no experience of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.fit import Fit
@@ -21,10 +23,12 @@ class Novelty:
     kinds: Array  # [attribute, row]: 0, UNSEEN, FAR or MISSING
 
     @classmethod
-    def of(cls, fit: Fit, may_miss: Array, values: Array) -> "Novelty":
+    def of(cls, fit: Fit, may_miss: Array, values: Sequence[Array], size: int) -> "Novelty":
         """`values` are as `Fit.read` gives them. `may_miss[attribute]`: the source had gaps."""
-        kinds = np.zeros(values.shape, np.int8)
-        for attribute, cells, own in zip(fit.attributes, values, kinds, strict=True):
+        kinds = np.zeros((len(values), size), np.int8)
+        for attribute, cells, own, is_gappy in zip(fit.attributes, values, kinds, may_miss, strict=True):
+            if not is_gappy:
+                own[np.isnan(cells)] = MISSING
             if isinstance(attribute, CalendarAttribute):
                 continue
             if isinstance(attribute, NumericAttribute):
@@ -32,8 +36,12 @@ class Novelty:
                 own[(cells < attribute.low - reach) | (cells > attribute.high + reach)] = FAR
             else:
                 own[cells >= len(attribute.vocabulary)] = UNSEEN
-        kinds[np.isnan(values) & ~may_miss[:, None]] = MISSING
         return cls(fit.names, kinds)
+
+    @lazy_property
+    def is_new(self) -> Array:
+        """[row]"""
+        return np.asarray(self.kinds.any(axis=0))
 
     def shares(self, weights: Array) -> tuple[Array, Array]:
         """[row]: of the attributes' weights, the share that tells nothing, and the far one."""
@@ -45,7 +53,7 @@ class Novelty:
         return blind, far
 
     def warnings(self) -> pa.Array:
-        rows = np.flatnonzero(self.kinds.any(axis=0))
+        rows = np.flatnonzero(self.is_new)
         patterns, found = np.unique(self.kinds[:, rows], axis=1, return_inverse=True)
         texts = [
             "; ".join(

@@ -1,144 +1,135 @@
 """Cross-validation: each fold is predicted by models that have seen none of its rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from duckrough.errors import RoughError
-from duckrough.predict.prediction import Learning
+from duckrough.predict.calibration import Calibration
+from duckrough.predict.neighbors.model import NeighborLearner
+from duckrough.predict.points.learning import learn_points
+from duckrough.predict.points.model import Points
+from duckrough.predict.prediction import Predictor, with_spread
+from duckrough.predict.rows import Rows
 from duckrough.predict.rules.learning import RuleLearner
+from duckrough.predict.scores import Scores, class_scores, number_scores
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.table.blocks import Blocks
-from duckrough.table.fit import Encoded
-from duckrough.table.fitting import Labelled
-from duckrough.table.sampling import draw
-from duckrough.table.source import Source
-from duckrough.table.target import Classes, Numbers
+from duckrough.table.blocks import Split
+from duckrough.table.target import Numbers
 
-MODELS = ("baseline", "rules", "neighbors")
+MODELS = ("baseline", "rules", "neighbors", "points")
 _SAMPLE = 50_000
-_LEAST_CHANCE = 1e-6  # A class that a fold never saw must not make the log loss infinite.
+_ENOUGH_TESTED = 19_000  # Independent rows, at which an accuracy's standard error is under 0.004.
 _FEWEST_LEARNED_PERIODS = 2  # A model is itself calibrated on one period by another.
 
-Scores = dict[str, float]
+
+def learn_table(rows: Rows, form: str, workers: Workers) -> Points:
+    """A model of the form `points` or `rules`, neither of which keeps a row."""
+    if form == "rules":
+        return RuleLearner(rows, workers).ordered().as_points()
+    return learn_points(rows.drawn(rows.fit.options.sample, _random(rows)), workers)
 
 
-@dataclass(frozen=True)
+def tried_splits(rows: Rows, forward: bool) -> list[Split]:
+    split = rows.blocks.forward_splits if forward else rows.blocks.splits
+    splits = split(rows.target.labels, rows.fit.options.folds, _random(rows))
+    return [split for split in splits if split.learned.any() and split.tested.any()]
+
+
+def _random(rows: Rows) -> np.random.Generator:
+    return np.random.default_rng(rows.fit.options.seed)
+
+
 class Validation:
-    objects: int  # That were tested.
-    scores: dict[str, Scores]  # By model.
+    def __init__(self, rows: Rows, forms: Sequence[str], workers: Workers) -> None:
+        options = rows.fit.options
+        rows = rows.drawn(options.sample or _SAMPLE, _random(rows))
+        self._rows = replace(rows, fit=replace(rows.fit, options=replace(options, sample=None)))
+        self._forms = [form for form in forms if form != "rules" or not isinstance(rows.target, Numbers)]
+        self._workers, self._splits = workers, tried_splits(rows, forward=True)
+        if rows.blocks.are_independent and options.sample is None:
+            tested = np.cumsum([split.tested.sum() for split in self._splits])
+            self._splits = self._splits[: np.searchsorted(tested, _ENOUGH_TESTED) + 1]
 
+    @lazy_property
+    def _tested(self) -> Rows:
+        return self._rows.take(np.concatenate([np.flatnonzero(own) for _, own in self._splits]))
 
-def cross_validate(source: Source, whole: Encoded, workers: Workers) -> Validation:
-    options = whole.fit.options
-    random = np.random.default_rng(options.seed)
-    drawn, weights = draw(
-        whole.table.labels, source.weights[whole.rows], options.sample or _SAMPLE, random
-    )
-    rows, target = whole.rows[drawn], whole.table.target.take(drawn)
-    blocks = whole.table.blocks.take(drawn)
-    _refuse_many_folds(options.folds, len(drawn), blocks)
-    fit = replace(
-        whole.fit, options=replace(options, decision=whole.fit.decision.name, sample=None)
-    )
-    splits = blocks.forward_splits(target.labels, options.folds, random)
-    splits = [split for split in splits if split.learned.any() and split.tested.any()]
-    if not splits:
-        raise RoughError(
-            f"no fold has rows both to learn from and to test ({blocks.held_out}); "
-            "give only one of time := and groups :=, or more rows"
-        )
-    answers: dict[str, Array] = {}
-    for fold, (learned, tested) in enumerate(splits):
-        training = source.take(rows[learned])
+    @property
+    def objects(self) -> int:
+        return self._tested.size
+
+    @lazy_property
+    def _answers(self) -> dict[str, Array]:
+        """By model, for the tested rows."""
+        workers, count = self._workers, len(self._splits)
+        # The neighbours' scans use all threads by themselves, and take much memory.
+        is_parallel = "neighbors" not in self._forms
+
+        def fold(number: int) -> dict[str, Array]:
+            def checkpoint(stage: str, done: float) -> None:
+                workers.stage = f"fold {number + 1} of {count}, {stage}"
+                workers.check(number / count)
+
+            with Workers(1 if is_parallel else workers.threads, checkpoint) as own:
+                return self._predicted(self._splits[number], own)
+
+        cost = 100 * self._rows.values.size * is_parallel
+        folds = workers.each(fold, count, cost)
+        return {model: np.concatenate([own[model] for own in folds]) for model in folds[0]}
+
+    def _predicted(self, split: Split, workers: Workers) -> dict[str, Array]:
         # Only the columns' roles and words come from the whole table. Decided in a fold, a row
         # counter with holes would pass for an attribute.
-        encoded = Labelled(training, fit.options, fit.decision).fit_ranges(fit, fit.names)
-        table = replace(encoded.table, blocks=blocks.take(np.flatnonzero(learned)[encoded.rows]))
-        with _within(workers, fold, len(splits)) as own_workers:
-            found = _predictions(
-                training,
-                replace(encoded, table=table),
-                weights[learned],
-                source.take(rows[tested]),
-                own_workers,
-            )
-        for model, own in found.items():
-            answers.setdefault(model, np.empty((len(rows), *own.shape[1:])))[tested] = own
-        workers.check((fold + 1) / len(splits))
-    objects = np.flatnonzero(np.any([split.tested for split in splits], axis=0))
-    target, blocks = target.take(objects), blocks.take(objects)
-    scores = {
-        model: _number_scores(own[objects], target, blocks)
-        if isinstance(target, Numbers)
-        else _class_scores(own[objects], target, weights[objects], blocks, options.balanced)
-        for model, own in answers.items()
-    }
-    return Validation(len(objects), scores)
+        rows, values = self._rows.take(np.flatnonzero(split.learned)), self._rows.values
+        values = values.compress(split.tested, axis=1)
+        if isinstance(rows.target, Numbers):
+            usual = (rows.counts / rows.counts.sum()) @ rows.target.values[:, None]
+        else:  # A tie among balanced classes goes to the most frequent.
+            usual = rows.class_sizes * (rows.class_weights + 1e-12) / rows.weights.sum()
+        found = {"baseline": np.tile(usual, (values.shape[1], 1))}
+        if "neighbors" in self._forms:
+            rows = rows.with_own_ranges()
+            model, may_miss = NeighborLearner(rows, None, workers).model, np.isnan(rows.values.max(axis=1))
+            answers = Predictor(rows.fit, model, None, may_miss, None).predict(values, workers)
+            found["neighbors"] = answers.chances if answers.estimates is None else answers.estimates[:, None]
+            found["points"] = with_spread(model.trend, values)
+        for form in self._forms:
+            if form not in found:
+                found[form] = with_spread(learn_table(rows, form, workers), values)
+        return found
 
+    def calibration(self, form: str) -> Calibration | None:
+        if not self._splits:
+            return None
+        return Calibration.of(self._answers[form], self._tested.target, self._tested.weights)
 
-def _refuse_many_folds(folds: int, objects: int, blocks: Blocks) -> None:
-    if folds > objects:
-        raise RoughError(f"folds is {folds:,}, but there are {objects:,} objects; use fewer folds")
-    for axis in blocks.axes:
-        most = axis.count - (_FEWEST_LEARNED_PERIODS + axis.gap) * axis.is_time
-        if folds > most:
-            remedy = f"give folds := {most}" if most > 1 else "give rows of a longer span"
+    def scores(self) -> dict[str, Scores]:
+        """By model."""
+        self._refuse_many_folds()
+        tested = self._tested
+        if isinstance(tested.target, Numbers):
+            return {model: number_scores(own[:, 0], tested) for model, own in self._answers.items()}
+        folds = np.cumsum([split.tested.sum() for split in self._splits])[:-1]
+        return {model: class_scores(own, tested, folds) for model, own in self._answers.items()}
+
+    def _refuse_many_folds(self) -> None:
+        folds, objects, blocks = self._rows.fit.options.folds, self._rows.size, self._rows.blocks
+        if folds > objects:
+            raise RoughError(f"folds is {folds:,}, but there are {objects:,} objects; use fewer folds")
+        for axis in blocks.axes:
+            most = axis.count - (_FEWEST_LEARNED_PERIODS + axis.gap) * axis.is_time
+            if folds > most:
+                remedy = f"give folds := {most}" if most > 1 else "give rows of a longer span"
+                raise RoughError(
+                    f"folds is {folds:,}, but there are only {axis.count} "
+                    f"{'periods' if axis.is_time else 'groups'} {axis.origin}; {remedy}"
+                )
+        if not self._splits:
             raise RoughError(
-                f"folds is {folds:,}, but there are only {axis.count} "
-                f"{'periods' if axis.is_time else 'groups'} {axis.origin}; {remedy}"
+                f"no fold has rows both to learn from and to test ({blocks.held_out}); "
+                "give only one of time := and groups :=, or more rows"
             )
-
-
-def _within(workers: Workers, fold: int, folds: int) -> Workers:
-    """Workers whose stages are shown as parts of a fold. The bar shows the folds that are done."""
-
-    def checkpoint(stage: str, done: float) -> None:
-        workers.stage = f"fold {fold + 1} of {folds}, {stage}"
-        workers.check(fold / folds)
-
-    return Workers(workers.threads, checkpoint)
-
-
-def _predictions(
-    training: Source, encoded: Encoded, weights: Array, test: Source, workers: Workers
-) -> dict[str, Array]:
-    table, predictor = encoded.table, Learning(training, encoded, workers, weights).predictor
-    answers = predictor.predict(test, workers)
-    if isinstance(table.target, Numbers):
-        mean = (table.target.values / table.size).sum()
-        return {"baseline": np.full(test.size, mean), "neighbors": np.asarray(answers.estimates)}
-    # A tie among balanced classes goes to the most frequent.
-    shares = predictor.model.shares + 1e-12 * np.bincount(table.labels, weights, len(table.classes))
-    return {
-        "baseline": np.tile(shares, (test.size, 1)),
-        "rules": RuleLearner(training, encoded, workers, weights).ordered().probabilities(test),
-        "neighbors": answers.chances,
-    }
-
-
-def _class_scores(
-    chances: Array, target: Classes, weights: Array, blocks: Blocks, balanced: bool
-) -> Scores:
-    labels = target.labels
-    is_right = chances.argmax(axis=1) == labels
-    even = weights / np.bincount(labels, weights)[labels]
-    losses = -np.log(np.maximum(chances[np.arange(len(labels)), labels], _LEAST_CHANCE))
-    return {
-        "accuracy": float(np.average(is_right, weights=weights)),
-        "balanced_accuracy": float(np.average(is_right, weights=even)),
-        "log_loss": float(np.average(losses, weights=even if balanced else weights)),
-        "standard_error": blocks.mean(is_right, even if balanced else weights).error,
-    }
-
-
-def _number_scores(estimates: Array, target: Numbers, blocks: Blocks) -> Scores:
-    size = np.abs(target.values).max() or 1.0  # Squares must not overflow.
-    numbers = target.values / size
-    errors, spreads = (estimates / size - numbers) ** 2, (numbers - numbers.mean()) ** 2
-    if not spreads.any():
-        return {}
-    unexplained = errors.sum() / spreads.sum()
-    pulls = (errors - unexplained * spreads) / spreads.mean()  # The delta method.
-    return {"r2": 1 - unexplained, "standard_error": blocks.mean(pulls).error}

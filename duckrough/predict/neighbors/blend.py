@@ -16,21 +16,20 @@ _SPREAD_SIZE = 24
 _RIDGE = 0.3
 
 
-def number_features(found: Neighbors, trends: Array, numbers: Array, known_trends: Array) -> Array:
+def number_features(found: Neighbors, trends: Array, numbers: Array, surprises: Array) -> Array:
     """[object, kind]: estimates, each of which could stand alone. The numbers' mean is 0.
 
-    Each mean of the neighbours' numbers comes twice: as it is, and moved along the trend from
-    where those neighbours are to where the object is. Last comes no estimate, but their spread.
+    The first is the trend. Each mean of the neighbours comes twice: of their numbers, and of their
+    `surprises` over the trend, added to the object's own. Last comes no estimate, but their spread.
     """
     is_there = found.keys[:, 0] != NOBODY
     positions, distances = found.positions[:, 0], found.distances[:, 0]
     votes = [np.exp(sharpness * (distances[:, :1] - distances)) for sharpness in _SHARPNESSES]
     plain = numbers[positions]
-    features = [trends]
-    for cells in (plain, plain - known_trends[positions] + trends[:, :1]):
-        cells = cells * is_there
-        features.append(ordered_means(cells, _SIZES))
-        features += [((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes]
+    features = [trends[:, None]]
+    for start, cells in ((0, plain * is_there), (trends[:, None], surprises[positions] * is_there)):
+        features.append(start + ordered_means(cells, _SIZES))
+        features += [start + ((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes]
     return np.concatenate([*features, plain[:, :_SPREAD_SIZE].std(axis=1, keepdims=True)], axis=1)
 
 

@@ -1,18 +1,17 @@
-"""Distances and trends that are learned on some objects, and tried on the others.
+"""Distances that are learned on some objects, and tried on the others.
 
-A distance fits the objects that it was learned from too well. So each fold has a metric of its
-own, which none of its objects, and none alike to them, had a part in.
+A distance fits the objects that it was learned from too well. So each fold has a distance and a
+trend of its own, which none of its objects, and none alike to them, had a part in.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from duckrough.predict.neighbors.blend import NEIGHBORS, number_features
 from duckrough.predict.neighbors.distance import Landmarks, Placed, place
 from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
-from duckrough.predict.neighbors.trends import Terms, Trend, fit_trends
 from duckrough.predict.neighbors.votes import (
     MOST_CLASSES,
     OF_ANY_CLASS,
@@ -23,10 +22,9 @@ from duckrough.predict.neighbors.votes import (
 from duckrough.predict.neighbors.weights import learn_weights, without_negligible
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.blocks import Split
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.sampling import draw
-from duckrough.table.target import Numbers
+from duckrough.table.target import Numbers, Target
 
 NEAREST = 3
 _FOLDS = 4
@@ -38,55 +36,34 @@ class Predictions(NamedTuple):
     nearest: Array  # [row, rank]: known objects, or -1
 
 
-class Metric(NamedTuple):
-    weights: Array  # [attribute]
-    trend: Trend
-
-    def predict(
-        self,
-        table: DecisionTable,
-        known: Array,
-        objects: Array,
-        answer: Callable[..., Array],
-        workers: Workers,
-    ) -> Predictions:
-        """`answer` of the features of some objects, whose neighbours are among the known ones."""
-        search = _Search(self, table, place(table, self.weights, workers), known, objects)
-        return search.predict(search.scan, table, answer, workers)
+# For some objects, what a points model expects: [object, class] log odds, or [object] numbers.
+Trends: TypeAlias = Callable[[Array], Array]
 
 
 class _Search:
-    def __init__(
-        self, metric: Metric, table: DecisionTable, placed: Placed, known: Array, objects: Array
-    ) -> None:
-        self._trend, self._target = metric.trend, table.target
-        self._by_class = len(table.classes) <= MOST_CLASSES
+    """`surprises` has each known object's number less its trend."""
+
+    def __init__(self, placed: Placed, known: Array, objects: Array, surprises: Array | None) -> None:
+        self._target, self._surprises = placed.space.table.target, surprises
+        self._by_class = len(self._target.names) <= MOST_CLASSES
         count = PER_CLASS if self._by_class else OF_ANY_CLASS
-        if isinstance(table.target, Numbers):
-            count = NEIGHBORS
-            self._known_trends = metric.trend(table.values[:, : known[-1] + 1])[:, 0, 0]
+        count = count if surprises is None else NEIGHBORS
         self.scan = NearestScan(placed, known, objects, count, self._by_class)
 
     def predict(
-        self,
-        scan: NearestScan,
-        table: DecisionTable,
-        answer: Callable[..., Array],
-        workers: Workers,
+        self, scan: NearestScan, trends: Trends, answer: Callable[..., Array], workers: Workers
     ) -> Predictions:
         target = self._target
 
         def predict_part(part: int) -> tuple[Array, ...]:
             own, found = scan.part(part)
-            trends = self._trend(table.values[:, own])
             if isinstance(target, Numbers):
-                answers = answer(
-                    number_features(found, trends[:, 0], target.values, self._known_trends)
-                )
+                assert self._surprises is not None
+                answers = answer(number_features(found, trends(own), target.values, self._surprises))
             elif self._by_class:
-                answers = answer(class_features(found, trends))
+                answers = answer(class_features(found, trends(own)))
             else:
-                answers = answer(Shortlist.of(found, target.labels, trends))
+                answers = answer(Shortlist.of(found, target.labels, trends(own)))
             nearest = found.of_any_class(NEAREST)
             return own, answers, np.where(nearest.keys == NOBODY, -1, nearest.positions)
 
@@ -96,16 +73,16 @@ class _Search:
 class Index:
     """The known objects, laid out once for any number of later rows."""
 
-    def __init__(self, metric: Metric, known: DecisionTable) -> None:
-        placed, objects = place(known, metric.weights, Workers()), np.arange(known.size)
-        self._search = _Search(metric, known, placed, objects, objects[:1])
-        self._landmarks = Landmarks(placed.space, metric.weights)
+    def __init__(self, weights: Array, known: DecisionTable, surprises: Array | None) -> None:
+        placed, objects = place(known, weights, Workers()), np.arange(known.size)
+        self._search = _Search(placed, objects, objects[:1], surprises)
+        self._landmarks = Landmarks(placed.space, weights)
 
     def predict(
-        self, rows: DecisionTable, answer: Callable[..., Array], workers: Workers
+        self, rows: DecisionTable, trends: Trends, answer: Callable[..., Array], workers: Workers
     ) -> Predictions:
         scan = self._search.scan.for_others(self._landmarks.place(rows, workers))
-        return self._search.predict(scan, rows, answer, workers)
+        return self._search.predict(scan, trends, answer, workers)
 
 
 def in_order(parts: Sequence[tuple[Array, ...]]) -> Predictions:
@@ -119,7 +96,12 @@ class Folds:
     """`table` has the known objects first, and then any others that are to be predicted."""
 
     def __init__(
-        self, table: DecisionTable, size: int, random: np.random.Generator, workers: Workers
+        self,
+        table: DecisionTable,
+        size: int,
+        learn_trends: Callable[[Array], Trends],
+        random: np.random.Generator,
+        workers: Workers,
     ) -> None:
         self._table, self._size = table, size
         most = min(_MOST_OBJECTS, _MOST_CELLS // max(table.width, len(table.classes)))
@@ -129,22 +111,26 @@ class Folds:
             split if split.learned[drawn].any() else split._replace(learned=split.tested | True)
             for split in table.blocks.splits(table.labels, _FOLDS, random)
         ]
-        sample = table.take(drawn)
-        splits = [Split(*(rows[drawn] for rows in split)) for split in self._splits]
-        even = place(sample, np.ones(table.width), workers)
-        weights = [learn_weights(even, np.flatnonzero(split.learned), random) for split in splits]
-        mean_weights = np.mean(weights, axis=0)
-        trends = fit_trends(Terms.of(sample, mean_weights), sample, splits)
-        self._metrics = list(map(Metric, weights, trends))
-        self.mean_metric = Metric(without_negligible(mean_weights), Trend.mean(trends))
+        even = place(table.take(drawn), np.ones(table.width), workers)
+        learned = [np.flatnonzero(split.learned[drawn]) for split in self._splits]
+        self._weights = [learn_weights(even, own, random) for own in learned]
+        self._trends = [learn_trends(drawn[own]) for own in learned]
+        self.mean_weights = without_negligible(np.mean(self._weights, axis=0))
 
     def predict(
         self, objects: Array, answer: Callable[..., Array], workers: Workers
     ) -> Predictions:
         """For some objects, which are in order, each from the known ones outside its block."""
         table, parts = self._table, []
-        for split, metric in zip(self._splits, self._metrics, strict=True):
+        for split, weights, trends in zip(self._splits, self._weights, self._trends, strict=True):
             if len(own := objects[split.tested[objects]]):
                 known = np.flatnonzero(split.learned[: self._size] | table.blocks.are_independent)
-                parts.append((own, *metric.predict(table, known, own, answer, workers)))
+                surprises = surprises_of(table.target, self._size, trends)
+                search = _Search(place(table, weights, workers), known, own, surprises)
+                parts.append((own, *search.predict(search.scan, trends, answer, workers)))
         return in_order(parts)
+
+
+def surprises_of(target: Target, size: int, trends: Trends) -> Array | None:
+    """Of the first objects."""
+    return target.values[:size] - trends(np.arange(size)) if isinstance(target, Numbers) else None

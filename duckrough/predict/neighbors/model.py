@@ -1,22 +1,28 @@
 """The model of the neighbours: how it is learned, and how it predicts.
 
-Predictions for held-out objects decide how far the neighbours and the trends are trusted, and set
-the probabilities, the possible classes and the intervals. New rows get the folds' mean metric.
+It stands on a points model, its trend. Neighbourhoods miss many small effects that add up, and are
+lopsided at the edge of the data, and a trend has neither fault. Predictions for held-out objects
+decide how far each is trusted, and set the probabilities, the possible classes and the intervals.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
-from duckrough.predict.neighbors.folds import NEAREST, Folds, Index, Metric, Predictions, in_order
+from duckrough.predict.neighbors.folds import NEAREST, Folds, Index, Predictions, Trends, surprises_of
 from duckrough.predict.neighbors.votes import Votes, in_full
+from duckrough.predict.points.learning import choose_settings, learn_points
+from duckrough.predict.points.model import Points
+from duckrough.predict.rows import Rows
 from duckrough.predict.standardizer import Standardizer
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
 from duckrough.table.encoded import DecisionTable
+from duckrough.table.fit import Fit
 from duckrough.table.sampling import draw
 from duckrough.table.target import Classes, Numbers
 
@@ -52,105 +58,102 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """How the truth scored on held-out objects, for conformal sets and intervals."""
-
-    scores: Array  # Sorted.
-    held: Array  # The weight of the objects up to each score. Their mean weight is 1.
-
-    @classmethod
-    def of(cls, scores: Array, weights: Array) -> "Calibration":
-        order = np.argsort(scores)
-        return cls(scores[order], np.cumsum(weights[order]))
-
-    def bound(self, share: float) -> float:
-        """What so great a share of new objects do not pass. Infinite, if too few were tried."""
-        place = np.searchsorted(self.held, share * (self.held[-1] + 1) - 1e-9)
-        return float(self.scores[place]) if place < len(self.held) else np.inf
-
-
-@dataclass(frozen=True)
 class NeighborModel:
     """Its answers are probabilities as [row, class], or `Blend`'s in the units of `scale`."""
 
     standardize: Standardizer
     known: DecisionTable  # Standardised, and in a random order.
-    objects: Array  # [known object]: its place in the table that was learned from
-    metric: Metric
+    weights: Array  # [attribute]: in the distance
+    trend: Points
+    surprises: Array | None  # [known object]: its number less its trend
     decide: Votes | Blend
     scale: Scale | None  # For a number.
     shares: Array  # [class]
-    calibration: Calibration
+    is_trend_standardized: bool = False  # Whether it reads the attributes as the distance does.
 
-    def predict(self, rows: DecisionTable, workers: Workers) -> Predictions:
-        """For rows under the same fit. Their decisions are not read."""
+    @property
+    def ends(self) -> tuple[float, float] | None:
+        return None if self.scale is None else (self.scale.least, self.scale.most)
+
+    def predict(self, fit: Fit, values: Array, workers: Workers) -> Predictions:
         workers.stage = "predicting"
-        known = self.known
-        if not rows.size:
-            width = len(known.classes) if self.scale is None else 2
+        if not values.shape[1]:
+            width = len(self.known.classes) if self.scale is None else 2
             return Predictions(np.empty((0, width)), np.empty((0, NEAREST), np.int64))
-        return self.placed(self._index.predict(self.standardize(rows), self.decide, workers))
+        rows = self.standardize(fit.scaled(values.copy(), fit.decision.absent(values.shape[1])))
+        trends = _trends(self.trend, rows.values if self.is_trend_standardized else values, self.scale)
+        return self._index.predict(rows, trends, self.decide, workers)
 
     @lazy_property
     def _index(self) -> Index:
-        return Index(self.metric, self.known)
+        return Index(self.weights, self.known, self.surprises)
 
-    def placed(self, found: Predictions) -> Predictions:
-        return Predictions(
-            found.answers, np.where(found.nearest < 0, -1, self.objects[found.nearest])
-        )
+
+def _trends(trend: Points, values: Array, scale: Scale | None) -> Trends:
+    def of(objects: Array) -> Array:
+        totals = trend.totals(values.take(objects, axis=1))
+        if scale is not None:
+            return scale.scaled(trend.answers_of(totals)[:, 0])
+        return totals * [-0.5, 0.5] if trend.link == "logit" else totals
+
+    return of
 
 
 class NeighborLearner:
-    """`weights` has the number of rows that each object stands for."""
+    """At most `sample` of the rows are kept as neighbours, and `objects` says which."""
 
-    def __init__(
-        self, table: DecisionTable, weights: Array, sample: int | None, seed: int, workers: Workers
-    ) -> None:
-        self._workers, random = workers, np.random.default_rng(seed)
-        drawn, weights = draw(table.labels, weights, sample or table.size, random)
+    def __init__(self, rows: Rows, sample: int | None, workers: Workers) -> None:
+        self._workers, random = workers, np.random.default_rng(rows.fit.options.seed)
+        drawn, weights = draw(rows.target.labels, rows.weights, sample or rows.size, random)
         # Ties go to the earlier object, which must say nothing about its decision.
         order = random.permutation(len(drawn))
-        objects, weights = drawn[order], weights[order]
+        self.objects, weights = drawn[order], weights[order]
+        self._order = np.append(self.objects, np.setdiff1d(np.arange(rows.size), drawn, True))
+        learned = rows.drawn(rows.fit.options.sample, np.random.default_rng(rows.fit.options.seed))
+        settings = choose_settings(learned, workers)
+        trend = learn_points(learned, workers, settings)
+
         workers.stage = "learning the distance"
-        self._order = np.append(objects, np.setdiff1d(np.arange(table.size), drawn, True))
-        table, size, scale = table.take(self._order), len(objects), None
+        rows, size, scale = rows.take(self._order), len(drawn), None
+        table = rows.scaled()
         standardize = Standardizer.of(np.sort(table.values[:, :size], axis=1))
         table = standardize(table)
         if isinstance(table.target, Numbers):
             scale = Scale.of(table.target.values[:size])
             table = replace(table, target=Numbers(scale.scaled(table.target.values)))
-        self._folds = Folds(table, size, random, workers)
+
+        counts = weights / rows.class_weights[table.labels[:size]] * rows.counts.mean()
+
+        def learn_trends(objects: Array) -> Trends:
+            own = replace(rows.take(objects), counts=counts[objects])
+            return _trends(learn_points(own, workers, settings), rows.values, scale)
+
+        self._folds = Folds(table, size, learn_trends, random, workers)
         known = table if size == table.size else table.take(np.arange(size))
+        surprises = surprises_of(table.target, size, _trends(trend, rows.values, scale))
 
         workers.stage = "trying the distance"
         shares = np.bincount(known.labels, weights, len(known.classes)) / weights.sum()
-        size = min(_MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES // len(known.classes))
-        tried, weights = draw(known.labels, weights, size, random)
+        most = min(_MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES // len(known.classes))
+        tried, tried_weights = draw(known.labels, weights, most, random)
         features = self._folds.predict(tried, in_full, workers).answers
-        decide, scores = _calibrated(features, known.take(tried), weights, workers)
+        decide = _deciding(features, known.take(tried), tried_weights, workers)
+        self.calibration = Calibration.of(decide(features), known.target.take(tried), tried_weights)
+        known = replace(known, blocks=Blocks())
         self.model = NeighborModel(
-            standardize,
-            replace(known, blocks=Blocks()),
-            objects,
-            self._folds.mean_metric,
-            decide,
-            scale,
-            shares,
-            Calibration.of(scores, weights),
+            standardize, known, self._folds.mean_weights, trend, surprises, decide, scale, shares
         )
 
-    def predict_own(self) -> Predictions:
-        """For each object of the table, from those outside its own block."""
+    def predict_own(self, rows: Array) -> Predictions:
+        """For some of the rows, each from those outside its own block."""
         self._workers.stage = "predicting"
-        found = self._folds.predict(np.arange(len(self._order)), self.model.decide, self._workers)
-        return in_order([(self._order, *self.model.placed(found))])
+        objects, places = np.unique(np.argsort(self._order)[rows], return_inverse=True)
+        found = self._folds.predict(objects, self.model.decide, self._workers)
+        return Predictions(found.answers[places], found.nearest[places])
 
 
-def _calibrated(
-    features: Array, tried: DecisionTable, weights: Array, workers: Workers
-) -> tuple[Votes | Blend, Array]:
-    """What turns features into answers, and each object's score of nonconformity.
+def _deciding(features: Array, tried: DecisionTable, weights: Array, workers: Workers) -> Votes | Blend:
+    """What turns features into answers.
 
     Objects whose errors agree count for less, which draws the answers towards the base rate.
     """
@@ -165,11 +168,6 @@ def _calibrated(
         return blend, target.values[:, None] - blend(features)[:, :1]
 
     decide, errors = fitted(weights)
-    if not tried.blocks.are_independent:
-        decide, errors = fitted(weights / tried.blocks.design_effect(errors.T * weights))
-    answers = decide(features)
-    if isinstance(target, Numbers):
-        return decide, errors[:, 0] / answers[:, 1]
-    # Sadinle et al.'s sets, but the likeliest class is always in them.
-    own = answers[np.arange(tried.size), target.labels]
-    return decide, -np.where(own == answers.max(axis=1), 1.0, own)
+    if tried.blocks.are_independent:
+        return decide
+    return fitted(weights / tried.blocks.design_effect(errors.T * weights))[0]

@@ -22,7 +22,6 @@ MOST_CLASSES = 26  # Up to so many, each is searched for its nearest objects.
 OF_ANY_CLASS = 96
 _SIZES = (1, 3, 8, PER_CLASS)
 _SOFTNESS = 0.1
-_TREND_SCALE = 4
 _RIDGE = 1.0
 _MOST_STEPS = 50
 
@@ -46,7 +45,7 @@ def class_features(found: Neighbors, trends: Array) -> Array:
     # Where many objects are equal, all classes are at distance 0, and only their counts differ.
     last = found.of_any_class(PER_CLASS).keys[:, -1:, None]
     counts = ((found.keys <= last) & is_there).sum(axis=2)
-    features: Array = np.concatenate([_nearness(means, counts), _TREND_SCALE * trends], axis=2)
+    features: Array = np.concatenate([_nearness(means, counts), trends[..., None]], axis=2)
     features -= features.mean(axis=1, keepdims=True)
     return features
 
@@ -61,7 +60,7 @@ class Shortlist(NamedTuple):
 
     nearness: Array  # [object, slot, kind]
     slots: Array  # [object, class]
-    trends: Array  # [object, class, kind]
+    trends: Array  # [object, class]
 
     @classmethod
     def of(cls, found: Neighbors, labels: Array, trends: Array) -> "Shortlist":
@@ -69,7 +68,7 @@ class Shortlist(NamedTuple):
         is_there, classes = found.keys[:, 0] != NOBODY, labels[found.positions[:, 0]]
         size, count = classes.shape
         rows, taken = np.arange(size), np.zeros(size, np.int8)
-        slots = np.full(trends.shape[:2], MOST_CLASSES, np.int8)
+        slots = np.full(trends.shape, MOST_CLASSES, np.int8)
         counts = np.zeros((size, MOST_CLASSES + 1), np.int64)
         # Whoever was not found is at least as far away as the last who was.
         ranks = np.full((*counts.shape, count), count - 1, np.int16)
@@ -86,21 +85,20 @@ class Shortlist(NamedTuple):
         ranks = ranks[..., :PER_CLASS]
         means = distances[rows[:, None, None], ranks] @ ordered_means(np.eye(PER_CLASS), _SIZES)
         votes = (ranks < PER_CLASS).sum(axis=2)
-        return cls(_nearness(means, votes), slots, _TREND_SCALE * trends)
+        return cls(_nearness(means, votes), slots, trends)
 
     def by_class(self, by_slot: Array) -> Array:
         spread: Array = by_slot[np.arange(len(by_slot))[:, None], self.slots]
         return spread
 
     def scores(self, factors: Array) -> Array:
-        own, others = np.split(factors, [self.nearness.shape[2]])
-        scores: Array = self.by_class(self.nearness @ own) + self.trends @ others
+        scores: Array = self.by_class(self.nearness @ factors[:-1]) + self.trends * factors[-1]
         return scores
 
 
 def in_full(features: Array | Shortlist) -> Array:
     if isinstance(features, Shortlist):
-        return np.concatenate([features.by_class(features.nearness), features.trends], axis=2)
+        return np.concatenate([features.by_class(features.nearness), features.trends[..., None]], axis=2)
     return features
 
 

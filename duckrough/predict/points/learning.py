@@ -12,29 +12,13 @@ from duckrough.predict.points.model import Points, Term
 from duckrough.predict.points.pairs import effect, pair_drafts
 from duckrough.predict.points.pieces import Shape, simplified
 from duckrough.predict.points.solver import Solver
+from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
 from duckrough.table.target import Numbers, Target
 
 _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20
-
-
-@dataclass(frozen=True)
-class Rows:
-    """What a model is learned from."""
-
-    values: Array  # [attribute, row], as `Fit.read` gives them
-    target: Target
-    weights: Array  # The source's rows that each stands for.
-    blocks: Blocks
-    units: Mapping[int, Units]  # Of the numeric attributes.
-    tests_missing: bool = True
-
-    def take(self, rows: Array) -> "Rows":
-        target, blocks = self.target.take(rows), self.blocks.take(rows)
-        values, weights = self.values.take(rows, axis=1), self.weights[rows]
-        return replace(self, values=values, target=target, weights=weights, blocks=blocks)
 
 
 @dataclass(frozen=True)
@@ -104,7 +88,8 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
     return replace(best[1], has_pairs=loss([with_pairs(own, mains, workers) for own in best[2]]) < best[0])
 
 
-def learn_points(rows: Rows, settings: Settings, workers: Workers) -> Points:
+def learn_points(rows: Rows, workers: Workers, settings: Settings | None = None) -> Points:
+    settings = settings or choose_settings(rows, workers)
     mains = main_drafts(rows, workers)
     likelihood = Likelihood.of(rows.target, rows.weights / settings.discount, settings.by_logarithm)
     solver = fitted_mains(mains, likelihood, workers)
@@ -127,13 +112,13 @@ def learn_points(rows: Rows, settings: Settings, workers: Workers) -> Points:
     base = base[0] * unit + (np.log(likelihood.unit) if settings.by_logarithm else likelihood.origin)
     terms = []
     for draft, own in zip(kept[1:], shapes, strict=True):
-        term, mean = centred_term(draft.attributes, own, rows.values, rows.weights, unit)
+        term, mean = centred_term(draft.attributes, own, rows.values, rows.counts, unit)
         base = base + mean
         terms += [term] * (len(own) > 1)
     target = rows.target
     ends = (float(target.values.min()), float(target.values.max())) if isinstance(target, Numbers) else None
     terms.sort(key=lambda term: -term.importances.sum())
-    return Points(likelihood.link, base, tuple(terms), float(rows.weights.sum()), ends)
+    return Points(likelihood.link, base, tuple(terms), float(rows.counts.sum()), ends, int(rows.class_sizes.argmin()))
 
 
 def centred_term(

@@ -25,6 +25,10 @@ class Clause(NamedTuple):
     comparisons: tuple[Comparison, ...]  # With none, it holds for no value that is present.
     or_missing: bool = False
 
+    @property
+    def missing(self) -> Comparison:
+        return Comparison(self.attribute, "missing")
+
     def holds(self, cells: Array) -> Array:
         found = np.full(len(cells), bool(self.comparisons))
         for comparison in self.comparisons:
@@ -82,6 +86,7 @@ class Term:
     slopes: Array  # [piece, total]: the points for each unit of the first attribute
     objects: Array  # [piece]: the source's rows in it
     importances: Array  # [total]: the mean absolute points over the source
+    is_list: bool = False  # Its pieces are rules, of which the first that matches counts.
 
     @lazy_property
     def _lookup(self) -> tuple[list[_Axis], Array]:
@@ -93,6 +98,11 @@ class Term:
 
     def pieces_of(self, values: Array) -> Array:
         """[row], from values[attribute, row]."""
+        if self.is_list:
+            first = np.zeros(values.shape[1], np.uint32)
+            for place, piece in reversed(list(enumerate(self.pieces))):
+                first[np.all([own.holds(values[own.attribute]) for own in piece], axis=0)] = place
+            return first
         axes, grid = self._lookup
         places: Array = axes[0].cells_of(values[self.attributes[0]])
         for axis, attribute, size in zip(axes[1:], self.attributes[1:], grid.shape[1:], strict=True):
@@ -125,6 +135,7 @@ class Points:
     terms: tuple[Term, ...]
     objects: float  # The source's rows.
     ends: tuple[float, float] | None = None  # Of a number. No estimate lies beyond them.
+    rarer: int = 0  # Of two classes, that whose points are shown unless the other is asked for.
 
     def totals(self, values: Array) -> Array:
         """[row, total], from values[attribute, row] as `Fit.read` gives them."""
@@ -135,7 +146,10 @@ class Points:
 
     def answers(self, values: Array) -> Array:
         """[row, class]: the probabilities. For a number, its estimate is the only column."""
-        totals = self.totals(values)
+        return self.answers_of(self.totals(values))
+
+    def answers_of(self, totals: Array) -> Array:
+        """It may overwrite the totals."""
         if self.ends is not None:
             with np.errstate(over="ignore"):
                 return np.clip(np.exp(totals) if self.link == "log" else totals, *self.ends)

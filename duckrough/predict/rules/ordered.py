@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from duckrough.conditions.rule import Comparison, Condition, Rule, without
-from duckrough.predict.binning import quantile_cuts
+from duckrough.predict.bins import quantile_cuts
 from duckrough.predict.rules.splits import Splits
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers

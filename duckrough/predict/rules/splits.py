@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.conditions.rule import Comparison, Operator
-from duckrough.predict.binning import BinnedColumns
+from duckrough.predict.bins import Bins, add_row
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 
@@ -35,10 +35,10 @@ class Splits:
     def __init__(
         self, values: Array, edges: Sequence[Array | None], tests_missing: bool, word_price: float
     ) -> None:
-        binned = BinnedColumns(values, edges)
-        self._keys, starts = binned.keys, binned.starts
+        binned = Bins.of(values, edges)
+        self._bins, starts = binned, binned.starts
         self._search = _Search(
-            binned.bins,
+            binned.places,
             starts,
             binned.categorical,
             tests_missing,
@@ -61,7 +61,7 @@ class Splits:
         attribute, kind, place = _best_split(search, rows, gains, by_purity)
         if attribute == _NONE:
             return None
-        keys, start = self._keys[attribute], search.starts[attribute]
+        keys, start = self._bins.keys[self._bins.span(attribute)], search.starts[attribute]
         if kind in (_AT_MOST, _OVER):
             return Comparison(attribute, _OPERATORS[kind], float(keys[place - start]))
         if kind in (_MISSING, _PRESENT):
@@ -106,8 +106,7 @@ def _fill_histogram(search: _Search, rows: Array, gains: Array) -> tuple[float, 
         side, weight = np.uint64(gains[row] < 0), abs(gains[row])
         wanted += max(gains[row], 0.0)
         unwanted += max(-gains[row], 0.0)
-        for place in search.bins[row]:
-            search.sums[place, side] += weight
+        add_row(search.bins, row, side, weight, search.sums)
     return wanted, unwanted
 
 

@@ -8,14 +8,12 @@ import numpy as np
 
 from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison, Condition, matches, without
-from duckrough.predict.binning import BinnedColumns, quantile_cuts
+from duckrough.predict.bins import Bins, quantile_cuts
 from duckrough.predict.segments.contrasts import Contrast
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 
 _BEAM = 8
-_LONGEST_LIST = 8
 _MARGIN = math.log(20)  # What each further comparison or category must bring beyond its length.
 _SLIGHT = 0.5  # Nats that a rounder cut may lose: one standard error.
 _EDGE_ROWS = 20_000  # About so many rows place the edges of the bins.
@@ -38,9 +36,9 @@ class SegmentSearch:
             quantile_cuts(cells, np.ones(len(cells))) if attribute in units else None
             for attribute, cells in enumerate(sample)
         ]
-        self._binned = BinnedColumns(values, edges)
+        self._binned = Bins.of(values, edges)
         self._name_length = math.log(2 * len(values))
-        self._value_lengths = [math.log(len(keys) or 1) for keys in self._binned.keys]
+        self._value_lengths = np.log(np.diff(self._binned.starts) - 1).tolist()
 
     def length(self, condition: Condition) -> float:
         """The log of the number of such conditions, which allows for the search among them."""
@@ -130,16 +128,16 @@ class SegmentSearch:
         """The condition with each attribute's best comparison."""
         self._workers.check()
         binned = self._binned
-        sums = np.zeros((binned.starts[-1], contrast.channels.shape[1]))
         rows = np.flatnonzero(matches(condition, self._values))
-        _add_to_bins(binned.bins, rows, contrast.channels, sums)
+        sums = binned.histogram(rows, contrast.channels)
         sizes, totals = np.diff(binned.starts), sums.cumsum(axis=0)
         below = totals - np.repeat((totals - sums)[binned.starts[:-1]], sizes, axis=0)
         present = np.repeat((below - sums)[binned.starts[1:] - 1], sizes, axis=0)
         sides = np.stack([sums, below, present - below])
         merits = self._merits(sides, contrast)
         merits[(sides[..., 0] < 0.5) | (sides[..., 0] > len(rows) - 0.5)] = -np.inf
-        for attribute, keys in enumerate(binned.keys):
+        for attribute in range(len(binned.categorical)):
+            keys = binned.keys[binned.span(attribute)]
             start, end = binned.starts[attribute], binned.starts[attribute + 1] - 1
             tried = [(merits[0, end], Comparison(attribute, "missing"))]
             if binned.categorical[attribute] and len(keys):
@@ -161,25 +159,14 @@ class SegmentSearch:
         self, attribute: int, sums: Array, merits: Array, contrast: Contrast
     ) -> list[tuple[float, Comparison]]:
         """The best category, and with it the next ones that depart the same way."""
-        count = min(_LONGEST_LIST, len(merits))
-        order = np.argpartition(-merits, count - 1)[:count]
-        order = order[np.argsort(-merits[order], kind="stable")]
+        order = np.argsort(-merits, kind="stable")
         order = order[: max(np.count_nonzero(merits[order] > self._value_lengths[attribute]), 1)]
         listed = merits[order[:1]]
         if len(order) > 1:
             signs = np.sign(contrast.nats(sums[order]))
             order = order[signs == signs[0]]
             listed = self._merits(sums[order].cumsum(axis=0), contrast)
-        words = self._binned.keys[attribute][order].astype(int).tolist()
-        return [
-            (merit, Comparison(attribute, "in", codes=tuple(sorted(words[: place + 1]))))
-            for place, merit in enumerate(listed)
-        ]
-
-
-@kernel
-def _add_to_bins(bins: Array, rows: Array, channels: Array, sums: Array) -> None:
-    for row in rows:
-        for place in bins[row]:
-            for channel in range(channels.shape[1]):
-                sums[place, channel] += channels[row, channel]
+        words = self._binned.keys[self._binned.span(attribute)][order].astype(int).tolist()
+        prices = (self._value_lengths[attribute] + _MARGIN) * np.arange(len(listed))
+        best = int((listed - prices).argmax())
+        return [(listed[best], Comparison(attribute, "in", codes=tuple(sorted(words[: best + 1]))))]

@@ -1,0 +1,48 @@
+"""How far held-out rows were off, which sets the possible classes and the intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from duckrough.runtime.arrays import Array
+from duckrough.table.target import Classes, Target
+
+_KEPT_SCORES = 1000  # Enough for any coverage up to 0.999.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Split conformal prediction. The higher a row's score, the less its truth was expected."""
+
+    scores: Array  # Sorted.
+    held: Array  # The weight of the rows up to each score. Their mean weight is 1.
+
+    @classmethod
+    def of(cls, answers: Array, target: Target, weights: Array) -> "Calibration":
+        """`answers` is [row, class], or [row, the estimate or the scale of its error]."""
+        if isinstance(target, Classes):
+            # Sadinle et al.'s sets, but the likeliest class is always in them.
+            own = answers[np.arange(len(answers)), target.labels]
+            scores = -np.where(own == answers.max(axis=1), 1.0, own)
+        else:
+            with np.errstate(over="ignore"):
+                scores = (target.values - answers[:, 0]) / answers[:, 1]
+        order = np.argsort(scores)
+        kept = np.unique(np.linspace(0, len(order) - 1, _KEPT_SCORES).round().astype(int))
+        return cls(scores[order[kept]], np.cumsum(weights[order] / weights.mean())[kept])
+
+    def bound(self, share: float) -> float:
+        """What so great a share of new rows do not pass. Infinite, if too few were tried."""
+        place = np.searchsorted(self.held, share * (self.held[-1] + 1) - 1e-9)
+        return float(self.scores[place]) if place < len(self.held) else np.inf
+
+    def ends(self, answers: Array, coverage: float) -> Array:
+        """[low or high, row], for a number."""
+        bounds = np.array([self.bound(tail) for tail in tails(coverage)])
+        with np.errstate(over="ignore"):
+            ends: Array = answers[:, 0] + bounds.clip(*self.scores[[0, -1]])[:, None] * answers[:, 1]
+        return ends
+
+
+def tails(coverage: float) -> list[float]:
+    return [(1 - coverage) / 2, (1 + coverage) / 2]

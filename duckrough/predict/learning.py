@@ -1,0 +1,100 @@
+"""From a source to a model of any form."""
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.errors import RoughError, shown
+from duckrough.predict.calibration import Calibration
+from duckrough.predict.neighbors.model import NeighborLearner
+from duckrough.predict.novelty import Novelty
+from duckrough.predict.points.model import Points
+from duckrough.predict.prediction import Answers, NeighborAnswers, Predictor, with_spread
+from duckrough.predict.rows import Rows
+from duckrough.predict.validation import Validation, learn_table, tried_splits
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.workers import Workers
+from duckrough.table.decision import holds_numbers
+from duckrough.table.fit import Encoded
+from duckrough.table.source import Source
+from duckrough.table.target import Classes
+
+
+class Learning:
+    """Each part is learned when it is first asked for. `sample` bounds the neighbours."""
+
+    def __init__(
+        self, source: Source, encoded: Encoded, form: str, workers: Workers, sample: int | None = None
+    ) -> None:
+        self._source, self.form, self._workers = source, form, workers
+        self.fit, self._sample = encoded.fit, encoded.fit.options.sample or sample
+        if form == "rules" and not isinstance(encoded.table.target, Classes):
+            raise RoughError(
+                f"rules explain classes, but the decision {shown(self.fit.decision.name)} is read "
+                "as a number; give form := 'points', or cut it into ranges in a view"
+            )
+        self.rows = Rows.of(source, encoded, with_blank_rows=form != "neighbors")
+
+    @lazy_property
+    def _neighbors(self) -> NeighborLearner:
+        return NeighborLearner(self.rows, self._sample, self._workers)
+
+    @lazy_property
+    def points(self) -> Points:
+        """The model, or that part of it on which the neighbours stand."""
+        if self.form == "neighbors":
+            return self._neighbors.model.trend
+        return learn_table(self.rows, self.form, self._workers)
+
+    @lazy_property
+    def validation(self) -> Validation:
+        forms = [self.form, *["points"] * (self.form == "neighbors")]
+        return Validation(self.rows, forms, self._workers)
+
+    @lazy_property
+    def predictor(self) -> Predictor:
+        if self.form != "neighbors":
+            return self.points_predictor
+        return Predictor(self.fit, self._neighbors.model, self._neighbors.calibration, *self._facts)
+
+    @lazy_property
+    def points_predictor(self) -> Predictor:
+        form = "points" if self.form == "neighbors" else self.form
+        return self.with_calibration(self.validation.calibration(form))
+
+    def with_calibration(self, calibration: Calibration | None) -> Predictor:
+        return Predictor(self.fit, self.points, calibration, *self._facts)
+
+    @lazy_property
+    def _facts(self) -> tuple[Array, Array | None]:
+        rows, numbers = self.rows, None
+        decision = self._source.column(self.fit.decision.name, "decision")
+        if isinstance(rows.target, Classes) and holds_numbers(decision):
+            numbers = np.zeros(len(rows.target.names))
+            numbers[rows.target.labels] = decision.on_rows(rows.positions).numbers()
+        return np.isnan(rows.values.max(axis=1)), numbers
+
+    def predict_own(self) -> tuple[Array, Answers]:
+        """The source's rows that have a decision, each by a model that never saw it."""
+        rows = self.rows
+        positions, firsts = np.unique(rows.positions, return_index=True)
+        nothing_new = Novelty(self.fit.names, np.zeros((len(rows.values), len(firsts)), np.int8))
+        if self.form == "neighbors":
+            found = self._neighbors.predict_own(firsts)
+            return positions, NeighborAnswers(self.predictor, found, nothing_new)
+        answers = with_spread(self.points, rows.values)
+        for learned, tested in tried_splits(rows, forward=False):
+            model = learn_table(rows.take(np.flatnonzero(learned)), self.form, self._workers)
+            answers[tested] = with_spread(model, rows.values[:, tested])
+        calibration = Calibration.of(answers, rows.target, rows.weights)
+        return positions, Answers(self.with_calibration(calibration), answers[firsts], nothing_new)
+
+    @lazy_property
+    def names(self) -> pa.Array:
+        """Of the rows that may be neighbours: their keys, or else their positions."""
+        if self.form != "neighbors":
+            return pa.array([], pa.string())
+        key, positions = self.fit.options.key, self.rows.positions[self._neighbors.objects]
+        if key is None:
+            return pa.array(self._source.positions[positions] + 1).cast(pa.string())
+        return self._source.column(key, "key").text.take(positions)

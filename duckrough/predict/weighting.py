@@ -1,0 +1,93 @@
+"""The option `weight`, by which one row stands for many.
+
+Such a row is learned from as several copies. A fold can then hold out some of them, as it would
+some of the rows that they stand for.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from duckrough.errors import RoughError, shown
+from duckrough.options import Options
+from duckrough.predict.dependence.finding import find_blocks
+from duckrough.predict.reading import read_to_predict
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.table.decision import find_decision, holds_numbers
+from duckrough.table.fit import Encoded
+from duckrough.table.source import Source
+
+_MOST_COPIES = 50_000  # No more rows are validated on, or selected from.
+
+
+@dataclass(frozen=True)
+class _Weighted(Source):
+    of_each_copy: Array = field(kw_only=True)
+
+    @property
+    def weights(self) -> Array:
+        return self.of_each_copy
+
+
+def given_weights(source: Source, name: str | None) -> Array:
+    """[row]"""
+    if name is None:
+        return np.ones(source.size)
+    column = source.column(name, "weight")
+    if source.size and not holds_numbers(column):
+        raise RoughError(f"weight names {shown(column.name)}, which holds no numbers; name another")
+    weights = column.numbers()
+    if len(wrong := np.flatnonzero(~(weights >= 0))):
+        raise RoughError(
+            f"the weight {shown(column.name)} is negative, missing or infinite in row "
+            f"{source.positions[wrong[0]] + 1:,}; correct it, or make it 0 to skip that row"
+        )
+    return weights
+
+
+def read_weighted(
+    source: Source, options: Options, workers: Workers, evenly: bool = False
+) -> tuple[Source, Encoded]:
+    """`read_to_predict`, and the source with the weight of each of a row's copies.
+
+    With `evenly` all copies weigh the same, for the methods that only count objects.
+    """
+    if options.weight is None or not source.size:
+        return source, read_to_predict(source, options, workers)
+    weights = given_weights(source, options.weight) * source.weights
+    if not weights.any():
+        raise RoughError(f"the weight {shown(options.weight)} is 0 in every row; name another")
+    # Weights that add up to less than the rows, such as shares, say only how the rows compare.
+    weights /= min(weights[weights > 0].mean(), 1)
+    decision = find_decision(source, options)[0]
+    if not weights.all():  # A row without a decision is no object.
+        cells = decision.cells.take(pa.array(np.arange(source.size), mask=weights == 0))
+        skipping = replace(decision, cells=cells)
+        source = replace(source, columns=[skipping if own is decision else own for own in source.columns])
+    copies, each = _copies(weights, evenly, np.random.default_rng(options.seed))
+    source = _Weighted(source.columns, source.population, of_each_copy=each)
+    encoded = read_to_predict(source, options, workers)
+    copied = _taken(encoded, np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows]))
+    if encoded.table.blocks.are_independent and len(copied.rows) > len(encoded.rows):
+        # The copies may be repeated rows. They lie side by side, which must not look like time.
+        order = np.random.default_rng(options.seed).permutation(len(copied.rows))
+        blocks = find_blocks(source, _taken(copied, order), encoded.fit.options, workers)
+        copied = replace(copied, table=replace(copied.table, blocks=blocks.take(np.argsort(order))))
+    return source, copied
+
+
+def _copies(weights: Array, evenly: bool, random: np.random.Generator) -> tuple[Array, Array]:
+    """[row]: its copies, and the weight of each."""
+    unit = max(weights.sum() / max(_MOST_COPIES, np.count_nonzero(weights)), 1)
+    if evenly:  # Systematic sampling rounds each row up or down, and favours none.
+        reached = np.floor(np.cumsum(weights / unit) + random.random())
+        return np.diff(reached, prepend=0).astype(int), np.full(len(weights), unit)
+    # Weights with fractions are no counts of rows, and their copies would only leak.
+    copies = np.ones(len(weights)) if (weights % 1).any() else np.maximum(weights // unit, 1)
+    return copies.astype(int), weights / copies
+
+
+def _taken(encoded: Encoded, objects: Array) -> Encoded:
+    return Encoded(encoded.table.take(objects), encoded.rows[objects], encoded.fit)
