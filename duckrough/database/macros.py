@@ -11,7 +11,7 @@ from duckrough.database.functions import FUNCTIONS, PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import Function
 from duckrough.database.functions.tracking_commands import SESSION
 from duckrough.database.readers import reader_body
-from duckrough.database.sources import FOR_MODEL, file_and_name, reading_inputs
+from duckrough.database.sources import FOR_MODEL, file_and_name, learns_or_loads, reading_inputs
 from duckrough.options import parse_options
 from duckrough.sql.inputs import Inputs, struct
 from duckrough.sql.names import literal
@@ -91,7 +91,7 @@ def macro_parameters(function: Function) -> dict[str, str | None]:
         name: re.sub(r"^\[(.*)]$", r"system.main.list_value(\1)", sql_value(option.default))
         for name, option in function.options.items()
     }
-    return {"source": "NULL" if function.name == "sql" else None, **defaults}
+    return {"source": "NULL" if learns_or_loads(function) else None, **defaults}
 
 
 def _parameters(function: Function) -> str:

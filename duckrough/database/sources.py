@@ -17,8 +17,12 @@ _NO_SOURCE = "__rough_no_source"
 FOR_MODEL = "''"  # As `read_like`: new rows, for a source that is gone.
 
 
+def learns_or_loads(function: Function) -> bool:
+    return function.reads == "rows" and {"model", "decision"} <= function.options.keys()
+
+
 def reading_inputs(function: Function) -> Inputs:
-    if function.name == "sql":  # A stored model needs no source.
+    if learns_or_loads(function):  # A stored model needs no source.
         name = f"if(model IS NULL, coalesce(source, '{_NO_SOURCE}'), '{_NO_SOURCE}')"
         nothing = f"{_NO_SOURCE} AS (SELECT 1 AS __rough_nothing WHERE false),"
         return Inputs({}, definitions=nothing) + _source_inputs(function, name, "rows")
@@ -52,6 +56,8 @@ def _source_inputs(
         pooled_when = '"sample" IS NOT NULL'
         if "new" in function.options:  # Without it, every row is to be predicted.
             pooled_when += ' AND "new" IS NOT NULL'
+    if pooled_when and "weight" in function.options:  # A pool is drawn as if all rows were alike.
+        pooled_when += ' AND "weight" IS NULL'
     outputs = outputs_of(parameter)
     file, name = file_and_name(parameter, read_like)
     if function.after is not None:

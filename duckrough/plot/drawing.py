@@ -12,7 +12,7 @@ from duckrough.database.macros import call_sql
 
 
 def result_of(
-    connection: DuckDBPyConnection, function: str, source: str, options: dict[str, Any]
+    connection: DuckDBPyConnection, function: str, source: str | None, options: dict[str, Any]
 ) -> dict[str, list[Any]]:
     query = call_sql(PUBLIC_FUNCTIONS[function], source, options)
     columns: dict[str, list[Any]] = connection.sql(query).to_arrow_table().to_pydict()

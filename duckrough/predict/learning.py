@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
+from duckrough.options import Options
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.model import NeighborLearner
 from duckrough.predict.novelty import Novelty
@@ -11,29 +12,39 @@ from duckrough.predict.points.model import Points
 from duckrough.predict.prediction import Answers, NeighborAnswers, Predictor, with_spread
 from duckrough.predict.rows import Rows
 from duckrough.predict.validation import Validation, learn_table, tried_splits
+from duckrough.predict.weighting import read_weighted
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.decision import holds_numbers
-from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
+_MOST_STORED_CELLS = 10_000_000
+
 
 class Learning:
-    """Each part is learned when it is first asked for. `sample` bounds the neighbours."""
+    """Each part is learned when it is first asked for."""
 
-    def __init__(
-        self, source: Source, encoded: Encoded, form: str, workers: Workers, sample: int | None = None
-    ) -> None:
-        self._source, self.form, self._workers = source, form, workers
-        self.fit, self._sample = encoded.fit, encoded.fit.options.sample or sample
+    def __init__(self, source: Source, options: Options, form: str, workers: Workers) -> None:
+        if form != "rules" and options.max_rules is not None:
+            raise RoughError(
+                f"max_rules is for a list of rules, but the form is {form!r}; "
+                "give form := 'rules', or drop max_rules :="
+            )
+        self.source, encoded = read_weighted(source, options, workers)
+        self.encoded, self.fit, self.form, self._workers = encoded, encoded.fit, form, workers
+        self._sample = options.sample
         if form == "rules" and not isinstance(encoded.table.target, Classes):
             raise RoughError(
                 f"rules explain classes, but the decision {shown(self.fit.decision.name)} is read "
                 "as a number; give form := 'points', or cut it into ranges in a view"
             )
-        self.rows = Rows.of(source, encoded, with_blank_rows=form != "neighbors")
+        self.rows = Rows.of(self.source, encoded, with_blank_rows=form != "neighbors")
+
+    def keep_few_neighbors(self) -> None:
+        """For a model that is to be stored."""
+        self._sample = self._sample or _MOST_STORED_CELLS // len(self.rows.values)
 
     @lazy_property
     def _neighbors(self) -> NeighborLearner:
@@ -62,13 +73,13 @@ class Learning:
         form = "points" if self.form == "neighbors" else self.form
         return self.with_calibration(self.validation.calibration(form))
 
-    def with_calibration(self, calibration: Calibration | None) -> Predictor:
-        return Predictor(self.fit, self.points, calibration, *self._facts)
+    def with_calibration(self, calibration: Calibration | None, model: Points | None = None) -> Predictor:
+        return Predictor(self.fit, model or self.points, calibration, *self._facts)
 
     @lazy_property
     def _facts(self) -> tuple[Array, Array | None]:
         rows, numbers = self.rows, None
-        decision = self._source.column(self.fit.decision.name, "decision")
+        decision = self.source.column(self.fit.decision.name, "decision")
         if isinstance(rows.target, Classes) and holds_numbers(decision):
             numbers = np.zeros(len(rows.target.names))
             numbers[rows.target.labels] = decision.on_rows(rows.positions).numbers()
@@ -96,5 +107,5 @@ class Learning:
             return pa.array([], pa.string())
         key, positions = self.fit.options.key, self.rows.positions[self._neighbors.objects]
         if key is None:
-            return pa.array(self._source.positions[positions] + 1).cast(pa.string())
-        return self._source.column(key, "key").text.take(positions)
+            return pa.array(self.source.positions[positions] + 1).cast(pa.string())
+        return self.source.column(key, "key").text.take(positions)

@@ -47,15 +47,9 @@ def given_weights(source: Source, name: str | None) -> Array:
     return weights
 
 
-def read_weighted(
-    source: Source, options: Options, workers: Workers, evenly: bool = False
-) -> tuple[Source, Encoded]:
-    """`read_to_predict`, and the source with the weight of each of a row's copies.
-
-    With `evenly` all copies weigh the same, for the methods that only count objects.
-    """
+def with_weights(source: Source, options: Options) -> Source:
     if options.weight is None or not source.size:
-        return source, read_to_predict(source, options, workers)
+        return source
     weights = given_weights(source, options.weight) * source.weights
     if not weights.any():
         raise RoughError(f"the weight {shown(options.weight)} is 0 in every row; name another")
@@ -66,8 +60,21 @@ def read_weighted(
         cells = decision.cells.take(pa.array(np.arange(source.size), mask=weights == 0))
         skipping = replace(decision, cells=cells)
         source = replace(source, columns=[skipping if own is decision else own for own in source.columns])
-    copies, each = _copies(weights, evenly, np.random.default_rng(options.seed))
-    source = _Weighted(source.columns, source.population, of_each_copy=each)
+    return _Weighted(source.columns, source.population, of_each_copy=weights)
+
+
+def read_weighted(
+    source: Source, options: Options, workers: Workers, evenly: bool = False
+) -> tuple[Source, Encoded]:
+    """`read_to_predict`, and the source with the weight of each of a row's copies.
+
+    With `evenly` all copies weigh the same, for the methods that only count objects.
+    """
+    source = with_weights(source, options)
+    if not isinstance(source, _Weighted):
+        return source, read_to_predict(source, options, workers)
+    copies, each = _copies(source.weights, evenly, np.random.default_rng(options.seed))
+    source = replace(source, of_each_copy=each)
     encoded = read_to_predict(source, options, workers)
     copied = _taken(encoded, np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows]))
     if encoded.table.blocks.are_independent and len(copied.rows) > len(encoded.rows):

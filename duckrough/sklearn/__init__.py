@@ -10,6 +10,8 @@ if find_spec("sklearn") is None:
 from duckrough.sklearn.models import (
     RoughNeighborsClassifier,
     RoughNeighborsRegressor,
+    RoughPointsClassifier,
+    RoughPointsRegressor,
     RoughRuleClassifier,
 )
 from duckrough.sklearn.selector import RoughSelector
@@ -17,6 +19,8 @@ from duckrough.sklearn.selector import RoughSelector
 __all__ = [
     "RoughNeighborsClassifier",
     "RoughNeighborsRegressor",
+    "RoughPointsClassifier",
+    "RoughPointsRegressor",
     "RoughRuleClassifier",
     "RoughSelector",
 ]

@@ -18,12 +18,13 @@ from duckrough.store.entry import PUBLIC, STORE
 from duckrough.store.pages import cut_pages
 from duckrough.store.tables import Store, transaction
 
-SCORES = ("accuracy", "balanced_accuracy", "log_loss", "r2", "standard_error")
+SCORES = ("accuracy", "balanced_accuracy", "log_loss", "r2", "standard_error", "auc", "mae")
 _TEXT = pa.string()
 _SCORED = pa.struct({"model": _TEXT} | dict.fromkeys(SCORES, pa.float64()))
 MODEL_COLUMNS = pa.schema(
     {"name": _TEXT, "decision": _TEXT, "fitted_at": pa.timestamp("us"), "objects": pa.int64()}
     | {"options": _TEXT, "held_out": _TEXT, "scores": pa.list_(_SCORED), "expression": _TEXT}
+    | {"form": _TEXT}
 )
 
 
@@ -53,6 +54,37 @@ class ModelStore:
         )
         return bool(self._connection.execute(query, [self._catalog]).fetchall())
 
+    def migrate(self) -> None:
+        if self._has_format_3():
+            with transaction(self._connection):
+                self._migrate()
+
+    def _has_format_3(self) -> bool:
+        if not self.exists():
+            return False
+        return "form" not in self._connection.sql(f"FROM {self._schema}.models").columns
+
+    def _migrate(self) -> None:
+        """Only the list of the models changes. Their pages are migrated as they are loaded."""
+        if not self._has_format_3():
+            return
+        connection, table = self._connection, f"{self._schema}.models"
+        rows = connection.execute(f"FROM {table}").to_arrow_table().to_pylist()
+        schema = pa.schema([*MODEL_COLUMNS, ("revision", pa.int64()), ("checksum", pa.int64())])
+        rows = [row | {"form": "neighbors", "expression": None} for row in rows]
+        connection.register("__rough_old", Stream(pa.Table.from_pylist(rows, schema)))
+        Store(connection, self._catalog).drop(["models"], [(STORE, "models")])
+        self._create()
+        connection.execute(f"INSERT INTO {table} FROM __rough_old")
+        connection.unregister("__rough_old")
+
+    def _create(self) -> None:
+        connection = self._connection
+        names = {"rough": identifier(self._catalog, PUBLIC), "store": self._schema}
+        connection.execute(read_sql("store/models", columns=sql_columns(MODEL_COLUMNS), **names))
+        if not Catalog(connection).find(self._view):  # A user's own keeps the name.
+            connection.execute(f"CREATE VIEW {self._view.sql} AS {read_sql('store/views/models')}")
+
     def put(self, row: dict[str, Any], data: bytes) -> None:
         connection, revision, pages = self._connection, secrets.randbits(62), cut_pages(data)
         head = pa.Table.from_pylist([row], MODEL_COLUMNS)
@@ -61,13 +93,8 @@ class ModelStore:
             "__rough_rows", Stream(pa.table({"page": np.arange(len(pages)), "data": pages}))
         )
         with transaction(connection):
-            names = {"rough": identifier(self._catalog, PUBLIC), "store": self._schema}
-            connection.execute(
-                read_sql("store/models", columns=sql_columns(MODEL_COLUMNS), **names)
-            )
-            if not Catalog(connection).find(self._view):  # A user's own keeps the name.
-                query = read_sql("store/views/models")
-                connection.execute(f"CREATE VIEW {self._view.sql} AS {query}")
+            self._migrate()
+            self._create()
             self._delete(row["name"])
             connection.execute(
                 f"INSERT INTO {self._schema}.models "

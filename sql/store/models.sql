@@ -1,4 +1,4 @@
--- Format version 3. docs/storage.md describes it.
+-- Format version 4. docs/storage.md describes it.
 CREATE SCHEMA IF NOT EXISTS ${rough};
 CREATE SCHEMA IF NOT EXISTS ${store};
 

@@ -29,8 +29,12 @@ from duckrough.table.source import Source
 from duckrough.table.target import Classes, Target
 
 if TYPE_CHECKING:
+    from duckrough.predict.learning import Learning
     from duckrough.predict.prediction import Answers
 
+LEARNING = (
+    f"{TABLE_OPTIONS} balanced max_rules decision_kind sample seed max_objects {BLOCK_OPTIONS}"
+)
 _SAMPLE = unset("sample", "Learn from this many objects. Chosen when not given.")
 
 
@@ -39,11 +43,18 @@ def whole_source(request: Request, remedy: str = "sample :=") -> Source:
     return request.read_source(request.options.max_objects, way_out)
 
 
+def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") -> "Learning":
+    from duckrough.predict.learning import Learning
+
+    options = request.options
+    return Learning(whole_source(request, remedy), options, options.form or usual_form, request.workers)
+
+
 @function(
     "Rules that explain the class, as SQL conditions. The first that matches decides.",
     "rows",
     accepting(
-        f"{TABLE_OPTIONS} balanced max_rules certain sample seed max_objects {BLOCK_OPTIONS}",
+        f"{TABLE_OPTIONS} balanced max_rules certain sample seed max_objects {BLOCK_OPTIONS} weight",
         _SAMPLE,
     ),
     pa.schema(
@@ -52,25 +63,27 @@ def whole_source(request: Request, remedy: str = "sample :=") -> Source:
     ),
 )
 def rules(request: Request) -> Columns:
-    from duckrough.predict.reading import read_to_predict
+    from duckrough.predict.rows import Rows
     from duckrough.predict.rules.learning import RuleLearner
+    from duckrough.predict.weighting import read_weighted, with_weights
 
     source, options = whole_source(request), replace(request.options, decision_kind="class")
     if options.certain:  # They describe the rows as they are, like the papers' other functions.
+        source = with_weights(source, options)
         encoded = decision_table(source, options)
     else:
-        encoded = read_to_predict(source, options, request.workers)
-    learner = RuleLearner(source, encoded, request.workers)
+        source, encoded = read_weighted(source, options, request.workers)
+    learner = RuleLearner(Rows.of(source, encoded, with_blank_rows=True), request.workers)
     found = learner.certain() if options.certain else learner.ordered()
-    return {**found.report(), "exact": source.population is None}
+    return {**found.report(source, encoded.fit), "exact": source.population is None}
 
 
 @function(
-    "Predicts new rows from the most alike objects, or else each object from the others.",
+    "Predicts new rows, or else each object from the others.",
     "rows",
     accepting(
         f"{TABLE_OPTIONS} new key coverage balanced decision_kind sample seed max_objects "
-        + BLOCK_OPTIONS,
+        f"{BLOCK_OPTIONS} form weight max_rules",
         unset("sample", "Learn from this many objects, not from all."),
     ),
     pa.schema(
@@ -80,40 +93,32 @@ def rules(request: Request) -> Columns:
     ),
 )
 def predict(request: Request) -> Columns:
-    from duckrough.predict.prediction import Learning, object_names
-    from duckrough.predict.reading import read_new, read_to_predict
+    from duckrough.predict.reading import read_new
 
-    second, options, workers = request.second("new"), request.options, request.workers
-    source = whole_source(request, "sample :=" if second else "both new := and sample :=")
-    encoded = read_to_predict(source, options, workers)
-    fit, new, rows = encoded.fit, source, encoded.rows
-    if second is not None:
+    second, options = request.second("new"), request.options
+    remedy = "sample :=" if second else "both new := and sample :="
+    learning = learning_from(request, "neighbors", remedy)
+    if second is None:
+        new, (rows, answers) = learning.source, learning.predict_own()
+    else:
         way_out = "predict the rows of new := in parts, or raise max_objects :="
-        new = second.read_source(options.max_objects, way_out)
+        new, predictor = second.read_source(options.max_objects, way_out), learning.predictor
         refuse_absent_columns([options.key] if options.key else [], new)
-        new, rows = read_new(fit, source.types, new), np.arange(new.size)
-    names = object_names(source, encoded)
-    learning = Learning(source, encoded, workers)
-    answers = learning.predictor.predict(new, workers) if second else learning.predict_own()
-    return answer_rows(answers, fit, new, rows, options.key, names, options.coverage)
+        new, rows = read_new(predictor.used_fit, learning.rows.types, new), np.arange(new.size)
+        answers = predictor.predict(predictor.read(new), request.workers)
+    keys = None if options.key is None else new.column(options.key, "key").text.take(rows)
+    found = answer_rows(answers, learning.fit, new, rows, learning.names, options.coverage)
+    return found | {"object": rows + 1, "key": keys}
 
 
 def answer_rows(
-    answers: "Answers",
-    fit: Fit,
-    new: Source,
-    rows: Array,
-    key: str | None,
-    names: pa.Array,
-    coverage: float,
+    answers: "Answers", fit: Fit, new: Source, rows: Array, names: pa.Array, coverage: float
 ) -> Columns:
-    """`names` are those of the objects that were learned from."""
-    truth = fit.project([]).encode_rows(new).target.take(rows)
+    """`names` are those of the neighbours."""
+    truth, nearest = fit.project([]).encode_rows(new).target.take(rows), answers.nearest
     return {
-        "object": rows + 1,
-        "key": None if key is None else new.column(key, "key").text.take(rows),
         "decision": _true_decisions(new, rows, fit.decision.name, truth),
-        "nearest": _lists(names, answers.nearest, answers.nearest >= 0),
+        "nearest": None if nearest is None else _lists(names, nearest, nearest >= 0),
         **_answer_columns(answers, fit.decision.absent(0), coverage),
     }
 
@@ -138,7 +143,7 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
     if not isinstance(target, Classes):
         return columns
     classes, order = pa.array(target.names, TEXT), answers.ranking
-    chances = np.take_along_axis(answers.chances, order, axis=1)
+    chances = answers.ranked_chances
     offsets = pa.array(np.arange(len(order) + 1) * len(classes), pa.int32())
     return columns | {
         "predicted": classes.take(order[:, 0]),
@@ -151,27 +156,30 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
 
 
 @function(
-    "How well the rules and the neighbours predict rows that they have not seen.",
+    "How well each form of model predicts rows that it has not seen.",
     "pool",
     accepting(
-        f"{TABLE_OPTIONS} folds balanced max_rules decision_kind sample seed {BLOCK_OPTIONS}",
+        f"{TABLE_OPTIONS} folds balanced max_rules decision_kind sample seed {BLOCK_OPTIONS} weight",
         unset("sample", "Validate on this many objects. At most 50,000 when not given."),
     ),
     pa.schema(
         {"model": TEXT}
-        | dict.fromkeys(SCORES, REAL)
+        | dict.fromkeys(SCORES[:-2], REAL)
         | {"objects": COUNT, "decision": TEXT, "held_out": TEXT}
+        | dict.fromkeys(SCORES[-2:], REAL)
     ),
 )
 def validate(request: Request) -> Columns:
-    from duckrough.predict.reading import read_to_predict
-    from duckrough.predict.validation import MODELS, cross_validate
+    from duckrough.predict.rows import Rows
+    from duckrough.predict.validation import MODELS, Validation
+    from duckrough.predict.weighting import read_weighted
 
-    encoded = read_to_predict(request.source, request.options, request.workers)
-    found = cross_validate(request.source, encoded, request.workers)
+    source, encoded = read_weighted(request.source, request.options, request.workers)
+    found = Validation(Rows.of(source, encoded), MODELS[1:], request.workers)
+    scores = found.scores()
     return {
         "model": list(MODELS),
-        **{name: [found.scores.get(model, {}).get(name) for model in MODELS] for name in SCORES},
+        **{name: [scores.get(model, {}).get(name) for model in MODELS] for name in SCORES},
         "objects": found.objects,
         "decision": encoded.fit.decision.name,
         "held_out": encoded.table.blocks.held_out,

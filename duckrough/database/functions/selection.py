@@ -21,7 +21,8 @@ from duckrough.table.calendar import PART_NAMES, CalendarAttribute
 from duckrough.table.fitting import kept_attributes
 
 _OPTIONS = accepting(
-    f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed decision_kind {BLOCK_OPTIONS}",
+    f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed decision_kind {BLOCK_OPTIONS} "
+    "weight",
     unset("delta", "The radius of a neighbourhood. Chosen when not given."),
     unset("sample", "Search on this many objects. Chosen when not given."),
 )
@@ -34,11 +35,11 @@ _OPTIONS = accepting(
     pa.schema(STEP_COLUMNS | {"delta": REAL, "decision": TEXT, "rows": TEXT, "parts": NAMES}),
 )
 def select(request: Request) -> Columns:
-    from duckrough.predict.reading import read_to_predict
     from duckrough.predict.selection import selecting
+    from duckrough.predict.weighting import read_weighted
 
-    source, workers = request.source, request.workers
-    encoded = read_to_predict(source, request.options, workers)
+    workers = request.workers
+    source, encoded = read_weighted(request.source, request.options, workers, evenly=True)
     table, fit = encoded.table, encoded.fit
     found = selecting.select(table, fit.options, kept_attributes(source, fit, fit.options), workers)
     columns, scores = found.steps(table.names)
@@ -71,11 +72,11 @@ def select(request: Request) -> Columns:
     ),
 )
 def importance(request: Request) -> Columns:
-    from duckrough.predict.reading import read_to_predict
     from duckrough.predict.selection.report import report
+    from duckrough.predict.weighting import read_weighted
 
-    source, workers = request.source, request.workers
-    encoded = read_to_predict(source, request.options, workers)
+    workers = request.workers
+    source, encoded = read_weighted(request.source, request.options, workers, evenly=True)
     fit, names = encoded.fit, encoded.table.names
     found = report(encoded.table, fit.options, kept_attributes(source, fit, fit.options), workers)
     # Of a calendar's parts, the most important one stands for the column.

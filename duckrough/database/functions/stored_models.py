@@ -1,10 +1,10 @@
-"""Models that are kept in the database: fitted once, then checked, applied or written as SQL."""
+"""Models that are kept in the database: fitted once, then checked and applied."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,25 +16,25 @@ from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions import models
 from duckrough.database.functions.declaration import (
-    BLOCK_OPTIONS,
     REAL,
-    TABLE_OPTIONS,
     TEXT,
     accepting,
     function,
     unset,
 )
-from duckrough.errors import RoughError, shown
+from duckrough.errors import RoughError
 from duckrough.files.reader import source_dates
 from duckrough.options import Option
 from duckrough.sql.names import literal
 from duckrough.store.models import MODEL_COLUMNS, ModelStore
 from duckrough.table.new_rows import refuse_absent_columns
+from duckrough.table.source import Source
+
+if TYPE_CHECKING:
+    from duckrough.predict.prediction import Predictor
+    from duckrough.predict.stored.model import Model
 
 _ABSENT = "the rows have no column {}, which the model needs; add or rename it in a view"
-_LEARNING = (
-    f"{TABLE_OPTIONS} balanced max_rules decision_kind sample seed max_objects {BLOCK_OPTIONS}"
-)
 
 
 def _cursor(request: Request) -> DuckDBPyConnection:
@@ -45,26 +45,25 @@ def _cursor(request: Request) -> DuckDBPyConnection:
     return cursor
 
 
-def _given(request: Request, accepted: Mapping[str, Option]) -> dict[str, Any]:
+def given_options(request: Request, accepted: Mapping[str, Option]) -> dict[str, Any]:
     values = {name: getattr(request.options, name) for name in accepted}
     return {name: value for name, value in values.items() if value != accepted[name].default}
 
 
 @function(
-    "Learn the rules and the neighbours, validate them, and store them under a name.",
+    "Learn a model, validate it, and store it under a name.",
     "rows",
     accepting(
-        f"name {_LEARNING} key coverage folds",
-        unset("sample", "Learn from, and keep, this many objects. At most 10 million cells."),
+        f"name {models.LEARNING} key coverage folds form weight",
+        unset("sample", "Learn from this many objects. Neighbours keep at most 10 million cells."),
     ),
     MODEL_COLUMNS,
 )
 def fit(request: Request) -> Columns:
-    from duckrough.predict.reading import read_to_predict
-    from duckrough.predict.rules.expression import Expression
+    from duckrough.predict.points.expression import Expression
     from duckrough.predict.stored.codec import to_bytes
     from duckrough.predict.stored.model import Model
-    from duckrough.predict.validation import MODELS, cross_validate
+    from duckrough.predict.stored.profile import profiles_of
 
     options, workers, catalog = request.options, request.workers, request.value("catalog")
     if not options.name:
@@ -74,20 +73,34 @@ def fit(request: Request) -> Columns:
         if path := request.value("file_path"):
             cursor.execute(f"SET file_search_path = {literal(path)}")
         date_formats = source_dates(cursor, request.value("source"))
-    source = models.whole_source(request)
-    encoded = read_to_predict(source, options, workers)
-    model = Model.learned(source, encoded, date_formats, workers)
-    scores = cross_validate(source, encoded, workers).scores
-    given = _given(request, fit.options)
+    learning = models.learning_from(request, "points")
+    learning.keep_few_neighbors()
+    form, rows, scores = learning.form, learning.rows, learning.validation.scores()
+    model = Model(
+        {form: learning.predictor} | ({"points": learning.points_predictor} if form == "neighbors" else {}),
+        {name: rows.types[name] for name in (*rows.fit.names, rows.fit.decision.name)},
+        learning.names,
+        profiles_of(learning.source, learning.encoded, workers),
+        date_formats,
+        options.key,
+        options.coverage,
+    )
+    expression = None
+    if form != "neighbors":
+        with suppress(RoughError):  # `rough_sql` tells why there is none.
+            classes = rows.target.names
+            expression = Expression(model.points(), model.conditions()).answer(classes)
+    given = given_options(request, fit.options)
     row = {
         "name": given.pop("name"),
-        "decision": encoded.fit.decision.name,
+        "decision": rows.fit.decision.name,
         "fitted_at": datetime.now(UTC).replace(tzinfo=None),
-        "objects": len(model.names),
+        "objects": len(model.names) or round(model.points().objects),
         "options": json.dumps(given, ensure_ascii=False),
-        "held_out": encoded.table.blocks.held_out,
-        "scores": [{"model": name, **scores.get(name, {})} for name in MODELS],
-        "expression": Expression(model.rules, "duckdb").answer(),
+        "held_out": rows.blocks.held_out,
+        "scores": [{"model": name, **scores[name]} for name in ("baseline", form)],
+        "expression": expression,
+        "form": form,
     }
     data = to_bytes(model)
     workers.check()  # An interrupted fit stores nothing.
@@ -103,22 +116,28 @@ def fit(request: Request) -> Columns:
         "model",
         unset("key", "A column that names each row in the result. If not given, the fit's."),
         unset("coverage", "How often the truth is to be possible. If not given, the fit's."),
+        unset("form", "Apply only this part of the model."),
     ),
     models.predict.columns,
 )
 def apply(request: Request) -> Columns:
+    model, options = model_of(request), request.options
+    predictor = model.predictor(options.form)
+    new, keys = new_rows(request, model, predictor)
+    answers = predictor.predict(predictor.read(new), request.workers)
+    coverage = model.coverage if request.value("options")["coverage"] is None else options.coverage
+    found = models.answer_rows(answers, model.fit, new, np.arange(new.size), model.names, coverage)
+    return found | {"object": request.fields["positions"], "key": keys}
+
+
+def new_rows(request: Request, model: "Model", predictor: "Predictor") -> tuple[Source, pa.Array | None]:
+    """A stream's batch, read as the model's source was, and its keys."""
     from duckrough.predict.reading import read_new
 
-    model, given = model_of(request), request.value("options")
-    new, key = model.with_dates_read(request.fields["rows"]), given["key"] or model.key
+    new, key = model.with_dates_read(request.fields["rows"]), request.options.key or model.key
     refuse_absent_columns([key] if key else [], new, _ABSENT)
-    new = read_new(model.fit, model.types, new, _ABSENT)
-    answers = model.predictor.predict(new, request.workers)
-    coverage = model.coverage if given["coverage"] is None else request.options.coverage
-    found = models.answer_rows(
-        answers, model.fit, new, np.arange(new.size), key, model.names, coverage
-    )
-    return found | {"object": request.fields["positions"]}
+    keys = None if key is None else new.column(key, "key").text
+    return read_new(predictor.used_fit, model.types, new, _ABSENT), keys
 
 
 @function(
@@ -138,48 +157,6 @@ def check(request: Request) -> Columns:
     source = request.read_source(request.options.max_objects, way_out)
     rows = check_rows(model, source, request.workers)
     return {name: [row.get(name) for row in rows] for name in check.columns.names}
-
-
-@function(
-    "The rules as one SQL expression: for the class, its probability, or a number.",
-    "rows",
-    accepting(
-        f"dialect probability_of {_LEARNING}",
-        unset("model", "Use this stored model. The source is then not read, and may be left out."),
-        unset("sample", "Learn from this many objects. Chosen when not given."),
-    ),
-    pa.schema({"expression": TEXT}),
-)
-def sql(request: Request) -> Columns:
-    from duckrough.predict.reading import read_to_predict
-    from duckrough.predict.rules.expression import Expression, class_position
-    from duckrough.predict.rules.learning import RuleLearner
-
-    options, wanted = request.options, request.options.probability_of
-    if options.model is not None:
-        if unused := sorted(_given(request, sql.options).keys() & _LEARNING.split()):
-            raise RoughError(
-                f"the model {shown(options.model)} is learned already, so {unused[0]} has no use; "
-                "drop it, or give it to rough_fit"
-            )
-        rules = model_of(request).rules
-    elif request.value("source") is None:
-        raise RoughError("give a source to learn from, or model := with a stored model's name")
-    else:
-        if wanted is not None:
-            options = replace(options, decision_kind=options.decision_kind or "class")
-        source = models.whole_source(request)
-        encoded = read_to_predict(source, options, request.workers)
-        rules = RuleLearner(source, encoded, request.workers).model(wanted is not None)
-    expression = Expression(rules, options.dialect)
-    if wanted is None:
-        return {"expression": [expression.answer()]}
-    if rules.rules is None:
-        raise RoughError(
-            f"the decision {shown(rules.fit.decision.name)} is read as a number, which has no "
-            "classes; drop probability_of :=, or learn with decision_kind := 'class'"
-        )
-    return {"expression": [expression.probability(class_position(wanted, rules.rules.classes))]}
 
 
 @function("Remove the stored model of this name.", "name", {}, pa.schema({"name": TEXT}))

@@ -10,7 +10,7 @@ from duckrough.predict.neighbors.votes import ordered_means
 from duckrough.runtime.arrays import Array
 
 NEIGHBORS = 64
-_SIZES = (1, 3, 8, 24, NEIGHBORS)
+SIZES = (1, 3, 8, 24, NEIGHBORS)
 _SHARPNESSES = (1.0, 3.0)
 _SPREAD_SIZE = 24
 _RIDGE = 0.3
@@ -28,7 +28,7 @@ def number_features(found: Neighbors, trends: Array, numbers: Array, surprises: 
     plain = numbers[positions]
     features = [trends[:, None]]
     for start, cells in ((0, plain * is_there), (trends[:, None], surprises[positions] * is_there)):
-        features.append(start + ordered_means(cells, _SIZES))
+        features.append(start + ordered_means(cells, SIZES))
         features += [start + ((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes]
     return np.concatenate([*features, plain[:, :_SPREAD_SIZE].std(axis=1, keepdims=True)], axis=1)
 

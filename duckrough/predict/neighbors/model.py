@@ -11,7 +11,14 @@ import numpy as np
 
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
-from duckrough.predict.neighbors.folds import NEAREST, Folds, Index, Predictions, Trends, surprises_of
+from duckrough.predict.neighbors.folds import (
+    NEAREST,
+    Folds,
+    Index,
+    Predictions,
+    Trends,
+    surprises_of,
+)
 from duckrough.predict.neighbors.votes import Votes, in_full
 from duckrough.predict.points.learning import choose_settings, learn_points
 from duckrough.predict.points.model import Points
@@ -47,6 +54,10 @@ class Scale:
     @property
     def _size(self) -> float:
         return max(abs(self.least), abs(self.most)) or 1.0
+
+    @property
+    def unit(self) -> float:
+        return self.deviation * self._size
 
     def scaled(self, numbers: Array) -> Array:
         return (numbers / self._size - self.mean) / self.deviation

@@ -1,8 +1,6 @@
 """A points model, or a list of rules, as one SQL expression."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
@@ -50,7 +48,11 @@ class Expression:
         self._model, self._conditions, self._dialect = model, conditions, conditions.dialect
         self._pieces = [[conditions.of_piece(piece) for piece in term.pieces[:-1]] for term in model.terms]
 
-    def estimate(self) -> str:
+    def answer(self, classes: Sequence[object]) -> str:
+        """The estimate of a number, or the likeliest class, which is given as one of `classes`."""
+        return self._estimate() if self._model.ends else self._likeliest(classes)
+
+    def _estimate(self) -> str:
         model, dialect = self._model, self._dialect
         assert model.ends is not None
         total = self._total(np.ones(1))
@@ -58,8 +60,8 @@ class Expression:
         least, most = map(dialect.literal, model.ends)
         return dialect.finished(dialect.formula(f"LEAST(GREATEST(:x, {least}), {most})", total))
 
-    def likeliest(self, classes: Sequence[object]) -> str:
-        """`classes` are the values to give. A tie goes to the first."""
+    def _likeliest(self, classes: Sequence[object]) -> str:
+        """A tie goes to the first."""
         dialect, width = self._dialect, len(self._model.base)
         words = [
             str(value).lower() if isinstance(value, int | float) else dialect.text(str(value))
@@ -73,7 +75,9 @@ class Expression:
         self._refuse_long(2 * width)
         totals = [self._total(own) for own in np.eye(width)]
         cases = "".join(f"WHEN {own} THEN {word}\n" for own, word in zip(totals[:-1], words, strict=False))
-        return dialect.finished(f"CASE {dialect.greatest(totals)}\n{cases}ELSE {words[-1]} END")
+        # The function's name differs between databases, so it is written for two arguments.
+        greatest = dialect.formula("GREATEST(:x, 0)", "").replace(", 0)", f"{', '.join(totals)})")
+        return dialect.finished(f"CASE {greatest}\n{cases}ELSE {words[-1]} END")
 
     def probability(self, label: int) -> str:
         model, dialect = self._model, self._dialect

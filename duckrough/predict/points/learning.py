@@ -1,11 +1,10 @@
 """Learns a points model: each attribute's term, then pairs, and then few pieces for each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from duckrough.conditions.rounding import Units
 from duckrough.predict.points.drafts import Draft, K, base_draft, category_draft, curve_draft
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.model import Points, Term
@@ -15,8 +14,7 @@ from duckrough.predict.points.solver import Solver
 from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.blocks import Blocks
-from duckrough.table.target import Numbers, Target
+from duckrough.table.target import Numbers
 
 _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20
 

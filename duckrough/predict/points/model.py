@@ -55,7 +55,7 @@ class _Axis(NamedTuple):
         if codes := [code for item in comparisons for code in item.codes]:
             cuts, examples = None, np.append(np.arange(max(codes) + 2), np.nan)
         else:
-            cuts = np.array(sorted({_least_above(item) for item in comparisons if item.has_cut}))
+            cuts = np.array(sorted({least_above(item) for item in comparisons if item.has_cut}))
             examples = np.concatenate([[-np.inf], cuts, [np.nan]])
         members = np.array([own.holds(examples) if own else examples != np.inf for own in clauses])
         if cuts is not None:
@@ -71,7 +71,7 @@ class _Axis(NamedTuple):
         return found
 
 
-def _least_above(comparison: Comparison) -> float:
+def least_above(comparison: Comparison) -> float:
     is_on_cut = comparison.operator in ("<", ">=")
     return comparison.cut if is_on_cut else float(np.nextafter(comparison.cut, np.inf))
 

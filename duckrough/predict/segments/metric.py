@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duckrough.errors import RoughError, listed, shown
 from duckrough.options import Options
+from duckrough.predict.classes import class_label
 from duckrough.runtime.arrays import Array
 from duckrough.table.decision import Decision, holds_numbers, new_decision
 from duckrough.table.fit import Encoded
@@ -30,7 +30,7 @@ class Metric:
         if options.of is None:
             label = int(np.bincount(table.labels, source.weights[encoded.rows]).argmin())
         else:
-            label = _label(options.of, classes, decision.name)
+            label = class_label(options.of, classes, "of", decision.name)
         return cls(decision, label, f"share of {classes[label]} in {decision.name}")
 
     def known_rows(self, source: Source) -> Array:
@@ -39,15 +39,3 @@ class Metric:
     def read(self, source: Source) -> Array:
         target = self.decision.read(source.column(self.decision.name, "decision"))
         return target.values if isinstance(target, Numbers) else (target.labels == self.label) * 1.0
-
-
-def _label(given: str, classes: list[str], decision: str) -> int:
-    """The class as it is spelled, or else in another case or as another form of its number."""
-    for form in (str, str.lower, lambda word: word.removesuffix(".0")):
-        found = [label for label, name in enumerate(classes) if form(name) == form(given)]
-        if len(found) == 1:
-            return found[0]
-    some = listed([shown(name) for name in classes])
-    raise RoughError(
-        f"of names {shown(given)}, which is no class of {shown(decision)}; use one of {some}"
-    )

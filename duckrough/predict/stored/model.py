@@ -1,58 +1,60 @@
-"""All that `rough_fit` learns."""
+"""A model as it is kept: by `rough_fit` in a database, or by an estimator in a pickle."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 
-from duckrough.predict.prediction import Learning, Predictor, object_names
-from duckrough.predict.rules.learning import RuleLearner
-from duckrough.predict.rules.model import RuleModel
-from duckrough.predict.stored.profile import Profile, profiles_of
-from duckrough.runtime.workers import Workers
+from duckrough.errors import RoughError
+from duckrough.predict.points.expression import Conditions
+from duckrough.predict.points.model import Points
+from duckrough.predict.prediction import Predictor
+from duckrough.predict.stored.profile import Profile
 from duckrough.table.columns import Column
 from duckrough.table.date_text import as_iso
-from duckrough.table.fit import Encoded, Fit
+from duckrough.table.fit import Fit
 from duckrough.table.source import Source
-
-MOST_CELLS = 10_000_000  # Of the reference rows, unless `sample` says how many to keep.
 
 
 @dataclass(frozen=True)
 class Model:
-    predictor: Predictor
-    rules: RuleModel
-    profiles: list[Profile]
-    types: dict[str, str]  # Of the source's columns.
-    date_formats: dict[str, str]  # Of a text file's columns, by lower-case name.
-    key: str | None
-    names: pa.Array  # [reference row]: its key, or else its position
-    coverage: float
+    # By form. The first is the model's own, and any others are parts of it that can stand alone.
+    predictors: Mapping[str, Predictor]
+    types: Mapping[str, str]  # Of the source's columns.
+    names: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))  # Of the neighbours.
+    profiles: list[Profile] = field(default_factory=list)
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # By a file's lower-case names.
+    key: str | None = None
+    coverage: float = 0.9
 
-    @classmethod
-    def learned(
-        cls, source: Source, encoded: Encoded, date_formats: Mapping[str, str], workers: Workers
-    ) -> "Model":
-        fit, options = encoded.fit, encoded.fit.options
-        names = object_names(source, encoded)
-        most = options.sample or MOST_CELLS // encoded.table.width
-        predictor = Learning(source, encoded, workers, sample=most).predictor
-        kept = predictor.model.objects
-        return cls(
-            replace(predictor, model=replace(predictor.model, objects=np.arange(len(kept)))),
-            RuleLearner(source, encoded, workers).model(),
-            profiles_of(source, encoded, workers),
-            {name: source.types[name] for name in (*fit.names, fit.decision.name)},
-            dict(date_formats),
-            options.key,
-            names.take(kept),
-            options.coverage,
-        )
+    @property
+    def form(self) -> str:
+        return next(iter(self.predictors))
 
     @property
     def fit(self) -> Fit:
-        return self.predictor.fit
+        return self.predictors[self.form].fit
+
+    def predictor(self, form: str | None = None) -> Predictor:
+        if form is not None and form not in self.predictors:
+            forms = " or ".join(map(repr, self.predictors))
+            raise RoughError(
+                f"the model has the form {forms}, not {form!r}; fit one with form := {form!r}"
+            )
+        return self.predictors[form or self.form]
+
+    def points(self, form: str | None = None) -> Points:
+        model = self.predictor(form).model
+        if not isinstance(model, Points):
+            others = [f"form := {own!r}" for own in self.predictors if own != "neighbors"]
+            raise RoughError(
+                "a model of the form 'neighbors' compares a row with stored rows, so it cannot be "
+                f"written as SQL or as points; give {' or '.join(others)} for that part alone"
+            )
+        return model
+
+    def conditions(self, dialect: str = "duckdb") -> Conditions:
+        return Conditions(self.fit, self.types, dialect)
 
     def with_dates_read(self, new: Source) -> Source:
         """The source's file has shown whether 01/02 is in January."""

@@ -1,1 +1,1 @@
-SELECT name, decision, fitted_at, objects, options, held_out, scores, expression FROM __rough.models
+SELECT name, decision, fitted_at, objects, options, held_out, scores, expression, form FROM __rough.models
