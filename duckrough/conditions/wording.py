@@ -1,21 +1,18 @@
 """Writes comparisons as plain SQL that reads a column's cells just as the fit did.
 
 The SQL is as simple as the column's own cells allow: it guards against NaN, or names a marker such
-as '?', only if the column has one. A `Phrase`, which is for later rows, always does.
+as '?', only if the column has one. That of `dialects.py`, which is for later rows, always does.
 """
 
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import partial
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from duckrough.conditions.dialects import dialect
-from duckrough.conditions.phrase import Phrase, Reading
-from duckrough.conditions.rounding import EXACT, Units
+from duckrough.conditions.rounding import EXACT
 from duckrough.conditions.rule import Comparison
 from duckrough.conditions.syntax import DuckDB
 from duckrough.conditions.values import (
@@ -27,7 +24,6 @@ from duckrough.conditions.values import (
     text_sql,
     typed_values,
 )
-from duckrough.errors import shown
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
@@ -45,8 +41,6 @@ from duckrough.table.cell_text import (
 from duckrough.table.columns import Column
 from duckrough.table.date_text import moment_sql
 
-_FIRST_DATE, _LAST_DATE = -62135596800, 253402300799  # The years 1 and 9999.
-
 
 class CategoryWording:
     """A category is listed in each of its spellings, such as 'red' and 'red '."""
@@ -58,7 +52,7 @@ class CategoryWording:
         order = pc.sort_indices(written.dictionary).to_numpy()
         self._words, self._codes = written.dictionary.take(order), code_of_word[order]
         suffix, self._write = typed_values(column, self._words)
-        self._column, self._name, self._suffix = column, name_sql(column.name), suffix
+        self._name = name_sql(column.name)
         self._operand = self._name + suffix
 
     def sql(self, comparison: Comparison) -> str:
@@ -71,51 +65,6 @@ class CategoryWording:
         if not (listed | markers).any():
             return f"{self._name} IS NOT NULL"
         return self._among(listed | markers, "<>", "NOT IN")
-
-    def phrase(self, comparison: Comparison) -> Phrase:
-        column, operator, sql = self._column, comparison.operator, self.sql(comparison)
-        made = partial(Phrase, column.name, column.sql_type, operator)
-        words = self._words.filter(np.isin(self._codes, comparison.codes)).to_pylist()
-        if column.kind == "text" or column.sql_type.startswith("ENUM"):
-            return self._text_phrase(comparison, words)
-        if column.sql_type == "BOOLEAN":
-            return made(sql, "truth", tuple(words))
-        if column.sql_type in ("UUID", "DATE"):
-            return made(sql, "words", tuple(words), ("infinity", "-infinity"))
-        if column.kind != "number":
-            return made(sql, "other", (f"its categories are of type {shown(column.sql_type)}",))
-        if operator != "in":
-            is_finite = f"isfinite({self._name})"
-            sql = f"{is_finite} IS NOT TRUE" if operator == "missing" else f"{sql} AND {is_finite}"
-        numbers = [Decimal(word).normalize(EXACT) for word in words]
-        digits = 0 if column.sql_type == "FLOAT" else SAFE_DIGITS["DOUBLE"]
-        if any(
-            len(number.as_tuple().digits) > digits
-            and (number != number.to_integral_value() or abs(number) > 2 ** (53 if digits else 24))
-            for number in numbers
-        ):
-            return made(sql, "other", ("its codes are numbers that each database rounds its way",))
-        return made(sql, "number", tuple(f"{number:f}" for number in numbers))
-
-    def _text_phrase(self, comparison: Comparison, spellings: list[str]) -> Phrase:
-        column, operator = self._column, comparison.operator
-        words = sorted({word.strip(" ") for word in spellings} | set(map(str.strip, spellings)))
-        blanks = (word.strip(" ").lower() for word in self._words.to_pylist())
-        markers = sorted(
-            {word for word in blanks if word.strip() in MISSING_MARKERS}.union(MISSING_MARKERS)
-        )
-        cell = f"trim({self._name}{self._suffix if column.kind == 'text' else '::VARCHAR'})"
-        is_present = f"lower({cell}) NOT IN ({', '.join(map(text_sql, markers))})"
-        listed = ", ".join(map(text_sql, words))
-        sql = {
-            "in": f"{cell} = {listed}" if len(words) == 1 else f"{cell} IN ({listed})",
-            "not in": f"{cell} NOT IN ({listed}) AND {is_present}",
-            "missing": f"({is_present}) IS NOT TRUE",
-            "present": is_present,
-        }[operator]
-        return Phrase(
-            column.name, column.sql_type, operator, sql, "words", tuple(words), tuple(markers)
-        )
 
     def _among(self, chosen: Array, for_one: str, for_several: str) -> str:
         words = list(dict.fromkeys(map(self._write, self._words.filter(chosen).to_pylist())))
@@ -132,48 +81,7 @@ class NumberWording:
             self._name = _without_fills(self._name, column)
 
     def sql(self, comparison: Comparison) -> str:
-        return self._guarded(comparison, self._has_non_finite)
-
-    def phrase(self, comparison: Comparison) -> Phrase:
-        column, operator, cut = self._column, comparison.operator, comparison.cut
-        is_calendar = Units(column.sql_type, 0).is_calendar
-        may_be_infinite = column.kind != "temporal" or is_calendar or self._has_non_finite
-        sql = self._guarded(comparison, may_be_infinite)
-        made = partial(Phrase, column.name, column.sql_type)
-
-        def refused(cause: str) -> Phrase:
-            return made(operator, sql, "other", (cause,))
-
-        if column.holds_date_text:
-            return refused("it holds dates as text")
-        if column.kind == "text":
-            steps, has_last_sign = self._text_steps
-            if self._zeros or has_last_sign or ("(", "-") in steps:
-                return refused("it writes a zero or a negative amount as accountants do")
-            return made(operator, sql, "number text", (repr(cut),), (), tuple(steps))
-        if column.kind == "temporal":
-            if not (is_calendar and _FIRST_DATE <= cut < _LAST_DATE):
-                return refused(f"its type is {column.sql_type}")
-            # Before or from a moment: only that holds in text too, with or without a fraction.
-            step = "D" if column.sql_type == "DATE" else "us"
-            exact = np.datetime64(round(cut * 1e6), "us")
-            first = exact.astype(f"M8[{step}]")
-            first += int(operator in ("<=", ">") or first < exact)
-            text = str(first).replace("T", " ").removesuffix(".000000").removesuffix(" 00:00:00")
-            if comparison.has_cut:
-                operator = "<" if comparison.is_upper_bound else ">="
-            return made(operator, sql, "moment", (text,))
-        if column.sql_type == "FLOAT":
-            # Half way to the next FLOAT, the cut holds however the other database widens one.
-            beyond = np.float32(np.inf if operator in ("<=", ">") else -np.inf)
-            cut = cut / 2 + float(np.nextafter(np.float32(cut), beyond)) / 2
-        if column.sql_type in SAFE_DIGITS:
-            return made(operator, sql, "number", (repr(cut),))
-        if not self._floats_are_exact:
-            return refused("its numbers have more digits than a float keeps")
-        return made(operator, sql, "number", (self._sides(cut)[1],))
-
-    def _guarded(self, comparison: Comparison, may_be_infinite: bool) -> str:
+        may_be_infinite = self._has_non_finite
         tested = self._parsed_text if self._column.kind == "text" else self._name
         if comparison.has_cut:
             operand, cut = self._sides(comparison.cut)
@@ -285,7 +193,6 @@ def _moment_in_text(column: Column, numbers: Array, date_format: str) -> str:
 
 class CalendarWording:
     def __init__(self, column: Column, attribute: CalendarAttribute) -> None:
-        self._column, self._part = column, cast(Reading, attribute.part)
         if attribute.time_form is not None:
             self._operand = dialect("duckdb").number(attribute, column.sql_type)
             return
@@ -299,13 +206,6 @@ class CalendarWording:
         if comparison.has_cut:
             return f"{self._operand} {comparison.operator} {comparison.cut:g}"
         return f"{self._operand} IS {'NOT ' * (comparison.operator != 'missing')}NULL"
-
-    def phrase(self, comparison: Comparison) -> Phrase:
-        column = self._column
-        made = partial(Phrase, column.name, column.sql_type, comparison.operator)
-        if column.kind != "temporal":
-            return made(self.sql(comparison), "other", ("it holds dates or times as text",))
-        return made(self.sql(comparison), self._part, (f"{comparison.cut:g}",))
 
 
 def wording(

@@ -13,7 +13,7 @@ from duckrough.drift.snapshot import Snapshot
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.predict.decision_kind import with_decision_kind
-from duckrough.predict.reading import Predictors, read_to_predict
+from duckrough.predict.reading import Predictors, SettledRole, read_to_predict
 from duckrough.predict.selection.model import Model
 from duckrough.predict.selection.selecting import Selection, select
 from duckrough.runtime.arrays import Array
@@ -23,7 +23,7 @@ from duckrough.table.decision import find_decision, new_decision
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Fit
 from duckrough.table.fitting import kept_attributes
-from duckrough.table.roles import CONSTANT, EMPTY, Role
+from duckrough.table.roles import CONSTANT, EMPTY
 from duckrough.table.sampling import shuffled, stratified
 from duckrough.table.source import Source
 
@@ -31,7 +31,7 @@ FEWEST_OBJECTS = 50
 _FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one.
 _MOST_OBJECTS = 10_000
 
-# {column: its kind, its role and the reason for that}
+# {column: its kind, its role, the reason for that, and its markers of a missing value}
 Roles = Mapping[str, Sequence[Any]]
 
 
@@ -73,8 +73,8 @@ class Reading:
         target = reader.read(column.on_rows(reader.known_rows(column)))
         _refuse_shortage(getattr(target, "values", target.labels), column.name, side)
         known = {
-            found.name: Role(role, reason)
-            for name, (kind, role, reason) in roles.items()
+            found.name: SettledRole(*role)
+            for name, (kind, *role) in roles.items()
             if (found := source.find(name)) is not None and found.kind == kind
         }
         encoded = read_to_predict(source, options, workers, known)
@@ -85,8 +85,10 @@ class Reading:
     @property
     def roles(self) -> Roles:
         """Those that later readings keep. A column that does not vary yet has none."""
+        markers = {item.name: getattr(item, "markers", None) for item in self.fit.attributes}
+        kinds = {column.name: column.kind for column in self.source.columns}
         return {
-            name: [self.source.column(name, "attributes").kind, role.role, role.reason]
+            name: [kinds[name], role.role, role.reason, markers.get(name)]
             for name, role in self.fit.roles.items()
             if role.role != "decision" and role.reason not in (CONSTANT, EMPTY)
         }

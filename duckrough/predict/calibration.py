@@ -40,7 +40,9 @@ class Calibration:
         """[low or high, row], for a number."""
         bounds = np.array([self.bound(tail) for tail in tails(coverage)])
         with np.errstate(over="ignore"):
-            ends: Array = answers[:, 0] + bounds.clip(*self.scores[[0, -1]])[:, None] * answers[:, 1]
+            ends: Array = (
+                answers[:, 0] + bounds.clip(*self.scores[[0, -1]])[:, None] * answers[:, 1]
+            )
         return ends
 
 

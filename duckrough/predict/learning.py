@@ -73,7 +73,9 @@ class Learning:
         form = "points" if self.form == "neighbors" else self.form
         return self.with_calibration(self.validation.calibration(form))
 
-    def with_calibration(self, calibration: Calibration | None, model: Points | None = None) -> Predictor:
+    def with_calibration(
+        self, calibration: Calibration | None, model: Points | None = None
+    ) -> Predictor:
         return Predictor(self.fit, model or self.points, calibration, *self._facts)
 
     @lazy_property

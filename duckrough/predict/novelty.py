@@ -26,7 +26,9 @@ class Novelty:
     def of(cls, fit: Fit, may_miss: Array, values: Sequence[Array], size: int) -> "Novelty":
         """`values` are as `Fit.read` gives them. `may_miss[attribute]`: the source had gaps."""
         kinds = np.zeros((len(values), size), np.int8)
-        for attribute, cells, own, is_gappy in zip(fit.attributes, values, kinds, may_miss, strict=True):
+        for attribute, cells, own, is_gappy in zip(
+            fit.attributes, values, kinds, may_miss, strict=True
+        ):
             if not is_gappy:
                 own[np.isnan(cells)] = MISSING
             if isinstance(attribute, CalendarAttribute):

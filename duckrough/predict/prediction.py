@@ -116,7 +116,9 @@ class Answers:
         """[low or high, row]. For classes that are numbers, the ends of the possible ones."""
         predictor = self._predictor
         if predictor.class_numbers is not None:
-            numbers = np.where(self.possible(coverage), predictor.class_numbers[self.ranking], np.nan)
+            numbers = np.where(
+                self.possible(coverage), predictor.class_numbers[self.ranking], np.nan
+            )
             return np.stack([np.nanmin(numbers, axis=1), np.nanmax(numbers, axis=1)])
         if predictor.model.ends is None or predictor.calibration is None:
             return None

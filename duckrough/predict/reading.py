@@ -5,14 +5,14 @@ They also use a date's calendar and an identifier with few values, and know whic
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError, UnreadableColumn
-from duckrough.options import Options
+from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.decision_kind import with_decision_kind
 from duckrough.predict.dependence.finding import find_blocks
 from duckrough.predict.dependence.groups import group_keys, is_well_filled, names_members
@@ -37,9 +37,16 @@ _COUNTER_NAME = re.compile(
 _SURE = 4  # Standard errors.
 
 
+@dataclass(frozen=True)
+class SettledRole(Role):
+    """What an earlier reading made of a column, with its markers of a missing value."""
+
+    markers: Sequence[str] | None = MISSING_MARKERS  # Format 3 stored none, and had only these.
+
+
 class Predictors(Labelled):
     def __init__(
-        self, source: Source, options: Options, settled: Mapping[str, Role] | None = None
+        self, source: Source, options: Options, settled: Mapping[str, SettledRole] | None = None
     ) -> None:
         super().__init__(source, options)
         self._settled = settled or {}
@@ -57,6 +64,11 @@ class Predictors(Labelled):
         return bool(
             is_ordered or names_members(column.name) or _COUNTER_NAME.fullmatch(column.name)
         )
+
+    def column(self, name: str) -> Column:
+        if name in self._settled and (markers := self._settled[name].markers) is not None:
+            return self.columns[name].marked(tuple(markers))
+        return super().column(name)
 
     def decide_roles(
         self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
@@ -97,7 +109,10 @@ class Predictors(Labelled):
 
 
 def read_to_predict(
-    source: Source, options: Options, workers: Workers, roles: Mapping[str, Role] | None = None
+    source: Source,
+    options: Options,
+    workers: Workers,
+    roles: Mapping[str, SettledRole] | None = None,
 ) -> Encoded:
     """The table has its blocks, and the fit has options with `decision_kind` settled.
 

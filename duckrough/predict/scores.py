@@ -35,7 +35,9 @@ def mean_auc(chances: Array, labels: Array, weights: Array) -> float | None:
     present, areas = np.unique(labels), []
     for label in present if len(present) > 2 or chances.shape[1] > 2 else present[1:]:
         places = np.unique(chances[:, label], return_inverse=True)[1]
-        own, others = (np.bincount(places, weights * side) for side in (labels == label, labels != label))
+        own, others = (
+            np.bincount(places, weights * side) for side in (labels == label, labels != label)
+        )
         if others.any():
             areas.append(own @ mid_ranks(others) / (own.sum() * others.sum()))
     return float(np.mean(areas)) if areas else None
@@ -51,4 +53,7 @@ def number_scores(estimates: Array, rows: Rows) -> Scores:
         return scores
     unexplained = shares @ errors**2 / (shares @ spreads)
     pulls = (errors**2 - unexplained * spreads) / (shares @ spreads)  # The delta method.
-    return scores | {"r2": 1 - unexplained, "standard_error": rows.blocks.mean(pulls, rows.counts).error}
+    return scores | {
+        "r2": 1 - unexplained,
+        "standard_error": rows.blocks.mean(pulls, rows.counts).error,
+    }

@@ -48,7 +48,9 @@ class Validation:
         options = rows.fit.options
         rows = rows.drawn(options.sample or _SAMPLE, _random(rows))
         self._rows = replace(rows, fit=replace(rows.fit, options=replace(options, sample=None)))
-        self._forms = [form for form in forms if form != "rules" or not isinstance(rows.target, Numbers)]
+        self._forms = [
+            form for form in forms if form != "rules" or not isinstance(rows.target, Numbers)
+        ]
         self._workers, self._splits = workers, tried_splits(rows, forward=True)
         if rows.blocks.are_independent and options.sample is None:
             tested = np.cumsum([split.tested.sum() for split in self._splits])
@@ -93,9 +95,14 @@ class Validation:
         found = {"baseline": np.tile(usual, (values.shape[1], 1))}
         if "neighbors" in self._forms:
             rows = rows.with_own_ranges()
-            model, may_miss = NeighborLearner(rows, None, workers).model, np.isnan(rows.values.max(axis=1))
+            model, may_miss = (
+                NeighborLearner(rows, None, workers).model,
+                np.isnan(rows.values.max(axis=1)),
+            )
             answers = Predictor(rows.fit, model, None, may_miss, None).predict(values, workers)
-            found["neighbors"] = answers.chances if answers.estimates is None else answers.estimates[:, None]
+            found["neighbors"] = (
+                answers.chances if answers.estimates is None else answers.estimates[:, None]
+            )
             found["points"] = with_spread(model.trend, values)
         for form in self._forms:
             if form not in found:
@@ -119,7 +126,9 @@ class Validation:
     def _refuse_many_folds(self) -> None:
         folds, objects, blocks = self._rows.fit.options.folds, self._rows.size, self._rows.blocks
         if folds > objects:
-            raise RoughError(f"folds is {folds:,}, but there are {objects:,} objects; use fewer folds")
+            raise RoughError(
+                f"folds is {folds:,}, but there are {objects:,} objects; use fewer folds"
+            )
         for axis in blocks.axes:
             most = axis.count - (_FEWEST_LEARNED_PERIODS + axis.gap) * axis.is_time
             if folds > most:

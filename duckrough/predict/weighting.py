@@ -59,7 +59,9 @@ def with_weights(source: Source, options: Options) -> Source:
     if not weights.all():  # A row without a decision is no object.
         cells = decision.cells.take(pa.array(np.arange(source.size), mask=weights == 0))
         skipping = replace(decision, cells=cells)
-        source = replace(source, columns=[skipping if own is decision else own for own in source.columns])
+        source = replace(
+            source, columns=[skipping if own is decision else own for own in source.columns]
+        )
     return _Weighted(source.columns, source.population, of_each_copy=weights)
 
 

@@ -161,8 +161,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             return Expression(model.points(), model.conditions(dialect)).answer(classes)
         if probability_of not in classes:
             some = listed([*map(shown, classes)], 10)
-            raise RoughError(f"probability_of names {shown(probability_of)}, but the classes are {some}")
-        expression = Expression(model.points(self._form_of_probabilities), model.conditions(dialect))
+            raise RoughError(
+                f"probability_of names {shown(probability_of)}, but the classes are {some}"
+            )
+        expression = Expression(
+            model.points(self._form_of_probabilities), model.conditions(dialect)
+        )
         return expression.probability(classes.index(probability_of))
 
     def _with_classes(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -189,5 +193,3 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         target_column(y, size)
         numbers = check_array(y, ensure_2d=False, dtype=float, input_name="y")
         return target_column(numbers.ravel(), size)
-
-

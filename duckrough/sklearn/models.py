@@ -63,7 +63,9 @@ class RoughRuleClassifier(Classifier):
 
     def _learn(self, learning: Learning, workers: Workers) -> Predictor:
         rules = RuleLearner(learning.rows, workers).ordered()
-        self.rules_ = self._with_classes(pa.table(rules.report(learning.source, learning.fit)).to_pylist())
+        self.rules_ = self._with_classes(
+            pa.table(rules.report(learning.source, learning.fit)).to_pylist()
+        )
         return learning.with_calibration(None, rules.as_points())
 
 
@@ -108,7 +110,12 @@ class RoughPointsClassifier(_Points, Classifier):
         independent: bool = False,
     ) -> None:
         self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
-        self.balanced, self.missing, self.time, self.independent = balanced, missing, time, independent
+        self.balanced, self.missing, self.time, self.independent = (
+            balanced,
+            missing,
+            time,
+            independent,
+        )
         self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
 
     @in_python_terms

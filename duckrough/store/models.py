@@ -2,8 +2,10 @@
 
 import secrets
 import zlib
+from contextlib import suppress
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -13,7 +15,7 @@ from duckrough.sql.inputs import sql_columns
 from duckrough.sql.names import identifier
 from duckrough.sql.scratch import Stream
 from duckrough.sql.templates import read_sql
-from duckrough.store.catalog import Catalog, ours
+from duckrough.store.catalog import Catalog, in_transaction, ours
 from duckrough.store.entry import PUBLIC, STORE
 from duckrough.store.pages import cut_pages
 from duckrough.store.tables import Store, transaction
@@ -33,6 +35,29 @@ def no_such_model(name: object) -> RoughError:
         f"the current database has no model {shown(name)}; "
         "CALL rough_fit with that name, or USE the database that has it"
     )
+
+
+def try_migrating_models(connection: DuckDBPyConnection) -> None:
+    """What cannot be done now is left to the next fit. Until then the models work as well."""
+    found = Catalog(connection)
+    for catalog in _with_format_3(connection):
+        with suppress(duckdb.Error):
+            if not (
+                found.is_read_only(catalog)
+                or in_transaction(connection)
+                or found.has_code_in_our_way()
+            ):
+                with transaction(connection):
+                    ModelStore(connection, catalog).migrate()
+
+
+def _with_format_3(connection: DuckDBPyConnection) -> list[str]:
+    """The databases whose list of models has no `form`."""
+    query = (
+        "SELECT database_name FROM system.main.duckdb_tables() "
+        f"WHERE schema_name = '{STORE}' AND table_name = 'models' AND column_count = 10"
+    )
+    return [catalog for (catalog,) in connection.execute(query).fetchall()]
 
 
 class ModelStore:
@@ -55,19 +80,7 @@ class ModelStore:
         return bool(self._connection.execute(query, [self._catalog]).fetchall())
 
     def migrate(self) -> None:
-        if self._has_format_3():
-            with transaction(self._connection):
-                self._migrate()
-
-    def _has_format_3(self) -> bool:
-        if not self.exists():
-            return False
-        return "form" not in self._connection.sql(f"FROM {self._schema}.models").columns
-
-    def _migrate(self) -> None:
         """Only the list of the models changes. Their pages are migrated as they are loaded."""
-        if not self._has_format_3():
-            return
         connection, table = self._connection, f"{self._schema}.models"
         rows = connection.execute(f"FROM {table}").to_arrow_table().to_pylist()
         schema = pa.schema([*MODEL_COLUMNS, ("revision", pa.int64()), ("checksum", pa.int64())])
@@ -93,7 +106,8 @@ class ModelStore:
             "__rough_rows", Stream(pa.table({"page": np.arange(len(pages)), "data": pages}))
         )
         with transaction(connection):
-            self._migrate()
+            if self._catalog in _with_format_3(connection):
+                self.migrate()
             self._create()
             self._delete(row["name"])
             connection.execute(

@@ -273,6 +273,8 @@ def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path):
         con.execute("INSERT INTO logged_select FROM log_feed WHERE turn >= 160")
         latest = call(con, "history", "logged_select")[-1]
         assert (latest["action"], latest["attributes"]) == ("folded", column(before, "attribute"))
+        # With -9999 read as missing, the same attributes would score 0.84.
+        assert latest["score"] == pytest.approx(before[-1]["score"], abs=0.05)
 
 
 @format_3

@@ -20,12 +20,14 @@ def opened(tmp_path_factory):
         yield con
 
 
-def cases(names, failing):
-    """The release itself cannot apply a model with a date, or read a time in another zone."""
-    mark = pytest.mark.xfail(reason="a fault of the release")
-    return pytest.mark.parametrize(
-        "name", [pytest.param(name, marks=mark) if name in failing else name for name in names]
-    )
+def scoring(con, name):
+    """The release gave a probability by its scorecard, or by its rules if it had none."""
+    try:
+        duckrough.to_sql(con, model=name, form="points")
+    except duckdb.Error as error:
+        assert "has the form 'neighbors' or 'rules', not 'points'" in str(error)
+        return "rules"
+    return "points"
 
 
 def flat(value):
@@ -37,7 +39,7 @@ def flat(value):
     return [value]
 
 
-@cases(record_models.MODELS, ["dated", "messy"])
+@pytest.mark.parametrize("name", record_models.MODELS)
 def test_a_stored_model_answers_as_it_did(opened, name):
     saved = opened.table(f"expected.{name}_answers")
     found = duckrough.apply(opened, f"expected.{name}_rows", name).select(*saved.columns)
@@ -48,9 +50,13 @@ def test_a_stored_model_answers_as_it_did(opened, name):
 @pytest.mark.parametrize("name", record_models.MODELS)
 def test_a_stored_models_sql_gives_what_it_did(opened, name):
     saved = opened.table(f"expected.{name}_sql").select("* EXCLUDE (object)")
+    classes = saved.columns[1:]
     expressions = [
-        duckrough.to_sql(opened, model=name, probability_of=word)
-        for word in (None, *saved.columns[1:])
+        duckrough.to_sql(opened, model=name, form="rules" if classes else "points"),
+        *(
+            duckrough.to_sql(opened, model=name, form=scoring(opened, name), probability_of=word)
+            for word in classes
+        ),
     ]
     columns = record_models.TYPED.get(name, "*")
     rows = f"SELECT {columns} FROM expected.{name}_rows"
@@ -59,7 +65,7 @@ def test_a_stored_models_sql_gives_what_it_did(opened, name):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@cases(record_models.ESTIMATORS, ["rules_messy"])
+@pytest.mark.parametrize("name", record_models.ESTIMATORS)
 def test_a_pickled_estimator_answers_as_it_did(name):
     packed = (record.FOLDER / f"{COMMIT}.pickles.gz").read_bytes()
     pickled, saved = pickle.loads(gzip.decompress(packed))[name]

@@ -138,4 +138,7 @@ def explain(request: Request) -> Columns:
     new, keys = new_rows(request, model, predictor)
     label = _label(model, options.of, "of")
     rows, reasons = effects.reasons(predictor.read(new), label, options.max_reasons)
-    return reasons | {"object": request.fields["positions"][rows], "key": None if keys is None else keys.take(rows)}
+    return reasons | {
+        "object": request.fields["positions"][rows],
+        "key": None if keys is None else keys.take(rows),
+    }

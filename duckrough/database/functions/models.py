@@ -47,7 +47,9 @@ def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") 
     from duckrough.predict.learning import Learning
 
     options = request.options
-    return Learning(whole_source(request, remedy), options, options.form or usual_form, request.workers)
+    return Learning(
+        whole_source(request, remedy), options, options.form or usual_form, request.workers
+    )
 
 
 @function(

@@ -77,7 +77,8 @@ def fit(request: Request) -> Columns:
     learning.keep_few_neighbors()
     form, rows, scores = learning.form, learning.rows, learning.validation.scores()
     model = Model(
-        {form: learning.predictor} | ({"points": learning.points_predictor} if form == "neighbors" else {}),
+        {form: learning.predictor}
+        | ({"points": learning.points_predictor} if form == "neighbors" else {}),
         {name: rows.types[name] for name in (*rows.fit.names, rows.fit.decision.name)},
         learning.names,
         profiles_of(learning.source, learning.encoded, workers),
@@ -130,7 +131,9 @@ def apply(request: Request) -> Columns:
     return found | {"object": request.fields["positions"], "key": keys}
 
 
-def new_rows(request: Request, model: "Model", predictor: "Predictor") -> tuple[Source, pa.Array | None]:
+def new_rows(
+    request: Request, model: "Model", predictor: "Predictor"
+) -> tuple[Source, pa.Array | None]:
     """A stream's batch, read as the model's source was, and its keys."""
     from duckrough.predict.reading import read_new
 

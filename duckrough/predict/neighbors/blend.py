@@ -29,7 +29,9 @@ def number_features(found: Neighbors, trends: Array, numbers: Array, surprises: 
     features = [trends[:, None]]
     for start, cells in ((0, plain * is_there), (trends[:, None], surprises[positions] * is_there)):
         features.append(start + ordered_means(cells, SIZES))
-        features += [start + ((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes]
+        features += [
+            start + ((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes
+        ]
     return np.concatenate([*features, plain[:, :_SPREAD_SIZE].std(axis=1, keepdims=True)], axis=1)
 
 

@@ -43,7 +43,9 @@ Trends: TypeAlias = Callable[[Array], Array]
 class _Search:
     """`surprises` has each known object's number less its trend."""
 
-    def __init__(self, placed: Placed, known: Array, objects: Array, surprises: Array | None) -> None:
+    def __init__(
+        self, placed: Placed, known: Array, objects: Array, surprises: Array | None
+    ) -> None:
         self._target, self._surprises = placed.space.table.target, surprises
         self._by_class = len(self._target.names) <= MOST_CLASSES
         count = PER_CLASS if self._by_class else OF_ANY_CLASS
@@ -59,7 +61,9 @@ class _Search:
             own, found = scan.part(part)
             if isinstance(target, Numbers):
                 assert self._surprises is not None
-                answers = answer(number_features(found, trends(own), target.values, self._surprises))
+                answers = answer(
+                    number_features(found, trends(own), target.values, self._surprises)
+                )
             elif self._by_class:
                 answers = answer(class_features(found, trends(own)))
             else:

@@ -92,7 +92,9 @@ class NeighborModel:
             width = len(self.known.classes) if self.scale is None else 2
             return Predictions(np.empty((0, width)), np.empty((0, NEAREST), np.int64))
         rows = self.standardize(fit.scaled(values.copy(), fit.decision.absent(values.shape[1])))
-        trends = _trends(self.trend, rows.values if self.is_trend_standardized else values, self.scale)
+        trends = _trends(
+            self.trend, rows.values if self.is_trend_standardized else values, self.scale
+        )
         return self._index.predict(rows, trends, self.decide, workers)
 
     @lazy_property
@@ -163,7 +165,9 @@ class NeighborLearner:
         return Predictions(found.answers[places], found.nearest[places])
 
 
-def _deciding(features: Array, tried: DecisionTable, weights: Array, workers: Workers) -> Votes | Blend:
+def _deciding(
+    features: Array, tried: DecisionTable, weights: Array, workers: Workers
+) -> Votes | Blend:
     """What turns features into answers.
 
     Objects whose errors agree count for less, which draws the answers towards the base rate.

@@ -98,7 +98,9 @@ class Shortlist(NamedTuple):
 
 def in_full(features: Array | Shortlist) -> Array:
     if isinstance(features, Shortlist):
-        return np.concatenate([features.by_class(features.nearness), features.trends[..., None]], axis=2)
+        return np.concatenate(
+            [features.by_class(features.nearness), features.trends[..., None]], axis=2
+        )
     return features
 
 

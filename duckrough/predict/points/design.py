@@ -101,7 +101,9 @@ class Design:
         exact = self.node_sums(weights[:, None])[:, 0]
         rows = self._rows
         if len(sample) < len(weights):
-            rows = rows._replace(nodes=rows.nodes.take(sample, 1), shares=rows.shares.take(sample, 1))
+            rows = rows._replace(
+                nodes=rows.nodes.take(sample, 1), shares=rows.shares.take(sample, 1)
+            )
         own = weights[sample] * (weights.sum() / (weights[sample].sum() or 1))
         found = []
         for terms, nodes, _, basis in self.groups:
@@ -113,7 +115,9 @@ class Design:
             _add_products(rows, own, terms.start, terms.stop, sums)
             products = _at_both_nodes(sums)
             # The sample may miss a rare node, whose step would then be far too long.
-            lacking = np.maximum(exact[nodes] - 2 * products.sum(axis=1) / (terms.stop - terms.start), 0)
+            lacking = np.maximum(
+                exact[nodes] - 2 * products.sum(axis=1) / (terms.stop - terms.start), 0
+            )
             products[np.diag_indices(len(basis))] += lacking
             found.append(basis.T @ products @ basis)
         return found
@@ -158,7 +162,9 @@ def _look_up(rows: _Rows, table: Array, part: int, parts: int, totals: Array) ->
 
 
 @inlined
-def _sum_term(rows: _Rows, term: int, tile: slice, channels: Array, sums: Array, width: int) -> None:
+def _sum_term(
+    rows: _Rows, term: int, tile: slice, channels: Array, sums: Array, width: int
+) -> None:
     nodes, shares, values = rows.nodes[term][tile], rows.shares[term][tile], channels[tile]
     own = sums[rows.starts[term] :]
     if rows.is_curve[term]:
@@ -195,10 +201,16 @@ def _add_products(rows: _Rows, weights: Array, first: int, end: int, sums: Array
         nodes, shares = rows.nodes[one], rows.shares[one]
         for other in range(one, end):
             other_nodes, other_shares = rows.nodes[other], rows.shares[other]
-            start, other_start = np.uint64(rows.starts[one] - origin), np.uint64(rows.starts[other] - origin)
+            start, other_start = (
+                np.uint64(rows.starts[one] - origin),
+                np.uint64(rows.starts[other] - origin),
+            )
             factor = np.float32(0.5 if one == other else 1)
             for row in range(len(weights)):
-                weight, cell = weights[row] * factor, sums[start + nodes[row], other_start + other_nodes[row]]
+                weight, cell = (
+                    weights[row] * factor,
+                    sums[start + nodes[row], other_start + other_nodes[row]],
+                )
                 cell[0] += weight
                 cell[1] += weight * shares[row]
                 cell[2] += weight * other_shares[row]

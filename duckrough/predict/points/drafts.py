@@ -87,7 +87,10 @@ def pair_draft(first: Draft, second: Draft, levels: tuple[Array, Array], corner:
     places = [own.take(draft.nodes) for own, draft in zip(levels, (first, second), strict=True)]
     shape = [int(own.max()) + 1 for own in levels]
     sizes = [np.bincount(own, minlength=count) for own, count in zip(places, shape, strict=True)]
-    walks = [_standardized(walk(len(own), K("PDECAY", 1.0))[:, :int(K("PMODES", 3))], own) for own in sizes]
+    walks = [
+        _standardized(walk(len(own), K("PDECAY", 1.0))[:, : int(K("PMODES", 3))], own)
+        for own in sizes
+    ]
     steps = [
         _standardized((np.arange(len(own)) > cut)[:, None] * 1.0, own)
         for own, cut in zip(sizes, corner, strict=True)
@@ -126,7 +129,9 @@ def _drawn_in(knots: Array, sizes: Array) -> Array:
     reached = np.cumsum(sizes) / sizes.sum()
     low, middle, high = knots[np.searchsorted(reached, [0.05, 0.5, 0.95])] / 2
     with np.errstate(over="ignore"):
-        offsets = (knots / 2 - middle) / (high - low or knots[-1] / 2 - knots[0] / 2 or 1) / K("REACH", 1)
+        offsets = (
+            (knots / 2 - middle) / (high - low or knots[-1] / 2 - knots[0] / 2 or 1) / K("REACH", 1)
+        )
     beyond = np.abs(offsets).clip(1, 1e30)
     return np.asarray(np.where(beyond > 1, np.sign(offsets) * (1 + np.log(beyond)), offsets))
 

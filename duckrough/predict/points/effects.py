@@ -23,9 +23,13 @@ class Effects:
         target = fit.decision.absent(0)
         self._decisions = target.names if isinstance(target, Classes) else [fit.decision.name]
         self._conditions = [conditions.of_term(term) for term in model.terms]
-        self._names = [list(dict.fromkeys(fit.names[at] for at in term.attributes)) for term in model.terms]
+        self._names = [
+            list(dict.fromkeys(fit.names[at] for at in term.attributes)) for term in model.terms
+        ]
         self._starts = np.cumsum([0, *map(len, self._conditions)])
-        self._all_conditions = pa.array([own for term in self._conditions for own in term], pa.string())
+        self._all_conditions = pa.array(
+            [own for term in self._conditions for own in term], pa.string()
+        )
 
     def _labels(self, label: int | None) -> list[int]:
         if label is None and self._model.link == "logit":
@@ -46,11 +50,18 @@ class Effects:
             base = {"term": 0, "attributes": [[]], "condition": "true", "slope": 0.0}
             points = float(self._of_class(model.base, own))
             blocks.append(shared | base | {"points": points, "objects": round(model.objects)})
-            importances = [abs(float(self._of_class(term.importances, own))) for term in model.terms]
-            order = [at for at in np.argsort(np.negative(importances), kind="stable") if importances[at]]
+            importances = [
+                abs(float(self._of_class(term.importances, own))) for term in model.terms
+            ]
+            order = [
+                at for at in np.argsort(np.negative(importances), kind="stable") if importances[at]
+            ]
             for number, at in enumerate(order, 1):
                 term = model.terms[at]
-                slopes, first = self._of_class(term.slopes, own), self._fit.attributes[term.attributes[0]]
+                slopes, first = (
+                    self._of_class(term.slopes, own),
+                    self._fit.attributes[term.attributes[0]],
+                )
                 offset = first.offset if isinstance(first, NumericAttribute) else 0
                 blocks.append(
                     shared

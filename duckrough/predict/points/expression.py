@@ -34,19 +34,26 @@ class Conditions:
         if not term.is_list:
             return own
         above = ([f"({other}) IS NOT TRUE" for other in own[:place]] for place in range(len(own)))
-        return [" AND ".join(filter(None, [first, *rest])) for first, rest in zip(own, above, strict=True)]
+        return [
+            " AND ".join(filter(None, [first, *rest]))
+            for first, rest in zip(own, above, strict=True)
+        ]
 
     def _of_clause(self, clause: Clause) -> str:
         attribute = self._fit.attributes[clause.attribute]
         sides = [own for own in (clause.comparisons, (clause.missing,) * clause.or_missing) if own]
-        either = [self.dialect.condition(attribute, self._types[attribute.name], *own) for own in sides]
+        either = [
+            self.dialect.condition(attribute, self._types[attribute.name], *own) for own in sides
+        ]
         return either[0] if len(either) == 1 else f"({' OR '.join(either)})"
 
 
 class Expression:
     def __init__(self, model: Points, conditions: Conditions) -> None:
         self._model, self._conditions, self._dialect = model, conditions, conditions.dialect
-        self._pieces = [[conditions.of_piece(piece) for piece in term.pieces[:-1]] for term in model.terms]
+        self._pieces = [
+            [conditions.of_piece(piece) for piece in term.pieces[:-1]] for term in model.terms
+        ]
 
     def answer(self, classes: Sequence[object]) -> str:
         """The estimate of a number, or the likeliest class, which is given as one of `classes`."""
@@ -74,7 +81,9 @@ class Expression:
             return dialect.finished(f"CASE WHEN {total} > 0 THEN {words[1]} ELSE {words[0]} END")
         self._refuse_long(2 * width)
         totals = [self._total(own) for own in np.eye(width)]
-        cases = "".join(f"WHEN {own} THEN {word}\n" for own, word in zip(totals[:-1], words, strict=False))
+        cases = "".join(
+            f"WHEN {own} THEN {word}\n" for own, word in zip(totals[:-1], words, strict=False)
+        )
         # The function's name differs between databases, so it is written for two arguments.
         greatest = dialect.formula("GREATEST(:x, 0)", "").replace(", 0)", f"{', '.join(totals)})")
         return dialect.finished(f"CASE {greatest}\n{cases}ELSE {words[-1]} END")
@@ -120,7 +129,12 @@ class Expression:
         for term, conditions in zip(model.terms, self._pieces, strict=True):
             points, slopes = (term.points @ factors).tolist(), (term.slopes @ factors).tolist()
             earned = [
-                _double(own) + (f" + {_double(slope)} * {self._conditions.number(term.attributes[0])}" if slope else "")
+                _double(own)
+                + (
+                    f" + {_double(slope)} * {self._conditions.number(term.attributes[0])}"
+                    if slope
+                    else ""
+                )
                 for own, slope in zip(points, slopes, strict=True)
             ]
             if any(points) or any(slopes):
@@ -145,7 +159,10 @@ def _case(conditions: Sequence[str], values: Sequence[str], indent: str) -> str:
     """The pieces cover every row, so the last needs no condition."""
     if not conditions:
         return values[-1]
-    lines = [f"WHEN {condition} THEN {value}" for condition, value in zip(conditions, values, strict=False)]
+    lines = [
+        f"WHEN {condition} THEN {value}"
+        for condition, value in zip(conditions, values, strict=False)
+    ]
     inner = "".join(f"\n{indent}{_INDENT}{line}" for line in (*lines, f"ELSE {values[-1]}"))
     return f"CASE{inner}\n{indent}END"
 

@@ -105,7 +105,9 @@ class Term:
             return first
         axes, grid = self._lookup
         places: Array = axes[0].cells_of(values[self.attributes[0]])
-        for axis, attribute, size in zip(axes[1:], self.attributes[1:], grid.shape[1:], strict=True):
+        for axis, attribute, size in zip(
+            axes[1:], self.attributes[1:], grid.shape[1:], strict=True
+        ):
             places = places * size + axis.cells_of(values[attribute])
         found: Array = grid.ravel().take(places)
         return found

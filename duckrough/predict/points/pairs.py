@@ -19,12 +19,16 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
     """`mains` has a draft for each attribute, of which the solver may have only some."""
     if len(mains) < 2:
         return []
-    fitted = {id(own): at for own, at in zip(solver.design.drafts, solver.node_values(), strict=True)}
+    fitted = {
+        id(own): at for own, at in zip(solver.design.drafts, solver.node_values(), strict=True)
+    }
     size = len(solver.totals)
     rows = np.flatnonzero(solver.likelihood.weights)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_TESTED_ROWS])
     levels = [_levels(draft, fitted.get(id(draft))) for draft in mains]
-    codes = np.array([own.take(draft.nodes[rows]) for own, draft in zip(levels, mains, strict=True)])
+    codes = np.array(
+        [own.take(draft.nodes[rows]) for own, draft in zip(levels, mains, strict=True)]
+    )
     bins = Bins.of(codes.astype(float), [np.arange(_LEVELS - 1.0)] * len(mains))
     channels = _residuals(solver, rows)
     effects = [effect(*fitted[id(draft)]) if id(draft) in fitted else 0 for draft in mains]
@@ -33,7 +37,9 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
     for first in partners.tolist():
         workers.check()
         is_open[first] = False
-        sums = [bins.histogram(np.flatnonzero(codes[first] == at), channels) for at in range(_LEVELS)]
+        sums = [
+            bins.histogram(np.flatnonzero(codes[first] == at), channels) for at in range(_LEVELS)
+        ]
         tables = np.reshape(sums, (_LEVELS, len(mains), _LEVELS + 1, -1))[:, is_open, :-1]
         for second, *test in zip(np.flatnonzero(is_open), *_corners(tables), strict=True):
             found.append((test[0], first, int(second), test[1]))
@@ -42,7 +48,10 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
     side = int(np.clip(K("SIDE", 0.8) * solver.likelihood.weights.sum() ** 0.25, 3, 6))
     for evidence, first, second, corner in found[: int(K("NP", 12))]:
         if evidence > K("PT", 0) + K("PL", 1) * np.log(len(found) / (len(drafts) + 1)):
-            axes = [_coarser(levels[at], codes[at], cut, side) for at, cut in zip((first, second), corner, strict=True)]
+            axes = [
+                _coarser(levels[at], codes[at], cut, side)
+                for at, cut in zip((first, second), corner, strict=True)
+            ]
             own, cuts = zip(*axes, strict=True)
             drafts.append(pair_draft(mains[first], mains[second], own, np.array(cuts)))
         else:
@@ -70,7 +79,9 @@ def _levels(draft: Draft, fitted: tuple[Array, Array] | None) -> Array:
         middles = (sizes[filled].cumsum() - sizes[filled] / 2) / sizes[filled].sum()
         ranks = np.unique((middles * _LEVELS).astype(int), return_inverse=True)[1]
     # An unseen category, or a rare missing value, goes with the middle row.
-    levels = np.full(draft.size, ranks[np.searchsorted(sizes[filled].cumsum(), sizes[filled].sum() / 2)])
+    levels = np.full(
+        draft.size, ranks[np.searchsorted(sizes[filled].cumsum(), sizes[filled].sum() / 2)]
+    )
     if draft.knots is not None:
         levels[:-1] = ranks[(np.searchsorted(filled, order[:-1], "right") - 1).clip(0)]
     levels[filled] = ranks
@@ -108,13 +119,17 @@ def _corners(tables: Array) -> tuple[Array, Array]:
     """
     below = tables.swapaxes(0, 1).cumsum(axis=1).cumsum(axis=2)
     both, first, second = below[:, :-1, :-1], below[:, :-1, -1:], below[:, -1:, :-1]
-    corners = np.stack([both, below[:, -1:, -1:] - first - second + both, first - both, second - both])
+    corners = np.stack(
+        [both, below[:, -1:, -1:] - first - second + both, first - both, second - both]
+    )
     slopes, variances = np.split(corners, 2, axis=-1)
     is_filled = (variances > 1e-6).all(axis=(0, -1))
     variances = variances + K("PR", 2)
     steps = slopes / variances
     nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / (1 / variances).sum(axis=0)).sum(-1)
-    nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(len(below), (_LEVELS - 1) ** 2)
+    nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(
+        len(below), (_LEVELS - 1) ** 2
+    )
     evidence = np.logaddexp.reduce(nats, axis=1) - np.log(is_filled.sum(axis=(1, 2)).clip(1))
     return evidence, np.transpose(np.divmod(nats.argmax(axis=1), _LEVELS - 1))
 

@@ -42,7 +42,9 @@ def _mean(values: Array, weights: Array) -> Array:
     return np.asarray((values * weights).sum(axis=0) / weights.sum(axis=0))
 
 
-def _groups(nodes: Array, values: Array, weights: Array, price: float, is_ordered: bool) -> list[Array]:
+def _groups(
+    nodes: Array, values: Array, weights: Array, price: float, is_ordered: bool
+) -> list[Array]:
     """The nodes, halved where that gains most, for as long as it gains the price."""
     done, waiting = [], [nodes]
     while waiting:
@@ -104,7 +106,9 @@ def _clause(draft: Draft, nodes: Array) -> Clause:
 
 def _between(attribute: int, low: float, high: float) -> tuple[Comparison, ...]:
     bounds = Comparison(attribute, ">=", float(low)), Comparison(attribute, "<", float(high))
-    return tuple(item for item in bounds if np.isfinite(item.cut)) or (Comparison(attribute, "present"),)
+    return tuple(item for item in bounds if np.isfinite(item.cut)) or (
+        Comparison(attribute, "present"),
+    )
 
 
 def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Shape]:
@@ -127,7 +131,11 @@ def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Sh
         lines.append((knots[kept[-1]], heights[-1], 0.0 * heights[0]))
     highs = [*(low for low, _, _ in lines[1:]), np.inf]
     shapes = [
-        Shape((Clause(attribute, _between(attribute, low, high)),), height - slope * low if slope.any() else height, slope)
+        Shape(
+            (Clause(attribute, _between(attribute, low, high)),),
+            height - slope * low if slope.any() else height,
+            slope,
+        )
         for (low, height, slope), high in zip(lines, highs, strict=True)
     ]
     return [*shapes, Shape((Clause(attribute, (), True),), values[-1])]

@@ -105,7 +105,9 @@ class Solver:
 
     def _update_variances(self) -> None:
         kinds, width = self._part_kinds, self.coefficients.shape[1]
-        ahead = self.coefficients + self._ascent()[1] * (len(self.design.groups) == 1 and width == 1)
+        ahead = self.coefficients + self._ascent()[1] * (
+            len(self.design.groups) == 1 and width == 1
+        )
         squares = np.bincount(self._parts, np.square(ahead).sum(axis=1))
         freedom = np.bincount(self._parts, self.freedom) * max(width - 1, 1)
         usual = (np.bincount(kinds, squares) / np.bincount(kinds, freedom).clip(1e-9))[kinds]
@@ -145,7 +147,9 @@ class Solver:
             if high is None:
                 length *= min(slope / max(slope - found, slope / 4), 4)
             else:
-                length = low[0] + (high[0] - low[0]) * np.clip(low[1] / (low[1] - high[1]), 0.1, 0.9)
+                length = low[0] + (high[0] - low[0]) * np.clip(
+                    low[1] / (low[1] - high[1]), 0.1, 0.9
+                )
         self.totals, self.coefficients = totals, coefficients
         self._gradient = self.design.gradient(slopes)
         return length * slope / 2
@@ -153,6 +157,8 @@ class Solver:
     def node_values(self) -> list[tuple[Array, Array]]:
         """For each draft [node, total]: its values, and the curvature of the loss at each."""
         design = self.design
-        weights = design.node_sums(self.likelihood.curvatures(self.totals)).clip(0) / self.dispersion
+        weights = (
+            design.node_sums(self.likelihood.curvatures(self.totals)).clip(0) / self.dispersion
+        )
         each = (design.at_nodes(self.coefficients), weights)
         return list(zip(*(np.split(own, design.starts[1:-1]) for own in each), strict=True))

@@ -23,7 +23,9 @@ class Rules:
 
     def report(self, source: Source, fit: Fit) -> dict[str, list[str] | Array]:
         """The rows of `rough_rules`."""
-        worded = cache(lambda at: wording(source.column(fit.names[at], "attributes"), fit.attributes[at]))
+        worded = cache(
+            lambda at: wording(source.column(fit.names[at], "attributes"), fit.attributes[at])
+        )
         positions, classes = np.arange(len(self.rules)), fit.decision.absent(0).names
         labels = np.array([rule.label for rule in self.rules], np.int64)
         support = self.counts.sum(axis=1)
@@ -49,14 +51,31 @@ class Rules:
         totals = logs[:, 1:] - logs[:, :1] if is_pair else logs
         base = sizes @ totals / sizes.sum()
         pieces = tuple(
-            tuple(Clause(at, tuple(own)) for at, own in groupby(condition, lambda item: item.attribute))
+            tuple(
+                Clause(at, tuple(own))
+                for at, own in groupby(condition, lambda item: item.attribute)
+            )
             for condition, _ in self.rules
         )
         attributes = tuple(dict.fromkeys(clause.attribute for piece in pieces for clause in piece))
         points = totals - base
-        term = Term(attributes, pieces, points, 0 * points, sizes, sizes @ np.abs(points) / sizes.sum(), is_list=True)
+        term = Term(
+            attributes,
+            pieces,
+            points,
+            0 * points,
+            sizes,
+            sizes @ np.abs(points) / sizes.sum(),
+            is_list=True,
+        )
         link = "logit" if is_pair else "softmax"
-        return Points(link, base, (term,) * bool(attributes), float(sizes.sum()), rarer=int(self.class_sizes.argmin()))
+        return Points(
+            link,
+            base,
+            (term,) * bool(attributes),
+            float(sizes.sum()),
+            rarer=int(self.class_sizes.argmin()),
+        )
 
 
 def class_shares(counts: Array, class_sizes: Array, class_weights: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duckrough.options import Options
+from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.classes import class_label
 from duckrough.runtime.arrays import Array
 from duckrough.table.decision import Decision, holds_numbers, new_decision
@@ -22,7 +22,10 @@ class Metric:
     @classmethod
     def of(cls, source: Source, encoded: Encoded, options: Options) -> "Metric":
         decision, table = encoded.fit.decision, encoded.table
-        column, classes = source.column(decision.name, "decision"), table.classes
+        column = source.column(decision.name, "decision").marked(
+            decision.markers or MISSING_MARKERS
+        )
+        classes = table.classes
         is_count = len(classes) > 2 and holds_numbers(column) and options.decision_kind is None
         if isinstance(table.target, Numbers) or (is_count and options.of is None):
             number = new_decision(column, "number").extended(column)

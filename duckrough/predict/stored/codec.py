@@ -40,7 +40,15 @@ _FIELDS: dict[Any, tuple[str, ...]] = {
     Scale: ("least", "most", "mean", "deviation"),
     Votes: ("factors", "biases"),
     Blend: ("factors", "usual_spread"),
-    Profile: ("attribute", "missing", "most_missing", "most_unseen", "longest_run", "is_series", "sizes"),
+    Profile: (
+        "attribute",
+        "missing",
+        "most_missing",
+        "most_unseen",
+        "longest_run",
+        "is_series",
+        "sizes",
+    ),
 }
 
 
@@ -56,7 +64,9 @@ def to_bytes(model: Model) -> bytes:
     document = {
         "version": VERSION,
         "fit": _saved_fit(model.fit),
-        "forms": [{"form": form, **_saved_predictor(own)} for form, own in model.predictors.items()],
+        "forms": [
+            {"form": form, **_saved_predictor(own)} for form, own in model.predictors.items()
+        ],
         "types": list(model.types.items()),
         "names": model.names.to_pylist(),
         "profiles": list(map(_saved, model.profiles)),
@@ -171,7 +181,10 @@ def loaded_neighbors(saved: Saved, trend: Points, fit: Fit) -> NeighborModel:
 
 def _saved_points(model: Points) -> Saved:
     def clause(own: Clause) -> Saved:
-        tests = [{"operator": item.operator, "cut": item.cut, "codes": item.codes} for item in own.comparisons]
+        tests = [
+            {"operator": item.operator, "cut": item.cut, "codes": item.codes}
+            for item in own.comparisons
+        ]
         return {"attribute": own.attribute, "comparisons": tests, "or_missing": own.or_missing}
 
     terms = [
@@ -186,7 +199,14 @@ def _saved_points(model: Points) -> Saved:
         }
         for term in model.terms
     ]
-    return {"link": model.link, "base": model.base, "terms": terms, "objects": model.objects, "ends": model.ends, "rarer": model.rarer}
+    return {
+        "link": model.link,
+        "base": model.base,
+        "terms": terms,
+        "objects": model.objects,
+        "ends": model.ends,
+        "rarer": model.rarer,
+    }
 
 
 def loaded_comparison(attribute: int, saved: Saved) -> Comparison:
@@ -211,4 +231,6 @@ def _loaded_points(saved: Saved) -> Points:
         for term in saved["terms"]
     )
     ends = saved["ends"] and tuple(saved["ends"])
-    return Points(saved["link"], saved["base"], tuple(terms), saved["objects"], ends, saved["rarer"])
+    return Points(
+        saved["link"], saved["base"], tuple(terms), saved["objects"], ends, saved["rarer"]
+    )

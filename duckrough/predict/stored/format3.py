@@ -30,6 +30,7 @@ from duckrough.predict.stored.codec import (
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.runtime.arrays import Array
+from duckrough.table.columns import in_utc
 from duckrough.table.date_text import formats_in_readers
 from duckrough.table.fit import Fit
 
@@ -41,7 +42,7 @@ def migrated(document: Saved, types: Mapping[str, str]) -> Model:
     types, fit = saved.get("types", types), document["fits"][0]
     for name, words in fit["words"].items():
         if types.get(name) == "TIMESTAMP WITH TIME ZONE":
-            fit["words"][name] = RESPELL(words)
+            fit["words"][name] = in_utc(pa.array(words, pa.large_string())).to_pylist()
     fit = loaded_fit(fit)
     if "predictor" not in saved:  # An estimator had either the neighbours or the rules.
         own = {"neighbors": _neighbors(saved, fit)} if "model" in saved else _tables(saved, fit)
@@ -76,7 +77,10 @@ def _neighbors(predictor: Saved, fit: Fit) -> Predictor:
     """The two trends were weighed and added up, which one trend can stand for."""
     saved = predictor["model"]
     known, trend, scale = saved["known"], saved["metric"]["trend"], loaded(Scale, saved["scale"])
-    decisions, factors = known["target"]["values" if scale else "labels"], saved["decide"]["factors"]
+    decisions, factors = (
+        known["target"]["values" if scale else "labels"],
+        saved["decide"]["factors"],
+    )
 
     def tabulated(shares: Array) -> Points:
         return _trend(trend, shares, known["categorical"], scale)
@@ -107,17 +111,24 @@ def _trend(trend: Saved, shares: Array, is_categorical: Array, scale: Scale | No
     terms = []
     for attribute in np.unique(saved["attributes"]).tolist():
         own = saved["attributes"] == attribute
-        low, high, scales, middles = (saved[name][own] for name in ("low", "high", "scales", "middles"))
+        low, high, scales, middles = (
+            saved[name][own] for name in ("low", "high", "scales", "middles")
+        )
         is_flag = ~(low < high)
         marks = np.unique(np.append(low, high)[np.tile(~np.isnan(low), 2)])
         if is_categorical[attribute]:
             clauses = _categories(attribute, [(int(code),) for code in marks])
             cells = np.append(marks, [-1, np.nan])[:, None]
         else:
-            clauses = _ranges(attribute, [Comparison(attribute, "<", cut) for cut in marks.tolist()])
+            clauses = _ranges(
+                attribute, [Comparison(attribute, "<", cut) for cut in marks.tolist()]
+            )
             cells = np.concatenate([[-np.inf], marks, [np.nan]])[:, None]
         ramps = np.clip(np.where(np.isnan(cells), middles, cells), low, high) * scales
-        points = np.where(is_flag, np.where(np.isnan(low), np.isnan(cells), cells == low), ramps) @ factors[own]
+        points = (
+            np.where(is_flag, np.where(np.isnan(low), np.isnan(cells), cells == low), ramps)
+            @ factors[own]
+        )
         slopes = np.zeros_like(points)
         if not is_categorical[attribute] and len(marks):
             slopes[1:-2] = np.diff(points[1:-1], axis=0) / np.diff(marks)[:, None]
@@ -133,13 +144,18 @@ def _categories(attribute: int, lists: Sequence[tuple[int, ...]]) -> list[Clause
     """For each list of codes, for all others, and for a missing value."""
     listed = [Comparison(attribute, "in", codes=codes) for codes in lists]
     others = Comparison(attribute, "not in", codes=tuple(sorted(sum(lists, ()))))
-    return [*(Clause(attribute, (item,)) for item in (*listed, others)), Clause(attribute, (), True)]
+    return [
+        *(Clause(attribute, (item,)) for item in (*listed, others)),
+        Clause(attribute, (), True),
+    ]
 
 
 def _ranges(attribute: int, uppers: Sequence[Comparison]) -> list[Clause]:
     """For each range between ascending upper bounds, and for a missing value."""
     lowers = [item._replace(operator=">=" if item.operator == "<" else ">") for item in uppers]
-    ranges = (tuple(filter(None, own)) for own in zip([None, *lowers], [*uppers, None], strict=True))
+    ranges = (
+        tuple(filter(None, own)) for own in zip([None, *lowers], [*uppers, None], strict=True)
+    )
     present = (Comparison(attribute, "present"),)
     return [*(Clause(attribute, own or present) for own in ranges), Clause(attribute, (), True)]
 
@@ -148,7 +164,9 @@ def _tables(saved: Saved, fit: Fit, neighbors: Predictor | None = None) -> dict[
     """The rules and the scorecards, for those that it has."""
     found, listed = {}, saved["rules"]
     if listed is not None:
-        rules = [Rule(tuple(map(_comparison, own["condition"])), own["label"]) for own in listed["rules"]]
+        rules = [
+            Rule(tuple(map(_comparison, own["condition"])), own["label"]) for own in listed["rules"]
+        ]
         counts = (listed[name] for name in ("counts", "class_sizes", "class_weights"))
         found["rules"] = Rules(rules, *counts).as_points()
     if saved["cards"]:
@@ -180,17 +198,34 @@ def _scorecards(saved: Saved, fit: Fit, neighbors: Predictor | None) -> Points:
     base, terms = np.array([card["base"] for card in cards]) * worths, []
     for attributes, own in steps.items():
         compared = [item for path, _, _ in own for item, _ in path]
-        cells = [_cells(at, [item for item in compared if item.attribute == at]) for at in attributes]
-        pieces, examples = zip(*(zip(*piece, strict=True) for piece in product(*cells)), strict=True)
-        values, points = dict(zip(attributes, np.array(examples).T, strict=True)), np.zeros((len(pieces), len(cards)))
+        cells = [
+            _cells(at, [item for item in compared if item.attribute == at]) for at in attributes
+        ]
+        pieces, examples = zip(
+            *(zip(*piece, strict=True) for piece in product(*cells)), strict=True
+        )
+        values, points = (
+            dict(zip(attributes, np.array(examples).T, strict=True)),
+            np.zeros((len(pieces), len(cards))),
+        )
         for path, total, worth in own:
-            points[:, total] += worth * np.all([item.holds(values[item.attribute]) == side for item, side in path], axis=0)
+            points[:, total] += worth * np.all(
+                [item.holds(values[item.attribute]) == side for item, side in path], axis=0
+            )
         sizes = np.ones(len(pieces)) if neighbors is None else _sizes(pieces, neighbors)
         mean = sizes @ points / sizes.sum()
         base, points = base + mean, points - mean
-        terms.append(Term(attributes, pieces, points, 0 * points, sizes, sizes @ np.abs(points) / sizes.sum()))
+        terms.append(
+            Term(
+                attributes, pieces, points, 0 * points, sizes, sizes @ np.abs(points) / sizes.sum()
+            )
+        )
     link: Link = "identity" if saved["ends"] else "logit" if len(cards) == 1 else "one against rest"
-    objects = neighbors.model.known.size if neighbors and isinstance(neighbors.model, NeighborModel) else 0
+    objects = (
+        neighbors.model.known.size
+        if neighbors and isinstance(neighbors.model, NeighborModel)
+        else 0
+    )
     rarer = int(saved["rules"]["class_sizes"].argmin()) if saved["rules"] else 0
     return Points(link, base, tuple(terms), objects, saved["ends"] and tuple(saved["ends"]), rarer)
 
@@ -222,7 +257,9 @@ def _sizes(pieces: Sequence[tuple[Clause, ...]], neighbors: Predictor) -> Array:
     def holds(clause: Clause) -> Array:
         cuts = np.tile([item.cut for item in clause.comparisons], (len(fit.attributes), 1))
         placed = model.standardize(fit.scaled(cuts, model.known.target)).values[clause.attribute]
-        moved = (item._replace(cut=cut) for item, cut in zip(clause.comparisons, placed, strict=True))
+        moved = (
+            item._replace(cut=cut) for item, cut in zip(clause.comparisons, placed, strict=True)
+        )
         return clause._replace(comparisons=tuple(moved)).holds(model.known.values[clause.attribute])
 
     return np.array([np.all(list(map(holds, piece)), axis=0).sum() for piece in pieces], float)
