@@ -20,6 +20,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
 from duckrough.store.catalog import in_transaction, tracking_catalogs
+from duckrough.store.models import try_migrating_models
 from duckrough.tracking.upkeep import try_upkeep
 
 _HIDDEN = (
@@ -56,6 +57,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
         link.has_macros = True
     for catalog in tracking_catalogs(connection) if store else ():
         try_upkeep(connection, catalog)
+    if store:
+        try_migrating_models(connection)
 
 
 def unregister(connection: DuckDBPyConnection) -> None:

@@ -15,6 +15,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 
 # Called as task(*shared, part, parts). It returns its result, so it can run on another machine.
 Task: TypeAlias = Callable[..., Any]
@@ -26,6 +27,38 @@ _WORTH_A_THREAD = 1e6
 _LONGEST_PART = 3e8  # About a tenth of a second, so that an interrupt is prompt.
 
 
+class _OneBlasThread:
+    """While any work runs, NumPy's matrix routines start no threads of their own.
+
+    Ours use all that DuckDB allows, and BLAS's would only spin beside them.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._limit: Any = None
+
+    @lazy_property
+    def _controller(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def enter(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1)
+            self._users += 1
+
+    def leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_blas = _OneBlasThread()
+
+
 class Workers:
     def __init__(self, threads: int = 1, checkpoint: Checkpoint | None = None) -> None:
         self.threads = threads
@@ -34,9 +67,11 @@ class Workers:
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="duckrough")
 
     def __enter__(self) -> Self:
+        _blas.enter()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        _blas.leave()
         self._pool.shutdown()
 
     def check(self, done: float = 0.0) -> None:

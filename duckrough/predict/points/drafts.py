@@ -4,7 +4,6 @@ A draft has a value at each of its nodes. A node is a category, a cell of a pair
 of a curve, and a number between two knots takes a share of each one's value.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +12,15 @@ from duckrough.conditions.rounding import Units
 from duckrough.predict.bins import intervals
 from duckrough.runtime.arrays import Array
 
-K = lambda name, default: float(os.environ.get(name, default))
 # The kinds of part. Each part has a prior variance, which is drawn towards the mean of its kind.
-BASE, LINE, CURVE, CATEGORIES, MISSING, PAIR, CORNER = range(7)
+BASE, LINE, CURVE, JAGS, CATEGORIES, MISSING, PAIR, CORNER = KINDS = range(8)
 _FEWEST_KNOTS, _MOST_KNOTS = 6, 24
 _KNOT_ROWS = 4096  # So many rows place each knot to within a fifth of the way to the next.
-_MOST_DENSE_CATEGORIES = 64  # More are solved one by one, and not together with other terms.
+_SMOOTH_WAVES = 6  # Shorter waves are jags, which are rare, and so have a variance of their own.
+# Up to so many categories are solved together with other terms, and so many numbers that each
+# recur, as prices do, have a knot each.
+_MOST_VALUES, _FEWEST_REPEATS = 64, 5
+_PAIR_WAVES = 3  # On each axis.
 
 
 class Draft(NamedTuple):
@@ -37,10 +39,11 @@ def base_draft(rows: int) -> Draft:
     return Draft((), np.zeros(rows, np.uint32), None, 1, np.ones((1, 1)), np.array([BASE]))
 
 
-def category_draft(attribute: int, cells: Array, count: int, tests_missing: bool) -> Draft:
-    """After the `count` known categories comes a node for unseen ones, which no row is at."""
+def category_draft(attribute: int, cells: Array, tests_missing: bool) -> Draft:
+    """After the known categories comes a node for unseen ones, which no row is at."""
+    count = int(np.fmax.reduce(cells, initial=0)) + 1
     nodes, size = np.nan_to_num(cells, nan=count + 1).astype(np.uint32), count + 2
-    if count > _MOST_DENSE_CATEGORIES:
+    if count > _MOST_VALUES:
         return Draft((attribute,), nodes, None, size, None, np.full(size, CATEGORIES))
     sizes = np.bincount(nodes, minlength=size)
     seen = np.flatnonzero(sizes[: size if tests_missing else count])
@@ -70,7 +73,9 @@ def curve_draft(
     if len(knots) > 1:
         parts[LINE] = _standardized(_drawn_in(knots, sizes)[:, None], sizes)
     if len(knots) > 2:
-        parts[CURVE] = _standardized(walk(len(knots), K("DECAY", 1.0)), sizes)
+        parts[CURVE] = _standardized(_walk(len(knots))[:, :_SMOOTH_WAVES], sizes)
+    if len(knots) > _SMOOTH_WAVES + 1:
+        parts[JAGS] = _standardized(_walk(len(knots))[:, _SMOOTH_WAVES:], sizes)
     parts = {kind: np.vstack([own, np.zeros(own.shape[1])]) for kind, own in parts.items()}
     if tests_missing and is_missing.any():
         parts[MISSING] = np.eye(size)[:, -1:] - is_missing.mean()
@@ -87,17 +92,12 @@ def pair_draft(first: Draft, second: Draft, levels: tuple[Array, Array], corner:
     places = [own.take(draft.nodes) for own, draft in zip(levels, (first, second), strict=True)]
     shape = [int(own.max()) + 1 for own in levels]
     sizes = [np.bincount(own, minlength=count) for own, count in zip(places, shape, strict=True)]
-    walks = [
-        _standardized(walk(len(own), K("PDECAY", 1.0))[:, : int(K("PMODES", 3))], own)
-        for own in sizes
-    ]
+    walks = [_standardized(_walk(len(own))[:, :_PAIR_WAVES], own) for own in sizes]
     steps = [
         _standardized((np.arange(len(own)) > cut)[:, None] * 1.0, own)
         for own, cut in zip(sizes, corner, strict=True)
     ]
     parts = {CORNER: np.kron(*steps)} | ({PAIR: np.kron(*walks)} if max(shape) > 2 else {})
-    if K("JOIN", 0):
-        parts = {PAIR: np.hstack([parts[CORNER] * K("JOIN", 0), np.kron(*walks)])}
     return Draft(
         (*first.attributes, *second.attributes),
         (places[0] * shape[1] + places[1]).astype(np.uint32),
@@ -109,10 +109,10 @@ def pair_draft(first: Draft, second: Draft, levels: tuple[Array, Array], corner:
     )
 
 
-def walk(nodes: int, decay: float) -> Array:
+def _walk(nodes: int) -> Array:
     """[node, wave]: with independent factors, these waves add up to a random walk."""
     waves = np.arange(1, nodes)
-    found: Array = np.cos(np.pi * (np.arange(nodes)[:, None] + 0.5) * waves / nodes) / waves**decay
+    found: Array = np.cos(np.pi * (np.arange(nodes)[:, None] + 0.5) * waves / nodes) / waves
     return found
 
 
@@ -129,33 +129,31 @@ def _drawn_in(knots: Array, sizes: Array) -> Array:
     reached = np.cumsum(sizes) / sizes.sum()
     low, middle, high = knots[np.searchsorted(reached, [0.05, 0.5, 0.95])] / 2
     with np.errstate(over="ignore"):
-        offsets = (
-            (knots / 2 - middle) / (high - low or knots[-1] / 2 - knots[0] / 2 or 1) / K("REACH", 1)
-        )
+        offsets = (knots / 2 - middle) * 2 / (high - low or knots[-1] / 2 - knots[0] / 2 or 1)
     beyond = np.abs(offsets).clip(1, 1e30)
     return np.asarray(np.where(beyond > 1, np.sign(offsets) * (1 + np.log(beyond)), offsets))
 
 
 def _knots(present: Array, units: Units, rows: float) -> Array:
     """Round numbers near evenly spaced quantiles, and near both ends."""
-    count = int(np.clip(K("KN", 0.4) * np.sqrt(rows), _FEWEST_KNOTS, _MOST_KNOTS))
+    count = int(np.clip(np.sqrt(rows) / 2, _FEWEST_KNOTS, _MOST_KNOTS))
     if len(present) > _KNOT_ROWS:
         drawn = present[np.random.default_rng(0).integers(len(present), size=_KNOT_ROWS)]
         ordered = np.sort(np.append(drawn, [present.min(), present.max()]))
     else:
         ordered = np.sort(present) if len(present) else np.zeros(1)
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
-    if len(distinct) <= count:
+    if len(distinct) <= max(count, min(_MOST_VALUES, len(ordered) / _FEWEST_REPEATS)):
         # Values with many digits need no knot of as many.
         slack = np.diff(distinct / 50, prepend=distinct[0] / 50 - np.ptp(distinct / 50) / count)
         return np.unique(units.roundest(distinct - slack, distinct))
     # The quantiles lie closer in the tails, where the values lie further apart.
     places = np.arange(count + 1)[:, None] + [-1 / 3, 1 / 3]
     shares = (places / count).clip(0, 1)
-    shares -= K("TAIL", 0.6) * np.sin(2 * np.pi * shares) / (2 * np.pi)
+    shares -= np.sin(2 * np.pi * shares) / 10
     low, high = ordered[np.rint(shares.T * (len(ordered) - 1)).astype(int)]
     with np.errstate(over="ignore"):
-        margin = (ordered[-1] / 2 - ordered[0] / 2) * K("MARGIN", 0.1)
+        margin = (ordered[-1] / 2 - ordered[0] / 2) / 10
         low[0], high[0] = ordered[0] - margin * (ordered[0] != 0), ordered[0]
         low[-1], high[-1] = ordered[-1], ordered[-1] + margin
     return np.unique(units.roundest(low, high))

@@ -1,180 +1,184 @@
 """Learns a points model: each attribute's term, then pairs, and then few pieces for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.predict.points.drafts import Draft, K, base_draft, category_draft, curve_draft
+from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.model import Points, Term
 from duckrough.predict.points.pairs import effect, pair_drafts
 from duckrough.predict.points.pieces import Shape, simplified
-from duckrough.predict.points.solver import Solver
+from duckrough.predict.points.solver import NOTICEABLE, Solver
 from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.target import Numbers
 
-_PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20
+_ROUNDS, _LATER_ROUNDS = 5, 4  # Of the variances' update. More change no score.
+_PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still be read.
+_LEAST_PRICE = 0.2  # Of a piece, in nats. The drafts are shrunk already, so little of them is chance.
+_NOISE_EFFECT = 0.4  # In nats: the mean effect of a term on random numbers.
+_SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
+_SKEWED = 0.7  # From this skewness on, a number's logarithm is tried.
+_TRIED_ROWS, _TRIED_FOLDS = 10_000, 3  # On which the settings are chosen.
+_DISCOUNT_STEP, _FEWEST_INDEPENDENT = 4, 25
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     by_logarithm: bool = False
     discount: float = 1.0  # So many rows count as one independent row.
     has_pairs: bool = True
-
-
-def main_drafts(rows: Rows, workers: Workers) -> list[Draft]:
-    drafts = []
-    for attribute, cells in enumerate(rows.values):
-        workers.check()
-        if attribute in rows.units:
-            own = curve_draft(
-                attribute, cells, rows.units[attribute], rows.weights.sum(), rows.tests_missing
-            )
-        else:
-            count = int(np.fmax.reduce(cells, initial=0)) + 1
-            own = category_draft(attribute, cells, count, rows.tests_missing)
-        drafts.append(own)
-    # Those with a basis are solved together, so they stand side by side.
-    return sorted((own for own in drafts if len(own.kinds)), key=lambda own: own.basis is None)
-
-
-def earning(solver: Solver) -> list[Draft]:
-    drafts, each = solver.design.drafts, solver.node_values()
-    least = K("EARN", 0.5) * max(solver.likelihood.width - 1, 1) ** 0.5
-    return [
-        drafts[0],
-        *(own for own, at in zip(drafts[1:], each[1:], strict=True) if effect(*at) > least),
-    ]
-
-
-def with_pairs(solver: Solver, mains: list[Draft], workers: Workers) -> Solver:
-    drafts = [*earning(solver), *pair_drafts(solver, mains, workers)]
-    drafts.sort(key=lambda own: own.basis is None)
-    return Solver(drafts, solver.likelihood, workers, solver).solve(int(K("R2", 4)))
-
-
-def fitted_mains(mains: list[Draft], likelihood: Likelihood, workers: Workers) -> Solver:
-    return Solver([base_draft(len(likelihood.truth)), *mains], likelihood, workers).solve(
-        int(K("R1", 6))
-    )
-
-
-def choose_settings(rows: Rows, workers: Workers) -> Settings:
-    target = rows.target
-    may_log = False
-    if isinstance(target, Numbers) and target.values.min() >= 0 and K("LOG", 1):
-        small = target.values / (target.values.max() or 1)
-        may_log = np.mean((small - small.mean()) ** 3) > K("SKEW", 0.7) * small.std() ** 3
-    if rows.blocks.are_independent and not may_log:
-        return Settings()
-    mains = main_drafts(rows, workers)
-    splits = rows.blocks.splits(target.labels, 3, np.random.default_rng(0))
-    if K("FWD", 0):
-        splits = rows.blocks.forward_splits(target.labels, 3, np.random.default_rng(0))
-    splits = [split for split in splits if split.learned.any() and split.tested.any()]
-
-    def loss(solvers):
-        return sum(
-            float((rows.weights * split.tested) @ own.likelihood.losses(own.totals))
-            for own, split in zip(solvers, splits)
-        )
-
-    best = (np.inf, Settings(), None)
-    for by_logarithm in (False, True)[: 1 + may_log]:
-        likelihood = Likelihood.of(target, rows.weights, by_logarithm)
-        last = np.inf
-        for discount in (1.0,) if rows.blocks.are_independent else 4.0 ** np.arange(5):
-            solvers = [
-                fitted_mains(
-                    mains, likelihood.weighted(rows.weights * split.learned / discount), workers
-                )
-                for split in splits
-            ]
-            found = loss(solvers)
-            if found < best[0]:
-                best = (found, Settings(by_logarithm, discount), solvers)
-            if found > last or rows.weights.sum() / discount < 100:
-                break
-            last = found
-    if rows.blocks.are_independent or best[2] is None:
-        return best[1]
-    return replace(
-        best[1], has_pairs=loss([with_pairs(own, mains, workers) for own in best[2]]) < best[0]
-    )
+    has_terms: bool = True
 
 
 def learn_points(rows: Rows, workers: Workers, settings: Settings | None = None) -> Points:
-    settings = settings or choose_settings(rows, workers)
-    mains = main_drafts(rows, workers)
-    likelihood = Likelihood.of(rows.target, rows.weights / settings.discount, settings.by_logarithm)
-    solver = fitted_mains(mains, likelihood, workers)
-    if settings.has_pairs and K("NP", 12):
+    by_logarithm, discount, has_pairs, has_terms = settings or choose_settings(rows, workers)
+    workers.stage = "learning the points"
+    mains = main_drafts(rows, workers) if has_terms else []
+    likelihood = Likelihood.of(rows.target, rows.weights / discount, by_logarithm)
+    solver = fitted(mains, likelihood, workers)
+    if has_pairs:
         solver = with_pairs(solver, mains, workers)
-    kept = earning(solver)
-    if len(kept) < len(solver.design.drafts):
+    if len(kept := earning(solver, discount)) < len(solver.design.drafts):
         solver = Solver(kept, likelihood, workers, solver).solve(1)
-    (base, _), *each = solver.node_values()
-    by_attribute = {draft.attributes[0]: draft for draft in mains}
-    most = _PIECES_PER_ATTRIBUTE * max(len(mains), _FEWEST_ATTRIBUTES) * K("BUDGET", 1)
-    price = max(K("PRICE", 0.2), K("PN", 2e-5) * likelihood.weights.sum())
-    while True:
-        shapes = [
-            simplified(draft, *at, by_attribute, price)
-            for draft, at in zip(kept[1:], each, strict=True)
-        ]
-        count = sum(len(own) for own in shapes if len(own) > 1)
-        if count <= most:
-            break
-        price *= max(count / most, 1.2) ** 3
+    base, shapes = _in_pieces(solver, mains, workers)
     unit = likelihood.unit if likelihood.link == "identity" else 1.0
-    base = base[0] * unit + (
-        np.log(likelihood.unit) if settings.by_logarithm else likelihood.origin
-    )
+    base = base * unit + (np.log(likelihood.unit) if by_logarithm else likelihood.origin)
     terms = []
     for draft, own in zip(kept[1:], shapes, strict=True):
-        term, mean = centred_term(draft.attributes, own, rows.values, rows.counts, unit)
+        term, mean = _centred(draft.attributes, own, rows, unit)
         base = base + mean
         terms += [term] * (len(own) > 1)
-    target = rows.target
-    ends = (
-        (float(target.values.min()), float(target.values.max()))
-        if isinstance(target, Numbers)
-        else None
-    )
     terms.sort(key=lambda term: -term.importances.sum())
-    return Points(
-        likelihood.link,
-        base,
-        tuple(terms),
-        float(rows.counts.sum()),
-        ends,
-        int(rows.class_sizes.argmin()),
-    )
+    numbers = rows.target.values if isinstance(rows.target, Numbers) else None
+    ends = None if numbers is None else (float(numbers.min()), float(numbers.max()))
+    objects, rarer = float(rows.counts.sum()), int(rows.class_sizes.argmin())
+    return Points(likelihood.link, base, tuple(terms), objects, ends, rarer)
 
 
-def centred_term(
-    attributes: tuple[int, ...], shapes: Sequence[Shape], values: Array, weights: Array, unit: float
-) -> tuple[Term, Array]:
-    """A term that averages 0 over some rows, and the mean that it had."""
+def main_drafts(rows: Rows, workers: Workers) -> list[Draft]:
+    """One for each attribute that varies."""
+    size, units = float(rows.weights.sum()), rows.units
+
+    def draft(attribute: int) -> Draft:
+        cells = rows.values[attribute]
+        if attribute in units:
+            return curve_draft(attribute, cells, units[attribute], size, rows.tests_missing)
+        return category_draft(attribute, cells, rows.tests_missing)
+
+    drafts = workers.each(draft, len(rows.values), 10 * rows.values.size)
+    return [own for own in drafts if len(own.kinds)]
+
+
+def fitted(drafts: Sequence[Draft], likelihood: Likelihood, workers: Workers) -> Solver:
+    return Solver(_in_order([base_draft(len(likelihood.truth)), *drafts]), likelihood, workers).solve(_ROUNDS)
+
+
+def with_pairs(solver: Solver, mains: list[Draft], workers: Workers) -> Solver:
+    if not (pairs := pair_drafts(solver, mains, workers)):
+        return solver
+    drafts = _in_order([*earning(solver), *pairs])
+    return Solver(drafts, solver.likelihood, workers, solver).solve(_LATER_ROUNDS)
+
+
+def _in_order(drafts: list[Draft]) -> list[Draft]:
+    """Those with a basis are solved together, so they stand side by side."""
+    return sorted(drafts, key=lambda own: own.basis is None)
+
+
+def earning(solver: Solver, discount: float = 1.0) -> list[Draft]:
+    """The base, and the drafts that earn their place. None do, if noise would earn as much."""
+    (base, *drafts), (_, *each) = solver.design.drafts, solver.node_values()
+    effects = discount * np.array([effect(*own) for own in each]) / max(solver.likelihood.width - 1, 1) ** 0.5
+    by_chance = np.log(3 * max(len(drafts), 1))  # One table of noise in twenty has such a term.
+    if effects.max(initial=0) < by_chance and effects.sum() < by_chance + _NOISE_EFFECT * len(drafts):
+        return [base]
+    least = np.clip(_SLIGHT * effects.sum(), _NOISE_EFFECT, by_chance)
+    return [base, *(draft for draft, own in zip(drafts, effects, strict=True) if own > least)]
+
+
+def choose_settings(rows: Rows, workers: Workers) -> Settings:
+    """By held-out rows or blocks. Independent rows need no discount, and their pairs are tested."""
+    target, is_alike = rows.target, not rows.blocks.are_independent
+    may_take_logarithm = isinstance(target, Numbers) and _is_skewed(target.values)
+    if not (is_alike or may_take_logarithm):
+        return Settings()
+    workers.stage = "trying the points on held-out rows"
+    random = np.random.default_rng(0)
+    tried = rows.drawn(_TRIED_ROWS, random)
+    mains, weights = main_drafts(tried, workers), tried.weights
+    splits = tried.blocks.splits(tried.target.labels, _TRIED_FOLDS, random)
+    splits = [split for split in splits if split.learned.any() and split.tested.any()]
+    if not splits or not np.ptp(tried.target.values if isinstance(tried.target, Numbers) else [0, 1]):
+        return Settings()
+
+    def loss(solvers: list[Solver]) -> float:
+        each = zip(solvers, splits, strict=True)
+        return sum(float(weights * split.tested @ own.likelihood.losses(own.totals)) for own, split in each)
+
+    least, best, best_solvers = np.inf, Settings(), []
+    for by_logarithm in (False, True)[: 1 + may_take_logarithm]:
+        likelihood, last = Likelihood.of(tried.target, weights, by_logarithm), np.inf
+        # Copies of a row count as one at most, so the search starts there.
+        discount = max(float(tried.counts.mean()), 1.0) if is_alike else 1.0
+        while True:
+            each = (likelihood.weighted(weights * split.learned / discount) for split in splits)
+            found = loss(solvers := [fitted(mains, own, workers) for own in each])
+            if found < least:
+                least, best, best_solvers = found, Settings(by_logarithm, discount), solvers
+            discount *= _DISCOUNT_STEP
+            if not is_alike or found >= last or weights.sum() < _FEWEST_INDEPENDENT * discount:
+                break
+            last = found
+    if not is_alike:
+        return best
+    paired = loss([with_pairs(own, mains, workers) for own in best_solvers])
+    if loss([fitted([], own.likelihood, workers) for own in best_solvers]) < min(least, paired):
+        return Settings(has_terms=False)
+    # Where the sample's rows were too many for their blocks, the other rows add nothing either.
+    more = rows.size / tried.size if best.discount > tried.counts.mean() else 1
+    return Settings(best.by_logarithm, best.discount * more, paired <= least)
+
+
+def _is_skewed(numbers: Array) -> bool:
+    small = numbers / (np.abs(numbers).max() or 1)
+    return bool(small.min() >= 0 and np.mean((small - small.mean()) ** 3) > _SKEWED * small.std() ** 3)
+
+
+def _in_pieces(solver: Solver, mains: Sequence[Draft], workers: Workers) -> tuple[Array, list[list[Shape]]]:
+    """The base, and each other draft's pieces, at the lowest price that leaves few enough."""
+    (base, _), *each = solver.node_values()
+    drafts, by_attribute = solver.design.drafts[1:], {own.attributes[0]: own for own in mains}
+    most = _PIECES_PER_ATTRIBUTE * max(len(mains), _FEWEST_ATTRIBUTES)
+    price = max(_LEAST_PRICE, NOTICEABLE * float(solver.likelihood.weights.sum()))
+    while True:
+        workers.check()
+        shapes = [simplified(own, *at, by_attribute, price) for own, at in zip(drafts, each, strict=True)]
+        if (count := sum(len(own) for own in shapes if len(own) > 1)) <= most:
+            return base[0], shapes
+        price *= max(count / most, 1.2) ** 3  # A curve's pieces fall as the price's fifth root.
+
+
+def _centred(attributes: tuple[int, ...], shapes: Sequence[Shape], rows: Rows, unit: float) -> tuple[Term, Array]:
+    """A term that averages 0 over the rows, and the mean that it had."""
     points = np.array([shape.points for shape in shapes]) * unit
     slopes = np.array([shape.slopes + 0 * shape.points for shape in shapes]) * unit
-    term = Term(
-        attributes,
-        tuple(shape.piece for shape in shapes),
-        points,
-        slopes,
-        np.zeros(len(points)),
-        np.zeros(points.shape[1]),
-    )
-    pieces, earned = term.pieces_of(values), np.zeros((values.shape[1], points.shape[1]))
-    term.add_to(earned, values, pieces)
-    shares = weights / weights.sum()
-    mean = shares @ earned
-    term.points[:] -= mean
-    term.objects[:] = np.bincount(pieces, weights, len(points))
-    term.importances[:] = shares @ np.abs(earned - mean)
+    objects, importances = np.zeros(len(points)), np.zeros(points.shape[1])
+    term = Term(attributes, tuple(shape.piece() for shape in shapes), points, slopes, objects, importances)
+    pieces, shares = term.pieces_of(rows.values), rows.counts / rows.counts.sum()
+    objects += np.bincount(pieces, rows.counts, len(points))
+    cells = np.nan_to_num(rows.values[attributes[0]]) if slopes.any() else np.zeros(rows.size)
+    mean = objects / objects.sum() @ points + np.bincount(pieces, shares * cells, len(points)) @ slopes
+    points -= mean
+    _add_sizes(pieces, cells, shares, points, slopes, importances)
     return term, mean
+
+
+@kernel
+def _add_sizes(pieces: Array, cells: Array, shares: Array, points: Array, slopes: Array, sums: Array) -> None:
+    for row, piece in enumerate(pieces):
+        for total in range(len(sums)):
+            sums[total] += shares[row] * abs(points[piece, total] + slopes[piece, total] * cells[row])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from duckrough.predict.bins import Bins
-from duckrough.predict.points.drafts import Draft, K, pair_draft
+from duckrough.predict.points.drafts import Draft, pair_draft
 from duckrough.predict.points.solver import Solver
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -13,6 +13,9 @@ _TESTED_ROWS = 20_000
 _DIRECTIONS = 3  # The residuals of more classes are summed up in so many.
 # Each attribute is tried beside so many, those with most effect, so the work grows as they do.
 _PARTNERS = 40
+_MOST_PAIRS = 16  # More would leave too few pieces for each.
+_MOST_SIDE = 6  # The rows or columns of a pair's table.
+_PRIOR_CURVATURE = 10  # Before any row is seen, a corner's step has a deviation of about 0.3.
 
 
 def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Draft]:
@@ -22,7 +25,6 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
     fitted = {
         id(own): at for own, at in zip(solver.design.drafts, solver.node_values(), strict=True)
     }
-    size = len(solver.totals)
     rows = np.flatnonzero(solver.likelihood.weights)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_TESTED_ROWS])
     levels = [_levels(draft, fitted.get(id(draft))) for draft in mains]
@@ -44,18 +46,15 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
         for second, *test in zip(np.flatnonzero(is_open), *_corners(tables), strict=True):
             found.append((test[0], first, int(second), test[1]))
     found.sort(key=lambda item: -item[0])
-    drafts = []
-    side = int(np.clip(K("SIDE", 0.8) * solver.likelihood.weights.sum() ** 0.25, 3, 6))
-    for evidence, first, second, corner in found[: int(K("NP", 12))]:
-        if evidence > K("PT", 0) + K("PL", 1) * np.log(len(found) / (len(drafts) + 1)):
-            axes = [
-                _coarser(levels[at], codes[at], cut, side)
-                for at, cut in zip((first, second), corner, strict=True)
-            ]
-            own, cuts = zip(*axes, strict=True)
-            drafts.append(pair_draft(mains[first], mains[second], own, np.array(cuts)))
-        else:
+    drafts: list[Draft] = []
+    side = int(np.clip(solver.likelihood.weights.sum() ** 0.25, 3, _MOST_SIDE))
+    for evidence, first, second, corner in found[:_MOST_PAIRS]:
+        # By Wang and Ramdas's rule for e-values, each pair that is taken lowers the bar.
+        if evidence < np.log(2 * len(found) / (len(drafts) + 1)):
             break
+        sides = zip((first, second), corner, strict=True)
+        own, cuts = zip(*(_coarser(levels[at], codes[at], cut, side) for at, cut in sides), strict=True)
+        drafts.append(pair_draft(mains[first], mains[second], own, np.array(cuts)))
     return drafts
 
 
@@ -124,7 +123,7 @@ def _corners(tables: Array) -> tuple[Array, Array]:
     )
     slopes, variances = np.split(corners, 2, axis=-1)
     is_filled = (variances > 1e-6).all(axis=(0, -1))
-    variances = variances + K("PR", 2)
+    variances = variances + _PRIOR_CURVATURE
     steps = slopes / variances
     nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / (1 / variances).sum(axis=0)).sum(-1)
     nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(

@@ -1,6 +1,7 @@
 """From a draft's many nodes to a term's few pieces. Each piece must be worth a price, in nats."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from duckrough.predict.points.drafts import Draft
 from duckrough.predict.points.model import Clause, Piece
 from duckrough.predict.points.pairs import along_main_direction
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
 
 _TINY = 1e-12  # The weight of a node that no row is at.
 
@@ -18,7 +20,7 @@ _TINY = 1e-12  # The weight of a node that no row is at.
 class Shape(NamedTuple):
     """A piece with its points and slopes, each [total]."""
 
-    piece: Piece
+    piece: Callable[[], Piece]  # It is worded only once the price is settled.
     points: Array
     slopes: Array | float = 0.0
 
@@ -33,7 +35,7 @@ def simplified(
     if draft.knots is not None:
         return _curve(draft, values, weights, price)
     return [
-        Shape((_clause(draft, nodes),), _mean(values[nodes], weights[nodes]))
+        Shape(partial(_of_nodes, draft, nodes), _mean(values[nodes], weights[nodes]))
         for nodes in _groups(np.arange(draft.size), values, weights, price, is_ordered=False)
     ]
 
@@ -53,16 +55,33 @@ def _groups(
             if not is_ordered:
                 along = along_main_direction(values[nodes], weights[nodes])
                 nodes = nodes[np.argsort(along, kind="stable")]
-            own = weights[nodes]
-            sums = (own * (values[nodes] - _mean(values[nodes], own))).cumsum(axis=0)[:-1]
-            below, above = own.cumsum(axis=0)[:-1], own[::-1].cumsum(axis=0)[-2::-1]
-            gains = (sums**2 * (1 / below + 1 / above)).sum(axis=1) / 2
-            if gains.max() > price:
-                # Nodes without rows tie, and go to the side whose values are nearer theirs.
-                waiting += np.split(nodes, [gains.argmax() + 1])[::-1]
+            gain, size = _best_halves(values, weights, nodes, np.zeros((4, values.shape[1])))
+            if gain > price:
+                waiting += [nodes[size:], nodes[:size]]
                 continue
         done.append(nodes)
     return done
+
+
+@kernel
+def _best_halves(values: Array, weights: Array, nodes: Array, sums: Array) -> tuple[float, int]:
+    """The greatest gain of a cut through the nodes, and how many lie before it."""
+    for node in nodes:
+        for total in range(values.shape[1]):
+            sums[0, total] += weights[node, total]
+            sums[1, total] += weights[node, total] * values[node, total]
+    best = (0.0, 0)
+    for place in range(len(nodes) - 1):
+        node, gain = nodes[place], 0.0
+        for total in range(values.shape[1]):
+            mean = sums[1, total] / sums[0, total]
+            sums[2, total] += weights[node, total]
+            sums[3, total] += weights[node, total] * (values[node, total] - mean)
+            rest = max(sums[0, total] - sums[2, total], 1e-9 * sums[0, total])
+            gain += sums[3, total] ** 2 * (1 / sums[2, total] + 1 / rest) / 2
+        if gain > best[0]:
+            best = (gain, place + 1)
+    return best
 
 
 def _table(
@@ -77,16 +96,24 @@ def _table(
     for band in _groups(np.arange(shape[0]), *flat, 2 * price, is_ordered=True):
         means, sizes = _mean(values[band], weights[band]), weights[band].sum(axis=0)
         for cell in _groups(np.arange(shape[1]), means, sizes, price, is_ordered=True):
-            clauses = (
-                _clause(own, np.flatnonzero((levels >= at[0]) & (levels <= at[-1])))
-                for own, levels, at in ((first, down, band), (second, across, cell))
-                if len(at) <= levels.max()
-            )
-            shapes.append(Shape(tuple(clauses), _mean(means[cell], sizes[cell])))
+            piece = partial(_of_levels, (first, second), draft.levels, (band, cell))
+            shapes.append(Shape(piece, _mean(means[cell], sizes[cell])))
     return shapes
 
 
-def _clause(draft: Draft, nodes: Array) -> Clause:
+def _of_levels(mains: Sequence[Draft], levels: Sequence[Array], spans: Sequence[Array]) -> Piece:
+    return tuple(
+        _of_nodes(draft, np.flatnonzero((own >= span[0]) & (own <= span[-1])))[0]
+        for draft, own, span in zip(mains, levels, spans, strict=True)
+        if len(span) <= own.max()
+    )
+
+
+def _of_range(attribute: int, low: float, high: float) -> Piece:
+    return (Clause(attribute, _between(attribute, low, high)),)
+
+
+def _of_nodes(draft: Draft, nodes: Array) -> Piece:
     """For some nodes of one attribute. Those of a number are in a row, apart from the missing."""
     (attribute,), missing = draft.attributes, draft.size - 1
     present = np.sort(nodes[nodes < missing])
@@ -101,7 +128,7 @@ def _clause(draft: Draft, nodes: Array) -> Clause:
         comparisons = (Comparison(attribute, "not in", codes=tuple(others.tolist())),)
     elif len(present):
         comparisons = (Comparison(attribute, "in", codes=tuple(present.tolist())),)
-    return Clause(attribute, comparisons, len(present) < len(nodes))
+    return (Clause(attribute, comparisons, len(present) < len(nodes)),)
 
 
 def _between(attribute: int, low: float, high: float) -> tuple[Comparison, ...]:
@@ -132,13 +159,13 @@ def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Sh
     highs = [*(low for low, _, _ in lines[1:]), np.inf]
     shapes = [
         Shape(
-            (Clause(attribute, _between(attribute, low, high)),),
+            partial(_of_range, attribute, low, high),
             height - slope * low if slope.any() else height,
             slope,
         )
         for (low, height, slope), high in zip(lines, highs, strict=True)
     ]
-    return [*shapes, Shape((Clause(attribute, (), True),), values[-1])]
+    return [*shapes, Shape(partial(_of_nodes, draft, np.array([len(knots)])), values[-1])]
 
 
 def _bends(knots: Array, values: Array, weights: Array, price: float) -> tuple[list[int], Array]:

@@ -11,13 +11,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from duckrough.predict.points.design import Design
-from duckrough.predict.points.drafts import BASE, CORNER, PAIR, Draft, K
+from duckrough.predict.points.drafts import BASE, CORNER, JAGS, KINDS, PAIR, Draft
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 
-_KINDS = CORNER + 1
 _FLAT_VARIANCE = 100.0  # The base's.
+_MOST_VARIANCE = 25.0  # It keeps the points finite where a class is told without error.
+# What one degree of freedom is expected to explain, before any row is seen. Jags and pairs are rarer.
+_USUAL_VARIANCES = np.where(np.isin(KINDS, [JAGS, PAIR, CORNER]), 0.004, 0.02)
+_PULL = 0.3  # In degrees of freedom: how strongly a part's variance is drawn to its kind's.
+_LEAST_CURVATURE = 0.02  # As a share of that of a model without terms.
+_STEPS = 3  # Of conjugate gradients, between two updates of the variances.
+_SETTLED = 0.3  # In nats: a step that promises less is not taken.
+NOTICEABLE = 2e-5  # In nats a row. A smaller gain shows in no score's third digit.
 _CURVATURE_ROWS = 4000  # Ten for each coefficient of a full group.
 
 
@@ -35,20 +42,22 @@ class Solver:
         self.likelihood, self._workers = likelihood, workers
         self._kinds = np.concatenate([draft.kinds for draft in drafts])
         terms = np.repeat(np.arange(len(drafts)), np.diff(self.design.firsts))
-        parts, self._parts = np.unique(terms * _KINDS + self._kinds, return_inverse=True)
-        self._part_kinds = parts % _KINDS
+        parts, self._parts = np.unique(terms * len(KINDS) + self._kinds, return_inverse=True)
+        self._part_kinds = parts % len(KINDS)
         self.coefficients = np.zeros((len(terms), likelihood.width))
         self.coefficients[0] = likelihood.first_totals()
+        self._warm_rounds = 0 if start is None else 1
         self.dispersion, self.freedom = 1.0, np.zeros(len(terms))
-        self.variances = np.full(len(terms), K("V0", 0.5) / len(drafts) ** 0.5)
+        self.variances = np.full(len(terms), 0.5 / len(drafts) ** 0.5)
         self.variances[0] = _FLAT_VARIANCE
         if start is not None:
             self._continue(start)
         self.totals = self.design.totals(self.coefficients)
+        self._settled = max(_SETTLED, NOTICEABLE * float(likelihood.weights.sum()))
 
     def _continue(self, start: "Solver") -> None:
         self.dispersion = start.dispersion
-        self.variances[1:] = K("PV0", 0.02) * start.dispersion
+        self.variances[1:] = _USUAL_VARIANCES.max() * start.dispersion
         known = {id(draft): start.span(term) for term, draft in enumerate(start.design.drafts)}
         for term, draft in enumerate(self.design.drafts):
             if (old := known.get(id(draft))) is not None:
@@ -67,17 +76,18 @@ class Solver:
             sample = np.sort(np.random.default_rng(0).choice(size, _CURVATURE_ROWS, replace=False))
         self._gradient = design.gradient(likelihood.slopes(self.totals))
         for turn in range(rounds):
-            if not turn or likelihood.link != "identity":
+            # The curvatures change ever more slowly, and those of a plain number never.
+            if not turn or (likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds):
                 curvatures = likelihood.curvatures(self.totals)
                 # All classes share one curvature, and a rare one takes longer steps.
                 sums = curvatures.sum(axis=0, dtype=float) + 1
-                self._reaches = (sums.mean() / sums) ** K("RE", 0.7)
+                self._reaches = np.sqrt(sums.mean() / sums)
                 self._curvatures = design.curvatures(curvatures.mean(axis=1), sample)
             self._invert()
-            for _ in range(int(K("INNER", 1)) * (turn > 0)):
+            if turn:
                 self._update_variances()
                 self._invert()
-            gain = self._climb()
+            self._climb()
             self.dispersion = likelihood.dispersion(self.totals, self.freedom.sum())
         return self
 
@@ -110,28 +120,27 @@ class Solver:
         )
         squares = np.bincount(self._parts, np.square(ahead).sum(axis=1))
         freedom = np.bincount(self._parts, self.freedom) * max(width - 1, 1)
-        usual = (np.bincount(kinds, squares) / np.bincount(kinds, freedom).clip(1e-9))[kinds]
-        pull = np.where(kinds >= PAIR, K("PNU", 0.3), K("NU", 0.3))
-        variances = ((squares + pull * usual) / (freedom + pull)).clip(1e-10, K("VMAX", 25))
+        expected = _USUAL_VARIANCES * self.dispersion
+        usual = (np.bincount(kinds, squares, len(KINDS)) + expected) / (np.bincount(kinds, freedom, len(KINDS)) + 1)
+        variances = ((squares + _PULL * usual[kinds]) / (freedom + _PULL)).clip(1e-10, _MOST_VARIANCE)
         self.variances = np.where(kinds == BASE, _FLAT_VARIANCE, variances)[self._parts]
 
-    def _climb(self) -> float:
-        """Some steps of Polak and Ribière's method. Returns about what they gained, in nats."""
-        gained, last = 0.0, None
-        for _ in range(int(K("CG", 3))):
+    def _climb(self) -> None:
+        """Some steps of Polak and Ribière's method."""
+        last = None
+        for _ in range(_STEPS):
             gradient, step = self._ascent()
             direction, size = step, np.vdot(gradient, step)
             if last is not None:
                 direction = step + max(np.vdot(gradient - last[0], step) / last[1], 0) * last[2]
             if np.vdot(gradient, direction) <= 0:
                 direction = step
-            if size < K("TOL", 0.3):
+            if size < self._settled:
                 break
-            gained += self._move(direction, float(np.vdot(gradient, direction)))
+            self._move(direction, float(np.vdot(gradient, direction)))
             last = gradient, size, direction
-        return gained
 
-    def _move(self, direction: Array, slope: float) -> float:
+    def _move(self, direction: Array, slope: float) -> None:
         """To where the slope along a direction is nearly 0, by the secant method."""
         change, pulls = self.design.totals(direction), direction / self.variances[:, None]
         low, high, length = (0.0, slope), None, 1.0
@@ -152,13 +161,14 @@ class Solver:
                 )
         self.totals, self.coefficients = totals, coefficients
         self._gradient = self.design.gradient(slopes)
-        return length * slope / 2
 
     def node_values(self) -> list[tuple[Array, Array]]:
         """For each draft [node, total]: its values, and the curvature of the loss at each."""
         design = self.design
-        weights = (
-            design.node_sums(self.likelihood.curvatures(self.totals)).clip(0) / self.dispersion
-        )
+        likelihood, curvatures = self.likelihood, self.likelihood.curvatures(self.totals)
+        # Where a class is told without error the loss is flat, but only thanks to the terms.
+        at_first = likelihood.weighted(np.ones(1)).curvatures(likelihood.first_totals()[None])
+        curvatures += likelihood.weights[:, None] * (_LEAST_CURVATURE * at_first).astype(np.float32)
+        weights = design.node_sums(curvatures).clip(0) / self.dispersion
         each = (design.at_nodes(self.coefficients), weights)
         return list(zip(*(np.split(own, design.starts[1:-1]) for own in each), strict=True))
