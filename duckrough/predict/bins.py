@@ -26,7 +26,8 @@ class Bins(NamedTuple):
     def of(cls, values: Array, edges: Sequence[Array | None]) -> "Bins":
         """`edges` has the greatest number of each bin but the last, or None for categories."""
         places = np.empty(values.shape[::-1], np.uint32)
-        starts, keys = [0], []
+        starts = [0]
+        keys: list[Array] = []
         for attribute, (cells, cuts) in enumerate(zip(values, edges, strict=True)):
             if cuts is None:
                 own = np.arange(np.fmax.reduce(cells, initial=0) + 1)
@@ -35,7 +36,7 @@ class Bins(NamedTuple):
                 own, found = np.append(cuts, np.inf), intervals(cells, np.nextafter(cuts, np.inf))
             places[:, attribute] = starts[-1] + found.astype(np.uint32)
             starts.append(starts[-1] + len(own) + 1)
-            keys += [own, [np.nan]]
+            keys += [own, np.full(1, np.nan)]
         is_categorical = np.array([cuts is None for cuts in edges])
         return cls(places, np.array(starts), is_categorical, np.concatenate(keys))
 
@@ -84,7 +85,7 @@ def _count_reached(cells: Array, cuts: Array, found: Array) -> None:
 
 
 @inlined
-def add_row(places: Array, row: int, channel: int, value: float, sums: Array) -> None:
+def add_row(places: Array, row: int, channel: int | np.uint64, value: float, sums: Array) -> None:
     for place in places[row]:
         sums[place, channel] += value
 

@@ -15,6 +15,7 @@ from duckrough.predict.dependence.finding import find_blocks
 from duckrough.predict.reading import read_to_predict
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.table.columns import Column
 from duckrough.table.decision import find_decision, holds_numbers
 from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
@@ -58,7 +59,7 @@ def with_weights(source: Source, options: Options) -> Source:
     decision = find_decision(source, options)[0]
     if not weights.all():  # A row without a decision is no object.
         cells = decision.cells.take(pa.array(np.arange(source.size), mask=weights == 0))
-        skipping = replace(decision, cells=cells)
+        skipping = Column(decision.name, decision.sql_type, cells)
         source = replace(
             source, columns=[skipping if own is decision else own for own in source.columns]
         )

@@ -82,7 +82,7 @@ class ModelStore:
     def migrate(self) -> None:
         """Only the list of the models changes. Their pages are migrated as they are loaded."""
         connection, table = self._connection, f"{self._schema}.models"
-        rows = connection.execute(f"FROM {table}").to_arrow_table().to_pylist()
+        rows = connection.sql(f"FROM {table}").to_arrow_table().to_pylist()
         schema = pa.schema([*MODEL_COLUMNS, ("revision", pa.int64()), ("checksum", pa.int64())])
         rows = [row | {"form": "neighbors", "expression": None} for row in rows]
         connection.register("__rough_old", Stream(pa.Table.from_pylist(rows, schema)))

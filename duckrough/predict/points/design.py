@@ -37,7 +37,7 @@ class Design:
         nodes = np.array([draft.nodes for draft in drafts])
         is_curve = np.array([draft.shares is not None for draft in drafts])
         shares = np.zeros(nodes.shape, np.float32)
-        for term in np.flatnonzero(is_curve):
+        for term in np.flatnonzero(is_curve).tolist():
             shares[term] = drafts[term].shares
         self._rows = _Rows(nodes, shares, is_curve, self.starts)
         self.groups = self._grouped()

@@ -15,11 +15,14 @@ from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
 _ROUNDS, _LATER_ROUNDS = 5, 4  # Of the variances' update. More change no score.
 _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still be read.
-_LEAST_PRICE = 0.2  # Of a piece, in nats. The drafts are shrunk already, so little of them is chance.
+_LEAST_PRICE = (
+    0.2  # Of a piece, in nats. The drafts are shrunk already, so little of them is chance.
+)
 _NOISE_EFFECT = 0.4  # In nats: the mean effect of a term on random numbers.
 _SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
 _SKEWED = 0.7  # From this skewness on, a number's logarithm is tried.
@@ -74,7 +77,9 @@ def main_drafts(rows: Rows, workers: Workers) -> list[Draft]:
 
 
 def fitted(drafts: Sequence[Draft], likelihood: Likelihood, workers: Workers) -> Solver:
-    return Solver(_in_order([base_draft(len(likelihood.truth)), *drafts]), likelihood, workers).solve(_ROUNDS)
+    return Solver(
+        _in_order([base_draft(len(likelihood.truth)), *drafts]), likelihood, workers
+    ).solve(_ROUNDS)
 
 
 def with_pairs(solver: Solver, mains: list[Draft], workers: Workers) -> Solver:
@@ -92,9 +97,15 @@ def _in_order(drafts: list[Draft]) -> list[Draft]:
 def earning(solver: Solver, discount: float = 1.0) -> list[Draft]:
     """The base, and the drafts that earn their place. None do, if noise would earn as much."""
     (base, *drafts), (_, *each) = solver.design.drafts, solver.node_values()
-    effects = discount * np.array([effect(*own) for own in each]) / max(solver.likelihood.width - 1, 1) ** 0.5
+    effects = (
+        discount
+        * np.array([effect(*own) for own in each])
+        / max(solver.likelihood.width - 1, 1) ** 0.5
+    )
     by_chance = np.log(3 * max(len(drafts), 1))  # One table of noise in twenty has such a term.
-    if effects.max(initial=0) < by_chance and effects.sum() < by_chance + _NOISE_EFFECT * len(drafts):
+    if effects.max(initial=0) < by_chance and effects.sum() < by_chance + _NOISE_EFFECT * len(
+        drafts
+    ):
         return [base]
     least = np.clip(_SLIGHT * effects.sum(), _NOISE_EFFECT, by_chance)
     return [base, *(draft for draft, own in zip(drafts, effects, strict=True) if own > least)]
@@ -112,12 +123,16 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
     mains, weights = main_drafts(tried, workers), tried.weights
     splits = tried.blocks.splits(tried.target.labels, _TRIED_FOLDS, random)
     splits = [split for split in splits if split.learned.any() and split.tested.any()]
-    if not splits or not np.ptp(tried.target.values if isinstance(tried.target, Numbers) else [0, 1]):
+    if not splits or not np.ptp(
+        tried.target.values if isinstance(tried.target, Numbers) else [0, 1]
+    ):
         return Settings()
 
     def loss(solvers: list[Solver]) -> float:
         each = zip(solvers, splits, strict=True)
-        return sum(float(weights * split.tested @ own.likelihood.losses(own.totals)) for own, split in each)
+        return sum(
+            float(weights * split.tested @ own.likelihood.losses(own.totals)) for own, split in each
+        )
 
     least, best, best_solvers = np.inf, Settings(), []
     for by_logarithm in (False, True)[: 1 + may_take_logarithm]:
@@ -135,20 +150,36 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
             last = found
     if not is_alike:
         return best
-    paired = loss([with_pairs(own, mains, workers) for own in best_solvers])
-    if loss([fitted([], own.likelihood, workers) for own in best_solvers]) < min(least, paired):
+    if not _points_the_right_way(best_solvers, splits, tried):
         return Settings(has_terms=False)
+    paired = loss([with_pairs(own, mains, workers) for own in best_solvers])
     # Where the sample's rows were too many for their blocks, the other rows add nothing either.
     more = rows.size / tried.size if best.discount > tried.counts.mean() else 1
     return Settings(best.by_logarithm, best.discount * more, paired <= least)
 
 
+def _points_the_right_way(solvers: Sequence[Solver], splits: Sequence[Split], rows: Rows) -> bool:
+    """Whether held-out rows with higher totals have higher decisions, by a standard error."""
+    products = np.zeros(rows.size)
+    for solver, (learned, tested) in zip(solvers, splits, strict=True):
+        usual = np.tile(solver.totals[learned].mean(axis=0), (rows.size, 1))
+        errors = solver.likelihood.errors(usual)[tested]
+        products[tested] = ((errors - errors.mean(axis=0)) * (solver.totals - usual)[tested]).sum(
+            axis=1
+        )
+    return rows.blocks.mean(products, rows.weights).strength > 1
+
+
 def _is_skewed(numbers: Array) -> bool:
     small = numbers / (np.abs(numbers).max() or 1)
-    return bool(small.min() >= 0 and np.mean((small - small.mean()) ** 3) > _SKEWED * small.std() ** 3)
+    return bool(
+        small.min() >= 0 and np.mean((small - small.mean()) ** 3) > _SKEWED * small.std() ** 3
+    )
 
 
-def _in_pieces(solver: Solver, mains: Sequence[Draft], workers: Workers) -> tuple[Array, list[list[Shape]]]:
+def _in_pieces(
+    solver: Solver, mains: Sequence[Draft], workers: Workers
+) -> tuple[Array, list[list[Shape]]]:
     """The base, and each other draft's pieces, at the lowest price that leaves few enough."""
     (base, _), *each = solver.node_values()
     drafts, by_attribute = solver.design.drafts[1:], {own.attributes[0]: own for own in mains}
@@ -156,29 +187,41 @@ def _in_pieces(solver: Solver, mains: Sequence[Draft], workers: Workers) -> tupl
     price = max(_LEAST_PRICE, NOTICEABLE * float(solver.likelihood.weights.sum()))
     while True:
         workers.check()
-        shapes = [simplified(own, *at, by_attribute, price) for own, at in zip(drafts, each, strict=True)]
+        shapes = [
+            simplified(own, *at, by_attribute, price) for own, at in zip(drafts, each, strict=True)
+        ]
         if (count := sum(len(own) for own in shapes if len(own) > 1)) <= most:
             return base[0], shapes
         price *= max(count / most, 1.2) ** 3  # A curve's pieces fall as the price's fifth root.
 
 
-def _centred(attributes: tuple[int, ...], shapes: Sequence[Shape], rows: Rows, unit: float) -> tuple[Term, Array]:
+def _centred(
+    attributes: tuple[int, ...], shapes: Sequence[Shape], rows: Rows, unit: float
+) -> tuple[Term, Array]:
     """A term that averages 0 over the rows, and the mean that it had."""
     points = np.array([shape.points for shape in shapes]) * unit
     slopes = np.array([shape.slopes + 0 * shape.points for shape in shapes]) * unit
     objects, importances = np.zeros(len(points)), np.zeros(points.shape[1])
-    term = Term(attributes, tuple(shape.piece() for shape in shapes), points, slopes, objects, importances)
+    term = Term(
+        attributes, tuple(shape.piece() for shape in shapes), points, slopes, objects, importances
+    )
     pieces, shares = term.pieces_of(rows.values), rows.counts / rows.counts.sum()
     objects += np.bincount(pieces, rows.counts, len(points))
     cells = np.nan_to_num(rows.values[attributes[0]]) if slopes.any() else np.zeros(rows.size)
-    mean = objects / objects.sum() @ points + np.bincount(pieces, shares * cells, len(points)) @ slopes
+    mean = (
+        objects / objects.sum() @ points + np.bincount(pieces, shares * cells, len(points)) @ slopes
+    )
     points -= mean
     _add_sizes(pieces, cells, shares, points, slopes, importances)
     return term, mean
 
 
 @kernel
-def _add_sizes(pieces: Array, cells: Array, shares: Array, points: Array, slopes: Array, sums: Array) -> None:
+def _add_sizes(
+    pieces: Array, cells: Array, shares: Array, points: Array, slopes: Array, sums: Array
+) -> None:
     for row, piece in enumerate(pieces):
         for total in range(len(sums)):
-            sums[total] += shares[row] * abs(points[piece, total] + slopes[piece, total] * cells[row])
+            sums[total] += shares[row] * abs(
+                points[piece, total] + slopes[piece, total] * cells[row]
+            )

@@ -33,7 +33,8 @@ class Clause(NamedTuple):
         found = np.full(len(cells), bool(self.comparisons))
         for comparison in self.comparisons:
             found &= comparison.holds(cells)
-        return found | (np.isnan(cells) & self.or_missing)
+        found |= np.isnan(cells) & self.or_missing
+        return found
 
 
 Piece: TypeAlias = tuple[Clause, ...]  # An attribute without a clause may have any value.

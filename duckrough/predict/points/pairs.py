@@ -43,8 +43,10 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
             bins.histogram(np.flatnonzero(codes[first] == at), channels) for at in range(_LEVELS)
         ]
         tables = np.reshape(sums, (_LEVELS, len(mains), _LEVELS + 1, -1))[:, is_open, :-1]
-        for second, *test in zip(np.flatnonzero(is_open), *_corners(tables), strict=True):
-            found.append((test[0], first, int(second), test[1]))
+        for second, evidence, corner in zip(
+            np.flatnonzero(is_open).tolist(), *_corners(tables), strict=True
+        ):
+            found.append((evidence, first, second, corner))
     found.sort(key=lambda item: -item[0])
     drafts: list[Draft] = []
     side = int(np.clip(solver.likelihood.weights.sum() ** 0.25, 3, _MOST_SIDE))
@@ -53,7 +55,9 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
         if evidence < np.log(2 * len(found) / (len(drafts) + 1)):
             break
         sides = zip((first, second), corner, strict=True)
-        own, cuts = zip(*(_coarser(levels[at], codes[at], cut, side) for at, cut in sides), strict=True)
+        own, cuts = zip(
+            *(_coarser(levels[at], codes[at], cut, side) for at, cut in sides), strict=True
+        )
         drafts.append(pair_draft(mains[first], mains[second], own, np.array(cuts)))
     return drafts
 

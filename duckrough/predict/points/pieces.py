@@ -91,9 +91,9 @@ def _table(
     (first, second), (down, across) = (mains[at] for at in draft.attributes), draft.levels
     shape = (down.max() + 1, across.max() + 1, -1)
     values, weights, shapes = values.reshape(shape), weights.reshape(shape), []
-    flat = (own.reshape(len(own), -1) for own in (values, weights))
+    flat_values, flat_weights = (own.reshape(len(own), -1) for own in (values, weights))
     # A band brings two pieces at least.
-    for band in _groups(np.arange(shape[0]), *flat, 2 * price, is_ordered=True):
+    for band in _groups(np.arange(shape[0]), flat_values, flat_weights, 2 * price, is_ordered=True):
         means, sizes = _mean(values[band], weights[band]), weights[band].sum(axis=0)
         for cell in _groups(np.arange(shape[1]), means, sizes, price, is_ordered=True):
             piece = partial(_of_levels, (first, second), draft.levels, (band, cell))

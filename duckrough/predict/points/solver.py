@@ -37,8 +37,7 @@ class Solver:
         start: "Solver | None" = None,
     ) -> None:
         """Drafts that `start` has too begin where it ended."""
-        same = start is not None and start.design.drafts is drafts
-        self.design = start.design if start and same else Design(drafts, workers)
+        self.design: Design = Design(drafts, workers)
         self.likelihood, self._workers = likelihood, workers
         self._kinds = np.concatenate([draft.kinds for draft in drafts])
         terms = np.repeat(np.arange(len(drafts)), np.diff(self.design.firsts))
@@ -77,7 +76,9 @@ class Solver:
         self._gradient = design.gradient(likelihood.slopes(self.totals))
         for turn in range(rounds):
             # The curvatures change ever more slowly, and those of a plain number never.
-            if not turn or (likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds):
+            if not turn or (
+                likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds
+            ):
                 curvatures = likelihood.curvatures(self.totals)
                 # All classes share one curvature, and a rare one takes longer steps.
                 sums = curvatures.sum(axis=0, dtype=float) + 1
@@ -121,8 +122,12 @@ class Solver:
         squares = np.bincount(self._parts, np.square(ahead).sum(axis=1))
         freedom = np.bincount(self._parts, self.freedom) * max(width - 1, 1)
         expected = _USUAL_VARIANCES * self.dispersion
-        usual = (np.bincount(kinds, squares, len(KINDS)) + expected) / (np.bincount(kinds, freedom, len(KINDS)) + 1)
-        variances = ((squares + _PULL * usual[kinds]) / (freedom + _PULL)).clip(1e-10, _MOST_VARIANCE)
+        usual = (np.bincount(kinds, squares, len(KINDS)) + expected) / (
+            np.bincount(kinds, freedom, len(KINDS)) + 1
+        )
+        variances = ((squares + _PULL * usual[kinds]) / (freedom + _PULL)).clip(
+            1e-10, _MOST_VARIANCE
+        )
         self.variances = np.where(kinds == BASE, _FLAT_VARIANCE, variances)[self._parts]
 
     def _climb(self) -> None:

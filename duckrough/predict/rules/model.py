@@ -8,7 +8,7 @@ import numpy as np
 
 from duckrough.conditions.rule import Rule
 from duckrough.conditions.wording import wording
-from duckrough.predict.points.model import Clause, Points, Term
+from duckrough.predict.points.model import Clause, Link, Points, Term
 from duckrough.runtime.arrays import Array
 from duckrough.table.fit import Fit
 from duckrough.table.source import Source
@@ -68,7 +68,7 @@ class Rules:
             sizes @ np.abs(points) / sizes.sum(),
             is_list=True,
         )
-        link = "logit" if is_pair else "softmax"
+        link: Link = "logit" if is_pair else "softmax"
         return Points(
             link,
             base,

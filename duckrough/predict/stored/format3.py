@@ -34,6 +34,7 @@ from duckrough.table.columns import in_utc
 from duckrough.table.date_text import formats_in_readers
 from duckrough.table.fit import Fit
 
+_Path = list[tuple[Comparison, bool]]  # Comparisons, and the side that a row must be on.
 _TREND_SCALE = 4  # Of a class's trends, as features.
 
 
@@ -185,10 +186,11 @@ def _scorecards(saved: Saved, fit: Fit, neighbors: Predictor | None) -> Points:
 
     All steps on the same attributes make one term.
     """
-    cards, steps = saved["cards"], {}
+    cards = saved["cards"]
+    steps: dict[tuple[int, ...], list[tuple[_Path, int, float]]] = {}
     worths = np.array([10.0 ** card["power"] for card in cards])
     for total, card in enumerate(cards):
-        paths: list[list[tuple[Comparison, bool]]] = []
+        paths: list[_Path] = []
         for step, points in zip(card["steps"], card["points"], strict=True):
             above = paths[step["parent"]] if step["parent"] >= 0 else []
             path = [*above[:-1], *((item, step["side"]) for item, _ in above[-1:])]
