@@ -70,17 +70,21 @@ class Validation:
         workers, count = self._workers, len(self._splits)
         # The neighbours' scans use all threads by themselves, and take much memory.
         is_parallel = "neighbors" not in self._forms
+        ended: list[int] = []
 
         def fold(number: int) -> dict[str, Array]:
             def checkpoint(stage: str, done: float) -> None:
                 workers.stage = f"fold {number + 1} of {count}, {stage}"
-                workers.check(number / count)
+                workers.check(len(ended) / count)
 
             with Workers(1 if is_parallel else workers.threads, checkpoint) as own:
-                return self._predicted(self._splits[number], own)
+                found = self._predicted(self._splits[number], own)
+            ended.append(number)
+            return found
 
         cost = 100 * self._rows.values.size * is_parallel
         folds = workers.each(fold, count, cost)
+        workers.check(1)
         return {model: np.concatenate([own[model] for own in folds]) for model in folds[0]}
 
     def _predicted(self, split: Split, workers: Workers) -> dict[str, Array]:

@@ -15,6 +15,7 @@ from duckrough.predict.dependence.finding import find_blocks
 from duckrough.predict.reading import read_to_predict
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Blocks
 from duckrough.table.columns import Column
 from duckrough.table.decision import find_decision, holds_numbers
 from duckrough.table.fit import Encoded
@@ -32,10 +33,7 @@ class _Weighted(Source):
         return self.of_each_copy
 
 
-def given_weights(source: Source, name: str | None) -> Array:
-    """[row]"""
-    if name is None:
-        return np.ones(source.size)
+def _given_weights(source: Source, name: str) -> Array:
     column = source.column(name, "weight")
     if source.size and not holds_numbers(column):
         raise RoughError(f"weight names {shown(column.name)}, which holds no numbers; name another")
@@ -51,7 +49,7 @@ def given_weights(source: Source, name: str | None) -> Array:
 def with_weights(source: Source, options: Options) -> Source:
     if options.weight is None or not source.size:
         return source
-    weights = given_weights(source, options.weight) * source.weights
+    weights = _given_weights(source, options.weight) * source.weights
     if not weights.any():
         raise RoughError(f"the weight {shown(options.weight)} is 0 in every row; name another")
     # Weights that add up to less than the rows, such as shares, say only how the rows compare.
@@ -76,27 +74,37 @@ def read_weighted(
     source = with_weights(source, options)
     if not isinstance(source, _Weighted):
         return source, read_to_predict(source, options, workers)
-    copies, each = _copies(source.weights, evenly, np.random.default_rng(options.seed))
-    source = replace(source, of_each_copy=each)
+    source, copies = in_copies(source, options, evenly)
     encoded = read_to_predict(source, options, workers)
     copied = _taken(encoded, np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows]))
-    if encoded.table.blocks.are_independent and len(copied.rows) > len(encoded.rows):
-        # The copies may be repeated rows. They lie side by side, which must not look like time.
-        order = np.random.default_rng(options.seed).permutation(len(copied.rows))
-        blocks = find_blocks(source, _taken(copied, order), encoded.fit.options, workers)
-        copied = replace(copied, table=replace(copied.table, blocks=blocks.take(np.argsort(order))))
+    if encoded.table.blocks.are_independent:
+        blocks = blocks_of_copies(source, copied, workers)
+        copied = replace(copied, table=replace(copied.table, blocks=blocks))
     return source, copied
 
 
-def _copies(weights: Array, evenly: bool, random: np.random.Generator) -> tuple[Array, Array]:
-    """[row]: its copies, and the weight of each."""
+def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, Array]:
+    """A weighted source with the weight of each of a row's copies, and [row]: their number."""
+    weights = source.weights
     unit = max(weights.sum() / max(_MOST_COPIES, np.count_nonzero(weights)), 1)
     if evenly:  # Systematic sampling rounds each row up or down, and favours none.
-        reached = np.floor(np.cumsum(weights / unit) + random.random())
-        return np.diff(reached, prepend=0).astype(int), np.full(len(weights), unit)
-    # Weights with fractions are no counts of rows, and their copies would only leak.
-    copies = np.ones(len(weights)) if (weights % 1).any() else np.maximum(weights // unit, 1)
-    return copies.astype(int), weights / copies
+        start = np.random.default_rng(options.seed).random()
+        copies = np.diff(np.floor(np.cumsum(weights / unit) + start), prepend=0)
+    elif (weights % 1).any():  # These are no counts of rows, and their copies would only leak.
+        copies = np.ones(len(weights))
+    else:
+        copies = np.maximum(weights // unit, 1)
+    each = np.full(len(weights), unit) if evenly else weights / copies
+    return _Weighted(source.columns, source.population, of_each_copy=each), copies.astype(int)
+
+
+def blocks_of_copies(source: Source, encoded: Encoded, workers: Workers) -> Blocks:
+    """Copies may be repeated rows. They lie side by side, which must not look like a series."""
+    order = np.arange(len(encoded.rows))
+    if (np.diff(encoded.rows) == 0).any():
+        order = np.random.default_rng(0).permutation(order)
+    blocks = find_blocks(source, _taken(encoded, order), encoded.fit.options, workers)
+    return blocks.take(np.argsort(order))
 
 
 def _taken(encoded: Encoded, objects: Array) -> Encoded:

@@ -15,7 +15,7 @@ from duckrough.conditions.dialects import TESTED
 from duckrough.sklearn import RoughPointsClassifier, RoughRuleClassifier
 from duckrough.sql.names import identifier
 from tests.other_databases import ROWS, imported_rows, values_in
-from tests.support import create, data_path, needs_reference, refusal
+from tests.support import call, create, data_path, needs_reference, refusal
 
 on_duckdb, on_sqlite = partial(values_in, "duckdb"), partial(values_in, "sqlite")
 OTHERS = ("sqlite", "postgres", "mysql")
@@ -227,7 +227,7 @@ def test_churn(con):
     con.execute("CREATE OR REPLACE TEMP VIEW earlier AS FROM t WHERE rowid % 3 > 0")
     expression = duckrough.to_sql(con, "earlier", probability_of="yes", dialect="sqlite")
     later = con.sql("FROM t WHERE rowid % 3 = 0")
-    assert len(re.findall("WHEN", expression)) <= 40
+    assert len(call(con, "effects", "earlier")) <= 200
     assert roc_auc_score(on_duckdb(later, "churn = 'yes'"), on_sqlite(later, expression)) > 0.88
 
 

@@ -138,7 +138,7 @@ def test_a_shortlist_has_the_signs_that_a_search_of_each_class_gives(size, monke
     # A shortlist sees its first classes among those neighbours, and all else at the last one.
     last = np.where(found.keys == NOBODY, 0, found.keys).max(axis=2, keepdims=True)
     is_listed = keys[..., :1] <= np.sort(keys[..., :1], axis=1)[:, MOST_CLASSES - 1, None]
-    trends = random.normal(size=(size, 40, 2))
+    trends = random.normal(size=(size, 40))
     seen = each._replace(keys=np.where(is_listed, np.minimum(keys, last), last)[..., :32])
     expected, shortlist = class_features(seen, trends), Shortlist.of(found, labels, trends)
     features = in_full(shortlist)
@@ -146,5 +146,5 @@ def test_a_shortlist_has_the_signs_that_a_search_of_each_class_gives(size, monke
     assert np.delete(features, 8, axis=2) == pytest.approx(np.delete(expected, 8, axis=2))
     counts = (is_listed & (keys <= np.minimum(found.keys[..., 31:32], last))).sum(axis=2)
     assert in_full(shortlist)[..., 8] == pytest.approx(np.log(counts + 0.5))
-    votes = Votes(random.random(11), random.normal(size=40))
+    votes = Votes(random.random(10), random.normal(size=40))
     assert votes(shortlist) == pytest.approx(votes(features))

@@ -11,10 +11,10 @@ import pytest
 import duckrough
 from duckrough.cli import main
 from duckrough.database.bridge import models as bridge
-from duckrough.predict import prediction
-from duckrough.predict.neighbors.folds import Index, Metric
-from duckrough.predict.neighbors.trends import Terms, Trend
-from duckrough.predict.stored import codec, model
+from duckrough.predict import learning, prediction
+from duckrough.predict.neighbors.distance import place
+from duckrough.predict.neighbors.folds import Index, _Search
+from duckrough.predict.stored import codec
 from duckrough.runtime.parking import Parking
 from duckrough.runtime.workers import Workers
 from duckrough.sklearn import RoughRuleClassifier
@@ -38,7 +38,7 @@ def stored(tmp_path_factory):
     path = tmp_path_factory.mktemp("stored") / "shop.duckdb"
     with duckrough.connect(path) as con:
         con.execute(ROWS)
-        duckrough.fit(con, "t", "churn", key="id", coverage=0.99, folds=2)
+        duckrough.fit(con, "t", "churn", key="id", coverage=0.99)
     return path
 
 
@@ -80,16 +80,21 @@ def unload(monkeypatch):
     ],
     ids=str,
 )
-def test_apply_gives_what_predict_does(shop, options):
+@pytest.mark.parametrize("form", ["points", "rules", "neighbors"])
+def test_apply_gives_what_predict_does(shop, options, form):
     shop.execute(ODD)
-    duckrough.fit(shop, "t", 'it\'s; "m"', folds=2, **options)
+    options = options | {"form": form}
+    if form == "rules" and options.get("decision") == "bill":
+        assert "rules explain classes" in refusal(shop, "fit", name="m", **options)
+        return
+    duckrough.fit(shop, "t", 'it\'s; "m"', **options)
     found = call(shop, "apply", "later", model='it\'s; "m"')
     assert_same_rows(found, call(shop, "predict", new="later", **options))
 
 
 def test_it_outlives_its_source_the_process_and_an_export(path, tmp_path, monkeypatch):
     with duckrough.connect(path) as con:
-        expected = call(con, "predict", new="later", key="id", coverage=0.99)
+        expected = call(con, "predict", new="later", key="id", coverage=0.99, form="points")
         score = duckrough.to_sql(con, "t", probability_of="left", dialect="postgres")
         con.execute(f"DROP TABLE t; EXPORT DATABASE '{tmp_path}/export'")
     with duckdb.connect(tmp_path / "copy.duckdb") as plain:
@@ -119,11 +124,11 @@ def test_rows_stream_in_order_and_the_model_is_sent_once(shop, monkeypatch):
     sizes, predict = [], prediction.Predictor.predict
 
     def counted(predictor, rows, workers):
-        sizes.append(rows.size)
+        sizes.append(rows.shape[1])
         return predict(predictor, rows, workers)
 
     shop.execute("CREATE VIEW many AS FROM customers(0, 9000)")
-    expected = call(shop, "predict", new="many", key="id", coverage=0.99)
+    expected = call(shop, "predict", new="many", key="id", coverage=0.99, form="points")
     monkeypatch.setattr(prediction.Predictor, "predict", counted)
     assert_same_rows(call(shop, "apply", "many", model="churn"), expected)
     assert sum(sizes) == 9000
@@ -155,13 +160,11 @@ def test_the_index_finds_what_one_scan_of_all_rows_does(has_gaps, match_missing)
     table = DecisionTable(
         list("wxyz"), values, np.arange(4) > 1, np.zeros(4), target, match_missing
     )
-    terms = Terms.of(table, weights := np.array([1, 0.3, 0.5, 0.2]))
-    metric = Metric(weights, Trend(terms, np.zeros((len(terms.low), 2, 2)), np.zeros((2, 2))))
-    known, later = np.arange(200), np.arange(200, 300)
-    found = Index(metric, table.take(known)).predict(table.take(later), np.asarray, Workers())
-    np.testing.assert_equal(
-        tuple(found), tuple(metric.predict(table, known, later, np.asarray, Workers()))
-    )
+    weights, known, later = np.array([1, 0.3, 0.5, 0.2]), np.arange(200), np.arange(200, 300)
+    answering = lambda objects: np.zeros((len(objects), 2)), np.asarray, Workers()
+    found = Index(weights, table.take(known), None).predict(table.take(later), *answering)
+    search = _Search(place(table, weights, Workers()), known, later, None)
+    np.testing.assert_equal(tuple(found), tuple(search.predict(search.scan, *answering)))
 
 
 def test_replacing_and_forgetting(shop):
@@ -187,8 +190,8 @@ def test_replacing_and_forgetting(shop):
 
 
 def test_the_reference_rows_are_bounded(shop, monkeypatch):
-    monkeypatch.setattr(model, "MOST_CELLS", 400)
-    assert duckrough.fit(shop, "t", "small", folds=2)["objects"] == 100
+    monkeypatch.setattr(learning, "_MOST_STORED_CELLS", 400)
+    assert duckrough.fit(shop, "t", "small", folds=2, form="neighbors")["objects"] == 100
 
 
 @pytest.mark.parametrize(
@@ -296,7 +299,7 @@ def test_command_line(path, capsys):
     before = Path(path).read_bytes()
     assert len(json.loads(run("apply", "later", "--model", "m", "--format", "json")[1])) == 300
     assert [run("check", rows, "--model", "m")[0] for rows in ("later", "v")] == [0, 3]
-    assert run("to-sql", "--model", "m", "--dialect", "sqlite")[1].startswith("CASE\n    WHEN")
+    assert run("to-sql", "--model", "m", "--dialect", "sqlite")[1].startswith("CASE")
     assert Path(path).read_bytes() == before
     assert [run("forget", "m")[0] for _ in range(2)] == [0, 1]
 

@@ -2,15 +2,17 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from duckrough.predict import validation
+from duckrough.predict.scores import mean_auc
 from duckrough.runtime.workers import Workers
 from tests.support import call, column, create, create_sensors, refusal
 
 
 def scores(con, **options):
     rows = call(con, "validate", **options)
-    assert column(rows, "model") == ["baseline", "rules", "neighbors"]
+    assert column(rows, "model") == ["baseline", "rules", "neighbors", "points"]
     return rows
 
 
@@ -27,6 +29,8 @@ def test_the_baseline_is_as_defined_and_the_models_beat_it(con):
         "objects": 500,
         "decision": "class",
         "held_out": "random rows",
+        "auc": 0.5,
+        "mae": None,
     }
     assert all(row["balanced_accuracy"] > 0.97 and row["log_loss"] < 0.05 for row in models)
     even = scores(con, balanced=True, folds=2)[0]
@@ -44,13 +48,13 @@ def test_random_labels_score_as_chance_though_a_counter_and_many_columns_invite_
 
 
 def test_each_object_is_tested_once_by_models_that_never_saw_it(con, monkeypatch):
-    seen, predictions = [], validation._predictions
+    seen, predicted = [], validation.Validation._predicted
 
-    def spy(taught, encoded, weights, test, *others):
-        seen.append([set(part.find("id").cells.to_pylist()) for part in (taught, test)])
-        return predictions(taught, encoded, weights, test, *others)
+    def spy(folds, split, workers):
+        seen.append([set(folds._rows.positions[part].tolist()) for part in split])
+        return predicted(folds, split, workers)
 
-    monkeypatch.setattr(validation, "_predictions", spy)
+    monkeypatch.setattr(validation.Validation, "_predicted", spy)
     create_sensors(con, rows=100)
     scores(con, folds=3)
     assert all(taught == set(range(100)) - test for taught, test in seen)
@@ -67,10 +71,12 @@ def test_a_number(con):
     random = np.random.default_rng(1)
     x = random.normal(size=800)
     create(con, {"x": x, "target": 50 + 3 * x + 3 * random.normal(size=800)})
-    baseline, rules, neighbors = scores(con)
+    baseline, rules, neighbors, points = scores(con)
     assert -0.02 < baseline["r2"] <= 0
     assert (rules["r2"], neighbors["accuracy"]) == (None, None)
     assert neighbors["r2"] == pytest.approx(0.5, abs=0.07)
+    assert points["r2"] == pytest.approx(0.5, abs=0.07)
+    assert points["mae"] == pytest.approx(3 * math.sqrt(2 / math.pi), rel=0.08)
     # The variance of R² is 4 R² (1 - R²)² / n.
     assert neighbors["standard_error"] == pytest.approx(math.sqrt(0.5 / 800), rel=0.25)
 
@@ -79,7 +85,7 @@ def test_a_sample_of_a_large_source_stands_for_all_of_it(con):
     con.execute(
         "CREATE TABLE t AS SELECT hash(range) % 1000 AS x, x < 10 AS class FROM range(130000)"
     )
-    baseline, rules, _ = scores(con, sample=600, folds=2)
+    baseline, rules, *_ = scores(con, sample=600, folds=2)
     assert baseline["accuracy"] == pytest.approx(0.99, abs=0.001)
     assert rules["balanced_accuracy"] > 0.98
     assert 600 <= rules["objects"] < 700
@@ -126,3 +132,14 @@ def test_progress_never_goes_back_and_reaches_its_end(con, monkeypatch):
     call(con, "validate", folds=2)
     assert shown == sorted(shown)
     assert set(shown) == {0, 0.5, 1}
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_auc_is_scikit_learns_with_ties_and_weights(classes):
+    random = np.random.default_rng(0)
+    labels, weights = random.integers(0, classes, 300), random.random(300)
+    chances = random.integers(1, 4, (300, classes)) + np.eye(classes)[labels]
+    chances /= chances.sum(axis=1, keepdims=True)
+    given = chances[:, 1] if classes == 2 else chances
+    expected = roc_auc_score(labels, given, sample_weight=weights, multi_class="ovr")
+    assert mean_auc(chances, labels, weights) == pytest.approx(expected)

@@ -56,7 +56,8 @@ def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") 
     "Rules that explain the class, as SQL conditions. The first that matches decides.",
     "rows",
     accepting(
-        f"{TABLE_OPTIONS} balanced max_rules certain sample seed max_objects {BLOCK_OPTIONS} weight",
+        f"{TABLE_OPTIONS} balanced max_rules certain sample seed max_objects {BLOCK_OPTIONS} "
+        "weight",
         _SAMPLE,
     ),
     pa.schema(
@@ -161,7 +162,8 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
     "How well each form of model predicts rows that it has not seen.",
     "pool",
     accepting(
-        f"{TABLE_OPTIONS} folds balanced max_rules decision_kind sample seed {BLOCK_OPTIONS} weight",
+        f"{TABLE_OPTIONS} folds balanced max_rules decision_kind sample seed {BLOCK_OPTIONS} "
+        "weight",
         unset("sample", "Validate on this many objects. At most 50,000 when not given."),
     ),
     pa.schema(

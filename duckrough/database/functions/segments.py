@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _OPTIONS = accepting(
     "decision attributes exclude categorical of baseline max_length max_segments direction "
-    f"decision_kind sample seed {BLOCK_OPTIONS}",
+    f"decision_kind sample seed {BLOCK_OPTIONS} weight",
     unset("sample", "Search on at least this many objects. Up to 100,000 when not given."),
 )
 _FIGURES = ("value", "expected", "excess", "strength")

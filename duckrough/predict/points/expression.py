@@ -84,8 +84,7 @@ class Expression:
         cases = "".join(
             f"WHEN {own} THEN {word}\n" for own, word in zip(totals[:-1], words, strict=False)
         )
-        # The function's name differs between databases, so it is written for two arguments.
-        greatest = dialect.formula("GREATEST(:x, 0)", "").replace(", 0)", f"{', '.join(totals)})")
+        greatest = dialect.greatest(totals)
         return dialect.finished(f"CASE {greatest}\n{cases}ELSE {words[-1]} END")
 
     def probability(self, label: int) -> str:

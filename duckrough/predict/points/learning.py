@@ -23,7 +23,8 @@ _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still b
 _LEAST_PRICE = (
     0.2  # Of a piece, in nats. The drafts are shrunk already, so little of them is chance.
 )
-_NOISE_EFFECT = 0.4  # In nats: the mean effect of a term on random numbers.
+_BEYOND_DOUBT = 3  # Times the effect that chance gives.
+_SURE = 1.645 * 2**0.5  # At 5%. Folds learn from each other's rows, which may double the variance.
 _SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
 _SKEWED = 0.7  # From this skewness on, a number's logarithm is tried.
 _TRIED_ROWS, _TRIED_FOLDS = 10_000, 3  # On which the settings are chosen.
@@ -45,11 +46,16 @@ def learn_points(rows: Rows, workers: Workers, settings: Settings | None = None)
     solver = fitted(mains, likelihood, workers)
     if has_pairs:
         solver = with_pairs(solver, mains, workers)
-    if len(kept := earning(solver, discount)) < len(solver.design.drafts):
+    kept = earning(solver, discount)
+    if rows.blocks.are_independent and not _is_more_than_noise(solver, mains, rows, workers):
+        kept = kept[:1]
+    if len(kept) < len(solver.design.drafts):
         solver = Solver(kept, likelihood, workers, solver).solve(1)
     base, shapes = _in_pieces(solver, mains, workers)
     unit = likelihood.unit if likelihood.link == "identity" else 1.0
-    base = base * unit + (np.log(likelihood.unit) if by_logarithm else likelihood.origin)
+    base = base * unit + (
+        np.log(likelihood.unit) if likelihood.link == "log" else likelihood.origin
+    )
     terms = []
     for draft, own in zip(kept[1:], shapes, strict=True):
         term, mean = _centred(draft.attributes, own, rows, unit)
@@ -94,21 +100,36 @@ def _in_order(drafts: list[Draft]) -> list[Draft]:
     return sorted(drafts, key=lambda own: own.basis is None)
 
 
+def _effects(solver: Solver) -> Array:
+    """Of each draft but the base, in nats. Those of many classes are larger by chance alone."""
+    effects = np.array([effect(*own) for own in solver.node_values()[1:]])
+    return np.asarray(effects / max(solver.likelihood.width - 1, 1) ** 0.5)
+
+
+def _by_chance(solver: Solver) -> float:
+    """The effect that the best of so many terms on noise seldom has, by Bonferroni's bound."""
+    return float(np.log(20 * len(solver.design.drafts)))
+
+
 def earning(solver: Solver, discount: float = 1.0) -> list[Draft]:
-    """The base, and the drafts that earn their place. None do, if noise would earn as much."""
-    (base, *drafts), (_, *each) = solver.design.drafts, solver.node_values()
-    effects = (
-        discount
-        * np.array([effect(*own) for own in each])
-        / max(solver.likelihood.width - 1, 1) ** 0.5
-    )
-    by_chance = np.log(3 * max(len(drafts), 1))  # One table of noise in twenty has such a term.
-    if effects.max(initial=0) < by_chance and effects.sum() < by_chance + _NOISE_EFFECT * len(
-        drafts
-    ):
-        return [base]
-    least = np.clip(_SLIGHT * effects.sum(), _NOISE_EFFECT, by_chance)
+    """The base, and the drafts that earn their place."""
+    (base, *drafts), effects = solver.design.drafts, discount * _effects(solver)
+    least = np.clip(_SLIGHT * effects.sum(), 2 * _LEAST_PRICE, _by_chance(solver))
     return [base, *(draft for draft, own in zip(drafts, effects, strict=True) if own > least)]
+
+
+def _is_more_than_noise(solver: Solver, mains: list[Draft], rows: Rows, workers: Workers) -> bool:
+    """Many terms on noise add up to a model that looks good, so held-out rows decide."""
+    if _effects(solver).max(initial=0) > _BEYOND_DOUBT * _by_chance(solver):
+        return True
+    splits = _splits(rows)
+    each = (solver.likelihood.weighted(rows.weights * learned) for learned, _ in splits)
+    return _held_out_strength([fitted(mains, own, workers) for own in each], splits, rows) > _SURE
+
+
+def _splits(rows: Rows) -> list[Split]:
+    splits = rows.blocks.splits(rows.target.labels, _TRIED_FOLDS, np.random.default_rng(0))
+    return [split for split in splits if split.learned.any() and split.tested.any()]
 
 
 def choose_settings(rows: Rows, workers: Workers) -> Settings:
@@ -118,14 +139,9 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
     if not (is_alike or may_take_logarithm):
         return Settings()
     workers.stage = "trying the points on held-out rows"
-    random = np.random.default_rng(0)
-    tried = rows.drawn(_TRIED_ROWS, random)
-    mains, weights = main_drafts(tried, workers), tried.weights
-    splits = tried.blocks.splits(tried.target.labels, _TRIED_FOLDS, random)
-    splits = [split for split in splits if split.learned.any() and split.tested.any()]
-    if not splits or not np.ptp(
-        tried.target.values if isinstance(tried.target, Numbers) else [0, 1]
-    ):
+    tried = rows.drawn(_TRIED_ROWS, np.random.default_rng(0))
+    mains, weights, splits = main_drafts(tried, workers), tried.weights, _splits(tried)
+    if not splits:
         return Settings()
 
     def loss(solvers: list[Solver]) -> float:
@@ -150,7 +166,7 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
             last = found
     if not is_alike:
         return best
-    if not _points_the_right_way(best_solvers, splits, tried):
+    if _held_out_strength(best_solvers, splits, tried) < 1:
         return Settings(has_terms=False)
     paired = loss([with_pairs(own, mains, workers) for own in best_solvers])
     # Where the sample's rows were too many for their blocks, the other rows add nothing either.
@@ -158,8 +174,8 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
     return Settings(best.by_logarithm, best.discount * more, paired <= least)
 
 
-def _points_the_right_way(solvers: Sequence[Solver], splits: Sequence[Split], rows: Rows) -> bool:
-    """Whether held-out rows with higher totals have higher decisions, by a standard error."""
+def _held_out_strength(solvers: Sequence[Solver], splits: Sequence[Split], rows: Rows) -> float:
+    """How surely held-out rows with higher totals have higher decisions, in standard errors."""
     products = np.zeros(rows.size)
     for solver, (learned, tested) in zip(solvers, splits, strict=True):
         usual = np.tile(solver.totals[learned].mean(axis=0), (rows.size, 1))
@@ -167,7 +183,7 @@ def _points_the_right_way(solvers: Sequence[Solver], splits: Sequence[Split], ro
         products[tested] = ((errors - errors.mean(axis=0)) * (solver.totals - usual)[tested]).sum(
             axis=1
         )
-    return rows.blocks.mean(products, rows.weights).strength > 1
+    return rows.blocks.mean(products, rows.weights).strength
 
 
 def _is_skewed(numbers: Array) -> bool:

@@ -32,7 +32,7 @@ class Likelihood:
         size = float(np.abs(target.values).max()) or 1.0  # Squares must not overflow.
         small = target.values / size
         mean = float(np.average(small, weights=weights))
-        if by_logarithm:
+        if by_logarithm and mean:
             return cls("log", (small / mean).astype(np.float32), own, unit=mean * size)
         deviation = float(np.average((small - mean) ** 2, weights=weights)) ** 0.5 or 1.0
         truth = ((small - mean) / deviation).astype(np.float32)

@@ -104,7 +104,7 @@ def along_main_direction(values: Array, weights: Array) -> Array:
 
 
 def _residuals(solver: Solver, rows: Array) -> Array:
-    """[row, channel]: the slopes of the log-likelihood in a few directions, then their variances."""
+    """[row, channel]: the log-likelihood's slopes in a few directions, then their variances."""
     likelihood = solver.likelihood
     slopes = likelihood.slopes(solver.totals)[rows] / solver.dispersion
     variances = likelihood.curvatures(solver.totals)[rows] / solver.dispersion

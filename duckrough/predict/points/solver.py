@@ -18,8 +18,9 @@ from duckrough.runtime.workers import Workers
 
 _FLAT_VARIANCE = 100.0  # The base's.
 _MOST_VARIANCE = 25.0  # It keeps the points finite where a class is told without error.
-# What one degree of freedom is expected to explain, before any row is seen. Jags and pairs are rarer.
-_USUAL_VARIANCES = np.where(np.isin(KINDS, [JAGS, PAIR, CORNER]), 0.004, 0.02)
+# Before any row is seen, the terms share a variance of 1. Jags and pairs are rarer than the rest.
+_SHARES = np.where(np.isin(KINDS, [JAGS, PAIR, CORNER]), 0.2, 1)
+_USUAL_VARIANCE = 0.006  # Each kind counts one more degree of freedom that explains so much.
 _PULL = 0.3  # In degrees of freedom: how strongly a part's variance is drawn to its kind's.
 _LEAST_CURVATURE = 0.02  # As a share of that of a model without terms.
 _STEPS = 3  # Of conjugate gradients, between two updates of the variances.
@@ -47,7 +48,7 @@ class Solver:
         self.coefficients[0] = likelihood.first_totals()
         self._warm_rounds = 0 if start is None else 1
         self.dispersion, self.freedom = 1.0, np.zeros(len(terms))
-        self.variances = np.full(len(terms), 0.5 / len(drafts) ** 0.5)
+        self.variances = _SHARES[self._kinds] / len(drafts)
         self.variances[0] = _FLAT_VARIANCE
         if start is not None:
             self._continue(start)
@@ -56,7 +57,7 @@ class Solver:
 
     def _continue(self, start: "Solver") -> None:
         self.dispersion = start.dispersion
-        self.variances[1:] = _USUAL_VARIANCES.max() * start.dispersion
+        self.variances[1:] = 3 * _USUAL_VARIANCE * start.dispersion
         known = {id(draft): start.span(term) for term, draft in enumerate(start.design.drafts)}
         for term, draft in enumerate(self.design.drafts):
             if (old := known.get(id(draft))) is not None:
@@ -69,7 +70,7 @@ class Solver:
 
     def solve(self, rounds: int) -> "Solver":
         design, likelihood = self.design, self.likelihood
-        size, width = self.totals.shape
+        size = len(self.totals)
         sample = np.arange(size)
         if size > _CURVATURE_ROWS:
             sample = np.sort(np.random.default_rng(0).choice(size, _CURVATURE_ROWS, replace=False))
@@ -121,7 +122,7 @@ class Solver:
         )
         squares = np.bincount(self._parts, np.square(ahead).sum(axis=1))
         freedom = np.bincount(self._parts, self.freedom) * max(width - 1, 1)
-        expected = _USUAL_VARIANCES * self.dispersion
+        expected = _SHARES * _USUAL_VARIANCE * self.dispersion
         usual = (np.bincount(kinds, squares, len(KINDS)) + expected) / (
             np.bincount(kinds, freedom, len(KINDS)) + 1
         )

@@ -18,12 +18,12 @@ class Tally:
         self.sizes: Array = np.zeros(0)
         self.sums: Array = np.zeros(0)
 
-    def add(self, values: Array, metric: Array) -> None:
+    def add(self, values: Array, metric: Array, weights: Array) -> None:
         found = np.array([matches(condition, values) for condition in self._conditions], bool)
         matched = np.hstack([self.matched, found.reshape(len(self.matched), len(metric))])
         cells = _cells(matched)
-        self.sizes = np.bincount(cells, np.append(self.sizes, np.ones(len(metric))))
-        self.sums = np.bincount(cells, np.append(self.sums, metric))
+        self.sizes = np.bincount(cells, np.append(self.sizes, weights))
+        self.sums = np.bincount(cells, np.append(self.sums, metric * weights))
         self.matched = np.empty((len(matched), len(self.sizes)), bool)
         self.matched[:, cells] = matched
 
@@ -79,6 +79,6 @@ def change_columns(now: Tally, before: Tally) -> dict[str, Any]:
 
 def _columns(objects: Array, values: Array, expected: Array) -> dict[str, Any]:
     figures = {"value": values, "expected": expected, "excess": objects * (values - expected)}
-    return {"objects": objects.astype(np.int64)} | {
+    return {"objects": np.rint(objects).astype(np.int64)} | {
         name: np.ma.masked_invalid(own).tolist() for name, own in figures.items()
     }

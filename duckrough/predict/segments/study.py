@@ -13,14 +13,13 @@ from duckrough.conditions.rule import Condition, in_reading_order
 from duckrough.conditions.wording import wording
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
-from duckrough.predict.dependence.finding import find_blocks
 from duckrough.predict.dependence.groups import group_keys
-from duckrough.predict.reading import read_to_predict
 from duckrough.predict.segments.contrasts import Sample
 from duckrough.predict.segments.finding import RISK, TESTS_OF_CHANGE, Segments
 from duckrough.predict.segments.metric import Metric
 from duckrough.predict.segments.report import Tally, change_columns, level_columns
 from duckrough.predict.segments.search import SegmentSearch
+from duckrough.predict.weighting import blocks_of_copies, in_copies, read_weighted, with_weights
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
@@ -40,14 +39,23 @@ class Study:
         self, source: Source, baseline: Source | None, options: Options, workers: Workers
     ) -> None:
         kind = "class" if options.of is not None else options.decision_kind
-        encoded = read_to_predict(source, replace(options, decision_kind=kind), workers)
+        given = [with_weights(source, options)]
+        source, encoded = read_weighted(
+            source, replace(options, decision_kind=kind), workers, evenly=True
+        )
         fit, self._types = _with_identifiers(source, encoded), source.types
         self._metric = Metric.of(source, encoded, options)
         sides = [source]
         if baseline is not None:
-            sides.append(_like(fit, source, baseline))
+            given.append(with_weights(_like(fit, source, baseline), options))
+            sides.append(given[1])
             fit = fit.extended(sides[1])
         rows = [self._metric.known_rows(side) for side in sides]
+        if options.weight is not None:  # The search counts rows, so it is given copies.
+            rows[0] = encoded.rows
+            if baseline is not None:
+                sides[1], copies = in_copies(given[1], options, evenly=True)
+                rows[1] = np.repeat(rows[1], copies[rows[1]])
         blocks = [encoded.blocks_of(rows[0])]
         if baseline is not None:
             blocks.append(_blocks_of(sides[1], rows[1], encoded.fit.extended(sides[1]), workers))
@@ -75,9 +83,9 @@ class Study:
         ]
         self._tallies = [Tally(renumbered) for _ in sides]
         self.is_uncounted = [side.population is not None and self._has_rows for side in sides]
-        for tally, side, span, metric in zip(self._tallies, sides, spans, metrics, strict=False):
+        for number, side in enumerate(given):
             if side.population is None:
-                tally.add(values[used, span], metric)
+                self._count(number, side)
 
     @property
     def _has_rows(self) -> bool:
@@ -86,9 +94,12 @@ class Study:
         return bool(self._worded) or has_moved
 
     def count(self, side: int, batch: Source) -> None:
-        batch = read_like(self._fit, self._types, batch)
-        rows = self._metric.known_rows(batch)
-        self._tallies[side].add(self._fit.read(batch, rows), self._metric.read(batch)[rows])
+        self._count(side, read_like(self._fit, self._types, batch))
+
+    def _count(self, side: int, source: Source) -> None:
+        rows = self._metric.known_rows(source)
+        values, metric = self._fit.read(source, rows), self._metric.read(source)[rows]
+        self._tallies[side].add(values, metric, source.weights[rows])
 
     def columns(self) -> dict[str, Any]:
         if not self._has_rows:
@@ -121,7 +132,11 @@ def _with_identifiers(source: Source, encoded: Encoded) -> Fit:
 def _like(fit: Fit, source: Source, baseline: Source) -> Source:
     options = fit.options
     needed = dict.fromkeys(
-        [fit.decision.name, *fit.names, *filter(None, [options.time, options.groups])]
+        [
+            fit.decision.name,
+            *fit.names,
+            *filter(None, [options.time, options.groups, options.weight]),
+        ]
     )
     if absent := [shown(name) for name in needed if baseline.find(name) is None]:
         raise RoughError(
@@ -137,7 +152,7 @@ def _like(fit: Fit, source: Source, baseline: Source) -> Source:
 def _blocks_of(baseline: Source, rows: Array, fit: Fit, workers: Workers) -> Blocks:
     target = fit.decision.read(baseline.column(fit.decision.name, "decision").on_rows(rows))
     encoded = Encoded(fit.scaled(fit.read(baseline, rows), target), rows, fit)
-    return find_blocks(baseline, encoded, fit.options, workers)
+    return blocks_of_copies(baseline, encoded, workers)
 
 
 def _units(fit: Fit, source: Source) -> dict[int, Units]:

@@ -30,7 +30,6 @@ from duckrough.predict.stored.codec import (
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.runtime.arrays import Array
-from duckrough.table.columns import in_utc
 from duckrough.table.date_text import formats_in_readers
 from duckrough.table.fit import Fit
 
@@ -40,11 +39,7 @@ _TREND_SCALE = 4  # Of a class's trends, as features.
 
 def migrated(document: Saved, types: Mapping[str, str]) -> Model:
     saved = _plain(document["model"])
-    types, fit = saved.get("types", types), document["fits"][0]
-    for name, words in fit["words"].items():
-        if types.get(name) == "TIMESTAMP WITH TIME ZONE":
-            fit["words"][name] = in_utc(pa.array(words, pa.large_string())).to_pylist()
-    fit = loaded_fit(fit)
+    types, fit = saved.get("types", types), loaded_fit(document["fits"][0])
     if "predictor" not in saved:  # An estimator had either the neighbours or the rules.
         own = {"neighbors": _neighbors(saved, fit)} if "model" in saved else _tables(saved, fit)
         return Model(own, types)
@@ -95,7 +90,7 @@ def _neighbors(predictor: Saved, fit: Fit) -> Predictor:
         # Where neighbours were too few to fill a mean, the trend was missing from it too.
         filled = ordered_means(np.arange(NEIGHBORS) < len(decisions), SIZES)
         within = moved.sum() - moved[: len(SIZES)] @ (1 - filled)
-        shares = (factors[:2] + [within, 0]) / (1 + moved.sum())
+        shares = (factors[:2] + np.array([within, 0])) / (1 + moved.sum())
         factors = np.append(1, factors[2:])
     own = {"values": known["values"], "decisions": decisions, "surprises": surprises}
     own |= {"weights": saved["metric"]["weights"], "decide": saved["decide"] | {"factors": factors}}

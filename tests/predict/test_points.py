@@ -1,0 +1,220 @@
+"""The points model against its contract, and against a sum that SQL makes of its pieces."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import r2_score, roc_auc_score
+
+import duckrough
+from duckrough.conditions.rounding import Units
+from duckrough.predict.bins import Bins, intervals
+from duckrough.predict.points.design import Design
+from duckrough.predict.points.drafts import base_draft, category_draft, curve_draft
+from duckrough.runtime.workers import Workers
+from tests.support import call, column, create, refusal
+
+
+def loans(size, seed=0):
+    random = np.random.default_rng(seed)
+    income, age = random.lognormal(10, 0.6, size).round(), random.integers(18, 80, size)
+    region, owns = random.choice(list("nesw"), size), random.random(size) < 0.4
+    unknown = random.random(size) < 0.1
+    odds = 10 - np.log(income) + (region == "n") + 2.5 * (owns & (age < 40)) - 1.5 + unknown
+    noisy = odds + random.logistic(size=size)
+    return {
+        "income": np.where(unknown, np.nan, income),
+        "age": age,
+        "region": region,
+        "owns": owns,
+        "noise": random.random(size),
+        "two": np.where(noisy > 0, "bad", "good"),
+        "three": np.array(["a", "b", "c"])[np.digitize(noisy, [-2, 0.5])],
+        "number": noisy.round(2),
+        "cost": np.where(noisy > 0, np.exp(odds / 2 + random.normal(size=size) / 2), 0).round(2),
+    }
+
+
+DECISIONS = ["two", "three", "number", "cost"]
+CASES = [*((name, "points") for name in DECISIONS), ("two", "rules"), ("three", "rules")]
+
+
+def options_for(decision):
+    return {"decision": decision, "exclude": [name for name in DECISIONS if name != decision]}
+
+
+@pytest.fixture(scope="module")
+def bank():
+    with duckrough.connect() as con:
+        create(con, loans(3000))
+        create(con, loans(200, 1), "later")
+        con.execute(
+            """INSERT INTO later (income, age, region, owns) VALUES
+            (1e12, -5, 'moon', NULL), ('inf', NULL, NULL, true), (0, 200, 'N/A', false)"""
+        )
+        for decision, form in CASES:
+            duckrough.fit(con, "t", f"{decision} {form}", form=form, **options_for(decision))
+        yield con
+
+
+def totals_by_sql(con, pieces, source):
+    """Each row's points from each term. Exactly one piece of a term must hold."""
+    found = []
+    for term in sorted(set(column(pieces, "term"))):
+        own = [row for row in pieces if row["term"] == term]
+        holds = ", ".join(f"({row['condition']}) IS TRUE" for row in own)
+        first = own[0]["attributes"][0] if any(column(own, "slope")) else "0"
+        rows = con.sql(f"SELECT [{holds}], if(isfinite({first}), {first}, 0) FROM {source}")
+        matches, cells = map(np.array, zip(*rows.fetchall(), strict=True))
+        assert (matches.sum(axis=1) == 1).all()
+        found.append(matches @ column(own, "points") + matches @ column(own, "slope") * cells)
+        if source == "t":
+            assert matches.sum(axis=0).tolist() == column(own, "objects")
+            if term:
+                assert found[-1].mean() == pytest.approx(0, abs=1e-9)
+                assert np.abs(found[-1]).mean() == pytest.approx(own[0]["importance"])
+    return np.array(found)
+
+
+@pytest.mark.parametrize("source", ["t", "later"])
+@pytest.mark.parametrize(("decision", "form"), CASES)
+def test_effects_reasons_sql_and_apply_agree_on_every_row(bank, decision, form, source):
+    name = f"{decision} {form}"
+    pieces, applied = (
+        call(bank, "effects", None, model=name),
+        call(bank, "apply", source, model=name),
+    )
+    classes = list(dict.fromkeys(column(pieces, "decision")))
+    assert classes == {"two": ["bad"], "three": ["a", "b", "c"]}.get(decision, [decision])
+    totals = []
+    for word in classes:
+        own = [row for row in pieces if row["decision"] == word]
+        assert (own[0]["term"], own[0]["condition"]) == (0, "true")
+        importances = column(own[1:], "importance")
+        assert importances == sorted(importances, reverse=True)
+        by_term = totals_by_sql(bank, own, source)
+        totals.append(by_term.sum(axis=0))
+        wanted = {"of": word} if decision == "three" else {}
+        reasons = call(bank, "explain", source, model=name, max_reasons=99, **wanted)
+        points = np.reshape(column(reasons, "points"), (len(applied), -1))
+        assert own[0]["points"] + points.sum(axis=1) == pytest.approx(totals[-1])
+        assert (np.diff(np.abs(points)) <= 0).all()
+    odds = np.exp([*totals, *[0 * totals[0]] * (decision == "two")])
+    if decision in ("number", "cost"):
+        expected, found = (totals if decision == "number" else odds)[0], column(applied, "estimate")
+        expected = expected.clip(
+            *bank.sql(f"SELECT min({decision}), max({decision}) FROM t").fetchall()[0]
+        )
+        wanted = {}
+    else:
+        expected, wanted = odds[0] / odds.sum(axis=0), {"probability_of": classes[0]}
+        found = [row["probabilities"][classes[0]] for row in applied]
+    assert found == pytest.approx(expected)
+    by_sql = bank.sql(f"SELECT {duckrough.to_sql(bank, model=name, **wanted)} FROM {source}")
+    assert np.ravel(by_sql.fetchall()) == pytest.approx(found)
+
+
+def test_it_finds_the_terms_that_are_there_with_round_cuts_and_keeps_no_row(bank):
+    pieces = call(bank, "effects", None, model="number points")
+    terms = {frozenset(row["attributes"]) for row in pieces[1:]}
+    assert terms == set(
+        map(frozenset, [["income"], ["age"], ["region"], ["owns"], ["age", "owns"]])
+    )
+    assert any("age < 40 " in row["condition"] for row in pieces if len(row["attributes"]) == 2)
+    assert len(pieces) < 50
+    assert call(bank, "effects", **options_for("number")) == pieces
+    assert set(column(call(bank, "apply", "later", model="two points"), "nearest")) == {None}
+    bank.execute("CREATE TEMP VIEW fewer AS SELECT * EXCLUDE (noise) FROM later")
+    assert len(call(bank, "apply", "fewer", model="number points")) == 203
+
+
+def test_reasons_are_for_the_rarer_or_the_predicted_class(bank):
+    two = call(bank, "explain", "later", model="two points", key="age")
+    assert [(row["object"], row["reason"]) for row in two[:4]] == [(1, 1), (1, 2), (1, 3), (2, 1)]
+    assert {row["decision"] for row in two} == {"bad"}
+    assert two[0]["key"] == str(loans(200, 1)["age"][0])
+    other = call(bank, "explain", "later", model="two points", of="good")
+    assert column(other, "points") == [-points for points in column(two, "points")]
+    three = call(bank, "explain", "later", model="three points", max_reasons=1)
+    applied = call(bank, "apply", "later", model="three points")
+    assert column(three, "decision") == column(applied, "predicted")
+    assert call(bank, "explain", **options_for("two")) == call(bank, "explain", model="two points")
+
+
+def test_neighbours_are_refused_as_points_but_their_part_is_not(fresh):
+    create(fresh, loans(400))
+    options = options_for("two")
+    row = duckrough.fit(fresh, "t", "m", form="neighbors", **options)
+    assert (row["form"], row["expression"]) == ("neighbors", None)
+    assert column(row["scores"], "model") == ["baseline", "neighbors"]
+    for function in ("sql", "effects", "explain"):
+        assert "form := 'points'" in refusal(fresh, function, model="m")
+        assert "form := 'points'" in refusal(fresh, function, form="neighbors", **options)
+        assert call(fresh, function, model="m", form="points") == call(fresh, function, **options)
+    assert "fit one with form := 'rules'" in refusal(fresh, "apply", model="m", form="rules")
+    assert "give form := 'rules'" in refusal(fresh, "fit", name="m", max_rules=3, **options)
+
+
+def test_stored_scores_are_those_of_rough_validate(bank):
+    ((scores,),) = bank.sql("SELECT scores FROM rough.models WHERE name = 'two points'").fetchall()
+    validated = call(bank, "validate", **options_for("two"))[-1]
+    assert scores[1] == {name: validated[name] for name in scores[1]}
+
+
+def test_no_category_is_left_out(con):
+    random = np.random.default_rng(0)
+    levels, stores = random.normal(size=300), random.integers(0, 300, 9000)
+    sales = 100 + 30 * levels[stores] + 3 * random.normal(size=9000)
+    create(con, {"store": [f"s{store}" for store in stores], "sales": sales})
+    found = con.sql(f"SELECT {duckrough.to_sql(con, 't', decision='sales')} FROM t").fetchall()
+    assert r2_score(sales, np.ravel(found)) > 0.985
+
+
+def test_an_either_or_is_found_among_noise(con):
+    values = np.random.default_rng(0).random((12, 1500))
+    truth = (values[3] < 0.5) ^ (values[7] < 0.5)
+    create(con, {f"x{at}": cells for at, cells in enumerate(values)} | {"class": truth})
+    found = call(con, "predict", form="points")
+    assert roc_auc_score(truth, [row["probabilities"]["true"] for row in found]) > 0.97
+
+
+@pytest.mark.parametrize("decision", ["three", "cost"])
+def test_sets_and_intervals_hold_the_truth(bank, decision):
+    create(bank, loans(4000, 2), f"fresh_{decision}")
+    holds = (
+        "decision IN possible" if decision == "three" else "decision::DOUBLE BETWEEN low AND high"
+    )
+    applied = f"rough_apply('fresh_{decision}', model := '{decision} points')"
+    query = f"SELECT avg(({holds})::INT) FROM {applied}"
+    assert 0.88 < bank.sql(query).fetchall()[0][0] < 0.96
+
+
+def test_intervals_and_histograms_are_numpys():
+    random = np.random.default_rng(0)
+    values = np.where(random.random((2, 5000)) < 0.1, np.nan, random.integers(0, 90, (2, 5000)))
+    cuts, present = np.array([3.0, 10, 10.5, 70]), ~np.isnan(values[0])
+    expected = np.where(present, np.searchsorted(cuts, values[0], "right"), 5)
+    assert intervals(values[0], cuts).tolist() == expected.tolist()
+    channels, rows = random.normal(size=(5000, 3)), np.arange(0, 5000, 2)
+    sums = Bins.of(values, [cuts, None]).histogram(rows, channels)
+    assert sums[0] == pytest.approx(channels[rows][values[0, rows] <= 3].sum(axis=0))
+    assert sums[6 + 89] == pytest.approx(channels[rows][values[1, rows] == 89].sum(axis=0))
+    assert sums[-1] == pytest.approx(channels[rows][np.isnan(values[1, rows])].sum(axis=0))
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_designs_sums_are_products_of_its_matrix(width):
+    random, size = np.random.default_rng(0), 9000
+    numbers = np.where(random.random(size) < 0.1, np.nan, random.normal(size=size))
+    curve = curve_draft(0, numbers, Units("DOUBLE", 0), size, True)
+    few, many = (category_draft(1, random.integers(0, own, size) * 1.0, True) for own in (4, 99))
+    hats = [np.interp(numbers, curve.knots, own) for own in np.eye(len(curve.knots))]
+    at_knots = np.nan_to_num(np.transpose([*hats, np.isnan(numbers)]))
+    dense = np.hstack([np.ones((size, 1)), at_knots @ curve.basis, few.basis[few.nodes]])
+    matrix = np.hstack([dense, np.eye(many.size)[many.nodes]])
+    design = Design([base_draft(size), curve, few, many], Workers(2))
+    factors = random.normal(size=(matrix.shape[1], width))
+    slopes, weights = random.normal(size=(size, width)).astype("f4"), random.random(size, "f4")
+    assert design.totals(factors) == pytest.approx(matrix @ factors, abs=1e-4)
+    assert design.gradient(slopes) == pytest.approx(matrix.T @ slopes, abs=1e-3)
+    whole, diagonal = design.curvatures(weights, np.arange(size))
+    assert whole == pytest.approx(dense.T * weights @ dense, rel=1e-2, abs=2)
+    assert diagonal == pytest.approx(np.bincount(many.nodes, weights, many.size))
