@@ -74,7 +74,9 @@ def rows(start, stop):
 def arguments(name, reading):
     """What a function needs, and those options of a reading that it takes."""
     accepted = PUBLIC_FUNCTIONS[name].options
-    if "model" in accepted and "decision" not in accepted:
+    if "model" in accepted and (
+        "decision" not in accepted or PUBLIC_FUNCTIONS[name].reads == "stream"
+    ):
         return {"model": reading}
     given = READINGS[reading] | dict.fromkeys(SECOND_SOURCES, "later") | {"baseline": "otherwise"}
     given |= {"name": "another", "key": "code", "max_reducts": 3, "deltas": [0.1]}
@@ -133,7 +135,7 @@ def test_a_function_meets_no_rows(plant, name):
 
 @pytest.mark.parametrize("reading", READINGS)
 def test_a_stored_model_agrees_with_a_prediction_and_passes_its_check(plant, reading):
-    predicted = call(plant, "predict", **arguments("predict", reading))
+    predicted = call(plant, "predict", form="points", **arguments("predict", reading))
     assert call(plant, "apply", "later", model=reading) == predicted
     assert not any(column(call(plant, "check", "t", model=reading), "problem"))
 
@@ -147,13 +149,12 @@ def test_a_model_that_rests_on_a_type(con, kind):
     )
     con.execute("ALTER TABLE t ADD other INT; UPDATE t SET other = rowid % 2")
     options = {"attributes": ["x", "other"], "categorical": ["x"] * (kind in OTHER)}
-    if kind in ("VARIANT", "GEOMETRY"):
-        message = refusal(con, "fit", name="of_a_type", decision="y", **options)
-        assert "cast it to VARCHAR" in message
-        return
     duckrough.fit(con, "t", "of_a_type", decision="y", independent=True, **options)
     truth = con.sql("SELECT y FROM t").fetchall()
     assert duckrough.apply(con, "t", "of_a_type").select("predicted").fetchall() == truth
+    if kind in ("VARIANT", "GEOMETRY"):
+        assert "cast it to VARCHAR" in refusal(con, "sql", model="of_a_type")
+        return
     assert con.sql(f"SELECT {duckrough.to_sql(con, model='of_a_type')} FROM t").fetchall() == truth
     assert not any(column(duckrough.check(con, "t", "of_a_type"), "problem"))
     duckrough.forget(con, "of_a_type")
@@ -202,7 +203,7 @@ def test_a_chart(plant, name):
         call(plant, "track", mode="deferred", **READINGS["guessed"])
     axes = {"x": "signal", "y": NAMES["HUGEINT"]}
     ax = draw(plant, "t", **{key: axes[key] for key in axes.keys() & parameters}, **options)
-    assert ax.has_data()
+    assert all(panel.has_data() for panel in ax.child_axes or [ax])
 
 
 WRITES = [

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from duckrough.plot.drawing import bare_axes, plain, result_of
 
 _COLUMNS, _WIDTH, _HEIGHT = 3, 3.9, 2.7  # Of the panels, in inches.
-_GUARD = r" AND isfinite\([^()]*\)"
+_GUARDS = r' AND isfinite\([^()]*\)| OR (isfinite\([^()]*\) IS NOT TRUE|(\w+|"[^"]*") IS NULL)'
 _BOUND = r" (>=?|<=?) (-?[\d.]+(?:e[-+]?\d+)?)"
 
 
@@ -25,7 +25,7 @@ def effects(
 ) -> Axes:
     """A panel for each of the most important `terms`: a curve, or a bar for each piece.
 
-    The panels share their scale of points. Of over two classes, `of` says whose are drawn.
+    Of over two classes, `of` says whose are drawn.
     """
     found = result_of(connection, "effects", source, options)
     rows = [dict(zip(found, cells, strict=True)) for cells in zip(*found.values(), strict=True)]
@@ -66,6 +66,14 @@ def _draw_curve(ax: Axes, pieces: list[dict[str, Any]]) -> None:
 def _draw_bars(ax: Axes, pieces: list[dict[str, Any]]) -> None:
     pieces = sorted((piece for piece in pieces if piece["objects"]), key=lambda own: own["points"])
     points, places = [piece["points"] for piece in pieces], np.arange(len(pieces))
-    labels = (re.sub(_GUARD, "", piece["condition"]) for piece in pieces)
+    labels = map(_label, pieces)
     ax.barh(places, points, color=["C3" if own > 0 else "C0" for own in points])
-    ax.set_yticks(places, [plain(textwrap.shorten(label, 38, placeholder="…")) for label in labels])
+    ax.set_yticks(places, [plain(textwrap.shorten(label, 34, placeholder="…")) for label in labels])
+
+
+def _label(piece: dict[str, Any]) -> str:
+    """The condition without the names, which are in the title, and without what seldom occurs."""
+    label = re.sub(_GUARDS, "", piece["condition"])
+    for name in sorted(piece["attributes"], key=len, reverse=True):
+        label = re.sub(rf'"?\b{re.escape(name)}\b"? ', "", label)
+    return re.sub(r"[()']", "", label).replace(" AND ", ", ")

@@ -8,9 +8,11 @@ from duckrough.options import Options
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.model import NeighborLearner
 from duckrough.predict.novelty import Novelty
+from duckrough.predict.points.conditions import tidy_columns
 from duckrough.predict.points.model import Points
 from duckrough.predict.prediction import Answers, NeighborAnswers, Predictor, with_spread
 from duckrough.predict.rows import Rows
+from duckrough.predict.stored.model import Model
 from duckrough.predict.validation import Validation, learn_table, tried_splits
 from duckrough.predict.weighting import read_weighted
 from duckrough.runtime.arrays import Array
@@ -101,6 +103,11 @@ class Learning:
             answers[tested] = with_spread(model, rows.values[:, tested])
         calibration = Calibration.of(answers, rows.target, rows.weights)
         return positions, Answers(self.with_calibration(calibration), answers[firsts], nothing_new)
+
+    def model(self, predictor: Predictor) -> Model:
+        fit = self.fit
+        types = {name: self.rows.types[name] for name in (*fit.names, fit.decision.name)}
+        return Model({self.form: predictor}, types, tidy_columns(self.source, fit))
 
     @lazy_property
     def names(self) -> pa.Array:

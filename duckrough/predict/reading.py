@@ -162,7 +162,7 @@ def column_uses(source: Source, options: Options, workers: Workers) -> dict[str,
     fit, table = encoded.fit, encoded.table
     uses = {
         item.name: "calendar" if isinstance(item, CalendarAttribute) else "attribute"
-        for item in fit.attributes
+        for item in reversed(fit.attributes)  # A date that is a number too is an attribute.
     }
     for axis in table.blocks.axes:
         if axis.column is not None:

@@ -19,7 +19,6 @@ from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.errors import RoughError, listed, shown
 from duckrough.options import Options, parse_options
 from duckrough.predict.learning import Learning
-from duckrough.predict.points.expression import Expression
 from duckrough.predict.prediction import Answers, Predictor
 from duckrough.predict.stored.codec import from_bytes, to_bytes
 from duckrough.predict.stored.model import Model
@@ -64,7 +63,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         with self._workers() as workers:
             learning = Learning(source, options, self._form, workers)
             self.held_out_ = learning.rows.blocks.held_out
-            self._learned = Model({self._form: self._learn(learning, workers)}, self._types)
+            self._learned = learning.model(self._learn(learning, workers))
         self._describe()
         return self
 
@@ -158,15 +157,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         check_is_fitted(self)
         model, classes = self._learned, self.classes_[self._class_positions].tolist()
         if probability_of is None:
-            return Expression(model.points(), model.conditions(dialect)).answer(classes)
+            return model.expression(None, dialect).answer(classes)
         if probability_of not in classes:
             some = listed([*map(shown, classes)], 10)
             raise RoughError(
                 f"probability_of names {shown(probability_of)}, but the classes are {some}"
             )
-        expression = Expression(
-            model.points(self._form_of_probabilities), model.conditions(dialect)
-        )
+        expression = model.expression(self._form_of_probabilities, dialect)
         return expression.probability(classes.index(probability_of))
 
     def _with_classes(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

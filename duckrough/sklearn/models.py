@@ -10,8 +10,6 @@ from duckrough.database.bridge.results import to_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.predict.learning import Learning
 from duckrough.predict.neighbors.model import NeighborModel
-from duckrough.predict.points.effects import Effects
-from duckrough.predict.points.expression import Expression
 from duckrough.predict.prediction import Predictor
 from duckrough.predict.rules.learning import RuleLearner
 from duckrough.runtime.workers import Workers
@@ -28,11 +26,8 @@ class RoughRuleClassifier(Classifier):
 
     >>> X = [[hours, shift] for hours in range(0, 100, 2) for shift in ("day", "night")]
     >>> y = ["worn" if hours > 59 and shift == "night" else "ok" for hours, shift in X]
-    >>> print(RoughRuleClassifier().fit(X, y).to_sql())
-    CASE
-        WHEN x0 >= 60 AND isfinite(x0) AND trim(x1) = 'night' THEN 'worn'
-        ELSE 'ok'
-    END
+    >>> [rule["condition"] for rule in RoughRuleClassifier().fit(X, y).rules_]
+    ["x0 >= 60 AND x1 = 'night'", 'true']
     """
 
     _form = "rules"
@@ -74,7 +69,7 @@ class _Points(Estimator):
 
     def _describe(self) -> None:
         model, function = self._learned, PUBLIC_FUNCTIONS["effects"]
-        pieces = Effects(model.points(), model.fit, model.conditions()).pieces(None)
+        pieces = model.effects().pieces(None)
         self.effects_ = to_rows(pieces, function.columns).to_pylist()
         importances = np.zeros(len(model.fit.attributes))
         for term in model.points().terms:
@@ -152,7 +147,7 @@ class RoughPointsRegressor(_Points, Regressor):
     def to_sql(self, dialect: str = "duckdb") -> str:
         """One expression that gives what `predict` does."""
         check_is_fitted(self)
-        return Expression(self._learned.points(), self._learned.conditions(dialect)).answer([])
+        return self._learned.expression(None, dialect).answer([])
 
 
 class _Neighbors(Estimator):

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import _safe_indexing
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.options import parse_options
@@ -23,6 +23,7 @@ from duckrough.sklearn.advice import in_python_terms
 from duckrough.sklearn.frames import (
     DECISION,
     as_array,
+    check_columns,
     feature_columns,
     selected_names,
     target_column,
@@ -116,7 +117,7 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(X, "columns"):
             return super().transform(X)
         # Left to scikit-learn, all columns would be made one array first, which dates refuse.
-        validate_data(self, X, reset=False, skip_check_array=True)
+        check_columns(self, X, reset=False)
         chosen = _safe_indexing(X, self.get_support(indices=True), axis=1)
         if _get_output_config("transform", self)["dense"] != "default":
             return chosen

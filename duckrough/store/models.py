@@ -65,12 +65,6 @@ class ModelStore:
         self._connection, self._catalog = connection, catalog
         self._schema, self._view = identifier(catalog, STORE), ours(catalog, PUBLIC, "models")
 
-    def refuse_read_only(self) -> None:
-        if Catalog(self._connection).is_read_only(self._catalog):
-            raise RoughError(
-                f"the database {shown(self._catalog)} is read-only; open it for writing"
-            )
-
     def exists(self) -> bool:
         """Each call on a model asks, so it lists no views or schemas."""
         query = (

@@ -113,8 +113,9 @@ class Column:
         return len(self.batches if self.rows is None else self.rows)
 
     def on_rows(self, rows: Array | None) -> "Column":
-        """The same column on other rows of the source, which are in order."""
-        rows = None if rows is None or len(rows) == len(self.batches) else rows
+        """The same column on other rows of the source, which may repeat."""
+        if rows is not None and len(rows) == len(self.batches) and (rows[1:] > rows[:-1]).all():
+            rows = None
         if rows is self.rows:
             return self
         # Deciding a role and reading the values ask for the same rows, and so share their work.

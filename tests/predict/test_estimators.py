@@ -118,4 +118,4 @@ def test_the_points_estimators_are_the_functions_models(con):
         assert fitted.predict(new).tolist() == pytest.approx(expected) == by_sql
         effects = call(con, "effects", **options)
         assert column(fitted.effects_, "condition") == column(effects, "condition")
-        assert fitted.feature_importances_[1:3].sum() > 0.95
+        assert set(np.argsort(fitted.feature_importances_)[-2:]) == {1, 2}

@@ -48,7 +48,7 @@ def bank():
         create(con, loans(200, 1), "later")
         con.execute(
             """INSERT INTO later (income, age, region, owns) VALUES
-            (1e12, -5, 'moon', NULL), ('inf', NULL, NULL, true), (0, 200, 'N/A', false)"""
+            (1e12, -5, 'moon', NULL), ('inf', NULL, NULL, true), (0, 200, 'mars', false)"""
         )
         for decision, form in CASES:
             duckrough.fit(con, "t", f"{decision} {form}", form=form, **options_for(decision))
@@ -118,7 +118,11 @@ def test_it_finds_the_terms_that_are_there_with_round_cuts_and_keeps_no_row(bank
     assert terms == set(
         map(frozenset, [["income"], ["age"], ["region"], ["owns"], ["age", "owns"]])
     )
-    assert any("age < 40 " in row["condition"] for row in pieces if len(row["attributes"]) == 2)
+    assert any(
+        "age < 40 AND owns = true" in row["condition"]
+        for row in pieces
+        if len(row["attributes"]) == 2
+    )
     assert len(pieces) < 50
     assert call(bank, "effects", **options_for("number")) == pieces
     assert set(column(call(bank, "apply", "later", model="two points"), "nearest")) == {None}

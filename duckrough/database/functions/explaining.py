@@ -37,8 +37,6 @@ _EXPLAIN_OPTIONS = _OPTIONS | accepting("max_reasons key")
 
 
 def _model(request: Request, wanted_class: str | None) -> "Model":
-    from duckrough.predict.stored.model import Model
-
     options = request.options
     if options.model is not None:
         if unused := sorted(given_options(request, accepting(f"{LEARNING} weight"))):
@@ -57,7 +55,7 @@ def _model(request: Request, wanted_class: str | None) -> "Model":
     if wanted_class is not None:
         options = replace(options, decision_kind=options.decision_kind or "class")
     learning = learning_from(replace(request, options=options), "points")
-    return Model({learning.form: learning.with_calibration(None)}, learning.rows.types)
+    return learning.model(learning.with_calibration(None))
 
 
 def _label(model: "Model", wanted: str | None, option: str) -> int | None:
@@ -82,20 +80,12 @@ def _label(model: "Model", wanted: str | None, option: str) -> int | None:
     pa.schema({"expression": TEXT}),
 )
 def sql(request: Request) -> Columns:
-    from duckrough.predict.points.expression import Expression
-
     options = request.options
     model = _model(request, options.probability_of)
-    expression = Expression(model.points(options.form), model.conditions(options.dialect))
+    expression = model.expression(options.form, options.dialect)
     if (label := _label(model, options.probability_of, "probability_of")) is not None:
         return {"expression": [expression.probability(label)]}
     return {"expression": [expression.answer(model.fit.decision.absent(0).names)]}
-
-
-def _effects(model: "Model", form: str | None) -> "Effects":
-    from duckrough.predict.points.effects import Effects
-
-    return Effects(model.points(form), model.fit, model.conditions())
 
 
 @function(
@@ -110,7 +100,7 @@ def _effects(model: "Model", form: str | None) -> "Effects":
 def effects(request: Request) -> list[Columns]:
     options = request.options
     model = _model(request, options.of)
-    return _effects(model, options.form).pieces(_label(model, options.of, "of"))
+    return model.effects(options.form).pieces(_label(model, options.of, "of"))
 
 
 _explained: Parking[tuple["Model", "Effects"]] = Parking()
@@ -119,7 +109,7 @@ _explained: Parking[tuple["Model", "Effects"]] = Parking()
 @function("", "rows", _EXPLAIN_OPTIONS, pa.schema({"result": COUNT}))
 def model_to_explain(request: Request) -> Columns:
     model = _model(request, request.options.of)
-    return {"result": [_explained.add((model, _effects(model, request.options.form)))]}
+    return {"result": [_explained.add((model, model.effects(request.options.form)))]}
 
 
 @function(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ from duckrough.errors import RoughError
 from duckrough.files.reader import source_dates
 from duckrough.options import Option
 from duckrough.sql.names import literal
+from duckrough.store.catalog import Catalog
 from duckrough.store.models import MODEL_COLUMNS, ModelStore
 from duckrough.table.new_rows import refuse_absent_columns
 from duckrough.table.source import Source
@@ -60,37 +62,34 @@ def given_options(request: Request, accepted: Mapping[str, Option]) -> dict[str,
     MODEL_COLUMNS,
 )
 def fit(request: Request) -> Columns:
-    from duckrough.predict.points.expression import Expression
     from duckrough.predict.stored.codec import to_bytes
-    from duckrough.predict.stored.model import Model
     from duckrough.predict.stored.profile import profiles_of
 
     options, workers, catalog = request.options, request.workers, request.value("catalog")
     if not options.name:
         raise RoughError("give name := with a name for the model, such as 'churn'")
     with _cursor(request) as cursor:
-        ModelStore(cursor, catalog).refuse_read_only()
+        Catalog(cursor).refuse_unwritable(catalog)
         if path := request.value("file_path"):
             cursor.execute(f"SET file_search_path = {literal(path)}")
         date_formats = source_dates(cursor, request.value("source"))
     learning = models.learning_from(request, "points")
     learning.keep_few_neighbors()
     form, rows, scores = learning.form, learning.rows, learning.validation.scores()
-    model = Model(
-        {form: learning.predictor}
-        | ({"points": learning.points_predictor} if form == "neighbors" else {}),
-        {name: rows.types[name] for name in (*rows.fit.names, rows.fit.decision.name)},
-        learning.names,
-        profiles_of(learning.source, learning.encoded, workers),
-        date_formats,
-        options.key,
-        options.coverage,
+    model = replace(
+        learning.model(learning.predictor),
+        names=learning.names,
+        profiles=profiles_of(learning.source, learning.encoded, workers),
+        date_formats=date_formats,
+        key=options.key,
+        coverage=options.coverage,
     )
     expression = None
-    if form != "neighbors":
+    if form == "neighbors":
+        model = replace(model, predictors={**model.predictors, "points": learning.points_predictor})
+    else:
         with suppress(RoughError):  # `rough_sql` tells why there is none.
-            classes = rows.target.names
-            expression = Expression(model.points(), model.conditions()).answer(classes)
+            expression = model.expression().answer(rows.target.names)
     given = given_options(request, fit.options)
     row = {
         "name": given.pop("name"),
@@ -166,7 +165,6 @@ def check(request: Request) -> Columns:
 def forget(request: Request) -> Columns:
     name = request.value("source")
     with _cursor(request) as cursor:
-        store = ModelStore(cursor, request.value("catalog"))
-        store.refuse_read_only()
-        loaded.drop(store.remove(str(name)))
+        Catalog(cursor).refuse_unwritable(catalog := request.value("catalog"))
+        loaded.drop(ModelStore(cursor, catalog).remove(str(name)))
     return {"name": [str(name)]}

@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from duckrough.predict.points.expression import Conditions
+from duckrough.predict.points.conditions import Conditions
 from duckrough.predict.points.model import Points
 from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.fit import Fit
 from duckrough.table.target import Classes
-
-_CELLS_AT_ONCE = 4_000_000
 
 
 class Effects:

@@ -1,51 +1,17 @@
 """A points model, or a list of rules, as one SQL expression."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from duckrough.conditions.dialects import dialect
 from duckrough.errors import RoughError
-from duckrough.predict.points.model import LARGEST_EXPONENT, Clause, Piece, Points, Term
+from duckrough.predict.points.conditions import Conditions
+from duckrough.predict.points.model import LARGEST_EXPONENT, Points
 from duckrough.runtime.arrays import Array
-from duckrough.table.fit import Fit
 
 _INDENT = "    "
 _LONGEST_SUM = 50  # Databases bound the depth of an expression, so longer sums are in brackets.
 _MOST_CASES = 100_000  # Beyond, the text has megabytes, and databases take minutes to plan it.
-
-
-class Conditions:
-    """Words a model's pieces, for later rows of columns with the given types."""
-
-    def __init__(self, fit: Fit, types: Mapping[str, str], name: str = "duckdb") -> None:
-        self._fit, self._types, self.dialect = fit, types, dialect(name.lower())
-
-    def number(self, attribute: int) -> str:
-        own = self._fit.attributes[attribute]
-        return self.dialect.number(own, self._types[own.name])
-
-    def of_piece(self, piece: Piece) -> str:
-        return " AND ".join(map(self._of_clause, piece))
-
-    def of_term(self, term: Term) -> list[str]:
-        """Conditions that exclude each other, also for a list."""
-        own = [self.of_piece(piece) for piece in term.pieces]
-        if not term.is_list:
-            return own
-        above = ([f"({other}) IS NOT TRUE" for other in own[:place]] for place in range(len(own)))
-        return [
-            " AND ".join(filter(None, [first, *rest]))
-            for first, rest in zip(own, above, strict=True)
-        ]
-
-    def _of_clause(self, clause: Clause) -> str:
-        attribute = self._fit.attributes[clause.attribute]
-        sides = [own for own in (clause.comparisons, (clause.missing,) * clause.or_missing) if own]
-        either = [
-            self.dialect.condition(attribute, self._types[attribute.name], *own) for own in sides
-        ]
-        return either[0] if len(either) == 1 else f"({' OR '.join(either)})"
 
 
 class Expression:

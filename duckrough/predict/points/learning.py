@@ -20,11 +20,9 @@ from duckrough.table.target import Numbers
 
 _ROUNDS, _LATER_ROUNDS = 5, 4  # Of the variances' update. More change no score.
 _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still be read.
-_LEAST_PRICE = (
-    0.2  # Of a piece, in nats. The drafts are shrunk already, so little of them is chance.
-)
+_LEAST_PRICE = 0.4  # Of a piece, in nats. The drafts are shrunk, so little of them is chance.
 _BEYOND_DOUBT = 3  # Times the effect that chance gives.
-_SURE = 1.645 * 2**0.5  # At 5%. Folds learn from each other's rows, which may double the variance.
+_SURE = 2.6  # Twice the statistic's spread on noise, which is 1.3 as the folds share their rows.
 _SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
 _SKEWED = 0.7  # From this skewness on, a number's logarithm is tried.
 _TRIED_ROWS, _TRIED_FOLDS = 10_000, 3  # On which the settings are chosen.
@@ -114,7 +112,7 @@ def _by_chance(solver: Solver) -> float:
 def earning(solver: Solver, discount: float = 1.0) -> list[Draft]:
     """The base, and the drafts that earn their place."""
     (base, *drafts), effects = solver.design.drafts, discount * _effects(solver)
-    least = np.clip(_SLIGHT * effects.sum(), 2 * _LEAST_PRICE, _by_chance(solver))
+    least = np.clip(_SLIGHT * effects.sum(), _LEAST_PRICE, _by_chance(solver))
     return [base, *(draft for draft, own in zip(drafts, effects, strict=True) if own > least)]
 
 

@@ -54,11 +54,20 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
         # By Wang and Ramdas's rule for e-values, each pair that is taken lowers the bar.
         if evidence < np.log(2 * len(found) / (len(drafts) + 1)):
             break
-        sides = zip((first, second), corner, strict=True)
-        own, cuts = zip(
-            *(_coarser(levels[at], codes[at], cut, side) for at, cut in sides), strict=True
+        axes = []
+        for own, other, cut, other_cut in (
+            (first, second, *corner),
+            (second, first, *corner[::-1]),
+        ):
+            nodes, is_above = mains[own].nodes[rows], codes[other] > other_cut
+            exact = _with_exact_cut(mains[own], levels[own], cut, nodes, is_above, channels)
+            axes.append(_coarser(*exact, nodes, side))
+        (down, down_cut), (across, across_cut) = axes
+        drafts.append(
+            pair_draft(
+                mains[first], mains[second], (down, across), np.array([down_cut, across_cut])
+            )
         )
-        drafts.append(pair_draft(mains[first], mains[second], own, np.array(cuts)))
     return drafts
 
 
@@ -131,15 +140,33 @@ def _corners(tables: Array) -> tuple[Array, Array]:
     steps = slopes / variances
     nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / (1 / variances).sum(axis=0)).sum(-1)
     nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(
-        len(below), (_LEVELS - 1) ** 2
+        len(below), both.shape[1] * both.shape[2]
     )
     evidence = np.logaddexp.reduce(nats, axis=1) - np.log(is_filled.sum(axis=(1, 2)).clip(1))
-    return evidence, np.transpose(np.divmod(nats.argmax(axis=1), _LEVELS - 1))
+    return evidence, np.transpose(np.divmod(nats.argmax(axis=1), both.shape[2]))
 
 
-def _coarser(levels: Array, codes: Array, cut: int, side: int) -> tuple[Array, int]:
+def _with_exact_cut(
+    draft: Draft, levels: Array, cut: int, nodes: Array, is_above: Array, channels: Array
+) -> tuple[Array, int]:
+    """The levels with a number's cut moved to its best knot. `is_above`: the other's cut."""
+    if draft.knots is None or not levels[:-1].min() <= cut < levels[:-1].max():
+        return levels, cut
+    cells = 2 * nodes + is_above
+    sums = np.transpose([np.bincount(cells, own, 2 * draft.size) for own in channels.T])
+    evidence, ((best, _),) = _corners(sums.reshape(draft.size, 1, 2, -1)[:-1])
+    if evidence[0] == -np.inf:
+        return levels, cut
+    moved = np.concatenate(
+        [levels[: best + 1].clip(max=cut), levels[best + 1 : -1].clip(cut + 1), levels[-1:]]
+    )
+    filled = np.unique(moved[nodes])
+    return np.searchsorted(filled, moved).clip(max=len(filled) - 1), int(np.sum(filled <= cut)) - 1
+
+
+def _coarser(levels: Array, cut: int, nodes: Array, side: int) -> tuple[Array, int]:
     """At most `side` levels, and the one after which the given cut now falls."""
-    reached = np.cumsum(np.bincount(codes))[:-1] / len(codes)
+    reached = np.cumsum(np.bincount(levels[nodes]))[:-1] / len(nodes)
     cuts = np.arange(len(reached))
     if len(cuts) >= side:
         cuts = np.abs(reached - np.arange(1, side)[:, None] / side).argmin(axis=1)

@@ -14,7 +14,7 @@ from duckrough.predict.points.pairs import along_main_direction
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
 
-_TINY = 1e-12  # The weight of a node that no row is at.
+_TINY = 1e-7  # As a share of all: the weight of a node that no row is at.
 
 
 class Shape(NamedTuple):
@@ -29,7 +29,9 @@ def simplified(
     draft: Draft, values: Array, weights: Array, mains: Mapping[int, Draft], price: float
 ) -> list[Shape]:
     """From [node, total]. With fewer than two pieces, the term says nothing."""
-    weights = weights + _TINY
+    is_empty, weights = ~weights.any(axis=1), weights + _TINY * (weights.sum(axis=0) + 1e-9)
+    if draft.knots is None and not draft.levels:  # An unseen category is like the usual row.
+        values = np.where(is_empty[:, None], _mean(values, weights), values)
     if draft.levels:
         return _table(draft, values, weights, mains, price)
     if draft.knots is not None:

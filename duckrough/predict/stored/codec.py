@@ -68,6 +68,7 @@ def to_bytes(model: Model) -> bytes:
             {"form": form, **_saved_predictor(own)} for form, own in model.predictors.items()
         ],
         "types": list(model.types.items()),
+        "tidy": model.tidy,
         "names": model.names.to_pylist(),
         "profiles": list(map(_saved, model.profiles)),
         "date_formats": list(model.date_formats.items()),
@@ -101,6 +102,7 @@ def from_bytes(data: bytes, types: Mapping[str, str] | None = None) -> Model:
     return Model(
         {own["form"]: _loaded_predictor(own, fit) for own in saved["forms"]},
         dict(saved["types"]),
+        saved["tidy"],
         pa.array(saved["names"], pa.large_string()),
         [loaded(Profile, own) for own in saved["profiles"]],
         dict(saved["date_formats"]),

@@ -47,6 +47,7 @@ def migrated(document: Saved, types: Mapping[str, str]) -> Model:
     return Model(
         {"neighbors": neighbors} | _tables(saved["rules"], fit, neighbors),
         types,
+        (),
         pa.array(saved["names"], pa.large_string()),
         [loaded(Profile, own) for own in saved["profiles"]],
         formats_in_readers(saved["date_readers"]),

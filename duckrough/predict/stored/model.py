@@ -1,12 +1,14 @@
 """A model as it is kept: by `rough_fit` in a database, or by an estimator in a pickle."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from duckrough.errors import RoughError
-from duckrough.predict.points.expression import Conditions
+from duckrough.predict.points.conditions import Conditions, PlainConditions
+from duckrough.predict.points.effects import Effects
+from duckrough.predict.points.expression import Expression
 from duckrough.predict.points.model import Points
 from duckrough.predict.prediction import Predictor
 from duckrough.predict.stored.profile import Profile
@@ -21,6 +23,7 @@ class Model:
     # By form. The first is the model's own, and any others are parts of it that can stand alone.
     predictors: Mapping[str, Predictor]
     types: Mapping[str, str]  # Of the source's columns.
+    tidy: Sequence[str] = ()  # Those of them that conditions may compare as they stand.
     names: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))  # Of the neighbours.
     profiles: list[Profile] = field(default_factory=list)
     date_formats: Mapping[str, str] = field(default_factory=dict)  # By a file's lower-case names.
@@ -53,8 +56,13 @@ class Model:
             )
         return model
 
-    def conditions(self, dialect: str = "duckdb") -> Conditions:
-        return Conditions(self.fit, self.types, dialect)
+    def expression(self, form: str | None = None, dialect: str = "duckdb") -> Expression:
+        return Expression(self.points(form), Conditions(self.fit, self.types, dialect))
+
+    def effects(self, form: str | None = None) -> Effects:
+        return Effects(
+            self.points(form), self.fit, PlainConditions(self.fit, self.types, self.tidy)
+        )
 
     def with_dates_read(self, new: Source) -> Source:
         """The source's file has shown whether 01/02 is in January."""
