@@ -46,7 +46,12 @@ class CategoryWording:
     """A category is listed in each of its spellings, such as 'red' and 'red '."""
 
     def __init__(self, column: Column, codes: Array) -> None:
-        written = column.text.dictionary_encode()
+        text = column.text
+        if column.sql_type.startswith(
+            "UNION"
+        ):  # With a member that is NULL, it is not NULL itself.
+            text = text.fill_null("NULL")
+        written = text.dictionary_encode()
         code_of_word = np.empty(len(written.dictionary) + 1)
         code_of_word[written.indices.fill_null(-1).to_numpy()] = codes
         order = pc.sort_indices(written.dictionary).to_numpy()

@@ -22,7 +22,6 @@ from duckrough.table.calendar import CalendarAttribute, calendar_attributes, is_
 from duckrough.table.columns import Column
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled, decision_table
-from duckrough.table.markers import Markers
 from duckrough.table.new_rows import ABSENT, read_like, refuse_absent_columns
 from duckrough.table.roles import NAMED_IDENTIFIER, TEMPORAL, Role
 from duckrough.table.source import Source
@@ -50,8 +49,6 @@ class Predictors(Labelled):
     ) -> None:
         super().__init__(source, options)
         self._settled = settled or {}
-        reasons = {name: role.reason for name, role in self._settled.items()}
-        self.markers = Markers(self.columns, options, reasons)
 
     def counts_rows(self, column: Column) -> bool:
         """A dose from 1 to 200 may well predict, so a counter needs its name or the rows' order.

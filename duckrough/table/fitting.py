@@ -47,12 +47,12 @@ class Labelled:
         self._reader = known or new_decision(self.decision, options.decision_kind)
         self.rows = self._reader.known_rows(self.decision)
         self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
-        self.markers = Markers(self.columns, options)
+        self._markers = Markers(self.columns, options)
         self._categorical = source.names(filter(source.find, options.categorical), "categorical")
 
     def column(self, name: str) -> Column:
         """With its own markers of a missing value."""
-        return self.markers.column(name, as_categories=name in self._categorical)
+        return self._markers.column(name, as_categories=name in self._categorical)
 
     def counts_rows(self, column: Column) -> bool:
         """Of consecutive whole numbers. In any order, they alone would tell all objects apart."""

@@ -25,21 +25,13 @@ _FILL = re.compile(
 _FAR = 10
 _NEARBY = 10  # The gaps that a value at a column's end is compared with.
 _REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA", "ANZ", "EUR", "ASIA", "ROW", "INTL")
-_WITHOUT_NA = tuple(word for word in MISSING_MARKERS if word != "na")
-_NA_NOTE, _FILL_NOTE = "; 'NA' counts as a category", "; missing where it has the fill value "
 
 
 class Markers:
     """Those that `missing_values` states, or else the usual ones and what the cells show."""
 
-    def __init__(
-        self,
-        columns: Mapping[str, Column],
-        options: Options,
-        reasons: Mapping[str, str] | None = None,
-    ) -> None:
-        """`reasons` are those of roles that are to stay. What they say of markers stays too."""
-        self._columns, self._stated, self._reasons = columns, options.missing_values, reasons or {}
+    def __init__(self, columns: Mapping[str, Column], options: Options) -> None:
+        self._columns, self._stated = columns, options.missing_values
         self._marked: dict[tuple[str, bool], Column] = {}
 
     def column(self, name: str, as_categories: bool = False) -> Column:
@@ -52,11 +44,8 @@ class Markers:
     def _of(self, column: Column, as_categories: bool) -> tuple[str, ...]:
         if self._stated is not None:
             return stated_markers(self._stated)
-        if (reason := self._reasons.get(column.name)) is not None:
-            noted = reason.partition(_FILL_NOTE)[2].partition(";")[0].split(" or ")
-            return _WITHOUT_NA if _NA_NOTE in reason else (*MISSING_MARKERS, *filter(None, noted))
         if _has_code_na(column):
-            return _WITHOUT_NA
+            return tuple(word for word in MISSING_MARKERS if word != "na")
         if as_categories or not len(values := _values_if_filled(column)):
             return MISSING_MARKERS
         fills = _far_fills(column, values)
@@ -84,7 +73,9 @@ def marker_note(column: Column, options: Options) -> str:
     if options.missing_values is not None or column.markers == MISSING_MARKERS:
         return ""
     fills = column.markers[len(MISSING_MARKERS) :]
-    return _FILL_NOTE + " or ".join(fills) if fills else _NA_NOTE
+    if not fills:
+        return "; 'NA' counts as a category"
+    return f"; missing where it has the fill value {' or '.join(fills)}"
 
 
 def stated_markers(words: tuple[str, ...]) -> tuple[str, ...]:

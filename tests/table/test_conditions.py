@@ -59,3 +59,11 @@ def test_a_code_that_is_not_finite_is_missing(con, kind):
     load(con, kind, ["1.1", "nan", "2", "inf"])
     con.execute("ALTER TABLE t ADD other INTEGER; UPDATE t SET other = rowid % 7")
     assert decided(con, call(con, "rules", decision="y", categorical=["x"])) == 1
+
+
+def test_a_union_whose_member_is_null_is_missing(con):
+    con.execute(
+        """CREATE TABLE t AS SELECT ['a', NULL, 'b', NULL][range % 4 + 1]::UNION(a VARCHAR, b INT)
+            AS x, range % 2 AS y, range % 7 AS other FROM range(120)"""
+    )
+    assert decided(con, call(con, "rules", decision="y", categorical=["x"])) == 1

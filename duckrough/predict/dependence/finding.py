@@ -13,7 +13,7 @@ from duckrough.predict.dependence.sorting import is_only_sorted, is_sorted_in_pa
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import PERIODS, Axis, Blocks
-from duckrough.table.calendar import is_time_of_day, seconds_of
+from duckrough.table.calendar import CalendarAttribute, is_time_of_day, seconds_of
 from duckrough.table.columns import Column
 from duckrough.table.decision import holds_numbers
 from duckrough.table.encoded import DecisionTable
@@ -49,7 +49,15 @@ def find_blocks(source: Source, encoded: Encoded, options: Options, workers: Wor
         return Blocks()
     known = {item.name: item.markers for item in encoded.fit.attributes}
     marked = [column.marked(known.get(name, column.markers)) for name, column in columns.items()]
-    return _Search(table, marked, workers).run()
+    # Beside the date itself, its calendar would make rows that are only sorted by it look alike.
+    fit = encoded.fit
+    plain = {item.name for item in fit.attributes if not isinstance(item, CalendarAttribute)}
+    own = [
+        position
+        for position, item in enumerate(fit.attributes)
+        if not (isinstance(item, CalendarAttribute) and item.name in plain)
+    ]
+    return _Search(table.project(own) if len(own) < table.width else table, marked, workers).run()
 
 
 def _named_axis(column: Column, option: str, table: DecisionTable) -> Axis:
