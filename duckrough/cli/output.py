@@ -39,7 +39,7 @@ def printable_sql(sql: str, dialect: str) -> str:
 
     for token in reversed(sqlglot.tokenize(sql, dialect := dialect.lower())):
         parts = re.split(f"([{_CONTROLS}])", token.text)
-        if len(parts) == 1:
+        if len(parts) == 1 or sql[token.start : token.end + 1].isprintable():  # As is e'\t'.
             continue
         if token.token_type != sqlglot.TokenType.STRING:
             raise RoughError(

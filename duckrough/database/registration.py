@@ -19,9 +19,8 @@ from duckrough.errors import RoughError, missing_extra
 from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
-from duckrough.store.catalog import in_transaction, tracking_catalogs
-from duckrough.store.models import try_migrating_models
-from duckrough.tracking.upkeep import try_upkeep
+from duckrough.store.catalog import in_transaction
+from duckrough.tracking.upkeep import catalogs_to_keep, try_upkeep
 
 _HIDDEN = (
     "the database stores a macro that has the name of a function of duckrough's; open it with "
@@ -55,10 +54,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
             link.executor = executor
         _create_macros(connection, store, is_first=not link.has_macros)
         link.has_macros = True
-    for catalog in tracking_catalogs(connection) if store else ():
+    for catalog in catalogs_to_keep(connection) if store else ():
         try_upkeep(connection, catalog)
-    if store:
-        try_migrating_models(connection)
 
 
 def unregister(connection: DuckDBPyConnection) -> None:

@@ -35,14 +35,16 @@ class Learning:
                 "give form := 'rules', or drop max_rules :="
             )
         self.source, encoded = read_weighted(source, options, workers)
-        self.encoded, self.fit, self.form, self._workers = encoded, encoded.fit, form, workers
+        self.encoded, self.form, self._workers = encoded, form, workers
         self._sample = options.sample
-        if form == "rules" and not isinstance(encoded.table.target, Classes):
+        self.rows = Rows.of(self.source, encoded, with_blank_rows=form != "neighbors")
+        self.fit = self.rows.fit
+        if form == "rules" and not isinstance(self.rows.target, Classes):
             raise RoughError(
                 f"rules explain classes, but the decision {shown(self.fit.decision.name)} is read "
-                "as a number; give form := 'points', or cut it into ranges in a view"
+                "as a number; explain it with rough_effects, cut it into ranges in a view, "
+                "or give decision_kind := 'class'"
             )
-        self.rows = Rows.of(self.source, encoded, with_blank_rows=form != "neighbors")
 
     def keep_few_neighbors(self) -> None:
         """For a model that is to be stored."""

@@ -39,7 +39,9 @@ class Rows:
             is_blank[positions] = False
             if is_blank.any():
                 positions = np.sort(np.append(positions, np.flatnonzero(is_blank)))
-                target = fit.decision.read(decision.on_rows(positions))
+                decision = decision.on_rows(positions)
+                fit = replace(fit, decision=fit.decision.extended(decision))
+                target = fit.decision.read(decision)
                 blocks = encoded.blocks_of(positions)
         values, counts = fit.read(source, positions), source.weights[positions]
         return cls(fit, source.types, positions, values, target, counts, blocks)

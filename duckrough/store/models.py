@@ -2,10 +2,8 @@
 
 import secrets
 import zlib
-from contextlib import suppress
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -15,7 +13,7 @@ from duckrough.sql.inputs import sql_columns
 from duckrough.sql.names import identifier
 from duckrough.sql.scratch import Stream
 from duckrough.sql.templates import read_sql
-from duckrough.store.catalog import Catalog, in_transaction, ours
+from duckrough.store.catalog import Catalog, ours
 from duckrough.store.entry import PUBLIC, STORE
 from duckrough.store.pages import cut_pages
 from duckrough.store.tables import Store, transaction
@@ -37,21 +35,7 @@ def no_such_model(name: object) -> RoughError:
     )
 
 
-def try_migrating_models(connection: DuckDBPyConnection) -> None:
-    """What cannot be done now is left to the next fit. Until then the models work as well."""
-    found = Catalog(connection)
-    for catalog in _with_format_3(connection):
-        with suppress(duckdb.Error):
-            if not (
-                found.is_read_only(catalog)
-                or in_transaction(connection)
-                or found.has_code_in_our_way()
-            ):
-                with transaction(connection):
-                    ModelStore(connection, catalog).migrate()
-
-
-def _with_format_3(connection: DuckDBPyConnection) -> list[str]:
+def outdated_model_catalogs(connection: DuckDBPyConnection) -> list[str]:
     """The databases whose list of models has no `form`."""
     query = (
         "SELECT database_name FROM system.main.duckdb_tables() "
@@ -100,7 +84,7 @@ class ModelStore:
             "__rough_rows", Stream(pa.table({"page": np.arange(len(pages)), "data": pages}))
         )
         with transaction(connection):
-            if self._catalog in _with_format_3(connection):
+            if self._catalog in outdated_model_catalogs(connection):
                 self.migrate()
             self._create()
             self._delete(row["name"])

@@ -6,10 +6,17 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError
-from duckrough.store.catalog import Catalog, in_transaction
+from duckrough.store.catalog import Catalog, in_transaction, tracking_catalogs
 from duckrough.store.head import Answer
+from duckrough.store.models import ModelStore, outdated_model_catalogs
 from duckrough.store.tables import Store, has_store, transaction
 from duckrough.tracking import cache
+
+
+def catalogs_to_keep(connection: DuckDBPyConnection) -> list[str]:
+    return list(
+        dict.fromkeys([*tracking_catalogs(connection), *outdated_model_catalogs(connection)])
+    )
 
 
 def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
@@ -20,6 +27,7 @@ def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
     with suppress(duckdb.Error, RoughError, MemoryError):
         tracked = found.tracked(catalog)
         is_due = any(kind is None or (entry and entry.is_outdated) for _, kind, entry in tracked)
+        is_due = is_due or catalog in outdated_model_catalogs(connection)
         if is_due and not found.has_code_in_our_way():
             with transaction(connection):
                 upkeep(Store(connection, catalog), found)
@@ -27,6 +35,8 @@ def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
 
 def upkeep(store: Store, found: Catalog) -> None:
     """Migrates an older format, and drops what is stored of the rows of a source that is gone."""
+    if store.catalog in outdated_model_catalogs(store.connection):
+        ModelStore(store.connection, store.catalog).migrate()
     tracked = found.tracked(store.catalog)
     if any(entry and entry.is_outdated for *_, entry in tracked):
         from duckrough.tracking.migration import migrate

@@ -242,3 +242,18 @@ def test_certain_rules_meet_their_definition(con, seed):
     assert covered >= consistent if missing == "match" else covered == consistent
     for position, rows in enumerate(covers):
         assert rows - set().union(*covers[:position], *covers[position + 1 :])
+
+
+def test_a_number_is_refused_with_a_way_out_that_works(con):
+    con.execute(
+        "CREATE TABLE t AS SELECT range % 30 AS size, 9.5 + size / 2 AS price FROM range(900)"
+    )
+    message = refusal(con, "rules")
+    assert "rough_effects" in message
+    assert "decision_kind := 'class'" in message
+    assert set(
+        column(call(con, "rules", decision_kind="class", independent=True), "confidence")
+    ) == {1}
+    con.execute("UPDATE t SET price = random()")
+    assert "decision_kind := 'number'" not in refusal(con, "rules", certain=True)
+    assert "decision_kind := 'number'" not in refusal(con, "rules", decision="price")

@@ -38,7 +38,9 @@ def test_exact_answers(loaded, commit, key):
 def test_parameters_and_result_columns_keep_their_places(loaded, commit, key):
     now = record.signature(loaded, key)
     for part, released in RELEASES[commit]["functions"][key].items():
-        assert now[part][: len(released)] == released
+        # New fields may follow those of a struct, as new columns may follow the others.
+        for own, promised in zip(now[part][: len(released)], released, strict=True):
+            assert own == promised or own.startswith(promised.removesuffix(")[]") + ", ")
 
 
 @pytest.mark.parametrize("commit", RELEASES)

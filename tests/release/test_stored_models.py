@@ -74,3 +74,18 @@ def test_a_pickled_estimator_answers_as_it_did(name):
         columns = record_models.ESTIMATORS[name][1]
         found = record_models.estimator_answers(con, pickle.loads(pickled), columns)
     assert flat({key: found[key] for key in saved}) == pytest.approx(flat(saved), nan_ok=True)
+
+
+def test_a_writable_file_lists_its_models_as_neighbours_and_takes_new_ones(tmp_path):
+    path = tmp_path / "plant.duckdb"
+    path.write_bytes(gzip.decompress((record.FOLDER / f"{COMMIT}.duckdb.gz").read_bytes()))
+    with duckrough.connect(path) as con:
+        listed = con.sql("SELECT name, form, expression, len(scores) FROM rough.models").fetchall()
+        assert set(listed) == {(name, "neighbors", None, 3) for name in record_models.MODELS}
+        duckrough.fit(con, "t", "new")
+        saved = con.table("expected.number_answers")
+        found = duckrough.apply(con, "expected.number_rows", "number").select(*saved.columns)
+        assert flat(found.fetchall()) == pytest.approx(flat(saved.fetchall()))
+        effects = "rough_effects(model := 'number', form := 'points')"
+        totals = f"SELECT DISTINCT sum(objects) FROM {effects} GROUP BY term"
+        assert len(con.sql(totals).fetchall()) == 1

@@ -20,6 +20,7 @@ from duckrough.database.functions.declaration import (
     function,
     unset,
 )
+from duckrough.options import OPTIONS, choice
 from duckrough.runtime.arrays import Array
 from duckrough.store.models import SCORES
 from duckrough.table.fit import Fit
@@ -59,6 +60,7 @@ def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") 
         f"{TABLE_OPTIONS} balanced max_rules certain sample seed max_objects {BLOCK_OPTIONS} "
         "weight",
         _SAMPLE,
+        replace(OPTIONS["decision_kind"], kind=choice("class"), help="Read numbers as classes."),
     ),
     pa.schema(
         {"rule": COUNT, "condition": TEXT, "decision": TEXT, "support": COUNT}
@@ -68,17 +70,18 @@ def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") 
 def rules(request: Request) -> Columns:
     from duckrough.predict.rows import Rows
     from duckrough.predict.rules.learning import RuleLearner
-    from duckrough.predict.weighting import read_weighted, with_weights
+    from duckrough.predict.weighting import with_weights
 
-    source, options = whole_source(request), replace(request.options, decision_kind="class")
+    options = request.options
     if options.certain:  # They describe the rows as they are, like the papers' other functions.
-        source = with_weights(source, options)
-        encoded = decision_table(source, options)
+        source = with_weights(whole_source(request), options)
+        rows = Rows.of(source, decision_table(source, options), with_blank_rows=True)
+        found = RuleLearner(rows, request.workers).certain()
     else:
-        source, encoded = read_weighted(source, options, request.workers)
-    learner = RuleLearner(Rows.of(source, encoded, with_blank_rows=True), request.workers)
-    found = learner.certain() if options.certain else learner.ordered()
-    return {**found.report(source, encoded.fit), "exact": source.population is None}
+        learning = learning_from(request, "rules")
+        source, rows = learning.source, learning.rows
+        found = RuleLearner(rows, request.workers).ordered()
+    return {**found.report(source, rows.fit), "exact": source.population is None}
 
 
 @function(

@@ -10,6 +10,7 @@ from duckrough.conditions.rule import Comparison
 from duckrough.conditions.values import float_sql, name_sql
 from duckrough.conditions.wording import CategoryWording
 from duckrough.predict.points.model import Clause, Piece, Term
+from duckrough.runtime.lazy import pc
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.columns import Column
 from duckrough.table.fit import Fit
@@ -94,7 +95,8 @@ def tidy_columns(source: Source, fit: Fit) -> list[str]:
             return is_plain and re.fullmatch(_PLAIN_NUMBER, column.sql_type) is not None
         if not column.sql_type.startswith(("VARCHAR", "ENUM", "BOOLEAN")):
             return False
-        written = column.text.unique().drop_null().to_pylist()
-        return set(written) == set(attribute.vocabulary.words.to_pylist())
+        written, missing = column.text.unique(), np.isnan(attribute.read(column)).sum()
+        is_padded = not pc.utf8_trim_whitespace(written).equals(written)
+        return not is_padded and missing == column.text.null_count
 
     return sorted(set(fit.names) - {item.name for item in fit.attributes if not is_tidy(item)})

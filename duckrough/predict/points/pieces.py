@@ -29,7 +29,8 @@ def simplified(
     draft: Draft, values: Array, weights: Array, mains: Mapping[int, Draft], price: float
 ) -> list[Shape]:
     """From [node, total]. With fewer than two pieces, the term says nothing."""
-    is_empty, weights = ~weights.any(axis=1), weights + _TINY * (weights.sum(axis=0) + 1e-9)
+    is_empty = weights.sum(axis=1) == 0
+    weights = weights + _TINY * (weights.sum(axis=0) + 1e-9)
     if draft.knots is None and not draft.levels:  # An unseen category is like the usual row.
         values = np.where(is_empty[:, None], _mean(values, weights), values)
     if draft.levels:
