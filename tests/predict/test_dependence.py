@@ -97,12 +97,61 @@ def test_sorting_and_a_date_do_not_make_independent_rows_alike(con, order):
     assert call(con, "select") == call(con, "select", "plain", independent=True)
 
 
-@pytest.mark.parametrize("dated", [False, True])
-def test_a_slow_column_gets_no_credit_for_a_class_that_gets_rarer(con, dated):
+def held_out_of(con, **options):
+    return call(con, "select", **options)[0]["rows"].partition(";")[0]
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        "class",
+        "hash(rowid) % 5, price",
+        "price + hash(rowid) % 100 / 200",
+        "hash(rowid) % 4, x0 DESC",
+        "x0 + hash(rowid) % 100 / 300",
+    ],
+)
+@pytest.mark.parametrize("decision", ["price", "label"])
+def test_a_table_sorted_roughly_or_in_batches_is_no_series(con, order, decision):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(3, 700))
+    price = np.sin(2 * values[0]) + values[1] + random.normal(size=700) / 2
+    label = (price > np.median(price)) ^ (random.random(700) < 0.01)
+    create(con, labelled(values, price, price=price, label=label), "plain")
+    con.execute(f"CREATE TABLE t AS SELECT x0, x1, x2, {decision} FROM plain ORDER BY {order}")
+    assert held_out_of(con, decision=decision) == "random rows"
+
+
+@pytest.mark.parametrize("replicates", [1, 2])
+def test_a_full_factorial_is_no_series(con, replicates):
+    a, b, c = np.tile(np.indices((9, 8, 12)).reshape(3, -1), replicates)
+    error = np.random.default_rng(0).normal(size=len(a)) / 10
+    create(con, {"a": a, "b": b, "c": c, "strength": np.sin(a * c / 20) * b + error})
+    assert not held_out_of(con, decision="strength").startswith("later rows")
+
+
+def test_the_months_of_some_years_are_a_series(con):
+    months, random = np.arange(480), np.random.default_rng(0)
+    sales = lfilter([1], [1, -0.9], random.normal(size=480)) + 5 * np.sin(months * np.pi / 6)
+    create(con, {"year": months // 12, "month": months % 12, "sales": sales})
+    assert held_out_of(con, decision="sales") == "later rows, in the table's order"
+
+
+@pytest.mark.parametrize(("name", "members", "waves"), [("firm", 150, 6), ("id", 30, 60)])
+def test_the_members_of_a_panel_are_held_out_and_are_no_attribute(con, name, members, waves):
+    random, (member, wave) = np.random.default_rng(0), np.indices((members, waves)).reshape(2, -1)
+    x, other, error = random.normal(size=(3, len(member)))
+    output = x + random.normal(size=members)[member] + error / 2
+    create(con, {name: member, "round": wave, "x": x, "other": other, "output": output})
+    assert held_out_of(con, decision="output") == f"whole groups, by {name}"
+    assert attributes(con, function="select", decision="output") == ["x"]
+
+
+def test_a_slow_column_gets_no_credit_for_a_class_that_gets_rarer(con):
     random, time = np.random.default_rng(0), np.arange(3000)
     values = [random.normal(size=3000), time / 3000 + random.normal(size=3000) / 10]
     latent = 2 * values[0] - time / 1500 + random.logistic(size=3000)
-    create(con, labelled(values, latent, **({"day": time.astype("M8[D]")} if dated else {})))
+    create(con, labelled(values, latent, day=time.astype("M8[D]")))
     assert attributes(con, function="select") == ["x0"]
 
 

@@ -8,8 +8,23 @@ import numpy as np
 from duckrough.errors import RoughError, listed, shown
 from duckrough.options import Options
 from duckrough.predict.dependence.errors import Errors
-from duckrough.predict.dependence.groups import group_keys, is_well_filled, names_members, repeats
-from duckrough.predict.dependence.sorting import is_only_sorted, is_sorted_in_parts, sort_keys
+from duckrough.predict.dependence.groups import (
+    group_keys,
+    is_well_filled,
+    members_in_runs,
+    names_individuals,
+    names_members,
+    repeats,
+)
+from duckrough.predict.dependence.sorting import (
+    is_grid,
+    is_only_sorted,
+    is_series,
+    names_time,
+    runs,
+    sort_keys,
+    with_decision,
+)
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import PERIODS, Axis, Blocks
@@ -30,6 +45,7 @@ _FEWEST_OBJECTS = 40
 _MOST_UNDATED = 0.1  # With more, a date is of something that may not happen, such as a return.
 _CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 400_000, 2000, 20_000  # Bound the work on each candidate.
 _SHORTEST_BLOCK = 8
+_JOINED_FILES = 2  # So few runs of each class are recordings of their own, and no episodes.
 _ROW_ORDER, _REPEATED, _EQUAL = "in the table's order", "of repeated rows", "of equal"
 
 
@@ -114,10 +130,11 @@ class _Search:
         return Blocks((found, groups))
 
     def _groups(self) -> Axis | None:
-        members = [(self._group_effect(axis), axis) for axis in self._identifiers()]
-        effect, found = max(members, key=lambda pair: pair[0], default=(1.0, None))
-        if effect >= _MATTERS:
-            return found
+        for candidates in (self._identifiers(), self._panels()):
+            members = [(self._group_effect(axis), axis) for axis in candidates]
+            effect, found = max(members, key=lambda pair: pair[0], default=(1.0, None))
+            if effect >= _MATTERS:
+                return found
         for attributes, keys in repeats(self._table):
             is_whole = len(attributes) == self._table.width
             names = list(dict.fromkeys(self._table.names[item] for item in attributes))
@@ -134,8 +151,20 @@ class _Search:
 
     def _identifiers(self) -> Iterator[Axis]:
         for column in self._columns:
-            if names_members(column.name) and not is_well_filled(keys := group_keys(column)):
-                yield Axis.of_groups(column.name, f"by {column.name}", keys)
+            if names_members(name := column.name) or names_individuals(name):
+                keys = group_keys(column)
+                if names_individuals(name) or not is_well_filled(keys):
+                    yield Axis.of_groups(name, f"by {name}", keys)
+
+    def _panels(self) -> Iterator[Axis]:
+        table, dates = self._table, {column.name for column in self._columns if column.is_temporal}
+        for attribute, keys in members_in_runs(table):
+            name, firsts = table.names[attribute], np.flatnonzero(np.diff(keys, prepend=-1))
+            if name in dates or names_time(name) or is_grid(table):
+                continue
+            # A number whose runs are each like the next counts days, and not members.
+            if table.categorical[attribute] or not self._is_series(firsts):
+                yield Axis.of_groups(name, f"by {name}", keys)
 
     def _dates(self) -> Iterator[Axis]:
         for column in self._columns:
@@ -146,32 +175,35 @@ class _Search:
             yield Axis.of_time(column.name, f"by {column.name}", times, content_hashes(self._table))
 
     def _row_order(self, objects: Array) -> Axis | None:
-        """Where rows are first sorted by a column, its runs are groups or series of their own."""
-        table, places = self._table, np.arange(self._table.size)
-        # Runs of one class come of sorting as often as of time, so they alone prove nothing.
-        if self._ordered_effect(objects, not isinstance(table.target, Classes)) < _MATTERS:
+        """Where rows are first sorted by a category, its runs are series of their own."""
+        if not self._is_series(objects):
             return None
-        columns, categorical = _with_decision(table)
-        runs = _runs(table.labels)
-        if is_sorted_in_parts(table, runs[-1] + 1):
-            return Axis.of_time(None, _ROW_ORDER, _within_runs(runs), places)
+        table, places = self._table, np.arange(self._table.size)
+        columns, categorical = with_decision(table)
         times: Array = places
         for key in sort_keys(columns, categorical)[:1]:
-            runs = _runs(np.nan_to_num(columns[key], nan=np.inf))
-            firsts, name = np.flatnonzero(np.diff(runs, prepend=-1)), [*table.names, None][key]
-            if categorical[key]:
-                are_groups = len(firsts) >= _FEWEST_FOUND_BLOCKS and not is_well_filled(runs)
-            else:  # A number that identifies groups, unless each run is like the next, as days are.
-                are_groups = _FEWEST_OBJECTS <= len(firsts) <= table.size / 2 and (
-                    self._ordered_effect(firsts, with_level=True) < _MATTERS
-                )
-            if are_groups and name is not None:
-                return Axis.of_groups(name, f"by {name}", runs)
-            times = _within_runs(runs) if categorical[key] else runs
+            times = runs(np.nan_to_num(columns[key], nan=np.inf))
+            times = _within_runs(times) if categorical[key] else times
+        if 0 < (classes := runs(table.labels))[-1] < _JOINED_FILES * len(table.classes):
+            return Axis.of_time(None, _ROW_ORDER, _within_runs(classes), places)
         axis = Axis.of_time(None, _ROW_ORDER, times, places)
         if axis.count < _FEWEST_FOUND_BLOCKS:
             axis = Axis.of_time(None, _ROW_ORDER, places, places)
         return replace(axis, order=places)
+
+    def _is_series(self, objects: Array) -> bool:
+        """In the table's order, which may as well come of sorting."""
+        if len(objects) < _FEWEST_OBJECTS:
+            return False
+        table = self._table.take(objects[self._stretches(len(objects))])
+        # Runs of one class come of sorting as often as of time, so they alone prove nothing.
+        with_level = not isinstance(table.target, Classes)
+        return is_series(table) and (self._ordered_effect(objects, with_level) >= _MATTERS)
+
+    def _stretches(self, size: int) -> Array:
+        """Of a large table, a stretch from each period is looked at."""
+        places = np.arange(size)
+        return places[places * PERIODS % size < self._sample]
 
     def _group_effect(self, axis: Axis) -> float:
         self._workers.check()
@@ -194,12 +226,10 @@ class _Search:
         return effect
 
     def _ordered_effect(self, objects: Array, with_level: bool) -> float:
-        """Of a large table, a stretch from each period is looked at."""
         self._workers.check()
         if len(objects) < _FEWEST_OBJECTS:
             return 1.0
-        places = np.arange(len(objects))
-        places = places[places * PERIODS % len(objects) < self._sample]
+        places = self._stretches(len(objects))
         table = self._table.take(objects[places])
         errors, size = Errors(table, is_series=True), table.size
         lengths = {max(size // (PERIODS * finer), _SHORTEST_BLOCK) for finer in (0.5, 2, 8, 32)}
@@ -208,24 +238,13 @@ class _Search:
         if effect < _MATTERS and not errors.leaks(np.arange(size), size / PERIODS):
             return effect
         breaks = np.diff(places, prepend=-2) > 1
-        return 1.0 if is_only_sorted(*_with_decision(table), breaks) else max(effect, _MATTERS)
+        return 1.0 if is_only_sorted(table, breaks) else max(effect, _MATTERS)
 
 
-def _with_decision(table: DecisionTable) -> tuple[Array, Array]:
-    """[column, object] with the decision last, and which columns are categorical."""
-    is_classes = isinstance(table.target, Classes)
-    return np.vstack([table.values, table.decisions]), np.append(table.categorical, is_classes)
-
-
-def _runs(cells: Array) -> Array:
-    """Each row's run of equal cells, from 0."""
-    return np.append(0, np.cumsum(cells[1:] != cells[:-1]))
-
-
-def _within_runs(runs: Array) -> Array:
+def _within_runs(keys: Array) -> Array:
     """How far through its run each row is, from 0 to 1."""
-    sizes = np.bincount(runs)
-    shares: Array = (np.arange(len(runs)) + 0.5 - (sizes.cumsum() - sizes)[runs]) / sizes[runs]
+    sizes = np.bincount(keys)
+    shares: Array = (np.arange(len(keys)) + 0.5 - (sizes.cumsum() - sizes)[keys]) / sizes[keys]
     return shares
 
 

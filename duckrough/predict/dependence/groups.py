@@ -13,6 +13,8 @@ from duckrough.table.encoded import DecisionTable
 
 _MEMBERS = "account|client|customer|device|household|member|participant|patient|person|subject|user"
 _MEMBER_NAME = re.compile(rf"(?i)({_MEMBERS})[ ._]?(id|key|no|number)?")
+# A later row is of another such member, however many rows each has. It is of the same store.
+_INDIVIDUAL_NAME = re.compile(r"(?i)id|(participant|patient|person|subject)[ ._]?(id|no|number)?")
 _FEWEST_TO_FILL = 30  # Rows, from which a value's own effect can be learned.
 _BY_CHANCE = 0.05  # A row's copies are repeats if chance would give it fewer than this many.
 _ANCHORS, _SAMPLE = 6, 2000  # Attributes whose ties are looked at, and rows or ties of each.
@@ -21,6 +23,44 @@ _FEWEST_SHARED, _AGREEMENT = 3, 0.9  # Attributes, and the share of the ties tha
 
 def names_members(name: str) -> bool:
     return names_identifier(name) or _MEMBER_NAME.fullmatch(name) is not None
+
+
+def names_individuals(name: str) -> bool:
+    return _INDIVIDUAL_NAME.fullmatch(name) is not None
+
+
+def members_in_runs(table: DecisionTable) -> Iterator[tuple[int, Array]]:
+    """Attributes whose values each fill one short run, as a panel's members do, with those runs.
+
+    Sorting by any attribute gives runs. Members also have traits of their own, which follow no
+    order from one to the next, or else each goes through the same waves or years.
+    """
+    cells = np.nan_to_num(table.values, nan=np.inf)
+    changes = cells[:, 1:] != cells[:, :-1]
+    for attribute in np.flatnonzero(changes.sum(axis=1) < 2 / 3 * table.size).tolist():
+        own, is_first = cells[attribute], np.append(True, changes[attribute])
+        firsts, keys = own[is_first], is_first.cumsum() - 1
+        gaps = np.diff(np.sort(firsts[np.isfinite(firsts)]))
+        if not (len(gaps) and gaps.all()) or is_well_filled(keys):
+            continue
+        if not _are_multiples(gaps):
+            continue  # A measurement, and no numbering.
+        traits = cells[~changes[:, ~is_first[1:]].any(axis=1)][:, is_first]
+        has_traits = any(
+            min(np.mean(row[1:] > row[:-1]), np.mean(row[1:] < row[:-1])) > 0.1
+            for row in traits[(traits != firsts).any(axis=1)]
+        )
+        rising = cells[(cells[:, 1:] > cells[:, :-1])[:, ~is_first[1:]].mean(axis=1) >= _AGREEMENT]
+        has_waves = any(len(np.unique(row)) <= 2 * np.bincount(keys).max() for row in rising)
+        if has_traits or has_waves or table.names[attribute].lower().endswith("id"):
+            yield attribute, keys
+
+
+def _are_multiples(gaps: Array) -> bool:
+    """Whether all are multiples of a unit near the least, as whole numbers are after scaling."""
+    with np.errstate(all="ignore"):
+        ratios = gaps / gaps.min() * np.arange(1, 11)[:, None]
+        return bool((abs(ratios - ratios.round()) < 1e-3).all(axis=1).any())
 
 
 def group_keys(column: Column) -> Array:

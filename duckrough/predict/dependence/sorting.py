@@ -1,16 +1,33 @@
 """Tells a series from independent rows that were only sorted by some of their columns."""
 
+import re
+
 import numpy as np
 
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Classes
 
 _SHORTEST_RUN, _WINDOWS = 8, 100
-_FEW_PARTS, _MOST_PARTS = 2, 15  # Runs for each class: surely, and perhaps, of joined files.
+_FAR = 6  # Rows. Batches are far longer, and a series has moved on by then.
+_LEAST_LEAD = 0.2  # That of a series with an autocorrelation of about 0.4.
+_OUT_OF_ORDER = 0.2  # The share of the steps that may go against a rough order, or start a batch.
 _SHUFFLES = 24
 _SURE = 5.0  # Standard errors.
+_RISK = 1e-3  # The chance that some column seems to wander though none does.
 _LEAST_DIFFERENCE = 0.02  # In the gap to the row before, where all ranks span 1.
 _STEEPEST = 2  # A column that is a function of a sort key may move so many times as fast.
+_TIME_NAME = re.compile(r"(?i)year|quarter|month|week|day|date|hour|minute|time|period|wave|visit")
+
+
+def names_time(name: str) -> bool:
+    return _TIME_NAME.search(name) is not None
+
+
+def with_decision(table: DecisionTable) -> tuple[Array, Array]:
+    """[column, object] with the decision last, and which columns are categorical."""
+    is_classes = isinstance(table.target, Classes)
+    return np.vstack([table.values, table.decisions]), np.append(table.categorical, is_classes)
 
 
 def sort_keys(columns: Array, categorical: Array) -> list[int]:
@@ -25,14 +42,14 @@ def sort_keys(columns: Array, categorical: Array) -> list[int]:
     while True:
         counts = np.count_nonzero(changes & is_tied, axis=1)
         ups, downs = (np.count_nonzero(steps & is_tied, axis=1) for steps in (rises, falls))
-        runs = np.count_nonzero(~is_tied) + 1
-        is_sorted = ((ups == 0) | (downs == 0)) & (counts <= ups + downs + runs)
+        parts = np.count_nonzero(~is_tied) + 1
+        is_sorted = ((ups == 0) | (downs == 0)) & (counts <= ups + downs + parts)
         # Categories need only stand together, in whatever order.
         strata = np.append(0, np.cumsum(~is_tied))
-        may_be = (counts <= runs * values) & (2 * counts < len(is_tied))
+        may_be = (counts <= parts * values) & (2 * counts < len(is_tied))
         for column in np.flatnonzero(categorical & may_be & (counts > 0) & ~is_sorted):
             pairs = strata * (values[column] + 2) + np.minimum(cells[column], values[column] + 1)
-            is_sorted[column] = counts[column] + runs == len(np.unique(pairs))
+            is_sorted[column] = counts[column] + parts == len(np.unique(pairs))
         found = np.flatnonzero(is_sorted & (counts > 0))
         if not len(found):
             return keys
@@ -40,30 +57,83 @@ def sort_keys(columns: Array, categorical: Array) -> list[int]:
         is_tied &= ~changes[keys[-1]]
 
 
-def is_sorted_in_parts(table: DecisionTable, runs: int) -> bool:
-    """Whether so few runs of one class come of joining files that were each sorted by it.
+def is_grid(table: DecisionTable) -> bool:
+    """Whether most columns list their combinations, as after GROUP BY or in a factorial design.
 
-    A series may have few episodes too, but then its attributes move slowly.
+    The months of each year are such a list too, and only their name tells them apart.
     """
-    if not 1 < runs <= _MOST_PARTS * len(table.classes):
+    columns, categorical = with_decision(table)
+    keys = sort_keys(columns, categorical)
+    crossed = sum(
+        _is_periodic(cells) or (column in keys and runs(cells)[-1] >= len(np.unique(cells)))
+        for column, cells in enumerate(np.nan_to_num(columns, nan=np.inf))
+        if not names_time([*table.names, ""][column])
+    )
+    return crossed > 0 and 2 * (crossed + 1) > len(columns)  # The slowest key never starts anew.
+
+
+def is_series(table: DecisionTable) -> bool:
+    """Whether the columns wander from row to row.
+
+    Sorting makes near rows alike too, but only through its keys, which go one way. In any other
+    column a row is then no more like the next than like one a few rows on.
+    """
+    if is_grid(table):
         return False
-    flags = table.values > np.nanmean(table.values, axis=1, keepdims=True)
-    changes, shares = (flags[:, 1:] != flags[:, :-1]).mean(axis=1), flags.mean(axis=1)
-    are_quick = np.mean(changes > shares * (1 - shares)) > 0.5  # Half of what chance gives.
-    return bool(are_quick or runs <= _FEW_PARTS * len(table.classes))
+    columns, categorical = with_decision(table)
+    cells, keys = np.nan_to_num(columns, nan=np.inf), sort_keys(columns, categorical)
+    ranks = np.array([mid_ranks(ties)[places] for places, ties in map(tie_groups, cells)])
+    steps = np.diff(ranks)
+    ups, downs = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    is_free = categorical | (np.minimum(ups, downs) > _OUT_OF_ORDER * (ups + downs))
+    is_free &= [column not in keys and not _is_periodic(own) for column, own in enumerate(cells)]
+    # States that last are a series too, if most attributes have them. A few may be rough keys.
+    lasts = is_free & (3 * (ups + downs) < (ranks[:, _FAR:] != ranks[:, :-_FAR]).sum(axis=1))
+    if 2 * lasts[:-1].sum() > max(len(columns) - 1, 2):
+        return True
+    # Within one class the rows often keep a loose order of their own, as by place or by size.
+    least = _LEAST_LEAD * (1 if is_free[-1] else 2)
+    sure = np.sqrt(2 * np.log(len(columns) / _RISK))
+    return any(_wanders(own, least, sure) for own in ranks[is_free & ~categorical])
 
 
-def is_only_sorted(columns: Array, categorical: Array, breaks: Array) -> bool:
+def _wanders(ranks: Array, least: float, sure: float) -> bool:
+    """By a sign test: whether a value lies nearer the mean of its neighbours than of farther ones.
+
+    A steady trend cancels in either mean, and the jump between two batches touches few rows.
+    """
+    own, end = ranks[_FAR:-_FAR], len(ranks) - _FAR
+    near, far = (
+        np.array([ranks[_FAR - lag : end - lag], ranks[_FAR + lag : end + lag]]) - own
+        for lag in (1, _FAR)
+    )
+    signs = np.sign(abs(far.sum(axis=0)) - abs(near.sum(axis=0)))[(near * far).all(axis=0)]
+    return bool(signs.sum() > max(least * len(signs), sure * np.sqrt(len(signs))))
+
+
+def _is_periodic(cells: Array) -> bool:
+    returns = np.flatnonzero((cells[1:] == cells[0]) & (cells[:-1] != cells[0])) + 1
+    period = returns[0] if len(returns) else len(cells)
+    return bool(2 * period <= len(cells) and (cells[period:] == cells[:-period]).all())
+
+
+def runs(cells: Array) -> Array:
+    """Each row's run of equal cells, from 0."""
+    return np.append(0, np.cumsum(cells[1:] != cells[:-1]))
+
+
+def is_only_sorted(table: DecisionTable, breaks: Array) -> bool:
     """Whether a row is no more like the one before it than the sort keys make it.
 
     The rows are shuffled as far as the keys allow, and the gaps between them compared.
     `breaks[row]` tells that it does not directly follow the row before it.
     """
+    columns, categorical = with_decision(table)
     keys, size = sort_keys(columns, categorical), columns.shape[1]
     if not keys:
         return False
-    if categorical[keys].all() and 2 * len(keys) > len(columns):
-        return True  # A list of all combinations, whose last columns follow from the first.
+    if is_grid(table):
+        return True
     least = _LEAST_DIFFERENCE
     for key in np.nan_to_num(columns[keys], nan=np.inf):
         finer = breaks | np.append(True, key[1:] != key[:-1])
