@@ -245,7 +245,13 @@ def doubts(con: DuckDBPyConnection) -> None:
 
 
 def leaks(con: DuckDBPyConnection) -> None:
-    heading("Accuracy on random labels. Goal: chance, 50%", "Tables", "Rules, %", "Neighbours, %")
+    heading(
+        "Accuracy on random labels. Goal: chance, 50%",
+        "Tables",
+        "Rules, %",
+        "Neighbours, %",
+        "Points, %",
+    )
     for rows, columns in ((200, 100), (1000, 10)):
         found = []
         for seed in range(8):

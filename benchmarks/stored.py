@@ -1,16 +1,13 @@
 """Stored models against their goals.
 
-python -m benchmarks.stored [scores checks speed]
+python -m benchmarks.stored [checks speed]
 """
 
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
-from lightgbm import LGBMClassifier
-from sklearn.metrics import roc_auc_score
 
 import duckrough
 from benchmarks.data import available, load, synthetic
@@ -23,39 +20,13 @@ from benchmarks.harness import (
     run_parts,
     timed,
 )
-from benchmarks.models import BUSINESS, folds, labels_of, matrices, table_of
+from benchmarks.models import BUSINESS, table_of
 from duckrough.sql.names import identifier, literal
 
 SERIES = [
     f"ordered/{name}" for name in ("beijing", "chicago", "hotel", "occupancy", "pump", "sp500")
 ]
 ROWS, BATCHES = 15_000, 10
-
-
-def scores(con: DuckDBPyConnection) -> None:
-    columns = ("AUC", "LightGBM's", "Comparisons", "Calibration error")
-    heading("probability_of. Goal: within 0.04, by at most 40 comparisons", "Table", *columns)
-    for name in available(BUSINESS):
-        found = []
-        for train, test in folds(table_of(name, ROWS)):
-            wanted = max(labels_of(train))
-            load_table(con, train)
-            expression = duckrough.to_sql(con, "t", probability_of=str(wanted))
-            load_table(con, test)
-            chances = np.ravel(con.sql(f"SELECT {expression} FROM t").fetchall())
-            known, unseen = matrices(train, test)
-            boosted = LGBMClassifier(verbose=-1).fit(known, labels_of(train) == wanted)
-            truth = labels_of(test) == wanted
-            tenths = np.array_split((truth - chances)[np.argsort(chances, kind="stable")], 10)
-            found.append(
-                (
-                    roc_auc_score(truth, chances),
-                    roc_auc_score(truth, boosted.predict_proba(unseen)[:, 1]),
-                    expression.count("WHEN"),
-                    np.mean([abs(errors.mean()) for errors in tenths]),
-                )
-            )
-        row(name, *np.mean(found, axis=0))
 
 
 def checks(con: DuckDBPyConnection) -> None:
@@ -85,7 +56,7 @@ def checks(con: DuckDBPyConnection) -> None:
 
 
 def speed(_: DuckDBPyConnection, known: int = 100_000, scored: int = 1_000_000) -> None:
-    heading(f"A model of {known:,}x18", "Work", "Seconds", "Microseconds a row", "Peak MB")
+    heading(f"Neighbours of {known:,}x18", "Work", "Seconds", "Microseconds a row", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
         path, table = Path(folder) / "models.duckdb", synthetic(known + scored, 18)
         with duckrough.connect(path) as con:
@@ -94,7 +65,12 @@ def speed(_: DuckDBPyConnection, known: int = 100_000, scored: int = 1_000_000) 
             load_table(con, table[known:], "later")
             for name, size in (("one", 1), ("batch", known)):
                 load_table(con, table[known : known + size], name)
-            row("rough_fit", timed(lambda: duckrough.fit(con, "t", "m"))[0], "", "")
+            row(
+                "rough_fit",
+                timed(lambda: duckrough.fit(con, "t", "m", form="neighbors"))[0],
+                "",
+                "",
+            )
             seconds, _rows = median_time(lambda: duckrough.apply(con, "one", "m").fetchall())
             row("rough_apply of 1 row", seconds, "", "")
         setup = f"ATTACH {literal(str(path))} AS m (READ_ONLY); USE m; "
@@ -114,4 +90,4 @@ def speed(_: DuckDBPyConnection, known: int = 100_000, scored: int = 1_000_000) 
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (scores, checks, speed)})
+    run_parts({part.__name__: part for part in (checks, speed)})

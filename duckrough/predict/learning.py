@@ -23,6 +23,7 @@ from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
 _MOST_STORED_CELLS = 10_000_000
+_ENOUGH_TESTED = 9_900  # Rows, at which an accuracy's standard error is at most 0.005.
 
 
 class Learning:
@@ -64,7 +65,7 @@ class Learning:
     @lazy_property
     def validation(self) -> Validation:
         forms = [self.form, *["points"] * (self.form == "neighbors")]
-        return Validation(self.rows, forms, self._workers)
+        return Validation(self.rows, forms, self._workers, _ENOUGH_TESTED)
 
     @lazy_property
     def predictor(self) -> Predictor:

@@ -83,7 +83,7 @@ class Answers:
         chances = self.chances
         if chances.shape[1] == 2:  # To sort each row takes ten times as long.
             return np.not_equal.outer(chances[:, 1] > chances[:, 0], [False, True]).astype(np.intp)
-        return np.argsort(-chances, axis=1, kind="stable")
+        return np.argsort(-chances, axis=1, kind="stable").astype(np.int32)
 
     @lazy_property
     def ranked_chances(self) -> Array:

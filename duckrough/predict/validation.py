@@ -22,7 +22,6 @@ from duckrough.table.target import Numbers
 
 MODELS = ("baseline", "rules", "neighbors", "points")
 _SAMPLE = 50_000
-_ENOUGH_TESTED = 19_000  # Independent rows, at which an accuracy's standard error is under 0.004.
 _FEWEST_LEARNED_PERIODS = 2  # A model is itself calibrated on one period by another.
 
 
@@ -44,7 +43,10 @@ def _random(rows: Rows) -> np.random.Generator:
 
 
 class Validation:
-    def __init__(self, rows: Rows, forms: Sequence[str], workers: Workers) -> None:
+    def __init__(
+        self, rows: Rows, forms: Sequence[str], workers: Workers, enough: int = _SAMPLE
+    ) -> None:
+        """Of independent rows, no further fold is tested once `enough` have been."""
         options = rows.fit.options
         rows = rows.drawn(options.sample or _SAMPLE, _random(rows))
         self._rows = replace(rows, fit=replace(rows.fit, options=replace(options, sample=None)))
@@ -54,7 +56,7 @@ class Validation:
         self._workers, self._splits = workers, tried_splits(rows, forward=True)
         if rows.blocks.are_independent and options.sample is None:
             tested = np.cumsum([split.tested.sum() for split in self._splits])
-            self._splits = self._splits[: np.searchsorted(tested, _ENOUGH_TESTED) + 1]
+            self._splits = self._splits[: np.searchsorted(tested, enough) + 1]
 
     @lazy_property
     def _tested(self) -> Rows:

@@ -28,7 +28,7 @@ from duckrough.table.target import Numbers, Target
 
 NEAREST = 3
 _FOLDS = 4
-_MOST_OBJECTS, _MOST_CELLS = 20_000, 10_000_000  # That a metric is learned from.
+_MOST_OBJECTS, _MOST_CELLS = 20_000, 5_000_000  # That a metric is learned from.
 
 
 class Predictions(NamedTuple):
@@ -91,9 +91,12 @@ class Index:
 
 def in_order(parts: Sequence[tuple[Array, ...]]) -> Predictions:
     """Each part is some objects, with their answers and their nearest."""
-    objects, answers, nearest = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    order = np.argsort(objects)
-    return Predictions(answers[order], nearest[order])
+    objects = np.sort(np.concatenate([part[0] for part in parts]))
+    whole = [np.empty((len(objects), *own.shape[1:]), own.dtype) for own in parts[0][1:]]
+    for own, *arrays in parts:
+        for all_objects, array in zip(whole, arrays, strict=True):
+            all_objects[np.searchsorted(objects, own)] = array
+    return Predictions(*whole)
 
 
 class Folds:
@@ -103,7 +106,7 @@ class Folds:
         self,
         table: DecisionTable,
         size: int,
-        learn_trends: Callable[[Array], Trends],
+        learn_trends: Callable[[Array, Workers], Trends],
         random: np.random.Generator,
         workers: Workers,
     ) -> None:
@@ -118,7 +121,13 @@ class Folds:
         even = place(table.take(drawn), np.ones(table.width), workers)
         learned = [np.flatnonzero(split.learned[drawn]) for split in self._splits]
         self._weights = [learn_weights(even, own, random) for own in learned]
-        self._trends = [learn_trends(drawn[own]) for own in learned]
+
+        def fold_trends(fold: int) -> Trends:
+            alone = Workers(1, lambda *_: workers.check(fold / len(learned)))
+            return learn_trends(drawn[learned[fold]], alone)
+
+        cost = 10 * len(drawn) * table.width * len(table.classes)
+        self._trends = workers.each(fold_trends, len(learned), cost)
         self.mean_weights = without_negligible(np.mean(self._weights, axis=0))
 
     def predict(

@@ -137,7 +137,7 @@ class NeighborLearner:
 
         counts = weights / rows.class_weights[table.labels[:size]] * rows.counts.mean()
 
-        def learn_trends(objects: Array) -> Trends:
+        def learn_trends(objects: Array, workers: Workers) -> Trends:
             own = replace(rows.take(objects), counts=counts[objects])
             return _trends(learn_points(own, workers, settings), rows.values, scale)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -24,8 +25,9 @@ class Conditions:
 
     def __init__(self, fit: Fit, types: Mapping[str, str], name: str = "duckdb") -> None:
         self._fit, self._types, self.dialect = fit, types, dialect(name.lower())
+        self.number, self._of_clause = cache(self._number), cache(self._worded)
 
-    def number(self, attribute: int) -> str:
+    def _number(self, attribute: int) -> str:
         own = self._fit.attributes[attribute]
         return self.dialect.number(own, self._types[own.name])
 
@@ -40,7 +42,7 @@ class Conditions:
         fails = [f"({condition}) IS NOT TRUE" for condition in own]
         return [" AND ".join(filter(None, [first, *fails[:at]])) for at, first in enumerate(own)]
 
-    def _of_clause(self, clause: Clause) -> str:
+    def _worded(self, clause: Clause) -> str:
         attribute = self._fit.attributes[clause.attribute]
         sides = [own for own in (clause.comparisons, (clause.missing,) * clause.or_missing) if own]
         either = [self._all_of(attribute, own) for own in sides]

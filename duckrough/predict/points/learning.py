@@ -7,7 +7,7 @@ import numpy as np
 
 from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
 from duckrough.predict.points.likelihood import Likelihood
-from duckrough.predict.points.model import Points, Term
+from duckrough.predict.points.model import Points, Term, or_zero
 from duckrough.predict.points.pairs import effect, pair_drafts
 from duckrough.predict.points.pieces import Shape, simplified
 from duckrough.predict.points.solver import NOTICEABLE, Solver
@@ -219,23 +219,29 @@ def _centred(
     term = Term(
         attributes, tuple(shape.piece() for shape in shapes), points, slopes, objects, importances
     )
-    pieces, shares = term.pieces_of(rows.values), rows.counts / rows.counts.sum()
-    objects += np.bincount(pieces, rows.counts, len(points))
-    cells = np.nan_to_num(rows.values[attributes[0]]) if slopes.any() else np.zeros(rows.size)
-    mean = (
-        objects / objects.sum() @ points + np.bincount(pieces, shares * cells, len(points)) @ slopes
-    )
+    pieces, cells = term.pieces_of(rows.values), rows.values[attributes[0]]
+    moments = np.zeros(len(points))
+    _add_by_piece(pieces, cells, rows.counts / rows.counts.sum(), objects, moments)
+    mean = objects @ points + moments @ slopes
     points -= mean
-    _add_sizes(pieces, cells, shares, points, slopes, importances)
+    _add_sizes(pieces, cells, rows.counts, points, slopes, importances)
+    objects *= rows.counts.sum()
+    importances /= rows.counts.sum()
     return term, mean
 
 
 @kernel
+def _add_by_piece(pieces: Array, cells: Array, shares: Array, sums: Array, moments: Array) -> None:
+    for row, piece in enumerate(pieces):
+        sums[piece] += shares[row]
+        moments[piece] += shares[row] * or_zero(cells[row])
+
+
+@kernel
 def _add_sizes(
-    pieces: Array, cells: Array, shares: Array, points: Array, slopes: Array, sums: Array
+    pieces: Array, cells: Array, counts: Array, points: Array, slopes: Array, sums: Array
 ) -> None:
     for row, piece in enumerate(pieces):
+        cell = or_zero(cells[row])
         for total in range(len(sums)):
-            sums[total] += shares[row] * abs(
-                points[piece, total] + slopes[piece, total] * cells[row]
-            )
+            sums[total] += counts[row] * abs(points[piece, total] + slopes[piece, total] * cell)

@@ -9,6 +9,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.table.target import Classes, Target
 
 _LARGEST_TOTAL = 30  # Its exponential, and the square of that, still fit a float32.
+_CACHED_CELLS = 32_768
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,15 @@ class Likelihood:
             return np.asarray(0.5 + 0.5 * np.tanh(totals / 2))
         if self.link == "log":
             return np.asarray(np.exp(totals.clip(-_LARGEST_TOTAL, _LARGEST_TOTAL)))
-        odds: Array = totals - totals.max(axis=1, keepdims=True)
-        np.exp(odds.clip(-_LARGEST_TOTAL, out=odds), out=odds)
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+        chances, step = np.empty_like(totals), _CACHED_CELLS // self.width + 1
+        for first in range(0, len(totals), step):
+            own, odds = totals[first : first + step], chances[first : first + step]
+            # NumPy runs in vectors only along the axis that is side by side, so that is the longer.
+            own = own.T if self.width > step else np.ascontiguousarray(own.T)
+            shifted = own - own.max(axis=0)
+            np.exp(np.maximum(shifted, -_LARGEST_TOTAL, out=shifted), out=shifted)
+            np.multiply(shifted, 1 / shifted.sum(axis=0), out=odds.T)
+        return chances
 
     def errors(self, totals: Array) -> Array:
         """[row, total]: the truth less what was expected."""

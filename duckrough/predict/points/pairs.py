@@ -14,13 +14,14 @@ _DIRECTIONS = 3  # The residuals of more classes are summed up in so many.
 # Each attribute is tried beside so many, those with most effect, so the work grows as they do.
 _PARTNERS = 40
 _MOST_PAIRS = 16  # More would leave too few pieces for each.
+_FEWEST_ROWS = 40  # For each class, to fill four corners.
 _MOST_SIDE = 6  # The rows or columns of a pair's table.
 _PRIOR_CURVATURE = 10  # Before any row is seen, a corner's step has a deviation of about 0.3.
 
 
 def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Draft]:
     """`mains` has a draft for each attribute, of which the solver may have only some."""
-    if len(mains) < 2:
+    if len(mains) < 2 or len(solver.totals) < _FEWEST_ROWS * solver.likelihood.width:
         return []
     fitted = {
         id(own): at for own, at in zip(solver.design.drafts, solver.node_values(), strict=True)

@@ -151,8 +151,9 @@ def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Sh
     for (low, high), (start, end) in zip(pairwise(kept), pairwise(heights), strict=True):
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             slope = (end - start) / 2 / (knots[high] / 2 - knots[low] / 2)
+            is_exact = np.all(np.abs(slope * knots[low]) <= 1e9 * np.abs(end - start))
         # Where the rows lie only at the knots, as a flag's do, a step is easier to read.
-        is_step = (high == low + 1 and draft.is_stepped) or not np.isfinite(slope).all()
+        is_step = (high == low + 1 and draft.is_stepped) or not is_exact
         if not is_step:
             lines.append((knots[low], start, slope))
         elif len(lines) > 1 or low != kept[0]:

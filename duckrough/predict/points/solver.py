@@ -46,6 +46,7 @@ class Solver:
         self._part_kinds = parts % len(KINDS)
         self.coefficients = np.zeros((len(terms), likelihood.width))
         self.coefficients[0] = likelihood.first_totals()
+        self._length = 1.0  # Of the last step, which the next is likely to need too.
         self._warm_rounds = 0 if start is None else 1
         self.dispersion, self.freedom = 1.0, np.zeros(len(terms))
         self.variances = _SHARES[self._kinds] / len(drafts)
@@ -77,15 +78,15 @@ class Solver:
         self._gradient = design.gradient(likelihood.slopes(self.totals))
         for turn in range(rounds):
             # The curvatures change ever more slowly, and those of a plain number never.
-            if not turn or (
-                likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds
-            ):
+            is_due = likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds
+            if is_fresh := not turn or is_due:
                 curvatures = likelihood.curvatures(self.totals)
                 # All classes share one curvature, and a rare one takes longer steps.
                 sums = curvatures.sum(axis=0, dtype=float) + 1
                 self._reaches = np.sqrt(sums.mean() / sums)
                 self._curvatures = design.curvatures(curvatures.mean(axis=1), sample)
-            self._invert()
+            if is_fresh or likelihood.is_number:
+                self._invert()
             if turn:
                 self._update_variances()
                 self._invert()
@@ -149,14 +150,14 @@ class Solver:
     def _move(self, direction: Array, slope: float) -> None:
         """To where the slope along a direction is nearly 0, by the secant method."""
         change, pulls = self.design.totals(direction), direction / self.variances[:, None]
-        low, high, length = (0.0, slope), None, 1.0
+        low, high, length = (0.0, slope), None, self._length
         for _ in range(8):
             totals = change * np.float32(length)
             totals += self.totals
             slopes = self.likelihood.slopes(totals)
             coefficients = self.coefficients + length * direction
             found = float(np.vdot(slopes, change) / self.dispersion - np.vdot(pulls, coefficients))
-            if abs(found) < slope / 5:
+            if abs(found) < slope / 3:
                 break
             low, high = ((length, found), high) if found > 0 else (low, (length, found))
             if high is None:
@@ -165,7 +166,7 @@ class Solver:
                 length = low[0] + (high[0] - low[0]) * np.clip(
                     low[1] / (low[1] - high[1]), 0.1, 0.9
                 )
-        self.totals, self.coefficients = totals, coefficients
+        self.totals, self.coefficients, self._length = totals, coefficients, length
         self._gradient = self.design.gradient(slopes)
 
     def node_values(self) -> list[tuple[Array, Array]]:

@@ -20,7 +20,7 @@ from duckrough.table.sampling import balanced_weights
 _LONGEST_RULE = 12
 # A comparison's price, in `price_unit`. The more errors a first list leaves, the more a comparison
 # can gain by chance, and the dearer it is.
-_FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 2.0, 1.5, 5.0
+_FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 2.0, 1.5, 3.0
 _PRICE_PER_ERROR_RATE = 22.0
 _WORD_PRICE = 0.5  # In comparisons.
 _MOST_PASSES = 6

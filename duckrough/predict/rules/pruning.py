@@ -17,6 +17,9 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
 
 _DISTINCT_CUTS = 8  # Cuts that lie close together are one try.
+# Once a list is known to be no chance, most of what was tried for it is not either. So each part
+# of it need tell only this share of its length.
+_SHARE = 0.7
 _MARGIN = math.log(100)  # By which the best rule must pay, so that few lists of noise do.
 
 
@@ -40,7 +43,7 @@ def pruned(
         if not condition or weights @ (covered & is_wanted) <= weights @ (covered & right_later):
             continue
         told, length = pruning.information(covered, is_wanted, left), pruning.length(condition)
-        if told > length:
+        if told > _SHARE * length:
             kept.append(Rule(condition, label))
             best = max(best, told - length)
             for item in condition:
@@ -67,7 +70,7 @@ class _Pruning:
                 condition = (*condition[:position], comparison, *condition[position + 1 :])
                 holds = comparison.holds(values[comparison.attribute])
                 length = self._length(comparison)
-                surpluses.append(self.information(holds, is_wanted, rows) - length)
+                surpluses.append(self.information(holds, is_wanted, rows) - _SHARE * length)
             if min(surpluses) > 0:
                 break
             condition = without(condition, int(np.argmin(surpluses)))
