@@ -107,6 +107,33 @@ _COSTS = Kind(
 )
 
 
+def _bundles(value: Any) -> str | dict[str, tuple[str, ...]] | None:
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        value = value[0]  # From the command line.
+    if isinstance(value, str):
+        return value
+    try:
+        bundles = {name: _NAMES.convert(columns) for name, columns in dict(value).items()}
+    except (TypeError, ValueError):
+        return None
+    is_valid = all(isinstance(name, str) and own is not None for name, own in bundles.items())
+    return bundles if is_valid else None
+
+
+def pattern_or_bundle(text: str) -> str | tuple[str, list[str]]:
+    """On the command line, a pattern or one bundle, as in motor=amps,volts."""
+    name, has_sign, columns = text.partition("=")
+    return (name, columns.split(",")) if has_sign and not set("^(") & set(name) else text
+
+
+_BUNDLES = Kind(
+    "a pattern such as '^([^_]+)_', or a map such as MAP {'motor': ['amps', 'volts']}",
+    _bundles,
+    pattern_or_bundle,
+    is_list=True,
+)
+
+
 def _option(default: Any, kind: Kind, help: str) -> Any:
     return field(default=default, metadata={"kind": kind, "help": help})
 
@@ -214,6 +241,11 @@ class Options:
     missing_values: tuple[str, ...] | None = _option(
         None, _MARKERS, "What stands for a missing value, besides a blank. Guessed when not given."
     )
+    bundles: str | Mapping[str, tuple[str, ...]] | None = _option(
+        None, _BUNDLES, "Columns that are bought together: a map of lists, or a pattern's group."
+    )
+    spare: bool = _option(False, _FLAG, "Judge a set by what is left when one bundle fails.")
+    decisions: tuple[str, ...] = ()  # No option of its own: all that `decision` lists.
 
     @property
     def radius(self) -> float:
@@ -232,8 +264,15 @@ class Option:
 OPTIONS = {
     item.name: Option(item.name, item.default, item.metadata["kind"], item.metadata["help"])
     for item in fields(Options)
+    if item.metadata
 }
 OPTIONS["delta"] = replace(OPTIONS["delta"], default=USUAL_DELTA)
+DECISIONS = Option(
+    "decision",
+    None,
+    Kind("a column name, or a list of some", lambda v: _NAMES.convert(v) or None, str, True),
+    "The columns to explain. One is guessed when not given.",
+)
 
 
 def parse_options(given: Mapping[str, Any], accepted: Mapping[str, Option] = OPTIONS) -> Options:
@@ -249,6 +288,8 @@ def parse_options(given: Mapping[str, Any], accepted: Mapping[str, Option] = OPT
         if values[name] is None:
             written = value if isinstance(value, Decimal) else shown(value)
             raise RoughError(f"{name} must be {kind.expected}, not {written}")
+    if isinstance(listed := values.get("decision"), tuple):
+        values |= {"decision": listed[0], "decisions": listed}
     options = Options(**{name: value for name, value in values.items() if value is not None})
     if options.bins is not None and options.scale == "none":
         raise RoughError("bins needs scaled values; use scale := 'minmax' or 'rank', or drop bins")

@@ -35,9 +35,12 @@ def sql_value(value: object) -> str:
 
 def call_sql(function: Function, source: str | None, options: Mapping[str, Any]) -> str:
     """A query that calls a function. The options are checked first, and None is left out."""
-    checked = parse_options(options, function.options)
-    given = [name for name, value in options.items() if value is not None]
-    arguments = "".join(f', "{name}" := {sql_value(getattr(checked, name))}' for name in given)
+    parse_options(options, function.options)
+    arguments = "".join(
+        f', "{name}" := {sql_value(function.options[name].kind.convert(value))}'
+        for name, value in options.items()
+        if value is not None
+    )
     return f"FROM {function.sql_name}({sql_value(source)}{arguments})"
 
 

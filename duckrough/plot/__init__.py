@@ -11,10 +11,11 @@ from duckrough.errors import missing_extra
 if find_spec("matplotlib") is None:
     raise missing_extra("duckrough.plot", "plot")
 
+from duckrough.plot.budget import budget
 from duckrough.plot.effects import effects
 from duckrough.plot.folds import history
 from duckrough.plot.objects import boundary
 from duckrough.plot.scores import importance, steps, sweep
 from duckrough.plot.segments import segments
 
-__all__ = ["boundary", "effects", "history", "importance", "segments", "steps", "sweep"]
+__all__ = ["boundary", "budget", "effects", "history", "importance", "segments", "steps", "sweep"]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from duckrough.database.bridge.results import error_line
 from duckrough.database.bridge.udf import Udf, value_udf
 from duckrough.files.arff import with_outputs
-from duckrough.options import parse_options
+from duckrough.options import DECISIONS, OPTIONS, parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.parking import Parking
@@ -37,7 +37,8 @@ class Filling:
             return Pool(self.types, None)
         given = dict(self.options)
         outputs = given.pop("outputs")
-        return Pool(self.types, with_outputs(parse_options(given), outputs))
+        options = parse_options(given, OPTIONS | {"decision": DECISIONS})
+        return Pool(self.types, with_outputs(options, outputs))
 
     def add(self, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
         self.pool.add(cells, positions, hashes)

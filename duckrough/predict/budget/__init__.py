@@ -1,0 +1,1 @@
+"""What each set of bundles predicts, and what it costs. docs/budget.md has the method."""

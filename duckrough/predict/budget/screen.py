@@ -1,0 +1,175 @@
+"""Rates thousands of sets of bundles without a pass over the rows.
+
+It is ridge regression of the decisions on the drafts' smoothest parts, from the cross products of
+each fold. That only ranks the sets. The scores that users see are those of the points model.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duckrough.predict.budget.bundles import Bundles, Choice
+from duckrough.predict.points.drafts import CURVE, JAGS, PAIR, Draft
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Split
+
+# The work grows as the square of the columns. Of more, those that tell most by themselves stay.
+_MOST_COLUMNS = 1000
+WAVES = 4  # Of a curve.
+_RIDGES = 8.0 ** np.arange(4) / 2  # In rows. Held-out rows choose one.
+_CURVE_RIDGE = 4  # A curve's prior is so many times tighter than a line's.
+
+
+def smoother(draft: Draft, waves: int) -> Draft:
+    """With only its longest waves."""
+    is_wave = np.isin(draft.kinds, [CURVE, JAGS, PAIR])
+    if draft.basis is None or (is_kept := ~is_wave | (is_wave.cumsum() <= waves)).all():
+        return draft
+    return draft._replace(basis=draft.basis[:, is_kept], kinds=draft.kinds[is_kept])
+
+
+def _columns(draft: Draft, rows: Array, truths: Array, splits: Sequence[Split]) -> Array:
+    """float32 [column, row]"""
+    nodes, draft = draft.nodes[rows], smoother(draft, 1 if draft.levels else WAVES)
+    if draft.basis is None:  # Many categories stand for their mean decisions in the other folds.
+        means = np.zeros(truths.shape, np.float32)
+        for learned, tested in splits:
+            sizes = np.bincount(nodes[learned], minlength=draft.size) + 1
+            for truth, own in zip(truths, means, strict=True):
+                sums = np.bincount(nodes[learned], truth[learned], draft.size)
+                own[tested] = (sums / sizes)[nodes[tested]]
+        return means
+    basis = (draft.basis / np.where(draft.kinds == CURVE, _CURVE_RIDGE**0.5, 1)).T.astype(
+        np.float32
+    )
+    values: Array = basis.take(nodes, axis=1)
+    if draft.shares is not None:
+        values += np.diff(basis, append=basis[:, -1:]).take(nodes, axis=1) * draft.shares[rows]
+    return values
+
+
+class Screen:
+    def __init__(
+        self,
+        drafts: Sequence[Draft],
+        bundles: Bundles,
+        truths: Sequence[Array],
+        rows: Array,
+        weights: Array,
+        splits: Sequence[Split],
+        workers: Workers,
+    ) -> None:
+        """`truths` has each decision's [channel, row]. It and the rest are only of `rows`."""
+        centred = [own - np.average(own, axis=1, weights=weights)[:, None] for own in truths]
+        truth = np.vstack([own / (np.linalg.norm(own) / len(rows) ** 0.5 or 1) for own in centred])
+        self._starts = np.cumsum([0, *map(len, truths)])[:-1]
+        columns, owners = [np.ones((1, len(rows)), np.float32)], [frozenset[int]()]
+        for draft in drafts:
+            workers.check()
+            columns.append(_columns(draft, rows, truth, splits))
+            owners += [bundles.owners(draft.attributes)] * len(columns[-1])
+        matrix = np.vstack([*columns, truth], dtype=np.float32)
+        matrix[1:] -= matrix[1:].mean(axis=1, keepdims=True)
+        matrix *= np.sqrt(weights / weights.mean(), dtype=np.float32)
+        if len(owners) > _MOST_COLUMNS:
+            told = np.square(matrix @ matrix[len(owners) :].T).sum(axis=1)[1 : len(owners)]
+            best = [0, *np.sort(np.argsort(-told)[: _MOST_COLUMNS - 1]) + 1]
+            matrix = matrix[[*best, *range(len(owners), len(matrix))]]
+            owners = [owners[at] for at in best]
+        self._targets = list(range(len(owners), len(matrix)))
+        self.needs: dict[Choice, list[int]] = {}  # The columns that need just these bundles.
+        for at, own in enumerate(owners):
+            self.needs.setdefault(own, []).append(at)
+        self._pairs = [own for own in self.needs if len(own) > 1]
+
+        def products(is_in: Array) -> Array:
+            workers.check()
+            part = matrix.compress(is_in, axis=1).astype(float)
+            return np.asarray(part @ part.T)
+
+        self._tested = np.array([products(split.tested) for split in splits])
+        is_parted = all((split.learned != split.tested).all() for split in splits)
+        if is_parted and np.any([split.tested for split in splits], axis=0).all():
+            self._learned = self._tested.sum(axis=0) - self._tested
+        else:
+            self._learned = np.array([products(split.learned) for split in splits])
+        self._known: dict[Choice, Array] = {}
+        self._choose_ridge(bundles.every)
+
+    def _choose_ridge(self, every: Choice) -> None:
+        """It rises while that helps the set of every bundle."""
+        columns = np.arange(1, self._targets[0])
+        diagonal, least = self._learned[:, columns, columns], np.inf
+        for ridge in _RIDGES:
+            self._learned[:, columns, columns] = diagonal + ridge
+            loss = self.losses(every).sum()
+            self._known.clear()
+            if loss >= least:
+                self._learned[:, columns, columns] = diagonal + ridge / 8
+                break
+            least = loss
+
+    def _columns_of(self, chosen: Choice, base: Choice | None = None) -> list[int]:
+        """Those that a set has, and a smaller one has not."""
+        added = chosen - (base or frozenset())
+        singles = [frozenset([bundle]) for bundle in sorted(added)]
+        pairs = [own for own in self._pairs if own <= chosen and own & added]
+        return [0] * (base is None) + [
+            at for own in (*singles, *pairs) for at in self.needs.get(own, ())
+        ]
+
+    def _remember(self, chosen: Choice, coefficients: Array, tested: Array) -> None:
+        """`tested` has the cross products of the coefficients' columns, and then the targets."""
+        size = coefficients.shape[1]
+        change = tested[:, :size, :size] @ coefficients - 2 * tested[:, :size, size:]
+        squares = tested.diagonal(axis1=1, axis2=2)[:, size:].sum(axis=0)
+        self._known[chosen] = np.add.reduceat(
+            squares + (coefficients * change).sum(axis=(0, 1)), self._starts
+        )
+
+    def _blocks(self, columns: list[int]) -> tuple[Array, Array]:
+        at, (folds, size, _) = np.array(columns + self._targets), self._learned.shape
+        cells = at[:, None] * size + at
+        learned, tested = (own.reshape(folds, -1) for own in (self._learned, self._tested))
+        return learned.take(cells, axis=1), tested.take(cells, axis=1)
+
+    def losses(self, chosen: Choice) -> Array:
+        """[decision]: the sum of the squared errors on held-out rows."""
+        if chosen not in self._known:
+            size = len(columns := self._columns_of(chosen))
+            learned, tested = self._blocks(columns)
+            found = np.linalg.solve(learned[:, :size, :size], learned[:, :size, size:])
+            self._remember(chosen, found, tested)
+        return self._known[chosen]
+
+    def rate_larger(self, base: Choice, sets: Sequence[Choice]) -> None:
+        """Learns the losses of many supersets at once, from what the base leaves unexplained."""
+        if not (sets := [own for own in sets if own not in self._known]):
+            return
+        given = self._columns_of(base)
+        learned, tested = self._learned.take(given, 1), self._tested.take(given, 1)
+        explained = np.linalg.inv(learned[:, :, given]) @ learned
+        left = tested - tested[:, :, given] @ explained
+        for chosen in sets:
+            size = len(columns := self._columns_of(chosen, base))
+            at, (own_learned, own_tested) = columns + self._targets, self._blocks(columns)
+            part = explained[:, :, at].mT
+            own_learned -= part @ learned[:, :, at]
+            own_tested -= part @ left[:, :, at] + (part @ tested[:, :, at]).mT
+            found = np.linalg.solve(own_learned[:, :size, :size], own_learned[:, :size, size:])
+            self._remember(chosen, found, own_tested)
+
+    def without_each(self, chosen: Choice) -> Array:
+        """[bundle of the set, ascending, decision]: the losses without it, from one inverse."""
+        smaller = [chosen - {bundle} for bundle in sorted(chosen)]
+        if lacking := [own for own in smaller if own not in self._known]:
+            size = len(columns := self._columns_of(chosen))
+            places, (learned, tested) = np.argsort(columns), self._blocks(columns)
+            inverse = np.linalg.inv(learned[:, :size, :size])
+            whole = inverse @ learned[:, :size, size:]
+            for own in lacking:
+                at = places[np.searchsorted(columns, self._columns_of(chosen, own), sorter=places)]
+                lost = np.linalg.solve(inverse[:, at[:, None], at], whole[:, at])
+                self._remember(own, whole - inverse[:, :, at] @ lost, tested)
+        return np.array([self._known[own] for own in smaller])

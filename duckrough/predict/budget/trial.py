@@ -1,0 +1,108 @@
+"""What one fold does: it searches its learned rows, and fits models for its tested ones."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from duckrough.predict.budget.bundles import Bundles
+from duckrough.predict.budget.screen import WAVES, Screen, smoother
+from duckrough.predict.budget.search import Search
+from duckrough.predict.points.drafts import Draft, base_draft
+from duckrough.predict.points.learning import Settings, fitted, main_drafts, with_pairs
+from duckrough.predict.points.likelihood import Likelihood
+from duckrough.predict.points.pairs import pair_drafts
+from duckrough.predict.points.solver import Solver
+from duckrough.predict.rows import Rows
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Split
+from duckrough.table.target import Numbers
+
+_FOLDS, _FOLDS_OF_BLOCKS = 3, 5  # Within a search. A third of a series may be a regime of its own.
+_COEFFICIENTS = 150  # Of all drafts. The work of a fit grows as the cube of this.
+
+
+def unit_of(rows: Rows) -> float:
+    """In which `truth_of` has a number, so that no square overflows."""
+    return float(np.abs(rows.target.values).max() or 1) if isinstance(rows.target, Numbers) else 1
+
+
+def truth_of(rows: Rows) -> Array:
+    """[row, channel]: the number, or a flag for each class."""
+    if isinstance(rows.target, Numbers):
+        return np.asarray(rows.target.values[:, None] / unit_of(rows))
+    return np.asarray(rows.target.labels[:, None] == np.arange(len(rows.target.names)), float)
+
+
+def short_drafts(rows: Rows, workers: Workers) -> list[Draft]:
+    """Made once for all sets. The more attributes there are, the fewer waves a curve keeps."""
+    drafts = main_drafts(rows, workers)
+    return [smoother(own, max(_COEFFICIENTS // len(drafts), WAVES)) for own in drafts]
+
+
+def search_on(
+    decisions: Sequence[Rows], mains: list[Draft], bundles: Bundles, mask: Array, workers: Workers
+) -> Search:
+    """On some of the rows. The decisions' rows differ only in their targets."""
+    pairs: dict[frozenset[int], Draft] = {}
+    drafts = [base_draft(len(mask)), *sorted(mains, key=lambda own: own.basis is None)]
+    for rows in decisions:
+        solver = Solver(drafts, Likelihood.of(rows.target, rows.weights * mask), workers).solve(1)
+        pairs |= {frozenset(own.attributes): own for own in pair_drafts(solver, mains, workers)}
+    learned, options = np.flatnonzero(mask), (rows := decisions[0]).fit.options
+    random, whole = np.random.default_rng(options.seed), np.ones(len(learned), bool)
+    count = _FOLDS if rows.blocks.are_independent else _FOLDS_OF_BLOCKS
+    splits = rows.blocks.take(learned).splits(rows.target.labels[learned], count, random)
+    splits = [own for own in splits if own.learned.any()] or [Split(whole, whole)]
+    truths = [truth_of(own)[learned].T for own in decisions]
+    drafts, weights = [*mains, *pairs.values()], rows.weights[learned]
+    screen = Screen(drafts, bundles, truths, learned, weights, splits, workers)
+    return Search(screen, bundles, options.spare, workers)
+
+
+def held_out_answers(
+    rows: Rows, settings: Settings, mains: list[Draft], split: Split, workers: Workers
+) -> Array:
+    """[tested row, channel]: what a points model on these drafts expects of `truth_of`."""
+    weights = rows.weights * split.learned / settings.discount
+    if not mains:
+        usual = np.average(truth_of(rows), axis=0, weights=weights)
+        return np.tile(usual, (split.tested.sum(), 1))
+    likelihood = Likelihood.of(rows.target, weights, settings.by_logarithm)
+    solver = fitted(mains, likelihood, workers)
+    if settings.has_pairs:
+        solver = with_pairs(solver, mains, workers)
+    means = likelihood.means(solver.totals[split.tested]).astype(float)
+    if not isinstance(rows.target, Numbers):
+        return np.hstack([1 - means, means]) if likelihood.link == "logit" else means
+    size, known = unit_of(rows), truth_of(rows)[split.learned]
+    estimates = means * (likelihood.unit / size) + likelihood.origin / size
+    return np.asarray(estimates.clip(known.min(), known.max()))
+
+
+def settings_for(rows: Rows, mains: list[Draft], workers: Workers) -> Settings:
+    """For a good set. Those that suit all attributes would smother the few that tell.
+
+    They go by the squared error, as the sets do. By the log loss, one odd period would decide.
+    """
+    truth, random = truth_of(rows), np.random.default_rng(rows.fit.options.seed)
+    splits = rows.blocks.splits(rows.target.labels, _FOLDS_OF_BLOCKS, random)
+
+    @cache
+    def loss(settings: Settings) -> float:
+        return sum(
+            float(rows.weights[split.tested] @ np.square(found - truth[split.tested]).sum(axis=1))
+            for split in splits
+            if split.learned.any()
+            for found in [held_out_answers(rows, settings, mains, split, workers)]
+        )
+
+    is_alike = not rows.blocks.are_independent
+    best = Settings(discount=max(float(rows.counts.mean()), 1) if is_alike else 1, has_pairs=False)
+    if isinstance(rows.target, Numbers) and truth.min() >= 0 and truth.mean() > np.median(truth):
+        best = min(best, best._replace(by_logarithm=True), key=loss)
+    while is_alike and loss(more := best._replace(discount=4 * best.discount)) < 0.99 * loss(best):
+        best = more
+    paired = best._replace(has_pairs=True)
+    return min(paired, best, key=loss) if is_alike else paired
