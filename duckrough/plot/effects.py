@@ -43,7 +43,7 @@ def effects(
         left = 0.16 if is_curve else 0.5  # Room for the labels.
         x, y = (place % across + left) / across, (down - 1 - place // across + 0.14) / down
         panel = bare_axes(ax.inset_axes((x, y, (0.96 - left) / across, 0.72 / down)))
-        panel.set_title(plain(" and ".join(pieces[0]["attributes"])), fontsize=10)
+        panel.set_title(plain(" and ".join(pieces[0]["attributes"])), fontsize=10, loc="right")
         (_draw_curve if is_curve else _draw_bars)(panel, pieces)
         panel.tick_params(labelsize=7)
     return ax

@@ -20,7 +20,7 @@ from duckrough.table.target import Numbers
 
 _ROUNDS, _LATER_ROUNDS = 5, 4  # Of the variances' update. More change no score.
 _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still be read.
-_LEAST_PRICE = 0.4  # Of a piece, in nats. The drafts are shrunk, so little of them is chance.
+_LEAST_PRICE = 0.12  # Of a piece, in nats. The drafts are shrunk, so little of them is chance.
 _BEYOND_DOUBT = 3  # Times the effect that chance gives.
 _SURE = 2.6  # Twice the statistic's spread on noise, which is 1.3 as the folds share their rows.
 _SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
@@ -198,7 +198,7 @@ def _in_pieces(
     (base, _), *each = solver.node_values()
     drafts, by_attribute = solver.design.drafts[1:], {own.attributes[0]: own for own in mains}
     most = _PIECES_PER_ATTRIBUTE * max(len(mains), _FEWEST_ATTRIBUTES)
-    price = max(_LEAST_PRICE, NOTICEABLE * float(solver.likelihood.weights.sum()))
+    price = _LEAST_PRICE + 2 * NOTICEABLE * float(solver.likelihood.weights.sum())
     while True:
         workers.check()
         shapes = [

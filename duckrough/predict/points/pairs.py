@@ -16,7 +16,7 @@ _PARTNERS = 40
 _MOST_PAIRS = 16  # More would leave too few pieces for each.
 _FEWEST_ROWS = 40  # For each class, to fill four corners.
 _MOST_SIDE = 6  # The rows or columns of a pair's table.
-_PRIOR_CURVATURE = 10  # Before any row is seen, a corner's step has a deviation of about 0.3.
+_PRIOR_CURVATURE = 4  # Before any row is seen, a corner's step has a deviation of 0.5.
 
 
 def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Draft]:
