@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+import pyarrow as pa
+
 from duckrough.database.bridge.models import model_inputs
 from duckrough.database.functions import FUNCTIONS, PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import Function
@@ -76,7 +78,7 @@ def _body(name: str) -> str:
             {"options": struct({option: f'"{option}"' for option in function.options})}
         )
     if function.reads == "stream":
-        return read_sql(
+        body = read_sql(
             "stream",
             function=name,
             source=file_and_name("source")[1],
@@ -84,7 +86,11 @@ def _body(name: str) -> str:
             tables=", ".join(inputs.tables),
             request=struct(inputs.fields),
         )
-    return inputs.call(name)
+    else:
+        body = inputs.call(name)
+    maps = [column.name for column in function.columns if pa.types.is_map(column.type)]
+    made = ", ".join(f"map_from_entries({name}) AS {name}" for name in maps)
+    return f"SELECT * REPLACE ({made}) FROM ({body})" if maps else body
 
 
 def macro_parameters(function: Function) -> dict[str, str | None]:

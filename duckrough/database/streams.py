@@ -2,13 +2,14 @@
 
 import threading
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
 from duckrough.database.bridge.links import link_of
 from duckrough.database.bridge.requests import Request
-from duckrough.database.bridge.results import error_line, outcome_type, to_rows
+from duckrough.database.bridge.results import error_line, outcome_type, row_type, to_rows
 from duckrough.database.bridge.udf import Udf
 from duckrough.database.functions import FUNCTIONS
 from duckrough.database.functions.declaration import Function
@@ -79,12 +80,13 @@ def _open(*arguments: pa.ChunkedArray) -> pa.Array:
 
 def stream_udf(function: Function) -> Udf:
     outcome = outcome_type(function.columns)
+    no_rows = cache(lambda: pa.nulls(0, row_type(function.columns)))
 
     def result(*arguments: pa.ChunkedArray) -> pa.Array:
         """The answers to a batch go out as a list, with a row of the chunk that completes it."""
         numbers, positions, is_last = (argument.to_numpy() for argument in arguments[:3])
         (cells,), sizes = arguments[3].chunks, np.zeros(len(numbers) + 1, np.int32)
-        answers = [pa.array([], pa.struct(function.columns))]
+        answers = [no_rows()]
         try:
             # A lateral join runs several streams at once.
             for first in np.sort(np.unique(numbers, return_index=True)[1]):

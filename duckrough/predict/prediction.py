@@ -119,7 +119,8 @@ class Answers:
             numbers = np.where(
                 self.possible(coverage), predictor.class_numbers[self.ranking], np.nan
             )
-            return np.stack([np.nanmin(numbers, axis=1), np.nanmax(numbers, axis=1)])
+            by_rank = np.ascontiguousarray(numbers.T)  # NumPy is slow along a short axis.
+            return np.stack([np.fmin.reduce(by_rank), np.fmax.reduce(by_rank)])
         if predictor.model.ends is None or predictor.calibration is None:
             return None
         (low, high), estimates = self._ends(predictor.calibration, coverage), self._numbers()

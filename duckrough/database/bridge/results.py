@@ -13,17 +13,31 @@ from duckrough.errors import RoughError
 Columns: TypeAlias = dict[str, Any]
 
 
+def row_type(columns: pa.Schema) -> pa.StructType:
+    """A MAP travels as a list of its entries, since DuckDB checks each MAP that it is given.
+
+    The macro makes it one again, which costs nothing where a query does not ask for it.
+    """
+
+    def carried(kind: pa.DataType) -> pa.DataType:
+        if not pa.types.is_map(kind):
+            return kind
+        return pa.list_(pa.struct({"key": kind.key_type, "value": kind.item_type}))
+
+    return pa.struct({column.name: carried(column.type) for column in columns})
+
+
 def outcome_type(columns: pa.Schema) -> pa.StructType:
-    return pa.struct({"error": pa.string(), "rows": pa.list_(pa.struct(columns))})
+    return pa.struct({"error": pa.string(), "rows": pa.list_(row_type(columns))})
 
 
 def to_rows(result: Columns | list[Columns], schema: pa.Schema) -> pa.StructArray:
     """Columns that a block of rows does not mention are NULL."""
-    blocks = []
+    blocks, fields = [], list(row_type(schema))
     for block in result if isinstance(result, list) else [result]:
         size = next(len(value) for value in block.values() if _is_column(value))
-        arrays = [_to_array(block.get(column.name), column.type, size) for column in schema]
-        blocks.append(pa.StructArray.from_arrays(arrays, fields=list(schema)))
+        arrays = [_to_array(block.get(column.name), column.type, size) for column in fields]
+        blocks.append(pa.StructArray.from_arrays(arrays, fields=fields))
     return blocks[0] if len(blocks) == 1 else pa.concat_arrays(blocks)
 
 
@@ -51,7 +65,7 @@ def error_line(error: BaseException) -> str:
 def to_outcomes(
     outcomes: Sequence[pa.StructArray | Exception], schema: pa.Schema
 ) -> pa.StructArray:
-    nothing = pa.array([], pa.struct(schema))
+    nothing = pa.array([], row_type(schema))
     rows = [nothing if isinstance(outcome, Exception) else outcome for outcome in outcomes]
     errors = [
         error_line(outcome) if isinstance(outcome, Exception) else None for outcome in outcomes

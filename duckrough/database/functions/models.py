@@ -137,7 +137,7 @@ def _true_decisions(source: Source, rows: Array, name: str, target: Target) -> p
 
 
 def _lists(words: pa.Array, positions: Array, is_listed: Array) -> pa.Array:
-    offsets = np.append(0, is_listed.sum(axis=1).cumsum())
+    offsets = np.append(0, is_listed.cumsum()[is_listed.shape[1] - 1 :: is_listed.shape[1]])
     return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), words.take(positions[is_listed]))
 
 
@@ -151,12 +151,13 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
     classes, order = pa.array(target.names, TEXT), answers.ranking
     chances = answers.ranked_chances
     offsets = pa.array(np.arange(len(order) + 1) * len(classes), pa.int32())
+    entries = pa.StructArray.from_arrays(
+        [classes.take(order.ravel()), chances.ravel()], ["key", "value"]
+    )
     return columns | {
         "predicted": classes.take(order[:, 0]),
         "probability": chances[:, 0],
-        "probabilities": pa.MapArray.from_arrays(
-            offsets, classes.take(order.ravel()), chances.ravel()
-        ),
+        "probabilities": pa.ListArray.from_arrays(offsets, entries),
         "possible": _lists(classes, order, answers.possible(coverage)),
     }
 

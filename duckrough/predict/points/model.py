@@ -168,5 +168,6 @@ class Points:
         else:
             against = np.hstack([totals, -totals]) if self.link == "logit" else -totals
             odds = 1 / (1 + np.exp(against.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)))
-        odds /= odds.sum(axis=1, keepdims=True)
+        if self.link != "logit":
+            odds /= odds.sum(axis=1, keepdims=True)
         return odds
