@@ -60,7 +60,7 @@ class _Trials:
         self._decisions, self._bundles, self._workers = decisions, bundles, workers
         self._mains = mains = short_drafts(decisions[0], workers)
         masks = [np.ones(decisions[0].size, bool), *(split.learned for split in splits)]
-        search, *searches = self._each(
+        (search, paired), *searches = self._each(
             "searching the sets of bundles",
             lambda mask, own: search_on(decisions, mains, bundles, mask, own),
             masks,
@@ -69,16 +69,17 @@ class _Trials:
         self.weakest = [search.by_importance(own)[-1:] for own in self.sets]
         good = self._drafts(search.knee)
         settings = self._each(
-            "trying the points", lambda rows, own: settings_for(rows, good, own), decisions
+            "trying the points", lambda rows, own: settings_for(rows, good, paired, own), decisions
         )
-        self._tried = [[self._rivals(own, chosen) for own in searches] for chosen in self.sets]
+        self._tried = [[self._rivals(own, chosen) for own, _ in searches] for chosen in self.sets]
         parts = {
             (fold, part) for each in self._tried for fold, own in enumerate(each) for part in own
         }
 
         def fit(task: tuple[int, Choice], own: Workers) -> list[Array]:
-            drafts, each = self._drafts(task[1]), zip(decisions, settings, strict=True)
-            return [held_out_answers(*given, drafts, splits[task[0]], own) for given in each]
+            (fold, part), each = task, zip(decisions, settings, strict=True)
+            rest = self._drafts(part), searches[fold][1], splits[fold], own
+            return [held_out_answers(rows, chosen, *rest) for rows, chosen in each]
 
         tasks = sorted(parts, key=lambda task: -len(task[1]))
         found = self._each("scoring the sets on held-out rows", fit, tasks)

@@ -1,6 +1,7 @@
 """What one fold does: it searches its learned rows, and fits models for its tested ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -20,6 +21,7 @@ from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
 _FOLDS, _FOLDS_OF_BLOCKS = 3, 5  # Within a search. A third of a series may be a regime of its own.
+_FEW = 12  # Attributes. Among more, only those are tried in pairs that the search has paired.
 _COEFFICIENTS = 150  # Of all drafts. The work of a fit grows as the cube of this.
 
 
@@ -36,15 +38,17 @@ def truth_of(rows: Rows) -> Array:
 
 
 def short_drafts(rows: Rows, workers: Workers) -> list[Draft]:
-    """Made once for all sets. The more attributes there are, the fewer waves a curve keeps."""
-    drafts = main_drafts(rows, workers)
-    return [smoother(own, max(_COEFFICIENTS // len(drafts), WAVES)) for own in drafts]
+    """Made once for all sets. The more attributes there are, the smoother is each one's curve."""
+    waves = max(_COEFFICIENTS // len(rows.values), WAVES)
+    # A curve has half the root of its rows as knots, and needs few more knots than waves.
+    fewer = replace(rows, counts=rows.counts * min(4 * (waves + 4) ** 2 / rows.weights.sum(), 1))
+    return [smoother(own, waves) for own in main_drafts(fewer, workers)]
 
 
 def search_on(
     decisions: Sequence[Rows], mains: list[Draft], bundles: Bundles, mask: Array, workers: Workers
-) -> Search:
-    """On some of the rows. The decisions' rows differ only in their targets."""
+) -> tuple[Search, set[int]]:
+    """On some of the rows. It also gives the attributes that act in pairs there."""
     pairs: dict[frozenset[int], Draft] = {}
     drafts = [base_draft(len(mask)), *sorted(mains, key=lambda own: own.basis is None)]
     for rows in decisions:
@@ -58,11 +62,16 @@ def search_on(
     truths = [truth_of(own)[learned].T for own in decisions]
     drafts, weights = [*mains, *pairs.values()], rows.weights[learned]
     screen = Screen(drafts, bundles, truths, learned, weights, splits, workers)
-    return Search(screen, bundles, options.spare, workers)
+    return Search(screen, bundles, options.spare, workers), set().union(*pairs)
 
 
 def held_out_answers(
-    rows: Rows, settings: Settings, mains: list[Draft], split: Split, workers: Workers
+    rows: Rows,
+    settings: Settings,
+    mains: list[Draft],
+    paired: set[int],
+    split: Split,
+    workers: Workers,
 ) -> Array:
     """[tested row, channel]: what a points model on these drafts expects of `truth_of`."""
     weights = rows.weights * split.learned / settings.discount
@@ -72,7 +81,8 @@ def held_out_answers(
     likelihood = Likelihood.of(rows.target, weights, settings.by_logarithm)
     solver = fitted(mains, likelihood, workers)
     if settings.has_pairs:
-        solver = with_pairs(solver, mains, workers)
+        partners = [own for own in mains if len(mains) <= _FEW or own.attributes[0] in paired]
+        solver = with_pairs(solver, partners, workers)
     means = likelihood.means(solver.totals[split.tested]).astype(float)
     if not isinstance(rows.target, Numbers):
         return np.hstack([1 - means, means]) if likelihood.link == "logit" else means
@@ -81,7 +91,7 @@ def held_out_answers(
     return np.asarray(estimates.clip(known.min(), known.max()))
 
 
-def settings_for(rows: Rows, mains: list[Draft], workers: Workers) -> Settings:
+def settings_for(rows: Rows, mains: list[Draft], paired: set[int], workers: Workers) -> Settings:
     """For a good set. Those that suit all attributes would smother the few that tell.
 
     They go by the squared error, as the sets do. By the log loss, one odd period would decide.
@@ -95,7 +105,7 @@ def settings_for(rows: Rows, mains: list[Draft], workers: Workers) -> Settings:
             float(rows.weights[split.tested] @ np.square(found - truth[split.tested]).sum(axis=1))
             for split in splits
             if split.learned.any()
-            for found in [held_out_answers(rows, settings, mains, split, workers)]
+            for found in [held_out_answers(rows, settings, mains, paired, split, workers)]
         )
 
     is_alike = not rows.blocks.are_independent
@@ -104,5 +114,5 @@ def settings_for(rows: Rows, mains: list[Draft], workers: Workers) -> Settings:
         best = min(best, best._replace(by_logarithm=True), key=loss)
     while is_alike and loss(more := best._replace(discount=4 * best.discount)) < 0.99 * loss(best):
         best = more
-    paired = best._replace(has_pairs=True)
-    return min(paired, best, key=loss) if is_alike else paired
+    richer = best._replace(has_pairs=True)
+    return min(richer, best, key=loss) if is_alike else richer
