@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -84,40 +85,39 @@ _MODEL = replace(_NAME, expected="a model's name in single quotes")
 _DIALECT = replace(_NAME, expected="a dialect's name in single quotes")
 
 
-def _costs(value: Any) -> dict[str, float] | None:
+def _map_of(kind: Kind, value: Any) -> dict[str, Any] | None:
     try:
-        costs = {name: _RADIUS.convert(cost) for name, cost in dict(value).items()}
+        found = {name: kind.convert(item) for name, item in dict(value).items()}
     except (TypeError, ValueError):
         return None
-    is_valid = all(isinstance(name, str) and cost is not None for name, cost in costs.items())
-    return costs if is_valid else None
+    is_valid = all(isinstance(name, str) and item is not None for name, item in found.items())
+    return found if is_valid else None
 
 
-def name_and_cost(text: str) -> tuple[str, float]:
-    """One cost on the command line, as in lab=50."""
-    name, _, cost = text.rpartition("=")
-    return name, float(cost)
+def name_and_number(text: str) -> tuple[str, float]:
+    """One cost or radius on the command line, as in lab=50."""
+    name, _, number = text.rpartition("=")
+    return name, float(number)
 
 
 _COSTS = Kind(
     "a map from column names to finite numbers from 0 up, such as MAP {'lab': 50}",
-    _costs,
-    name_and_cost,
+    partial(_map_of, _RADIUS),
+    name_and_number,
     is_list=True,
+)
+_POSITIVE = _number("a finite number over 0", lambda value: value > 0)
+_RADII = replace(
+    _COSTS,
+    expected="a map from column names to finite numbers over 0, such as MAP {'temp': 0.5}",
+    convert=partial(_map_of, _POSITIVE),
 )
 
 
 def _bundles(value: Any) -> str | dict[str, tuple[str, ...]] | None:
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
         value = value[0]  # From the command line.
-    if isinstance(value, str):
-        return value
-    try:
-        bundles = {name: _NAMES.convert(columns) for name, columns in dict(value).items()}
-    except (TypeError, ValueError):
-        return None
-    is_valid = all(isinstance(name, str) and own is not None for name, own in bundles.items())
-    return bundles if is_valid else None
+    return value if isinstance(value, str) else _map_of(_NAMES, value)
 
 
 def pattern_or_bundle(text: str) -> str | tuple[str, list[str]]:
@@ -214,11 +214,7 @@ class Options:
         None, _COSTS, "What attributes cost. Others cost 1."
     )
     max_reducts: int = _option(1000, _whole(1), "List at most this many reducts.")
-    max_seconds: float = _option(
-        60.0,
-        _number("a finite number over 0", lambda value: value > 0),
-        "After this long, give the best reducts found.",
-    )
+    max_seconds: float = _option(60.0, _POSITIVE, "After this long, give the best reducts found.")
     name: str | None = _option(None, _MODEL, "The name to store the model under.")
     model: str | None = _option(None, _MODEL, "The name of a stored model.")
     dialect: str = _option(
@@ -245,6 +241,9 @@ class Options:
         None, _BUNDLES, "Columns that are bought together: a map of lists, or a pattern's group."
     )
     spare: bool = _option(False, _FLAG, "Judge a set by what is left when one bundle fails.")
+    radii: Mapping[str, float] | None = _option(
+        None, _RADII, "For some attributes, the gap in their own unit that equals `delta`."
+    )
     decisions: tuple[str, ...] = ()  # No option of its own: all that `decision` lists.
 
     @property
@@ -293,6 +292,10 @@ def parse_options(given: Mapping[str, Any], accepted: Mapping[str, Option] = OPT
     options = Options(**{name: value for name, value in values.items() if value is not None})
     if options.bins is not None and options.scale == "none":
         raise RoughError("bins needs scaled values; use scale := 'minmax' or 'rank', or drop bins")
+    if options.radii and options.bins is not None:
+        raise RoughError("radii is for gaps, but bins makes categories; drop one of them")
+    if options.radii and 0 in (options.radius, *options.deltas):
+        raise RoughError("radii scales a gap to delta, which is 0; raise delta, or drop radii")
     if options.independent and (options.time, options.groups) != (None, None):
         raise RoughError(
             "independent says that no rows are alike, but time or groups says which are; "

@@ -43,6 +43,16 @@ class Table:
             self._encode(name, [cells[row] for row in rows], (ranges or {}).get(name), options)
         self.gaps = {name: self._gaps(name) for name in self.names}
 
+    def copies(self):
+        """Each numeric attribute that has the gaps of an earlier one, with that one."""
+        found = {}
+        for at, name in enumerate(self.numeric if self.n >= 20 else ()):
+            slack = 1e-6 * (np.nanmax(self.values[name]) - np.nanmin(self.values[name]))
+            for other in self.numeric[:at]:
+                if np.allclose(self.gaps[name], self.gaps[other], 0, slack):
+                    found.setdefault(name, other)
+        return found
+
     def _varies(self, cells):
         present = {cell for cell in cells if not is_missing(cell)}
         has_gaps = any(is_missing(cell) for cell in cells)
@@ -58,7 +68,10 @@ class Table:
         values = np.array([np.nan if is_missing(cell) else cell for cell in cells], float)
         present = values[~np.isnan(values)]
         scale, bins = options.get("scale", "minmax"), options.get("bins")
-        if scale == "minmax" and len(present):
+        if name in options.get("radii", ()):
+            low = fitted[0] if fitted else present.min()
+            values = (values - low) / (options["radii"][name] / self.delta)
+        elif scale == "minmax" and len(present):
             low, high = fitted or (present.min(), present.max())
             values = (values - low) / ((high - low) or 1)
         elif scale == "rank":

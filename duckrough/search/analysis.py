@@ -9,6 +9,8 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, Reduct
 from duckrough.search.sampling import Sampler, find_reduct
+from duckrough.table.copies import without_copies
+from duckrough.table.encoded import DecisionTable
 from duckrough.table.fitting import decision_table, kept_attributes
 from duckrough.table.source import Source
 
@@ -16,7 +18,8 @@ from duckrough.table.source import Source
 class Analysis:
     def __init__(self, source: Source, options: Options, workers: Workers) -> None:
         self.source, self.options, self.workers = source, options, workers
-        encoded = decision_table(source, options)
+        self.costs = source.by_column(options.costs, "costs")
+        encoded = without_copies(source, decision_table(source, options), self.costs)
         self.table, self.rows, self.fit = encoded.table, encoded.rows, encoded.fit
         self.decision = self.fit.decision.name
         self.keep = kept_attributes(source, encoded.fit, options)
@@ -31,7 +34,8 @@ class Analysis:
 
     def sampled_problem(self, delta: float) -> Problem:
         """The problem at another delta: on one sample, if `sample` is given."""
-        options, table = replace(self.options, delta=delta), self.table
+        options = replace(self.options, delta=delta)
+        table = self._table_for(options)
         if options.sample is not None and options.sample < table.size:
             sampler = Sampler(table, self._class_sizes, options.seed)
             table = sampler.draw(sampler.quotas(options.sample))
@@ -39,4 +43,12 @@ class Analysis:
 
     def reduct(self, delta: float | None = None) -> Reduct:
         options = self.options if delta is None else replace(self.options, delta=delta)
-        return find_reduct(self.table, self._class_sizes, options, self.keep, self.workers)
+        return find_reduct(
+            self._table_for(options), self._class_sizes, options, self.keep, self.workers
+        )
+
+    def _table_for(self, options: Options) -> DecisionTable:
+        """Only the scale of an attribute with a radius depends on `delta`."""
+        if not options.radii or options.radius == self.options.radius:
+            return self.table
+        return replace(self.fit, options=options).encode(self.source).table

@@ -16,7 +16,7 @@ ENTRIES = (PUBLIC, "tracked_tables")
 
 _SHARED = "decision attributes exclude categorical scale bins missing key delta metric keep mode"
 _OWN = {
-    "reduct": "max_objects measure beta tolerance prune",
+    "reduct": "max_objects measure beta tolerance prune radii",
     "select": "max_attributes sample seed decision_kind method time groups independent",
 }
 
@@ -72,7 +72,8 @@ def options_to_json(options: Options) -> str:
         )
     if options.method == "reduct":
         values["delta"] = options.radius
-    used += ["missing_values"] * (options.missing_values is not None)
+    used = [name for name in used if name != "radii"]
+    used += [name for name in ("missing_values", "radii") if values[name] is not None]
     kept = {name: value for name, value in values.items() if name in used}
     return json.dumps(kept, ensure_ascii=False)
 

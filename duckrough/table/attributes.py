@@ -14,6 +14,7 @@ from duckrough.table.date_text import seconds_in_format
 from duckrough.table.vocabulary import Vocabulary
 
 _LARGEST = 1e300  # A value far outside the fitted range must stay finite.
+COPY_TOLERANCE = 1e-6  # As a share of the range.
 
 
 class Ranks(NamedTuple):
@@ -38,13 +39,15 @@ class NumericAttribute:
     date_format: str | None = None  # For dates in text.
     unit: str = ""  # For numbers in text.
     markers: tuple[str, ...] = MISSING_MARKERS
+    radius: float | None = None  # If `radii` has given one: the gap that is scaled to `delta`.
 
     @classmethod
-    def of(cls, column: Column) -> "NumericAttribute":
+    def of(cls, column: Column, radius: float | None = None) -> "NumericAttribute":
+        blank = cls(column.name, markers=column.markers, radius=radius)
         if column.holds_date_text:
-            return cls(column.name, date_format=column.dates[0], markers=column.markers)
+            return replace(blank, date_format=column.dates[0])
         unit = column.number_text.unit() if column.kind == "text" else ""
-        return cls(column.name, column.offset, unit=unit, markers=column.markers)
+        return replace(blank, offset=column.offset, unit=unit)
 
     def read(self, column: Column) -> Array:
         """Unscaled numbers, with NaN for a missing value."""
@@ -70,34 +73,58 @@ class NumericAttribute:
     ) -> "NumericAttribute":
         """With the range of these numbers, and of any others that are known."""
         ends = [end for end in (*finite_range(numbers), *wider) if not math.isnan(end)]
-        ranks = Ranks.of(numbers) if options.scale == "rank" else None
+        ranks = Ranks.of(numbers) if options.scale == "rank" and self.radius is None else None
         return replace(self, low=min(ends, default=0.0), high=max(ends, default=0.0), ranks=ranks)
 
     def origin(self, options: Options) -> float:
         """The scaled minimum, from which the layers are measured."""
         if self.ranks is not None:
             return float(self.ranks.ranks[0])
-        return self.low if options.scale == "none" else 0.0
+        return self.low if options.scale == "none" and self.radius is None else 0.0
 
     def scale(self, numbers: Array, options: Options) -> None:
         """In place. An unseen number gets a rank between its neighbours', or that of the end."""
         if self.ranks is not None:
             present = ~np.isnan(numbers)
             numbers[present] = np.interp(numbers[present], *self.ranks)
+        elif self.radius is not None:
+            self._stretch(numbers, self.radius / options.radius)
         elif options.scale == "minmax":
-            self._stretch(numbers)
+            self._stretch(numbers, self.high - self.low)
         if options.bins is not None:
             np.clip(np.floor(numbers * options.bins + 1e-9), 0, options.bins - 1, out=numbers)
 
-    def _stretch(self, numbers: Array) -> None:
-        low, span = self.low, self.high - self.low
-        if span == np.inf:
+    def _stretch(self, numbers: Array, span: float) -> None:
+        low = self.low
+        if span == np.inf and self.radius is None:
             numbers /= 2
             low, span = self.low / 2, self.high / 2 - self.low / 2
         with np.errstate(over="ignore"):
             numbers -= low
             numbers /= span or 1.0
         numbers.clip(-_LARGEST, _LARGEST, out=numbers)
+
+
+class Copy(NamedTuple):
+    """The line on which a column that is left out lies, against the attribute that it copies."""
+
+    original: str
+    offset: int
+    ends: tuple[float, float]  # Its values where the original has these:
+    original_ends: tuple[float, float]
+
+    @classmethod
+    def of(cls, own: NumericAttribute, original: NumericAttribute, is_mirrored: bool) -> "Copy":
+        ends = (own.high, own.low) if is_mirrored else (own.low, own.high)
+        return cls(original.name, own.offset, ends, (original.low, original.high))
+
+    def holds(self, numbers: Array, originals: Array) -> bool:
+        with np.errstate(over="ignore", invalid="ignore"):
+            own, other = (
+                (cells - start) / (end - start or 1)
+                for cells, (start, end) in ((numbers, self.ends), (originals, self.original_ends))
+            )
+            return np.allclose(own, other, 0, COPY_TOLERANCE, equal_nan=True)
 
 
 @dataclass(frozen=True)

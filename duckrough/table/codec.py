@@ -12,7 +12,13 @@ import numpy as np
 
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
-from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute, Ranks
+from duckrough.table.attributes import (
+    Attribute,
+    CategoricalAttribute,
+    Copy,
+    NumericAttribute,
+    Ranks,
+)
 from duckrough.table.calendar import PART_NAMES, CalendarAttribute
 from duckrough.table.decision import ClassDecision, Decision, NumberDecision
 from duckrough.table.fit import Fit
@@ -46,11 +52,15 @@ def vocabularies(fit: Fit) -> dict[str, Vocabulary]:
 
 
 def fit_to_json(fit: Fit) -> dict[str, Any]:
+    copies = {
+        name: [own.original, own.offset, [*own.ends], [*own.original_ends]]
+        for name, own in fit.copies.items()
+    }
     return {
         "decision": _part_to_json(fit.decision),
         "roles": {name: list(vars(role).values()) for name, role in fit.roles.items()},
         "attributes": list(map(_part_to_json, fit.attributes)),
-    }
+    } | ({"copies": copies} if copies else {})
 
 
 def fit_from_json(
@@ -62,6 +72,10 @@ def fit_from_json(
         {name: Role(*role) for name, role in saved["roles"].items()},
         tuple(_part_from_json(part, words) for part in saved["attributes"]),
         options,
+        {
+            name: Copy(original, int(offset), tuple(ends), tuple(original_ends))
+            for name, (original, offset, ends, original_ends) in saved.get("copies", {}).items()
+        },
     )
 
 

@@ -1,14 +1,14 @@
 """A fit: all that reading a cell depends on. It is a value, and encodes any later table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array, aligned_empty
-from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.attributes import Attribute, Copy, NumericAttribute
 from duckrough.table.blocks import Blocks
 from duckrough.table.columns import Column
 from duckrough.table.decision import Decision
@@ -34,7 +34,8 @@ class Fit:
     decision: Decision
     roles: Mapping[str, Role]  # Of every column.
     attributes: tuple[Attribute, ...]
-    options: Options  # Encoding reads only `scale`, `bins` and `missing`.
+    options: Options  # Encoding reads only `scale`, `bins`, `missing` and, for a radius, `delta`.
+    copies: Mapping[str, Copy] = field(default_factory=dict)  # By column.
 
     @property
     def names(self) -> list[str]:

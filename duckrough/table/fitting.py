@@ -22,7 +22,16 @@ from duckrough.table.decision import (
 )
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.markers import Markers, marker_note
-from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role, RoleRules
+from duckrough.table.roles import (
+    CONSTANT,
+    COPY,
+    COUNTER,
+    EMPTY,
+    EXCLUDED,
+    UNLISTED,
+    Role,
+    RoleRules,
+)
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
@@ -124,10 +133,18 @@ class Labelled:
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
         """They know their words and decimal marks, but have no ranges yet."""
+        radii = self.source.by_column(self.options.radii, "radii")
+        for name in radii.keys() & roles.keys():
+            role, harmless = roles[name], (CONSTANT, EMPTY, EXCLUDED, UNLISTED, COPY)
+            if role.role != "numeric" and not role.reason.startswith(harmless):
+                raise RoughError(
+                    f"radii names {shown(name)}, which is no numeric attribute "
+                    f"({role.role}: {role.reason}); take it out of radii, or see rough_columns"
+                )
         blank: list[Attribute] = [
             CategoricalAttribute(name, markers=self.column(name).markers, padding="")
             if role.role == "categorical"
-            else NumericAttribute.of(self.column(name))
+            else NumericAttribute.of(self.column(name), radii.get(name))
             for name, role in roles.items()
             if role.role in ("numeric", "categorical")
         ]

@@ -9,6 +9,7 @@ from duckrough.errors import RoughError, shown
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
+from duckrough.table.copies import without_copies
 from duckrough.table.fitting import NO_ROWS, Labelled
 from duckrough.table.roles import CONSTANT, EMPTY, TEMPORAL
 from duckrough.table.source import Source
@@ -19,8 +20,8 @@ def describe_columns(source: Source, options: Options) -> dict[str, Any]:
     if not source.size:
         raise RoughError(NO_ROWS)
     labelled = Labelled(source, options)
-    encoded = labelled.fit()
-    records, used = [], set(encoded.fit.names)
+    encoded = without_copies(source, labelled.fit())
+    records, used = [], {*encoded.fit.names, *encoded.fit.copies}
     for name, role in encoded.fit.roles.items():
         column, reason = labelled.columns[name], role.reason
         if role.role != "decision" and (name in used or role.reason in (CONSTANT, EMPTY, TEMPORAL)):

@@ -19,6 +19,8 @@ from duckrough.table.source import Source
 
 CONSTANT = "constant"
 EMPTY = "wholly missing"
+EXCLUDED, UNLISTED = "named in exclude :=", "not named in attributes :="
+COPY = "a copy of "
 NAMED_IDENTIFIER = "identifier: its name"
 TEMPORAL = "temporal; name it in attributes := to use it"
 COUNTER = "identifier: consecutive whole numbers"
@@ -62,9 +64,9 @@ class RoleRules:
         if name == self._weight:
             return Role("ignored", "the weight")
         if name in self._excluded:
-            return Role("ignored", "named in exclude :=")
+            return Role("ignored", EXCLUDED)
         if self._listed is not None and name not in self._listed:
-            return Role("ignored", "not named in attributes :=")
+            return Role("ignored", UNLISTED)
         return None
 
     def role(self, column: Column) -> Role:

@@ -1,6 +1,6 @@
 """The rows that a call was given."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,6 +85,14 @@ class Source:
     def names(self, given: Iterable[str], option: str) -> list[str]:
         """The source's own spelling of the names in an option."""
         return list(dict.fromkeys(self.column(name, option).name for name in given))
+
+    def by_column(self, given: Mapping[str, float] | None, option: str) -> dict[str, float]:
+        """An option's map, under the source's own spelling of the names."""
+        found: dict[str, float] = {}
+        for key, value in (given or {}).items():
+            if found.setdefault(name := self.column(key, option).name, value) != value:
+                raise RoughError(f"{option} names the column {shown(name)} twice; name it once")
+        return found
 
 
 def refuse_repeated_header(source: Source) -> None:

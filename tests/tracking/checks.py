@@ -73,12 +73,17 @@ def check_current(con, source="t", decision="status", key="id", columns="*"):
     options = json.loads(status["options"])
     measure = options["measure"]
     options["metric"] = "chebyshev" if measure == "correlation" else options["metric"]
+    fit = stored_ledger(con, source).state.fit
     ranges = {
-        item.name: (getattr(item, "low", 0), getattr(item, "high", 0))
-        for item in stored_ledger(con, source).state.fit.attributes
+        item.name: (getattr(item, "low", 0), getattr(item, "high", 0)) for item in fit.attributes
     }
     cells = con.sql(f"SELECT {columns} FROM {source}").to_arrow_table().to_pydict()
+    options["radii"] = {name.lower(): own for name, own in options.get("radii", {}).items()}
     table = naive.Table({name: cells[name] for name in ranges}, cells[decision], ranges, **options)
+    for name, copy in fit.copies.items():
+        pair = {own: cells[own] for own in (copy.original, name)}
+        both = naive.Table(pair, cells[decision], dict.fromkeys(pair))
+        assert both.n < 20 or both.copies() == {name: copy.original}
 
     current = call(con, "current", source)
     reduct = [name for name in column(current, "attribute") if name is not None]

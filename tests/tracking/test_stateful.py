@@ -20,7 +20,7 @@ class Feed:
         self.con = duckrough.connect(folder / "plant.duckdb")
         self.con.execute(
             f"CREATE TABLE t (id INTEGER {'PRIMARY KEY' * has_key}, a DOUBLE, b INTEGER, "
-            "kind VARCHAR, quiet DOUBLE, status VARCHAR)"
+            "kind VARCHAR, quiet DOUBLE, twin DOUBLE, status VARCHAR)"
         )
 
     def batch(self, most=25):
@@ -36,6 +36,7 @@ class Feed:
                 "status": [f"s{code}" for code in random.integers(0, min(age + 1, 4), size)],
             }.get(name, random.normal(size=size).round(1) * age)
             frame[name] = pd.Series(cells, dtype=object).where(random.random(size) > 0.04, None)
+        frame["twin"] = [None if cell is None else 32 - 1.8 * cell for cell in frame["a"]]
         self.con.register("batch", frame)
         return frame
 
@@ -146,7 +147,7 @@ LEFT_OVER = """
     )
 """
 SETTINGS = [
-    {"measure": "entropy", "key": "id"},
+    {"measure": "entropy", "key": "id", "radii": {"B": 3, "quiet": 0.2}},
     {
         "measure": "entropy",
         "missing": "match",

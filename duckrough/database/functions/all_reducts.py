@@ -17,7 +17,6 @@ from duckrough.database.functions.declaration import (
     function,
     measure_among,
 )
-from duckrough.errors import RoughError, shown
 from duckrough.options import COUNT_MEASURES, OPTIONS, Kind
 from duckrough.table.fitting import kept_attributes
 
@@ -49,8 +48,8 @@ _BETA = replace(
 def reducts(request: Request) -> Columns:
     from duckrough.search.all_reducts.search import list_reducts
 
-    analysis, costs = request.analysis, _costs_by_column(request)
-    names = analysis.table.names
+    analysis = request.analysis
+    names, costs = analysis.table.names, analysis.costs
     keep = kept_attributes(request.source, analysis.fit, request.options)
     found = list_reducts(analysis.problem(), keep, [costs.get(name, 1.0) for name in names])
     sizes = found.sets.sum(axis=1)
@@ -63,12 +62,3 @@ def reducts(request: Request) -> Columns:
         "proven": found.proven,
         "complete": found.complete,
     }
-
-
-def _costs_by_column(request: Request) -> dict[str, float]:
-    costs: dict[str, float] = {}
-    for given, cost in (request.options.costs or {}).items():
-        name = request.source.column(given, "costs").name
-        if costs.setdefault(name, cost) != cost:
-            raise RoughError(f"costs names the column {shown(name)} twice; give it one cost")
-    return costs

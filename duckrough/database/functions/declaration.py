@@ -53,6 +53,8 @@ def function(
     """Declare the SQL function that is named after a body."""
     if "categorical" in options:  # A table option too, but released options keep their places.
         options = {**options, "missing_values": OPTIONS["missing_values"]}
+    if "measure" in options:
+        options = {**options, "radii": OPTIONS["radii"]}
     return lambda body: Function(body.__name__, summary, reads, options, columns, body, after)
 
 

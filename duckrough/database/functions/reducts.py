@@ -12,28 +12,32 @@ from duckrough.database.functions.declaration import (
     REDUCT_COLUMNS,
     SEARCH_OPTIONS,
     TABLE_OPTIONS,
+    TEXT,
     accepting,
     function,
     measure_among,
     step_columns,
 )
 from duckrough.options import SEARCH_MEASURES
-from duckrough.search.inspection import (
-    information_problem,
-)
+from duckrough.search.inspection import information_problem
+from duckrough.search.warnings import reduct_warnings
 
 
 @function(
     "The attributes that tell the classes apart as well as all do, in the order chosen.",
     "rows",
     accepting(f"{MEASURE_OPTIONS} {SEARCH_OPTIONS}", measure_among(*SEARCH_MEASURES)),
-    pa.schema(REDUCT_COLUMNS),
+    pa.schema(REDUCT_COLUMNS | {"warning": TEXT}),
 )
 def reduct(request: Request) -> Columns:
     analysis = request.analysis
     found = analysis.reduct()
     steps = step_columns(analysis.names(found.attributes), found.scores, request.options.measure)
-    return steps | {"full_score": found.full_score, "decision": analysis.decision}
+    return steps | {
+        "full_score": found.full_score,
+        "decision": analysis.decision,
+        "warning": reduct_warnings(analysis.table, found.attributes, request.workers),
+    }
 
 
 @function(

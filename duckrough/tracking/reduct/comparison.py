@@ -1,5 +1,6 @@
 """A whole table beside its stored rows. A refresh, any doubtful write and `stale` start here."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -7,8 +8,9 @@ from duckrough.errors import RoughError
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.store.rows import VALUES, Rows
-from duckrough.table.attributes import NumericAttribute
+from duckrough.table.attributes import Copy, NumericAttribute
 from duckrough.table.columns import finite_range
+from duckrough.table.copies import without_copies
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
@@ -16,7 +18,12 @@ from duckrough.table.source import Source
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change, make_rows, replacing
 from duckrough.tracking.reduct.ledger import Ledger
-from duckrough.tracking.reduct.refitting import has_outgrown_one_value, has_repeats, young_due
+from duckrough.tracking.reduct.refitting import (
+    differing_copies,
+    has_outgrown_one_value,
+    has_repeats,
+    young_due,
+)
 
 
 class Comparison:
@@ -64,10 +71,27 @@ class Comparison:
         )
         return {*single, *young_due(self._ledger, self.change)}
 
-    @lazy_property
+    @property
     def roles(self) -> dict[str, Role]:
-        """The roles as fitted, but decided anew where a column's values give cause."""
-        fitted, counters = self.state.fit.roles, self.state.outsiders.counters
+        return dict(self._decided.roles)
+
+    @property
+    def copies(self) -> Mapping[str, Copy]:
+        return self._decided.copies
+
+    @lazy_property
+    def _decided(self) -> Fit:
+        """With the roles and copies as fitted, but decided anew where values give cause."""
+        fit, source = self.encoded.fit, self.table.source
+        fitted, counters = fit.roles, self.state.outsiders.counters
+        copies = {
+            name: copy
+            for name, copy in fit.copies.items()
+            if self.types.get(name) == self.state.types[name]
+            and copy.original not in self._outgrown
+        }
+        for name in differing_copies(replace(fit, copies=copies), self.labelled.column):
+            del copies[name]
         cells = dict(
             zip(counters, self.rows.floats.T[VALUES + self.encoded.table.width :], strict=True)
         )
@@ -78,9 +102,17 @@ class Comparison:
             or fitted[name].reason in (CONSTANT, EMPTY)
             or (fitted[name].reason == COUNTER and has_repeats(cells[name]))
             or name in self._outgrown
+            or (name in fit.copies and name not in copies)
         ]
         roles = {**fitted, **self.labelled.decide_roles(undecided)}
-        return {name: roles[name] for name in self.types}
+        fit = replace(fit, roles={name: roles[name] for name in self.types}, copies=copies)
+        if not any(roles[name].role == "numeric" and name not in fit.names for name in undecided):
+            return fit
+        # A column that joins may be a copy, which only today's ranges of all attributes can show.
+        fresh = replace(fit, attributes=self.labelled.new_attributes(fit.roles))
+        encoded = self.labelled.fit_ranges(fresh, fresh.names)
+        found = without_copies(source, encoded, settled=fit.names).fit
+        return replace(fit, roles=found.roles, copies=found.copies)
 
     @lazy_property
     def to_fit(self) -> set[str]:
@@ -98,7 +130,7 @@ class Comparison:
         by_name = {item.name: item for item in (*kept, *fresh)}
         attributes = tuple(by_name[name] for name in self.types if name in by_name)
         return self.labelled.fit_ranges(
-            replace(fit, roles=self.roles, attributes=attributes), self.to_fit
+            replace(fit, roles=self.roles, attributes=attributes, copies=self.copies), self.to_fit
         )
 
 
@@ -110,7 +142,7 @@ def range_drift(encoded: Encoded, source: Source) -> float:
     """How far the ends of a range have moved, in fitted ranges, on the worst attribute."""
     drifts = [0.0]
     for item in encoded.fit.attributes:
-        if isinstance(item, NumericAttribute) and item.low < item.high:
+        if isinstance(item, NumericAttribute) and item.low < item.high and item.radius is None:
             column = source.column(item.name, "attributes").on_rows(encoded.rows)
             low, high = finite_range(item.read(column))
             drifts.append((abs(low - item.low) + abs(high - item.high)) / (item.high - item.low))

@@ -17,6 +17,7 @@ from duckrough.search.greedy import Problem, exact_reduct
 from duckrough.store.head import Answer
 from duckrough.store.history import history_entry
 from duckrough.store.rows import FULL, LAYERS, REDUCT, REDUCT_LAYER, Rows
+from duckrough.table.copies import without_copies
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded, Fit
@@ -51,7 +52,10 @@ class Fold:
         """Fit roles and ranges, or only the ranges of an inherited fit, and search anew."""
         options = replace(self._options, decision=self._earlier.decision or self._options.decision)
         labelled = Labelled(table.source, options, inherited.decision if inherited else None)
-        encoded = labelled.fit_ranges(inherited, inherited.names) if inherited else labelled.fit()
+        if inherited:
+            encoded = labelled.fit_ranges(inherited, inherited.names)
+        else:
+            encoded = without_copies(table.source, labelled.fit())
         state = State(
             encoded.fit,
             table.source.types,
@@ -73,7 +77,7 @@ class Fold:
         before, change = ledger.state, comparison.change
         encoded = comparison.refitted() if comparison.to_fit else comparison.encoded
         state = State(
-            replace(encoded.fit, roles=comparison.roles),
+            replace(encoded.fit, roles=comparison.roles, copies=comparison.copies),
             comparison.types,
             before.fitted_objects,
             before.answer,

@@ -1,17 +1,20 @@
 """When a fit is outgrown: a young table, a young column, or a column that starts to matter."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from hashlib import blake2b
 
 import numpy as np
 
+from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.store.rows import VALUES
-from duckrough.table.attributes import Attribute, NumericAttribute
+from duckrough.table.attributes import Attribute, Copy, NumericAttribute
 from duckrough.table.columns import Column
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
+from duckrough.table.fit import Fit
 from duckrough.table.fitting import Labelled
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
 from duckrough.table.source import Source
@@ -99,12 +102,26 @@ def may_join(ledger: Ledger, source: Source, change: Change) -> bool:
             not set(_cells(column(name))) <= set(seen)
             for name, seen in state.outsiders.quiet.items()
         )
+        or bool(differing_copies(fit, column))
         or any(has_outgrown_one_value(item, column(item.name)) for item in fit.attributes)
         or any(
             _brings_repeats(ledger, change, first + at)
             for at in range(len(state.outsiders.counters))
         )
     )
+
+
+def differing_copies(fit: Fit, column: Callable[[str], Column]) -> list[str]:
+    """Those that some row takes off their line. A cell that cannot be read does so too."""
+
+    def holds(name: str, copy: Copy) -> bool:
+        with suppress(RoughError):
+            original = fit.attributes[fit.names.index(copy.original)]
+            numbers = column(name).numbers(copy.offset)
+            return copy.holds(numbers, original.read(column(copy.original)))
+        return False
+
+    return [name for name, copy in fit.copies.items() if not holds(name, copy)]
 
 
 def has_outgrown_one_value(attribute: Attribute, column: Column) -> bool:
