@@ -1,30 +1,25 @@
 """What a tracked selection remembers from one review to the next."""
 
-import io
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
+from zipfile import BadZipFile
 
-import numpy as np
-
+from duckrough.drift.arrivals import Roll
 from duckrough.drift.reading import Roles
-from duckrough.drift.reference import Reference
-from duckrough.drift.regression import Gaussian
-from duckrough.drift.snapshot import Key, Snapshot
-from duckrough.drift.terms import Term
+from duckrough.drift.reference import Feature, Reference
+from duckrough.drift.residuals import Sums
+from duckrough.drift.snapshot import Key
 from duckrough.errors import RoughError
-from duckrough.runtime.arrays import Array
+from duckrough.predict.stored import codec
+from duckrough.predict.stored.profile import Profile
 
-_FORMAT = 2
+_FORMAT = 4
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """As bytes it is one line of JSON, and then arrays in NumPy's .npy format.
-
-    The JSON has `format` and all fields but the arrays. Those are `fingerprints`, `arrivals`, and
-    the mean and the precision of each of the reference's regressions.
-    """
+    """As bytes it is a ZIP like a stored model's, with the fields that are named here."""
 
     decision: str
     decision_kind: str | None = None  # Open until the first answer.
@@ -34,69 +29,56 @@ class Monitor:
     roles: Roles = field(default_factory=dict)
     reviews: int = 0  # Those that found other objects than the one before.
     digest: int = 0  # Of the objects at the last review.
-    since: int = 0  # Objects that arrived before this review may be from before the last change.
-    reference: Reference | None = None  # None also after an alert, until enough objects have come.
+    since: int = 0  # Objects that arrived before this review are from before the last change,
+    alerted_at: int = 0  # and those up to this one may be, until the reference is free of them.
+    failed: list[str] = field(default_factory=list)  # What that alert, and any just before, named.
+    updating: int = 0  # After a change in place, the objects that it may yet reach.
+    reference: Reference | None = None  # None if too few objects have come since a change.
     learned_at: int = 0  # The review that made the reference,
     learned_from: int = 0  # and the objects that it stands for.
-    keys: list[Key] = field(default_factory=list)  # The attributes that the fingerprints are of.
-    fingerprints: Array = field(default_factory=lambda: np.zeros(1, np.uint64))  # Sorted.
-    arrivals: Array = field(default_factory=lambda: np.zeros(1, np.int32))  # The review of each.
-
-    def arrivals_of(self, snapshot: Snapshot) -> Array:
-        """[object]: the review that first saw it, which for an unknown one is the next."""
-        prints = snapshot.fingerprints(self.keys)
-        places = np.searchsorted(self.fingerprints, prints) % len(self.fingerprints)
-        is_known = self.fingerprints[places] == prints
-        return np.where(is_known, self.arrivals[places], self.reviews + 1)
-
-    def knowing(self, snapshot: Snapshot, arrivals: Array) -> "Monitor":
-        """With these objects in place of all earlier ones."""
-        keys = list(snapshot.values)
-        prints = snapshot.fingerprints(keys)
-        order = np.argsort(prints)
-        arrivals = arrivals[order].astype(np.int32)
-        return replace(self, keys=keys, fingerprints=prints[order], arrivals=arrivals)
+    keys: list[Key] = field(default_factory=list)  # The attributes that the roll's hashes are of.
+    roll: Roll = field(default_factory=Roll.empty)
 
     def to_bytes(self) -> bytes:
-        header = {"format": _FORMAT, **vars(self)}
-        arrays = [header.pop("fingerprints"), header.pop("arrivals")]
-        if self.reference is not None:
-            arrays += [array for posterior in self.reference.posteriors for array in posterior]
-            header["reference"] = vars(self.reference) | {
-                "posteriors": len(self.reference.posteriors)
-            }
-        stream = io.BytesIO()
-        stream.write(json.dumps(header, default=vars).encode() + b"\n")
-        for array in arrays:
-            np.save(stream, array, allow_pickle=False)
-        return stream.getvalue()
+        saved = {"format": _FORMAT, **vars(self)}
+        if (own := self.reference) is not None:
+            target, *features = (
+                [key, codec.saved_part(profile), words]
+                for key, profile, words in (own.target, *own.features)
+            )
+            parts = {"features": features, "target": target, "model": codec.saved_points(own.model)}
+            saved["reference"] = vars(own) | parts
+        return codec.packed(saved)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Monitor":
-        stream = io.BytesIO(data)
-
-        def array() -> Array:
-            return np.asarray(np.load(stream, allow_pickle=False))
-
-        def term(fields: dict[str, Any]) -> Term:
-            return Term(Key(*fields.pop("key")), **fields)
-
         try:
-            header = json.loads(stream.readline())
-            if header.pop("format") != _FORMAT:
+            if data.startswith(b"{"):
+                return cls(**_of_format3(data))
+            saved = codec.unpacked(data)
+            if saved.pop("format") != _FORMAT:
                 raise ValueError
-            header |= {"fingerprints": array(), "arrivals": array()}
-            header["keys"] = [Key(*key) for key in header["keys"]]
-            if saved := header["reference"]:
-                saved["terms"] = list(map(term, saved["terms"]))
-                saved["target"] = saved["target"] and term(saved["target"])
-                saved["posteriors"] = [
-                    Gaussian(array(), array()) for _ in range(saved["posteriors"])
-                ]
-                header["reference"] = Reference(**saved)
-            return cls(**header)
-        except (ValueError, KeyError, TypeError, EOFError) as error:
+            if own := saved["reference"]:
+                own["target"], *own["features"] = (
+                    Feature(Key(*key), codec.loaded(Profile, profile), words)
+                    for key, profile, words in (own["target"], *own["features"])
+                )
+                own |= {name: own[name] and Sums(*own[name]) for name in ("sums", "told")}
+                saved["reference"] = Reference(**own | {"model": codec.loaded_points(own["model"])})
+            saved |= {"keys": [Key(*key) for key in saved["keys"]], "roll": Roll(*saved["roll"])}
+            return cls(**saved)
+        except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise RoughError(
                 "the stored selection is damaged, or from a newer duckrough; "
                 "upgrade duckrough, or call rough_rebuild"
             ) from error
+
+
+def _of_format3(data: bytes) -> dict[str, Any]:
+    """The fields that stay. The next review learns the reference anew, and gives no alert."""
+    saved = json.loads(data.partition(b"\n")[0])
+    names = ("decision", "decision_kind", "attributes", "scores", "objects", "roles", "reviews")
+    # A change that was told is still passing through, so only later rows can be the reference.
+    return {name: saved[name] for name in names} | {
+        "since": saved["since"] and saved["reviews"] + 2
+    }

@@ -1,27 +1,28 @@
 """A source's objects as `rough_select` reads them, if there are enough of them to judge by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from duckrough.drift.failures import Verdict
-from duckrough.drift.judging import judge
+from duckrough.drift.held_out import HeldOut, plain_rows
+from duckrough.drift.judging import Verdict, judge
 from duckrough.drift.reference import Reference
 from duckrough.drift.snapshot import Snapshot
 from duckrough.errors import RoughError, shown
-from duckrough.options import Options
+from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.decision_kind import with_decision_kind
 from duckrough.predict.reading import Predictors, SettledRole, read_to_predict
-from duckrough.predict.selection.model import Model
 from duckrough.predict.selection.selecting import Selection, select
+from duckrough.predict.weighting import blocks_of_copies, in_copies, with_weights
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
+from duckrough.table.columns import Column
 from duckrough.table.decision import find_decision, new_decision
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Fit
+from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import kept_attributes
 from duckrough.table.roles import CONSTANT, EMPTY
 from duckrough.table.sampling import shuffled, stratified
@@ -29,7 +30,9 @@ from duckrough.table.source import Source
 
 FEWEST_OBJECTS = 50
 _FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one.
-_MOST_OBJECTS = 10_000
+_MOST_OBJECTS = 10_000  # That are learned from.
+_MOST_TESTED = 2_000_000  # Objects times classes.
+_PLAIN_KINDS = {"number", "text", "category"}
 
 # {column: its kind, its role, the reason for that, and its markers of a missing value}
 Roles = Mapping[str, Sequence[Any]]
@@ -56,6 +59,7 @@ class Reading:
     fit: Fit
     table: DecisionTable
     snapshot: Snapshot
+    rows: Array  # Each object's place in the source.
     objects: int  # Of the whole source, if this is a pool of it.
     workers: Workers
 
@@ -63,24 +67,42 @@ class Reading:
     def of(
         cls, source: Source, options: Options, workers: Workers, roles: Roles, side: str
     ) -> "Reading":
-        """A column keeps the role that is given, unless its type is now of another kind."""
-        if source.size < FEWEST_OBJECTS:  # Wrong options are refused all the same.
+        """A column keeps the role that is given, while its cells can be read that way."""
+        if (
+            source.size < FEWEST_OBJECTS and options.weight is None
+        ):  # Wrong options are refused all the same.
             kept_attributes(source, Predictors(source, options).fit().fit, options, may_wait=True)
             raise Shortage.of(side, source.size)
+        source, copies = with_weights(source, options), None
+        if options.weight is not None:  # The tests count objects, so they are given copies.
+            source, copies = in_copies(source, options, evenly=True)
         options = with_decision_kind(source, options, workers)
         column = find_decision(source, options)[0]
         reader = new_decision(column, options.decision_kind).extended(column)
         target = reader.read(column.on_rows(reader.known_rows(column)))
-        _refuse_shortage(getattr(target, "values", target.labels), column.name, side)
+        counts = 1 if copies is None else copies[reader.known_rows(column)]
+        decisions = np.repeat(getattr(target, "values", target.labels), counts)
+        _refuse_shortage(decisions, column.name, side)
         known = {
-            found.name: SettledRole(*role)
+            found.name: _settled(found, SettledRole(*role))
             for name, (kind, *role) in roles.items()
-            if (found := source.find(name)) is not None and found.kind == kind
+            if (found := source.find(name)) is not None
+            and (
+                found.kind == kind or (role[0] != "ignored" and {kind, found.kind} <= _PLAIN_KINDS)
+            )
         }
         encoded = read_to_predict(source, options, workers, known)
+        if copies is not None:
+            each = np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows])
+            encoded = Encoded(table := encoded.table.take(each), encoded.rows[each], encoded.fit)
+            if table.blocks.are_independent:
+                table = replace(table, blocks=blocks_of_copies(source, encoded, workers))
+            encoded = replace(encoded, table=table)
         snapshot, objects = Snapshot.of(source, encoded), source.weights[encoded.rows].sum()
         _refuse_shortage(snapshot.decisions, column.name, side)
-        return cls(source, encoded.fit, encoded.table, snapshot, round(objects), workers)
+        return cls(
+            source, encoded.fit, encoded.table, snapshot, encoded.rows, round(objects), workers
+        )
 
     @property
     def roles(self) -> Roles:
@@ -94,27 +116,43 @@ class Reading:
         }
 
     def take(self, objects: Array) -> "Reading":
-        return replace(self, table=self.table.take(objects), snapshot=self.snapshot.take(objects))
+        table, snapshot = self.table.take(objects), self.snapshot.take(objects)
+        return replace(self, table=table, snapshot=snapshot, rows=self.rows[objects])
 
     @property
     def is_enough(self) -> bool:
         size = self.snapshot.size
         return size >= FEWEST_OBJECTS and _unusual(self.snapshot.decisions) >= _FEWEST_UNUSUAL
 
-    def learn(self, selected: Sequence[str], periods: Array) -> Reference:
-        self.workers.stage = "learning from the earlier rows"
-        return Reference.learn(self.snapshot.take(self._drawn), selected, periods[self._drawn])
+    def learn(
+        self, selected: Sequence[str], periods: Array, earlier: Reference | None = None
+    ) -> Reference:
+        snapshot = self.snapshot.take(drawn := self._learned)
+        return Reference.learn(snapshot, selected, periods[drawn], self.workers, earlier)
 
-    def judge(self, reference: Reference, periods: Array) -> Verdict | None:
+    def judge(
+        self, reference: Reference, periods: Array, told: Collection[str] = ()
+    ) -> Verdict | None:
         self.workers.stage = "testing the later rows"
-        return judge(reference, self.snapshot.take(self._drawn), periods[self._drawn], self.workers)
+        drawn = self._drawn(max(_MOST_TESTED // len(self.table.classes), _MOST_OBJECTS))
+        return judge(reference, self.snapshot.take(drawn), periods[drawn], self.workers, told)
 
     @lazy_property
-    def _drawn(self) -> Array:
-        options, table = self.fit.options, self.table
-        size = min(max(options.sample or _MOST_OBJECTS, FEWEST_OBJECTS), _MOST_OBJECTS)
-        order = shuffled(table, options.seed)
-        return np.sort(order[stratified(table.labels[order], size)])
+    def _learned(self) -> Array:
+        return self._drawn(min(self.fit.options.sample or _MOST_OBJECTS, _MOST_OBJECTS))
+
+    def _drawn(self, size: int) -> Array:
+        if size >= self.table.size:
+            return np.arange(self.table.size)
+        order = shuffled(self.table, self.fit.options.seed)
+        return np.sort(order[stratified(self.table.labels[order], max(size, FEWEST_OBJECTS))])
+
+    @lazy_property
+    def sample(self) -> DecisionTable:
+        """In an order of their own, so that the source's has no say in the folds."""
+        table = self.table.take(self._learned)
+        by_name = table.project(np.argsort(table.names, kind="stable").tolist())
+        return table.take(shuffled(by_name, self.fit.options.seed))
 
     @lazy_property
     def selection(self) -> Selection:
@@ -126,31 +164,35 @@ class Reading:
     def selected(self) -> list[str]:
         return list(self.selection.steps(self.table.names)[0])
 
-    @lazy_property
-    def model(self) -> Model:
-        return Model.of(self.table, self.fit.options, self.workers)
-
     def positions(self, names: Sequence[str]) -> list[int]:
         """Of the columns' attributes, as far as the table has them."""
         own = self.table.names
         return [place for name in names for place in range(len(own)) if own[place] == name]
 
-    def terms(self, names: Sequence[str]) -> Array:
-        """[object of the model]: its part of the score of some columns."""
-        positions = self.positions(names)
-        return self.model.predict(positions, self.model.core(positions)).terms
+    def held_out(self, names: Sequence[str]) -> HeldOut:
+        own = self.sample.project(self.positions(names))
+        return HeldOut(
+            plain_rows(own.values, own.categorical, own.target, own.blocks), self.workers
+        )
 
     def scores(self, names: Sequence[str]) -> list[float]:
         """Of no column, of the first, and so on."""
-        selection = self.__dict__.get("selection")
-        if selection is None or list(names) != self.selected:
-            # The model of only these attributes is far quicker to make, and scores the same.
-            table = self.table.project(self.positions(names))
-            if not table.width:
-                return [0.0] * (len(names) + 1)
-            scores = Model.of(table, self.fit.options, self.workers).scores(range(table.width))
-            return [scores[len(self.positions(names[:end]))] for end in range(len(names) + 1)]
-        return self.selection.steps(self.table.names)[1]
+        if "selection" in self.__dict__ and list(names) == self.selected:
+            return self.selection.steps(self.table.names)[1]
+        table = self.table.project(self.positions(names))
+        options = replace(self.fit.options, max_attributes=None)
+        scores = select(table, options, range(table.width), self.workers).scores
+        return [scores[len(self.positions(names[:end]))] for end in range(len(names) + 1)]
+
+
+def _settled(column: Column, role: SettledRole) -> SettledRole:
+    """Among what were numbers, a word such as 'unknown' stands for a missing value."""
+    if role.role != "numeric" or column.kind != "text" or column.is_temporal:
+        return role
+    words = (word.lower() for word in column.categories.words.to_pylist())
+    strays = [word for word in words if not any(map(str.isdigit, word))]
+    markers = dict.fromkeys([*(role.markers or MISSING_MARKERS), *strays])
+    return replace(role, markers=list(markers)) if strays else role
 
 
 def _unusual(decisions: Array) -> int:

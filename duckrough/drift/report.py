@@ -1,20 +1,24 @@
 """`rough_drift`: a tracker's test on two sources, and each attribute's importance in both."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.drift.failures import Verdict
+from duckrough.drift.held_out import HeldOut
+from duckrough.drift.judging import Verdict
 from duckrough.drift.reading import Reading
-from duckrough.drift.score_test import critical_value
+from duckrough.drift.scan import critical_value
 from duckrough.drift.sides import SIDES, read_sides
 from duckrough.errors import shown
 from duckrough.options import Options
+from duckrough.predict.bins import intervals, quantile_cuts
+from duckrough.runtime.arrays import tie_groups
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Estimate
+from duckrough.table.encoded import DecisionTable
 from duckrough.table.source import Source
 
 _ALIKE = 0.5  # The share of an attribute that its substitute explains.
@@ -52,33 +56,28 @@ def drift_report(baseline: Source, source: Source, options: Options, workers: Wo
     verdict = after.judge(reference, np.ones(after.table.size, np.int32))
     workers.stage = "weighing the attributes"
     names = list(dict.fromkeys(after.fit.names + before.fit.names))
-    shifts = map(Shift, *(_importances(side, names) for side in sides))
+    models = [side.held_out(side.selected) for side in sides]
+    shifts = (Shift(*map(partial(_importance, name), sides, models)) for name in names)
     notes = _notes(before, after)
     findings = [
         Finding(name, _change(name, verdict, shift, old, new), shift, notes.get(name))
         for name, shift in zip(names, shifts, strict=True)
     ]
     findings.sort(key=lambda item: (item.change is None, -max(item.shift).value))
-    scores = Shift(*(side.model.table.blocks.mean(side.terms(old)) for side in sides))
+    models[1] = models[1] if old == new else after.held_out(old)
+    errors = (model.blocks.mean(model.gains).error for model in models)
+    scores = Shift(*map(Estimate, (side.scores(old)[-1] for side in sides), errors))
     return Report(findings, scores, after.fit.decision.name, verdict.sentence if verdict else None)
 
 
-def _importances(side: Reading, names: list[str]) -> Iterator[Estimate]:
-    """What the side's selection loses without each column, or else gains with its effect."""
-    model, selected = side.model, side.selected
-    chosen = side.positions(selected)
-    whole = model.predict(chosen, model.core(chosen))
-    for name in names:
-        if name in selected:
-            gains = whole.terms - side.terms([other for other in selected if other != name])
-        elif model.options.delta is not None:
-            gains = side.terms([*selected, name]) - whole.terms
-        else:
-            extended = whole
-            for position in side.positions([name]):
-                extended = model.extended(extended, position)
-            gains = extended.terms - whole.terms
-        yield model.table.blocks.mean(gains)
+def _importance(name: str, side: Reading, model: HeldOut) -> Estimate:
+    """What the side's selection loses without a column, or else gains with its effect."""
+    table, chosen, own = side.sample, side.positions(side.selected), side.positions([name])
+    if name in side.selected:
+        return model.blocks.mean(model.lost_without(list(map(chosen.index, own))))
+    varying = (at for at in own if np.ptp(table.values[at]))
+    each = (model.gained_with(table.values[at], table.categorical[at]) for at in varying)
+    return model.blocks.mean(sum(each, np.zeros(table.size)))
 
 
 def _change(
@@ -86,26 +85,41 @@ def _change(
 ) -> str | None:
     if verdict is None:
         return None
-    is_blamed = name in verdict.blamed
-    if name in verdict.failed or (is_blamed and name in old and name in new):
-        was_of_use = name in verdict.failed or shift.before.strength > critical_value()
-        return "altered" if was_of_use or shift.strength < critical_value() else "gained"
-    if name not in old and (is_blamed or (name in new and shift.strength > critical_value())):
+    sure = critical_value()
+    is_blamed, has_risen = name in verdict.blamed, shift.strength > sure
+    if name in verdict.failed:
+        return "altered"
+    if (is_blamed and name not in old) or (
+        has_risen and name in new and shift.before.strength < sure
+    ):
         return "gained"
-    if name in old and name not in new and (is_blamed or shift.strength < -critical_value()):
+    if name in old and name not in new and (is_blamed or shift.strength < -sure):
         return "lost"
-    return None
+    has_moved = name in old and bool(verdict.blamed) and abs(shift.strength) > sure
+    return "altered" if is_blamed or has_moved else None
+
+
+def _likeness(table: DecisionTable, one: int, other: int) -> float:
+    """The share of one attribute's entropy that the other explains, with numbers in quartiles."""
+    each = ((table.values[at], table.categorical[at]) for at in (one, other))
+    first, second = (
+        np.nan_to_num(cells, nan=-1)
+        if is_coded
+        else intervals(cells, quantile_cuts(cells, np.ones(table.size), 3))
+        for cells, is_coded in each
+    )
+    shares = (tie_groups(own)[1] / table.size for own in (first, second, first + 1j * second))
+    alone, given, both = (-own @ np.log(own) for own in shares)
+    return float((alone + given - both) / (alone or 1))
 
 
 def _notes(before: Reading, after: Reading) -> dict[str, str]:
-    notes, model = {}, before.model
+    notes, table = {}, before.sample
     newcomers = before.positions([name for name in after.selected if name not in before.selected])
     for place in before.positions([name for name in before.selected if name not in after.selected]):
-        likeness = model.cells.likeness(place, model.guide.objects)[newcomers]
-        if likeness.max(initial=0) > _ALIKE:
-            name, successor = (
-                model.table.names[at] for at in (place, newcomers[likeness.argmax()])
-            )
+        likeness = [_likeness(table, place, other) for other in newcomers]
+        if max(likeness, default=0) > _ALIKE:
+            name, successor = (table.names[at] for at in (place, newcomers[np.argmax(likeness)]))
             notes[name] = f"its substitute {shown(successor)} has taken its place"
             notes[successor] = f"has taken the place of its substitute {shown(name)}"
     earlier, later = before.fit.roles, after.fit.roles

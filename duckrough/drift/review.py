@@ -1,14 +1,17 @@
 """The review of a tracked selection: whether it still holds for a source's current rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from duckrough.drift.failures import Verdict
+from duckrough.drift.arrivals import Roll
+from duckrough.drift.judging import STUCK_DECISION, Verdict
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.reading import Reading, Shortage
-from duckrough.drift.score_test import critical_value
-from duckrough.drift.snapshot import Snapshot
+from duckrough.drift.reference import Reference
+from duckrough.drift.scan import critical_value
+from duckrough.drift.snapshot import Key, Snapshot, key_numbers
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
@@ -27,8 +30,8 @@ class Review:
     note: str
 
 
-def start(source: Source, options: Options, workers: Workers) -> Review:
-    """With no attributes yet, if the source has too few rows to judge."""
+def start(source: Source, options: Options, workers: Workers, key: Sequence[str] = ()) -> Review:
+    """With no attributes yet, if there are too few rows to judge. `key` is a primary key."""
     try:
         reading = Reading.of(source, options, workers, {}, "the source")
     except Shortage as shortage:
@@ -36,11 +39,13 @@ def start(source: Source, options: Options, workers: Workers) -> Review:
         return Review(waiting, "folded", f"No answer yet, as {shortage}.")
     fit, arrivals = reading.fit, np.zeros(reading.table.size, np.int32)
     monitor = Monitor(fit.decision.name, fit.options.decision_kind, reading.selected)
-    monitor = _concluded(_with_reference(monitor, reading, arrivals), reading, arrivals)
+    monitor = _concluded(_with_reference(monitor, reading, arrivals), reading, arrivals, key)
     return Review(monitor, "rebuilt", f"The first answer is {_answer(monitor)}.")
 
 
-def review(monitor: Monitor, source: Source, options: Options, workers: Workers) -> Review:
+def review(
+    monitor: Monitor, source: Source, options: Options, workers: Workers, key: Sequence[str] = ()
+) -> Review:
     """`options` are those of `start`. If the rows cannot be judged, a RoughError says why."""
     if source.find(monitor.decision) is None:
         raise RoughError(
@@ -50,20 +55,24 @@ def review(monitor: Monitor, source: Source, options: Options, workers: Workers)
     monitor = _respelled(monitor, source)
     options = replace(options, decision=monitor.decision)
     if monitor.decision_kind is None:
-        return start(source, options, workers)
+        return start(source, options, workers, key)
     options = replace(options, decision_kind=monitor.decision_kind)
     reading = Reading.of(source, options, workers, monitor.roles, "the source")
     if _digest(reading.snapshot) == monitor.digest:
         note = f"No change: the rows are the same, and the answer is {_answer(monitor)}."
         return Review(replace(monitor, objects=reading.objects), "folded", note)
-    arrivals, old = monitor.arrivals_of(reading.snapshot), monitor.attributes
-    monitor = replace(monitor, reviews=monitor.reviews + 1)
-    verdict = _verdict(monitor, reading, arrivals)
-    if verdict is None:
-        monitor = _without_alert(monitor, reading, arrivals)
+    monitor, old = replace(monitor, reviews=monitor.reviews + 1), monitor.attributes
+    roll, is_pooled = _roll(reading, monitor.keys, key), source.population is not None
+    arrivals, is_updated = monitor.roll.followed(roll, monitor.reviews, is_pooled)
+    is_changed = is_updated | (arrivals == monitor.reviews)
+    if (verdict := _verdict(monitor, reading, arrivals)) is not None:
+        monitor = _after_alert(monitor, reading, arrivals, is_changed, verdict)
+    elif monitor.updating:
+        left = monitor.updating - int(is_changed.sum()) if is_updated.any() else 0
+        monitor = _while_updating(replace(monitor, updating=max(left, 0)), reading, arrivals)
     else:
-        monitor = _after_alert(monitor, reading, arrivals, verdict)
-    monitor = _concluded(monitor, reading, arrivals)
+        monitor = _without_alert(monitor, reading, arrivals)
+    monitor = _concluded(monitor, reading, arrivals, key)
     added = [name for name in monitor.attributes if name not in old]
     removed = [name for name in old if name not in monitor.attributes]
     edits = "".join(
@@ -74,7 +83,11 @@ def review(monitor: Monitor, source: Source, options: Options, workers: Workers)
     answer = f"The answer is {_answer(monitor)}{edits}."
     if verdict is not None:
         return Review(monitor, "drifted", f"{verdict.sentence} {answer}")
-    state = "The last change is still passing through" if monitor.since else "No alert"
+    state = (
+        "The last change is still passing through"
+        if monitor.since or monitor.updating
+        else "No alert"
+    )
     return Review(monitor, "rebuilt" if edits else "folded", f"{state}. {answer}")
 
 
@@ -85,77 +98,130 @@ def _verdict(monitor: Monitor, reading: Reading, arrivals: Array) -> Verdict | N
     objects = np.flatnonzero(arrivals >= monitor.since)
     if monitor.reference is None or not len(objects):
         return None
-    return reading.take(objects).judge(monitor.reference, arrivals[objects])
+    return reading.take(objects).judge(monitor.reference, arrivals[objects], monitor.failed)
 
 
-def _after_alert(monitor: Monitor, reading: Reading, arrivals: Array, verdict: Verdict) -> Monitor:
-    """Objects that have come so far may be from before the change, so none is tested again."""
+def _after_alert(
+    monitor: Monitor, reading: Reading, arrivals: Array, is_changed: Array, verdict: Verdict
+) -> Monitor:
+    """The objects from the onset on are the next reference, though some may be from before it."""
     names = [name for name in monitor.attributes if name not in verdict.failed]
-    is_later = arrivals >= verdict.onset
-    is_new = arrivals == monitor.reviews
-    if is_later.all() and (is_new.all() or not is_new.any()):  # All have changed at once.
-        monitor = replace(monitor, attributes=reading.selected, since=0)
-        return _with_reference(monitor, reading, arrivals)
-    later = reading.take(np.flatnonzero(is_later))
-    if later.is_enough:
-        new = [name for name in later.selected if name not in names]
-        if not _leads(later, names + new, names):
-            new = [name for name in new if name in verdict.blamed]
-        most = reading.fit.options.max_attributes
-        names = names + new if most is None or len(names + new) <= most else later.selected
-    return replace(
-        monitor, attributes=names, since=monitor.reviews + 1, reference=None, learned_from=0
+    monitor = replace(
+        monitor, alerted_at=monitor.reviews, failed=[*monitor.failed, *verdict.failed]
     )
+    is_later, earlier = arrivals >= verdict.onset, monitor.reference
+    if is_later.all():  # The rows were changed in place, or all at once.
+        left = 0 if is_changed.all() or not is_changed.any() else len(arrivals)
+        monitor = replace(monitor, attributes=reading.selected, since=0, updating=left)
+        return _with_reference(monitor, reading, arrivals, earlier)
+    monitor = replace(monitor, attributes=names, since=verdict.onset, updating=0)
+    later = reading.take(np.flatnonzero(is_later))
+    if not later.is_enough:  # Decisions that come back can be held against the same reference.
+        kept = earlier if verdict.sentence == STUCK_DECISION else None
+        return replace(monitor, since=monitor.reviews + 1, reference=kept, learned_from=0)
+    new = [name for name in later.selected if name not in names]
+    if not _leads(later, names + new, names):
+        new = [name for name in new if name in verdict.blamed]
+    most = reading.fit.options.max_attributes
+    names = names + new if most is None or len(names + new) <= most else later.selected
+    monitor = replace(monitor, attributes=names)
+    return _with_reference(monitor, later, arrivals[is_later], earlier, is_later.mean())
+
+
+def _while_updating(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
+    """Nothing shows which rows a change in place has reached, so the answer follows them all."""
+    monitor = replace(monitor, attributes=reading.selected)
+    return monitor if monitor.updating else _with_reference(monitor, reading, arrivals)
 
 
 def _without_alert(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
     """The answer and the reference are renewed once there is much more to learn from."""
-    is_later = arrivals >= monitor.since
-    if monitor.since and is_later.all():
+    since = monitor.alerted_at + 1 if monitor.alerted_at and monitor.since else monitor.since
+    is_later = arrivals >= since
+    if since and is_later.all():
         monitor = replace(monitor, attributes=reading.selected, since=0)
         return _with_reference(monitor, reading, arrivals)
-    objects = round(reading.objects * is_later.mean())
-    later = reading.take(np.flatnonzero(is_later)) if monitor.since else reading
+    later = reading.take(np.flatnonzero(is_later)) if since else reading
     if not later.is_enough:
         return monitor
-    is_due = objects >= 2 * monitor.learned_from or _is_outdated(monitor, later.snapshot, arrivals)
-    columns = {key.column for key in later.snapshot.values} - {key.column for key in monitor.keys}
-    if not (is_due or columns):
-        return monitor
+    reference, columns = monitor.reference, set()
+    is_due = (
+        bool(monitor.alerted_at) or reading.objects * is_later.mean() >= 2 * monitor.learned_from
+    )
+    if reference is not None and not is_due:
+        is_due = _is_outdated(reference, later.snapshot, arrivals > monitor.learned_at)
+        columns = set(later.table.names) - {own.key.column for own in reference.features}
+        if not (is_due or columns):
+            return monitor
     fresh, old = later.selected, monitor.attributes
-    is_settled = monitor.since and is_later.mean() > 0.5
+    is_settled = since and is_later.mean() > 0.5
     if is_settled or ((is_due or columns & set(fresh)) and _leads(later, fresh, old)):
         monitor = replace(monitor, attributes=fresh)
     # Until a change has passed, the answer may hold columns that the later objects do not need.
-    reference = later.learn(fresh if monitor.since else monitor.attributes, arrivals[is_later])
-    return replace(monitor, reference=reference, learned_at=monitor.reviews, learned_from=objects)
+    used = replace(monitor, since=since, attributes=fresh if since else monitor.attributes)
+    renewed = _with_reference(used, later, arrivals[is_later], share=is_later.mean())
+    return replace(renewed, attributes=monitor.attributes)
 
 
-def _is_outdated(monitor: Monitor, snapshot: Snapshot, arrivals: Array) -> bool:
+def _is_outdated(reference: Reference, snapshot: Snapshot, is_newer: Array) -> bool:
     """Whether the reference's objects have gone, and the others have other values."""
-    assert monitor.reference is not None
-    reference = monitor.reference
-    return bool(np.mean(arrivals > monitor.learned_at) >= _NEARLY_ALL) and (
-        not np.isin(reference.classes, snapshot.decisions).all()
-        or any(term.has_moved(snapshot.cells(term.key)) for term in reference.terms)
+    pairs = ((own, snapshot.cells(own.key)) for own in reference.features)
+    return bool(is_newer.mean() >= _NEARLY_ALL) and any(
+        own.has_moved(cells) for own, cells in pairs
     )
 
 
 def _leads(reading: Reading, new: list[str], old: list[str]) -> bool:
     if set(new) <= set(old):
         return False
-    lead = reading.model.table.blocks.mean(reading.terms(new) - reading.terms(old))
-    return lead.strength > critical_value()
+    lead = reading.held_out(new).gains - reading.held_out(old).gains
+    return reading.sample.blocks.mean(lead).strength > critical_value()
 
 
-def _with_reference(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
-    reference, objects = reading.learn(monitor.attributes, arrivals), reading.objects
-    return replace(monitor, reference=reference, learned_at=monitor.reviews, learned_from=objects)
-
-
-def _concluded(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
+def _with_reference(
+    monitor: Monitor,
+    reading: Reading,
+    arrivals: Array,
+    earlier: Reference | None = None,
+    share: float = 1.0,
+) -> Monitor:
+    """With the `earlier` one at an alert, it knows the change that was told."""
+    reference, objects = reading.learn(monitor.attributes, arrivals, earlier), reading.objects
+    if earlier is None:
+        monitor = replace(monitor, alerted_at=0, failed=[])
     return replace(
-        monitor.knowing(reading.snapshot, arrivals),
+        monitor,
+        reference=reference,
+        learned_at=monitor.reviews,
+        learned_from=round(objects * share),
+    )
+
+
+def _roll(reading: Reading, attributes: list[Key], key: Sequence[str]) -> Roll:
+    """Without a primary key, a column that is no attribute and never repeats serves as one."""
+    source, snapshot, rows = reading.source, reading.snapshot, reading.rows
+    named = [own for own in source.columns if own.kind != "other"]
+    unused = (own for own in named if reading.fit.roles[own.name].role == "ignored")
+    choices = [
+        [own for own in named if own.name in key],
+        *([own] for own in unused if not own.is_temporal),
+    ]
+    hashes = (
+        row_hashes((key_numbers(own.on_rows(rows)) for own in each), len(rows)) for each in choices
+    )
+    keys = next((own for own in hashes if len(np.unique(own)) == len(rows)), np.zeros(0, np.uint64))
+    contents = snapshot.fingerprints(attributes)
+    cells = [snapshot.decisions, *map(snapshot.cells, attributes)]
+    wholes = row_hashes(cells, len(rows)).astype(np.uint32)
+    return Roll(keys, contents, wholes, source.positions[rows], rows[:0])
+
+
+def _concluded(monitor: Monitor, reading: Reading, arrivals: Array, key: Sequence[str]) -> Monitor:
+    attributes = list(reading.snapshot.values)
+    return replace(
+        monitor,
+        keys=attributes,
+        roll=_roll(reading, attributes, key)._replace(arrivals=arrivals),
         scores=reading.scores(monitor.attributes),
         objects=reading.objects,
         roles={**monitor.roles, **reading.roles},
@@ -177,17 +243,18 @@ def _respelled(monitor: Monitor, source: Source) -> Monitor:
         column = source.find(name)
         return name if column is None or column.name in taken else column.name
 
-    reference = monitor.reference
-    if reference is not None:
-        keys = (term.key._replace(column=spelled(term.key.column)) for term in reference.terms)
-        terms = [replace(term, key=key) for term, key in zip(reference.terms, keys, strict=True)]
-        reference = replace(reference, terms=terms)
+    def rekeyed(key: Key) -> Key:
+        return key._replace(column=spelled(key.column))
+
+    if (reference := monitor.reference) is not None:
+        features = [own._replace(key=rekeyed(own.key)) for own in reference.features]
+        reference = replace(reference, features=features)
     return replace(
         monitor,
         decision=spelled(monitor.decision),
         attributes=list(map(spelled, monitor.attributes)),
         roles={spelled(name): role for name, role in monitor.roles.items()},
-        keys=[key._replace(column=spelled(key.column)) for key in monitor.keys],
+        keys=list(map(rekeyed, monitor.keys)),
         reference=reference,
     )
 

@@ -19,7 +19,7 @@ def read_sides(
 ) -> tuple[Reading, Reading]:
     """The source keeps the baseline's roles, as a tracked one keeps its first."""
     for rows, side in zip((baseline, source), SIDES, strict=True):
-        if rows.size < FEWEST_OBJECTS:
+        if rows.size < (1 if options.weight else FEWEST_OBJECTS):
             raise Shortage.of(side, rows.size)
     baseline = _spelled_like(source, baseline)
     decision = _shared_decision(baseline, source, options)

@@ -12,6 +12,7 @@ from duckrough.runtime.hashing import mixed, row_hashes
 from duckrough.table.attributes import CategoricalAttribute
 from duckrough.table.blocks import Blocks
 from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.columns import Column
 from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
 from duckrough.table.target import Numbers
@@ -61,7 +62,7 @@ class Snapshot:
         )
 
     def fingerprints(self, keys: Iterable[Key]) -> Array:
-        """[object]: what it is known by, as a source has no key. Equal objects are numbered.
+        """[object]: what it is known by if it has no key. Equal objects are numbered.
 
         The decision has no part in it, or corrected decisions would pass for new objects.
         """
@@ -71,6 +72,13 @@ class Snapshot:
         copies = np.empty(self.size, np.uint64)
         copies[order] = np.arange(self.size) - np.searchsorted(hashes[order], hashes[order])
         return mixed(hashes + copies)
+
+
+def key_numbers(column: Column) -> Array:
+    """A number for each cell, which is the same in any source."""
+    if column.kind == "number" and not column.offset:
+        return column.numbers()
+    return column.categories.spread(_hashes(column.categories.words.to_pylist()), np.nan)
 
 
 def _hashes(words: Sequence[str]) -> Array:

@@ -20,7 +20,8 @@ from duckrough.errors import RoughError, listed, shown
 from duckrough.options import Options, parse_options
 from duckrough.predict.learning import Learning
 from duckrough.predict.prediction import Answers, Predictor
-from duckrough.predict.stored.codec import from_bytes, to_bytes
+from duckrough.predict.stored.codec import to_bytes
+from duckrough.predict.stored.loading import from_bytes
 from duckrough.predict.stored.model import Model
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers

@@ -42,7 +42,7 @@ class SelectionWrite(Write):
         return _Stored(read_value(self._chunks.pop("pages", []), self.summary.seal))
 
     def _needs_table(self, batch: Batch | None, workers: Workers) -> bool:
-        if batch is not None:
+        if batch is not None and self.summary.fingerprint is not None:
             self._counted = _with_batch(self.summary, batch, self.facts.size)
         if self._counted is not None:
             inserted, deleted = self._counted.untested
@@ -98,7 +98,7 @@ class SelectionWrite(Write):
         from duckrough.drift.review import review, start
 
         started, earlier = time.perf_counter(), self.summary.answer
-        arguments = self._source, self._reading, workers
+        arguments = self._source, self._reading, workers, self.plan.primary_key
         if self._state is None or self.purpose == "rebuild":
             found, action = start(*arguments), "rebuilt" if earlier.batch else "built"
             note = None if found.monitor.decision_kind else found.note
@@ -138,9 +138,10 @@ def _with_batch(summary: Summary, batch: Batch, size: int) -> Summary | None:
     removed = summary.size + len(batch.new) - size
     if removed < len(batch.old):
         return None
-    fingerprint = None  # An upsert does not show the rows that it replaced.
-    if summary.fingerprint is not None and removed == len(batch.old) and not batch.may_repeat_rows:
-        fingerprint = (summary.fingerprint + batch.new.fingerprint - batch.old.fingerprint) % 2**64
+    # An upsert does not show the rows that it replaced, so the answer is stale until the next test.
+    fingerprint = summary.fingerprint
+    if fingerprint is not None and removed == len(batch.old) and not batch.may_repeat_rows:
+        fingerprint = (fingerprint + batch.new.fingerprint - batch.old.fingerprint) % 2**64
     same = len(np.intersect1d(batch.new.digests, batch.old.digests))
     inserted, deleted = summary.untested
     return replace(

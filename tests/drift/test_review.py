@@ -9,6 +9,7 @@ from duckrough.drift.monitor import Monitor
 from duckrough.drift.review import review, start
 from duckrough.errors import RoughError
 from duckrough.options import Options
+from duckrough.predict.stored.codec import packed, unpacked
 from duckrough.runtime.workers import Workers
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
@@ -262,7 +263,7 @@ def test_what_is_remembered_is_bounded_and_checked():
     for value in cells(table, "a"):
         assert value.tobytes() not in stored and str(value).encode() not in stored
     assert Monitor.from_bytes(stored).to_bytes() == stored
-    for damaged in (b"", stored[:-9], stored.replace(b'"format": 2', b'"format": 3')):
+    for damaged in (b"", stored[:-9], packed(unpacked(stored) | {"format": 5})):
         with pytest.raises(RoughError, match="rough_rebuild"):
             Monitor.from_bytes(damaged)
 

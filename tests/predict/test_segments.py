@@ -183,3 +183,18 @@ def test_the_command_and_the_plot(con, tmp_path, capsys):
     axes = plot.segments(con, "t")
     assert [label.get_text() for label in axes.get_yticklabels()] == ["agent_id = 7"]
     assert [round(bar.get_width(), 1) for bar in axes.patches] == [0.3, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("healthy", "others"), [("app", ["web"]), ("app", ["web", "shop", "phone"])]
+)
+def test_the_larger_part_is_named_if_it_is_that_which_broke(con, healthy, others):
+    for seed, (name, rate) in enumerate((("earlier", 0.05), ("t", 0.15))):
+        random = np.random.default_rng(seed)
+        channel = np.where(random.random(ROWS) < 0.3, healthy, random.choice(others, ROWS))
+        failed = random.random(ROWS) < np.where(channel == healthy, 0.05, rate)
+        create(con, {"channel": channel, "price": random.random(ROWS), "target": failed}, name)
+    broken, rest = call(con, "segments", baseline="earlier")
+    named = con.sql(f"SELECT DISTINCT channel FROM t WHERE {broken['condition']}").fetchall()
+    assert sorted(named) == sorted((name,) for name in others)
+    assert broken["strength"] > 4 and broken["rate_effect"] > 5 * abs(rest["rate_effect"])

@@ -14,9 +14,10 @@ from duckrough.database.bridge import models as bridge
 from duckrough.predict import learning, prediction
 from duckrough.predict.neighbors.distance import place
 from duckrough.predict.neighbors.folds import Index, _Search
-from duckrough.predict.stored import codec
+from duckrough.predict.stored import loading
 from duckrough.runtime.parking import Parking
 from duckrough.runtime.workers import Workers
+from duckrough.predict.stored.profile import Profile, Stretches
 from duckrough.sklearn import RoughRuleClassifier
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
@@ -216,7 +217,7 @@ def test_more_bad_input(shop, monkeypatch):
     assert "give name :=" in refusal(shop, "fit")
     assert "balanced has no use" in refusal(shop, "sql", model="churn", balanced=True)
     unload(monkeypatch)
-    monkeypatch.setattr(codec, "VERSION", 2)
+    monkeypatch.setattr(loading, "VERSION", 2)
     assert "upgrade duckrough" in refusal(shop, "apply", model="churn")
 
 
@@ -253,7 +254,14 @@ def problems(con, source, name):
         ("calls", "0", "every value is '0'"),
         ("weight", "weight * 2.2", "another unit"),
         ("weight", "-weight", "100% outside"),
-        ("bill", "bill / 100", "another unit"),
+        ("weight", "weight / 100", "another unit"),
+        ("calls", "if(id % 7 < 2, -999, calls)", "% of the values are '-999'"),
+        ("plan", "if(id % 5 > 0, 'basic', plan)", "% of the values are 'basic'"),
+        (
+            "plan",
+            "if(plan = 'basic', ['plus', 'pro'][id % 2 + 1], plan)",
+            "'basic' has all but gone",
+        ),
     ],
 )
 def test_check_names_a_broken_column(shop, name, cell, words):
@@ -268,12 +276,56 @@ def test_check_counts_and_is_quiet_on_fresh_rows(shop):
         shop.execute(f"CREATE OR REPLACE VIEW v AS FROM customers(5000, {5000 + size})")
         assert not problems(shop, "v", "churn")
     shop.execute(f"DELETE FROM later; {ODD}; ALTER TABLE later DROP bill")
-    assert [list(row.values()) for row in duckrough.check(shop, "later", "churn")] == [
+    assert [list(row.values())[:-1] for row in duckrough.check(shop, "later", "churn")] == [
         ["plan", 0, 0.5, 0.5, 0, None],
         ["weight", 0, 0.5, 0, 0.5, None],
         ["calls", 37 / 400, 0, 0, 0.5, None],
-        ["bill", 0, 1, None, None, "the rows have no such column"],
+        ["bill", 0, 1, None, None, None],  # The model does not use it.
     ]
+    shop.execute("ALTER TABLE later DROP calls")
+    assert problems(shop, "later", "churn") == {"calls": "the rows have no such column"}
+
+
+def test_check_tells_how_far_a_change_moves_the_mean_answer(shop):
+    shop.execute("CREATE VIEW v AS SELECT * REPLACE (calls % 3 AS calls) FROM t")
+    before, now = (
+        np.mean(
+            [
+                own["left"]
+                for own in column(call(shop, "apply", rows, model="churn"), "probabilities")
+            ]
+        )
+        for rows in "tv"
+    )
+    effects = {row["attribute"]: row["effect"] for row in duckrough.check(shop, "v", "churn")}
+    assert now < before - 0.2
+    assert effects == pytest.approx(
+        {"calls": now - before, "plan": 0, "weight": 0, "bill": 0}, abs=0.03
+    )
+
+
+def test_check_passes_each_day_of_its_source_but_not_in_cents(fresh):
+    random, day = np.random.default_rng(0), np.arange(61).repeat(60)
+    is_salary = (day % 30 == 29) & (random.random(len(day)) < 0.7)
+    amount = np.exp(random.normal(np.where(is_salary, 7, 4), 0.5)).round(2)
+    flag = random.random(len(day)) < amount / (amount + 150)
+    create(fresh, {"day": np.datetime64("2024-05-01") + day, "amount": amount, "flag": flag})
+    duckrough.fit(fresh, "t", "m", folds=2)
+    for date, factor in (("05-03", 1), ("05-30", 1), ("06-29", 1), ("05-03", 100)):
+        cells = f"* REPLACE (amount * {factor} AS amount)"
+        fresh.execute(
+            f"CREATE OR REPLACE VIEW v AS SELECT {cells} FROM t WHERE day = '2024-{date}'"
+        )
+        assert list(problems(fresh, "v", "m")) == ["amount"] * (factor > 1)
+
+
+def test_a_profile_keeps_no_number_of_a_row_and_takes_any_size():
+    cells = np.random.default_rng(0).uniform(-1, 1, 300)
+    for own in (cells, cells * 1.7e308):
+        with np.errstate(all="raise"):
+            profile = Profile.of(0, own, 0.0, [Stretches(len(own))])
+            assert profile.jump(own) is None and profile.distance(own) < 0.02
+        assert not np.isin(np.abs([*profile.quantiles, *profile.sizes]), np.abs(own)).any()
 
 
 def test_check_is_quiet_on_a_series_that_moves_on(fresh):
@@ -284,7 +336,7 @@ def test_check_is_quiet_on_a_series_that_moves_on(fresh):
     create(fresh, {"price": price, "rain": rain, "season": season, "up": random.random(1200) < 0.5})
     fresh.execute("""CREATE VIEW past AS FROM t LIMIT 1000; CREATE VIEW v AS FROM t OFFSET 1100;
         CREATE VIEW cents AS SELECT * REPLACE (100 * price AS price) FROM v""")
-    duckrough.fit(fresh, "past", "m", folds=2)
+    duckrough.fit(fresh, "past", "m", folds=2, form="neighbors")  # It uses every column.
     assert duckrough.check(fresh, "v", "m")[0]["outside"] > 0.5
     assert not problems(fresh, "v", "m")
     assert list(problems(fresh, "cents", "m")) == ["price"]

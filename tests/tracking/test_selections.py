@@ -76,6 +76,27 @@ def test_a_trigger_tests_once_enough_rows_have_changed(watched, monkeypatch):
     assert changes == [(1000, 0, 1000), (20, 7, 1013)]
 
 
+def test_labels_that_an_upsert_changed_are_stale_until_they_are_tested(watched):
+    watched.execute(f"INSERT OR REPLACE INTO t {rows(10, 8, 'b')}")
+    watched.execute(f"INSERT INTO t {rows(1000, 2)}")
+    assert call(watched, "status")[0]["stale"]
+    call(watched, "refresh")
+    assert not call(watched, "status")[0]["stale"]
+
+
+@pytest.mark.parametrize("key", ["primary", "unstated", "none"])
+def test_rows_that_are_updated_are_no_night_of_their_own(fresh, key):
+    fresh.execute(f"CREATE TABLE t AS {rows(0, 1000)}")
+    if key != "unstated":
+        fresh.execute(f"ALTER TABLE t {'DROP id' if key == 'none' else 'ADD PRIMARY KEY (id)'}")
+    call(fresh, "track", method="select")
+    fresh.execute("UPDATE t SET c = c + 0.01 WHERE status = 'ok'")
+    fresh.execute("UPDATE t SET c = c + 0.01, d = d / 2 WHERE a > 0.9")
+    columns = "* EXCLUDE id" if key == "none" else "*"
+    fresh.execute(f"INSERT INTO t SELECT {columns} FROM ({rows(1000, 100, 'b')})")
+    assert column(call(fresh, "history"), "action") == ["built", "folded", "folded", "drifted"]
+
+
 def test_a_write_that_no_trigger_saw_makes_it_stale(fresh):
     fresh.execute(f"CREATE TABLE t AS {rows(0, 500)}")
     with fresh.cursor() as older:

@@ -47,7 +47,7 @@ def _query(name: object, token: int, catalog: str, transaction: int) -> str:
 
 
 def model_of(request: Request) -> "Model":
-    from duckrough.predict.stored.codec import from_bytes
+    from duckrough.predict.stored.loading import from_bytes
 
     name, packed = request.options.model, request.fields["model"]
     if name is None:

@@ -21,7 +21,7 @@ from duckrough.errors import RoughError
     "pool",
     accepting(
         f"{TABLE_OPTIONS} baseline delta metric max_attributes sample seed decision_kind "
-        f"{BLOCK_OPTIONS}",
+        f"{BLOCK_OPTIONS} weight",
         unset("delta", "The radius of a neighbourhood. Chosen when not given."),
         unset("sample", "Search on this many objects. Chosen when not given."),
     ),

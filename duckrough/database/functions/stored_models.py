@@ -149,7 +149,7 @@ def new_rows(
     pa.schema(
         {"attribute": TEXT}
         | dict.fromkeys(("missing_before", "missing_now", "unseen", "outside"), REAL)
-        | {"problem": TEXT}
+        | {"problem": TEXT, "effect": REAL}
     ),
 )
 def check(request: Request) -> Columns:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.conditions.rule import Condition, matches, without
+from duckrough.conditions.rule import Comparison, Condition, Operator, matches, without
 from duckrough.predict.segments.contrasts import Contrast, Level, Mix, Rate, Sample
 from duckrough.predict.segments.search import SegmentSearch
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
@@ -15,6 +15,8 @@ from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 RISK = 0.01  # That a call gives a row where there is nothing to find.
 TESTS_OF_CHANGE = 4  # They share the risk: one of the whole, one of a mix, and two of a rate.
 _QUANTILES = 1000
+_OPPOSITES: dict[Operator, Operator] = {"<": ">=", ">=": "<", "<=": ">", ">": "<="}
+_OPPOSITES |= {"in": "not in", "missing": "present"}
 
 
 class Segment(NamedTuple):
@@ -49,12 +51,29 @@ class Segments:
                 condition, contrast = self._screened(level, contrasts[0]), contrasts[0]
             if not condition:
                 return
+            if isinstance(contrast, Rate):
+                condition = self._side_that_moved(condition, contrast)
             inside = matches(condition, self._values)
             sign = float(contrast.nats(inside @ contrast.channels))
             yield Segment(
                 condition, math.copysign(math.sqrt(2 * contrast.robust_nats(inside, 0)), sign)
             )
             self._cells = np.unique(2 * self._cells + inside, return_inverse=True)[1]
+
+    def _side_that_moved(self, condition: Condition, rate: Rate) -> Condition:
+        """A segment that held still differs from the rest just as much as the rest does from it."""
+        if len(condition) > 1:
+            return condition
+        cells = self._values[condition[0].attribute]
+        opposite = _opposite(condition[0], cells)
+        moves = []
+        for inside in (condition[0].holds(cells), others := opposite.holds(cells)):
+            sizes, sums = (
+                np.bincount(self._is_now[inside], own, 2) for own in (None, self._scores[inside])
+            )
+            moves.append(abs(np.diff(sums / sizes)[0]) if sizes.all() else 0)
+        is_better = moves[1] > moves[0] and self._search.is_wanted(others, rate)
+        return (opposite,) if is_better else condition
 
     def _screened(self, level: Level, rate: Contrast) -> Condition:
         """What stands out in both samples together, if it has also changed.
@@ -107,6 +126,15 @@ class Segments:
                 break
             condition = min(surpluses, key=surpluses.__getitem__)
         return condition
+
+
+def _opposite(comparison: Comparison, cells: Array) -> Comparison:
+    """Of categories it names the others, unless those are more."""
+    if comparison.operator == "in":
+        others = np.setdiff1d(cells[~np.isnan(cells)], comparison.codes).astype(int).tolist()
+        if 0 < len(others) <= len(comparison.codes):
+            return comparison._replace(codes=tuple(others))
+    return comparison._replace(operator=_OPPOSITES.get(comparison.operator, comparison.operator))
 
 
 def _normal_scores(metric: Array) -> Array:

@@ -1,53 +1,90 @@
 """Whether later rows are a broken feed. What the source itself did in some stretch is no fault."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from duckrough.errors import RoughError, shown
 from duckrough.predict.stored.model import Model
-from duckrough.predict.stored.profile import Profile, magnitudes
+from duckrough.predict.stored.profile import LEVELS, Profile, has_risen, magnitudes
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
+from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.columns import Column
 from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 
-_SURPRISE = math.log(1e5)  # That chance must not explain.
 _LEAST_RISE = 0.1  # In a share of the rows.
 _LEAST_FACTOR, _LEAST_FACTOR_OF_SERIES = 1.5, 2.0
 _LEAST_SHIFT = 0.25  # Of the source's rows, that lie between the two medians.
 _FEWEST_CONSTANT = 20
+_LEAST_JUMP = 0.25  # In one value's share, or as a part of the rows that had other values.
+_COMMON, _REMNANT = 0.05, 0.1  # A value that had the one share has gone if that part of it is left.
+_TRIED_ROWS = 5 * len(LEVELS)  # On which the effects are measured.
 
 
 def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, Any]]:
     if not new.size:
         raise RoughError("the source has no rows, so there is nothing to check")
-    new, rows = model.with_dates_read(new), []
+    new, names = model.with_dates_read(new), model.fit.names
+    rows: dict[str, dict[str, Any]] = {}
+    used = {names[at] for at in model.predictor().used}
+    tried = np.full((len(names), _TRIED_ROWS), np.nan)
+    drawn = np.arange(_TRIED_ROWS) * new.size // _TRIED_ROWS
     for profile in model.profiles:
         workers.check()
-        name = model.fit.names[profile.attribute]
-        found = _checked(model, profile, new.find(name))
-        rows.append({"attribute": name, "missing_before": profile.missing, **found})
-    return rows
+        at, row = profile.attribute, {"missing_before": profile.missing}
+        found: dict[str, Any] = {"missing_now": 1.0, "problem": "the rows have no such column"}
+        if (column := new.find(names[at])) is not None:
+            try:
+                (column,) = read_like(
+                    model.fit.project([at]), model.types, Source([column])
+                ).columns
+                cells = model.fit.attributes[at].read(column)
+                found, tried[at] = (
+                    _checked(model.fit.attributes[at], profile, column, cells),
+                    cells[drawn],
+                )
+            except RoughError as error:
+                found = {"problem": str(error)}
+        if names[at] not in used:  # It cannot harm an answer.
+            found["problem"] = None
+        rows.setdefault(names[at], {"attribute": names[at], **row, **found})
+    for name, own in rows.items():
+        workers.check()
+        own["effect"] = _effect(model, name, tried) if "unseen" in own else None
+    return list(rows.values())
 
 
-def _checked(model: Model, profile: Profile, column: Column | None) -> dict[str, Any]:
-    if column is None:
-        return {"missing_now": 1.0, "problem": "the rows have no such column"}
-    fit = model.fit.project([profile.attribute])
-    try:
-        (column,) = read_like(fit, model.types, Source([column])).columns
-        (attribute,), (cells,) = fit.attributes, fit.read(Source([column]))
-    except RoughError as error:
-        return {"problem": str(error)}
+def _effect(model: Model, name: str, values: Array) -> float | None:
+    """The mean answer with a column's values as they are now, less that with the source's.
+
+    Either way they are dealt to the rows alike, so that only the difference of the two counts.
+    """
+    profiles = [own for own in model.profiles if model.fit.names[own.attribute] == name]
+    if not all(len(own.quantiles) for own in profiles):
+        return None
+    points = model.points("points" if model.form == "neighbors" else None)
+    now, before = values.copy(), values.copy()
+    for own in profiles:
+        order = np.random.default_rng(own.attribute).permutation(_TRIED_ROWS)
+        places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(LEVELS)
+        now[own.attribute] = np.sort(values[own.attribute])[order]
+        before[own.attribute] = np.append(own.quantiles, np.nan)[
+            places.clip(0, len(LEVELS)).astype(int)
+        ]
+    moves = (points.answers(now) / _TRIED_ROWS - points.answers(before) / _TRIED_ROWS).sum(axis=0)
+    return float(np.abs(moves).sum() / 2 if len(moves) > 2 else moves[points.rarer])
+
+
+def _checked(
+    attribute: Attribute, profile: Profile, column: Column, cells: Array
+) -> dict[str, Any]:
     is_missing = np.isnan(cells)
     is_unseen = is_outside = np.zeros(len(cells), bool)
     problems = []
-    if _has_risen(is_missing, profile.most_missing):
+    if profile.has_turned_missing(cells, _LEAST_RISE):
         problems.append(f"{is_missing.mean():.0%} missing, against {profile.missing:.0%} before")
     if isinstance(attribute, CategoricalAttribute):
         is_unseen = cells >= len(attribute.vocabulary)
@@ -58,6 +95,8 @@ def _checked(model: Model, profile: Profile, column: Column | None) -> dict[str,
         problems.append(f"every value is {shown(column.text[int(is_missing.argmin())].as_py())}")
     elif isinstance(attribute, NumericAttribute) and not column.is_temporal:
         problems += _of_numbers(attribute, cells, is_outside, profile)
+    if not (problems or isinstance(attribute, CalendarAttribute) or column.is_temporal):
+        problems += _of_shares(attribute, column, cells, profile)
     return {
         "missing_now": is_missing.mean(),
         "unseen": is_unseen.mean(),
@@ -66,13 +105,21 @@ def _checked(model: Model, profile: Profile, column: Column | None) -> dict[str,
     }
 
 
-def _has_risen(flags: Array, usual: float, least: float = _LEAST_RISE) -> bool:
-    """By more than a little, and by more than chance allows, after Chernoff's bound."""
-    share, usual = min(float(flags.mean()), 1 - 1e-12), max(usual, 1e-3)
-    if share <= usual + least:
-        return False
-    nats = share * math.log(share / usual) + (1 - share) * math.log((1 - share) / (1 - usual))
-    return len(flags) * nats > _SURPRISE
+def _of_shares(attribute: Attribute, column: Column, cells: Array, profile: Profile) -> list[str]:
+    value, share, most = profile.jump(cells) or (0, 0, 1)
+    is_unseen = isinstance(attribute, CategoricalAttribute) and value >= len(attribute.vocabulary)
+    if share - most > max(_LEAST_JUMP * (1 - most), _LEAST_RISE) and not is_unseen:
+        word = shown(column.text[int(np.argmax(cells == value))].as_py())
+        return [f"{share:.0%} of the values are {word}, against {most:.0%} at most before"]
+    for value, least in zip(profile.common.tolist(), profile.shares[0].tolist(), strict=True):
+        if least >= _COMMON and has_risen(cells != value, 1 - least, (1 - _REMNANT) * least):
+            word = (
+                attribute.vocabulary.words[int(value)].as_py()
+                if isinstance(attribute, CategoricalAttribute)
+                else f"{value + attribute.offset:g}"
+            )
+            return [f"{shown(word)} has all but gone, and had at least {least:.0%} before"]
+    return []
 
 
 def _is_stuck(present: Array, profile: Profile) -> bool:
@@ -95,7 +142,7 @@ def _of_words(
     if recased is not None and len(known) == len(words):  # The source kept to one case.
         usual = known[recased.strip().casefold()]
         return [f"{share} unseen: the case changed, as in {shown(recased)} for {shown(usual)}"]
-    if _has_risen(is_unseen, profile.most_unseen):
+    if has_risen(is_unseen, profile.most_unseen, _LEAST_RISE):
         return [f"{share} unseen categories, such as {shown(ranked[0])}"]
     return []
 
@@ -103,25 +150,22 @@ def _of_words(
 def _of_numbers(
     attribute: NumericAttribute, cells: Array, is_outside: Array, profile: Profile
 ) -> list[str]:
-    sizes, before = magnitudes(attribute, cells), profile.sizes
-    if len(sizes) and len(before):
-        median, middle = float(np.median(sizes)), before[50]
-        if profile.is_series:  # It may stay at either end of its range, or move on from there.
-            factor, low, high, usual = _LEAST_FACTOR_OF_SERIES, before[1], before[100], 0.01
-            is_beyond = sizes > high * factor if median > middle else sizes < low / factor
-            has_moved = _has_risen(is_beyond, usual, 0.5)
+    sizes, before = magnitudes(cells, attribute.offset), profile.sizes.tolist()
+    if len(sizes) and before:
+        median, middle = float(np.quantile(sizes, 0.5, method="nearest")), before[50]
+        # A series may stay at either end of its range, or move on from there.
+        factor = _LEAST_FACTOR_OF_SERIES
+        if median > middle:
+            is_far, usual = sizes > before[100] * factor, profile.most_large
+            is_beyond = sizes > max(before[75], middle * _LEAST_FACTOR)
         else:
-            usual, factor = 0.5 - _LEAST_SHIFT, _LEAST_FACTOR
-            low, high = before[round(100 * usual)], before[round(100 - 100 * usual)]
-            is_beyond = (
-                sizes > max(high, middle * factor)
-                if median > middle
-                else sizes < min(low, middle / factor)
-            )
-            has_moved = _has_risen(is_beyond, usual, _LEAST_SHIFT)
-        if has_moved:
+            is_far, usual = sizes < before[1] / factor, profile.most_small
+            is_beyond = sizes < min(before[25], middle / _LEAST_FACTOR)
+        if has_risen(is_far, 0.01, 0.5) or (
+            not profile.is_series and has_risen(is_beyond, max(usual, 0.25), _LEAST_SHIFT)
+        ):
             new, old = (f"{float(f'{own:.3g}'):,g}" for own in (median, middle))
             return [f"the typical value is {new}, against {old} before: another unit?"]
-    if not profile.is_series and _has_risen(is_outside, 0.05, 0.25):
+    if not profile.is_series and has_risen(is_outside, 0.05, 0.25):
         return [f"{is_outside.mean():.0%} outside the source's range"]
     return []

@@ -5,7 +5,6 @@ as before.
 """
 
 import json
-from collections.abc import Mapping
 from io import BytesIO
 from typing import Any, TypeAlias, get_args
 
@@ -48,11 +47,17 @@ _FIELDS: dict[Any, tuple[str, ...]] = {
         "longest_run",
         "is_series",
         "sizes",
+        "quantiles",
+        "common",
+        "shares",
+        "most_other",
+        "most_small",
+        "most_large",
     ),
 }
 
 
-def to_bytes(model: Model) -> bytes:
+def packed(document: Saved) -> bytes:
     arrays: Saved = {}
 
     def plain(value: Any) -> Any:
@@ -61,6 +66,22 @@ def to_bytes(model: Model) -> bytes:
         arrays[name := str(len(arrays))] = value
         return {"array": name}
 
+    text = json.dumps(document, default=plain).encode()
+    np.savez(file := BytesIO(), **arrays, json=np.frombuffer(text, "u1"))
+    return file.getvalue()
+
+
+def unpacked(data: bytes) -> Saved:
+    with np.load(BytesIO(data), allow_pickle=False) as file:
+
+        def with_arrays(saved: Saved) -> Any:
+            is_array = saved.keys() == {"array"} and isinstance(saved["array"], str)
+            return file[saved["array"]] if is_array else saved
+
+        return dict(json.loads(file["json"].tobytes(), object_hook=with_arrays))
+
+
+def to_bytes(model: Model) -> bytes:
     document = {
         "version": VERSION,
         "fit": _saved_fit(model.fit),
@@ -70,34 +91,15 @@ def to_bytes(model: Model) -> bytes:
         "types": list(model.types.items()),
         "tidy": model.tidy,
         "names": model.names.to_pylist(),
-        "profiles": list(map(_saved, model.profiles)),
+        "profiles": list(map(saved_part, model.profiles)),
         "date_formats": list(model.date_formats.items()),
         "key": model.key,
         "coverage": model.coverage,
     }
-    text = json.dumps(document, default=plain).encode()
-    np.savez(file := BytesIO(), **arrays, json=np.frombuffer(text, "u1"))
-    return file.getvalue()
+    return packed(document)
 
 
-def from_bytes(data: bytes, types: Mapping[str, str] | None = None) -> Model:
-    """`types` are for a pickle of format 3, which has them beside its model."""
-    with np.load(BytesIO(data), allow_pickle=False) as file:
-
-        def with_arrays(saved: Saved) -> Any:
-            is_array = saved.keys() == {"array"} and isinstance(saved["array"], str)
-            return file[saved["array"]] if is_array else saved
-
-        saved = json.loads(file["json"].tobytes(), object_hook=with_arrays)
-    if saved["version"] > VERSION:
-        raise RoughError(
-            f"the model has format version {saved['version']}, and this duckrough reads "
-            f"versions up to {VERSION}; upgrade duckrough"
-        )
-    if saved["version"] < VERSION:
-        from duckrough.predict.stored.format3 import migrated
-
-        return migrated(saved, types or {})
+def loaded_model(saved: Saved) -> Model:
     fit = loaded_fit(saved["fit"])
     return Model(
         {own["form"]: _loaded_predictor(own, fit) for own in saved["forms"]},
@@ -111,7 +113,7 @@ def from_bytes(data: bytes, types: Mapping[str, str] | None = None) -> Model:
     )
 
 
-def _saved(part: Any) -> Saved | None:
+def saved_part(part: Any) -> Saved | None:
     return None if part is None else {name: getattr(part, name) for name in _FIELDS[type(part)]}
 
 
@@ -136,16 +138,16 @@ def loaded_fit(saved: Saved) -> Fit:
 def _saved_predictor(predictor: Predictor) -> Saved:
     model = predictor.model
     return {
-        "calibration": _saved(predictor.calibration),
+        "calibration": saved_part(predictor.calibration),
         "may_miss": predictor.may_miss,
         "class_numbers": predictor.class_numbers,
-        "points": _saved_points(model if isinstance(model, Points) else model.trend),
+        "points": saved_points(model if isinstance(model, Points) else model.trend),
         "neighbors": None if isinstance(model, Points) else _saved_neighbors(model),
     }
 
 
 def _loaded_predictor(saved: Saved, fit: Fit) -> Predictor:
-    points = _loaded_points(saved["points"])
+    points = loaded_points(saved["points"])
     model = loaded_neighbors(saved["neighbors"], points, fit) if saved["neighbors"] else points
     calibration = loaded(Calibration, saved["calibration"])
     return Predictor(fit, model, calibration, saved["may_miss"], saved["class_numbers"])
@@ -153,13 +155,13 @@ def _loaded_predictor(saved: Saved, fit: Fit) -> Predictor:
 
 def _saved_neighbors(model: NeighborModel) -> Saved:
     return {
-        "standardize": _saved(model.standardize),
+        "standardize": saved_part(model.standardize),
         "values": model.known.values,
         "decisions": model.known.decisions,
         "weights": model.weights,
         "surprises": model.surprises,
-        "decide": _saved(model.decide),
-        "scale": _saved(model.scale),
+        "decide": saved_part(model.decide),
+        "scale": saved_part(model.scale),
         "shares": model.shares,
         "is_trend_standardized": model.is_trend_standardized,
     }
@@ -181,7 +183,7 @@ def loaded_neighbors(saved: Saved, trend: Points, fit: Fit) -> NeighborModel:
     )
 
 
-def _saved_points(model: Points) -> Saved:
+def saved_points(model: Points) -> Saved:
     def clause(own: Clause) -> Saved:
         tests = [
             {"operator": item.operator, "cut": item.cut, "codes": item.codes}
@@ -219,7 +221,7 @@ def loaded_comparison(attribute: int, saved: Saved) -> Comparison:
     return Comparison(attribute, saved["operator"], float(saved["cut"]), codes)
 
 
-def _loaded_points(saved: Saved) -> Points:
+def loaded_points(saved: Saved) -> Points:
     def clause(own: Saved) -> Clause:
         comparisons = (loaded_comparison(own["attribute"], item) for item in own["comparisons"])
         return Clause(own["attribute"], tuple(comparisons), own["or_missing"])

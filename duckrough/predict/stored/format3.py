@@ -49,7 +49,7 @@ def migrated(document: Saved, types: Mapping[str, str]) -> Model:
         types,
         (),
         pa.array(saved["names"], pa.large_string()),
-        [loaded(Profile, own) for own in saved["profiles"]],
+        [Profile(**own) for own in saved["profiles"]],
         formats_in_readers(saved["date_readers"]),
         saved["key"],
         saved["coverage"],

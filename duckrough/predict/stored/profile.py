@@ -1,88 +1,218 @@
-"""What each column of a source looked like, and how far it moved from one stretch to the next."""
+"""What a column looked like, and how far it moved from one stretch of the rows to the next.
 
-from dataclasses import dataclass
+A profile keeps shares, rounded quantiles and the values that many rows had, but no row.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from duckrough.runtime.arrays import Array, mid_ranks
+from duckrough.predict.bins import intervals
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.attributes import Attribute, NumericAttribute
-from duckrough.table.blocks import PERIODS
-from duckrough.table.calendar import CalendarAttribute, seconds_of
+from duckrough.table.attributes import NumericAttribute
+from duckrough.table.blocks import PERIODS, Blocks
+from duckrough.table.calendar import seconds_of
 from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
 
-QUANTILES = np.linspace(0, 1, 101)
-_FEWEST_IN_STRETCH = 50
+LEVELS = (np.arange(200) + 0.5) / 200
+_SAMPLE = 4096  # Rows that place a quantile to within 1%.
+_FEWEST_IN_STRETCH, _MOST_STRETCHES = 50, 1000
+_FEWEST_ALIKE, _COMMON = 5, 0.01  # The rows, and their share, that make a value a common one.
 _LEAST_MEMORY = 0.2  # The correlation of neighbouring rows that makes a column a series.
+_SURPRISE = math.log(1e5)  # That chance must not explain.
+_DAY = 86_400
+
+_no_numbers = partial(np.empty, 0)
+
+
+class Stretches:
+    """Runs of rows, long and short, in an order in which later rows may come."""
+
+    def __init__(self, size: int, order: Array | None = None, days: Array | None = None) -> None:
+        """`days` has that of each row, in the order."""
+        self.order, self.size = slice(None) if order is None else order, size
+        counts = np.clip(size // _FEWEST_IN_STRETCH, min(size, 2), [PERIODS, _MOST_STRETCHES])
+        self.starts = [np.arange(count) * size // count for count in np.unique(counts)]
+        if days is not None:
+            starts = np.unique(days, return_index=True)[1]
+            self.starts += [starts] * (len(starts) * _FEWEST_ALIKE < size)
+
+    @classmethod
+    def along(cls, size: int, blocks: Blocks, rows: Array | None = None) -> list["Stretches"]:
+        """As the rows lie, and by the blocks, which may be those of only some `rows`."""
+        rows = np.arange(size) if rows is None else rows
+        orders = (rows[np.argsort(axis.order)] for axis in blocks.axes)
+        return [cls(size), *(cls(len(own), own) for own in orders if (np.diff(own) < 0).any())]
+
+    def extremes(self, flags: Array) -> Array:
+        """[least or most, flag]: its share in a stretch, less what chance gives in so many."""
+        mean = flags.mean(axis=1, keepdims=True)
+        shares = [mean]
+        for starts in self.starts:
+            sizes = np.diff(starts, append=self.size)
+            gaps = np.add.reduceat(flags, starts, axis=1, dtype=np.int32) / sizes - mean
+            chance = np.sqrt(2 * math.log(len(starts)) * mean * (1 - mean) / sizes)
+            shares.append(mean + gaps - gaps.clip(-chance, chance))
+        return np.quantile(np.hstack(shares), [0, 1], axis=1, method="nearest")
+
+    def most_unseen(self, codes: Array) -> float:
+        """In a stretch of the later half, the share of categories that no earlier one had."""
+        count, present = len(self.starts[0]), np.flatnonzero(~np.isnan(codes))
+        places, codes = present * count // self.size, codes[present].astype(np.intp)
+        first = np.empty(codes.max(initial=0) + 1, np.int64)
+        first[codes[::-1]] = places[::-1]
+        new = np.bincount(places, first[codes] == places, count)
+        return min(float(new[count // 2 :].max()) * count / self.size, 1)
 
 
 @dataclass(frozen=True)
 class Profile:
-    attribute: int  # The column's first.
+    """Under the defaults, which are for models of format 3, no share has jumped."""
+
+    attribute: int
     missing: float  # A share of the rows, like the next two.
-    most_missing: float  # In any stretch of the rows.
-    most_unseen: float  # In a stretch of the later half, with categories that no earlier one had.
+    most_missing: float  # In any stretch.
+    most_unseen: float
     longest_run: int  # Of one value.
     is_series: bool  # Whether a value is like the one before.
-    sizes: Array  # The quantiles of the numbers' magnitudes, other than 0. Empty for categories.
+    sizes: Array  # Percentiles of the numbers' magnitudes, other than 0. Empty for categories.
+    quantiles: Array = field(default_factory=_no_numbers)  # Of numbers or codes, at `LEVELS`.
+    common: Array = field(default_factory=_no_numbers)  # Values, in ascending order.
+    shares: Array = field(default_factory=lambda: np.empty((2, 0)))  # [least or most, common value]
+    most_other: float = 1.0  # No other value had more of a stretch.
+    # The most of a stretch that lay below the lower quartile of `sizes`, and above the upper one.
+    most_small: float = 0.25
+    most_large: float = 0.25
+
+    @classmethod
+    def of(
+        cls, attribute: int, cells: Array, offset: float | None, orders: Sequence[Stretches]
+    ) -> "Profile":
+        """`cells` are numbers less an `offset`, or else codes. Only a sample of them is sorted."""
+        random, is_missing = np.random.default_rng(0), np.isnan(cells)
+        sample = cells[~is_missing]
+        if len(sample) > _SAMPLE:
+            sample = sample[random.integers(len(sample), size=_SAMPLE)]
+        sample = np.sort(sample)
+        values, counts = np.unique(sample, return_counts=True)
+        common = values[counts >= max(_COMMON * len(sample), _FEWEST_ALIKE)]
+        quantiles = sample[(LEVELS * len(sample)).astype(int)] if len(sample) else sample
+        sizes, ends = np.empty(0), (0.0, np.inf)
+        if offset is not None and len(sample):
+            spread = quantiles[150] / 2 - quantiles[50] / 2 or sample[-1] / 2 - sample[0] / 2
+            quantiles = np.where(np.isin(quantiles, common), quantiles, _rounded(quantiles, spread))
+            quantiles.sort()
+            if len(sizes := np.sort(magnitudes(sample, offset))):
+                sizes = sizes[np.linspace(0, len(sizes) - 1, 101).round().astype(int)]
+                sizes[-1] = max(np.nanmax(cells) + offset, -np.nanmin(cells) - offset)
+                sizes = _rounded(sizes, sizes)
+                ends = sizes[25], sizes[75]
+        extremes, unseen, run, is_series = [], 0.0, 1, False
+        for stretches in orders:
+            own = cells[stretches.order]
+            is_common, size = common[:, None] == own, np.abs(own + (offset or 0))
+            repeats = np.append(False, own[1:] == own[:-1]) & ~is_common.any(axis=0)
+            flags = [np.isnan(own), repeats, (size > 0) & (size < ends[0]), size > ends[1]]
+            extremes.append(stretches.extremes(np.vstack([*flags, is_common])))
+            if offset is None:
+                unseen = max(unseen, stretches.most_unseen(own))
+            own = own[~flags[0]] if flags[0].any() else own
+            changes = np.flatnonzero(own[1:] != own[:-1])
+            run = max(run, int(np.diff(changes, prepend=-1, append=len(own) - 1).max()))
+            is_series = is_series or _has_memory(own, quantiles, random)
+        least, most = np.min(extremes, axis=0)[0], np.max(extremes, axis=0)[1]
+        missing, repeated, *tails = most[:4].tolist()
+        facts = float(is_missing.mean()), missing, unseen, run, is_series, sizes, quantiles
+        # A value that has a share s of a stretch follows itself on s squared of its rows.
+        other, nonzero = math.sqrt(repeated), np.mean(np.abs(cells + (offset or 0)) > 0) or 1
+        shares = np.stack([least[4:], most[4:]])
+        return cls(attribute, *facts, common, shares, other, *np.divide(tails, nonzero).tolist())
+
+    def has_turned_missing(self, cells: Array, least: float) -> bool:
+        return has_risen(np.isnan(cells), self.most_missing, least)
+
+    def jump(self, cells: Array) -> tuple[float, float, float] | None:
+        """The value whose share is furthest beyond all stretches and chance, it, and their most."""
+        values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+        if not len(values):
+            return None
+        most = np.full(len(values), self.most_other)
+        if len(self.quantiles):  # Even a slow series does not leap to three times its range.
+            low, high = self.quantiles[[0, -1]] / 8
+            is_far = np.abs(values / 8 - (low + high) / 2) > 3 * (high - low)
+            most[is_far & (len(self.sizes) > 0) & (low < high)] = 0
+        is_common = np.isin(values, self.common)
+        most[is_common] = self.shares[1, np.searchsorted(self.common, values[is_common])]
+        best = int(np.argmax(counts / len(cells) - most))
+        if not has_risen(cells == values[best], most[best], 0):
+            return None
+        return float(values[best]), counts[best] / len(cells), float(most[best])
+
+    def distance(self, cells: Array) -> float:
+        """How far numbers have moved: the largest difference of a share, as Kolmogorov's."""
+        ordered = np.sort(cells[~np.isnan(cells)])
+        if not len(ordered) or not len(self.quantiles):
+            return float(len(ordered) > 0)
+        below, up_to = (
+            np.searchsorted(ordered, self.quantiles, side) / len(ordered)
+            for side in ("left", "right")
+        )
+        return float(np.maximum(below - LEVELS, LEVELS - up_to).max())
 
 
-def profiles_of(source: Source, encoded: Encoded, workers: Workers) -> list[Profile]:
-    fit, orders, found = encoded.fit, _orders(source, encoded), []
-    for position, attribute in enumerate(fit.attributes):
-        workers.check()
-        if fit.names.index(attribute.name) == position:
-            column = source.column(attribute.name, "attributes")
-            cells = attribute.read(column)
-            found.append(_profile(position, attribute, cells, orders))
-    return found
+def has_risen(flags: Array, usual: float, least: float) -> bool:
+    """By more than `least`, and by more than chance allows, after Chernoff's bound."""
+    share, usual = min(float(flags.mean()), 1 - 1e-12), max(usual, 1e-3)
+    if share <= usual + least:
+        return False
+    nats = share * math.log(share / usual) + (1 - share) * math.log((1 - share) / (1 - usual))
+    return len(flags) * nats > _SURPRISE
 
 
-def magnitudes(attribute: Attribute, cells: Array) -> Array:
-    if not isinstance(attribute, NumericAttribute) or isinstance(attribute, CalendarAttribute):
-        return np.empty(0)
-    sizes = np.abs(cells + float(attribute.offset))
+def magnitudes(cells: Array, offset: float) -> Array:
+    sizes = np.abs(cells + offset)
     positive: Array = sizes[sizes > 0]
     return positive
 
 
-def _orders(source: Source, encoded: Encoded) -> list[Array]:
-    """The ways in which later rows may come: as these lie, by their blocks, or by a date."""
-    orders = [np.arange(source.size)]
-    orders += [encoded.rows[np.argsort(axis.order)] for axis in encoded.table.blocks.axes]
+def profiles_of(source: Source, encoded: Encoded, workers: Workers) -> list[Profile]:
+    orders = Stretches.along(source.size, encoded.table.blocks, encoded.rows)
     times = next((found for found in map(seconds_of, source.columns) if found is not None), None)
-    return orders if times is None else [*orders, np.argsort(times, kind="stable")]
+    if times is not None:
+        order = np.argsort(times, kind="stable")
+        orders.append(Stretches(source.size, order, times[order] // _DAY))
+    weights, found = source.weights, []
+    is_weighted = np.ptp(weights) > 0
+    for position, attribute in enumerate(encoded.fit.attributes):
+        workers.check()
+        cells = attribute.read(source.column(attribute.name, "attributes"))
+        offset = float(attribute.offset) if isinstance(attribute, NumericAttribute) else None
+        profile = Profile.of(position, cells, offset, orders)
+        if is_weighted:  # Later rows may come as these did, or one by one.
+            shares = [*profile.shares, (profile.common[:, None] == cells) @ weights / weights.sum()]
+            profile = replace(profile, shares=np.stack([np.min(shares, 0), np.max(shares, 0)]))
+        found.append(profile)
+    return found
 
 
-def _profile(position: int, attribute: Attribute, cells: Array, orders: list[Array]) -> Profile:
-    is_missing = np.isnan(cells)
-    _, codes, ties = np.unique(cells, return_inverse=True, return_counts=True)
-    ranks = mid_ranks(ties)[codes]
-    missing, unseen, run, is_series = [], [0.0], 1, False
-    for order in orders:
-        count = int(np.clip(len(order) // _FEWEST_IN_STRETCH, 2, PERIODS))
-        stretches = np.arange(len(order)) * count // len(order)
-        lengths, own = np.bincount(stretches, minlength=count).clip(1), codes[order]
-        missing.append((np.bincount(stretches, is_missing[order], count) / lengths).max())
-        if not isinstance(attribute, NumericAttribute):
-            first = np.empty(len(ties), np.int64)
-            first[own[::-1]] = stretches[::-1]
-            is_new = (first[own] == stretches) & ~is_missing[order]
-            unseen.append((np.bincount(stretches, is_new, count) / lengths)[count // 2 :].max())
-        present = order[~is_missing[order]]
-        changes = np.flatnonzero(np.diff(codes[present], prepend=-1, append=-1))
-        run = max(run, int(np.diff(changes).max(initial=0)))
-        centred = ranks[present] - ranks[present].sum() / max(len(present), 1)
-        least = max(_LEAST_MEMORY, 3 / max(len(present), 1) ** 0.5)
-        is_series |= bool(centred[1:] @ centred[:-1] > least * (centred @ centred))
-    sizes = magnitudes(attribute, cells)
-    return Profile(
-        position,
-        float(is_missing.mean()),
-        float(max(missing)),
-        float(max(unseen)),
-        run,
-        is_series,
-        np.quantile(sizes, QUANTILES, method="nearest") if len(sizes) else sizes,
-    )
+def _rounded(numbers: Array, spread: Array | float) -> Array:
+    """Towards 0, in the fourth digit of the spread."""
+    steps = 10.0 ** (np.floor(np.log10(np.maximum(spread, 1e-300))) - 3)
+    return np.asarray(numbers - np.fmod(numbers, steps))
+
+
+def _has_memory(present: Array, quantiles: Array, random: np.random.Generator) -> bool:
+    """Whether the ranks of neighbouring values are correlated."""
+    firsts = np.arange(len(present) - 1)
+    if len(firsts) > _SAMPLE:
+        firsts = random.integers(len(firsts), size=_SAMPLE)
+    if not len(firsts):
+        return False
+    ranks = intervals(np.append(present[firsts], present[firsts + 1]), quantiles[::4])
+    one, other = np.split(ranks - ranks.mean(), 2)
+    return bool(one @ other > max(_LEAST_MEMORY, 3 / len(one) ** 0.5) * (one @ one))

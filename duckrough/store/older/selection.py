@@ -5,6 +5,8 @@ import json
 
 import numpy as np
 
+from duckrough.runtime.workers import Workers
+
 
 def current_selection(data: bytes) -> bytes:
     """The sample is replaced by what it teaches."""
@@ -25,7 +27,7 @@ def current_selection(data: bytes) -> bytes:
     if saved["unrest"]:  # A change that was told is still passing through, and is not told again.
         monitor = Monitor(saved["decision"], **kept, since=2)
     else:
-        reference = Reference.learn(sample, saved["attributes"], arrivals)
+        reference = Reference.learn(sample, saved["attributes"], arrivals, Workers())
         objects = saved["reference_objects"]
         monitor = Monitor(saved["decision"], **kept, reference=reference, learned_from=objects)
-    return monitor.knowing(sample, arrivals).to_bytes()
+    return monitor.to_bytes()

@@ -1,0 +1,146 @@
+"""What a model leaves unexplained, once all that is no drift has been allowed for."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.drift.snapshot import Snapshot
+from duckrough.predict.bins import Bins
+from duckrough.predict.points.likelihood import Likelihood
+from duckrough.runtime.arrays import Array
+
+_VAGUE = 0.1  # The precision of a coefficient of which nothing is known.
+_MOST_STEPS, _CONVERGED = 30, 0.02  # The second is in nats.
+_MOST_LEVELS = 20
+_DOUBT = 0.02  # The share of the objects whose class may owe nothing to the model.
+_LARGEST_STEP = 8.0  # In log odds.
+_TILTS = np.geomspace(0.1, 2, 12)  # Of that which would be best for a normal curve.
+_BEYOND_DOUBT = 4.0  # Standard errors.
+_CLIP = 3.0  # Standard deviations. So a few wild numbers prove nothing.
+
+
+def levels(snapshot: Snapshot, periods: Array) -> Array:
+    """[level, object]: flags that give each period and each stretch of time its own intercept.
+
+    So a class may get rarer at any pace, and a column that moves as slowly gets no credit for it.
+    """
+    distinct, places = np.unique(periods, return_inverse=True)
+    groupings = [places // math.ceil(len(distinct) / _MOST_LEVELS)]
+    groupings += [axis.ids // 3 for axis in snapshot.blocks.axes if axis.is_time]
+    flags = (np.equal.outer(np.unique(ids), ids) for ids in groupings)
+    return np.vstack([np.ones(snapshot.size), *flags])
+
+
+class Residuals:
+    """Each array is [object, total]. The `levels`, and any `more` features, may have any effect."""
+
+    def __init__(
+        self, likelihood: Likelihood, totals: Array, levels: Array, more: Sequence[Array] = ()
+    ) -> None:
+        self.likelihood, self.model_totals, self.levels, self._more = (
+            likelihood,
+            totals,
+            levels,
+            more,
+        )
+        free = np.vstack([levels, *more])
+        self.totals = totals - totals.mean(axis=0)
+        coefficients = np.zeros((len(free), likelihood.width))
+        for _ in range(_MOST_STEPS):  # Of Newton's method.
+            curvatures = likelihood.curvatures(totals)
+            slopes = free @ likelihood.slopes(totals) - _VAGUE * coefficients
+            hessians = [(free * own) @ free.T + _VAGUE * np.eye(len(free)) for own in curvatures.T]
+            steps = np.linalg.solve(np.array(hessians), slopes.T[..., None])[..., 0].T
+            if np.vdot(steps, slopes) < _CONVERGED * likelihood.width:
+                break
+            if not likelihood.is_number:  # Each class takes its step as if the others stood still.
+                steps /= (
+                    np.abs(steps).max(axis=0).clip(1.5) / 1.5 * (1.5 if steps.shape[1] > 1 else 1)
+                )
+            coefficients += steps
+            totals = self.model_totals + free.T @ coefficients
+        self.raw, self.means = likelihood.errors(totals), likelihood.means(totals)
+        self.loss, weights = (
+            likelihood.weights @ likelihood.losses(totals),
+            likelihood.weights[:, None],
+        )
+        if likelihood.is_number:
+            self.errors = (self.raw * weights**0.5).clip(-_CLIP, _CLIP) * weights**0.5
+            self.variances = weights
+        else:
+            self.errors = self.raw * weights
+            self.chances = (1 - _DOUBT) * self.means + _DOUBT * self.means.mean(axis=0)
+            self.variances = self.chances * (1 - self.chances) * weights
+
+    def allowing(self, features: Array) -> "Residuals":
+        return Residuals(self.likelihood, self.model_totals, self.levels, [*self._more, *features])
+
+    def slowness(self, bins: Bins) -> Array:
+        """[attribute]: the variance of its bins, over that within the levels. It is 1 or more."""
+        places, levels = bins.places - bins.places.mean(axis=0), self.levels
+        shared = levels @ places
+        taken = shared * np.linalg.solve(levels @ levels.T + _VAGUE * np.eye(len(levels)), shared)
+        return np.asarray(1 / (1 - taken.sum(axis=0) / (np.square(places).sum(axis=0) + 1e-9)))
+
+    def most_telling(self, bins: Bins, but: Sequence[int]) -> int | None:
+        """The attribute on which the errors depend most, if that is beyond doubt."""
+        channels = np.hstack([self.errors, self.errors**2])
+        errors, squares = np.split(bins.histogram(np.arange(len(channels)), channels), 2, axis=1)
+        excess, freedom = (
+            np.add.reduceat(own.sum(axis=1), bins.starts[:-1])
+            for own in ((errors**2 - squares) / (squares + 1e-9), squares > 0)
+        )
+        strengths = excess / np.sqrt(2 * freedom + 1)
+        strengths[list(but)] = 0
+        return int(strengths.argmax()) if strengths.max() > _BEYOND_DOUBT else None
+
+    def surprise(
+        self, score: float, factors: Array, objects: Array, total: int, doubt: float
+    ) -> float:
+        """In nats, of a sum of errors times `factors`, with normal noise of variance `doubt`."""
+        spreads = self.variances[objects, total]
+        variance = factors**2 @ spreads + doubt + 1e-9
+        if self.likelihood.is_number:
+            return float(score**2 / variance / 2)
+        chances = self.chances[objects, total] * (spreads > 0)
+        steepest = _LARGEST_STEP / (np.abs(factors).max() + 1e-9)
+        tilts = _TILTS * np.clip(score / variance, -steepest, steepest)
+        steps = np.outer(tilts, factors)
+        cumulants = (np.log1p(chances * np.expm1(steps)) - chances * steps).sum(axis=1)
+        return float((tilts * score - cumulants - tilts**2 * doubt / 2).max())
+
+    def along(self, totals: Array, objects: Array | slice = slice(None)) -> tuple[Array, float]:
+        """For a factor on some totals: each object's score, and the variance of their sum."""
+        totals, variances = totals[objects], self.variances[objects]
+        if totals.shape[1] > 1:
+            totals = totals - (totals * self.means[objects]).sum(axis=1, keepdims=True)
+            variances = self.chances[objects] * self.likelihood.weights[objects, None]
+        totals = totals - (totals * variances).sum(axis=0) / (variances.sum(axis=0) + 1e-9)
+        scores = (totals * self.errors[objects]).sum(axis=1)
+        return scores, float((totals**2 * variances).sum()) + 1e-9
+
+
+class Sums(NamedTuple):
+    errors: Array  # [bin, total], like the next two
+    variances: Array
+    squares: Array
+    pairs: Array  # [total, attribute, attribute]: the errors, by the product of the two's signs
+    variance: Array  # [total]: of all the errors' sum
+    strength: float  # In standard errors: how much more closely they follow the totals.
+
+    @classmethod
+    def of(
+        cls, bins: Bins, signs: Array, own: Residuals, errors: Array, rows: Array | None = None
+    ) -> "Sums":
+        rows = np.arange(len(errors)) if rows is None else rows
+        sums = bins.histogram(rows, np.hstack([errors, own.variances, errors**2]))
+        halves = signs[bins.places[rows]]
+        pairs = [(halves.T * column) @ halves for column in errors[rows].T.astype(np.float32)]
+        scores = (errors * own.totals)[rows].sum(axis=1)
+        strength = float(scores.sum() / np.sqrt(scores @ scores + 1e-9))
+        plain, variances, squares = np.split(sums, 3, axis=1)
+        return cls(
+            plain, variances, squares, np.array(pairs), own.variances[rows].sum(axis=0), strength
+        )

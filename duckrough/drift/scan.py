@@ -1,0 +1,261 @@
+"""A scan of the later objects' residuals over every bin of every attribute, and every pair.
+
+Each bin's mean residual is compared with the reference's in the same bin. So what the model got
+wrong there cancels, and a value that the reference did not have is no evidence. A *direction* is
+one way to differ, such as in one category. The score test picks the likeliest directions, and
+Chernoff's bound then decides, as the normal curve is far off for a rare class in a small bin.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.drift.reference import Reference
+from duckrough.drift.residuals import Residuals, Sums
+from duckrough.drift.snapshot import Snapshot
+from duckrough.runtime.arrays import Array, mid_ranks
+from duckrough.runtime.workers import Workers
+
+FALSE_ALARMS = 1e-3  # For each review, in equal parts for a failed feed, the prediction as a whole,
+_KINDS = 5  # an attribute's trend, its bins, and pairs.
+SMALLEST_CHANGE = 0.02  # The share of the decision's uncertainty that a change must explain,
+_SMALL_PART = (
+    0.1  # or in a smaller part of the objects than this, what that comes to in such a part.
+)
+_PROMISING = 0.8  # Chernoff's bound gives a direction at most about its score over this.
+_TRIED = 3  # Directions of each attribute and onset.
+_SAME_WAY = 1.0  # Standard errors, by which the change that was told must lean as a finding does.
+
+
+@cache
+def critical_value(comparisons: int = 1) -> float:
+    """In standard errors, by Bonferroni's rule."""
+    return -NormalDist().inv_cdf(FALSE_ALARMS / _KINDS / max(comparisons, 1))
+
+
+class Finding(NamedTuple):
+    surplus: float  # In nats, beyond the critical value.
+    onset: int
+    attributes: tuple[int, ...]  # None of them if the prediction as a whole has got weaker.
+    direction: Array  # [bin]. For a pair, the product of the two counts.
+    critical: float
+    total: int = 0
+
+
+class Scan:
+    def __init__(
+        self,
+        reference: Reference,
+        snapshot: Snapshot,
+        periods: Array,
+        onsets: list[int],
+        workers: Workers,
+    ) -> None:
+        """`onsets` has the latest first."""
+        assert reference.sums is not None
+        self._reference, self._before, self._blocks = reference, reference.sums, snapshot.blocks
+        self._periods, self._onsets, self._workers = periods, onsets, workers
+        self._bins = reference.bins(snapshot)
+        self._signs = reference.signs(self._bins)
+        self.residuals = reference.residuals(snapshot, periods)
+        self._slowness = np.maximum(reference.slowness, self.residuals.slowness(self._bins))
+        self._blamed: set[int] = set()
+
+    def strongest(self) -> Finding | None:
+        finding = max(self._found(self._onsets), key=lambda own: own.surplus, default=None)
+        if finding is not None:
+            is_later, own = self._periods >= finding.onset, self.residuals
+            if own.along(own.totals, is_later)[0].sum() > 0:
+                # A better fit is no drift. It always happens where the classes are separable.
+                self.residuals = own.allowing(own.totals.T * is_later)
+                is_explained, self.residuals = not self._found(self._onsets), own
+                return None if is_explained else finding
+        return finding
+
+    def causes(self, first: Finding) -> list[int | None]:
+        """The attributes whose effect has changed, and None for the prediction as a whole.
+
+        Each is allowed for before the next is sought, so that no correlated column is blamed too.
+        """
+        causes: list[int | None] = []
+        found = self._found([first.onset]) or [first]
+        while found := [own for own in found if own.attributes or None not in causes]:
+            fits = zip(map(self._allowing, found), found, strict=True)
+            self.residuals, finding = min(fits, key=lambda fit: fit[0].loss)
+            causes += finding.attributes or [None]
+            self._blamed.update(finding.attributes)
+            found = self._found([first.onset])
+        return causes
+
+    def _allowing(self, finding: Finding) -> Residuals:
+        own = self.residuals
+        features = [self._on_objects(finding)] if finding.attributes else [*own.totals.T]
+        for at in finding.attributes:
+            if (directions := self._directions(at)) is not None:
+                features += [*directions[:2, self._bins.places[:, at] - self._bins.starts[at]]]
+        return own.allowing(np.array(features) * (self._periods >= finding.onset))
+
+    def _found(self, onsets: list[int]) -> list[Finding]:
+        """The strongest of those on attributes is among them."""
+        own, parts = self.residuals, []
+        for onset, end in zip(onsets, [np.inf, *onsets], strict=False):
+            self._workers.check()
+            rows = np.flatnonzero((onset <= self._periods) & (self._periods < end))
+            parts.append(Sums.of(self._bins, self._signs, own, own.errors, rows))
+        errors, variances, _, pairs, variance, _ = (
+            np.cumsum(each, axis=0) for each in zip(*parts, strict=True)
+        )
+        # The differences of the mean residuals, each times its precision, and that precision.
+        before = self._before
+        shares = before.variances / (before.variances + variances + 1e-9)
+        gaps, weights = shares * errors - (1 - shares) * before.errors, shares * variances
+        candidates = list(self._in_pairs(onsets, pairs, variance))
+        for at in set(range(len(self._reference.features))) - self._blamed:
+            candidates += self._in_bins(at, onsets, gaps, weights)
+        found: list[Finding] = []
+        for candidate in sorted(candidates, key=lambda own: -own.surplus):
+            if candidate.surplus <= max((own.surplus for own in found), default=0):
+                break
+            at = onsets.index(candidate.onset)
+            found += self._confirmed(candidate, shares[at], variances[at])
+        return found + [own for onset in onsets for own in self._weaker(onset, len(onsets))]
+
+    def _span(self, attribute: int) -> slice:
+        return slice(*self._bins.starts[attribute : attribute + 2])
+
+    def _directions(self, attribute: int) -> Array | None:
+        """[direction, bin] of a number: its trend, a bend, each bin, and each cut."""
+        if self._bins.categorical[attribute]:
+            return None  # Each category by itself.
+        sizes = self._before.variances[self._span(attribute)].sum(axis=1)
+        ranks = np.append(mid_ranks(sizes[:-1]) / (sizes[:-1].sum() + 1e-9) - 0.5, 0)
+        return np.vstack([4 * ranks, 8 * ranks**2, np.eye(len(ranks)), np.tri(len(ranks))[1:-2]])
+
+    def _in_bins(
+        self, attribute: int, onsets: list[int], gaps: Array, weights: Array
+    ) -> Iterator[Finding]:
+        span, directions = self._span(attribute), self._directions(attribute)
+        scores = _contrasts(
+            directions, gaps[:, span], weights[:, span]
+        )  # [onset, direction, total]
+        tests = 2 * len(onsets) * len(self._reference.features) * scores.shape[2]
+        critical = np.full(scores.shape[1], critical_value(tests * scores.shape[1]))
+        if directions is not None:
+            critical[:2] = critical_value(2 * tests)
+        if (told := self._reference.told) is not None:
+            leanings = _contrasts(directions, told.errors[None, span], told.squares[None, span])
+            scores[np.sign(scores) * leanings > _SAME_WAY] = 0
+        surpluses = ((scores / _PROMISING) ** 2 - critical[:, None] ** 2) / 2
+        for at in np.flatnonzero(surpluses.max(axis=(1, 2)) > 0):
+            for place in np.argsort(-surpluses[at], axis=None)[:_TRIED]:
+                row, total = divmod(int(place), scores.shape[2])
+                own = np.zeros(len(self._signs))
+                own[span] = (
+                    np.arange(len(critical)) == row if directions is None else directions[row]
+                )
+                surplus = surpluses[at, row, total]
+                yield Finding(surplus, onsets[at], (attribute,), own, critical[row], total)
+
+    def _in_pairs(self, onsets: list[int], sums: Array, variances: Array) -> Iterator[Finding]:
+        """`sums` is [onset, total, attribute, attribute], and `variances` [onset, total]."""
+        told = self._reference.told
+        critical = critical_value(sums.size)
+        for onset, own, variance in zip(onsets, sums, variances, strict=True):
+            share = self._before.variance / (self._before.variance + variance)
+            gaps = share * own.T - (1 - share) * self._before.pairs.T
+            scores = gaps / np.sqrt(share * variance + 1e-9)
+            if told is not None:
+                leanings = told.pairs.T / np.sqrt(told.variance + 1e-9)
+                scores[np.sign(scores) * leanings > _SAME_WAY] = 0
+            # With one of the two mostly in one half, the pair would only stand for the other.
+            halves = self._signs[self._bins.places[self._periods >= onset]]
+            is_open = np.abs(halves.mean(axis=0)) < 0.5
+            is_open[list(self._blamed)] = False
+            scores *= np.triu(np.outer(is_open, is_open), 1)[..., None]
+            *pair, total = map(int, np.unravel_index(np.abs(scores).argmax(), scores.shape))
+            surplus = ((np.abs(scores).max() / _PROMISING) ** 2 - critical**2) / 2
+            yield Finding(surplus, onset, tuple(pair), self._signs, critical, total)
+
+    def _on_objects(self, finding: Finding) -> Array:
+        return np.asarray(finding.direction[self._bins.places[:, finding.attributes]].prod(axis=1))
+
+    def _confirmed(self, finding: Finding, shares: Array, variances: Array) -> list[Finding]:
+        """The finding with its true surplus, if it is both significant and large."""
+        self._workers.check()
+        own, total, is_later = self.residuals, finding.total, self._periods >= finding.onset
+        span, direction = self._span(finding.attributes[0]), self._on_objects(finding)[is_later]
+        errors, spreads = own.errors[is_later, total], own.variances[is_later, total]
+        sums, before, squares = (each[span, total] for each in self._before[:3])
+        if len(finding.attributes) > 1:
+            before = squares = self._before.variance[[total]]
+            share = before[0] / (before[0] + spreads.sum())
+            factors, earlier = share * direction, np.full(len(before), 1 - share)
+            offset, part = (1 - share) * self._before.pairs[(total, *finding.attributes)], 1.0
+        else:
+            values, weights = finding.direction[span], (shares * variances)[span, total]
+            mean = values @ weights / (weights.sum() + 1e-9)
+            places = self._bins.places[is_later, finding.attributes[0]]
+            factors = (direction - mean) * shares[places, total]
+            earlier = (values - mean) * (1 - shares[span, total])
+            offset, part = earlier @ sums, 1.0
+            if np.isin(values, (0, 1)).all():
+                part = min(min(direction.mean(), 1 - direction.mean()) / _SMALL_PART, 1)
+        score, doubt = factors @ errors - offset, earlier**2 @ before
+        variance = factors**2 @ spreads + doubt + 1e-9
+        terms = factors * (errors - spreads * factors * (factors @ errors) / (variance - doubt))
+        # The residuals may vary more in this direction than elsewhere.
+        dispersion = max(1, earlier**2 @ squares / (doubt + 1e-9))
+        if own.likelihood.is_number:
+            dispersion = max(dispersion, (terms @ terms + doubt) / variance)
+        nats = own.surprise(score, factors, is_later, total, doubt)
+        # A slow column marks a stretch of time, in which the model may be off for any reason.
+        dispersion *= self._slowness[list(finding.attributes)].min()
+        return self._passing(
+            finding, nats, dispersion, terms, part * self._reference.uncertainty(total)
+        )
+
+    def _weaker(self, onset: int, onsets: int) -> list[Finding]:
+        """The decision may follow the totals less, or a number with over twice the noise."""
+        reference, own, is_later = self._reference, self.residuals, self._periods >= onset
+        finding = Finding(0, onset, (), self._signs, critical_value(onsets))
+        scores, information = own.along(own.totals, is_later)
+        score = min(scores.sum() + reference.overfit * information, 0)
+        terms, more = scores - scores.mean(), 1 + len(scores) / reference.size
+        nats = score**2 / max(information, terms @ terms) / more / 2
+        if own.likelihood.link == "logit":
+            factors, weights = own.totals[is_later, 0], own.variances[is_later, 0]
+            factors = factors - factors @ weights / (weights.sum() + 1e-9)
+            nats = own.surprise(score, factors, is_later, 0, information * (more - 1))
+        found = self._passing(finding, nats, 1, terms, reference.uncertainty(None))
+        if own.likelihood.is_number and not found and not self._blamed:
+            excess = own.errors[is_later, 0] ** 2 * reference.noise - 2
+            terms = excess - excess.mean()
+            nats = max(excess.sum(), 0) ** 2 / max(terms @ terms, 2 * len(terms)) / more / 2
+            is_large = excess.mean() / 2 > SMALLEST_CHANGE * reference.uncertainty(None)
+            found = self._passing(finding, nats * is_large, 1, terms, 0)
+        return [] if reference.told is not None and reference.told.strength < -_SAME_WAY else found
+
+    def _passing(
+        self, finding: Finding, nats: float, dispersion: float, terms: Array, uncertainty: float
+    ) -> list[Finding]:
+        reference, needed = self._reference, finding.critical**2 / 2
+        size = 1 / (1 / len(terms) + 1 / reference.size)
+        if nats < max(needed, SMALLEST_CHANGE * uncertainty * size):
+            return []
+        blocks = self._blocks.take(np.flatnonzero(self._periods >= finding.onset))
+        effect = max(blocks.design_effect(terms[None] - terms.mean()), reference.design_effect)
+        surplus = nats / dispersion / effect - needed
+        return [finding._replace(surplus=surplus)] * bool(surplus > 0)
+
+
+def _contrasts(directions: Array | None, gaps: Array, weights: Array) -> Array:
+    """[onset, direction, total], in standard errors, from two [onset, bin, total]."""
+    scores, sums, squares = gaps, weights, weights
+    if directions is not None:
+        scores, sums, squares = directions @ gaps, directions @ weights, directions**2 @ weights
+    means = sums / (weights.sum(axis=1, keepdims=True) + 1e-9)
+    variances = (squares - means * sums).clip(1e-6)
+    return np.asarray((scores - means * gaps.sum(axis=1, keepdims=True)) / np.sqrt(variances))

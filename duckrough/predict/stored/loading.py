@@ -1,0 +1,19 @@
+"""Reads a stored model of any format."""
+
+from collections.abc import Mapping
+
+from duckrough.errors import RoughError
+from duckrough.predict.stored.codec import VERSION, loaded_model, unpacked
+from duckrough.predict.stored.format3 import migrated
+from duckrough.predict.stored.model import Model
+
+
+def from_bytes(data: bytes, types: Mapping[str, str] | None = None) -> Model:
+    """`types` are for a pickle of format 3, which has them beside its model."""
+    saved = unpacked(data)
+    if saved["version"] > VERSION:
+        raise RoughError(
+            f"the model has format version {saved['version']}, and this duckrough reads "
+            f"versions up to {VERSION}; upgrade duckrough"
+        )
+    return loaded_model(saved) if saved["version"] == VERSION else migrated(saved, types or {})
