@@ -15,9 +15,9 @@ from duckrough.predict import learning, prediction
 from duckrough.predict.neighbors.distance import place
 from duckrough.predict.neighbors.folds import Index, _Search
 from duckrough.predict.stored import loading
+from duckrough.predict.stored.profile import Profile, Stretches
 from duckrough.runtime.parking import Parking
 from duckrough.runtime.workers import Workers
-from duckrough.predict.stored.profile import Profile, Stretches
 from duckrough.sklearn import RoughRuleClassifier
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes

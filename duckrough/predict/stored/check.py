@@ -93,10 +93,10 @@ def _checked(
         is_outside = (cells < attribute.low) | (cells > attribute.high)
     if _is_stuck(cells[~is_missing], profile) and not isinstance(attribute, CalendarAttribute):
         problems.append(f"every value is {shown(column.text[int(is_missing.argmin())].as_py())}")
-    elif isinstance(attribute, NumericAttribute) and not column.is_temporal:
-        problems += _of_numbers(attribute, cells, is_outside, profile)
-    if not (problems or isinstance(attribute, CalendarAttribute) or column.is_temporal):
-        problems += _of_shares(attribute, column, cells, profile)
+    elif not (isinstance(attribute, CalendarAttribute) or column.is_temporal):
+        problems = problems or _of_shares(attribute, column, cells, profile)
+        if isinstance(attribute, NumericAttribute):
+            problems += _of_numbers(attribute, cells, is_outside, profile)
     return {
         "missing_now": is_missing.mean(),
         "unseen": is_unseen.mean(),
@@ -106,19 +106,20 @@ def _checked(
 
 
 def _of_shares(attribute: Attribute, column: Column, cells: Array, profile: Profile) -> list[str]:
-    value, share, most = profile.jump(cells) or (0, 0, 1)
-    is_unseen = isinstance(attribute, CategoricalAttribute) and value >= len(attribute.vocabulary)
-    if share - most > max(_LEAST_JUMP * (1 - most), _LEAST_RISE) and not is_unseen:
-        word = shown(column.text[int(np.argmax(cells == value))].as_py())
-        return [f"{share:.0%} of the values are {word}, against {most:.0%} at most before"]
     for value, least in zip(profile.common.tolist(), profile.shares[0].tolist(), strict=True):
-        if least >= _COMMON and has_risen(cells != value, 1 - least, (1 - _REMNANT) * least):
+        is_gone = has_risen(cells != value, 1 - least, (1 - _REMNANT) * least)
+        if is_gone and least >= _COMMON and not profile.is_series:
             word = (
                 attribute.vocabulary.words[int(value)].as_py()
                 if isinstance(attribute, CategoricalAttribute)
                 else f"{value + attribute.offset:g}"
             )
             return [f"{shown(word)} has all but gone, and had at least {least:.0%} before"]
+    value, share, most = profile.jump(cells) or (0, 0, 1)
+    is_unseen = isinstance(attribute, CategoricalAttribute) and value >= len(attribute.vocabulary)
+    if share - most > max(_LEAST_JUMP * (1 - most), _LEAST_RISE) and not is_unseen:
+        word = shown(column.text[int(np.argmax(cells == value))].as_py())
+        return [f"{share:.0%} of the values are {word}, against {most:.0%} at most before"]
     return []
 
 

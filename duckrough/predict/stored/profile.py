@@ -25,6 +25,7 @@ _FEWEST_IN_STRETCH, _MOST_STRETCHES = 50, 1000
 _FEWEST_ALIKE, _COMMON = 5, 0.01  # The rows, and their share, that make a value a common one.
 _LEAST_MEMORY = 0.2  # The correlation of neighbouring rows that makes a column a series.
 _SURPRISE = math.log(1e5)  # That chance must not explain.
+_ODDS = 10  # Against chance giving any of so many stretches a share that we take for real.
 _DAY = 86_400
 
 _no_numbers = partial(np.empty, 0)
@@ -50,14 +51,14 @@ class Stretches:
         return [cls(size), *(cls(len(own), own) for own in orders if (np.diff(own) < 0).any())]
 
     def extremes(self, flags: Array) -> Array:
-        """[least or most, flag]: its share in a stretch, less what chance gives in so many."""
+        """[least or most, flag]: its share in a stretch, of those that chance does not explain."""
         mean = flags.mean(axis=1, keepdims=True)
         shares = [mean]
         for starts in self.starts:
             sizes = np.diff(starts, append=self.size)
-            gaps = np.add.reduceat(flags, starts, axis=1, dtype=np.int32) / sizes - mean
-            chance = np.sqrt(2 * math.log(len(starts)) * mean * (1 - mean) / sizes)
-            shares.append(mean + gaps - gaps.clip(-chance, chance))
+            own = np.add.reduceat(flags, starts, axis=1, dtype=np.int32) / sizes
+            is_real = sizes * _divergence(own, mean) > math.log(_ODDS * len(starts))
+            shares.append(np.where(is_real, own, mean))
         return np.quantile(np.hstack(shares), [0, 1], axis=1, method="nearest")
 
     def most_unseen(self, codes: Array) -> float:
@@ -167,11 +168,16 @@ class Profile:
 
 def has_risen(flags: Array, usual: float, least: float) -> bool:
     """By more than `least`, and by more than chance allows, after Chernoff's bound."""
-    share, usual = min(float(flags.mean()), 1 - 1e-12), max(usual, 1e-3)
-    if share <= usual + least:
-        return False
-    nats = share * math.log(share / usual) + (1 - share) * math.log((1 - share) / (1 - usual))
-    return len(flags) * nats > _SURPRISE
+    share, usual = float(flags.mean()), max(usual, 1e-3)
+    return share > usual + least and bool(len(flags) * _divergence(share, usual) > _SURPRISE)
+
+
+def _divergence(share: Array | float, usual: Array | float) -> Array:
+    """In nats for each row."""
+    share, usual = np.clip(share, 1e-12, 1 - 1e-12), np.clip(usual, 1e-12, 1 - 1e-12)
+    return np.asarray(
+        share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual))
+    )
 
 
 def magnitudes(cells: Array, offset: float) -> Array:
