@@ -23,12 +23,11 @@ def budget(
         without = [float("nan") if own is None else own for own in rows["kept_without"]]
         ax.plot(costs, without, "x", color="grey", label="if its weakest bundle fails")
     ax.plot(costs[first], kept[first], "o", color="C1", ms=13, fillstyle="none", label="enough")
-    earlier: list[str] = []
+    height, (low, high) = -float("inf"), ax.get_ylim()
     for cost, share, bundles in zip(costs[: first + 1], kept, rows["bundles"], strict=False):
-        added = [name for name in bundles if name not in earlier]
-        is_grown = earlier and len(earlier) + len(added) == len(bundles)
-        label, earlier = "+ " + listed(added, 3) if is_grown else listed(bundles, 3), bundles
-        ax.annotate(plain(label), (cost, share), xytext=(9, -13), textcoords="offset points")
+        height = max(share - (high - low) / 18, height + (high - low) / 20)  # No labels overlap.
+        label = plain(listed(bundles, 4)) or "none"
+        ax.annotate(label, (cost, share), (9, height), textcoords=("offset points", "data"))
     if first < len(costs) - 1:
         ax.annotate("all", (costs[-1], kept[-1]), xytext=(-6, -16), textcoords="offset points")
     ax.yaxis.set_major_formatter(PercentFormatter(1))

@@ -188,4 +188,4 @@ def test_the_command(con, tmp_path, capsys, bundles):
 def test_the_chart_names_the_sets_up_to_the_first_that_is_enough(con):
     plant(con, 200)
     ax = plot.budget(con, "t", decision="y", bundles=PATTERN, costs={"twin": 3})
-    assert [text.get_text() for text in ax.texts] == ["", "a", "+ b", "all"]
+    assert [text.get_text() for text in ax.texts] == ["none", "a", "a, b", "all"]

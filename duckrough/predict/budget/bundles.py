@@ -124,7 +124,3 @@ class Bundles:
     def cost(self, chosen: Choice) -> float:
         """Rounded, so that 0.1 + 0.2 ties with 0.3."""
         return float(f"{math.fsum(self._costs[bundle] for bundle in chosen):.13g}")
-
-    def price(self, chosen: Choice) -> tuple[float, int]:
-        """Of two sets at one cost, the smaller is cheaper."""
-        return self.cost(chosen), len(chosen)

@@ -66,7 +66,7 @@ class _Trials:
             masks,
         )
         self.sets = list(dict.fromkeys([*search.sets, bundles.every]))
-        self.weakest = [search.by_importance(own)[-1:] for own in self.sets]
+        self.missed = [list(search.missed(own)) for own in self.sets]
         good = self._drafts(search.knee)
         settings = self._each(
             "trying the points", lambda rows, own: settings_for(rows, good, paired, own), decisions
@@ -96,9 +96,9 @@ class _Trials:
     def _rivals(self, search: Search, chosen: Choice) -> list[Choice]:
         """A fold's own set for a cost, and what failures leave of it."""
         if chosen not in (self._bundles.kept, self._bundles.every):
-            chosen = search.best_like(chosen)
+            chosen = search.best_for(self._bundles.cost(chosen))
         failures = _FAILURES if self._decisions[0].fit.options.spare else 1
-        left = [chosen - {bundle} for bundle in search.by_importance(chosen)[::-1]] or [chosen]
+        left = [chosen - {bundle} for bundle in search.missed(chosen)] or [chosen]
         return [chosen, *(left * failures)[:failures]]
 
     def _drafts(self, chosen: Choice) -> list[Draft]:
@@ -178,7 +178,7 @@ def budget_rows(
                 "enough": is_enough[place] or any(row["enough"] for row in found),
                 "decision": rows.fit.decision.name,
                 "held_out": rows.blocks.held_out,
-                "weakest": bundles.names[trials.weakest[place][0]] if chosen else None,
+                "weakest": bundles.names[trials.missed[place][0]] if chosen else None,
                 "kept_without": without if chosen else None,
             }
         )

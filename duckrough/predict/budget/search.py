@@ -16,7 +16,7 @@ from duckrough.runtime.workers import Workers
 _SLIGHT = 0.005  # A set must add this share to a cheaper one: a quarter of what `enough` gives up.
 _NEARLY = 0.05
 _NOTHING = 1e-3  # A decision of whose variance no set explains more has no say.
-_EXCHANGED = 3  # The weakest bundles of a set, which are each tried against all others.
+_EXCHANGED = 4  # The bundles of a set that tell least for their cost are tried against all others.
 
 
 class Search:
@@ -28,6 +28,7 @@ class Search:
         least = np.min([screen.losses(own) for own in (*offers, bundles.every)], axis=0)
         self._gains = np.where(least < (1 - _NOTHING) * self._baseline, self._baseline - least, 0)
         self._slight = min(_SLIGHT, 0.25 / len(bundles.every))
+        self._costs: dict[Choice, float] = {}
         self._worth: dict[Choice, float] = {}
         # The worst decision and the worst failure alone would hide the first steps towards both.
         self._promise: dict[Choice, float] = {}
@@ -35,8 +36,12 @@ class Search:
         done: set[Choice] = set()
         while waiting := [own for own in self._front(self._promise) if own not in done]:
             done.add(chosen := waiting[0])
-            weakest = [own for own in self.by_importance(chosen) if own not in bundles.kept]
-            for base in (chosen, *(chosen - {own} for own in weakest[:_EXCHANGED])):
+            dearest = sorted(
+                (lost / (bundles.cost(frozenset([own])) or 1e-300), own)
+                for own, lost in self.missed(chosen).items()
+                if own not in bundles.kept
+            )
+            for base in (chosen, *(chosen - {own} for _, own in dearest[:_EXCHANGED])):
                 workers.check()
                 self._rate(base, [base, *(base | offer for offer in offers)])
 
@@ -53,12 +58,13 @@ class Search:
         for chosen in sets:
             failures = list(screen.without_each(chosen)) if self._spare else []
             shares = self._shares(np.array([screen.losses(chosen), *failures]))
-            self._worth[chosen] = float(shares.min() + shares.mean() / 100)
+            self._costs[chosen] = self._bundles.cost(chosen)
+            self._worth[chosen] = float(_worst(shares.ravel()))
             self._promise[chosen] = float(shares.min() + shares.mean()) / 2
 
     def _front(self, values: Mapping[Choice, float]) -> list[Choice]:
         front = [self._bundles.kept]
-        for chosen in sorted(values, key=lambda own: (self._bundles.price(own), -values[own])):
+        for chosen in sorted(values, key=lambda own: (self._costs[own], -values[own])):
             if values[chosen] > values[front[-1]] + self._slight:
                 front.append(chosen)
         return front
@@ -74,20 +80,22 @@ class Search:
         sets = self.sets
         return next(own for own in sets if self._worth[own] >= self._worth[sets[-1]] - _NEARLY)
 
-    def best_like(self, other: Choice) -> Choice:
-        """The best set that costs no more than another."""
-        most, price = self._bundles.price(other), self._bundles.price
-        if not most[0]:  # Every set of free bundles has this cost.
-            return [own for own in self.sets if price(own) <= most][-1]
-        return max(
-            (own for own in self._worth if price(own)[0] <= most[0]), key=self._worth.__getitem__
-        )
+    def best_for(self, cost: float) -> Choice:
+        affordable = (own for own in self._worth if self._costs[own] <= cost)
+        return max(affordable, key=self._worth.__getitem__)
 
-    def by_importance(self, chosen: Choice) -> list[int]:
-        """A set's bundles, from the one that is least missed to the one that is most."""
+    def missed(self, chosen: Choice) -> dict[int, float]:
+        """The share that is lost with each bundle of a set, the largest first."""
         if not chosen:
-            return []
-        shares = self._shares(self._screen.without_each(chosen))
-        order = np.argsort(-shares.min(axis=1) - shares.mean(axis=1) / 100, kind="stable")
-        members = sorted(chosen)
-        return [members[at] for at in order]
+            return {}
+        shares = self._shares(
+            np.vstack([self._screen.losses(chosen), self._screen.without_each(chosen)])
+        )
+        whole, *left = _worst(shares).tolist()
+        lost = [(bundle, whole - own) for bundle, own in zip(sorted(chosen), left, strict=True)]
+        return dict(sorted(lost, key=lambda item: -item[1]))
+
+
+def _worst(shares: Array) -> Array:
+    """Along the last axis. The mean settles ties."""
+    return np.asarray(shares.min(axis=-1) + shares.mean(axis=-1) / 100)
