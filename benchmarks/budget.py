@@ -128,19 +128,19 @@ class _Task:
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         names = [name for bundle in sorted(chosen) for name in self.bundles[bundle]]
-        values, cells = self.known[names].astype(float), self.known[decision].to_numpy()
+        values, cells = self.known[names].to_numpy(float), self.known[decision].to_numpy()
         classes, is_number = np.unique(cells), self.is_number(decision)
         truth, losses = cells[:, None] if is_number else (cells[:, None] == classes) * 1.0, []
         for learned, tested in self._splits():
             answers = np.tile(truth[learned].mean(axis=0), (len(tested), 1))
             if names and len(np.unique(cells[learned])) > 1:
                 model = (LGBMRegressor if is_number else LGBMClassifier)(n_jobs=1, verbose=-1)
-                model.fit(values.iloc[learned], cells[learned])
+                model.fit(values[learned], cells[learned])
                 if is_number:
-                    answers[:, 0] = model.predict(values.iloc[tested])
+                    answers[:, 0] = model.predict(values[tested])
                 else:
                     is_seen = np.isin(classes, model.classes_)
-                    answers[:, is_seen] = model.predict_proba(values.iloc[tested])
+                    answers[:, is_seen] = model.predict_proba(values[tested])
             losses.append(np.square(answers - truth[tested]).sum(axis=1))
         return np.concatenate(losses)
 

@@ -107,6 +107,16 @@ def test_the_luckiest_of_many_noise_columns_is_not_worth_buying(con, seed):
     assert max(column(rows, "accuracy")) < 0.62
 
 
+@pytest.mark.parametrize("is_real", [False, True])
+def test_a_sensor_that_only_drifts_is_not_worth_buying(con, is_real):
+    a, b, c, y = np.random.default_rng(5).normal(size=(4, 600)).cumsum(axis=1)
+    trend = np.arange(600) / 5
+    create(con, {"a": a + trend, "b": b, "c": c, "y": y + trend + 10 * is_real * b})
+    found = enough(call(con, "budget", decision="y"))
+    assert found["held_out"].startswith("later rows")
+    assert "b" in found["bundles"] if is_real else found["bundles"] == []
+
+
 def test_counted_rows_stand_for_their_table(con):
     con.execute("""CREATE TABLE t AS SELECT range % 2 AS a, range // 2 % 2 AS b, range < 4 AS y,
         if((range % 2 = 0) = y, 90, 10) AS n FROM range(8)""")

@@ -1,120 +1,21 @@
-"""The sets that are worth buying, scored by nested cross-validation.
+"""The sets that are worth buying, and what each keeps."""
 
-The sets come from a search on all rows. Each fold searches again without its tested rows, and its
-own best set at a cost is what is scored for that cost. So luck in the search raises no score.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from duckrough.errors import RoughError
-from duckrough.predict.budget.bundles import Bundles, Choice
-from duckrough.predict.budget.search import Search
-from duckrough.predict.budget.trial import (
-    held_out_answers,
-    search_on,
-    settings_for,
-    short_drafts,
-    truth_of,
-    unit_of,
-)
-from duckrough.predict.points.drafts import Draft
+from duckrough.predict.budget.bundles import Bundles
+from duckrough.predict.budget.fitting import truth_of, unit_of
+from duckrough.predict.budget.trials import Trials
 from duckrough.predict.rows import Rows
 from duckrough.predict.scores import class_scores, number_scores
-from duckrough.predict.validation import tried_splits
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
 _GIVEN_UP = 0.02  # The share of the best set's gain that is still enough.
-_ENOUGH_TESTED = 7500  # Independent rows in even classes. A share's error is then near 0.01.
-# In standard errors: a smaller gain over the baseline is none. Those of blocks are seldom small.
-_SURE, _SURE_OF_BLOCKS = 2.0, 1.0
-_FAILURES = 3  # With `spare`, so many of the most missed bundles are also taken from the model.
-
-
-def _splits(decisions: Sequence[Rows]) -> list[Split]:
-    rows = decisions[0]
-    if not (splits := tried_splits(rows, forward=True)):
-        raise RoughError(
-            f"no fold has rows both to learn from and to test ({rows.blocks.held_out}); "
-            "give only one of time := and groups :=, or more rows"
-        )
-    if not rows.blocks.are_independent or rows.fit.options.sample is not None:
-        return splits
-    sizes = [np.bincount(own.target.labels) for own in decisions]
-    evenness = min(own.min() / own.mean() for own in sizes)
-    tested = np.cumsum([split.tested.sum() for split in splits]) * evenness
-    return splits[: np.searchsorted(tested, _ENOUGH_TESTED) + 1]
-
-
-class _Trials:
-    """The sets, and each fold's answers for their costs."""
-
-    def __init__(
-        self, decisions: Sequence[Rows], bundles: Bundles, splits: list[Split], workers: Workers
-    ) -> None:
-        self._decisions, self._bundles, self._workers = decisions, bundles, workers
-        self._mains = mains = short_drafts(decisions[0], workers)
-        masks = [np.ones(decisions[0].size, bool), *(split.learned for split in splits)]
-        (search, paired), *searches = self._each(
-            "searching the sets of bundles",
-            lambda mask, own: search_on(decisions, mains, bundles, mask, own),
-            masks,
-        )
-        self.sets = list(dict.fromkeys([*search.sets, bundles.every]))
-        self.missed = [list(search.missed(own)) for own in self.sets]
-        good = self._drafts(search.knee)
-        settings = self._each(
-            "trying the points", lambda rows, own: settings_for(rows, good, paired, own), decisions
-        )
-        self._tried = [[self._rivals(own, chosen) for own, _ in searches] for chosen in self.sets]
-        parts = {
-            (fold, part) for each in self._tried for fold, own in enumerate(each) for part in own
-        }
-
-        def fit(task: tuple[int, Choice], own: Workers) -> list[Array]:
-            (fold, part), each = task, zip(decisions, settings, strict=True)
-            rest = self._drafts(part), searches[fold][1], splits[fold], own
-            return [held_out_answers(rows, chosen, *rest) for rows, chosen in each]
-
-        tasks = sorted(parts, key=lambda task: -len(task[1]))
-        found = self._each("scoring the sets on held-out rows", fit, tasks)
-        self._answers = dict(zip(tasks, found, strict=True))
-
-    def answers(self, decision: int) -> Array:
-        """[set, failure, tested row, channel]. Failure 0 is none, and 1 that of the most missed."""
-
-        def joined(parts: Sequence[Choice]) -> Array:
-            return np.vstack([self._answers[task][decision] for task in enumerate(parts)])
-
-        return np.array([list(map(joined, zip(*each, strict=True))) for each in self._tried])
-
-    def _rivals(self, search: Search, chosen: Choice) -> list[Choice]:
-        """A fold's own set for a cost, and what failures leave of it."""
-        if chosen not in (self._bundles.kept, self._bundles.every):
-            chosen = search.best_for(self._bundles.cost(chosen))
-        failures = _FAILURES if self._decisions[0].fit.options.spare else 1
-        left = [chosen - {bundle} for bundle in search.missed(chosen)] or [chosen]
-        return [chosen, *(left * failures)[:failures]]
-
-    def _drafts(self, chosen: Choice) -> list[Draft]:
-        return [own for own in self._mains if self._bundles.owners(own.attributes) <= chosen]
-
-    def _each(self, stage: str, step: Callable[..., Any], tasks: Sequence[Any]) -> list[Any]:
-        workers, ended = self._workers, list[int]()
-        workers.stage = stage
-
-        def run(task: int) -> Any:
-            with Workers(1, lambda *_: workers.check(len(ended) / len(tasks))) as own:
-                found = step(tasks[task], own)
-            ended.append(task)
-            return found
-
-        return workers.each(run, len(tasks), 100 * self._decisions[0].values.size)
+_SURE, _SURE_TOGETHER = 2, 3  # In standard errors: a gain, and two series that move together.
 
 
 class _Shares(NamedTuple):
@@ -131,8 +32,13 @@ def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array) -> _Sha
     gains = np.square(baseline - truth).sum(axis=-1) - np.square(answers - truth).sum(axis=-1)
     means = np.average(gains, axis=-1, weights=weights)
     judged = means.argmin(axis=1) * tested.fit.options.spare
-    best = blocks.mean(gains[means[:, 0].argmax(), 0], weights)
-    if best.strength <= (_SURE if blocks.are_independent else _SURE_OF_BLOCKS):
+    best = blocks.mean(gains[top := means[:, 0].argmax(), 0], weights)
+    predicts = best.strength > _SURE
+    if any(axis.is_time for axis in blocks.axes):
+        # Any drifting sensor tells the time, and by that the level of a drifting decision.
+        together = blocks.association(answers[top, 0].T, truth.T)
+        predicts = best.strength > 1 and together > _SURE_TOGETHER
+    if not predicts:
         return _Shares(np.ones_like(means), judged, np.zeros(len(sets)))
     own = gains[sets, judged]
     errors = [blocks.mean(row, weights).error for row in own - own[means[sets, judged].argmax()]]
@@ -142,8 +48,15 @@ def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array) -> _Sha
 def budget_rows(
     decisions: Sequence[Rows], bundles: Bundles, workers: Workers
 ) -> list[dict[str, Any]]:
-    splits = _splits(decisions)
-    trials = _Trials(decisions, bundles, splits, workers)
+    trials = Trials(decisions, bundles, workers)
+    while True:
+        rows = _rows(trials)
+        if len(rows) == 1 or rows[-2]["enough"] or not trials.add_larger():
+            return rows
+
+
+def _rows(trials: Trials) -> list[dict[str, Any]]:
+    decisions, bundles, splits = trials.decisions, trials.bundles, trials.splits
     sets, answers = trials.sets, list(map(trials.answers, range(len(decisions))))
     order = np.concatenate([np.flatnonzero(split.tested) for split in splits])
     sizes = [split.tested.sum() for split in splits]
@@ -178,7 +91,9 @@ def budget_rows(
                 "enough": is_enough[place] or any(row["enough"] for row in found),
                 "decision": rows.fit.decision.name,
                 "held_out": rows.blocks.held_out,
-                "weakest": bundles.names[trials.missed[place][0]] if chosen else None,
+                "weakest": bundles.names[next(iter(trials.search.missed(chosen)))]
+                if chosen
+                else None,
                 "kept_without": without if chosen else None,
             }
         )

@@ -84,6 +84,22 @@ class Search:
         affordable = (own for own in self._worth if self._costs[own] <= cost)
         return max(affordable, key=self._worth.__getitem__)
 
+    def filled(self, chosen: Choice, cost: float) -> Choice:
+        """With the further bundles that a cost allows: first those that add or are missed most."""
+        bundles, missed = self._bundles, self.missed(self._bundles.every)
+        larger = {bundle: chosen | {bundle} for bundle in sorted(bundles.every - chosen)}
+        self._screen.rate_larger(chosen, list(larger.values()))
+        before = _worst(self._shares(self._screen.losses(chosen)))
+
+        def promise(bundle: int) -> float:
+            gain = _worst(self._shares(self._screen.losses(larger[bundle]))) - before
+            return float(gain + missed[bundle])
+
+        for bundle in sorted(larger, key=promise, reverse=True):
+            if bundles.cost(more := chosen | {bundle}) <= cost and bundles.allows(more):
+                chosen = more
+        return chosen
+
     def missed(self, chosen: Choice) -> dict[int, float]:
         """The share that is lost with each bundle of a set, the largest first."""
         if not chosen:

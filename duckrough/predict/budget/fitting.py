@@ -20,7 +20,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
-_FOLDS, _FOLDS_OF_BLOCKS = 3, 5  # Within a search. A third of a series may be a regime of its own.
+_FOLDS, _FEWER_FOLDS, _MANY_ROWS = 5, 3, 2000  # Within a search. Many independent rows need fewer.
 _FEW = 12  # Attributes. Among more, only those are tried in pairs that the search has paired.
 _COEFFICIENTS = 150  # Of all drafts. The work of a fit grows as the cube of this.
 
@@ -56,7 +56,7 @@ def search_on(
         pairs |= {frozenset(own.attributes): own for own in pair_drafts(solver, mains, workers)}
     learned, options = np.flatnonzero(mask), (rows := decisions[0]).fit.options
     random, whole = np.random.default_rng(options.seed), np.ones(len(learned), bool)
-    count = _FOLDS if rows.blocks.are_independent else _FOLDS_OF_BLOCKS
+    count = _FOLDS if len(learned) < _MANY_ROWS or not rows.blocks.are_independent else _FEWER_FOLDS
     splits = rows.blocks.take(learned).splits(rows.target.labels[learned], count, random)
     splits = [own for own in splits if own.learned.any()] or [Split(whole, whole)]
     truths = [truth_of(own)[learned].T for own in decisions]
@@ -97,7 +97,7 @@ def settings_for(rows: Rows, mains: list[Draft], paired: set[int], workers: Work
     They go by the squared error, as the sets do. By the log loss, one odd period would decide.
     """
     truth, random = truth_of(rows), np.random.default_rng(rows.fit.options.seed)
-    splits = rows.blocks.splits(rows.target.labels, _FOLDS_OF_BLOCKS, random)
+    splits = rows.blocks.splits(rows.target.labels, _FOLDS, random)
 
     @cache
     def loss(settings: Settings) -> float:

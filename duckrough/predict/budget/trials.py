@@ -1,0 +1,130 @@
+"""Nested cross-validation of a search.
+
+The sets come from a search on all rows. Each fold searches again without its tested rows, and its
+own best set at a cost is what is scored for that cost. So luck in the search raises no score.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from duckrough.errors import RoughError
+from duckrough.predict.budget.bundles import Bundles, Choice
+from duckrough.predict.budget.fitting import held_out_answers, search_on, settings_for, short_drafts
+from duckrough.predict.budget.search import Search
+from duckrough.predict.points.drafts import Draft
+from duckrough.predict.rows import Rows
+from duckrough.predict.validation import tried_splits
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Split
+
+_ENOUGH_TESTED = 7500  # Independent rows in even classes. A share's error is then near 0.01.
+_FAILURES = 3  # With `spare`, so many of the most missed bundles are also taken from the model.
+_STEP = 1.4  # Beyond the search's sets, each further one may cost so many times the last.
+
+
+def _splits(decisions: Sequence[Rows]) -> list[Split]:
+    rows = decisions[0]
+    if not (splits := tried_splits(rows, forward=True)):
+        raise RoughError(
+            f"no fold has rows both to learn from and to test ({rows.blocks.held_out}); "
+            "give only one of time := and groups :=, or more rows"
+        )
+    if not rows.blocks.are_independent or rows.fit.options.sample is not None:
+        return splits
+    sizes = [np.bincount(own.target.labels) for own in decisions]
+    evenness = min(own.min() / own.mean() for own in sizes)
+    tested = np.cumsum([split.tested.sum() for split in splits]) * evenness
+    return splits[: np.searchsorted(tested, _ENOUGH_TESTED) + 1]
+
+
+class Trials:
+    def __init__(self, decisions: Sequence[Rows], bundles: Bundles, workers: Workers) -> None:
+        self.decisions, self.bundles, self._workers = decisions, bundles, workers
+        self.splits, self._mains = _splits(decisions), short_drafts(decisions[0], workers)
+        masks = [np.ones(decisions[0].size, bool), *(split.learned for split in self.splits)]
+        found: list[tuple[Search, set[int]]] = self._each(
+            "searching the sets of bundles",
+            lambda mask, own: search_on(decisions, self._mains, bundles, mask, own),
+            masks,
+        )
+        (self.search, paired), *self._folds = found
+        good = self._drafts(self.search.knee)
+        self._settings = self._each(
+            "trying the points", lambda rows, own: settings_for(rows, good, paired, own), decisions
+        )
+        self._rivals: dict[Choice, list[list[Choice]]] = {}  # By set: [fold, failure]
+        self._answers: dict[tuple[int, Choice], list[Array]] = {}  # By fold and set: [decision]
+        for chosen in (*self.search.sets, bundles.every):
+            is_fixed = chosen in (bundles.kept, bundles.every)
+            self._rivals[chosen] = [
+                self._with_failures(own, chosen if is_fixed else own.best_for(bundles.cost(chosen)))
+                for own, _ in self._folds
+            ]
+        self._fit()
+
+    @property
+    def sets(self) -> list[Choice]:
+        return sorted(self._rivals, key=lambda own: (self.bundles.cost(own), len(own)))
+
+    def add_larger(self) -> bool:
+        """Tries one more set, if there is one between the last two.
+
+        The points model may still gain from bundles in which the search saw nothing.
+        """
+        bundles, last = self.bundles, self.sets[-2]
+        least = min(bundles.cost(last | {own}) for own in bundles.every - last)
+        chosen = self.search.filled(last, max(_STEP * bundles.cost(last), least))
+        if chosen in self._rivals:
+            return False
+        cost = bundles.cost(chosen)
+        self._rivals[chosen] = [
+            self._with_failures(own, own.filled(rivals[0], cost))
+            for (own, _), rivals in zip(self._folds, self._rivals[last], strict=True)
+        ]
+        self._fit()
+        return True
+
+    def answers(self, decision: int) -> Array:
+        """[set, failure, tested row, channel]. Failure 0 is none, and 1 that of the most missed."""
+
+        def joined(parts: Sequence[Choice]) -> Array:
+            return np.vstack([self._answers[task][decision] for task in enumerate(parts)])
+
+        return np.array(
+            [list(map(joined, zip(*self._rivals[own], strict=True))) for own in self.sets]
+        )
+
+    def _with_failures(self, search: Search, chosen: Choice) -> list[Choice]:
+        failures = _FAILURES if self.decisions[0].fit.options.spare else 1
+        left = [chosen - {bundle} for bundle in search.missed(chosen)] or [chosen]
+        return [chosen, *(left * failures)[:failures]]
+
+    def _fit(self) -> None:
+        def fit(task: tuple[int, Choice], own: Workers) -> list[Array]:
+            (fold, part), each = task, zip(self.decisions, self._settings, strict=True)
+            rest = self._drafts(part), self._folds[fold][1], self.splits[fold], own
+            return [held_out_answers(rows, settings, *rest) for rows, settings in each]
+
+        rivals = (item for each in self._rivals.values() for item in enumerate(each))
+        wanted = {(fold, part) for fold, parts in rivals for part in parts}
+        tasks = sorted(wanted - self._answers.keys(), key=lambda task: -len(task[1]))
+        found = self._each("scoring the sets on held-out rows", fit, tasks)
+        self._answers |= zip(tasks, found, strict=True)
+
+    def _drafts(self, chosen: Choice) -> list[Draft]:
+        return [own for own in self._mains if self.bundles.owners(own.attributes) <= chosen]
+
+    def _each(self, stage: str, step: Callable[..., Any], tasks: Sequence[Any]) -> list[Any]:
+        workers, ended = self._workers, list[int]()
+        workers.stage = stage
+
+        def run(task: int) -> Any:
+            with Workers(1, lambda *_: workers.check(len(ended) / len(tasks))) as own:
+                found = step(tasks[task], own)
+            ended.append(task)
+            return found
+
+        return workers.each(run, len(tasks), 100 * self.decisions[0].values.size)
