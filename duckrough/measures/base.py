@@ -105,18 +105,24 @@ class Measure(ABC):
         """
         everything = list(range(self.table.width))
         merits: list[float] = []
+        quick = self._quick_removals()
         size = 1 if len(everything) < _GROUPS * _SMALLEST_GROUP else -(-len(everything) // _GROUPS)
         for start in range(0, len(everything), size):
             group = everything[start : start + size]
             outside = everything[:start] + everything[start + size :]
-            rests = [everything[:at] + everything[at + 1 :] for at in group]
-            if len(group) == 1 or all(map(self.knows, rests)):
-                merits += map(self.merit, rests)
+            if all(at in quick for at in group):
+                merits += (quick[at] for at in group)
+            elif len(group) == 1:
+                merits.append(self.merit(outside))
             elif self.is_monotone and self.merit(outside) == self.full_merit:
                 merits += [self.merit(outside)] * len(group)
             else:
                 merits += self._all_but_one(outside, group)
         return merits
+
+    def _quick_removals(self) -> dict[int, float]:
+        """Those of `removals` that the measure has a quicker way to, by attribute."""
+        return {}
 
     @abstractmethod
     def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:

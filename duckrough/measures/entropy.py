@@ -61,10 +61,9 @@ class Entropy(Measure):
         rest = [attribute for attribute in chosen if attribute != dropped]
         return self._conflicts.stays_within(chosen, rest, -goal / 2)
 
-    def removals(self) -> list[float]:
-        for rest, listed in lists_without_each(self.space):
-            self.remember(rest, -2 * listed.size)
-        return super().removals()
+    def _quick_removals(self) -> dict[int, float]:
+        found = lists_without_each(self.space)
+        return {attribute: -2 * listed.size for group, listed in found for attribute in group}
 
     def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
         return merits_of_all_but_one(self.space, outside, group, _minus_conflicts)

@@ -39,10 +39,13 @@ class PositiveRegion(Measure):
         self.remember([*chosen, candidates[best]], self.table.size - int(sizes[best]))
         return candidates[best]
 
-    def removals(self) -> list[float]:
-        for rest, listed in lists_without_each(self.space):
-            self.remember(rest, self.table.size - int(np.count_nonzero(listed.of_each_object())))
-        return super().removals()
+    def _quick_removals(self) -> dict[int, float]:
+        merits: dict[int, float] = {}
+        for group, listed in lists_without_each(self.space):
+            merits |= dict.fromkeys(
+                group, self.table.size - int(np.count_nonzero(listed.of_each_object()))
+            )
+        return merits
 
     def _ceilings(self, rest: Sequence[int], dropped: int, goal: float) -> Iterator[float]:
         for suspects in self._boundaries.suspects(rest, self.table.size - goal):

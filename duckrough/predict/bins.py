@@ -12,7 +12,8 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 
 # A cut can then be placed to within 1% of the rows, and the learners move it from there.
-_CUTS = 62
+CUTS = 62
+_MOST_COMPARED = 200  # With more cuts, a binary search is quicker.
 _TILE = 2048  # Rows that stay in the CPU's first cache while each cut is tried on them.
 
 
@@ -51,7 +52,7 @@ class Bins(NamedTuple):
         return sums
 
 
-def quantile_cuts(cells: Array, weights: Array, count: int = _CUTS) -> Array:
+def quantile_cuts(cells: Array, weights: Array, count: int = CUTS) -> Array:
     """Values that part the others about evenly. The greatest is never one of them."""
     present = ~np.isnan(cells)
     distinct, places = np.unique(cells[present], return_inverse=True)
@@ -67,6 +68,8 @@ def quantile_cuts(cells: Array, weights: Array, count: int = _CUTS) -> Array:
 
 def intervals(cells: Array, cuts: Array) -> Array:
     """How many of the ascending cuts each value reaches. A missing one is a step beyond all."""
+    if len(cuts) > _MOST_COMPARED:
+        return (np.searchsorted(cuts, cells, "right") + np.isnan(cells)).astype(np.uint32)
     found = np.zeros(len(cells), np.uint32)
     _count_reached(np.ascontiguousarray(cells), cuts, found)
     return found
@@ -74,7 +77,7 @@ def intervals(cells: Array, cuts: Array) -> Array:
 
 @kernel
 def _count_reached(cells: Array, cuts: Array, found: Array) -> None:
-    """For a few dozen cuts, to compare with each in vectors is quicker than a binary search."""
+    """Compares with each cut, in vectors."""
     for first in range(0, len(cells), _TILE):
         own, counts = cells[first : first + _TILE], found[first : first + _TILE]
         for row in range(len(own)):

@@ -8,6 +8,7 @@ import time
 import tracemalloc
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -16,7 +17,7 @@ from duckrough.database.bridge import jobs, progress
 from duckrough.database.bridge.links import Link
 from duckrough.runtime.workers import Workers
 from duckrough.tracking.exchanges import exchanges
-from tests.support import attributes, call, create_sensors
+from tests.support import attributes, call, create_sensors, refusal
 
 
 def our_threads():
@@ -165,3 +166,24 @@ def test_a_closed_database_leaves_nothing_behind():
             con.execute("CALL rough_track('t'); INSERT INTO t VALUES (1, 1)")
     del con
     assert held() <= before
+
+
+def test_a_call_that_has_to_compile_says_so(con, monkeypatch):
+    stages = []
+    monkeypatch.setattr(
+        "duckrough.database.bridge.progress.Progress.show",
+        lambda _, stage, done: stages.append(stage),
+    )
+
+    def new_kernel(*_):
+        import numba
+
+        numba.njit(lambda cells: np.sort(cells)[0])(np.ones(3))
+        raise duckrough.RoughError("done")
+
+    con.execute("CREATE OR REPLACE TABLE t AS SELECT range % 7 AS x, x > 3 AS y FROM range(50)")
+    call(con, "reduct")
+    monkeypatch.setattr("duckrough.search.analysis.Analysis.__init__", new_kernel)
+    stages.clear()
+    assert refusal(con).endswith("done")
+    assert any(stage.startswith("compiling") for stage in stages)

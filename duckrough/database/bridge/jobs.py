@@ -15,6 +15,7 @@ from duckrough.database.bridge.ctrl_c import watching_ctrl_c
 from duckrough.database.bridge.progress import Progress
 from duckrough.database.bridge.results import error_line
 from duckrough.errors import RoughError
+from duckrough.runtime.compiling import is_compiling
 from duckrough.runtime.workers import Checkpoint
 
 _POLL_SECONDS = 0.1
@@ -38,7 +39,7 @@ class Job:
         self.outcomes: list[Any] | RoughError | None = None
         self.unread = 0
         self._work: Callable[[Checkpoint], list[Any]] | None = work
-        self._label = label
+        self._progress = Progress(label)
         self._is_main_query = is_main_query
         self._thread: threading.Thread | None = None
         self._patience = _PATIENCE_SECONDS / 2
@@ -62,6 +63,8 @@ class Job:
         # in the middle of it makes a running thread seem ended.
         has_ended = self._ended.wait(_POLL_SECONDS)
         self._polled_at = time.monotonic()
+        if is_compiling() and not has_ended:  # The job's own thread is busy with that.
+            self._progress.show("compiling, which is needed only once", 0)
         if has_ended:
             while self._thread is not None and self._thread.is_alive():
                 time.sleep(0)
@@ -88,7 +91,7 @@ class Job:
     def _watched_work(self) -> list[Any]:
         assert self._work is not None
         with (
-            Progress(self._label) as progress,
+            self._progress as progress,
             watching_ctrl_c(self._is_main_query) as self._saw_ctrl_c,
         ):
 

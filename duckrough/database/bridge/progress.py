@@ -1,6 +1,7 @@
 """A progress bar for long work, shown only where a person is looking."""
 
 import sys
+import threading
 import time
 from typing import Any, Self
 
@@ -12,16 +13,25 @@ class Progress:
         self._label = label
         self._started = time.monotonic()
         self._bar: Any = None
+        self._is_open, self._lock = False, threading.Lock()
 
     def __enter__(self) -> Self:
+        self._is_open = True
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        with self._lock:
+            if self._bar is not None:
+                self._bar.close()
+            self._bar, self._is_open = None, False
 
     def show(self, stage: str, done: float) -> None:
         """How many scans are to come is unknown, so the bar shows the running one."""
+        with self._lock:
+            if self._is_open:
+                self._show(stage, done)
+
+    def _show(self, stage: str, done: float) -> None:
         if self._bar is None:
             is_due = time.monotonic() - self._started >= _QUIET_SECONDS
             if not (is_due and self._label and _is_watched()):

@@ -1,6 +1,6 @@
 """The conflicts on all attributes but one, for each, from a few scans."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
@@ -13,8 +13,8 @@ _MOST_SCANS = 8
 _SAMPLED = 50  # Of a list of the greatest length.
 
 
-def lists_without_each(space: Space) -> Iterator[tuple[Sequence[int], ConflictList]]:
-    """All attributes but one, and their conflicts. It leaves out those that have too many.
+def lists_without_each(space: Space) -> Iterator[tuple[range, ConflictList]]:
+    """Some attributes, and the conflicts without any one of them, where those are not too many.
 
     The attributes are halved until the conflicts on those outside a group are few. One list of
     these then serves all its members.
@@ -23,10 +23,12 @@ def lists_without_each(space: Space) -> Iterator[tuple[Sequence[int], ConflictLi
 
     def within(
         group: range, pairs: ConflictList, is_whole: bool
-    ) -> Iterator[tuple[Sequence[int], ConflictList]]:
+    ) -> Iterator[tuple[range, ConflictList]]:
         outside = pairs.attributes
+        if is_whole and (len(group) == 1 or not pairs.size):
+            yield group, pairs
+            return
         if len(group) == 1:
-            yield from [(outside, pairs)] * is_whole
             return
         if not is_whole and len(outside) > 1 and pairs.high_estimate <= longest:
             found = TileScan(space, outside, make_tiles(space, outside)).count(keep=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from duckrough.conditions.rounding import Units, parts
 from duckrough.conditions.rule import Comparison, Condition, Rule, matches, without
+from duckrough.predict.bins import CUTS, quantile_cuts
 from duckrough.predict.rules.splits import Splits
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -26,11 +27,22 @@ class CertainRules:
         workers: Workers,
     ) -> None:
         self._values, self._labels, self._units, self._workers = values, labels, units, workers
-        edges = []
+        self._tests_missing = tests_missing
+        self._coarse = self._splits(values, CUTS)
+
+    def _splits(self, values: Array, cuts: int) -> Splits:
+        edges, weights = [], np.ones(values.shape[1])
         for attribute, cells in enumerate(values):
-            workers.check()
-            edges.append(np.unique(cells[~np.isnan(cells)])[:-1] if attribute in units else None)
-        self._splits = Splits(values, edges, tests_missing, word_price=np.inf)
+            self._workers.check()
+            edges.append(quantile_cuts(cells, weights, cuts) if attribute in self._units else None)
+        return Splits(values, edges, self._tests_missing, word_price=np.inf)
+
+    def _best(self, rows: Array, gains: Array) -> Comparison | None:
+        """Every cut is tried only where the coarse ones fail, by when few rows are left."""
+        if found := self._coarse.best(rows, gains, by_purity=True):
+            return found
+        fine = self._splits(self._values.take(rows, axis=1), len(rows))
+        return fine.best(np.arange(len(rows)), gains[rows], by_purity=True)
 
     def find(self, max_rules: int | None) -> list[Rule]:
         """The rules with the most support come first."""
@@ -70,7 +82,7 @@ class CertainRules:
             rows = np.flatnonzero(gains)
             while enemies[rows].any():
                 self._workers.check(1 - left / total)
-                comparison = self._splits.best(rows, gains, by_purity=True)
+                comparison = self._best(rows, gains)
                 if comparison is None:  # They differ from an enemy only by a missing value.
                     rows = rows[~enemies[rows]]
                     break
