@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from duckrough.cli import changes, extension
+from duckrough.cli import changes, compiling, extension
 from duckrough.cli.output import FORMATS, printable, printable_sql, write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql, sql_value
@@ -124,6 +124,7 @@ def _parser() -> argparse.ArgumentParser:
     extension.add_arguments(
         commands.add_parser("extension", help=extension.SUMMARY, description=extension.SUMMARY)
     )
+    commands.add_parser("compile", help=compiling.SUMMARY, description=compiling.SUMMARY)
     return parser
 
 
@@ -164,6 +165,9 @@ def _file_name(name: str) -> str:
 def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "extension":
         extension.run(arguments)
+        return 0
+    if arguments.command == "compile":
+        compiling.run()
         return 0
     if arguments.command == "sql":
         statements, read_only = arguments.statements, _only_reads(arguments.statements)
