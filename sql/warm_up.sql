@@ -16,7 +16,7 @@ FROM rough_reduct('small', delta := 0);
 FROM rough_reduct('large', sample := 500);
 FROM rough_rank('small');
 FROM rough_granules('small');
-FROM rough_neighbors('small');
+FROM rough_neighbors('small', delta := 0.5);
 FROM rough_approximation('small')
 
 FROM rough_reduct('large', delta := 0.2, metric := 'manhattan', missing := 'match');
@@ -41,6 +41,7 @@ FROM rough_segments('small', baseline := 'large')
 FROM rough_importance('small');
 FROM rough_select('number', decision := 'amount');
 FROM rough_select('small', delta := 0.2);
+FROM rough_select('large');
 FROM rough_drift('small', baseline := 'small');
 FROM rough_budget('small');
 FROM rough_select('large', sample := 300);
@@ -49,9 +50,16 @@ FROM rough_select('huge')
 
 FROM rough_reducts('small', delta := 0.05);
 FROM rough_reducts('small', delta := 0.05, measure := 'dependency');
+FROM rough_reducts('small', bins := 3);
 FROM rough_cuts('small');
 FROM rough_cuts('small', method := 'discernibility');
 FROM rough_track('large', delta := 0.05, mode := 'deferred');
 INSERT INTO large SELECT * REPLACE (id + 40000 AS id, a / 2 AS a) FROM small;
 DELETE FROM large WHERE id < 9;
 FROM rough_refresh('large')
+
+FROM rough_track('large', delta := 0.05, mode := 'immediate');
+INSERT INTO large SELECT * REPLACE (id + 40000 AS id, a / 2 AS a) FROM small;
+DELETE FROM large WHERE id < 9;
+UPDATE large SET a = a / 2 WHERE id < 5000;
+UPDATE large SET b = b / 2 WHERE id < 5000

@@ -12,16 +12,21 @@ from duckrough.sql.templates import read_sql
 SUMMARY = "Compile all kernels now, as when an image is built, so that no later call waits."
 
 
+def jobs() -> list[str]:
+    tables, *paragraphs = read_sql("warm_up").split("\n\n")
+    has_triggers = not duckdb.__version__.startswith("1.")
+    return [f"{tables}; {own}" for own in paragraphs if has_triggers or "immediate" not in own]
+
+
 def run() -> None:
     """In processes, as numba compiles only one kernel at a time in each."""
-    tables, *jobs = read_sql("warm_up").split("\n\n")
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, len(jobs)), get_context("spawn")) as pool:
-        for done, _ in enumerate(pool.map(_run_job, [tables] * len(jobs), jobs), 1):
-            print(f"Compiled {done} of {len(jobs)} groups of kernels.", flush=True)
+    waiting = jobs()
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, len(waiting)), get_context("spawn")) as pool:
+        for done, _ in enumerate(pool.map(run_job, waiting), 1):
+            print(f"Compiled {done} of {len(waiting)} groups of kernels.", flush=True)
 
 
-def _run_job(tables: str, job: str) -> None:
+def run_job(job: str) -> None:
     with connect() as connection:
-        connection.execute(f"SET enable_progress_bar = false; {tables}")
-        for statement in duckdb.extract_statements(job):
+        for statement in duckdb.extract_statements(f"SET enable_progress_bar = false; {job}"):
             connection.execute(statement).fetchall()
