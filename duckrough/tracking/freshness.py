@@ -54,9 +54,7 @@ class Read(Exchange):
         """None if only a comparison of the rows can tell."""
         summary, facts = self.summary, self.facts
         is_alike = summary.stamp is not None and summary.stamp == facts.stamp
-        # Where a selection could not follow the fingerprint, its triggers have to be trusted.
-        is_trusted = summary.fingerprint is None and self.head.problem is None
-        is_same = is_trusted or summary.fingerprint == facts.fingerprint
+        is_same = summary.fingerprint == facts.fingerprint
         if is_alike and is_same and summary.size == facts.size:
             return False
         is_large = is_alike and facts.size > _MOST_ROWS_TO_COMPARE

@@ -51,11 +51,13 @@ def budget_rows(
     trials = Trials(decisions, bundles, workers)
     while True:
         rows = _rows(trials)
-        if len(rows) == 1 or rows[-2]["enough"] or not trials.add_larger():
-            return rows
+        first = next(place for place, row in rows.items() if row["enough"])
+        if not first or not trials.add_before(first):
+            return list(rows.values())
 
 
-def _rows(trials: Trials) -> list[dict[str, Any]]:
+def _rows(trials: Trials) -> dict[int, dict[str, Any]]:
+    """By the sets' places, for those that are better than all cheaper ones, and for the last."""
     decisions, bundles, splits = trials.decisions, trials.bundles, trials.splits
     sets, answers = trials.sets, list(map(trials.answers, range(len(decisions))))
     order = np.concatenate([np.flatnonzero(split.tested) for split in splits])
@@ -69,9 +71,9 @@ def _rows(trials: Trials) -> list[dict[str, Any]]:
     kept = np.array([own.kept[np.arange(len(sets)), own.judged] for own in shares])
     errors, least = np.array([own.errors for own in shares]), kept.min(axis=0)
     is_enough = (kept >= least.max() - np.maximum(errors, _GIVEN_UP)).all(axis=0)
-    found: list[dict[str, Any]] = []
+    found: dict[int, dict[str, Any]] = {}
     for place, chosen in enumerate(sets):
-        if found and least[place] <= found[-1]["kept"] and chosen != bundles.every:
+        if place and least[place] <= least[:place].max() and chosen != bundles.every:
             continue
         worst = int(kept[:, place].argmin())
         rows, own = tested[worst], answers[worst][place, shares[worst].judged[place]]
@@ -80,21 +82,16 @@ def _rows(trials: Trials) -> list[dict[str, Any]]:
         else:
             scores = class_scores(own, rows, np.cumsum(sizes)[:-1])
         without = min(each.kept[place, 1:].min() for each in shares)
-        found.append(
-            scores
-            | {
-                "cost": bundles.cost(chosen),
-                "bundles": [bundles.names[bundle] for bundle in sorted(chosen)],
-                "attributes": bundles.columns(chosen),
-                "kept": least[place],
-                "standard_error": errors[worst, place],
-                "enough": is_enough[place] or any(row["enough"] for row in found),
-                "decision": rows.fit.decision.name,
-                "held_out": rows.blocks.held_out,
-                "weakest": bundles.names[next(iter(trials.search.missed(chosen)))]
-                if chosen
-                else None,
-                "kept_without": without if chosen else None,
-            }
-        )
+        found[place] = scores | {
+            "cost": bundles.cost(chosen),
+            "bundles": [bundles.names[bundle] for bundle in sorted(chosen)],
+            "attributes": bundles.columns(chosen),
+            "kept": least[place],
+            "standard_error": errors[worst, place],
+            "enough": is_enough[place] or any(row["enough"] for row in found.values()),
+            "decision": rows.fit.decision.name,
+            "held_out": rows.blocks.held_out,
+            "weakest": bundles.names[next(iter(trials.search.missed(chosen)))] if chosen else None,
+            "kept_without": without if chosen else None,
+        }
     return found

@@ -22,7 +22,7 @@ from duckrough.table.blocks import Split
 
 _ENOUGH_TESTED = 7500  # Independent rows in even classes. A share's error is then near 0.01.
 _FAILURES = 3  # With `spare`, so many of the most missed bundles are also taken from the model.
-_STEP = 1.4  # Beyond the search's sets, each further one may cost so many times the last.
+_STEP, _CLOSE = 1.4, 1.1  # Ratios of costs: the most for an added set, and that of no gap.
 
 
 def _splits(decisions: Sequence[Rows]) -> list[Split]:
@@ -69,17 +69,19 @@ class Trials:
     def sets(self) -> list[Choice]:
         return sorted(self._rivals, key=lambda own: (self.bundles.cost(own), len(own)))
 
-    def add_larger(self) -> bool:
-        """Tries one more set, if there is one between the last two.
+    def add_before(self, place: int) -> bool:
+        """Tries one more set, if that at a place is far from the one before it.
 
         The points model may still gain from bundles in which the search saw nothing.
         """
-        bundles, last = self.bundles, self.sets[-2]
-        least = min(bundles.cost(last | {own}) for own in bundles.every - last)
-        chosen = self.search.filled(last, max(_STEP * bundles.cost(last), least))
-        if chosen in self._rivals:
+        bundles, (last, following) = self.bundles, self.sets[place - 1 : place + 1]
+        low, high = bundles.cost(last), bundles.cost(following)
+        if len(following) < len(last) + 2 or high <= _CLOSE * low:
             return False
-        cost = bundles.cost(chosen)
+        least = min(bundles.cost(last | {own}) for own in bundles.every - last)
+        chosen = self.search.filled(last, max(min(_STEP * low, (low + high) / 2), least))
+        if not low < (cost := bundles.cost(chosen)) < high:
+            return False
         self._rivals[chosen] = [
             self._with_failures(own, own.filled(rivals[0], cost))
             for (own, _), rivals in zip(self._folds, self._rivals[last], strict=True)
