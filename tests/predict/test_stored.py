@@ -352,6 +352,8 @@ def test_command_line(path, capsys):
     assert len(json.loads(run("apply", "later", "--model", "m", "--format", "json")[1])) == 300
     assert [run("check", rows, "--model", "m")[0] for rows in ("later", "v")] == [0, 3]
     assert run("to-sql", "--model", "m", "--dialect", "sqlite")[1].startswith("CASE")
+    assert run("effects", "--model", "m", "--format", "csv")[1].startswith("term,attributes")
+    assert len(json.loads(run("explain", "later", "--model", "m", "--format", "json")[1])) == 900
     assert Path(path).read_bytes() == before
     assert [run("forget", "m")[0] for _ in range(2)] == [0, 1]
 

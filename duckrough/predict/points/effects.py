@@ -66,7 +66,7 @@ class Effects:
                     | {"term": number, "attributes": [self._names[at]] * len(slopes)}
                     | {"condition": self._conditions[at], "importance": importances[at]}
                     | {"points": self._of_class(term.points, own) - slopes * float(offset)}
-                    | {"slope": slopes, "objects": np.rint(term.objects).astype(np.int64)}
+                    | {"slope": slopes + 0.0, "objects": np.rint(term.objects).astype(np.int64)}
                 )
         return blocks
 
