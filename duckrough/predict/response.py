@@ -70,6 +70,11 @@ class Response:
         """[object]: the channel that an object's own decision is in."""
         return self.values if self.is_classes else np.zeros(len(self.values), np.int64)
 
+    @lazy_property
+    def order(self) -> Array:
+        """The objects, by their decision."""
+        return np.argsort(self.values, kind="stable")
+
     @property
     def best_score(self) -> float:
         """That of a perfect prediction."""

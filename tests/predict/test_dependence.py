@@ -147,12 +147,13 @@ def test_the_members_of_a_panel_are_held_out_and_are_no_attribute(con, name, mem
     assert attributes(con, function="select", decision="output") == ["x"]
 
 
-def test_a_slow_column_gets_no_credit_for_a_class_that_gets_rarer(con):
+def test_a_slow_column_that_predicts_held_out_periods_stays(con):
     random, time = np.random.default_rng(0), np.arange(3000)
     values = [random.normal(size=3000), time / 3000 + random.normal(size=3000) / 10]
     latent = 2 * values[0] - time / 1500 + random.logistic(size=3000)
     create(con, labelled(values, latent, day=time.astype("M8[D]")))
-    assert attributes(con, function="select") == ["x0"]
+    assert held_out_of(con) == "later rows, by day"
+    assert attributes(con, function="select") == ["x0", "x1"]
 
 
 def test_repeats_of_few_categories_count_in_full(con):

@@ -93,7 +93,7 @@ def test_an_effect_at_the_edge_of_notice_is_unstable(con):
     random = np.random.default_rng(0)
     strong, faint, error = random.normal(size=(3, 1000))
     columns = {f"noise{index}": random.random(1000) for index in range(10)}
-    columns |= {"strong": strong, "faint": faint, "target": strong + 0.11 * faint + error}
+    columns |= {"strong": strong, "faint": faint, "target": strong + 0.16 * faint + error}
     rows = by_name(con, columns)
     assert 0 < rows["faint"]["stability"] < rows["strong"]["stability"] == 1
 
@@ -118,6 +118,30 @@ def test_warns_of_leaks_and_identifiers(con):
         assert {name for name, text in found.items() if "leak" in text} == leaks
         assert {name for name in found if name not in leaks} == {"ticket", "serial"}
         assert "identifier" in found["ticket"]
+
+
+def test_a_leak_of_some_rows_is_told_where_it_is_chosen(con):
+    random = np.random.default_rng(0)
+    income, age, error = random.normal(size=(3, 1500))
+    has_card = 2 * income + error > 0
+    spent = np.where(has_card & (random.random(1500) < 0.5), random.lognormal(size=1500), 0)
+    create(con, {"income": income, "age": age, "spent": spent, "class": has_card})
+    steps = {row["attribute"]: row for row in call(con, "select")}
+    assert sorted(steps) == ["income", "spent"]
+    assert warned(steps) == warned(by_name(con))
+    assert list(warned(steps)) == ["spent"] and "some rows" in steps["spent"]["warning"]
+
+
+def test_an_empty_selection_has_a_reason(con):
+    random = np.random.default_rng(0)
+    member = np.arange(1200) % 40
+    height, coin = random.normal(size=(2, 40))[:, member]
+    columns = {"patient": member, "height": height, "idle": random.random(1200)}
+    rows = by_name(con, columns | {"class": coin > 0})
+    assert not any(column(rows.values(), "selected"))
+    assert warned(rows) == {
+        "height": "predicts random rows, but not surely whole groups, by patient"
+    }
 
 
 @pytest.mark.parametrize("size", [2, 3, 7, 25])

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from duckrough.options import Options
-from duckrough.predict.selection.climb import Climb
+from duckrough.predict.selection.acceptance import choose
 from duckrough.predict.selection.model import Model
-from duckrough.predict.selection.weak_effects import with_weak_effects
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Numbers
@@ -132,18 +131,16 @@ def test_finds_many_small_effects_beside_a_large_one(con, is_number):
     assert selected(con, noise(random, 6000, 10) | columns | target) == sorted(columns)
 
 
-def test_a_second_reading_of_a_cause_is_told_from_noise_of_the_same_strength():
+def test_the_selection_grows_until_it_is_as_good_as_all_columns(con):
+    """Each further reading of one cause adds too little to stand out from a search."""
     random = np.random.default_rng(0)
-    first, error, rest, *others = random.normal(size=(43, 400))
-    basis = np.linalg.qr(np.column_stack([np.ones(400), first, error, rest]))[0].T * 20
-    first, error, rest = basis[1:]
-    decision = 0.7 * first + 0.14 * error + rest  # `error` has under three standard errors.
-    with Workers() as workers:
-        for second, expected in ((error, [0]), (error + 0.5 * first, [0, 1])):
-            values = np.array([first, second, *others])
-            names, flags = list(map(str, range(42))), np.zeros(42, bool)
-            table = DecisionTable(names, values, flags, np.zeros(42), Numbers(decision), False)
-            assert with_weak_effects(Model(table, 400, Options(), workers), [0]) == expected
+    cause, error = random.normal(size=(2, 400))
+    readings = {f"reading{index}": cause + 2 * random.normal(size=400) for index in range(16)}
+    found = selected(con, noise(random, 400, 10) | readings | {"target": cause + error / 2})
+    assert set(found) <= set(readings)
+    fits = [np.mean([readings[name] for name in own], axis=0) for own in (found, readings)]
+    part, whole = (np.corrcoef(fit, cause)[0, 1] ** 2 for fit in fits)
+    assert part > 0.9 * whole
 
 
 def test_a_long_tail_hides_neither_the_body_nor_the_tail(con):
@@ -174,17 +171,16 @@ def test_text_with_thousands_of_values_is_taken_only_if_it_tells(con, is_number)
     assert selected(con, columns | {"target": total if is_number else total > 0}) == ["shop", "x"]
 
 
-def test_a_chance_find_in_the_sample_is_dropped_on_other_objects():
+def test_a_chance_find_among_the_neighbours_is_dropped_on_other_objects():
     random = np.random.default_rng(0)
     values = random.normal(size=(2, 3000))
-    is_unseen = np.arange(3000) >= 1000
-    decision = values[0] + np.where(is_unseen, random.normal(size=3000), values[1])
+    decision = values[0] + np.where(np.arange(3000) < 1000, 1, -0.5) * values[1]
     table = DecisionTable(
         ["a", "b"], values, np.zeros(2, bool), np.zeros(2), Numbers(decision), False
     )
     with Workers() as workers:
         for part, expected in ((table.take(np.arange(1000)), {0, 1}), (table, {0})):
-            assert set(Climb(Model(part, 1000, Options(), workers), []).run()) == expected
+            assert set(choose(Model(part, 1000, Options(), workers), [])) == expected
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -207,7 +203,6 @@ def test_the_best_of_thousands_of_noise_columns_is_no_weak_effect():
             table = DecisionTable(names, values, flags, np.zeros(10_000), target, False)
             model = Model(table, 200, Options(), workers)
             assert not model.is_related.any()
-            assert with_weak_effects(model, []) == []
 
 
 def test_a_sample_is_confirmed_on_other_objects(con, monkeypatch):

@@ -8,14 +8,11 @@ import pytest
 from duckrough.granulation.scans.contrasts import tie_breakers
 from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.options import Options
-from duckrough.predict.additive import corrected, shrink_effects
 from duckrough.predict.cells import Cells
 from duckrough.predict.response import Response
 from duckrough.predict.selection.guide import PRIOR_WEIGHT, Guide, Placement
-from duckrough.predict.selection.importance import importances
 from duckrough.predict.selection.model import Model, neighbors_for
 from duckrough.predict.selection.selecting import select
-from duckrough.predict.selection.weak_effects import has_discovery
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Axis, Blocks
 from duckrough.table.encoded import DecisionTable

@@ -32,7 +32,10 @@ _OPTIONS = accepting(
     "The attributes that predict the decision, in the order chosen. No rows if none does.",
     "pool",
     _OPTIONS,
-    pa.schema(STEP_COLUMNS | {"delta": REAL, "decision": TEXT, "rows": TEXT, "parts": NAMES}),
+    pa.schema(
+        STEP_COLUMNS
+        | {"delta": REAL, "decision": TEXT, "rows": TEXT, "parts": NAMES, "warning": TEXT}
+    ),
 )
 def select(request: Request) -> Columns:
     from duckrough.predict.selection import selecting
@@ -58,6 +61,9 @@ def select(request: Request) -> Columns:
         "decision": fit.decision.name,
         "rows": f"{table.blocks.held_out}; worth about {worth:,.0f} independent rows",
         "parts": [own or None for own in parts],
+        "warning": [
+            next(filter(None, map(found.warnings.get, own)), None) for own in columns.values()
+        ],
     }
 
 
@@ -93,5 +99,5 @@ def importance(request: Request) -> Columns:
         "alone": found.alone[order],
         "stability": found.stability[order],
         "substitutes": [substitutes.get(attribute) for attribute in order],
-        "warning": [found.warnings[attribute] for attribute in order],
+        "warning": [found.warnings.get(attribute) for attribute in order],
     }

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.predict.additive import corrected
 from duckrough.predict.cells import Cells, deviate, main_directions
 from duckrough.predict.response import Response
 from duckrough.runtime.arrays import Array
@@ -33,10 +32,12 @@ class Errors:
         # An attribute with many values could be the groups themselves, and a slow one the time.
         may_hide = (cells.sizes > _MOST_CELLS) | (is_series and _are_slow(self._plain_views))
         related = np.flatnonzero((deviations > 3) & ~may_hide)
-        estimates = response.baseline
+        errors = response.observed - response.priors[:, None]
         for attribute in related[np.argsort(-deviations[related])[:_EFFECTS]]:
-            estimates = corrected(estimates, response, cells, attribute)
-        self._errors = main_directions(response.observed - estimates).astype(np.float32)
+            codes = cells.codes[attribute]
+            sums = np.array([np.bincount(codes, row) for row in errors])
+            errors -= (sums / (np.bincount(codes) + 1))[:, codes]
+        self._errors = main_directions(errors).astype(np.float32)
         self._classes = response.values if response.is_classes else _ranges(response.values)
         self._order = np.argsort(self._classes, kind="stable")
         self._views = self._centred(self._plain_views)

@@ -131,48 +131,12 @@ class Guide:
             self._worths = dict(zip(keys, worths.tolist(), strict=True)) | self._worths
         return np.array([self._worths[key] for key in keys])
 
-    def shuffled_worths(
-        self, chosen: Sequence[int], attribute: int, count: int, random: np.random.Generator
-    ) -> Array:
-        """The worth with each of some shuffled copies of an attribute."""
-        rows = [*chosen, *[attribute] * count]
-        coordinates = self._neighbors.coordinates[rows]
-        copies = coordinates[len(chosen) :, : self.size]
-        random.permuted(copies, axis=1, out=copies)
-        neighbors = self._neighbors._replace(
-            coordinates=coordinates, caps=self._neighbors.caps[rows]
-        )
-        positions = range(len(rows))
-        return self._worth(self._own(neighbors, positions[: len(chosen)], positions[len(chosen) :]))
-
-    def own_estimates(self, attributes: Sequence[int]) -> Array:
-        """[object of the sample]: the probability of its class, or its estimated number."""
-        own: Array = self._own(self._neighbors, attributes, [NO_ATTRIBUTE])[0]
-        return own
-
     def terms(self, own: Array) -> Array:
         if not (self.is_nested and self.response.is_classes):
             return self.response.terms(own)
         # A root, unlike a logarithm, lets no single mislabelled object outweigh many others.
         terms: Array = 2 * (np.sqrt(own) - np.sqrt(self.response.own_baseline))
         return terms
-
-    def losses_on(self, objects: Array, chosen: Sequence[int], leavers: Sequence[int]) -> Array:
-        """[leaver]: what some objects of the table lose without it, in standard errors."""
-        coordinates, keys, parts = (cells[..., objects] for cells in self._all_points)
-        points = Points(padded(coordinates), padded(keys), parts)
-        response, channels = self._all.take(objects), self._all.channels[objects]
-        changes = [NO_ATTRIBUTE, *leavers]
-        estimates = nested_estimates(
-            points, self._neighbors, channels[None], chosen, changes, self.workers, LEAVE
-        )
-        own = estimates[:, 0] * self._unit
-        if response.is_classes:  # Each class weighs as it does among the neighbours.
-            weights = self.response.priors[channels] / np.bincount(channels)[channels]
-            terms = weights * np.sqrt(own)
-        else:
-            terms = -((response.values - own) ** 2)
-        return np.array([response.blocks.mean(losses).strength for losses in terms[0] - terms[1:]])
 
     def slopes(self, chosen: Sequence[int]) -> Array:
         """[attribute]: a quick guess at how much more of it would add."""
@@ -194,18 +158,6 @@ class Guide:
             found = self._estimates(points, self._neighbors, attributes, [NO_ATTRIBUTE], JOIN)[0]
             self._latest = dict([*self._latest.items()][-_REMEMBERED:]) | {key: found}
         return self._latest[key]
-
-    def shuffled_estimates(
-        self, attributes: Sequence[int], shuffled: Sequence[int], random: np.random.Generator
-    ) -> Array:
-        """The same, with the values of some of the attributes in a random order."""
-        coordinates = self._neighbors.coordinates.copy()
-        for attribute in shuffled:
-            random.shuffle(coordinates[attribute, : self.size])
-        neighbors = self._neighbors._replace(coordinates=coordinates)
-        points = self._points(neighbors)
-        estimates: Array = self._estimates(points, neighbors, attributes, [NO_ATTRIBUTE], JOIN)[0]
-        return estimates
 
     def estimates(self, attributes: Sequence[int]) -> Array:
         """[channel, object]: for all objects, from their neighbours in the sample."""

@@ -1,19 +1,16 @@
 """What each attribute is worth to a selection, and which others could take its place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from duckrough.granulation.scans.nested import JOIN, LEAVE
-from duckrough.options import Options
 from duckrough.predict.selection.guide import without
-from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.model import Model, Prediction
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
-from duckrough.runtime.workers import Workers
-from duckrough.table.encoded import DecisionTable
 
 _JOINERS = 5  # How many other attributes are also tried in the neighbourhoods.
+_FITTED = 100  # Attributes, for each of which a model is fitted.
 _SIGNIFICANT = 2.0  # Standard errors.
 # Of the attribute's importance: a loss that never counts, and one that always does.
 _SLIGHT_LOSS, _GRAVE_LOSS = 0.05, 0.5
@@ -21,13 +18,13 @@ _LEAST_LIKENESS = 0.2
 _MISSES = 2  # So many failures in a row end the tries.
 
 
-def importances(
-    table: DecisionTable, attributes: Sequence[int], options: Options, workers: Workers
-) -> Array:
-    """[attribute]: what a selection's score loses without it, or else gains with it."""
-    if not table.size or not table.width:
-        return np.zeros(table.width)
-    return Ablation(Model.of(table, options, workers), attributes).importances()
+def gains(model: Model, old: Prediction, score_with: Callable[[int], float]) -> Array:
+    """[attribute]: what it adds to a score. In a wide table, the quick test rates the weakest."""
+    deviations, shares = model.cells.evidence(old.errors)
+    found: Array = shares * (model.response.best_score - old.score)
+    for attribute in np.argsort(-deviations, kind="stable")[:_FITTED].tolist():
+        found[attribute] = score_with(attribute) - old.score
+    return found
 
 
 class Ablation:
@@ -35,42 +32,31 @@ class Ablation:
 
     def __init__(self, model: Model, chosen: Sequence[int]) -> None:
         self.model, self.chosen, self.core = model, list(chosen), model.core(chosen)
-        self._local = model.guide.estimates(self.core) if self.core else None
-        self.whole = model.blend(self.chosen, self._local)
+        self.whole = model.predict(self.chosen, self.core)
         self.others = sorted(set(range(model.table.width)) - set(chosen))
 
-    def _replaced(self, attribute: int, by: int) -> Array:
-        """Each object's term with another attribute in the place of a chosen one."""
-        chosen = [by if item == attribute else item for item in self.chosen]
-        if attribute in self.core:
-            return self.model.predict(chosen, chosen[: len(self.core)]).terms
-        return self.model.blend(chosen, self._local).terms
+    def _replaced(self, attribute: int, by: list[int]) -> Prediction:
+        """With other attributes, or none, in the place of a chosen one."""
+        core = without(self.core, attribute) + by if attribute in self.core else self.core
+        return self.model.predict(without(self.chosen, attribute) + by, core)
 
     @lazy_property
     def losses(self) -> dict[int, float]:
         """What the score loses without each chosen attribute."""
-        model, core = self.model, self.core
-        smaller = model.guide.each_estimates(core, core if len(core) > 1 else [], LEAVE)
-        losses = {}
-        for attribute in self.chosen:
-            local = next(smaller, None) if attribute in core else self._local
-            rest = model.blend(without(self.chosen, attribute), local)
-            losses[attribute] = self.whole.score - rest.score
-        return losses
+        return {item: self.whole.score - self._replaced(item, []).score for item in self.chosen}
 
     def importances(self) -> Array:
-        model, score = self.model, self.whole.score
+        """[attribute]: what the score loses without it, or else gains with it."""
+        model = self.model
         model.workers.stage = "weighing the attributes"
-        found = np.full(model.table.width, -np.inf)
-        found[self.chosen] = list(self.losses.values())
-        if model.options.delta is None:
-            for attribute in self.others:
-                found[attribute] = model.extended(self.whole, attribute).score - score
         joiners = self._joiners() if model.options.delta is None else self.others
-        larger = model.guide.each_estimates(self.core, joiners, JOIN)
-        for attribute, local in zip(joiners, larger, strict=True):
-            joined = model.blend([*self.chosen, attribute], local)
-            found[attribute] = max(found[attribute], joined.score - score)
+
+        def score_with(attribute: int) -> float:
+            core = self.core + [attribute] * (attribute in joiners)
+            return model.predict([*self.chosen, attribute], core).score
+
+        found = gains(model, self.whole, score_with)
+        found[self.chosen] = list(self.losses.values())
         return found
 
     def _joiners(self) -> list[int]:
@@ -105,7 +91,9 @@ class Ablation:
 
     def _is_as_good(self, other: int, attribute: int) -> bool:
         """The loss must be small too: if the attribute adds little, no loss is significant."""
-        loss = self.model.table.blocks.mean(self.whole.terms - self._replaced(attribute, other))
+        loss = self.model.table.blocks.mean(
+            self.whole.terms - self._replaced(attribute, [other]).terms
+        )
         chance, importance = _SIGNIFICANT * loss.error, self.losses[attribute]
         bearable = min(max(chance, _SLIGHT_LOSS * importance), _GRAVE_LOSS * importance)
         return loss.value <= bearable

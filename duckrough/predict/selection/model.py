@@ -1,49 +1,45 @@
 """How a list of attributes predicts each object, without the object's own decision.
 
-Neighbourhoods see any shape in a few attributes, but drown small effects in their own noise. Sums
-of one effect for each attribute see those. A prediction is the best blend of two: the sum alone,
-and the sum on top of the neighbourhoods of the first few attributes.
+The points model sees effects that add up, however small. Neighbourhoods see any shape in a few
+attributes. A prediction is that of the points, moved by what only the neighbours see.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
-from duckrough.granulation.scans.nested import GROW, JOIN
 from duckrough.options import Options
-from duckrough.predict.additive import corrected
 from duckrough.predict.cells import Cells
 from duckrough.predict.response import Response
 from duckrough.predict.selection.copies import Copies
+from duckrough.predict.selection.folds import Folds
 from duckrough.predict.selection.guide import Guide, Placement
-from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.sampling import shuffled, stratified
 
-_RELATED, _RELATED_MARGIN = 4.0, 1.2  # Standard errors.
+_RELATED, _RELATED_MARGIN = 3.3, 1.0  # Standard errors.
 _LARGEST_POOL = 50_000
-_POOL_ESTIMATES = 1_000_000  # Objects times classes.
+_POOL_ESTIMATES = 150_000  # Objects times classes.
 FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1200, 5000
+
+
+_SHARES = (0.25, 0.5, 0.75, 1)  # Of the neighbours' say.
+_REMEMBERED = 16  # Sets, whose neighbours' estimates are kept.
+_DOUBT = 0.002  # So that one mislabelled object costs 9 bits at most.
 
 
 @dataclass(frozen=True)
 class Prediction:
     response: Response
-    plain: Array  # [channel, object]: from the effects alone
-    local: Array  # From the neighbourhoods, and then the effects.
-
-    @lazy_property
-    def estimates(self) -> Array:
-        if self.local is self.plain:
-            return self.plain
-        lead = self.local - self.plain
-        share = np.vdot(self.response.observed - self.plain, lead) / (np.vdot(lead, lead) or 1)
-        estimates: Array = self.plain + min(max(share, 0), 1) * lead
-        return estimates
+    estimates: Array  # [channel, object]
+    guess: "Prediction | None" = None  # That of no attribute, which this is scored against.
+    attributes: frozenset[int] = frozenset()
 
     @property
     def errors(self) -> Array:
@@ -51,12 +47,32 @@ class Prediction:
         return errors
 
     @lazy_property
+    def losses(self) -> Array:
+        """[object]: in nats, or the squared error."""
+        response, own = self.response, self.response.own(self.estimates)
+        if response.is_classes:
+            return np.asarray(-np.log(own + _DOUBT * (response.priors[response.values] - own)))
+        return np.asarray(np.square(response.values - own))
+
+    @property
     def terms(self) -> Array:
-        return self.response.terms(self.response.own(self.estimates))
+        """Each object's part of the score. A guess errs more on held-out blocks than on all."""
+        guessed = (self.guess or self).losses
+        return np.asarray(
+            (guessed - self.losses) * self.response.best_score / (guessed.mean() or 1)
+        )
 
     @property
     def score(self) -> float:
         return float(self.terms.mean())
+
+    @lazy_property
+    def nats(self) -> float:
+        """The log likelihood ratio to a guess. No number is taken to be known past three digits."""
+        guessed, own = (self.guess or self).losses, self.losses
+        if self.response.is_classes:
+            return float(guessed.sum() - own.sum())
+        return len(own) / 2 * math.log((guessed.mean() + 1e-3) / (own.mean() + 1e-3))
 
 
 class Model:
@@ -83,7 +99,10 @@ class Model:
         )
         sample = stratified(table.labels, neighbors, least=neighbors)
         self.guide = Guide(placement, self.response, sample, workers)
-        self._nothing = Prediction(self.response, self.response.baseline, self.response.baseline)
+        self.folds = Folds(table, self.response, options.seed, workers)
+        usual = self.folds.estimates([]) if options.delta is None else self.response.baseline
+        self._guess = Prediction(self.response, usual)
+        self._local = lru_cache(_REMEMBERED)(self.guide.estimates)
 
     @classmethod
     def of(cls, table: DecisionTable, options: Options, workers: Workers) -> "Model":
@@ -97,16 +116,23 @@ class Model:
         """[attribute]: whether the decision varies with it beyond doubt, so that it is no noise."""
         best_by_chance = math.sqrt(2 * math.log(self.table.width))
         threshold = max(_RELATED, best_by_chance + _RELATED_MARGIN)
-        related: Array = self.cells.evidence(self.response.observed).deviations > threshold
+        response, blocks = self.response, self.table.blocks
+        deviations = self.cells.evidence(response.observed).deviations
+        effect = blocks.design_effect(response.observed - response.priors[:, None])
+        related: Array = deviations > threshold * effect**0.5
         return related
 
-    def view(self, attribute: int) -> Array:
-        """[object]: as `Cells.view`, but a number's rank keeps the movements within a cell."""
-        if self.table.categorical[attribute]:
-            return self.cells.view(attribute)
-        is_present = ~np.isnan(self.table.values[attribute])
-        places, ties = tie_groups(self.table.values[attribute])
-        return np.where(is_present, mid_ranks(ties)[places] / max(is_present.sum(), 1) - 0.5, 0)
+    def first_twin(self, attribute: int, chosen: list[int]) -> int:
+        """Only rounding decides between twins, so the first in the table stands for them all."""
+        likeness = self.cells.likeness(attribute, self.guide.objects)
+        earlier: list[int] = np.flatnonzero(likeness[:attribute] > 0.5).tolist()
+        twins = (
+            other
+            for other in earlier
+            if self.copies.are_twins(attribute, other)
+            and self.copies.original(other, chosen) == attribute
+        )
+        return next(twins, attribute)
 
     def on(self, objects: Array, workers: Workers) -> "Model":
         """On some of the objects, in random order, with the same share of them as neighbours."""
@@ -115,60 +141,38 @@ class Model:
 
     def core(self, attributes: Sequence[int]) -> list[int]:
         """The attributes of the neighbourhoods: the start of the list that does best."""
-        return list(attributes[: max(self._core_sizes(attributes), default=0)])
+        if self.options.delta is not None or not attributes:
+            return list(attributes)
+        return list(attributes[: self.guide.growth(attributes).argmax() + 1])
 
-    def _core_sizes(self, attributes: Sequence[int]) -> list[int]:
-        """The lengths at which the start of the list does better than any shorter one."""
+    def predict(self, attributes: Sequence[int], core: Sequence[int] = ()) -> Prediction:
+        """`core` has those of the attributes that the neighbourhoods are on."""
+        response, guess = self.response, self._guess
+        of = partial(Prediction, response, guess=guess, attributes=frozenset(attributes))
         if self.options.delta is not None:
-            return list(range(1, len(attributes) + 1))
-        worths = self.guide.growth(attributes)
-        return [place + 1 for place in range(len(worths)) if worths[: place + 1].argmax() == place]
-
-    def predict(self, attributes: Sequence[int], core: Sequence[int]) -> Prediction:
-        return self.blend(attributes, self.guide.estimates(core) if core else None)
-
-    def blend(
-        self, attributes: Sequence[int], local: Array | None, plain: Array | None = None
-    ) -> Prediction:
-        """From the neighbourhoods' estimates, if any, and from `plain` if that is at hand."""
-        if self.options.delta is not None:
-            return self._nothing if local is None else Prediction(self.response, local, local)
-        if plain is None:
-            plain = self._with_effects(self._nothing.plain, attributes)
-        local = plain if local is None else self._with_effects(local, attributes)
-        return Prediction(self.response, plain, local)
-
-    def extended(self, prediction: Prediction, attribute: int) -> Prediction:
-        """With the effect of one more attribute, in the same neighbourhoods."""
-        plain = local = self._with_effects(prediction.plain, [attribute])
-        if prediction.local is not prediction.plain:
-            local = self._with_effects(prediction.local, [attribute])
-        return Prediction(self.response, plain, local)
+            return of(self._local(tuple(core))) if core else guess
+        points = self.folds.estimates(attributes)
+        best = of(points)
+        if not core:
+            return best
+        local, plain = self._local(tuple(sorted(core))), self.folds.estimates(core)
+        for share in _SHARES:
+            if response.is_classes:
+                moved = (points + 1e-4) * ((local + 1e-4) / (plain + 1e-4)) ** share
+                moved /= moved.sum(axis=0)
+            else:
+                moved = points + share * (local - plain)
+            if (blend := of(moved)).nats <= best.nats:
+                break
+            best = blend
+        if len(best.attributes) > len(set(core)):  # The others may say what the neighbours see.
+            best = max(best, of(self.predict(core, core).estimates), key=lambda own: own.nats)
+        return best
 
     def scores(self, attributes: Sequence[int]) -> list[float]:
         """Of no attribute, of the first, of the first two, and so on."""
-        prediction, scores, sizes = self._nothing, [0.0], self._core_sizes(attributes)
-        grown = self.guide.each_estimates([], self.core(attributes), GROW)
-        for count, attribute in enumerate(attributes, 1):
-            local = next(grown, None)
-            if count in sizes:
-                plain = self._with_effects(prediction.plain, [attribute])
-                prediction = self.blend(attributes[:count], local, plain)
-            else:
-                prediction = self.extended(prediction, attribute)
-            scores.append(prediction.score)
-        return scores
-
-    def scores_alone(self) -> Array:
-        """[attribute]"""
-        each = self.guide.each_estimates([], range(self.table.width), JOIN)
-        return np.array([self.blend([item], local).score for item, local in enumerate(each)])
-
-    def _with_effects(self, estimates: Array, attributes: Sequence[int]) -> Array:
-        for attribute in attributes:
-            self.workers.check()
-            estimates = corrected(estimates, self.response, self.cells, attribute)
-        return estimates
+        core, counts = self.core(attributes), range(len(attributes) + 1)
+        return [self.predict(attributes[:count], core[:count]).score for count in counts]
 
 
 def pool_size(table: DecisionTable, options: Options) -> int:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from duckrough.options import Options
-from duckrough.predict.selection.importance import Ablation
+from duckrough.predict.selection.acceptance import choose
+from duckrough.predict.selection.importance import Ablation, gains
 from duckrough.predict.selection.model import Model
-from duckrough.predict.selection.selecting import choose, chosen_model
-from duckrough.predict.selection.suspects import warnings
+from duckrough.predict.selection.selecting import chosen_model
+from duckrough.predict.selection.suspects import unheld_warnings, warnings
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import deal
@@ -20,14 +21,14 @@ _SPLITS = 3  # Each gives two selections.
 
 @dataclass(frozen=True)
 class Report:
-    """The arrays and `warnings` have an item for each attribute."""
+    """The arrays have an item for each attribute."""
 
     chosen: list[int]
     importances: Array
     alone: Array
     stability: Array
     substitutes: dict[int, list[int]]  # Of each chosen attribute.
-    warnings: list[str | None]
+    warnings: dict[int, str]
 
     @property
     def order(self) -> list[int]:
@@ -42,11 +43,13 @@ def report(table: DecisionTable, options: Options, keep: Sequence[int], workers:
     ablation = Ablation(model, chosen)
     importances = ablation.importances()
     workers.stage = "scoring each attribute alone"
-    alone = model.scores_alone()
+    alone = gains(model, model.predict([]), lambda item: model.predict([item], [item]).score)
     workers.stage = "looking for substitutes"
     substitutes = {attribute: ablation.substitutes(attribute) for attribute in chosen}
     stability = _stability(model, keep, substitutes)
-    return Report(chosen, importances, alone, stability, substitutes, warnings(model, alone))
+    suspects = warnings(model, range(table.width), alone.max())
+    suspects = unheld_warnings(model, ablation.others, alone) | suspects
+    return Report(chosen, importances, alone, stability, substitutes, suspects)
 
 
 def _stability(model: Model, keep: Sequence[int], substitutes: dict[int, list[int]]) -> Array:

@@ -1,18 +1,18 @@
 """`rough_select`: the attributes that predict the decision. docs/choosing.md gives the method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import accumulate
 
 import numpy as np
 
 from duckrough.options import Options
-from duckrough.predict.selection.climb import Climb
+from duckrough.predict.selection.acceptance import choose
 from duckrough.predict.selection.guide import Placement
 from duckrough.predict.selection.merging import with_merged_classes
 from duckrough.predict.selection.model import Model
-from duckrough.predict.selection.weak_effects import with_weak_effects
+from duckrough.predict.selection.suspects import warnings
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem
 from duckrough.table.columns import finite_range
@@ -28,6 +28,7 @@ class Selection:
     delta: float
     design_effect: float = 1.0  # Of the objects that it was made on,
     objects: int = 1  # which are so many.
+    warnings: dict[int, str] = field(default_factory=dict)  # By attribute.
 
     def independent_rows(self, rows: float) -> float:
         """What a table of so many rows is worth, of which the objects are a sample."""
@@ -63,12 +64,21 @@ def select(
         scores = model.scores(chosen)
     is_settled = options.delta is not None or not chosen
     delta = options.radius if is_settled else _best_delta(model, chosen)
-    blocks = model.table.blocks
+    blocks, suspects = model.table.blocks, warnings(model, chosen, scores[-1])
     if blocks.are_independent:
-        return Selection(chosen, scores, delta)
+        return Selection(chosen, scores, delta, warnings=suspects)
     errors = model.predict(chosen, model.core(chosen)).errors
     effect = blocks.design_effect(errors - errors.mean(axis=1, keepdims=True))
-    return Selection(chosen, scores, delta, effect, model.table.size)
+    return Selection(chosen, scores, delta, effect, model.table.size, suspects)
+
+
+def scores_of(
+    table: DecisionTable, attributes: Sequence[int], options: Options, workers: Workers
+) -> list[float]:
+    """Of no attribute, of the first, of the first two, and so on."""
+    if not table.size or not attributes:
+        return [0.0] * (len(attributes) + 1)
+    return Model.of(table.project(attributes), options, workers).scores(range(len(attributes)))
 
 
 def chosen_model(
@@ -82,27 +92,6 @@ def chosen_model(
     if len(found) == 1:
         return found[0]
     return max(found, key=lambda pair: pair[0].scores(pair[1])[-1])
-
-
-def choose(model: Model, keep: Sequence[int]) -> list[int]:
-    core = Climb(model, keep).run()
-    if model.options.delta is not None:
-        return list(dict.fromkeys(core))
-    chosen = with_weak_effects(model, core)
-    return [item if item in keep else _first_twin(model, item, chosen) for item in chosen]
-
-
-def _first_twin(model: Model, attribute: int, chosen: list[int]) -> int:
-    """Only rounding decides between twins, so the first in the table stands for them all."""
-    likeness = model.cells.likeness(attribute, model.guide.objects)
-    earlier: list[int] = np.flatnonzero(likeness[:attribute] > 0.5).tolist()
-    twins = (
-        other
-        for other in earlier
-        if model.copies.are_twins(attribute, other)
-        and model.copies.original(other, chosen) == attribute
-    )
-    return next(twins, attribute)
 
 
 def _best_delta(model: Model, chosen: list[int]) -> float:

@@ -1,51 +1,96 @@
 """Attributes that an analyst should look at before trusting a selection."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from duckrough.predict.selection.acceptance import first_bar
+from duckrough.predict.selection.evidence import evidence
 from duckrough.predict.selection.model import Model
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.table.decision import FEWEST_TO_JUDGE
+from duckrough.table.encoded import DecisionTable
 
 PREDICTS_ALONE = "predicts the decision almost perfectly alone: a possible leak"
 FOLLOWS_FROM_DECISION = "its values are ranges of the decision: a possible leak"
+REVEALS_SOME_ROWS = "tells the class of some rows without error: a possible leak"
 NEARLY_IDENTIFIER = "nearly an identifier: most rows have a value of their own"
 
 # Estimates are cautious, so even the decision itself stays under the best score.
 _ALMOST_ALL_BITS, _ALMOST_ALL_VARIANCE = 0.85, 0.98
+_FEWEST_EXPECTED, _EXCEPTIONS = 25, 0.01
+_NOTICEABLE = 0.01  # As a share of the decision's variance.
+_SURE = 4.0  # Standard errors.
 _OVERLAP = 0.02  # Of the changes of cell that a random order has.
 
 
-def warnings(model: Model, alone: Array) -> list[str | None]:
-    found: list[str | None] = [None] * model.table.width
+def warnings(model: Model, attributes: Sequence[int], best_alone: float) -> dict[int, str]:
+    """For those of the attributes that need one. None of them scores over `best_alone`."""
     if model.table.size < FEWEST_TO_JUDGE:
-        return found
-    share = _ALMOST_ALL_BITS if model.response.is_classes else _ALMOST_ALL_VARIANCE
-    for suspects, text in (
-        (_near_identifiers(model), NEARLY_IDENTIFIER),
-        (_ranges_of_decision(model), FOLLOWS_FROM_DECISION),
-        (alone > share * model.response.best_score, PREDICTS_ALONE),
-    ):
-        for attribute in np.flatnonzero(suspects):
-            found[attribute] = text
+        return {}
+    response, found = model.response, {}
+    most = response.best_score * (_ALMOST_ALL_BITS if response.is_classes else _ALMOST_ALL_VARIANCE)
+    is_related = model.cells.evidence(response.observed).deviations > _SURE
+    identifiers = _near_identifiers(model.table.project(attributes))
+    for attribute, is_identifier in zip(attributes, identifiers, strict=True):
+        may_tell_all = best_alone > most and is_related[attribute]
+        if may_tell_all and model.predict([attribute], [attribute]).score > most:
+            found[attribute] = PREDICTS_ALONE
+        elif response.is_classes and _reveals_some_rows(model, attribute):
+            found[attribute] = REVEALS_SOME_ROWS
+        elif not response.is_classes and _is_range_of_decision(model, attribute):
+            found[attribute] = FOLLOWS_FROM_DECISION
+        elif is_identifier:
+            found[attribute] = NEARLY_IDENTIFIER
     return found
 
 
-def _ranges_of_decision(model: Model) -> Array:
+def unheld_warnings(model: Model, attributes: Sequence[int], alone: Array) -> dict[int, str]:
+    """For those that seem to predict only while alike rows vouch for each other."""
+    blocks, guess = model.table.blocks, model.predict([])
+    if blocks.are_independent:
+        return {}
+    # The quick test takes the rows for independent, so it tells what random rows would show.
+    deviations, shares = model.cells.evidence(model.response.observed)
+    return {
+        attribute: f"predicts random rows, but not surely {blocks.held_out}"
+        for attribute in attributes
+        if deviations[attribute] > _SURE
+        and shares[attribute] > _NOTICEABLE
+        and (
+            alone[attribute] <= 0
+            or evidence(model, guess, model.predict([attribute])) < first_bar(model)
+        )
+    }
+
+
+def _is_range_of_decision(model: Model, attribute: int) -> bool:
     """Such as `late` for the minutes of delay. In the decision's order it hardly ever changes."""
-    cells = model.cells
-    if model.response.is_classes:
-        return np.zeros(len(cells.codes), bool)
-    codes = cells.codes[:, np.argsort(model.response.values, kind="stable")]
-    changes = np.count_nonzero(codes[:, 1:] != codes[:, :-1], axis=1)
-    size = model.table.size
-    by_chance = size - np.add.reduceat(cells.counts**2, cells.starts) / size
-    found: Array = (changes <= _OVERLAP * by_chance) & (changes > 0)
-    return found
+    codes = model.cells.codes[attribute, model.response.order]
+    by_chance = len(codes) - np.square(np.bincount(codes)).sum() / len(codes)
+    return bool(0 < np.count_nonzero(np.diff(codes)) <= _OVERLAP * by_chance)
 
 
-def _near_identifiers(model: Model) -> Array:
+def _reveals_some_rows(model: Model, attribute: int) -> bool:
+    """Whether the rows with its usual value, or those with another, or with none, are of one class.
+
+    What is only recorded after one outcome is 0 or missing after the others. A strong cause has
+    pure ranges too, but they do not end at its usual value.
+    """
+    values, response = model.table.values[attribute], model.response
+    places, sizes = tie_groups(values)
+    is_usual, is_missing = places == sizes.argmax(), np.isnan(values)
+    for rows in (is_usual, ~is_usual, is_missing, ~is_missing):
+        counts = np.bincount(response.values[rows], minlength=len(response.priors))
+        own = counts.argmax()
+        expected = counts.sum() * (1 - response.priors[own])  # Of other classes, by chance.
+        if expected >= _FEWEST_EXPECTED and counts.sum() - counts[own] <= _EXCEPTIONS * expected:
+            return True
+    return False
+
+
+def _near_identifiers(table: DecisionTable) -> Array:
     """Text of which most values occur once, or numbers that count the rows with few holes."""
-    table = model.table
     steps = np.diff(np.sort(table.values, axis=1), axis=1)
     is_step = steps > 0
     distinct = is_step.sum(axis=1) + 1

@@ -1,0 +1,99 @@
+"""What points models on some attributes expect of the rows or blocks that they did not see."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.conditions.rounding import Units
+from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
+from duckrough.predict.points.likelihood import Likelihood
+from duckrough.predict.points.pairs import effect
+from duckrough.predict.points.solver import Solver
+from duckrough.predict.response import Response
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.table.encoded import DecisionTable
+from duckrough.table.target import Classes, Numbers
+
+_FOLDS, _FOLDS_OF_FEW, _FEW = 3, 4, 1000  # Few objects or blocks have less to spare for a test.
+_STRETCHES = 6  # Longer ones would hold whole episodes, which no other fold could then learn.
+_ROUNDS = 3  # Of the solver. More would polish a model, but hardly change which is better.
+_REMEMBERED_ESTIMATES = 10_000_000
+_SCALED = Units("DOUBLE", 0)
+
+
+class _Fit(NamedTuple):
+    estimates: Array  # [channel, object]
+    effects: dict[int, float]  # Of each attribute's term in one fold, in nats.
+
+
+class Folds:
+    def __init__(
+        self, table: DecisionTable, response: Response, seed: int, workers: Workers
+    ) -> None:
+        self._table, self._response, self._workers = table, response, workers
+        blocks, values = response.blocks, response.values
+        count = _FOLDS if blocks.are_independent and table.size > _FEW else _FOLDS_OF_FEW
+        count = _STRETCHES if blocks.axes and blocks.axes[0].is_time else count
+        splits = blocks.splits(table.labels, count, np.random.default_rng(seed))
+        self._splits = [split for split in splits if split.learned.any()]
+        # Slow columns need the whole design effect as their discount, and quick ones none of it.
+        discount = blocks.design_effect(response.observed - response.priors[:, None]) ** 0.5
+        names = [""] * len(response.priors)
+        target = Classes(values, names) if response.is_classes else Numbers(values)
+        self._likelihood = Likelihood.of(target, np.full(table.size, 1 / discount))
+        self._drafts: dict[int, Draft] = {}
+        self._fits: dict[frozenset[int], _Fit] = {}
+
+    def estimates(self, attributes: Sequence[int]) -> Array:
+        """[channel, object]"""
+        return self._fit(attributes).estimates
+
+    def effects(self, attributes: Sequence[int]) -> dict[int, float]:
+        """A quick guess at what each of them adds to the others, in nats."""
+        return dict.fromkeys(attributes, 0.0) | self._fit(attributes).effects
+
+    def _draft(self, attribute: int) -> Draft:
+        if attribute not in self._drafts:
+            table, rows = self._table, float(self._likelihood.weights.sum())
+            cells, tests_missing = table.values[attribute], not table.match_missing
+            self._drafts[attribute] = (
+                category_draft(attribute, cells, tests_missing)
+                if table.categorical[attribute]
+                else curve_draft(attribute, cells, _SCALED, rows, tests_missing)
+            )
+        return self._drafts[attribute]
+
+    def _fit(self, attributes: Sequence[int]) -> _Fit:
+        key, observed = frozenset(attributes), self._response.observed
+        if key not in self._fits:
+            if len(self._fits) * observed.size > _REMEMBERED_ESTIMATES:
+                del self._fits[next(iter(self._fits))]
+            self._fits[key] = self._new_fit(sorted(key))
+        return self._fits[key]
+
+    def _new_fit(self, attributes: list[int]) -> _Fit:
+        likelihood, response, splits = self._likelihood, self._response, self._splits
+        estimates = np.repeat(response.priors[:, None], self._table.size, axis=1)
+        if not splits or not np.ptp(response.values):
+            return _Fit(estimates, {})
+        drafts = [draft for draft in map(self._draft, attributes) if len(draft.kinds)]
+        drafts = [base_draft(self._table.size), *sorted(drafts, key=lambda own: own.basis is None)]
+
+        def fold(number: int) -> Solver:
+            learned, tested = splits[number]
+            # A thread for each fold, whose sums are too small to share out well.
+            own = Workers(1, lambda *_: self._workers.check())
+            solver = Solver(drafts, likelihood.weighted(likelihood.weights * learned), own).solve(
+                _ROUNDS
+            )
+            means = likelihood.means(solver.totals[tested]).T.astype(float)
+            if likelihood.link == "logit":
+                means = np.vstack([1 - means, means])
+            estimates[:, tested] = likelihood.origin + likelihood.unit * means
+            return solver
+
+        solver = self._workers.each(fold, len(splits), 10 * estimates.size * len(drafts))[0]
+        terms = zip(solver.design.drafts[1:], solver.node_values()[1:], strict=True)
+        return _Fit(estimates, {draft.attributes[0]: effect(*nodes) for draft, nodes in terms})
