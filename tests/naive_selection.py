@@ -42,20 +42,3 @@ def error_slopes(coordinates, caps, votes, attributes, tie_breakers):
         gaps = np.minimum(np.abs(coordinates[:, others].T - coordinates[:, own]), caps)
         slopes += (votes[own, own] - heard.mean()) * (heard.mean() - heard) @ gaps / 32
     return slopes
-
-
-def shrunk_effects(sums, positions):
-    """[channel, cell]: the effect, and how far an error of 1 in that cell moves it."""
-    errors, weights, squares = sums[..., 0], sums[..., 1] + 1e-9, sums[..., 2]
-    # [channel]: what chance gives for the square of a sum of errors, over its weight.
-    chance = squares.sum(axis=1) / weights.sum(axis=1)
-    spreads = weights @ positions**2 + 1e-9
-    slopes = errors @ positions / spreads
-    kept = max(1 - chance.sum() / (slopes**2 @ spreads + 1e-9), 0)
-    trend = kept * np.outer(slopes, positions)
-    rest = errors - trend * weights
-    excess = ((rest**2 - squares) / (weights + 1)).sum()
-    variance = max(excess, 0) / (weights**2 / (weights + 1)).sum()
-    steps = variance / (variance * (weights + 1) + chance.mean() + 1e-9)
-    trend_leverages = kept * positions**2 / (spreads[:, None] + 1e-9)
-    return trend + steps * rest, steps + (1 - steps * weights) * trend_leverages

@@ -17,8 +17,8 @@ from duckrough.table.encoded import DecisionTable
 _QUANTILES = np.array([0.04, 0.14, 0.3, 0.5, 0.7, 0.86, 0.96])
 _NUMERIC_CELLS = len(_QUANTILES) + 2
 _SMALLEST_CATEGORY = 4  # Smaller ones share a cell.
-_PAIR_CELLS = 16  # In a pair, so do all but the largest categories.
-_DIRECTIONS = 4
+_PAIR_CELLS = 16  # In a pair, more categories are dealt out to so many cells.
+_DIRECTIONS = 15  # Of the errors. More classes than they tell apart are also tried merged.
 
 
 class Evidence(NamedTuple):
@@ -86,7 +86,7 @@ class Cells:
     def likeness(self, attribute: int, objects: Array) -> Array:
         """[attribute]: what its cells explain of one attribute, where 1 is all of a number."""
         codes = self.codes.take(objects, axis=1)
-        own = np.minimum(codes[attribute], _PAIR_CELLS - 1)
+        own = codes[attribute] % _PAIR_CELLS
         views = np.equal.outer(np.arange(own.max() + 1), own).astype(float)
         if (positions := self.positions[self.span(attribute)]).any():
             views = np.array([positions[own], own == _NUMERIC_CELLS - 1])
@@ -104,7 +104,7 @@ class Cells:
     ) -> list[list[int]]:
         """The pairs of attributes over whose joint cells some objects' errors vary most."""
         errors = np.ascontiguousarray(main_directions(errors)[:2])
-        codes = np.minimum(self.codes[list(attributes)].take(objects, axis=1), _PAIR_CELLS - 1)
+        codes = self.codes[list(attributes)].take(objects, axis=1) % _PAIR_CELLS
         side = int(codes.max()) + 1
         statistics, cells = np.zeros((2, len(codes), len(codes)))
         blocks = workers.split(codes.size * len(codes) * len(errors), len(codes))
@@ -133,7 +133,7 @@ def main_directions(errors: Array) -> Array:
     """[channel, object] as a few uncorrelated rows of unit variance, the largest first."""
     errors = errors - errors.mean(axis=1, keepdims=True)
     variances, directions = np.linalg.eigh(errors @ errors.T / errors.shape[1])
-    kept = np.flatnonzero(variances >= variances[-1] / 20)[::-1][:_DIRECTIONS]
+    kept = np.flatnonzero(variances >= variances[-1] / 1000)[::-1][:_DIRECTIONS]
     rows: Array = (directions[:, kept] / np.sqrt(np.maximum(variances[kept], 1e-12))).T @ errors
     return rows
 

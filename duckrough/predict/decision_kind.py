@@ -24,7 +24,7 @@ from duckrough.table.target import Numbers
 _MOST_PLAIN_CLASSES = 20  # So few distinct numbers are classes without a test.
 _RANGES = 8
 _MOST_OBJECTS = 10_000
-_CATEGORIES = 8  # Only the largest of an attribute are looked at.
+_FLAGS = 8  # The categories of an attribute are dealt out to so many, the largest first.
 _SHUFFLES = 40
 _SURE, _ORDERED = 4.0, 2.5  # Standard errors.
 
@@ -108,8 +108,9 @@ def _views(table: DecisionTable, objects: Array) -> Iterator[Array]:
     for values, is_categorical in zip(table.values, table.categorical, strict=True):
         cells = np.nan_to_num(values[objects], nan=-1)
         if is_categorical:
-            codes, sizes = np.unique(cells, return_counts=True)
-            flags = [cells == code for code in codes[np.argsort(-sizes)[:_CATEGORIES]]]
+            places, sizes = tie_groups(cells)
+            dealt = np.argsort(np.argsort(-sizes, kind="stable"))[places] % _FLAGS
+            flags = [dealt == flag for flag in range(_FLAGS)]
         else:
             flags = [cells > cut for cut in np.quantile(cells, [1 / 3, 2 / 3])]
         yield from (flag - flag.mean() for flag in flags if 0.02 < flag.mean() < 0.98)

@@ -88,14 +88,15 @@ class Response:
         own: Array = estimates[self.channels, np.arange(len(self.values))]
         return own
 
-    def terms(self, own: Array) -> Array:
-        """Each object's part of the score, whose mean is bits or the share of variance."""
-        terms: Array
+    def losses(self, own: Array) -> Array:
+        """[object]: in bits, or the squared error."""
         if self.is_classes:
-            terms = np.log2(1 + (1 - _DOUBT) * (own / self.own_baseline - 1))
-        else:
-            terms = (self.values - self.own_baseline) ** 2 - (self.values - own) ** 2
-        return terms
+            return np.asarray(-np.log2(own + _DOUBT * (self.priors[self.values] - own)))
+        return np.asarray(np.square(self.values - own))
+
+    def terms(self, own: Array) -> Array:
+        """What each object gains on its baseline."""
+        return np.asarray(self.losses(self.own_baseline) - self.losses(own))
 
 
 def _standardized(values: Array) -> Array:

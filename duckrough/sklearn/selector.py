@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.options import parse_options
-from duckrough.predict.reading import read_to_predict
 from duckrough.predict.selection.selecting import select
+from duckrough.predict.weighting import in_copies, read_weighted, with_weights
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
@@ -31,6 +31,7 @@ from duckrough.sklearn.frames import (
     with_groups,
 )
 from duckrough.sklearn.threads import thread_count
+from duckrough.sklearn.weights import with_sample_weight
 from duckrough.table.columns import Column
 from duckrough.table.fitting import kept_attributes
 from duckrough.table.source import Source
@@ -86,8 +87,8 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.sample, self.patience, self.seed, self.n_jobs = sample, patience, seed, n_jobs
 
     @in_python_terms
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` has a value for each row, and rows with one value are alike."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Rows with one value in `groups` are alike. A row counts as `sample_weight` rows."""
         columns = feature_columns(self, X, reset=True)
         names = [column.name for column in columns]
         source = Source([*columns, self._target(y, len(columns[0]))])
@@ -96,12 +97,23 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         with Workers(thread_count(self.n_jobs)) as workers:
             if self.measure is None:
                 source, options = with_groups(source, options, groups)
-                encoded = read_to_predict(source, options, workers)
+                source, options = with_sample_weight(source, options, sample_weight)
+                source, encoded = read_weighted(source, options, workers, evenly=True)
                 fit, table = encoded.fit, encoded.table
                 found = select(table, fit.options, kept_attributes(source, fit, options), workers)
                 (chosen, scores), self.delta_ = found.steps(table.names), found.delta
                 self.attributes_, self.held_out_ = list(chosen), table.blocks.held_out
             else:  # A reduct describes the rows that it is given, in whatever groups.
+                if sample_weight is not None:
+                    weighted = with_weights(*with_sample_weight(source, options, sample_weight))
+                    copies = in_copies(weighted, options, evenly=True)[1]
+                    rows = np.repeat(np.arange(source.size), copies)
+                    source = Source(
+                        [
+                            Column(own.name, own.sql_type, own.cells.take(rows))
+                            for own in source.columns
+                        ]
+                    )
                 analysis = Analysis(source, options, workers)
                 reduct, self.delta_ = analysis.reduct(), options.radius
                 self.attributes_, scores = analysis.names(reduct.attributes), reduct.scores

@@ -7,6 +7,7 @@ from duckrough.options import Options
 from duckrough.predict.selection.acceptance import choose
 from duckrough.predict.selection.model import Model
 from duckrough.runtime.workers import Workers
+from duckrough.sklearn import RoughSelector
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Numbers
 from tests import naive
@@ -193,26 +194,42 @@ def test_of_twins_the_first_is_taken_unless_another_is_kept(con, seed):
     assert selected(con, columns, keep=["feet"]) == ["feet"]
 
 
-def test_the_best_of_thousands_of_noise_columns_is_no_weak_effect():
+def test_the_best_of_thousands_of_noise_columns_is_not_taken():
     random = np.random.default_rng(0)
     names, flags = list(map(str, range(10_000))), np.zeros(10_000, bool)
     values = random.random((10_000, 200))
     with Workers() as workers:
-        for _ in range(5):
+        for _ in range(2):
             target = Numbers(random.normal(size=200))
             table = DecisionTable(names, values, flags, np.zeros(10_000), target, False)
             model = Model(table, 200, Options(), workers)
             assert not model.is_related.any()
+            assert choose(model, []) == []
 
 
-def test_a_sample_is_confirmed_on_other_objects(con, monkeypatch):
-    confirmed_on = []
-    monkeypatch.setattr(
-        Climb, "_confirmed", lambda self, chosen: confirmed_on.append(len(self._unseen)) or chosen
+def test_a_named_date_keeps_its_calendar(con):
+    days, random = np.arange(700), np.random.default_rng(0)
+    sales = 3 * (days % 7 > 4) + random.normal(size=700)
+    create(con, {"day": days.astype("M8[D]"), "idle": random.random(700), "sales": sales})
+    (found,), (again,) = (
+        call(con, "select", decision="sales", **given) for given in ({}, {"attributes": ["day"]})
     )
-    x = np.random.default_rng(0).random((2, 3000))
-    create(con, {"a": x[0], "b": x[1], "class": x[0] > 0.5})
-    for sample in (400, 3000):
-        confirmed_on.clear()
-        assert attributes(con, function="select", sample=sample) == ["a"]
-        assert min(confirmed_on) >= 790
+    assert found["parts"] and again["parts"] == found["parts"]
+    assert again["score"] == pytest.approx(found["score"], abs=0.01)
+    assert again["warning"] is None
+
+
+def test_the_share_explained_of_a_trend_is_at_most_1(con):
+    time, random = np.arange(600), np.random.default_rng(0)
+    x = time / 100 + random.normal(size=600) / 3
+    create(con, {"day": time.astype("M8[D]"), "x": x, "y": x + random.normal(size=600) / 50})
+    assert 0.98 < call(con, "select", decision="y", time="day")[-1]["score"] <= 1
+
+
+@pytest.mark.parametrize("measure", [None, "entropy"])
+def test_the_selector_goes_by_the_rows_that_weigh(measure):
+    X, is_early = np.random.default_rng(0).random((600, 3)), np.arange(600) < 300
+    y = np.where(is_early, X[:, 0], X[:, 1]) > 0.5
+    for weights, expected in ((2 * is_early, "x0"), (2 * ~is_early, "x1")):
+        found = RoughSelector(measure, max_attributes=1).fit(X, y, sample_weight=weights)
+        assert found.attributes_ == [expected]

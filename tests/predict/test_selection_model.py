@@ -8,9 +8,10 @@ import pytest
 from duckrough.granulation.scans.contrasts import tie_breakers
 from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.options import Options
-from duckrough.predict.cells import Cells
 from duckrough.predict.response import Response
+from duckrough.predict.selection.folds import Folds
 from duckrough.predict.selection.guide import PRIOR_WEIGHT, Guide, Placement
+from duckrough.predict.selection.importance import Ablation
 from duckrough.predict.selection.model import Model, neighbors_for
 from duckrough.predict.selection.selecting import select
 from duckrough.runtime.workers import Workers
@@ -30,6 +31,12 @@ def score_terms(table, attributes, options, workers):
         model = Model(pool, neighbors_for(pool, options), options, workers)
         terms[order] = model.predict(positions, model.core(positions)).terms
     return terms
+
+
+def importances(table, attributes, options, workers):
+    if not table.size:
+        return np.zeros(table.width)
+    return Ablation(Model.of(table, options, workers), attributes).importances()
 
 
 @pytest.fixture(scope="module")
@@ -92,14 +99,6 @@ def test_nested_estimates_match_brute_force(workers, metric, radii, has_gaps, is
         close(list(guide.each_estimates(base, changes, mode)), [for_all(*item) for item in sets])
     assert guide.growth([0, 1, 1]) == pytest.approx([worth([0]), worth([0, 1]), worth([0, 1, 1])])
 
-    others = np.arange(400, 501)
-    own = np.array([response.own(expected(*item))[others] for item in [(1, 2, 3), (2, 3)]])
-    if is_classes:
-        weights = np.bincount(decisions[sample]) / np.bincount(decisions[others])
-        losses = weights[decisions[others]] * (own[0] ** 0.5 - own[1] ** 0.5)
-    else:
-        losses = (decisions[others] - own[1]) ** 2 - (decisions[others] - own[0]) ** 2
-    close(guide.losses_on(others, [1, 2, 3], [1]), losses.mean() / (losses.std() or 1) * 101**0.5)
     assert guide.additions([0, 1], [2, 3]) == pytest.approx([worth([0, 1, 2]), worth([0, 1, 3])])
     assert guide.removals([1, 2, 3], [1, 3]) == pytest.approx([worth([2, 3]), worth([1, 2])])
 
@@ -124,14 +123,13 @@ def test_alike_objects_have_no_say_in_the_estimates(workers, metric):
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
-def test_alike_objects_have_next_to_no_say_in_an_effect():
+def test_alike_objects_have_next_to_no_say_in_the_points(workers):
     random = np.random.default_rng(0)
     values, noise = random.random((1, 3000)), random.normal(size=3000)
-    blocks, is_alike = crossed_blocks(random, 3000)
-    cells, found = Cells(table_of(values, noise)), []
+    (blocks, is_alike), found = crossed_blocks(random, 3000), []
     for slope in (3 * np.ones(3000), np.where(is_alike[0], 0, 3)):
         response = Response(False, slope * (values[0] - 0.5) + noise / 9, blocks)
-        found.append(corrected(np.zeros((1, 3000)), response, cells, 0)[0])
+        found.append(Folds(table_of(values, noise), response, 0, workers).estimates([0])[0])
     assert found[1][0] == pytest.approx(found[0][0], abs=0.01)
     assert np.abs(found[1] - found[0]).mean() > 0.1
 
@@ -146,26 +144,6 @@ def test_slopes_match_brute_force(workers, is_classes):
     votes = np.equal.outer(decisions, decisions) if is_classes else np.tile(decisions, (300, 1))
     expected = naive.error_slopes(values, caps, votes * 1.0, [0, 1], tie_breakers(600))
     np.testing.assert_allclose(guide.slopes([0, 1]), expected, atol=1e-4)
-
-
-@pytest.mark.parametrize("slope", [0, 20])
-@pytest.mark.parametrize("channels", [1, 3])
-def test_shrunk_effects_match_their_formula(channels, slope):
-    random, positions = np.random.default_rng(0), np.linspace(-0.4, 0.4, 9)
-    weights = random.integers(0, 40, (channels, 9))
-    errors = random.normal(size=weights.shape) * weights**0.5 * 2 + slope * positions * weights
-    sums, found = np.dstack([errors, weights, weights]), np.empty((2, channels, 9))
-    shrink_effects(sums, positions, *found)
-    np.testing.assert_allclose(found, naive.shrunk_effects(sums, positions), atol=1e-8)
-
-
-def test_many_faint_effects_lower_the_bar():
-    # 2.6 standard errors have a chance of 0.0093, counted twice: 1 in 107.
-    assert has_discovery(np.array([2.6]), 10, 0, 0.1)
-    assert not has_discovery(np.array([2.6, 0.3, -3]), 30, 0, 0.1)
-    assert has_discovery(np.array([0.3, 2.6, 2.6, 2.6]), 30, 0, 0.1)
-    assert has_discovery(np.array([2.6]), 30, 2, 0.1)
-    assert not has_discovery(np.empty(0), 0, 0, 0.1)
 
 
 def test_terms_of_a_number_add_up_to_the_variance_explained(workers):

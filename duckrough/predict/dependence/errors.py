@@ -18,6 +18,7 @@ _RISK = 1e-3  # The chance that independent rows are taken for dependent ones.
 _PROBES, _KNOWN = 256, 2048  # Objects that are predicted, and about how many may be neighbours.
 _SURE, _LEAK = 4.0, 0.05  # In standard errors, and as a share of the error of a guess.
 _SHORTEST_PERIOD = 8
+_DIRECTIONS = 4  # A design effect is a mean over the errors, which their largest directions tell.
 _EFFECTS, _MOST_CELLS = 8, 16  # The additive model's attributes, and the cells that each may have.
 
 
@@ -37,7 +38,7 @@ class Errors:
             codes = cells.codes[attribute]
             sums = np.array([np.bincount(codes, row) for row in errors])
             errors -= (sums / (np.bincount(codes) + 1))[:, codes]
-        self._errors = main_directions(errors).astype(np.float32)
+        self._errors = main_directions(errors)[:_DIRECTIONS].astype(np.float32)
         self._classes = response.values if response.is_classes else _ranges(response.values)
         self._order = np.argsort(self._classes, kind="stable")
         self._views = self._centred(self._plain_views)

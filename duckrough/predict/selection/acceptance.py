@@ -19,7 +19,7 @@ _CHANCE = -math.log(_RISK_WHEN_SHORT)  # In nats: a gain that may well be chance
 _SLIGHT = 0.01  # The share of all that is gained which a selection may leave out.
 _TRIES, _TRIES_AMONG_ALIKE = 3, 12  # The quick test takes slow columns for better than they are.
 _LIKELY = 1.65  # Standard errors in the quick test, below which an attribute is not tried.
-_MOST_FITTED = 200  # A model of more attributes takes too long, and learns little from each.
+_MOST_FITTED = 200  # Of more attributes, only the strongest stand for them all.
 
 
 def choose(model: Model, keep: Sequence[int]) -> list[int]:
@@ -92,8 +92,15 @@ class _Search:
 
     def completed(self, chosen: list[int]) -> list[int]:
         """Add attributes until the selection is as good as all, within chance or slightly."""
-        model, everything = self._model, range(self._width)
-        if len(chosen) >= self._most or self._width > _MOST_FITTED:
+        model, everything = self._model, list(range(self._width))
+        if chosen:  # Those that show nothing, alone or beside the chosen, would only blur the aim.
+            errors = model.response.observed, model.predict(chosen).errors
+            deviations = np.maximum(*(model.cells.evidence(own).deviations for own in errors))
+            likely = np.argsort(-deviations, kind="stable")[: np.sum(deviations > _LIKELY)]
+            everything = sorted({*chosen, *likely[:_MOST_FITTED].tolist()})
+        elif self._width > _MOST_FITTED:
+            return chosen  # The strongest of so many would seem to predict by chance.
+        if len(chosen) >= self._most:
             return chosen
         model.workers.stage = "comparing with all attributes"
         whole, effects = model.predict(everything), model.folds.effects(everything)

@@ -31,7 +31,6 @@ FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1200, 5000
 
 _SHARES = (0.25, 0.5, 0.75, 1)  # Of the neighbours' say.
 _REMEMBERED = 16  # Sets, whose neighbours' estimates are kept.
-_DOUBT = 0.002  # So that one mislabelled object costs 9 bits at most.
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,7 @@ class Prediction:
 
     @lazy_property
     def losses(self) -> Array:
-        """[object]: in nats, or the squared error."""
-        response, own = self.response, self.response.own(self.estimates)
-        if response.is_classes:
-            return np.asarray(-np.log(own + _DOUBT * (response.priors[response.values] - own)))
-        return np.asarray(np.square(response.values - own))
+        return self.response.losses(self.response.own(self.estimates))
 
     @property
     def terms(self) -> Array:
@@ -71,7 +66,7 @@ class Prediction:
         """The log likelihood ratio to a guess. No number is taken to be known past three digits."""
         guessed, own = (self.guess or self).losses, self.losses
         if self.response.is_classes:
-            return float(guessed.sum() - own.sum())
+            return float(guessed.sum() - own.sum()) * math.log(2)
         return len(own) / 2 * math.log((guessed.mean() + 1e-3) / (own.mean() + 1e-3))
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import accumulate
 
-import numpy as np
-
 from duckrough.options import Options
 from duckrough.predict.selection.acceptance import choose
 from duckrough.predict.selection.guide import Placement

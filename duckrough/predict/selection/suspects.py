@@ -40,7 +40,8 @@ def warnings(model: Model, attributes: Sequence[int], best_alone: float) -> dict
             found[attribute] = REVEALS_SOME_ROWS
         elif not response.is_classes and _is_range_of_decision(model, attribute):
             found[attribute] = FOLLOWS_FROM_DECISION
-        elif is_identifier:
+        elif is_identifier and model.table.names.count(model.table.names[attribute]) == 1:
+            # A date that comes with its calendar counts days, and not rows.
             found[attribute] = NEARLY_IDENTIFIER
     return found
 
