@@ -101,7 +101,7 @@ def nothing(con: DuckDBPyConnection) -> None:
     for kind in KINDS:
         found = []
         for chosen in runs(con, kind, 0):
-            (base, _), _, (accuracy, error) = ask(con, "accuracy, standard_error", "validate")
+            (base, _), _, (accuracy, error), _ = ask(con, "accuracy, standard_error", "validate")
             is_plain = len(ask(con, "rule", "rules")) == 1
             # The base rate is a half, or what the majority of the earlier rows gets.
             is_near = min(abs(accuracy - 0.5), abs(accuracy - base)) <= 2 * error
@@ -143,7 +143,7 @@ def claim_and_truth(con: DuckDBPyConnection, table: pa.Table, column: str, is_ti
     train, test = split(table.rename_columns([*table.column_names[:-1], "class"]), column, is_time)
     load_table(con, train)
     load_table(con, test, "unseen")
-    accuracy, r2, held_out = ask(con, "accuracy, r2, held_out", "validate")[-1]
+    accuracy, r2, held_out = ask(con, "accuracy, r2, held_out", "validate")[-2]
     if r2 is None:
         scores = "avg((predicted = decision)::INT), avg(list_contains(possible, decision)::INT)"
         ((truth, held),) = ask(con, scores, "predict", new="unseen")

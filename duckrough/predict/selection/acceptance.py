@@ -15,6 +15,7 @@ from duckrough.predict.selection.model import Model, Prediction
 
 # The chance that noise passes, at most: in a search, and where something is known to be missing.
 _RISK, _RISK_WHEN_SHORT = 0.05, 0.5
+_RISK_OF_FIRST = 0.01  # That of the claim that anything predicts at all.
 _CHANCE = -math.log(_RISK_WHEN_SHORT)  # In nats: a gain that may well be chance.
 _SLIGHT = 0.01  # The share of all that is gained which a selection may leave out.
 _TRIES, _TRIES_AMONG_ALIKE = 3, 12  # The quick test takes slow columns for better than they are.
@@ -33,7 +34,7 @@ def choose(model: Model, keep: Sequence[int]) -> list[int]:
 
 
 def first_bar(model: Model) -> float:
-    """The evidence that the first attribute of a selection needs."""
+    """The evidence that a first attribute needs where blocks are counted."""
     return math.log(model.table.width / _RISK)
 
 
@@ -43,7 +44,7 @@ class _Search:
         self._most = model.options.max_attributes or self._width
 
     def _bar(self, chosen: Collection[int], risk: float = _RISK_WHEN_SHORT) -> float:
-        return math.log(max(self._width - len(chosen), 1) / (risk if chosen else _RISK))
+        return math.log(max(self._width - len(chosen), 1) / (risk if chosen else _RISK_OF_FIRST))
 
     def _helps(self, old: Prediction, new: Prediction, bar: float, share: float = _SLIGHT) -> bool:
         model = self._model
@@ -106,7 +107,7 @@ class _Search:
         whole, effects = model.predict(everything), model.folds.effects(everything)
         for item in sorted(effects, key=effects.__getitem__, reverse=True):
             old, longer = model.predict(chosen), [*chosen, item]
-            bar = _CHANCE if chosen else -math.log(_RISK)
+            bar = _CHANCE if chosen else -math.log(_RISK_OF_FIRST)
             if len(chosen) >= self._most or not self._helps(old, whole, bar):
                 break
             if not self._is_new(item, chosen):
@@ -157,4 +158,6 @@ class _Search:
             if rest is None:
                 return self.pruned(list(dict.fromkeys([*self._keep, *core, *chosen])), core)
             core = rest
-        return chosen
+        return list(
+            dict.fromkeys([*self._keep, *(item for item in core if item in chosen), *chosen])
+        )

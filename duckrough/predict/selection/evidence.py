@@ -25,7 +25,7 @@ def evidence(model: Model, old: Prediction, new: Prediction) -> float:
     if len(added := new.attributes - old.attributes) == 1:
         # Two steady trends agree in every stretch at every scale, which is one coincidence only.
         controls = [*old.estimates, blocks.axes[0].cells / model.table.size]
-        for shape in _shapes(model, *added, old.errors):
+        for shape in _shapes(model, min(added), old.errors):
             quick = blocks.association(shape, model.response.observed, controls)
             found = max(found, quick**2 / 2)
     return min(found, gain if old.attributes else gain / effect)

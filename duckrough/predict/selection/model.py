@@ -138,7 +138,7 @@ class Model:
         """The attributes of the neighbourhoods: the start of the list that does best."""
         if self.options.delta is not None or not attributes:
             return list(attributes)
-        return list(attributes[: self.guide.growth(attributes).argmax() + 1])
+        return list(attributes[: int(self.guide.growth(attributes).argmax()) + 1])
 
     def predict(self, attributes: Sequence[int], core: Sequence[int] = ()) -> Prediction:
         """`core` has those of the attributes that the neighbourhoods are on."""

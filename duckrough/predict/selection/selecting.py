@@ -70,15 +70,6 @@ def select(
     return Selection(chosen, scores, delta, effect, model.table.size, suspects)
 
 
-def scores_of(
-    table: DecisionTable, attributes: Sequence[int], options: Options, workers: Workers
-) -> list[float]:
-    """Of no attribute, of the first, of the first two, and so on."""
-    if not table.size or not attributes:
-        return [0.0] * (len(attributes) + 1)
-    return Model.of(table.project(attributes), options, workers).scores(range(len(attributes)))
-
-
 def chosen_model(
     table: DecisionTable, options: Options, keep: Sequence[int], workers: Workers
 ) -> tuple[Model, list[int]]:
