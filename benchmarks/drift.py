@@ -6,7 +6,7 @@ python -m benchmarks.drift [part ...] [--seed N] [--processes N]
 import argparse
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,7 +18,16 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.data import available, load
-from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW, with_fixed_rule
+from benchmarks.drift_streams import (
+    CHANGE,
+    FAILING,
+    NIGHT,
+    QUIET,
+    WINDOW,
+    shipments,
+    upserted,
+    with_fixed_rule,
+)
 from benchmarks.harness import heading, row
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.reading import Shortage
@@ -183,13 +192,20 @@ def is_alert(found: Review) -> bool:
     return found.action == "drifted"
 
 
-def reviews_of(rows: pa.Table, step: int = NIGHT) -> Iterator[Review]:
+def reviews_of(rows: pa.Table, size: int = WINDOW) -> Iterator[Review]:
     """Of a window that slides over the rows in their order."""
-    options = Options(decision=rows.column_names[-1])
-    monitor = start(source_of(rows.slice(0, WINDOW)), options, WORKERS).monitor
-    for first in range(step, len(rows) - WINDOW + 1, step):
+    firsts = range(0, len(rows) - size + 1, size // TURNOVER)
+    return followed(rows.slice(first, size) for first in firsts)
+
+
+def followed(tables: Iterable[pa.Table]) -> Iterator[Review]:
+    """The reviews of all tables but the first."""
+    rest = iter(tables)
+    options = Options(decision=(first := next(rest)).column_names[-1])
+    monitor = start(source_of(first), options, WORKERS).monitor
+    for table in rest:
         try:
-            found = review(monitor, source_of(rows.slice(first, WINDOW)), options, WORKERS)
+            found = review(monitor, source_of(table), options, WORKERS)
         except Shortage:  # A class has all but gone, which a tracker shows as its problem.
             return
         monitor = found.monitor
@@ -387,6 +403,33 @@ def report_labels(run: Run) -> None:
         row(name, *result)
 
 
+def confined(region: int | None, seed: int) -> list[int]:
+    """The nights of the alerts. With no region, it is the last of 200 columns that changes."""
+    size, width = (5000, 199) if region is None else (10_000, 5)
+    rows = shipments(size + size // 2, seed, size, region, width)
+    return [night for night, found in enumerate(reviews_of(rows, size), 1) if is_alert(found)]
+
+
+def report_confined(run: Run) -> None:
+    regions = [None, *range(1, 21)]
+    wide, *small = run.pool.map(partial(confined, seed=run.seed), regions)
+    heading(
+        "Confined changes (goal: each told once, within two nights)", "Case", "Nights of alerts"
+    )
+    row("The last of 200 columns", str(wide))
+    for nights in sorted(set(map(tuple, small))):
+        row(f"{small.count(list(nights))} of the 20 regions with 3% of the rows", str(list(nights)))
+
+
+def year_of_upserts(has_key: bool, seed: int) -> int:
+    return sum(map(is_alert, followed(upserted(365, seed, has_key))))
+
+
+def report_upserts(run: Run) -> None:
+    keyed, keyless = run.pool.map(partial(year_of_upserts, seed=run.seed), (True, False))
+    print(f"\nA year of upserts gives {keyed} alerts with a key, {keyless} without (goal: none).")
+
+
 def report_halves(run: Run) -> None:
     results = run.each(halves, [*WINDOWS, *SMALL_TABLES])
     total, calls = sum(results.values()), sum(map(halvings, results))
@@ -434,6 +477,8 @@ PARTS = {
     "streams": report_streams,
     "failures": report_failures,
     "labels": report_labels,
+    "confined": report_confined,
+    "upserts": report_upserts,
     "halves": report_halves,
     "planted": report_planted,
     "harmless": report_harmless,

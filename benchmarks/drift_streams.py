@@ -3,7 +3,7 @@
 The label is 2a + 1.5b + logistic noise > 0, beside three columns of noise.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -90,6 +90,40 @@ FAILING = _streams(
     c_replaces_b=lambda feed: feed.labelled(b=0, c=1.5),
     b_reverses_amid_seasons=lambda feed: feed.given(a=feed.season()).labelled(b=-1.5),
 )
+
+
+def shipments(
+    size: int, seed: int, change: int, region: int | None = None, width: int = 2
+) -> pa.Table:
+    """About 10% fail. From `change` on 90% of a region do, or else the last column predicts too.
+
+    Region 0 has 40% of the rows, and each of the other 20 has 3%.
+    """
+    random = np.random.default_rng([seed, region or 0])
+    columns = {f"x{at}": random.normal(size=size) for at in range(width - 1)}
+    regions, last = random.choice(21, size, p=[0.4, *[0.03] * 20]), random.normal(size=size)
+    effects = 1.5 * last if region is None else 5.0 * (regions == region)
+    odds = columns["x0"] - 2.5 + effects * (np.arange(size) >= change)
+    named = {"region": np.char.add("r", regions.astype(str)), "last": last}
+    return pa.table(columns | named | {"y": odds + random.logistic(size=size) > 0})
+
+
+def upserted(nights: int, seed: int, has_key: bool) -> Iterator[pa.Table]:
+    """A table of customers on each night. Some join, and those who have stayed are billed.
+
+    Now and then only one plan is billed, or a few labels are corrected.
+    """
+    random, size = np.random.default_rng(seed), WINDOW + 10 * nights
+    plan, usage = random.choice(["basic", "plus", "pro"], size), random.normal(size=size)
+    odds, total = 1.5 * usage + (plan == "basic") - 1.5, random.gamma(2, 50, size).round(2)
+    left = odds + random.logistic(size=size) > 0
+    for night in range(nights + 1):
+        is_billed = ~left & (random.random(size) < 0.1 if night % 7 else plan == "pro")
+        total = total + 0.01 * is_billed
+        left = np.where(random.random(size) < 0.002, odds + random.logistic(size=size) > 0, left)
+        key = {"id": np.arange(size)} if has_key else {}
+        table = pa.table(key | {"plan": plan, "usage": usage, "total": total, "y": left})
+        yield table.slice(0, WINDOW + 10 * night)
 
 
 def with_fixed_rule(series: pa.Table, size: int, seed: int) -> pa.Table:

@@ -131,7 +131,10 @@ def _after_alert(
 def _while_updating(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
     """Nothing shows which rows a change in place has reached, so the answer follows them all."""
     monitor = replace(monitor, attributes=reading.selected)
-    return monitor if monitor.updating else _with_reference(monitor, reading, arrivals)
+    if not monitor.updating or (earlier := monitor.reference) is None:
+        return _with_reference(monitor, reading, arrivals)
+    has_gone_on = reading.judge(replace(earlier, told=None), arrivals, monitor.failed) is not None
+    return _with_reference(monitor, reading, arrivals, earlier) if has_gone_on else monitor
 
 
 def _without_alert(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:

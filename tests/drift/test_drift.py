@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.drift_streams import shipments
 from tests.drifting import cells, changed, rows, with_rare_class
 from tests.support import call, create, data_path, needs_reference, refusal
 
@@ -115,6 +116,35 @@ def test_other_units_categories_and_classes_are_no_change(con):
         target=cells(after, "target") == "y",
     )
     assert changes(con, before, after) == {}
+
+
+def test_a_stray_word_among_numbers_is_a_missing_value(con):
+    before, after = (rows(900, seed=seed) for seed in range(2))
+    before, ratings = changed(before, a=cells(before, "a").round()), cells(after, "a").round()
+    for count, found in ((1, {}), (500, {"a": "altered"})):
+        text = np.where(np.arange(900) < count, "Unknown", ratings.astype(int).astype(str))
+        assert changes(con, before, changed(after, a=text)) == found
+
+
+def test_a_row_with_a_weight_stands_for_so_many(con):
+    def counted(causes, seed):
+        table = rows(3000, causes, seed)
+        table = changed(table, **{name: cells(table, name) > 0 for name in "abc"})
+        names = ["a", "b", "c", "target"]
+        return table.group_by(names, use_threads=False).aggregate([([], "count_all")])
+
+    options = {"decision": "target", "weight": "count_all"}
+    assert changes(con, counted("ab", 0), counted("ab", 1), **options) == {}
+    found = changes(con, counted("ab", 0), counted("ac", 1), **options)
+    assert found == {"b": "lost", "c": "gained"}
+
+
+@pytest.mark.parametrize("order", ["x0", "region"])
+def test_a_small_category_that_breaks_has_a_verdict_in_any_order(con, order):
+    before, after = (
+        shipments(5000, seed, 5000 * (1 - seed), 13).sort_by(order) for seed in range(2)
+    )
+    assert changes(con, before, after) == {"region": "gained"}
 
 
 def test_a_class_that_gets_rare_is_no_change(con):

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW
+from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW, shipments, upserted
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.review import review, start
 from duckrough.errors import RoughError
@@ -113,6 +113,67 @@ def test_a_second_change_is_told_while_the_first_is_passing():
     broken = changed(later, c=pa.nulls(400, pa.float64()))
     nights = follow(windows(rows(1000), rows(600, "c", 1), broken, size=1000, step=200))
     assert alerts(nights) == [1, 4]
+
+
+@pytest.mark.parametrize(("region", "width"), [(7, 2), (20, 2), (None, 199)])
+def test_a_change_in_one_small_category_or_the_last_column_is_told_once(region, width):
+    size = 4000 if region else 1200
+    table = shipments(2 * size, 0, size, region, width)
+    nights = follow(windows(table, size=size, step=size // 4)[:4], max_attributes=3)
+    (told,) = alerts(nights)
+    assert told <= 2 and f"'{'region' if region else 'last'}' has begun" in nights[told - 1].note
+
+
+def test_a_change_in_the_rarest_of_many_classes_is_told():
+    def table(seed, cause):
+        own = rows(3000, "a", seed, True)
+        labels = np.char.add("c", (3 * cells(own, "target")).clip(-7, 7).round().astype(str))
+        return changed(own, target=np.where(cells(own, cause) > 2, "rare", labels))
+
+    (night,) = follow([table(0, "b"), table(1, "c")])
+    assert "'c' has begun to predict" in night.note
+
+
+def test_new_causes_that_act_only_together_are_told_while_the_old_ones_hold():
+    later = rows(1500, seed=1, is_number=True)
+    both = np.sign(cells(later, "c") * cells(later, "d")) / 2
+    (night,) = follow(
+        [rows(1500, is_number=True), changed(later, target=cells(later, "target") + both)]
+    )
+    assert "'c' has begun to predict; 'd' has begun to predict." in night.note
+
+
+@pytest.mark.parametrize("causes", ["d", ""])
+def test_a_change_in_the_night_after_an_alert_is_told(causes):
+    parts = rows(1500), rows(300, "c", 1), rows(900, causes, 2)
+    assert alerts(follow(windows(*parts, size=1500, step=300))) == [1, 2]
+
+
+def test_a_change_that_begins_late_in_a_night_is_told_once():
+    nights = follow(windows(rows(2350), rows(1650, "ac", 1), size=2000, step=500))
+    assert len(alerts(nights)) == 1
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_column_that_turns_null_is_told_once_until_its_rows_have_passed(share):
+    later = rows(1500, seed=1)
+    is_lost = np.random.default_rng(0).random(1500) < share
+    later = changed(later, a=pa.array(cells(later, "a"), mask=is_lost))
+    assert len(alerts(follow(windows(rows(1060), later, size=1000, step=100)))) == 1
+
+
+def test_a_change_in_place_over_many_nights_is_told_once():
+    table, later = rows(1200), rows(1200, "c")
+    cuts = range(0, 1201, 200)
+    nights = follow([pa.concat_tables([later.slice(0, cut), table.slice(cut)]) for cut in cuts])
+    assert len(alerts(nights)) == 1
+
+
+@pytest.mark.parametrize("has_key", [False, True])
+def test_ordinary_upserts_give_no_alert(has_key):
+    nights = follow(list(upserted(8, 0, has_key)))
+    assert alerts(nights) == []
+    assert np.bincount(nights[-1].monitor.roll.arrivals).tolist() == [WINDOW, *[10] * 8]
 
 
 def test_a_number_that_gets_noisier_is_told_but_another_unit_is_not():

@@ -319,6 +319,18 @@ def test_check_passes_each_day_of_its_source_but_not_in_cents(fresh):
         assert list(problems(fresh, "v", "m")) == ["amount"] * (factor > 1)
 
 
+def test_check_passes_a_title_in_another_case_among_ever_new_ones(fresh):
+    fresh.execute("""CREATE TABLE titles AS SELECT range AS id, range % 3 = 0 AS class,
+            'Course ' || if(range % 3, md5_number_lower(range || '') % 300, range % 2) AS title
+            FROM range(900);
+        CREATE VIEW t AS FROM titles WHERE id < 600""")
+    duckrough.fit(fresh, "t", "m", folds=2, decision="class", categorical=["title"])
+    for rows, found in (("id = 603", []), ("true", ["title"])):
+        cells = f"if({rows}, lower(title), title) AS title"
+        fresh.execute(f"CREATE OR REPLACE VIEW v AS SELECT {cells} FROM titles WHERE id >= 600")
+        assert list(problems(fresh, "v", "m")) == found
+
+
 def test_a_profile_keeps_no_number_of_a_row_and_takes_any_size():
     cells = np.random.default_rng(0).uniform(-1, 1, 300)
     for own in (cells, cells * 1.7e308):

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import LEVELS, Profile, has_risen, magnitudes
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
@@ -21,6 +23,7 @@ _LEAST_SHIFT = 0.25  # Of the source's rows, that lie between the two medians.
 _FEWEST_CONSTANT = 20
 _LEAST_JUMP = 0.25  # In one value's share, or as a part of the rows that had other values.
 _COMMON, _REMNANT = 0.05, 0.1  # A value that had the one share has gone if that part of it is left.
+_CLOSED = 0.01  # With fewer unseen in each stretch, the categories are a fixed list.
 _TRIED_ROWS = 5 * len(LEVELS)  # On which the effects are measured.
 
 
@@ -138,11 +141,14 @@ def _of_words(
     known = {word.casefold(): word for word in words}
     unseen = column.text.filter(is_unseen).value_counts().to_pylist()
     ranked = [item["values"] for item in sorted(unseen, key=lambda item: -item["counts"])]
-    recased = next((word for word in ranked if word.strip().casefold() in known), None)
+    recased = [word for word in ranked if word.strip().casefold() in known]
     share = f"{is_unseen.mean():.0%}" if is_unseen.mean() >= 0.01 else "under 1%"
-    if recased is not None and len(known) == len(words):  # The source kept to one case.
-        usual = known[recased.strip().casefold()]
-        return [f"{share} unseen: the case changed, as in {shown(recased)} for {shown(usual)}"]
+    if recased and len(known) == len(words):  # The source kept to one case.
+        # Free text, to which new values always come, is now and then typed in another case.
+        is_recased = pc.is_in(column.text, pa.array(recased)).to_numpy(zero_copy_only=False)
+        if profile.most_unseen < _CLOSED or has_risen(is_recased, _CLOSED, _LEAST_RISE):
+            example = f"{shown(recased[0])} for {shown(known[recased[0].strip().casefold()])}"
+            return [f"{share} unseen: the case changed, as in {example}"]
     if has_risen(is_unseen, profile.most_unseen, _LEAST_RISE):
         return [f"{share} unseen categories, such as {shown(ranked[0])}"]
     return []
