@@ -12,6 +12,7 @@ import numpy as np
 
 from duckrough.predict.bins import intervals
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.blocks import PERIODS, Blocks
@@ -21,11 +22,12 @@ from duckrough.table.source import Source
 
 LEVELS = (np.arange(200) + 0.5) / 200
 _SAMPLE = 4096  # Rows that place a quantile to within 1%.
-_FEWEST_IN_STRETCH, _MOST_STRETCHES = 50, 1000
+_FEWEST_IN_STRETCH, _MOST_STRETCHES = 50, 400
 _FEWEST_ALIKE, _COMMON = 5, 0.01  # The rows, and their share, that make a value a common one.
 _LEAST_MEMORY = 0.2  # The correlation of neighbouring rows that makes a column a series.
 _SURPRISE = math.log(1e5)  # That chance must not explain.
 _ODDS = 10  # Against chance giving any of so many stretches a share that we take for real.
+_MISSING, _REPEATED, _SMALL, _LARGE, _KINDS = range(5)  # The common values are counted after these.
 _DAY = 86_400
 
 _no_numbers = partial(np.empty, 0)
@@ -42,6 +44,7 @@ class Stretches:
         if days is not None:
             starts = np.unique(days, return_index=True)[1]
             self.starts += [starts] * (len(starts) * _FEWEST_ALIKE < size)
+        self.cuts = np.unique(np.concatenate([*self.starts, [size]]))
 
     @classmethod
     def along(cls, size: int, blocks: Blocks, rows: Array | None = None) -> list["Stretches"]:
@@ -50,16 +53,19 @@ class Stretches:
         orders = (rows[np.argsort(axis.order)] for axis in blocks.axes)
         return [cls(size), *(cls(len(own), own) for own in orders if (np.diff(own) < 0).any())]
 
-    def extremes(self, flags: Array) -> Array:
-        """[least or most, flag]: its share in a stretch, of those that chance does not explain."""
-        mean = flags.mean(axis=1, keepdims=True)
+    def extremes(self, counts: Array) -> Array:
+        """[least or most, kind]: its share in a stretch, of those that chance does not explain.
+
+        `counts` is [kind, rows between two cuts].
+        """
+        mean = counts.sum(axis=1, keepdims=True) / self.size
         shares = [mean]
         for starts in self.starts:
             sizes = np.diff(starts, append=self.size)
-            own = np.add.reduceat(flags, starts, axis=1, dtype=np.int32) / sizes
+            own = np.add.reduceat(counts, np.searchsorted(self.cuts, starts), axis=1) / sizes
             is_real = sizes * _divergence(own, mean) > math.log(_ODDS * len(starts))
             shares.append(np.where(is_real, own, mean))
-        return np.quantile(np.hstack(shares), [0, 1], axis=1, method="nearest")
+        return np.array([bound(np.hstack(shares), axis=1) for bound in (np.min, np.max)])
 
     def most_unseen(self, codes: Array) -> float:
         """In a stretch of the later half, the share of categories that no earlier one had."""
@@ -96,12 +102,12 @@ class Profile:
     ) -> "Profile":
         """`cells` are numbers less an `offset`, or else codes. Only a sample of them is sorted."""
         random, is_missing = np.random.default_rng(0), np.isnan(cells)
-        sample = cells[~is_missing]
+        sample = cells[~is_missing] if is_missing.any() else cells
         if len(sample) > _SAMPLE:
             sample = sample[random.integers(len(sample), size=_SAMPLE)]
-        sample = np.sort(sample)
-        values, counts = np.unique(sample, return_counts=True)
-        common = values[counts >= max(_COMMON * len(sample), _FEWEST_ALIKE)]
+        sample, nonzero = np.sort(sample), 1.0
+        values, ties = np.unique(sample, return_counts=True)
+        common = values[ties >= max(_COMMON * len(sample), _FEWEST_ALIKE)]
         quantiles = sample[(LEVELS * len(sample)).astype(int)] if len(sample) else sample
         sizes, ends = np.empty(0), (0.0, np.inf)
         if offset is not None and len(sample):
@@ -109,29 +115,27 @@ class Profile:
             quantiles = np.where(np.isin(quantiles, common), quantiles, _rounded(quantiles, spread))
             quantiles.sort()
             if len(sizes := np.sort(magnitudes(sample, offset))):
+                nonzero = len(sizes) / len(sample) * (1 - is_missing.mean())
                 sizes = sizes[np.linspace(0, len(sizes) - 1, 101).round().astype(int)]
-                sizes[-1] = max(np.nanmax(cells) + offset, -np.nanmin(cells) - offset)
+                sizes[-1] = max(np.fmax.reduce(cells) + offset, -np.fmin.reduce(cells) - offset)
                 sizes = _rounded(sizes, sizes)
-                ends = sizes[25], sizes[75]
+                ends = float(sizes[25]), float(sizes[75])
         extremes, unseen, run, is_series = [], 0.0, 1, False
         for stretches in orders:
-            own = cells[stretches.order]
-            is_common, size = common[:, None] == own, np.abs(own + (offset or 0))
-            repeats = np.append(False, own[1:] == own[:-1]) & ~is_common.any(axis=0)
-            flags = [np.isnan(own), repeats, (size > 0) & (size < ends[0]), size > ends[1]]
-            extremes.append(stretches.extremes(np.vstack([*flags, is_common])))
+            own = np.ascontiguousarray(cells[stretches.order])
+            counts = np.zeros((_KINDS + len(common), len(stretches.cuts) - 1))
+            run = max(run, _count(own, stretches.cuts, common, float(offset or 0), ends, counts))
+            extremes.append(stretches.extremes(counts))
             if offset is None:
                 unseen = max(unseen, stretches.most_unseen(own))
-            own = own[~flags[0]] if flags[0].any() else own
-            changes = np.flatnonzero(own[1:] != own[:-1])
-            run = max(run, int(np.diff(changes, prepend=-1, append=len(own) - 1).max()))
+            own = own[~np.isnan(own)] if is_missing.any() else own
             is_series = is_series or _has_memory(own, quantiles, random)
         least, most = np.min(extremes, axis=0)[0], np.max(extremes, axis=0)[1]
-        missing, repeated, *tails = most[:4].tolist()
+        missing, repeated, *tails = most[:_KINDS].tolist()
         facts = float(is_missing.mean()), missing, unseen, run, is_series, sizes, quantiles
         # A value that has a share s of a stretch follows itself on s squared of its rows.
-        other, nonzero = math.sqrt(repeated), np.mean(np.abs(cells + (offset or 0)) > 0) or 1
-        shares = np.stack([least[4:], most[4:]])
+        other = math.sqrt(repeated)
+        shares = np.stack([least[_KINDS:], most[_KINDS:]])
         return cls(attribute, *facts, common, shares, other, *np.divide(tails, nonzero).tolist())
 
     def has_turned_missing(self, cells: Array, least: float) -> bool:
@@ -164,6 +168,39 @@ class Profile:
             for side in ("left", "right")
         )
         return float(np.maximum(below - LEVELS, LEVELS - up_to).max())
+
+
+@kernel
+def _count(
+    cells: Array,
+    cuts: Array,
+    common: Array,
+    offset: float,
+    ends: tuple[float, float],
+    counts: Array,
+) -> int:
+    """Fills `counts[kind, stretch]`, and returns the longest run of one value."""
+    last, run, longest = np.nan, 0, 0
+    for stretch in range(len(cuts) - 1):
+        own = cells[cuts[stretch] : cuts[stretch + 1]]
+        missing = repeated = small = large = 0
+        for cell in own:
+            if cell != cell:
+                missing += 1
+                continue
+            run = run * (cell == last) + 1
+            last, longest, size = cell, max(longest, run), abs(cell + offset)
+            small, large = small + (size > 0) * (size < ends[0]), large + (size > ends[1])
+            place = 0
+            for value in common:
+                place += value < cell
+            if place < len(common) and common[place] == cell:
+                counts[_KINDS + place, stretch] += 1
+            else:
+                repeated += run > 1
+        counts[_MISSING, stretch], counts[_REPEATED, stretch] = missing, repeated
+        counts[_SMALL, stretch], counts[_LARGE, stretch] = small, large
+    return longest
 
 
 def has_risen(flags: Array, usual: float, least: float) -> bool:
