@@ -117,6 +117,11 @@ def test_a_sensor_that_only_drifts_is_not_worth_buying(con, is_real):
     assert "b" in found["bundles"] if is_real else found["bundles"] == []
 
 
+def test_a_few_extreme_decisions_do_not_hide_what_predicts(con):
+    plant(con, 200, z=lambda own, _: np.exp(3 * own["b_mean"]))
+    assert enough(budget(con, decision="z", exclude=["y"]))["bundles"] == ["b"]
+
+
 def test_counted_rows_stand_for_their_table(con):
     con.execute("""CREATE TABLE t AS SELECT range % 2 AS a, range // 2 % 2 AS b, range < 4 AS y,
         if((range % 2 = 0) = y, 90, 10) AS n FROM range(8)""")

@@ -10,7 +10,7 @@ from duckrough.predict.budget.fitting import truth_of, unit_of
 from duckrough.predict.budget.trials import Trials
 from duckrough.predict.rows import Rows
 from duckrough.predict.scores import class_scores, number_scores
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.runtime.workers import Workers
 from duckrough.table.target import Numbers
 
@@ -32,17 +32,37 @@ def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array) -> _Sha
     gains = np.square(baseline - truth).sum(axis=-1) - np.square(answers - truth).sum(axis=-1)
     means = np.average(gains, axis=-1, weights=weights)
     judged = means.argmin(axis=1) * tested.fit.options.spare
-    best = blocks.mean(gains[top := means[:, 0].argmax(), 0], weights)
-    predicts = best.strength > _SURE
-    if any(axis.is_time for axis in blocks.axes):
-        # Any drifting sensor tells the time, and by that the level of a drifting decision.
-        together = blocks.association(answers[top, 0].T, truth.T)
-        predicts = best.strength > 1 and together > _SURE_TOGETHER
-    if not predicts:
+    best = gains[top := means[:, 0].argmax(), 0]
+    if means[top, 0] <= 0 or not _predicts(answers[top, 0], baseline, best, tested, truth):
         return _Shares(np.ones_like(means), judged, np.zeros(len(sets)))
-    own = gains[sets, judged]
-    errors = [blocks.mean(row, weights).error for row in own - own[means[sets, judged].argmax()]]
-    return _Shares(means / best.value, judged, np.array(errors) / best.value)
+    kept = means / means[top, 0]
+    own, shares = gains[sets, judged], kept[sets, judged]
+    pulls = own - own[shares.argmax()] - np.outer(shares - shares.max(), best)  # The delta method.
+    errors = np.array([blocks.mean(row, weights).error for row in pulls])
+    return _Shares(kept, judged, errors / means[top, 0])
+
+
+def _predicts(answers: Array, baseline: Array, gains: Array, tested: Rows, truth: Array) -> bool:
+    """Beyond chance. A few extreme rows leave any gain unsure, so the ranks may show it instead."""
+    blocks, strength = tested.blocks, tested.blocks.mean(gains, tested.weights).strength
+    first, second = (
+        np.apply_along_axis(_centred_ranks, 0, own).T for own in (answers - baseline, truth)
+    )
+    products = first * second
+    rows = tested.size / blocks.design_effect(products - products.mean(axis=1, keepdims=True))
+    ranked = products.sum(axis=1).mean() * rows**0.5
+    if not any(axis.is_time for axis in blocks.axes):
+        return bool(ranked > _SURE * (1 if strength > _SURE else 2))
+    # Any drifting sensor tells the time, and by that the level of a drifting decision.
+    together = blocks.association(answers.T, truth.T)
+    return bool(together > _SURE_TOGETHER and (strength > 1 or ranked > _SURE))
+
+
+def _centred_ranks(cells: Array) -> Array:
+    """Of length 1, unless all are equal."""
+    places, sizes = tie_groups(cells)
+    ranks = mid_ranks(sizes)[places] - len(cells) / 2
+    return np.asarray(ranks / (np.linalg.norm(ranks) or 1))
 
 
 def budget_rows(
