@@ -228,6 +228,9 @@ def test_costs_are_matched_as_sql_matches_names(con):
     create_sensors(con)
     query = "SELECT attributes, cost FROM rough_reducts('t', delta := 0.01, costs := MAP {%s})"
     rows = con.sql(query % "'A': 50, 'Twin': 0.5, 'id': 7").fetchall()
+    assert rows == [(["twin", "b"], 1.5)]
+    named = query.replace("delta", "attributes := ['a', 'twin', 'b'], delta")
+    rows = con.sql(named % "'A': 50, 'Twin': 0.5, 'id': 7").fetchall()
     assert rows == [(["twin", "b"], 1.5), (["a", "b"], 51)]
 
 

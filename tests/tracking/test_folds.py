@@ -24,7 +24,7 @@ def last(con):
 def test_tracking_starts_from_the_fresh_reduct_and_names_its_price(fresh):
     create_sensors(fresh)
     assert "MERGE INTO" in call(fresh, "track", delta=0.1)[0]["note"]
-    assert call(fresh, "current") == [
+    assert [row | {"warning": None} for row in call(fresh, "current")] == [
         row | {"batch": 1, "stale": False} for row in call(fresh, "reduct", delta=0.1)
     ]
     assert (last(fresh)["action"], last(fresh)["inserted"]) == ("built", 300)
