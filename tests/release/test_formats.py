@@ -11,6 +11,7 @@ import pytest
 
 import duckrough
 from duckrough.cli import main
+from duckrough.drift import reading as drift_reading
 from duckrough.store.entry import FORMAT_VERSION
 from duckrough.tracking import migration
 from tests.release import record
@@ -266,15 +267,21 @@ def test_only_a_rebuild_reads_a_table_by_todays_rules(path):
 
 
 @format_3
-def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path):
+def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path, monkeypatch):
+    read, readings = drift_reading.read_to_predict, []
+    monkeypatch.setattr(
+        drift_reading,
+        "read_to_predict",
+        lambda *given: readings.append(read(*given)) or readings[-1],
+    )
     with duckrough.connect(path) as con:
         before = call(con, "current", "logged_select")
         assert call(con, "refresh", "logged_select")[0]["note"] == "Nothing has changed."
         con.execute("INSERT INTO logged_select FROM log_feed WHERE turn >= 160")
         latest = call(con, "history", "logged_select")[-1]
         assert (latest["action"], latest["attributes"]) == ("folded", column(before, "attribute"))
-        # With -9999 read as missing, the same attributes would score 0.84.
-        assert latest["score"] == pytest.approx(before[-1]["score"], abs=0.05)
+        fit = readings[-1].fit  # A new selection would read -9999 as missing.
+        assert fit.attributes[fit.names.index("level")].low == -9999
 
 
 @format_3

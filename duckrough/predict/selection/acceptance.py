@@ -17,6 +17,7 @@ from duckrough.predict.selection.model import Model, Prediction
 _RISK, _RISK_WHEN_SHORT = 0.05, 0.5
 _RISK_OF_FIRST = 0.01  # That of the claim that anything predicts at all.
 _CHANCE = -math.log(_RISK_WHEN_SHORT)  # In nats: a gain that may well be chance.
+_MUCH_ALIKE = 0.2  # From this share of the errors on, blocks get the whole bar.
 _SLIGHT = 0.01  # The share of all that is gained which a selection may leave out.
 _TRIES, _TRIES_AMONG_ALIKE = 3, 12  # The quick test takes slow columns for better than they are.
 _LIKELY = 1.65  # Standard errors in the quick test, below which an attribute is not tried.
@@ -54,9 +55,11 @@ class _Search:
             return True
         # Once something predicts, blocks can fool a search only as far as they share the errors.
         if old.attributes:
-            bar = max(self._bar(old.attributes) * min(2 * likeness(model, old), 1), _CHANCE)
-        elif len(new.attributes) == 1:
-            bar = first_bar(model)
+            bar = max(
+                self._bar(old.attributes) * min(likeness(model, old) / _MUCH_ALIKE, 1), _CHANCE
+            )
+        else:
+            bar = first_bar(model) + math.log(self._width) * (len(new.attributes) > 1)
         return evidence(model, old, new) > bar
 
     def _is_new(self, attribute: int, chosen: list[int]) -> bool:

@@ -1,12 +1,14 @@
 """What a gain on held-out objects is worth as evidence, where objects may be alike."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from duckrough.predict.selection.model import Model, Prediction
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.table.blocks import PERIODS
+
+_TRIES = 1.0  # In nats: the price of trying two shapes, each with a slope of either sign.
+_FEW = 3  # Among more new attributes, the quick movements of one are lost.
+_FEWEST_INDEPENDENT = 8  # The objects that the slowest series is worth.
 
 
 def evidence(model: Model, old: Prediction, new: Prediction) -> float:
@@ -20,15 +22,24 @@ def evidence(model: Model, old: Prediction, new: Prediction) -> float:
         return gain / effect
     # Two series that outlast their periods agree for long by chance, which sums by period miss.
     errors, changes = (blocks.design_effect(_centred(own)) for own in (old.errors, change))
-    found = gain / max(effect, 2 * errors * min(errors, changes) * PERIODS / model.table.size)
+    lasting = 2 * errors * min(errors, changes) * PERIODS / model.table.size
+    if old.attributes:  # Beside a real cause, a trend that holds on every fold is believed.
+        lasting = min(lasting, model.table.size / _FEWEST_INDEPENDENT)
+    found = gain / max(effect, lasting)
     # A real effect also shows in the quicker movements, of which there are many.
-    if len(added := new.attributes - old.attributes) == 1:
-        # Two steady trends agree in every stretch at every scale, which is one coincidence only.
-        controls = [*old.estimates, blocks.axes[0].cells / model.table.size]
-        for shape in _shapes(model, min(added), old.errors):
-            quick = blocks.association(shape, model.response.observed, controls)
-            found = max(found, quick**2 / 2)
-    return min(found, gain if old.attributes else gain / effect)
+    if len(added := new.attributes - old.attributes) <= _FEW:
+        quick = sum(_quick_evidence(model, attribute, old) for attribute in added)
+        # That test is a little too bold to claim by itself that anything predicts.
+        found = max(found, quick if old.attributes else max(quick / 2, min(quick, gain / effect)))
+    return min(found, gain)
+
+
+def _quick_evidence(model: Model, attribute: int, old: Prediction) -> float:
+    blocks, observed = model.table.blocks, model.response.observed
+    # Two steady trends agree in every stretch at every scale, which is one coincidence only.
+    controls = [*old.estimates, blocks.axes[0].cells / model.table.size]
+    shapes = (np.outer(old.errors @ view, view) for view in _views(model, attribute))
+    return max(blocks.association(shape, observed, controls) for shape in shapes) ** 2 / 2 - _TRIES
 
 
 def likeness(model: Model, prediction: Prediction) -> float:
@@ -38,13 +49,13 @@ def likeness(model: Model, prediction: Prediction) -> float:
     return float((blocks.design_effect(_centred(prediction.errors)) - 1) / max(sizes - 1, 1))
 
 
-def _shapes(model: Model, attribute: int, errors: Array) -> Iterator[Array]:
-    """[channel, object]: effects that owe nothing to the other attributes."""
-    yield model.predict([attribute]).estimates - model.predict([]).estimates
-    if not model.table.categorical[attribute]:
-        places, ties = tie_groups(model.table.values[attribute])
-        ranks = mid_ranks(ties)[places] / len(places) - 0.5
-        yield np.outer(errors @ ranks, ranks)
+def _views(model: Model, attribute: int) -> list[Array]:
+    """[object], about 0: a number at random for each category, or else a slope and a bend."""
+    if model.table.categorical[attribute]:
+        return [_centred(model.cells.view(attribute)[None])[0]]
+    places, ties = tie_groups(model.table.values[attribute])
+    ranks = mid_ranks(ties)[places] / len(places) - 0.5
+    return list(_centred(np.array([ranks, np.square(ranks)])))
 
 
 def _centred(rows: Array) -> Array:

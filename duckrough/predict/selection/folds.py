@@ -19,6 +19,7 @@ from duckrough.table.target import Classes, Numbers
 _FOLDS, _FOLDS_OF_FEW, _FEW = 3, 4, 1000  # Few objects or blocks have less to spare for a test.
 _STRETCHES = 6  # Longer ones would hold whole episodes, which no other fold could then learn.
 _ROUNDS = 3  # Of the solver. More would polish a model, but hardly change which is better.
+_KNOT_ROWS = 400  # They give a curve ten knots. The work grows as the cube of all knots.
 _REMEMBERED_ESTIMATES = 10_000_000
 _SCALED = Units("DOUBLE", 0)
 
@@ -56,7 +57,7 @@ class Folds:
 
     def _draft(self, attribute: int) -> Draft:
         if attribute not in self._drafts:
-            table, rows = self._table, float(self._likelihood.weights.sum())
+            table, rows = self._table, min(float(self._likelihood.weights.sum()), _KNOT_ROWS)
             cells, tests_missing = table.values[attribute], not table.match_missing
             self._drafts[attribute] = (
                 category_draft(attribute, cells, tests_missing)
