@@ -226,7 +226,7 @@ def tables(connection: DuckDBPyConnection) -> None:
 
 
 def _hydraulic(connection: DuckDBPyConnection, is_series: bool) -> None:
-    """On every third cycle, since the greedy search takes half an hour on all."""
+    """Both searches learn from every third cycle, to keep the greedy one within minutes."""
     _begin_comparing(connection, f"The hydraulic rig, {'in order' if is_series else 'shuffled'}")
     for name in available(["sensors/hydraulic"]):
         frame = load(name).to_pandas()

@@ -36,7 +36,10 @@ def test_formats_agree_with_sql(run, con):
     arguments = ("reduct", "it's; a.csv", "--delta", "0.1", "--no-prune", "--keep", "b", "twin")
     expected = call(con, "reduct", "readings.csv", delta=0.1, prune=False, keep=["b", "twin"])
     assert json.loads(run(*arguments, "--format", "json")[1]) == expected
-    as_text = [{name: str(value) for name, value in row.items()} for row in expected]
+    as_text = [
+        {name: "" if value is None else str(value) for name, value in row.items()}
+        for row in expected
+    ]
     assert list(csv.DictReader(io.StringIO(run(*arguments, "--format", "csv")[1]))) == as_text
     status, table, errors = run(*arguments)
     assert (status, errors) == (0, "")

@@ -242,7 +242,7 @@ def test_costs_are_matched_as_sql_matches_names(con):
         ({"costs": {"a": float("inf")}}, "finite numbers from 0 up"),
         ({"costs": {"a": float("nan")}}, "finite numbers from 0 up"),
         ({"costs": {"twins": 2}}, "costs names 'twins', but the source has no such column"),
-        ({"costs": {"a": 1e30}}, "cannot be added up exactly"),
+        ({"costs": {"b": 1e30}}, "cannot be added up exactly"),
         ({"measure": "fuzzy"}, "one of 'entropy', 'correlation', 'dependency'"),
         ({"beta": 0.8}, "beta must be 1"),
         ({"max_seconds": 0}, "over 0"),

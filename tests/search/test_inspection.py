@@ -72,7 +72,8 @@ def check_rank(con, case, measure):
     if measure in ("correlation", "fuzzy"):
         case.options["metric"] = "chebyshev"
     table = case.load(con)
-    rows = call(con, "rank", measure=measure, **case.options)
+    named = table.names if table.copies() else None  # Or a column that is nearly all 0 may go.
+    rows = call(con, "rank", measure=measure, attributes=named, **case.options)
     assert column(rows, "attribute") == table.names
     for row, name in zip(rows, table.names, strict=True):
         rest = [other for other in table.names if other != name]
