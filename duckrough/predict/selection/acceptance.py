@@ -58,8 +58,10 @@ class _Search:
             bar = max(
                 self._bar(old.attributes) * min(likeness(model, old) / _MUCH_ALIKE, 1), _CHANCE
             )
-        else:
-            bar = first_bar(model) + math.log(self._width) * (len(new.attributes) > 1)
+        elif len(new.attributes) == 1:
+            bar = first_bar(model)
+        elif model.table.blocks.axes[0].is_time:  # Its evidence allows for coincidence already.
+            bar = first_bar(model) + math.log(self._width)
         return evidence(model, old, new) > bar
 
     def _is_new(self, attribute: int, chosen: list[int]) -> bool:
@@ -117,7 +119,7 @@ class _Search:
                 continue
             if model.is_related[item] or (
                 effects[item] > _CHANCE
-                and self._helps(old, model.predict(longer), self._bar(chosen), 0)
+                and self._helps(old, model.predict(longer), self._bar(chosen, _RISK), 0)
             ):
                 chosen = longer
         return chosen
