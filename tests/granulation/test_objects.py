@@ -85,9 +85,9 @@ def test_a_scan_on_all_attributes_skips_by_the_layer_keys(con, monkeypatch, meas
         (row,) = call(con, "score", measure=measure, **options)
         assert row["score"] == pytest.approx(float(table.score(measure, table.names)))
     create(con, {"x": [0, 1] * 20, "y": [0, 1] * 20, "class": [0] * 20 + [1] * 20})
-    before = call(con, "score", measure=measure)
+    before = call(con, "score", measure=measure, attributes=["x", "y"])
     monkeypatch.setattr(space, "layer_keys", lambda table, *_: 5 * table.labels[None])
-    assert call(con, "score", measure=measure) != before
+    assert call(con, "score", measure=measure, attributes=["x", "y"]) != before
 
 
 @pytest.mark.parametrize(("delta", "has_keys"), [(0.01, False), (0.5, True)])
