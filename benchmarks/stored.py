@@ -36,7 +36,9 @@ def checks(con: DuckDBPyConnection) -> None:
         table = load(name)[-ROWS:] if name in SERIES else table_of(name, ROWS)
         cut = 2 * len(table) // 3
         load_table(con, table[:cut])
-        duckrough.fit(con, "t", "m", decision=table.column_names[-1], folds=2, sample=2000)
+        duckrough.fit(
+            con, "t", "m", decision=table.column_names[-1], folds=2, sample=2000, form="neighbors"
+        )
         size, problems = (len(table) - cut) // BATCHES, []
         for start in range(cut, cut + BATCHES * size, size):
             load_table(con, table[start : start + size])

@@ -15,14 +15,14 @@ from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.decision_kind import with_decision_kind
 from duckrough.predict.reading import Predictors, SettledRole, read_to_predict
 from duckrough.predict.selection.selecting import Selection, select
-from duckrough.predict.weighting import blocks_of_copies, in_copies, with_weights
+from duckrough.predict.weighting import in_copies, with_copies, with_weights
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.columns import Column
 from duckrough.table.decision import find_decision, new_decision
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Encoded, Fit
+from duckrough.table.fit import Fit
 from duckrough.table.fitting import kept_attributes
 from duckrough.table.roles import CONSTANT, EMPTY
 from duckrough.table.sampling import shuffled, stratified
@@ -93,11 +93,7 @@ class Reading:
         }
         encoded = read_to_predict(source, options, workers, known)
         if copies is not None:
-            each = np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows])
-            encoded = Encoded(table := encoded.table.take(each), encoded.rows[each], encoded.fit)
-            if table.blocks.are_independent:
-                table = replace(table, blocks=blocks_of_copies(source, encoded, workers))
-            encoded = replace(encoded, table=table)
+            encoded = with_copies(source, encoded, copies, workers)
         snapshot, objects = Snapshot.of(source, encoded), source.weights[encoded.rows].sum()
         _refuse_shortage(snapshot.decisions, column.name, side)
         return cls(

@@ -75,12 +75,16 @@ def read_weighted(
     if not isinstance(source, _Weighted):
         return source, read_to_predict(source, options, workers)
     source, copies = in_copies(source, options, evenly)
-    encoded = read_to_predict(source, options, workers)
+    return source, with_copies(source, read_to_predict(source, options, workers), copies, workers)
+
+
+def with_copies(source: Source, encoded: Encoded, copies: Array, workers: Workers) -> Encoded:
+    """Each object as often as its row has copies."""
     copied = _taken(encoded, np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows]))
     if encoded.table.blocks.are_independent:
         blocks = blocks_of_copies(source, copied, workers)
         copied = replace(copied, table=replace(copied.table, blocks=blocks))
-    return source, copied
+    return copied
 
 
 def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, Array]:

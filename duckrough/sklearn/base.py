@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    _check_sample_weight,
     check_array,
     check_is_fitted,
     column_or_1d,
@@ -35,11 +33,10 @@ from duckrough.sklearn.frames import (
     with_groups,
 )
 from duckrough.sklearn.threads import thread_count
+from duckrough.sklearn.weights import with_sample_weight
 from duckrough.table.columns import Column
 from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
-
-_WEIGHT = "sample_weight (of fit)"
 
 Selection = Sequence[str | int] | None
 
@@ -57,10 +54,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         options = self._options([column.name for column in columns])
         self._types = source.types
         source, options = with_groups(source, options, groups)
-        if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, np.empty((source.size, 1)), dtype=float)
-            source = Source([*source.columns, Column(_WEIGHT, "DOUBLE", pa.array(weights))])
-            options = replace(options, weight=_WEIGHT)
+        source, options = with_sample_weight(source, options, sample_weight)
         with self._workers() as workers:
             learning = Learning(source, options, self._form, workers)
             self.held_out_ = learning.rows.blocks.held_out

@@ -50,9 +50,11 @@ def are_dates(words: pa.Array) -> bool:
         return False
     if share(words, _VERSION) <= 0.5 or share(words, r"(^|[-.])0\d"):
         return True
-    # A version has no zero in front of a digit, and none of its parts runs through a month.
-    parts = zip(*(re.split(r"\D+", word) for word in words.to_pylist()), strict=False)
-    return any(len(set(part)) > _MONTHS for part in parts) and bool(_fitting(words))
+    # A version has no zero in front of a digit, and no part that runs through month after month.
+    parts = zip(*(map(int, re.findall(r"\d+", word)) for word in words.to_pylist()), strict=False)
+    varying = [values for values in map(set, parts) if len(values) > 1]
+    has_days = any(len(values) > _MONTHS and max(values) <= 31 for values in varying)
+    return has_days and len(varying) > 1 and bool(_fitting(words))
 
 
 def are_times_of_day(words: pa.Array) -> bool:

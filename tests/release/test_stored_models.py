@@ -7,6 +7,9 @@ import duckdb
 import pytest
 
 import duckrough
+from duckrough.database.bridge import models as bridge
+from duckrough.predict.stored import loading
+from duckrough.runtime.parking import Parking
 from tests.release import record, record_models
 
 COMMIT = "59b03e4"
@@ -89,3 +92,18 @@ def test_a_writable_file_lists_its_models_as_neighbours_and_takes_new_ones(tmp_p
         effects = "rough_effects(model := 'number', form := 'points')"
         totals = f"SELECT DISTINCT sum(objects) FROM {effects} GROUP BY term"
         assert len(con.sql(totals).fetchall()) == 1
+
+
+def test_the_sql_that_a_model_holds_for_its_dates_is_never_run(opened, monkeypatch):
+    edited, migrated = [], loading.migrated
+
+    def with_planted_sql(document, types):
+        for pair in document["model"]["model"]["date_readers"]["pairs"]:
+            pair[1] += " || error('this was run')"
+            edited.append(pair)
+        return migrated(document, types)
+
+    monkeypatch.setattr(loading, "migrated", with_planted_sql)
+    monkeypatch.setattr(bridge, "loaded", Parking())
+    test_a_stored_model_answers_as_it_did(opened, "day_first")
+    assert edited
