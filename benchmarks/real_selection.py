@@ -23,8 +23,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.metrics import r2_score
 
 from benchmarks.harness import heading, row, run_parts, statement
-from benchmarks.real_tables import RealTable, real_tables
-from benchmarks.real_tables import _parted as parted
+from benchmarks.real_tables import RealTable, parted, real_tables
 
 _STRANGERS, _POOR = int(os.environ.get("DUCKROUGH_STRANGERS", "100")), 0.15
 _TIMER = """

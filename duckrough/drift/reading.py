@@ -68,9 +68,8 @@ class Reading:
         cls, source: Source, options: Options, workers: Workers, roles: Roles, side: str
     ) -> "Reading":
         """A column keeps the role that is given, while its cells can be read that way."""
-        if (
-            source.size < FEWEST_OBJECTS and options.weight is None
-        ):  # Wrong options are refused all the same.
+        if source.size < FEWEST_OBJECTS and options.weight is None:
+            # Wrong options are refused all the same.
             kept_attributes(source, Predictors(source, options).fit().fit, options, may_wait=True)
             raise Shortage.of(side, source.size)
         source, copies = with_weights(source, options), None
