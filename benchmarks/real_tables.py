@@ -109,6 +109,8 @@ def parted(name: str, decision: str, held_out: str, by: str) -> RealTable:
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         if frame[column].dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
             frame[column] = pd.to_datetime(frame[column], utc=True).dt.tz_localize(None)
+        elif 0.9 < (numbers := pd.to_numeric(frame[column], errors="coerce")).notna().mean() < 1:
+            frame[column] = numbers  # As the error about a stray word among numbers advises.
     classes = None
     if frame[decision].nunique() <= _MOST_CLASSES:
         frame[decision] = "is " + frame[decision].astype(str)

@@ -71,6 +71,11 @@ def rows(start, stop):
         FROM range({start}, {stop})"""
 
 
+def takes_a_number(options):
+    kind = options.get("decision_kind")
+    return "model" in options or (kind is not None and kind.kind.convert("number") is not None)
+
+
 def arguments(name, reading):
     """What a function needs, and those options of a reading that it takes."""
     accepted = PUBLIC_FUNCTIONS[name].options
@@ -109,7 +114,7 @@ def plant(original):
         (name, reading)
         for name in ON_SOURCES
         for reading in READINGS
-        if reading != "number" or {"decision_kind", "model"} & set(PUBLIC_FUNCTIONS[name].options)
+        if reading != "number" or takes_a_number(PUBLIC_FUNCTIONS[name].options)
     ],
 )
 def test_a_function_answers(plant, name, reading):
@@ -232,7 +237,7 @@ def test_each_kind_of_write_from_a_new_process(original, tmp_path):
         )
         with duckrough.connect(path) as con:
             for table, options in TRACKED.items():
-                check_tracked(con, table, options)
+                check_tracked(con, table, options, is_upsert="OR REPLACE" in write)
     with duckrough.connect(path) as con:
         without_a_cursor = duckdb.connect(path)  # As another client reads, through the extension.
     with without_a_cursor:
@@ -242,12 +247,15 @@ def test_each_kind_of_write_from_a_new_process(original, tmp_path):
                 assert found and not any(row.get("stale") for row in found)
 
 
-def check_tracked(con, table, options):
+def check_tracked(con, table, options, is_upsert):
     is_empty, is_reduct = not len(con.table(table)), "method" not in options
     if is_empty and not is_reduct:
         assert "too few rows" in refusal(con, "refresh", table)
         return
-    if options.get("mode") == "deferred":
+    awaits_test = is_upsert and not is_reduct
+    if awaits_test:  # A selection has not taken the changed row in.
+        assert call(con, "status", table)[0]["stale"]
+    if awaits_test or options.get("mode") == "deferred":
         call(con, "refresh", table)
     (status,) = call(con, "status", table)
     assert (status["stale"], status["problem"]) == (False, None)

@@ -122,10 +122,13 @@ def _after_alert(
     new = [name for name in later.selected if name not in names]
     if not _leads(later, names + new, names):
         new = [name for name in new if name in verdict.blamed]
-    most = reading.fit.options.max_attributes
-    names = names + new if most is None or len(names + new) <= most else later.selected
-    monitor = replace(monitor, attributes=names)
+    monitor = replace(monitor, attributes=_joined(later, names, new))
     return _with_reference(monitor, later, arrivals[is_later], earlier, is_later.mean())
+
+
+def _joined(later: Reading, old: list[str], new: list[str]) -> list[str]:
+    names, most = list(dict.fromkeys(old + new)), later.fit.options.max_attributes
+    return names if most is None or len(names) <= most else later.selected
 
 
 def _while_updating(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
@@ -158,8 +161,11 @@ def _without_alert(monitor: Monitor, reading: Reading, arrivals: Array) -> Monit
             return monitor
     fresh, old = later.selected, monitor.attributes
     is_settled = since and is_later.mean() > 0.5
-    if is_settled or ((is_due or columns & set(fresh)) and _leads(later, fresh, old)):
-        monitor = replace(monitor, attributes=fresh)
+    # The few objects since a change need not prove again what has long been known to predict.
+    joined = _joined(later, old, fresh)
+    wanted = joined if since and not is_settled and _leads(later, joined, fresh, 1) else fresh
+    if is_settled or ((is_due or columns & set(fresh)) and _leads(later, wanted, old)):
+        monitor = replace(monitor, attributes=wanted)
     # Until a change has passed, the answer may hold columns that the later objects do not need.
     used = replace(monitor, since=since, attributes=fresh if since else monitor.attributes)
     renewed = _with_reference(used, later, arrivals[is_later], share=is_later.mean())
@@ -174,11 +180,12 @@ def _is_outdated(reference: Reference, snapshot: Snapshot, is_newer: Array) -> b
     )
 
 
-def _leads(reading: Reading, new: list[str], old: list[str]) -> bool:
+def _leads(reading: Reading, new: list[str], old: list[str], errors: float | None = None) -> bool:
+    """By so many standard errors, or else beyond doubt."""
     if set(new) <= set(old):
         return False
     lead = reading.held_out(new).gains - reading.held_out(old).gains
-    return reading.sample.blocks.mean(lead).strength > critical_value()
+    return reading.sample.blocks.mean(lead).strength > (errors or critical_value())
 
 
 def _with_reference(

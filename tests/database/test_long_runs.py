@@ -157,7 +157,7 @@ def test_a_write_whose_exchange_was_forgotten_fails_cleanly(fresh, monkeypatch):
 def test_a_closed_database_leaves_nothing_behind():
     def held():
         gc.collect()
-        return sum(isinstance(item, Link) for item in gc.get_objects())
+        return sum(type(item) is Link for item in gc.get_objects())
 
     before = held()
     for _ in range(3):

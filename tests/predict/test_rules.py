@@ -213,7 +213,8 @@ def test_refusals(con):
     create_sensors(con)
     assert "neither balanced" in refusal(con, "rules", certain=True, balanced=True)
     assert "nor sample" in refusal(con, "rules", certain=True, sample=50)
-    assert "looks continuous" in refusal(con, "rules", decision="a")
+    assert "is read as a number" in refusal(con, "rules", decision="a")
+    assert "looks continuous" in refusal(con, "rules", decision="a", certain=True)
 
 
 @pytest.mark.parametrize("seed", range(12))
