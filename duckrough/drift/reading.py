@@ -13,7 +13,7 @@ from duckrough.drift.snapshot import Snapshot
 from duckrough.errors import RoughError, shown
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.decision_kind import with_decision_kind
-from duckrough.predict.reading import Predictors, SettledRole, read_to_predict
+from duckrough.predict.reading import Predictors, SettledRole, read_with_groups, without_groups
 from duckrough.predict.selection.selecting import Selection, select
 from duckrough.predict.weighting import in_copies, with_copies, with_weights
 from duckrough.runtime.arrays import Array
@@ -90,10 +90,12 @@ class Reading:
                 found.kind == kind or (role[0] != "ignored" and {kind, found.kind} <= _PLAIN_KINDS)
             )
         }
-        encoded = read_to_predict(source, options, workers, known)
+        whole = read_with_groups(source, options, workers, known)
+        encoded = without_groups(source, whole)
         if copies is not None:
             encoded = with_copies(source, encoded, copies, workers)
-        snapshot, objects = Snapshot.of(source, encoded), source.weights[encoded.rows].sum()
+        snapshot = Snapshot.of(source, encoded, whole.fit)
+        objects = source.weights[encoded.rows].sum()
         _refuse_shortage(snapshot.decisions, column.name, side)
         return cls(
             source, encoded.fit, encoded.table, snapshot, encoded.rows, round(objects), workers

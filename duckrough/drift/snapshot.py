@@ -1,7 +1,7 @@
 """Objects in a form that does not depend on a fit, so that those of two sources can be compared."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from duckrough.table.attributes import CategoricalAttribute
 from duckrough.table.blocks import Blocks
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.columns import Column
-from duckrough.table.fit import Encoded
+from duckrough.table.fit import Encoded, Fit
 from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
@@ -33,10 +33,13 @@ class Snapshot:
     decisions: Array
     is_classes: bool
     blocks: Blocks = field(default_factory=Blocks)
+    # The columns that name groups here. An earlier reading may have made attributes of them.
+    groups: dict[Key, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Source, encoded: Encoded) -> "Snapshot":
-        fit, table, values = encoded.fit, encoded.table, {}
+    def of(cls, source: Source, encoded: Encoded, fit: Fit) -> "Snapshot":
+        """`fit` still has the columns that name groups."""
+        table, values, used = encoded.table, {}, set(encoded.fit.names)
         for cells, item in zip(fit.read(source, encoded.rows), fit.attributes, strict=True):
             if isinstance(item, CategoricalAttribute):
                 hashes = np.append(_hashes(item.vocabulary.words.to_pylist()), np.nan)
@@ -44,22 +47,26 @@ class Snapshot:
             else:
                 form = item.part if isinstance(item, CalendarAttribute) else NUMBERS
                 values[Key(item.name, form)] = cells + float(item.offset)
+        groups = {key: values.pop(key) for key in list(values) if key.column not in used}
         if isinstance(table.target, Numbers):
-            return cls(values, table.target.values, False, table.blocks)
-        return cls(values, _hashes(table.classes)[table.labels], True, table.blocks)
+            return cls(values, table.target.values, False, table.blocks, groups)
+        return cls(values, _hashes(table.classes)[table.labels], True, table.blocks, groups)
 
     @property
     def size(self) -> int:
         return len(self.decisions)
 
     def cells(self, key: Key) -> Array:
-        return self.values[key] if key in self.values else np.full(self.size, np.nan)
+        cells = self.values.get(key, self.groups.get(key))
+        return np.full(self.size, np.nan) if cells is None else cells
 
     def take(self, objects: Array) -> "Snapshot":
-        values = {key: cells[objects] for key, cells in self.values.items()}
-        return replace(
-            self, values=values, decisions=self.decisions[objects], blocks=self.blocks.take(objects)
+        values, groups = (
+            {key: cells[objects] for key, cells in own.items()}
+            for own in (self.values, self.groups)
         )
+        blocks = self.blocks.take(objects)
+        return Snapshot(values, self.decisions[objects], self.is_classes, blocks, groups)
 
     def fingerprints(self, keys: Iterable[Key]) -> Array:
         """[object]: what it is known by if it has no key. Equal objects are numbered.

@@ -105,7 +105,11 @@ class Predictors(Labelled):
         return (*super().new_attributes(roles), *parts)
 
 
-def read_to_predict(
+def read_to_predict(source: Source, options: Options, workers: Workers) -> Encoded:
+    return without_groups(source, read_with_groups(source, options, workers))
+
+
+def read_with_groups(
     source: Source,
     options: Options,
     workers: Workers,
@@ -124,9 +128,14 @@ def read_to_predict(
     encoded = decision_table(source, options, partial(Predictors, settled=roles))
     workers.stage = "finding which rows are alike"
     blocks = find_blocks(source, encoded, options, workers)
-    table, fit = replace(encoded.table, blocks=blocks), encoded.fit
-    groups = {axis.column for axis in blocks.axes if not axis.is_time}.difference(
-        source.names([*(options.attributes or ()), *options.keep], "keep")
+    return Encoded(replace(encoded.table, blocks=blocks), encoded.rows, encoded.fit)
+
+
+def without_groups(source: Source, encoded: Encoded) -> Encoded:
+    """A column that names the groups predicts nothing for new ones, so it stays only if named."""
+    table, fit = encoded.table, encoded.fit
+    groups = {axis.column for axis in table.blocks.axes if not axis.is_time}.difference(
+        source.names([*(fit.options.attributes or ()), *fit.options.keep], "keep")
     )
     others = [position for position, name in enumerate(fit.names) if name not in groups]
     if 0 < len(others) < table.width:

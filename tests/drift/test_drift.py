@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from benchmarks.drift_streams import shipments
@@ -210,3 +211,15 @@ def test_halves_of_real_tables(con, name):
     order = np.random.default_rng(0).permutation(len(table))
     halves = table.take(order[::2]), table.take(order[1::2])
     assert changes(con, *halves, decision=table.column_names[-1]) == {}
+
+
+def test_a_column_that_names_groups_only_in_the_later_rows_has_not_turned_null(con):
+    random = np.random.default_rng(0)
+    sites, years = np.divmod(np.arange(80 * 60), 60)
+    sales = 3 * random.normal(size=80)[sites] + years / 20 + random.normal(size=len(sites))
+    names = {"site": [f"s{own}" for own in sites], "region": [f"r{own * 7 % 5}" for own in sites]}
+    table = pa.table({**names, "year": years, "sales": sales})
+    is_later = random.random(len(sites)) < 0.3
+    assert changes(con, table.filter(~is_later), table.filter(is_later), decision="sales") == {}
+    uses = [call(con, "columns", own, decision="sales")[0]["use"] for own in ("earlier", "t")]
+    assert uses == ["attribute", "groups"]
