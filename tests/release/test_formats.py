@@ -268,10 +268,10 @@ def test_only_a_rebuild_reads_a_table_by_todays_rules(path):
 
 @format_3
 def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path, monkeypatch):
-    read, readings = drift_reading.read_to_predict, []
+    read, readings = drift_reading.read_with_groups, []
     monkeypatch.setattr(
         drift_reading,
-        "read_to_predict",
+        "read_with_groups",
         lambda *given: readings.append(read(*given)) or readings[-1],
     )
     with duckrough.connect(path) as con:
