@@ -214,7 +214,7 @@ class Options:
         None, _COSTS, "What attributes cost. Others cost 1."
     )
     max_reducts: int = _option(1000, _whole(1), "List at most this many reducts.")
-    max_seconds: float = _option(60.0, _POSITIVE, "After this long, give the best reducts found.")
+    max_seconds: float = _option(60.0, _POSITIVE, "After this long, give the best answer so far.")
     name: str | None = _option(None, _MODEL, "The name to store the model under.")
     model: str | None = _option(None, _MODEL, "The name of a stored model.")
     dialect: str = _option(
@@ -244,6 +244,7 @@ class Options:
     radii: Mapping[str, float] | None = _option(
         None, _RADII, "For some attributes, the gap in their own unit that equals `delta`."
     )
+    max_keys: int = _option(10, _whole(1), "List at most this many keys.")
     decisions: tuple[str, ...] = ()  # No option of its own: all that `decision` lists.
 
     @property

@@ -51,6 +51,7 @@ FROM rough_select('huge')
 FROM rough_reducts('small', delta := 0.05);
 FROM rough_reducts('small', delta := 0.05, measure := 'dependency');
 FROM rough_reducts('small', bins := 3);
+FROM rough_keys('small');
 FROM rough_cuts('small');
 FROM rough_cuts('small', method := 'discernibility');
 FROM rough_track('large', delta := 0.05, mode := 'deferred');

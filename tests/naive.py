@@ -1,7 +1,9 @@
 """The definitions, by brute force on n x n matrices. It shares no code with the product."""
 
 import math
+from collections import Counter, defaultdict
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -184,3 +186,26 @@ def _norm(gaps, metric, shape):
         else:
             total += gap * gap if metric == "euclidean" else gap
     return np.sqrt(total) if metric == "euclidean" else total
+
+
+def duplicates(rows, columns):
+    """The rows that would have to go for these columns to be a key."""
+    return len(rows) - len({tuple(row[column] for column in columns) for row in rows})
+
+
+def exceptions(rows, columns, decision):
+    """The rows that would have to go for these columns to determine another."""
+    groups = defaultdict(Counter)
+    for row in rows:
+        groups[tuple(row[column] for column in columns)][row[decision]] += 1
+    return len(rows) - sum(max(counts.values()) for counts in groups.values())
+
+
+def minimal_sets(columns, faults, allowed, max_size=None):
+    """Each minimal set that has at most so many faults, with its faults."""
+    found = {}
+    for size in range((max_size or len(columns)) + 1):
+        for chosen in combinations(columns, size):
+            if not any(set(known) <= set(chosen) for known in found) and faults(chosen) <= allowed:
+                found[chosen] = faults(chosen)
+    return found

@@ -85,6 +85,7 @@ def arguments(name, reading):
         return {"model": reading}
     given = READINGS[reading] | dict.fromkeys(SECOND_SOURCES, "later") | {"baseline": "otherwise"}
     given |= {"name": "another", "key": "code", "max_reducts": 3, "deltas": [0.1]}
+    given |= {"tolerance": 0.05} if name == "dependencies" else {}  # Some rows have no status.
     given |= {"delta": 1} if name == "neighbors" else {}
     return {option: value for option, value in given.items() if option in accepted}
 
@@ -132,6 +133,8 @@ def test_a_function_meets_no_rows(plant, name):
     options = arguments(name, "all")
     if PUBLIC_FUNCTIONS[name].reads == "stream":
         assert call(plant, name, "no_rows", **options) == []
+    elif PUBLIC_FUNCTIONS[name].reads == "grouped":
+        assert column(call(plant, name, "no_rows", **options), "note") == ["the source has no rows"]
     else:
         assert " rows" in refusal(plant, name, "no_rows", **options)
     if "new" in options:

@@ -112,9 +112,10 @@ def _parser() -> argparse.ArgumentParser:
         )
         for option in function.options.values():
             _add_option(command, option)
-        if function.name in changes.COMMANDS:
-            help = f"Exit with status {changes.EXIT_STATUS} if a change is found."
-            command.add_argument("--fail-on-change", action="store_true", help=help)
+        if function.name in changes.FLAGS:
+            flag, finding = changes.FLAGS[function.name]
+            help = f"Exit with status {changes.EXIT_STATUS} if {finding}."
+            command.add_argument(flag, dest="may_fail", action="store_true", help=help)
     command = add_command(
         "sql",
         "Run SQL, and print the last statement's rows.",
@@ -179,7 +180,7 @@ def _run(arguments: argparse.Namespace) -> int:
         source = source if arguments.db or source is None else _file_name(source)
         statements, read_only = call_sql(function, source, options), not function.writes
     with _connect(arguments.db, read_only) as connection:
-        if arguments.command == "check" or getattr(arguments, "fail_on_change", False):
+        if arguments.command == "check" or getattr(arguments, "may_fail", False):
             relation, has_changed = changes.rows_and_change(
                 connection, arguments.command, source, statements
             )
@@ -189,7 +190,9 @@ def _run(arguments: argparse.Namespace) -> int:
             # Whole, to be pasted or piped.
             print(printable_sql(relation.fetchall()[0][0], arguments.dialect or "duckdb"))
         elif relation is not None:
-            write_rows(relation, arguments.format)
+            function = getattr(arguments, "function", None)
+            has_queries = function is not None and "query" in function.columns.names
+            write_rows(relation, arguments.format, "query" if has_queries else None)
     return changes.EXIT_STATUS if has_changed else 0
 
 

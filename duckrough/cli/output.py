@@ -59,16 +59,24 @@ def _encodable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def write_rows(relation: DuckDBPyRelation, form: str) -> None:
+def write_rows(relation: DuckDBPyRelation, form: str, long_column: str | None = None) -> None:
+    """A table has the cells of `long_column` beneath it, as numbered notes."""
     # All rows first, so that an error leaves no partial output.
     table = relation.to_arrow_table()
-    names = table.column_names
+    names, notes = table.column_names, {}
+    if form == "table" and long_column:
+        cells = table[long_column].to_pylist()
+        notes = {text: f"[{at}]" for at, text in enumerate(filter(None, cells), 1)}
+        marks = pa.array(map(notes.get, cells), pa.string())
+        table = table.set_column(names.index(long_column), long_column, marks)
     rows = (
         row
         for batch in table.to_batches(10_000)
         for row in zip(*map(_values, batch.columns), strict=True)
     )
     {"table": _write_table, "csv": _write_csv, "json": _write_json}[form](names, rows)
+    for text, mark in notes.items():
+        print(f"\n{mark} {_table_cell(text)}")
 
 
 def _values(cells: pa.Array) -> list[Any]:

@@ -26,6 +26,13 @@ def reading_inputs(function: Function) -> Inputs:
         name = f"if(model IS NULL, coalesce(source, '{_NO_SOURCE}'), '{_NO_SOURCE}')"
         nothing = f"{_NO_SOURCE} AS (SELECT 1 AS __rough_nothing WHERE false),"
         return Inputs({}, definitions=nothing) + _source_inputs(function, name, "rows")
+    if function.reads == "grouped":
+        file, name = file_and_name("source")
+        grouped = read_sql("grouped", source=name, needs_ranks=read_sql("needs_ranks"))
+        limit = f"coalesce(max_objects, {function.options['max_objects'].default})"
+        return Inputs({}, definitions=file + grouped) + source_inputs(
+            "'__rough_grouped'", limit, attributes='"attributes"'
+        )
     read_like = FOR_MODEL if "model" in function.options else "NULL"
     inputs = _source_inputs(function, "source", function.reads, read_like)
     for option in SECOND_SOURCES.keys() & function.options.keys():

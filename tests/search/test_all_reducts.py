@@ -91,7 +91,7 @@ def test_with_the_referee_alone(con, seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(12))
 def test_with_the_survey_alone(con, seed, monkeypatch):
     monkeypatch.setattr(search, "_FIRST_SURVEY_SECONDS", np.inf)
-    monkeypatch.delattr(Referee, "missed_pairs")
+    monkeypatch.setattr(Referee, "missed_pairs", None)
     case = rich_case(seed)
     case.options["metric"] = "chebyshev"
     check_against_all_subsets(con, case, seed)

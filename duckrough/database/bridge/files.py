@@ -6,7 +6,7 @@ client's may.
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -83,10 +83,13 @@ def _query(
             if client is None:
                 return _ask_client(name, search_path, source)
             link.file_access = None if client["is_disabled"] else json.dumps(client["settings"])
-            if client["is_table"] or "://" in name:  # Only the client has its tables and secrets.
-                return file_query(name, None)
-        with _cursor(link, search_path) as cursor:
-            return file_query(name, cursor, source)
+        # Only the client has its tables and secrets.
+        is_unseen = client is not None and (client["is_table"] or "://" in name)
+        with nullcontext() if is_unseen else _cursor(link, search_path) as cursor:
+            query = file_query(name, cursor, source)
+        if source is None:
+            link.file_queries[name] = query
+        return query
     except Exception as error:
         # Raised now, the error would get a traceback and a quote of the user's query.
         message = error_line(error).removeprefix("Invalid Input Error: ")

@@ -36,6 +36,7 @@ class Link:
     # Whether a client has loaded us. DuckDB's C API then gives no way to a connection.
     is_extension: bool = False
     file_access: str | None = None  # That client's settings that tell which files it may read.
+    file_queries: dict[str, str] = field(default_factory=dict)  # How each file was last read.
 
     def cursor(self) -> DuckDBPyConnection | None:
         """A new connection, if a registered one is still open. Close it soon: it locks the file."""

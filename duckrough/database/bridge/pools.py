@@ -16,6 +16,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.parking import Parking
 from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.columns import Column
 from duckrough.table.pool import Pool, capacity
 from duckrough.table.source import Source
 
@@ -53,6 +54,23 @@ class Filling:
             return self.pool.source()
         no_rows = pa.StructArray.from_arrays([pa.nulls(0)] * len(self.names), self.names)
         return Source.of(no_rows, self.types)
+
+
+@dataclass
+class Keeping(Filling):
+    """Keeps the batches as they came, since to order or join them would copy the whole table.
+
+    Its `source` has the columns, but no rows.
+    """
+
+    batches: list[pa.StructArray] = field(default_factory=list)
+
+    def add(self, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
+        self.batches.append(cells)
+
+    def column(self, index: int) -> Column:
+        cells = pa.chunked_array([batch.field(index) for batch in self.batches])
+        return Column(self.names[index], self.types[index], cells)
 
 
 @dataclass
@@ -97,7 +115,8 @@ def take_pools(fields: dict[str, Any], job: object) -> None:
 def _open(columns: dict[str, list[str]], options: dict[str, Any] | None) -> int:
     if options is not None and "counter" in options:
         return _fillings.add(Counting(columns["types"], options["counter"]))
-    return _fillings.add(Filling(columns["names"], columns["types"], options))
+    kind = Keeping if columns["names"][-1] == "__rough_ranks" else Filling
+    return _fillings.add(kind(columns["names"], columns["types"], options))
 
 
 def _add(number: int, cells: pa.StructArray, positions: Array, hashes: Array) -> None:

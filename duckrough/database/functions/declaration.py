@@ -15,9 +15,9 @@ TEXT, COUNT, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 NAMES = pa.list_(TEXT)
 
 Body: TypeAlias = Callable[[Request], Columns | list[Columns]]
-# All rows of a source, a bounded pool of them, one chunk after another, only its name, or what
-# tracking has stored.
-Reads: TypeAlias = Literal["rows", "pool", "stream", "name", "state"]
+# All rows of a source, those with what GROUP BY takes for equal, a bounded pool of them, one chunk
+# after another, only its name, or what tracking has stored.
+Reads: TypeAlias = Literal["rows", "grouped", "pool", "stream", "name", "state"]
 # The options that name another source, and how each is read.
 SECOND_SOURCES: dict[str, Reads] = {"new": "rows", "baseline": "pool"}
 

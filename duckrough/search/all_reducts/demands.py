@@ -60,6 +60,11 @@ class Demands(NamedTuple):
         )
 
 
+def crisp(sets: Array) -> tuple[Array, Array]:
+    """The needs and weights of pairs, from the [pair, attribute] that tell which part them."""
+    return np.full(len(sets), APART), sets.astype(np.int64) * APART
+
+
 def hardness(needs: Array, weights: Array) -> Array:
     """How many times over all attributes together part each pair."""
     times: Array = weights.sum(axis=1, dtype=float) / needs

@@ -6,17 +6,17 @@ So a walk proves something only if the referee has added no pair on the way, and
 that is so.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from duckrough.granulation.geometry.space import Space
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.clock import Clock, working_clock
-from duckrough.runtime.workers import Workers
-from duckrough.search.all_reducts.demands import APART, Demands
+from duckrough.runtime.workers import Checkpoint, Workers
+from duckrough.search.all_reducts.demands import Demands, crisp
 from duckrough.search.all_reducts.discernibility import Survey
 from duckrough.search.all_reducts.prices import UNLIMITED, Prices
 from duckrough.search.all_reducts.referee import Referee
@@ -26,9 +26,13 @@ from duckrough.search.greedy import Problem, grow, prune
 
 MOST_CELLS = 30_000_000  # Reducts listed, times attributes.
 _SETS_PER_STRETCH = 8192
+_MOST_UNCHECKED = 64
 _CYCLES_PER_STRETCH = 3e7
 _LEAD_SECONDS = 0.05  # Attempts that are this close in time go on side by side.
 _FIRST_SURVEY_SECONDS = 0.05
+
+# Gives the needs and weights of some pairs that a set fails to part, and none for a solution.
+Check: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
 
 class Reducts(NamedTuple):
@@ -53,17 +57,14 @@ def _list_in_time(
     shortlist = Shortlist(prices.each, min(options.max_reducts, MOST_CELLS // width))
     shortlist.add(greedy[None] & ~is_kept)
 
-    def checkpoint(stage: str, done: float) -> None:
-        problem.workers.stage = stage
-        problem.workers.check(min(clock() / options.max_seconds, 1))
-        if clock() > options.max_seconds:
-            raise TimeoutError
-
-    search = _Search(shortlist, prices.each, clock)
+    search = Search(shortlist, prices.each, clock)
+    checkpoint = deadline(problem.workers, clock, options.max_seconds)
     with Workers(problem.workers.threads, checkpoint) as workers, suppress(TimeoutError):
         workers.stage = "listing reducts"
         space = Space(problem.table, options.radius, problem.space.metric, workers)
-        search.run(Referee(space, is_kept, options.measure == "dependency"))
+        referee = Referee(space, is_kept, options.measure == "dependency")
+        survey = Survey(referee) if Survey.suits(referee) else None
+        search.run(referee.missed_pairs, workers, survey)
     found, sets = shortlist.best()
     kept_price = int(prices.each @ is_kept)
     return Reducts(
@@ -74,18 +75,32 @@ def _list_in_time(
     )
 
 
+def deadline(workers: Workers, clock: Clock, seconds: float) -> Checkpoint:
+    """Shows the share of the time that is used, and raises TimeoutError once it is up."""
+
+    def checkpoint(stage: str, done: float) -> None:
+        workers.stage = stage
+        workers.check(min(clock() / seconds, 1))
+        if clock() > seconds:
+            raise TimeoutError
+
+    return checkpoint
+
+
 class _Attempt:
     """A walk through the sets up to a price."""
 
-    def __init__(self, prices: Array, limit: int, demands: Demands) -> None:
-        self._prices, self.limit, self.seconds = prices, limit, 0.0
+    def __init__(self, prices: Array, limit: int, max_size: int | None, demands: Demands) -> None:
+        self._prices, self.limit, self._max_size, self.seconds = prices, limit, max_size, 0.0
+        self.passes = 0  # The latest sets that all passed. So many more may be taken at once.
         self.start(demands)
 
     def start(self, demands: Demands) -> None:
         # Demands that another attempt adds later do not reach this one, and so spoil no proof.
-        self.walk, self.demands, self.is_proof = Walk(self._prices), demands, True
+        self.walk, self.demands, self.is_proof = Walk(self._prices, self._max_size), demands, True
 
-    def advance(self, ceiling: Ceiling, most: int, clock: Clock) -> Array:
+    def advance(self, ceiling: Ceiling, needs_checks: bool, clock: Clock) -> Array:
+        most = min(self.passes + 1, _MOST_UNCHECKED) if needs_checks else _SETS_PER_STRETCH
         started = clock()
         if self.limit < ceiling.price:
             ceiling = Ceiling(self.limit + 1, np.ones(len(self._prices), bool))
@@ -94,53 +109,64 @@ class _Attempt:
         return sets
 
 
-class _Search:
+class Search:
     """Two attempts share the time, and the shortlist.
 
     One raises its limit step by step, and so proves the cheapest reducts first. The other has no
     limit, so it has good ones to show if time runs out, and is the quicker way to list them all.
+    `limits` are those that they start with, and `known` is [pair, attribute] of crisp pairs.
     """
 
-    def __init__(self, shortlist: Shortlist, prices: Array, clock: Clock) -> None:
+    def __init__(
+        self,
+        shortlist: Shortlist,
+        prices: Array,
+        clock: Clock,
+        max_size: int | None = None,
+        known: Array | Sequence[Array] = (),
+        limits: Sequence[int] = (0, UNLIMITED),
+    ) -> None:
         self._shortlist, self._prices, self._clock = shortlist, prices, clock
-        self._demands = Demands.of(np.empty(0, np.int64), np.empty((0, len(prices)), int), prices)
-        self._attempts = [_Attempt(prices, limit, self._demands) for limit in (0, UNLIMITED)]
+        self._demands = Demands.of(*crisp(np.reshape(known, (-1, len(prices)))), prices)
+        self._attempts = [_Attempt(prices, limit, max_size, self._demands) for limit in limits]
         self._knows_all_pairs = False
         self._survey_credit = _FIRST_SURVEY_SECONDS
         self.settled = -1  # No reduct up to this price is missing from the shortlist.
 
-    def run(self, referee: Referee) -> None:
-        survey = Survey(referee) if Survey.suits(referee) else None
+    def run(self, check: Check, workers: Workers, survey: Survey | None = None) -> None:
         while self.settled < self._shortlist.ceiling.price:
-            referee.space.workers.check()
+            workers.check()
             if survey is not None and self._survey_credit > 0:
                 survey = self._advance_survey(survey)
             else:
-                self._advance_attempts(referee)
+                self._advance_attempts(check, workers)
 
-    def _advance_attempts(self, referee: Referee) -> None:
+    def _advance_attempts(self, check: Check, workers: Workers) -> None:
         least = min(attempt.seconds for attempt in self._attempts)
         due = [attempt for attempt in self._attempts if attempt.seconds <= least + _LEAD_SECONDS]
-        ceiling, most = self._shortlist.ceiling, _SETS_PER_STRETCH if self._knows_all_pairs else 1
-        stretches = referee.space.workers.each(
-            lambda index: due[index].advance(ceiling, most, self._clock),
+        ceiling = self._shortlist.ceiling
+        stretches = workers.each(
+            lambda index: due[index].advance(ceiling, not self._knows_all_pairs, self._clock),
             len(due),
             _CYCLES_PER_STRETCH,
         )
         for attempt, sets in zip(due, stretches, strict=True):
             if self._knows_all_pairs:
                 self._shortlist.add(sets)
-            elif len(sets) and self._shortlist.lacks(sets[0]):
-                self._judge(sets[0], attempt, referee)
+            else:
+                attempt.passes += len(sets)
+                for members in self._shortlist.lacking(sets):
+                    workers.check()
+                    self._judge(members, attempt, check)
             if attempt.walk.is_over:
                 self._conclude(attempt)
 
-    def _judge(self, members: Array, attempt: _Attempt, referee: Referee) -> None:
+    def _judge(self, members: Array, attempt: _Attempt, check: Check) -> None:
         started = self._clock()
-        needs, weights = referee.missed_pairs(members)
+        needs, weights = check(members)
         if len(needs):
             self._demands = self._demands.joined(Demands.of(needs, weights, self._prices))
-            attempt.demands, attempt.is_proof = self._demands, False
+            attempt.demands, attempt.is_proof, attempt.passes = self._demands, False, 0
             attempt.walk.is_on_a_set = False
         else:
             self._shortlist.add(members[None])
@@ -165,8 +191,7 @@ class _Search:
             return None
         if not survey.is_over:
             return survey
-        sets = survey.sets()
-        self._demands = Demands.of(np.full(len(sets), APART), sets * APART, self._prices)
+        self._demands = Demands.of(*crisp(survey.sets()), self._prices)
         self._knows_all_pairs = True
         for attempt in self._attempts:
             attempt.start(self._demands)

@@ -1,5 +1,7 @@
 """The best reducts found so far."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from duckrough.runtime.arrays import Array
@@ -20,10 +22,11 @@ class Shortlist:
     def has_overflowed(self) -> bool:
         return self._last_key is not None
 
-    def lacks(self, members: Array) -> bool:
-        """Whether a set would be a new entry."""
-        (key,) = self._encode(members[None])
-        return key not in self._keys and (self._last_key is None or key < self._last_key)
+    def lacking(self, sets: Array) -> Iterator[Array]:
+        """Those that would be new entries, each at its turn."""
+        for members, key in zip(sets, self._encode(sets), strict=True):
+            if key not in self._keys and (self._last_key is None or key < self._last_key):
+                yield members
 
     def add(self, sets: Array) -> None:
         self._keys.update(self._encode(sets))

@@ -31,7 +31,7 @@ class Ceiling(NamedTuple):
 class _Node(NamedTuple):
     """What follows from the decisions so far."""
 
-    chosen: Array  # [depth]
+    chosen: Array  # [depth]: as long as a set may be
     is_chosen: Array  # [attribute]
     is_free: Array  # [attribute]: neither chosen nor ruled out
     needs: Array  # [pair]: what an open pair still needs
@@ -46,8 +46,8 @@ class _Node(NamedTuple):
 class Walk:
     """Its place is a trail of decisions alone, so the demands may grow on the way."""
 
-    def __init__(self, prices: Array) -> None:
-        self._prices = prices
+    def __init__(self, prices: Array, max_size: int | None = None) -> None:
+        self._prices, self._max_size = prices, max_size or len(prices)
         self._trail = np.empty(len(prices), np.int64)  # a: chosen. ~a: ruled out.
         self._length = 0
         self.is_on_a_set = False  # Cleared by the caller, it makes the walk go on from that set.
@@ -57,11 +57,11 @@ class Walk:
         """[set, attribute]: the sets on a short stretch, which ends once it has `most`."""
         width = len(self._prices)
         node = _Node(
-            chosen=np.empty(width, np.int64),
+            chosen=np.empty(min(self._max_size, width), np.int64),
             is_chosen=np.zeros(width, bool),
             is_free=np.ones(width, bool),
             needs=demands.needs.copy(),
-            pairs=np.empty((width + 1, 3, demands.helped.shape[1]), np.int64),
+            pairs=np.empty((min(self._max_size, width) + 1, 3, demands.helped.shape[1]), np.int64),
             witnesses=np.zeros(width, np.int64),
             claims=np.full(width, -1),
             helpers=np.empty(width, np.int64),
@@ -242,6 +242,8 @@ def _walk(
             trail[length - 1], node.is_chosen[attribute] = ~attribute, False
             spent -= prices[attribute]
         budget = ceiling.price - spent - (not _may_precede(demands, node, depth, ceiling.members))
+        if depth == len(node.chosen):
+            budget = min(budget, 0)
         attribute, effort = _next_attribute(demands, prices, node, depth, budget, work)
         work += effort + 50 + node.pairs.shape[2]
         turns_back = attribute < 0
