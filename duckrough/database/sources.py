@@ -30,8 +30,9 @@ def reading_inputs(function: Function) -> Inputs:
         file, name = file_and_name("source")
         grouped = read_sql("grouped", source=name, needs_ranks=read_sql("needs_ranks"))
         limit = f"coalesce(max_objects, {function.options['max_objects'].default})"
+        # The order does not matter, and to number the rows DuckDB would hold them all once more.
         return Inputs({}, definitions=file + grouped) + source_inputs(
-            "'__rough_grouped'", limit, attributes='"attributes"'
+            "'__rough_grouped'", limit, attributes='"attributes"', position="1::BIGINT"
         )
     read_like = FOR_MODEL if "model" in function.options else "NULL"
     inputs = _source_inputs(function, "source", function.reads, read_like)

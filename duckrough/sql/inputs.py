@@ -88,6 +88,7 @@ def source_inputs(
     attributes: str = "NULL",
     pool_options: Mapping[str, str] | None = None,
     scanned_when: str = "true",
+    position: str = "row_number() OVER ()",
 ) -> Inputs:
     """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
     width = "len(__rough_columns['types'])"
@@ -97,6 +98,7 @@ def source_inputs(
         read_sql,
         "source",
         source=source,
+        position=position,
         width_check=f"if({width} > {MAX_COLUMNS} AND {attributes} IS NULL, {refusal}, true)",
     )
     whole = stream(

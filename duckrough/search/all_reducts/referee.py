@@ -134,7 +134,7 @@ def _find(
             near = partner_tiles(tiles, tile, partners, group, ruler)
             count, _ = collect_probes(tiles, tile, tiles, group, near, ruler, False, probes)
             for start in range(0, count, BATCH):
-                _, _, live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
+                live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)[-1]
                 for index in range(live):
                     place, distance = probe_at(probes.batch, index)
                     member = item(tiles.objects, place)
