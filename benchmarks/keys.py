@@ -58,7 +58,7 @@ def answer(
     connection: DuckDBPyConnection, function: str = "keys", source: object = "t", **options: Any
 ) -> list[dict[str, Any]]:
     query = statement(function, str(source), **options)
-    return connection.execute(query).to_arrow_table().to_pylist()
+    return connection.sql(query).to_arrow_table().to_pylist()
 
 
 def peer_keys(path: Path) -> set[frozenset[str]]:

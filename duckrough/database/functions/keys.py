@@ -76,7 +76,8 @@ class _Table:
         request, kept = self._request, self._kept
         if self._is_file and set(self.source.types.values()) == {"VARCHAR"}:
             refuse_repeated_header(Source(list(map(kept.column, range(len(kept.names) - 1)))))
-        places = list(map(kept.names.index, self.names))
+        wanted = set(self.names)
+        places = [place for place, name in enumerate(kept.names) if name in wanted]
         ranks = kept.column(len(kept.names) - 1).cells
 
         def cells(index: int) -> tuple[Column, pa.Array | None]:
@@ -138,11 +139,13 @@ def keys(request: Request) -> Columns:
         everything = tuple(range(table.width))
         if size - 1 <= own.allowed:
             found, is_complete = [Key((), size - 1, False)], True
-            note = "no column is needed, since at most one row has to stay"
+            note = (
+                "no column is needed, since the source has one row or tolerance lets the others go"
+            )
         elif (repeats := table.of(everything).duplicates) > own.allowed:
             found, is_complete = [Key(everything, repeats, False)], True
             note = (
-                f"there is no key, since {repeats:,} of the {size:,} rows repeat another wholly; "
+                f"there is no key, since whole rows repeat ({repeats:,} of {size:,}); "
                 "raise tolerance, or use a view with DISTINCT"
             )
         else:
@@ -187,7 +190,7 @@ def dependencies(request: Request) -> Columns:
         repeats = table.of(range(table.width)).duplicates
     if not found and not is_complete:
         return {"complete": [False], "note": _OUT_OF_TIME}
-    note = f"{repeats:,} of the {table.size:,} rows repeat another wholly, and count as evidence"
+    note = f"whole rows repeat ({repeats:,} of {table.size:,}), and count as evidence"
     return {
         "attribute": own.named([item.column for item in found]),
         "determined_by": [own.named(item.determined_by) for item in found],

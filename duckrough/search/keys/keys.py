@@ -21,7 +21,7 @@ from duckrough.search.keys.referee import Referee
 _LABEL_PRICE, _AMOUNT_PRICE = 2, 5  # Two labels are a likelier key than one column of fractions.
 _UNITS_PER_NAT = 1e6
 _SHARE_OF_BEST = 0.25  # Beside a key by design, a far weaker one is a side effect of it.
-_SURE_SIZE = 3
+_SURE_SIZE = 3  # The search for likely keys up to this size may take half of the time.
 # A search that may only better the list ends after this share of the time, and this many checks.
 _PATIENCE, _FEWEST_CHECKS = 0.05, 500
 
@@ -39,37 +39,29 @@ class KeySearch:
         self._table, self._options, self._workers, self._clock = table, options, workers, clock
         self._max_size = min(options.max_attributes or table.width, table.width)
         duplicates = table.size - table.distinct
-        self._is_key_alone = duplicates <= allowed
-        self._referee = Referee(table, allowed, ~self._is_key_alone & (table.distinct > 1))
+        is_key_alone = duplicates <= allowed
+        self._referee = Referee(table, allowed, ~is_key_alone & (table.distinct > 1))
         self._referee.passed = {
-            (column,): duplicates[column] for column in np.flatnonzero(self._is_key_alone).tolist()
+            (column,): duplicates[column] for column in np.flatnonzero(is_key_alone).tolist()
         }
         has_fractions = [chance.has_fractions(table.column(index)) for index in range(table.width)]
         self._prices = np.where(has_fractions, _AMOUNT_PRICE, _LABEL_PRICE)
         self._surprises: dict[tuple[int, ...], float] = {}  # Of the keys that pass their bar.
-        self._identifiers: set[int] = set()
 
     def run(self) -> tuple[list[Key], bool]:
         """The keys, and whether they are all."""
-        for (column,) in self._referee.passed:
-            if chance.is_identifier(self._table, column):
-                self._identifiers.add(column)
+        likely = {key for key in self._referee.passed if chance.is_identifier(self._table, key[0])}
         with suppress(TimeoutError):
             self._find_surprising()
         is_complete = False
         with suppress(TimeoutError):
             is_complete = self._find_smallest()
         least = self._least_surprise()
-        likely = {key for key, surprise in self._surprises.items() if surprise >= least}
-        likely |= {(column,) for column in self._identifiers}
+        likely |= {key for key, surprise in self._surprises.items() if surprise >= least}
         passed, most = self._referee.passed, self._options.max_keys
-        keys = []
-        for columns in [
-            *sorted(likely, key=self._rank),
-            *sorted(passed.keys() - likely, key=self._size),
-        ][: most + 1]:
-            key = Key(columns, passed[columns], columns in likely)
-            keys += [*self._completed(key), key]
+        ranked = sorted(likely, key=self._rank) + sorted(passed.keys() - likely, key=self._size)
+        minimal = [Key(own, passed[own], own in likely) for own in ranked[: most + 1]]
+        keys = list(dict.fromkeys(own for key in minimal for own in (*self._completed(key), key)))
         return keys[:most], is_complete and len(keys) <= most
 
     def _find_surprising(self) -> None:
@@ -93,11 +85,11 @@ class KeySearch:
             return missed
 
         started = None
-        for size in range(2, self._max_size + 1):
+        for size in range(2, min(self._max_size, referee.is_usable.sum()) + 1):
             if size > _SURE_SIZE and started is None:
                 started = self._clock(), referee.checks
             if math.prod(sorted(table.distinct.tolist())[-size:]) < table.size - referee.allowed:
-                continue
+                continue  # So few columns have too few combinations.
             lower_ceiling()
             search = Search(shortlist, prices, self._clock, size, referee.demands, [UNLIMITED])
             search.run(check, self._workers)
