@@ -49,7 +49,7 @@ def clashes(table: Partitions, key: Sequence[int], partition: Partition) -> Arra
     A copy is a row loaded again, perhaps with one value changed. It is no sign against a key.
     """
     first, second = partition.pairs()
-    differs = table.codes[:, first] != table.codes[:, second]
+    differs: Array = table.codes[:, first] != table.codes[:, second]
     chances = np.where(np.isin(np.arange(table.width), key), 1, table.pair_chance)
     changed = np.flatnonzero(differs.sum(axis=0) <= 1)
     luck = np.where(differs[:, changed].T, 1, chances).prod(axis=1)
