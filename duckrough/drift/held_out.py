@@ -46,7 +46,7 @@ class HeldOut:
         self.totals = self._joined([solver.totals for solver in self._solvers])
 
     def _joined(self, each: Sequence[Array]) -> Array:
-        totals = np.tile(self.likelihood.first_totals(), (len(self.likelihood.truth), 1))
+        totals = np.tile(self.likelihood.first_totals, (len(self.likelihood.truth), 1))
         for own, (_, tested) in zip(each, self._splits, strict=False):
             totals[tested] = own[tested]
         return totals

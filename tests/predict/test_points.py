@@ -219,6 +219,6 @@ def test_the_designs_sums_are_products_of_its_matrix(width):
     slopes, weights = random.normal(size=(size, width)).astype("f4"), random.random(size, "f4")
     assert design.totals(factors) == pytest.approx(matrix @ factors, abs=1e-4)
     assert design.gradient(slopes) == pytest.approx(matrix.T @ slopes, abs=1e-3)
-    whole, diagonal = design.curvatures(weights, np.arange(size))
+    whole, diagonal = design.curvatures(weights)
     assert whole == pytest.approx(dense.T * weights @ dense, rel=1e-2, abs=2)
     assert diagonal == pytest.approx(np.bincount(many.nodes, weights, many.size))

@@ -40,13 +40,7 @@ def _columns(draft: Draft, rows: Array, truths: Array, splits: Sequence[Split]) 
                 sums = np.bincount(nodes[learned], truth[learned], draft.size)
                 own[tested] = (sums / sizes)[nodes[tested]]
         return means
-    basis = (draft.basis / np.where(draft.kinds == CURVE, _CURVE_RIDGE**0.5, 1)).T.astype(
-        np.float32
-    )
-    values: Array = basis.take(nodes, axis=1)
-    if draft.shares is not None:
-        values += np.diff(basis, append=basis[:, -1:]).take(nodes, axis=1) * draft.shares[rows]
-    return values
+    return draft.columns(rows) / np.where(draft.kinds == CURVE, _CURVE_RIDGE**0.5, 1)[:, None]
 
 
 class Screen:

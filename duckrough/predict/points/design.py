@@ -8,10 +8,13 @@ import numpy as np
 from duckrough.predict.points.drafts import Draft
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 
 # The coefficients that are solved together. The work on a group grows as the cube of this.
 _GROUP = 400
+_CURVATURE_ROWS = 10 * _GROUP
+_ROUNDING = 1e-5  # More than the relative error of a sum of products in float32.
 _TILE_CELLS = 8192  # Of the totals, which stay in the CPU's cache while each term is added.
 
 
@@ -69,7 +72,8 @@ class Design:
     def totals(self, coefficients: Array) -> Array:
         """float32 [row, total]"""
         values = self.at_nodes(coefficients)
-        table = np.stack([values, np.diff(values, axis=0, append=0)], axis=1).astype(np.float32)
+        table = np.zeros((len(values), 2, values.shape[1]), np.float32)
+        table[:, 0], table[:-1, 1] = values, values[1:] - values[:-1]
         rows = self._rows
         totals = np.zeros((rows.nodes.shape[1], values.shape[1]), np.float32)
         cost = 3 * rows.nodes.size * values.shape[1]
@@ -84,7 +88,8 @@ class Design:
         # Each part has terms of its own, so the number of threads changes no digit.
         parts = self._workers.split(cost, len(rows.nodes))
         self._workers.each(lambda part: _add_up(rows, channels, part, parts, sums), parts, cost)
-        found: Array = sums[:, 0] - sums[:, 1] + np.roll(sums[:, 1], 1, axis=0)
+        found: Array = sums[:, 0] - sums[:, 1]
+        found[1:] += sums[:-1, 1]
         return found
 
     def gradient(self, slopes: Array) -> Array:
@@ -93,44 +98,36 @@ class Design:
         each = ((group.basis, sums[group.nodes]) for group in self.groups)
         return np.concatenate([own if basis is None else basis.T @ own for basis, own in each])
 
-    def curvatures(self, weights: Array, sample: Array) -> list[Array]:
+    @lazy_property
+    def _sample(self) -> Array:
+        size = self._rows.nodes.shape[1]
+        if size <= _CURVATURE_ROWS:
+            return np.arange(size)
+        return np.sort(np.random.default_rng(0).choice(size, _CURVATURE_ROWS, replace=False))
+
+    def curvatures(self, weights: Array) -> list[Array]:
         """For each group [coefficient, coefficient], or only the diagonal if it has no basis.
 
         They only guide the steps, so a sample of the rows will do.
         """
-        exact = self.node_sums(weights[:, None])[:, 0]
-        rows = self._rows
-        if len(sample) < len(weights):
-            rows = rows._replace(
-                nodes=rows.nodes.take(sample, 1), shares=rows.shares.take(sample, 1)
-            )
-        own = weights[sample] * (weights.sum() / (weights[sample].sum() or 1))
-        found = []
+        sample, both = self._sample, np.zeros((len(weights), 2), np.float32)
+        both[:, 0] = weights
+        both[sample, 1] = weights[sample] * (weights.sum() / (weights[sample].sum() or 1))
+        exact, sampled = self.node_sums(both).T
+        found, roots = [], np.sqrt(both[sample, 1])
         for terms, nodes, _, basis in self.groups:
             self._workers.check()
             if basis is None:
                 found.append(exact[nodes])
                 continue
-            sums = np.zeros((len(basis), len(basis), 4))
-            _add_products(rows, own, terms.start, terms.stop, sums)
-            products = _at_both_nodes(sums)
-            # The sample may miss a rare node, whose step would then be far too long.
-            lacking = np.maximum(
-                exact[nodes] - 2 * products.sum(axis=1) / (terms.stop - terms.start), 0
-            )
-            products[np.diag_indices(len(basis))] += lacking
-            found.append(basis.T @ products @ basis)
+            matrix = np.concatenate([draft.columns(sample) for draft in self.drafts[terms]])
+            matrix *= roots
+            products = (matrix @ matrix.T).astype(float)
+            products.flat[:: len(products) + 1] *= 1 + _ROUNDING
+            if len(sample) < len(weights):  # It may miss a rare node, whose step is then too long.
+                products += basis.T * np.maximum(exact[nodes] - sampled[nodes], 0) @ basis
+            found.append(products)
         return found
-
-
-def _at_both_nodes(sums: Array) -> Array:
-    """[node, node], from the sums of weights times 1, either row's share, and both."""
-    plain, first, second, both = np.moveaxis(sums, 2, 0)
-    products = plain - first - second + both
-    products[1:] += (first - both)[:-1]
-    products[:, 1:] += (second - both)[:, :-1]
-    products[1:, 1:] += both[:-1, :-1]
-    return np.asarray(products + products.T)
 
 
 @inlined
@@ -191,27 +188,3 @@ def _add_up(rows: _Rows, channels: Array, part: int, parts: int, sums: Array) ->
                 _sum_term(rows, term, slice(first, first + step), channels, sums, 1)
             else:
                 _sum_term(rows, term, slice(first, first + step), channels, sums, width)
-
-
-@kernel
-def _add_products(rows: _Rows, weights: Array, first: int, end: int, sums: Array) -> None:
-    """The upper triangle of the terms, with half of each term's product with itself."""
-    origin = rows.starts[first]
-    for one in range(first, end):
-        nodes, shares = rows.nodes[one], rows.shares[one]
-        for other in range(one, end):
-            other_nodes, other_shares = rows.nodes[other], rows.shares[other]
-            start, other_start = (
-                np.uint64(rows.starts[one] - origin),
-                np.uint64(rows.starts[other] - origin),
-            )
-            factor = np.float32(0.5 if one == other else 1)
-            for row in range(len(weights)):
-                weight, cell = (
-                    weights[row] * factor,
-                    sums[start + nodes[row], other_start + other_nodes[row]],
-                )
-                cell[0] += weight
-                cell[1] += weight * shares[row]
-                cell[2] += weight * other_shares[row]
-                cell[3] += weight * shares[row] * other_shares[row]

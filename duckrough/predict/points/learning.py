@@ -80,10 +80,11 @@ def main_drafts(rows: Rows, workers: Workers) -> list[Draft]:
     return [own for own in drafts if len(own.kinds)]
 
 
-def fitted(drafts: Sequence[Draft], likelihood: Likelihood, workers: Workers) -> Solver:
-    return Solver(
-        _in_order([base_draft(len(likelihood.truth)), *drafts]), likelihood, workers
-    ).solve(_ROUNDS)
+def fitted(
+    drafts: Sequence[Draft], likelihood: Likelihood, workers: Workers, rounds: int = _ROUNDS
+) -> Solver:
+    base = base_draft(len(likelihood.truth) // likelihood.folds)
+    return Solver(_in_order([base, *drafts]), likelihood, workers).solve(rounds)
 
 
 def with_pairs(solver: Solver, mains: list[Draft], workers: Workers) -> Solver:
@@ -121,8 +122,16 @@ def _is_more_than_noise(solver: Solver, mains: list[Draft], rows: Rows, workers:
     if _effects(solver).max(initial=0) > _BEYOND_DOUBT * _by_chance(solver):
         return True
     splits = _splits(rows)
-    each = (solver.likelihood.weighted(rows.weights * learned) for learned, _ in splits)
-    return _held_out_strength([fitted(mains, own, workers) for own in each], splits, rows) > _SURE
+    likelihood = solver.likelihood.weighted(rows.weights)
+    return _held_out_strength(_fold_models(mains, likelihood, splits, workers), splits, rows) > _SURE
+
+
+def _fold_models(
+    mains: list[Draft], likelihood: Likelihood, splits: list[Split], workers: Workers
+) -> list[Solver]:
+    if not splits:
+        return []
+    return list(map(fitted(mains, likelihood.in_folds(splits), workers).of_fold, range(len(splits))))
 
 
 def _splits(rows: Rows) -> list[Split]:
@@ -154,8 +163,8 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
         # Copies of a row count as one at most, so the search starts there.
         discount = max(float(tried.counts.mean()), 1.0) if is_alike else 1.0
         while True:
-            each = (likelihood.weighted(weights * split.learned / discount) for split in splits)
-            found = loss(solvers := [fitted(mains, own, workers) for own in each])
+            discounted = likelihood.weighted(weights / discount)
+            found = loss(solvers := _fold_models(mains, discounted, splits, workers))
             if found < least:
                 least, best, best_solvers = found, Settings(by_logarithm, discount), solvers
             discount *= _DISCOUNT_STEP

@@ -1,11 +1,14 @@
 """How well totals explain the decisions: the slope and the curvature of the log-likelihood."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from duckrough.predict.points.model import Link
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
+from duckrough.table.blocks import Split
 from duckrough.table.target import Classes, Target
 
 _LARGEST_TOTAL = 30  # Its exponential, and the square of that, still fit a float32.
@@ -22,6 +25,7 @@ class Likelihood:
     width: int = 1  # The totals of a row.
     origin: float = 0.0
     unit: float = 1.0
+    folds: int = 1  # Each of the table's rows is here once for each fold, side by side.
 
     @classmethod
     def of(cls, target: Target, weights: Array, by_logarithm: bool = False) -> "Likelihood":
@@ -46,12 +50,27 @@ class Likelihood:
     def weighted(self, weights: Array) -> "Likelihood":
         return replace(self, weights=weights.astype(np.float32))
 
+    def in_folds(self, splits: Sequence[Split]) -> "Likelihood":
+        """For a model of each fold, in which only the rows that it learns from weigh."""
+        weights = self.weights[:, None] * np.transpose([split.learned for split in splits])
+        truth = self.truth.repeat(len(splits))
+        return replace(self, truth=truth, weights=weights.ravel(), folds=len(splits))
+
+    def of_fold(self, fold: int) -> "Likelihood":
+        own = np.s_[fold :: self.folds]
+        return replace(self, truth=self.truth[own], weights=self.weights[own], folds=1)
+
+    @lazy_property
     def first_totals(self) -> Array:
-        """[total]: those that need no attribute. Each class gets half a row more."""
+        """[fold, total]: those that need no attribute. Each class gets half a row more."""
         if self.is_number:
-            return np.zeros(1)
-        logs = np.log(np.bincount(self.truth.astype(int), self.weights, max(self.width, 2)) + 0.5)
-        return np.asarray(logs[1:] - logs[0] if self.link == "logit" else logs - logs.mean())
+            return np.zeros((self.folds, 1))
+        each, classes = map(self.of_fold, range(self.folds)), max(self.width, 2)
+        sizes = [np.bincount(own.truth.astype(int), own.weights, classes) for own in each]
+        logs = np.log(np.add(sizes, 0.5))
+        if self.link == "logit":
+            return np.asarray(logs[:, 1:] - logs[:, :1])
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
 
     def means(self, totals: Array) -> Array:
         """[row, total]: what the totals expect of the truth."""
@@ -61,7 +80,7 @@ class Likelihood:
             return np.asarray(0.5 + 0.5 * np.tanh(totals / 2))
         if self.link == "log":
             return np.asarray(np.exp(totals.clip(-_LARGEST_TOTAL, _LARGEST_TOTAL)))
-        chances, step = np.empty_like(totals), _CACHED_CELLS // self.width + 1
+        chances, step = np.empty_like(totals, order="C"), _CACHED_CELLS // self.width + 1
         for first in range(0, len(totals), step):
             own, odds = totals[first : first + step], chances[first : first + step]
             # NumPy runs in vectors only along the axis that is side by side, so that is the longer.
@@ -74,12 +93,14 @@ class Likelihood:
     def errors(self, totals: Array) -> Array:
         """[row, total]: the truth less what was expected."""
         errors = self.means(totals)
-        np.negative(errors, out=errors)
-        if self.link == "softmax":
-            errors[np.arange(len(errors)), self.truth] += 1
-        else:
-            errors[:, 0] += self.truth
+        if self.link != "softmax":
+            return np.subtract(self.truth[:, None], errors, out=errors)
+        np.negative(errors, out=errors).ravel()[self._own_cells] += 1
         return errors
+
+    @lazy_property
+    def _own_cells(self) -> Array:
+        return np.arange(len(self.truth)) * self.width + self.truth
 
     def slopes(self, totals: Array) -> Array:
         errors = self.errors(totals)

@@ -4,9 +4,13 @@ The coefficients of a part have a normal prior. MacKay's update sets its varianc
 over the degrees of freedom that they use, so a part that only fits noise shrinks to nothing.
 Between updates, conjugate gradients climb the likelihood on all rows. Each group's curvature gives
 their direction, so the work grows only as the rows, terms and categories do.
+
+The models of all folds are fitted together, in one pass over the rows for each step. Each has its
+own coefficients and variances, and so learns nothing from the rows that it is tested on.
 """
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -15,6 +19,7 @@ from duckrough.predict.points.drafts import BASE, CORNER, JAGS, KINDS, PAIR, Dra
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Split
 
 _FLAT_VARIANCE = 100.0  # The base's.
 _MOST_VARIANCE = 25.0  # It keeps the points finite where a class is told without error.
@@ -26,7 +31,6 @@ _LEAST_CURVATURE = 0.02  # As a share of that of a model without terms.
 _STEPS = 3  # Of conjugate gradients, between two updates of the variances.
 _SETTLED = 0.3  # In nats: a step that promises less is not taken.
 NOTICEABLE = 2e-5  # In nats a row. A smaller gain shows in no score's third digit.
-_CURVATURE_ROWS = 4000  # Ten for each coefficient of a full group.
 
 
 class Solver:
@@ -40,25 +44,27 @@ class Solver:
         """Drafts that `start` has too begin where it ended."""
         self.design: Design = Design(drafts, workers)
         self.likelihood, self._workers = likelihood, workers
-        self._kinds = np.concatenate([draft.kinds for draft in drafts])
+        kinds, folds = np.concatenate([draft.kinds for draft in drafts]), likelihood.folds
         terms = np.repeat(np.arange(len(drafts)), np.diff(self.design.firsts))
-        parts, self._parts = np.unique(terms * len(KINDS) + self._kinds, return_inverse=True)
-        self._part_kinds = parts % len(KINDS)
-        self.coefficients = np.zeros((len(terms), likelihood.width))
-        self.coefficients[0] = likelihood.first_totals()
+        parts = terms * len(KINDS) + kinds
+        is_first = np.append(True, parts[1:] != parts[:-1])
+        self._parts, self._part_starts = is_first.cumsum() - 1, np.flatnonzero(is_first)
+        self._part_kinds = kinds[is_first]
+        self.coefficients = np.zeros((folds, len(terms), likelihood.width))
+        self.coefficients[:, 0] = likelihood.first_totals
         self._length = 1.0  # Of the last step, which the next is likely to need too.
         self._warm_rounds = 0 if start is None else 1
-        self.dispersion, self.freedom = 1.0, np.zeros(len(terms))
-        self.variances = _SHARES[self._kinds] / len(drafts)
-        self.variances[0] = _FLAT_VARIANCE
+        self.dispersion, self.freedom = 1.0, np.zeros((folds, len(terms)))
+        self.variances = np.tile(_SHARES[kinds] / len(drafts), (folds, 1))
+        self.variances[:, 0] = _FLAT_VARIANCE
         if start is not None:
             self._continue(start)
-        self.totals = self.design.totals(self.coefficients)
-        self._settled = max(_SETTLED, NOTICEABLE * float(likelihood.weights.sum()))
+        self.totals = self._totals(self.coefficients)
+        self._settled = max(_SETTLED * folds, NOTICEABLE * float(likelihood.weights.sum()))
 
     def _continue(self, start: "Solver") -> None:
         self.dispersion = start.dispersion
-        self.variances[1:] = 3 * _USUAL_VARIANCE * start.dispersion
+        self.variances[:, 1:] = 3 * _USUAL_VARIANCE * start.dispersion
         known = {id(draft): start.span(term) for term, draft in enumerate(start.design.drafts)}
         for term, draft in enumerate(self.design.drafts):
             if (old := known.get(id(draft))) is not None:
@@ -66,25 +72,39 @@ class Solver:
                 self.coefficients[own] = start.coefficients[old]
                 self.variances[own], self.freedom[own] = start.variances[old], start.freedom[old]
 
-    def span(self, term: int) -> slice:
-        return slice(*self.design.firsts[term : term + 2])
+    def span(self, term: int) -> tuple[slice, slice]:
+        """A term's coefficients, in every fold."""
+        return slice(None), slice(*self.design.firsts[term : term + 2])
+
+    def of_fold(self, fold: int) -> "Solver":
+        """One fold's model, to look at or to start another from."""
+        own, at = copy(self), np.s_[fold : fold + 1]
+        own.likelihood = self.likelihood.of_fold(fold)
+        own.totals = np.ascontiguousarray(self.totals[fold :: self.likelihood.folds])
+        own.coefficients, own.variances = self.coefficients[at], self.variances[at]
+        own.freedom = self.freedom[at]
+        return own
+
+    def _totals(self, coefficients: Array) -> Array:
+        by_channel = coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
+        return self.design.totals(by_channel).reshape(-1, self.likelihood.width)
+
+    def _by_fold(self, values: Array) -> Array:
+        """[row of the table, fold, total]"""
+        return values.reshape(-1, self.likelihood.folds, self.likelihood.width)
+
+    def _set_gradient(self, slopes: Array) -> None:
+        channels = slopes.reshape(len(slopes) // self.likelihood.folds, -1)
+        self._gradient = self._by_fold(self.design.gradient(channels)).swapaxes(0, 1)
 
     def solve(self, rounds: int) -> "Solver":
-        design, likelihood = self.design, self.likelihood
-        size = len(self.totals)
-        sample = np.arange(size)
-        if size > _CURVATURE_ROWS:
-            sample = np.sort(np.random.default_rng(0).choice(size, _CURVATURE_ROWS, replace=False))
-        self._gradient = design.gradient(likelihood.slopes(self.totals))
+        likelihood = self.likelihood
+        self._set_gradient(likelihood.slopes(self.totals))
         for turn in range(rounds):
             # The curvatures change ever more slowly, and those of a plain number never.
             is_due = likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds
             if is_fresh := not turn or is_due:
-                curvatures = likelihood.curvatures(self.totals)
-                # All classes share one curvature, and a rare one takes longer steps.
-                sums = curvatures.sum(axis=0, dtype=float) + 1
-                self._reaches = np.sqrt(sums.mean() / sums)
-                self._curvatures = design.curvatures(curvatures.mean(axis=1), sample)
+                self._set_curvatures()
             if is_fresh or likelihood.is_number:
                 self._invert()
             if turn:
@@ -94,43 +114,51 @@ class Solver:
             self.dispersion = likelihood.dispersion(self.totals, self.freedom.sum())
         return self
 
+    def _set_curvatures(self) -> None:
+        """All folds and classes share one shape of curvature. A rare class takes longer steps."""
+        own = self.likelihood.curvatures(self.totals).reshape(-1, self._gradient[:, 0].size)
+        # Products with ones, since NumPy sums slowly along an axis that is short.
+        sums = self._by_fold(np.ones(len(own), own.dtype) @ own)[0].astype(float) + 1
+        self._reaches = np.sqrt(sums.mean(axis=1, keepdims=True) / sums)[:, None]
+        self._fold_sizes = sums.mean(axis=1) / sums.mean()
+        shares = np.full(own.shape[1], 1 / own.shape[1], own.dtype)
+        self._curvatures = self.design.curvatures(own @ shares)
+
     def _invert(self) -> None:
         self._covariances = []
         for group, curvature in zip(self.design.groups, self._curvatures, strict=True):
             self._workers.check()
-            variances = self.variances[group.coefficients]
+            variances = self.variances[:, group.coefficients]
+            precision = np.multiply.outer(self._fold_sizes / self.dispersion, curvature)
             if group.basis is None:
-                covariance = own = 1 / (curvature / self.dispersion + 1 / variances)
+                covariance = own = 1 / (precision + 1 / variances)
             else:
-                covariance = np.linalg.inv(curvature / self.dispersion + np.diag(1 / variances))
-                own = covariance.diagonal()
-            self.freedom[group.coefficients] = np.maximum(1 - own / variances, 1e-9)
+                precision.reshape(len(precision), -1)[:, :: len(curvature) + 1] += 1 / variances
+                covariance = np.linalg.inv(precision)
+                own = covariance.diagonal(axis1=1, axis2=2)
+            self.freedom[:, group.coefficients] = np.maximum(1 - own / variances, 1e-9)
             self._covariances.append(covariance)
 
     def _ascent(self) -> tuple[Array, Array]:
         """The gradient of the log posterior, and Newton's step as far as each group can tell."""
-        gradient = self._gradient / self.dispersion - self.coefficients / self.variances[:, None]
+        gradient = self._gradient / self.dispersion - self.coefficients / self.variances[..., None]
         steps = []
         for group, covariance in zip(self.design.groups, self._covariances, strict=True):
-            own = gradient[group.coefficients]
-            steps.append(covariance[:, None] * own if group.basis is None else covariance @ own)
-        return gradient, np.concatenate(steps) * self._reaches
+            own = gradient[:, group.coefficients]
+            steps.append(covariance[..., None] * own if group.basis is None else covariance @ own)
+        return gradient, np.concatenate(steps, axis=1) * self._reaches
 
     def _update_variances(self) -> None:
-        kinds, width = self._part_kinds, self.coefficients.shape[1]
-        ahead = self.coefficients + self._ascent()[1] * (
-            len(self.design.groups) == 1 and width == 1
-        )
-        squares = np.bincount(self._parts, np.square(ahead).sum(axis=1))
-        freedom = np.bincount(self._parts, self.freedom) * max(width - 1, 1)
-        expected = _SHARES * _USUAL_VARIANCE * self.dispersion
-        usual = (np.bincount(kinds, squares, len(KINDS)) + expected) / (
-            np.bincount(kinds, freedom, len(KINDS)) + 1
-        )
-        variances = ((squares + _PULL * usual[kinds]) / (freedom + _PULL)).clip(
-            1e-10, _MOST_VARIANCE
-        )
-        self.variances = np.where(kinds == BASE, _FLAT_VARIANCE, variances)[self._parts]
+        kinds, width, ahead = self._part_kinds, self.likelihood.width, self.coefficients
+        if len(self.design.groups) == 1 and width == 1:  # Newton's step is then nearly exact.
+            ahead = ahead + self._ascent()[1]
+        squares = np.add.reduceat(np.square(ahead).sum(axis=2), self._part_starts, axis=1)
+        freedom = np.add.reduceat(self.freedom, self._part_starts, axis=1) * max(width - 1, 1)
+        of_kind, expected = kinds[:, None] == KINDS, _SHARES * _USUAL_VARIANCE * self.dispersion
+        usual = (squares @ of_kind + expected) / (freedom @ of_kind + 1)
+        variances = (squares + _PULL * usual[:, kinds]) / (freedom + _PULL)
+        variances = np.where(kinds == BASE, _FLAT_VARIANCE, variances.clip(1e-10, _MOST_VARIANCE))
+        self.variances = variances[:, self._parts]
 
     def _climb(self) -> None:
         """Some steps of Polak and Ribière's method."""
@@ -149,7 +177,7 @@ class Solver:
 
     def _move(self, direction: Array, slope: float) -> None:
         """To where the slope along a direction is nearly 0, by the secant method."""
-        change, pulls = self.design.totals(direction), direction / self.variances[:, None]
+        change, pulls = self._totals(direction), direction / self.variances[..., None]
         low, high, length = (0.0, slope), None, self._length
         for _ in range(8):
             totals = change * np.float32(length)
@@ -163,19 +191,28 @@ class Solver:
             if high is None:
                 length *= min(slope / max(slope - found, slope / 4), 4)
             else:
-                length = low[0] + (high[0] - low[0]) * np.clip(
-                    low[1] / (low[1] - high[1]), 0.1, 0.9
-                )
+                share = min(max(low[1] / (low[1] - high[1]), 0.1), 0.9)
+                length = low[0] + (high[0] - low[0]) * share
         self.totals, self.coefficients, self._length = totals, coefficients, length
-        self._gradient = self.design.gradient(slopes)
+        self._set_gradient(slopes)
+
+    def held_out_totals(self, splits: Sequence[Split]) -> Array:
+        """[row of the table, total], each from the fold that tests it. `splits` are the folds'."""
+        folds = np.argmax([split.tested for split in splits], axis=0)
+        totals: Array = self.totals.take(np.arange(len(folds)) * len(splits) + folds, axis=0)
+        return totals
 
     def node_values(self) -> list[tuple[Array, Array]]:
-        """For each draft [node, total]: its values, and the curvature of the loss at each."""
+        """For each draft [node, total]: its values, and the curvature of the loss at each.
+
+        Both are means over the folds.
+        """
         design = self.design
         likelihood, curvatures = self.likelihood, self.likelihood.curvatures(self.totals)
         # Where a class is told without error the loss is flat, but only thanks to the terms.
-        at_first = likelihood.weighted(np.ones(1)).curvatures(likelihood.first_totals()[None])
+        at_first = likelihood.weighted(np.ones(1)).curvatures(likelihood.first_totals[:1])
         curvatures += likelihood.weights[:, None] * (_LEAST_CURVATURE * at_first).astype(np.float32)
-        weights = design.node_sums(curvatures).clip(0) / self.dispersion
-        each = (design.at_nodes(self.coefficients), weights)
+        sums = design.node_sums(curvatures.reshape(len(curvatures) // likelihood.folds, -1))
+        weights = self._by_fold(sums).mean(axis=1).clip(0) / self.dispersion
+        each = (design.at_nodes(self.coefficients.mean(axis=0)), weights)
         return list(zip(*(np.split(own, design.starts[1:-1]) for own in each), strict=True))

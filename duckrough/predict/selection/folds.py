@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.conditions.rounding import Units
-from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
+from duckrough.predict.points.drafts import Draft, category_draft, curve_draft
+from duckrough.predict.points.learning import fitted
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.pairs import effect
-from duckrough.predict.points.solver import Solver
 from duckrough.predict.response import Response
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -44,6 +44,7 @@ class Folds:
         names = [""] * len(response.priors)
         target = Classes(values, names) if response.is_classes else Numbers(values)
         self._likelihood = Likelihood.of(target, np.full(table.size, 1 / discount))
+        self._in_folds = self._likelihood.in_folds(self._splits) if self._splits else None
         self._drafts: dict[int, Draft] = {}
         self._fits: dict[frozenset[int], _Fit] = {}
 
@@ -77,24 +78,14 @@ class Folds:
     def _new_fit(self, attributes: list[int]) -> _Fit:
         likelihood, response, splits = self._likelihood, self._response, self._splits
         estimates = np.repeat(response.priors[:, None], self._table.size, axis=1)
-        if not splits or not np.ptp(response.values):
+        if self._in_folds is None or not np.ptp(response.values):
             return _Fit(estimates, {})
         drafts = [draft for draft in map(self._draft, attributes) if len(draft.kinds)]
-        drafts = [base_draft(self._table.size), *sorted(drafts, key=lambda own: own.basis is None)]
-
-        def fold(number: int) -> Solver:
-            learned, tested = splits[number]
-            # A thread for each fold, whose sums are too small to share out well.
-            own = Workers(1, lambda *_: self._workers.check())
-            solver = Solver(drafts, likelihood.weighted(likelihood.weights * learned), own).solve(
-                _ROUNDS
-            )
-            means = likelihood.means(solver.totals[tested]).T.astype(float)
-            if likelihood.link == "logit":
-                means = np.vstack([1 - means, means])
-            estimates[:, tested] = likelihood.origin + likelihood.unit * means
-            return solver
-
-        solver = self._workers.each(fold, len(splits), 10 * estimates.size * len(drafts))[0]
+        solver = fitted(drafts, self._in_folds, self._workers, _ROUNDS)
+        means = likelihood.means(solver.held_out_totals(splits)).T.astype(float)
+        if likelihood.link == "logit":
+            means = np.vstack([1 - means, means])
+        is_tested = np.any([split.tested for split in splits], axis=0)
+        estimates = np.where(is_tested, likelihood.origin + likelihood.unit * means, estimates)
         terms = zip(solver.design.drafts[1:], solver.node_values()[1:], strict=True)
         return _Fit(estimates, {draft.attributes[0]: effect(*nodes) for draft, nodes in terms})
