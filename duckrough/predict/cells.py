@@ -51,11 +51,6 @@ class Cells:
     def span(self, attribute: int) -> slice:
         return slice(self.starts[attribute], self.starts[attribute] + self.sizes[attribute])
 
-    def view(self, attribute: int) -> Array:
-        """[object]: a number's rank, or a number at random for each category."""
-        view: Array = self._numbers[self.span(attribute)][self.codes[attribute]]
-        return view
-
     def views(self) -> Array:
         """[attribute, object]"""
         views: Array = self._numbers[self.codes + self.starts[:, None]]

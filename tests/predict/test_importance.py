@@ -93,9 +93,11 @@ def test_an_effect_at_the_edge_of_notice_is_unstable(con):
     random = np.random.default_rng(0)
     strong, faint, error = random.normal(size=(3, 1000))
     columns = {f"noise{index}": random.random(1000) for index in range(10)}
-    columns |= {"strong": strong, "faint": faint, "target": strong + 0.16 * faint + error}
-    rows = by_name(con, columns)
-    assert 0 < rows["faint"]["stability"] < rows["strong"]["stability"] == 1
+    columns |= {"strong": strong, "faint": faint}
+    each = [by_name(con, columns | {"y": strong + size * faint + error}) for size in (0, 0.13, 0.3)]
+    nothing, edge, plain = (rows["faint"]["stability"] for rows in each)
+    assert 0 == nothing < edge < plain == 1
+    assert {rows["strong"]["stability"] for rows in each} == {1}
 
 
 def test_warns_of_leaks_and_identifiers(con):

@@ -205,7 +205,7 @@ def test_intervals_and_histograms_are_numpys():
 
 
 @pytest.mark.parametrize("width", [1, 3])
-def test_the_designs_sums_are_products_of_its_matrix(width):
+def test_the_designs_sums_are_products_of_its_matrix(width, monkeypatch):
     random, size = np.random.default_rng(0), 9000
     numbers = np.where(random.random(size) < 0.1, np.nan, random.normal(size=size))
     curve = curve_draft(0, numbers, Units("DOUBLE", 0), size, True)
@@ -214,6 +214,7 @@ def test_the_designs_sums_are_products_of_its_matrix(width):
     at_knots = np.nan_to_num(np.transpose([*hats, np.isnan(numbers)]))
     dense = np.hstack([np.ones((size, 1)), at_knots @ curve.basis, few.basis[few.nodes]])
     matrix = np.hstack([dense, np.eye(many.size)[many.nodes]])
+    monkeypatch.setattr("duckrough.predict.points.design._CURVATURE_ROWS", size)
     design = Design([base_draft(size), curve, few, many], Workers(2))
     factors = random.normal(size=(matrix.shape[1], width))
     slopes, weights = random.normal(size=(size, width)).astype("f4"), random.random(size, "f4")

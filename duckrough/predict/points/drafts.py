@@ -4,6 +4,7 @@ A draft has a value at each of its nodes. A node is a category, a cell of a pair
 of a curve, and a number between two knots takes a share of each one's value.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,9 +74,12 @@ def category_draft(attribute: int, cells: Array, tests_missing: bool) -> Draft:
 
 
 def curve_draft(
-    attribute: int, cells: Array, units: Units, rows: float, tests_missing: bool
+    attribute: int, cells: Array, units: Units | None, rows: float, tests_missing: bool
 ) -> Draft:
-    """A line, a curve about it, and an effect of being missing. `rows` are independent ones."""
+    """A line, a curve about it, and an effect of being missing. `rows` are independent ones.
+
+    Without `units` nobody will read its knots, so they need not be round.
+    """
     is_missing = np.isnan(cells)
     present = cells[~is_missing] if is_missing.any() else cells
     knots = _knots(present, units, rows)
@@ -127,6 +131,7 @@ def pair_draft(first: Draft, second: Draft, levels: tuple[Array, Array], corner:
     )
 
 
+@cache
 def _walk(nodes: int) -> Array:
     """[node, wave]: with independent factors, these waves add up to a random walk."""
     waves = np.arange(1, nodes)
@@ -152,7 +157,7 @@ def _drawn_in(knots: Array, sizes: Array) -> Array:
     return np.asarray(np.where(beyond > 1, np.sign(offsets) * (1 + np.log(beyond)), offsets))
 
 
-def _knots(present: Array, units: Units, rows: float) -> Array:
+def _knots(present: Array, units: Units | None, rows: float) -> Array:
     """Round numbers near evenly spaced quantiles, and near both ends."""
     count = int(np.clip(np.sqrt(rows) / 2, _FEWEST_KNOTS, _MOST_KNOTS))
     if len(present) > _KNOT_ROWS:
@@ -164,7 +169,7 @@ def _knots(present: Array, units: Units, rows: float) -> Array:
     if len(distinct) <= max(count, min(_MOST_VALUES, len(ordered) / _FEWEST_REPEATS)):
         # Values with many digits need no knot of as many.
         slack = np.diff(distinct / 50, prepend=distinct[0] / 50 - np.ptp(distinct / 50) / count)
-        return np.unique(units.roundest(distinct - slack, distinct))
+        return np.unique(units.roundest(distinct - slack, distinct)) if units else distinct
     # The quantiles lie closer in the tails, where the values lie further apart.
     places = np.arange(count + 1)[:, None] + [-1 / 3, 1 / 3]
     shares = (places / count).clip(0, 1)
@@ -174,4 +179,4 @@ def _knots(present: Array, units: Units, rows: float) -> Array:
         margin = (ordered[-1] / 2 - ordered[0] / 2) / 10
         low[0], high[0] = ordered[0] - margin * (ordered[0] != 0), ordered[0]
         low[-1], high[-1] = ordered[-1], ordered[-1] + margin
-    return np.unique(units.roundest(low, high))
+    return np.unique(units.roundest(low, high) if units else [ordered[0], *low[1:]])

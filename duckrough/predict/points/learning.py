@@ -123,7 +123,9 @@ def _is_more_than_noise(solver: Solver, mains: list[Draft], rows: Rows, workers:
         return True
     splits = _splits(rows)
     likelihood = solver.likelihood.weighted(rows.weights)
-    return _held_out_strength(_fold_models(mains, likelihood, splits, workers), splits, rows) > _SURE
+    return (
+        _held_out_strength(_fold_models(mains, likelihood, splits, workers), splits, rows) > _SURE
+    )
 
 
 def _fold_models(
@@ -131,7 +133,9 @@ def _fold_models(
 ) -> list[Solver]:
     if not splits:
         return []
-    return list(map(fitted(mains, likelihood.in_folds(splits), workers).of_fold, range(len(splits))))
+    return list(
+        map(fitted(mains, likelihood.in_folds(splits), workers).of_fold, range(len(splits)))
+    )
 
 
 def _splits(rows: Rows) -> list[Split]:

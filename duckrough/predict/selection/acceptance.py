@@ -1,26 +1,29 @@
-"""The one rule for an attribute: it stays if it helps on held-out rows or blocks.
+"""The one rule for an attribute: it stays if it helps on held-out rows or blocks, beyond chance.
 
-Help is a log likelihood ratio, which chance takes past log(k) in under one of k tries. So the bar
-grows as the logarithm of the number of attributes that might have been picked instead.
+Evidence is in nats, and chance takes it past log(k) in under one of k tries. So the bar grows as
+the logarithm of the number of attributes that might have been picked instead.
 """
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 import numpy as np
 
 from duckrough.predict.selection.climb import Climb
 from duckrough.predict.selection.evidence import evidence, likeness
 from duckrough.predict.selection.model import Model, Prediction
+from duckrough.runtime.arrays import Array
 
 # The chance that noise passes, at most: in a search, and where something is known to be missing.
 _RISK, _RISK_WHEN_SHORT = 0.05, 0.5
 _RISK_OF_FIRST = 0.01  # That of the claim that anything predicts at all.
 _CHANCE = -math.log(_RISK_WHEN_SHORT)  # In nats: a gain that may well be chance.
-_MUCH_ALIKE = 0.2  # From this share of the errors on, blocks get the whole bar.
 _SLIGHT = 0.01  # The share of all that is gained which a selection may leave out.
 _TRIES, _TRIES_AMONG_ALIKE = 3, 12  # The quick test takes slow columns for better than they are.
-_LIKELY = 1.65  # Standard errors in the quick test, below which an attribute is not tried.
+_LIKELY = math.log(10)  # The surprise in the quick test, below which an attribute shows nothing.
+_MOSTLY = 0.5  # Blocks that share so much of the errors get the whole bar.
+_CLOSE = 0.8  # Of the greatest surprise.
 _MOST_FITTED = 200  # Of more attributes, only the strongest stand for them all.
 
 
@@ -39,6 +42,11 @@ def first_bar(model: Model) -> float:
     return math.log(model.table.width / _RISK)
 
 
+def _strongest(surprises: Array, least: float) -> list[int]:
+    order: list[int] = np.argsort(-surprises, kind="stable")[: np.sum(surprises > least)].tolist()
+    return order
+
+
 class _Search:
     def __init__(self, model: Model, keep: list[int]) -> None:
         self._model, self._keep, self._width = model, keep, model.table.width
@@ -48,16 +56,19 @@ class _Search:
         return math.log(max(self._width - len(chosen), 1) / (risk if chosen else _RISK_OF_FIRST))
 
     def _helps(self, old: Prediction, new: Prediction, bar: float, share: float = _SLIGHT) -> bool:
-        model = self._model
-        if new.nats - old.nats <= max(share * new.nats, bar):
+        model, gain, added = self._model, new.nats - old.nats, new.attributes - old.attributes
+        if gain <= max(share * new.nats, min(bar, _CHANCE)):
+            return False
+        # Folds learn from fewer rows than the quick test sees, so that is often the surer.
+        is_plain = len(added) == 1 and model.options.delta is None
+        if gain <= bar and not (is_plain and model.surprises(old)[min(added)] > bar):
             return False
         if model.table.blocks.are_independent:
             return True
         # Once something predicts, blocks can fool a search only as far as they share the errors.
         if old.attributes:
-            bar = max(
-                self._bar(old.attributes) * min(likeness(model, old) / _MUCH_ALIKE, 1), _CHANCE
-            )
+            shared = min(likeness(model, old) / _MOSTLY, 1)
+            bar = max(self._bar(old.attributes) * shared, _CHANCE)
         elif len(new.attributes) == 1:
             bar = first_bar(model)
         elif model.table.blocks.axes[0].is_time:  # Its evidence allows for coincidence already.
@@ -68,42 +79,42 @@ class _Search:
         original = self._model.copies.original(attribute, chosen)
         return attribute not in chosen and original == attribute
 
-    def grown(self, chosen: list[int]) -> list[int]:
-        """Add attributes that the remaining errors vary with, while one helps beyond doubt."""
+    def grown(self, chosen: list[int], core: Sequence[int] = ()) -> list[int]:
+        """Add attributes that the remaining errors vary with beyond chance, while one helps.
+
+        If there are neighbourhoods, each joins them too.
+        """
         model, failed = self._model, np.zeros(self._width, bool)
         tries = _TRIES if model.table.blocks.are_independent else _TRIES_AMONG_ALIKE
         while len(chosen) < self._most:
             model.workers.stage = f"choosing attribute {len(chosen) + 1}"
-            old = model.predict(chosen)
-            deviations = np.where(failed, 0, model.cells.evidence(old.errors).deviations)
-            deviations[chosen] = 0
-            order = np.argsort(-deviations, kind="stable")[: np.sum(deviations > _LIKELY)].tolist()
+            old, bar = model.predict(chosen, core), self._bar(chosen, _RISK)
+            surprises = np.where(failed, 0, model.surprises(old))
+            others = (item for item in _strongest(surprises, bar) if self._is_new(item, chosen))
+            likely = list(islice(others, tries))
             passed: dict[int, float] = {}
-            likely = (item for item in order if self._is_new(item, chosen))
-            for _, item in zip(range(tries), likely, strict=False):
-                # The quick test is too coarse to tell close rivals apart.
-                if passed and (
-                    chosen or len(passed) == _TRIES or deviations[item] < 0.9 * deviations.max()
-                ):
+            for item in likely:
+                # The quick test is too coarse to tell close rivals for the first place apart.
+                is_rival = not chosen and surprises[item] > _CLOSE * surprises[likely[0]]
+                if passed and (len(passed) == _TRIES or not is_rival):
                     break
-                new = model.predict([*chosen, item])
-                if self._helps(old, new, self._bar(chosen, _RISK)):
+                new = model.predict([*chosen, item], core and [*core, item])
+                if self._helps(old, new, bar):
                     passed[item] = new.nats
                 else:
                     failed[item] = True
             if not passed:
                 break
-            chosen = [*chosen, max(passed, key=passed.__getitem__)]
+            best = max(passed, key=passed.__getitem__)
+            chosen, core = [*chosen, best], core and [*core, best]
         return chosen
 
     def completed(self, chosen: list[int]) -> list[int]:
         """Add attributes until the selection is as good as all, within chance or slightly."""
         model, everything = self._model, list(range(self._width))
         if chosen:  # Those that show nothing, alone or beside the chosen, would only blur the aim.
-            errors = model.response.observed, model.predict(chosen).errors
-            deviations = np.maximum(*(model.cells.evidence(own).deviations for own in errors))
-            likely = np.argsort(-deviations, kind="stable")[: np.sum(deviations > _LIKELY)]
-            everything = sorted({*chosen, *likely[:_MOST_FITTED].tolist()})
+            surprises = np.maximum(*(model.surprises(model.predict(own)) for own in ([], chosen)))
+            everything = sorted({*chosen, *_strongest(surprises, _LIKELY)[:_MOST_FITTED]})
         elif self._width > _MOST_FITTED:
             return chosen  # The strongest of so many would seem to predict by chance.
         if len(chosen) >= self._most:
@@ -161,7 +172,8 @@ class _Search:
             needless = (rest for rest in rests if not self._helps(predict(rest), whole, bar))
             rest = next(needless, None) if len(chosen) + len(new) <= self._most else rests[0]
             if rest is None:
-                return self.pruned(list(dict.fromkeys([*self._keep, *core, *chosen])), core)
+                chosen = self.pruned(list(dict.fromkeys([*self._keep, *core, *chosen])), core)
+                return chosen if model.options.delta is not None else self.grown(chosen, core)
             core = rest
         return list(
             dict.fromkeys([*self._keep, *(item for item in core if item in chosen), *chosen])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from duckrough.predict.cells import main_directions
 from duckrough.predict.selection.model import Model, Prediction
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.table.blocks import PERIODS
@@ -50,9 +51,11 @@ def likeness(model: Model, prediction: Prediction) -> float:
 
 
 def _views(model: Model, attribute: int) -> list[Array]:
-    """[object], about 0: a number at random for each category, or else a slope and a bend."""
+    """[object], about 0: what other blocks say of a category, or else a slope and a bend."""
     if model.table.categorical[attribute]:
-        return [_centred(model.cells.view(attribute)[None])[0]]
+        return [
+            main_directions(model.predict([attribute]).estimates - model.predict([]).estimates)[0]
+        ]
     places, ties = tie_groups(model.table.values[attribute])
     ranks = mid_ranks(ties)[places] / len(places) - 0.5
     return list(_centred(np.array([ranks, np.square(ranks)])))

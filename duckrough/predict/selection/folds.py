@@ -1,17 +1,17 @@
 """What points models on some attributes expect of the rows or blocks that they did not see."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection
 
 import numpy as np
 
-from duckrough.conditions.rounding import Units
 from duckrough.predict.points.drafts import Draft, category_draft, curve_draft
 from duckrough.predict.points.learning import fitted
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.pairs import effect
+from duckrough.predict.points.solver import Solver
 from duckrough.predict.response import Response
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes, Numbers
@@ -20,13 +20,8 @@ _FOLDS, _FOLDS_OF_FEW, _FEW = 3, 4, 1000  # Few objects or blocks have less to s
 _STRETCHES = 6  # Longer ones would hold whole episodes, which no other fold could then learn.
 _ROUNDS = 3  # Of the solver. More would polish a model, but hardly change which is better.
 _KNOT_ROWS = 400  # They give a curve ten knots. The work grows as the cube of all knots.
-_REMEMBERED_ESTIMATES = 10_000_000
-_SCALED = Units("DOUBLE", 0)
-
-
-class _Fit(NamedTuple):
-    estimates: Array  # [channel, object]
-    effects: dict[int, float]  # Of each attribute's term in one fold, in nats.
+_REMEMBERED_CELLS = 10_000_000
+_SHRINKAGES = 0.75 ** np.arange(1, 9, dtype=np.float32)
 
 
 class Folds:
@@ -38,23 +33,29 @@ class Folds:
         count = _FOLDS if blocks.are_independent and table.size > _FEW else _FOLDS_OF_FEW
         count = _STRETCHES if blocks.axes and blocks.axes[0].is_time else count
         splits = blocks.splits(table.labels, count, np.random.default_rng(seed))
-        self._splits = [split for split in splits if split.learned.any()]
+        self._splits = [split for split in splits if split.learned.any() and np.ptp(values)]
         # Slow columns need the whole design effect as their discount, and quick ones none of it.
         discount = blocks.design_effect(response.observed - response.priors[:, None]) ** 0.5
         names = [""] * len(response.priors)
         target = Classes(values, names) if response.is_classes else Numbers(values)
         self._likelihood = Likelihood.of(target, np.full(table.size, 1 / discount))
-        self._in_folds = self._likelihood.in_folds(self._splits) if self._splits else None
         self._drafts: dict[int, Draft] = {}
-        self._fits: dict[frozenset[int], _Fit] = {}
+        self._fits: dict[frozenset[int], tuple[Solver, Array]] = {}
 
-    def estimates(self, attributes: Sequence[int]) -> Array:
+    def estimates(self, attributes: Collection[int]) -> Array:
         """[channel, object]"""
-        return self._fit(attributes).estimates
+        if not self._splits:
+            return np.repeat(self._response.priors[:, None], self._table.size, axis=1)
+        return self._fit(frozenset(attributes))[1]
 
-    def effects(self, attributes: Sequence[int]) -> dict[int, float]:
+    def effects(self, attributes: Collection[int]) -> dict[int, float]:
         """A quick guess at what each of them adds to the others, in nats."""
-        return dict.fromkeys(attributes, 0.0) | self._fit(attributes).effects
+        found = dict.fromkeys(attributes, 0.0)
+        if self._splits:
+            solver = self._fit(frozenset(attributes))[0]
+            terms = zip(solver.design.drafts[1:], solver.node_values()[1:], strict=True)
+            found |= {draft.attributes[0]: effect(*nodes) for draft, nodes in terms}
+        return found
 
     def _draft(self, attribute: int) -> Draft:
         if attribute not in self._drafts:
@@ -63,29 +64,46 @@ class Folds:
             self._drafts[attribute] = (
                 category_draft(attribute, cells, tests_missing)
                 if table.categorical[attribute]
-                else curve_draft(attribute, cells, _SCALED, rows, tests_missing)
+                else curve_draft(attribute, cells, None, rows, tests_missing)
             )
         return self._drafts[attribute]
 
-    def _fit(self, attributes: Sequence[int]) -> _Fit:
-        key, observed = frozenset(attributes), self._response.observed
-        if key not in self._fits:
-            if len(self._fits) * observed.size > _REMEMBERED_ESTIMATES:
-                del self._fits[next(iter(self._fits))]
-            self._fits[key] = self._new_fit(sorted(key))
-        return self._fits[key]
+    @lazy_property
+    def _in_folds(self) -> Likelihood:
+        return self._likelihood.in_folds(self._splits)
 
-    def _new_fit(self, attributes: list[int]) -> _Fit:
-        likelihood, response, splits = self._likelihood, self._response, self._splits
-        estimates = np.repeat(response.priors[:, None], self._table.size, axis=1)
-        if self._in_folds is None or not np.ptp(response.values):
-            return _Fit(estimates, {})
-        drafts = [draft for draft in map(self._draft, attributes) if len(draft.kinds)]
-        solver = fitted(drafts, self._in_folds, self._workers, _ROUNDS)
-        means = likelihood.means(solver.held_out_totals(splits)).T.astype(float)
+    @lazy_property
+    def _usual_totals(self) -> Array:
+        return fitted([], self._in_folds, self._workers, 1).held_out_totals(self._splits)
+
+    def _fit(self, attributes: frozenset[int]) -> tuple[Solver, Array]:
+        if attributes not in self._fits:
+            drafts = [draft for draft in map(self._draft, sorted(attributes)) if len(draft.kinds)]
+            solver = fitted(drafts, self._in_folds, self._workers, _ROUNDS)
+            if (
+                len(self._fits) * self._table.size * (len(drafts) + solver.totals.shape[1])
+                > _REMEMBERED_CELLS
+            ):
+                del self._fits[next(iter(self._fits))]
+            self._fits[attributes] = solver, self._as_estimates(self._calibrated(solver))
+        return self._fits[attributes]
+
+    def _calibrated(self, solver: Solver) -> Array:
+        """Held-out totals, drawn in while that helps: on new blocks, a model is often too sure."""
+        best, losses = solver.held_out_totals(self._splits), self._likelihood.losses
+        if self._response.blocks.are_independent:
+            return best
+        change, least = best - self._usual_totals, losses(best).sum()
+        for shrinkage in _SHRINKAGES:
+            totals = self._usual_totals + shrinkage * change
+            if (loss := losses(totals).sum()) >= least:
+                break
+            best, least = totals, loss
+        return best
+
+    def _as_estimates(self, totals: Array) -> Array:
+        likelihood, is_tested = self._likelihood, np.any([own for _, own in self._splits], axis=0)
+        means = likelihood.origin + likelihood.unit * likelihood.means(totals).T.astype(float)
         if likelihood.link == "logit":
             means = np.vstack([1 - means, means])
-        is_tested = np.any([split.tested for split in splits], axis=0)
-        estimates = np.where(is_tested, likelihood.origin + likelihood.unit * means, estimates)
-        terms = zip(solver.design.drafts[1:], solver.node_values()[1:], strict=True)
-        return _Fit(estimates, {draft.attributes[0]: effect(*nodes) for draft, nodes in terms})
+        return np.where(is_tested, means, self._response.priors[:, None])

@@ -33,7 +33,7 @@ _SHARES = (0.25, 0.5, 0.75, 1)  # Of the neighbours' say.
 _REMEMBERED = 16  # Sets, whose neighbours' estimates are kept.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prediction:
     response: Response
     estimates: Array  # [channel, object]
@@ -97,6 +97,8 @@ class Model:
         self.folds = Folds(table, self.response, options.seed, workers)
         usual = self.folds.estimates([]) if options.delta is None else self.response.baseline
         self._guess = Prediction(self.response, usual)
+        self._predict = lru_cache(_REMEMBERED)(self._new_prediction)
+        self.surprises = lru_cache(_REMEMBERED)(self._surprises)
         self._local = lru_cache(_REMEMBERED)(self.guide.estimates)
 
     @classmethod
@@ -142,15 +144,24 @@ class Model:
 
     def predict(self, attributes: Sequence[int], core: Sequence[int] = ()) -> Prediction:
         """`core` has those of the attributes that the neighbourhoods are on."""
+        return self._predict(frozenset(attributes), tuple(sorted(core)))
+
+    def _surprises(self, prediction: Prediction) -> Array:
+        """[attribute]: in nats, how seldom chance makes independent errors vary so with it."""
+        deviations = self.cells.evidence(prediction.errors).deviations.clip(1)
+        # The normal's tail by Mills's ratio, for the better of two tests.
+        return np.asarray(deviations**2 / 2 + np.log(deviations * math.sqrt(2 * math.pi) / 2))
+
+    def _new_prediction(self, attributes: frozenset[int], core: tuple[int, ...]) -> Prediction:
         response, guess = self.response, self._guess
-        of = partial(Prediction, response, guess=guess, attributes=frozenset(attributes))
+        of = partial(Prediction, response, guess=guess, attributes=attributes)
         if self.options.delta is not None:
-            return of(self._local(tuple(core))) if core else guess
+            return of(self._local(core)) if core else guess
         points = self.folds.estimates(attributes)
         best = of(points)
         if not core:
             return best
-        local, plain = self._local(tuple(sorted(core))), self.folds.estimates(core)
+        local, plain = self._local(core), self.folds.estimates(core)
         for share in _SHARES:
             if response.is_classes:
                 moved = (points + 1e-4) * ((local + 1e-4) / (plain + 1e-4)) ** share
