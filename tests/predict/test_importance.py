@@ -94,7 +94,8 @@ def test_an_effect_at_the_edge_of_notice_is_unstable(con):
     strong, faint, error = random.normal(size=(3, 1000))
     columns = {f"noise{index}": random.random(1000) for index in range(10)}
     columns |= {"strong": strong, "faint": faint}
-    each = [by_name(con, columns | {"y": strong + size * faint + error}) for size in (0, 0.13, 0.3)]
+    targets = (strong + size * faint + error for size in (0, 0.13, 0.3))
+    each = [by_name(con, columns | {"target": target}) for target in targets]
     nothing, edge, plain = (rows["faint"]["stability"] for rows in each)
     assert 0 == nothing < edge < plain == 1
     assert {rows["strong"]["stability"] for rows in each} == {1}

@@ -172,6 +172,18 @@ def test_no_category_is_left_out(con):
     assert r2_score(sales, np.ravel(found)) > 0.985
 
 
+def test_a_long_tail_of_errors_gives_no_pairs(con):
+    random, pairs = np.random.default_rng(0), 0
+    for _ in range(5):
+        values = random.normal(size=(10, 1200))
+        columns = {f"x{index}": own for index, own in enumerate(values)}
+        create(con, columns | {"y": values[0] + random.standard_t(2, 1200)})
+        terms = column(call(con, "effects", decision="y"), "attributes")
+        assert ["x0"] in terms
+        pairs += len({tuple(own) for own in terms if len(own) == 2})
+    assert pairs <= 1
+
+
 def test_an_either_or_is_found_among_noise(con):
     values = np.random.default_rng(0).random((12, 1500))
     truth = (values[3] < 0.5) ^ (values[7] < 0.5)

@@ -114,14 +114,14 @@ def along_main_direction(values: Array, weights: Array) -> Array:
 
 
 def _residuals(solver: Solver, rows: Array) -> Array:
-    """[row, channel]: the log-likelihood's slopes in a few directions, then their variances."""
+    """[row, channel]: the likelihood's slopes in a few directions, their variances and squares."""
     likelihood = solver.likelihood
     slopes = likelihood.slopes(solver.totals)[rows] / solver.dispersion
     variances = likelihood.curvatures(solver.totals)[rows] / solver.dispersion
     if likelihood.width > 1:
         directions = np.linalg.eigh(slopes.T @ slopes)[1][:, 1:][:, -_DIRECTIONS:]
         slopes, variances = slopes @ directions, variances @ directions**2
-    return np.hstack([slopes, variances]).astype(float)
+    return np.hstack([slopes, variances, slopes**2 / likelihood.weights[rows, None]]).astype(float)
 
 
 def _corners(tables: Array) -> tuple[Array, Array]:
@@ -135,11 +135,13 @@ def _corners(tables: Array) -> tuple[Array, Array]:
     corners = np.stack(
         [both, below[:, -1:, -1:] - first - second + both, first - both, second - both]
     )
-    slopes, variances = np.split(corners, 2, axis=-1)
+    slopes, variances, squares = np.split(corners, 3, axis=-1)
     is_filled = (variances > 1e-6).all(axis=(0, -1))
+    # A few large errors in a small corner, as a long tail gives, are no pattern.
+    spreads = np.maximum(variances, (variances + squares) / 2) + _PRIOR_CURVATURE
     variances = variances + _PRIOR_CURVATURE
-    steps = slopes / variances
-    nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / (1 / variances).sum(axis=0)).sum(-1)
+    steps, chance = slopes / variances, (spreads / variances**2).sum(axis=0)
+    nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / chance).sum(axis=-1)
     nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(
         len(below), both.shape[1] * both.shape[2]
     )
