@@ -44,7 +44,7 @@ _MAX_SIZE = "A set has at most this many columns."
 _LAST_COLUMNS = {"query": TEXT, "complete": FLAG, "note": TEXT}
 _NO_ROWS = {"complete": [True], "note": "the source has no rows"}
 _OUT_OF_TIME = "none was found in time; raise max_seconds, or name fewer attributes"
-_SEARCH_SHARE = 0.9  # Of `max_seconds`. The rest is for the report.
+_SEARCH_SHARE = 0.75  # Of `max_seconds`. The rest is for reading a wide table, and the report.
 
 
 class _Table:
