@@ -5,14 +5,14 @@ from functools import cache, partial
 import numpy as np
 import pytest
 
-from duckrough.granulation.scans.contrasts import tie_breakers
-from duckrough.granulation.scans.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.options import Options
 from duckrough.predict.response import Response
+from duckrough.predict.selection.contrasts import tie_breakers
 from duckrough.predict.selection.folds import Folds
 from duckrough.predict.selection.guide import PRIOR_WEIGHT, Guide, Placement
 from duckrough.predict.selection.importance import Ablation
 from duckrough.predict.selection.model import Model, neighbors_for
+from duckrough.predict.selection.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.predict.selection.selecting import select
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Axis, Blocks

@@ -9,9 +9,10 @@ import numpy as np
 from duckrough.granulation.geometry import ruler
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.scans import nested
-from duckrough.granulation.scans.contrasts import error_slopes
-from duckrough.granulation.scans.nested import (
+from duckrough.predict.response import Response
+from duckrough.predict.selection import nested
+from duckrough.predict.selection.contrasts import error_slopes
+from duckrough.predict.selection.nested import (
     GROW,
     JOIN,
     LEAVE,
@@ -20,7 +21,6 @@ from duckrough.granulation.scans.nested import (
     nested_estimates,
     padded,
 )
-from duckrough.predict.response import Response
 from duckrough.predict.standardizer import CATEGORY_GAP, LARGEST_GAP, Standardizer
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.scans.nested import Neighbors, barred, capped_gap, joined
+from duckrough.predict.selection.nested import Neighbors, barred, capped_gap, joined
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
