@@ -43,7 +43,8 @@ def test_examples(page, fresh, tmp_path, monkeypatch, capsys):
             write_rows(fresh.sql(code), "table")
             return f"```sql\n{code}```\n```text\n{capsys.readouterr().out}```\n"
         else:
-            fresh.execute(code).fetchall()
+            rows = fresh.execute(code).fetchall()
+            assert rows or page.name != "reference.md", code
         return block[0]
 
     check_or_update(page, BLOCK.sub(run, page.read_text(encoding="utf-8")))
@@ -63,32 +64,59 @@ def test_links(page):
             ]
 
 
-def test_reference_follows_the_declarations():
-    def code(names):
-        return ", ".join(f"`{name}`" for name in names)
+OPTION_SETS = {
+    "table": "decision attributes exclude categorical scale bins missing missing_values",
+    "distance": "delta metric measure radii max_objects",
+    "learning": "decision_kind sample seed time groups independent weight",
+}
 
-    common = list(PUBLIC_FUNCTIONS["columns"].options)[:7]
-    functions = [
-        f"The *table options* are {code(common)}.",
-        "",
-        "| Function | Gives or does | Columns | Options |",
-        "|---|---|---|---|",
+
+def quoted(names):
+    return [f"`{name}`" for name in names]
+
+
+def options_of(function):
+    sets = [
+        name for name, own in OPTION_SETS.items() if set(own.split()) <= function.options.keys()
     ]
-    for function in PUBLIC_FUNCTIONS.values():
-        options = code(function.options) or "None"
-        options = options.replace(code(common), "Table options")
-        functions.append(
-            f"| `{function.sql_name}` | {function.summary} | "
-            f"{code(function.columns.names)} | {options} |"
-        )
-    options = ["| Option | Default | Meaning | Takes |", "|---|---|---|---|"]
-    options += [
-        f"| `{name}` | `{sql_value(item.default)}` | {item.help} | {item.kind.expected} |"
-        for name, item in OPTIONS.items()
-    ]
-    page = ROOT / "docs/reference.md"
-    text = page.read_text(encoding="utf-8")
-    for name, lines in (("functions", functions), ("options", options)):
+    in_sets = [option for name in sets for option in OPTION_SETS[name].split()]
+    others = [name for name in function.options if name not in in_sets]
+    return ", ".join([*(f"*{name}*" for name in sets), *quoted(others)])
+
+
+def entry(function, earlier):
+    twins = [own.sql_name for own in earlier if own.columns == function.columns]
+    columns = f"as `{twins[0]}`" if twins else ", ".join(quoted(function.columns.names))
+    options = f"- Options: {options_of(function)}\n" if function.options else ""
+    return (
+        f"### {function.sql_name}\n\n{function.summary}\n\n```sql\n{function.example};\n```\n\n"
+        f"- Columns: {columns}\n{options}\n"
+    )
+
+
+def option_row(name, option):
+    """A default shows the kind of a value, but not its choices or the form of a map."""
+    shown = re.search(r"(?<=one of )'.*|(?<=such as )(MAP|'\^).*", option.kind.expected)
+    values = f" `{shown[0]}`".replace(", or a map such as ", "` or `") if shown else ""
+    default = "" if option.default is None else f"`{sql_value(option.default)}`"
+    return f"| `{name}` | {default} | {option.help}{values} |"
+
+
+def test_reference_follows_the_declarations():
+    """The page gives the order of the functions, and their declarations all the rest."""
+    page, listed = ROOT / "docs/reference.md", []
+
+    def rewrite(found):
+        listed.append(PUBLIC_FUNCTIONS[found[1]])
+        return entry(listed[-1], listed[:-1])
+
+    text = re.sub(r"(?ms)^### rough_(\w+)\n.*?(?=^##)", rewrite, page.read_text(encoding="utf-8"))
+    assert sorted(function.name for function in listed) == sorted(PUBLIC_FUNCTIONS)
+    assert all(f"{function.sql_name}(" in function.example for function in listed)
+    sets = [f"- *{name}*: {', '.join(quoted(own.split()))}" for name, own in OPTION_SETS.items()]
+    options = ["| Option | Default | Meaning |", "|---|---|---|"]
+    options += [option_row(name, OPTIONS[name]) for name in sorted(OPTIONS)]
+    for name, lines in (("sets", sets), ("options", options)):
         text = re.sub(
             rf"(?s)(<!-- {name} -->).*(<!-- /{name} -->)", "\n".join([r"\1", *lines, r"\2"]), text
         )

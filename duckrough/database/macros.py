@@ -112,7 +112,7 @@ def _parameters(function: Function) -> str:
 def fingerprint(name: str) -> str:
     """Stands in the macro's text, and so tells whether a stored macro is this one."""
     function = PUBLIC_FUNCTIONS[name]
-    text = _parameters(function) + _body(name) + function.summary
+    text = _parameters(function) + _body(name) + function.description
     return f"__rough_{zlib.crc32(text.encode()):08x}"
 
 
@@ -130,5 +130,5 @@ def create_macro(function: Function, catalog: str) -> str:
         parameters=_parameters(function),
         answer=fingerprint(function.name),
         body=macro_body(function.name),
-        comment=literal(function.summary),
+        comment=literal(function.description),
     )

@@ -62,7 +62,7 @@ def declare_functions(load: int, fail: int, add_udf: int, add_macro: int) -> Non
     declared = {name: macro_parameters(function) for name, function in PUBLIC_FUNCTIONS.items()}
     defaults = _evaluated({sql for own in declared.values() for sql in own.values() if sql})
     for name, function in PUBLIC_FUNCTIONS.items():
-        texts = map(str.encode, (function.sql_name, function.summary, macro_body(name)))
+        texts = map(str.encode, (function.sql_name, function.description, macro_body(name)))
         own = [_Parameter(key.encode(), *defaults[sql]) for key, sql in declared[name].items()]
         if _AddMacro(add_macro)(load, *texts, (_Parameter * len(own))(*own), len(own)):
             return

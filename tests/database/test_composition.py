@@ -218,5 +218,5 @@ def test_each_function_has_a_comment(con):
         "starts_with(function_name, 'rough_')"
     )
     assert set(comments.fetchall()) == {
-        (function.sql_name, function.summary) for function in PUBLIC_FUNCTIONS.values()
+        (function.sql_name, function.description) for function in PUBLIC_FUNCTIONS.values()
     }

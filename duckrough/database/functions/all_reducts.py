@@ -44,6 +44,7 @@ _BETA = replace(
             "complete": FLAG,
         }
     ),
+    example="FROM rough_reducts('sensors', max_reducts := 5)",
 )
 def reducts(request: Request) -> Columns:
     from duckrough.search.all_reducts.search import list_reducts

@@ -42,6 +42,7 @@ _IDLE = "Taken so that a call of rough_select runs unchanged. It has no effect."
         unset("costs", "What bundles cost. Others cost 1."),
     ),
     _COLUMNS,
+    example="FROM rough_budget('sensors', bundles := '^([^_]+)_', costs := MAP {'flow': 5})",
 )
 def budget(request: Request) -> Columns:
     from duckrough.predict.budget.reading import read_budget

@@ -22,6 +22,7 @@ _METHOD = replace(
     "rows",
     accepting(f"{TABLE_OPTIONS} max_objects", _METHOD),
     pa.schema({"attribute": TEXT, "cuts": pa.list_(REAL), "expression": TEXT}),
+    example="FROM rough_cuts('sensors')",
 )
 def cuts(request: Request) -> Columns:
     from duckrough.search.cuts.cutting import cut_attributes

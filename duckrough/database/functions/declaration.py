@@ -33,10 +33,16 @@ class Function:
     # A function that runs first. Its one row has a `result`, and for each source that is to be
     # scanned again, as `source_counter` or `baseline_counter`, the number of what counts its rows.
     after: "Function | None" = None
+    example: str = ""  # The manual's tests run these, in the order of the reference.
 
     @property
     def sql_name(self) -> str:
         return f"rough_{self.name}"
+
+    @property
+    def description(self) -> str:
+        """What `duckdb_functions()` shows."""
+        return f"{self.summary} Example, on the tables of examples/sensors.sql: {self.example}"
 
     @property
     def writes(self) -> bool:
@@ -49,13 +55,14 @@ def function(
     options: Mapping[str, Option],
     columns: pa.Schema,
     after: Function | None = None,
+    example: str = "",
 ) -> Callable[[Body], Function]:
     """Declare the SQL function that is named after a body."""
     if "categorical" in options:  # A table option too, but released options keep their places.
         options = {**options, "missing_values": OPTIONS["missing_values"]}
     if "measure" in options:
         options = {**options, "radii": OPTIONS["radii"]}
-    return lambda body: Function(body.__name__, summary, reads, options, columns, body, after)
+    return lambda run: Function(run.__name__, summary, reads, options, columns, run, after, example)
 
 
 def accepting(names: str, *variants: Option) -> dict[str, Option]:

@@ -30,6 +30,7 @@ from duckrough.errors import RoughError
         | dict.fromkeys(("before", "after", "strength", "score_before", "score_after"), REAL)
         | {"score_strength": REAL, "note": TEXT, "decision": TEXT, "verdict": TEXT}
     ),
+    example="FROM rough_drift('feed', baseline := 'sensors')",
 )
 def drift(request: Request) -> Columns:
     from duckrough.drift.report import drift_report

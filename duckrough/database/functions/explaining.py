@@ -78,6 +78,7 @@ def _label(model: "Model", wanted: str | None, option: str) -> int | None:
     "rows",
     accepting(f"dialect probability_of {LEARNING} model form weight", _MODEL, _SAMPLE),
     pa.schema({"expression": TEXT}),
+    example="FROM rough_sql(model := 'faults', dialect := 'postgres')",
 )
 def sql(request: Request) -> Columns:
     options = request.options
@@ -96,6 +97,7 @@ def sql(request: Request) -> Columns:
         {"term": COUNT, "attributes": NAMES, "condition": TEXT, "points": REAL, "slope": REAL}
         | {"objects": COUNT, "importance": REAL, "decision": TEXT}
     ),
+    example="FROM rough_effects(model := 'faults', of := 'leak')",
 )
 def effects(request: Request) -> list[Columns]:
     options = request.options
@@ -121,6 +123,7 @@ def model_to_explain(request: Request) -> Columns:
         | {"points": REAL, "decision": TEXT}
     ),
     after=model_to_explain,
+    example="FROM rough_explain('sensors', model := 'faults')",
 )
 def explain(request: Request) -> Columns:
     options, (model, effects) = request.options, _explained.get(request.value("result"))

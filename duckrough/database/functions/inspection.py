@@ -31,6 +31,7 @@ from duckrough.table.report import describe_columns
         dict.fromkeys(("name", "type", "role", "reason"), TEXT)
         | {"missing": COUNT, "minimum": REAL, "maximum": REAL, "skipped_rows": COUNT, "use": TEXT}
     ),
+    example="FROM rough_columns('sensors')",
 )
 def columns(request: Request) -> Columns:
     from duckrough.predict.reading import column_uses
@@ -46,6 +47,7 @@ def columns(request: Request) -> Columns:
     "rows",
     accepting(MEASURE_OPTIONS, unset("measure", "Give only this measure's score.")),
     pa.schema({"measure": TEXT, "score": REAL, "objects": COUNT}),
+    example="FROM rough_score('sensors')",
 )
 def score(request: Request) -> Columns:
     analysis = request.analysis
@@ -70,6 +72,7 @@ def score(request: Request) -> Columns:
             "information": REAL,
         }
     ),
+    example="FROM rough_rank('sensors')",
 )
 def rank(request: Request) -> Columns:
     analysis = request.analysis
@@ -81,6 +84,7 @@ def rank(request: Request) -> Columns:
     "rows",
     accepting(MEASURE_OPTIONS),
     pa.schema({"decision": TEXT, "objects": COUNT, "lower": REAL, "upper": REAL, "accuracy": REAL}),
+    example="FROM rough_approximation('sensors', delta := 0.4)",
 )
 def approximation(request: Request) -> Columns:
     analysis = request.analysis

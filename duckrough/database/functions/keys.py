@@ -128,6 +128,7 @@ class _Table:
         {"attributes": NAMES, "size": COUNT, "duplicates": COUNT, "likely": FLAG, "nulls": COUNT}
         | _LAST_COLUMNS
     ),
+    example="FROM rough_keys('sensors')",
 )
 def keys(request: Request) -> Columns:
     from duckrough.search.keys.keys import Key, KeySearch
@@ -176,6 +177,7 @@ def keys(request: Request) -> Columns:
         replace(OPTIONS["max_attributes"], default=3, help=_MAX_SIZE),
     ),
     pa.schema({"attribute": TEXT, "determined_by": NAMES, "exceptions": COUNT} | _LAST_COLUMNS),
+    example="FROM rough_dependencies('sensors')",
 )
 def dependencies(request: Request) -> Columns:
     from duckrough.search.keys.dependencies import DependencySearch

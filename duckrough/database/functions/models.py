@@ -66,6 +66,7 @@ def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") 
         {"rule": COUNT, "condition": TEXT, "decision": TEXT, "support": COUNT}
         | {"confidence": REAL, "lift": REAL, "length": COUNT, "exact": FLAG}
     ),
+    example="FROM rough_rules('sensors')",
 )
 def rules(request: Request) -> Columns:
     from duckrough.predict.rows import Rows
@@ -85,7 +86,7 @@ def rules(request: Request) -> Columns:
 
 
 @function(
-    "Predicts new rows, or else each object from the others.",
+    "A prediction for each new row, or else for each of the source's from the others.",
     "rows",
     accepting(
         f"{TABLE_OPTIONS} new key coverage balanced decision_kind sample seed max_objects "
@@ -97,6 +98,7 @@ def rules(request: Request) -> Columns:
         | {"probabilities": pa.map_(TEXT, REAL), "possible": NAMES}
         | {"estimate": REAL, "nearest": NAMES, "low": REAL, "high": REAL, "warning": TEXT}
     ),
+    example="FROM rough_predict('sensors', new := 'feed')",
 )
 def predict(request: Request) -> Columns:
     from duckrough.predict.reading import read_new
@@ -176,6 +178,7 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
         | {"objects": COUNT, "decision": TEXT, "held_out": TEXT}
         | dict.fromkeys(SCORES[-2:], REAL)
     ),
+    example="FROM rough_validate('sensors')",
 )
 def validate(request: Request) -> Columns:
     from duckrough.predict.rows import Rows

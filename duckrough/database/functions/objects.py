@@ -38,6 +38,7 @@ def _keys(analysis: Analysis, objects: Array | slice = slice(None)) -> pa.Array 
     "rows",
     accepting(f"{TABLE_OPTIONS} delta metric measure key max_objects"),
     pa.schema({"object": COUNT, "layer": COUNT, "key": TEXT}),
+    example="FROM rough_layers('sensors')",
 )
 def layers(request: Request) -> Columns:
     analysis = request.analysis
@@ -55,6 +56,7 @@ def layers(request: Request) -> Columns:
     pa.schema(
         {"object": COUNT, "decision": TEXT} | GRANULE_COLUMNS | {"region": TEXT, "key": TEXT}
     ),
+    example="FROM rough_granules('sensors')",
 )
 def granules(request: Request) -> Columns:
     analysis = request.analysis
@@ -87,6 +89,7 @@ def granules(request: Request) -> Columns:
             "neighbor_key": TEXT,
         }
     ),
+    example="FROM rough_neighbors('sensors', delta := 0.05)",
 )
 def neighbors(request: Request) -> Columns:
     analysis, options = request.analysis, request.options

@@ -28,6 +28,7 @@ from duckrough.search.warnings import reduct_warnings
     "rows",
     accepting(f"{MEASURE_OPTIONS} {SEARCH_OPTIONS}", measure_among(*SEARCH_MEASURES)),
     pa.schema(REDUCT_COLUMNS | {"warning": TEXT}),
+    example="FROM rough_reduct('sensors', delta := 0.15)",
 )
 def reduct(request: Request) -> Columns:
     analysis = request.analysis
@@ -56,6 +57,7 @@ def reduct(request: Request) -> Columns:
             "information": REAL,
         }
     ),
+    example="FROM rough_sweep('sensors')",
 )
 def sweep(request: Request) -> Columns:
     analysis = request.analysis

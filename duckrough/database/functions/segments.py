@@ -60,6 +60,7 @@ def find_segments(request: Request) -> Columns:
         | {"metric": TEXT}
     ),
     after=find_segments,
+    example="FROM rough_segments('sensors', of := 'leak')",
 )
 def segments(request: Request) -> Columns:
     for side in filter(None, [request, request.second("baseline")]):

@@ -36,6 +36,7 @@ _OPTIONS = accepting(
         STEP_COLUMNS
         | {"delta": REAL, "decision": TEXT, "rows": TEXT, "parts": NAMES, "warning": TEXT}
     ),
+    example="FROM rough_select('sensors', decision := 'status')",
 )
 def select(request: Request) -> Columns:
     from duckrough.predict.selection import selecting
@@ -76,6 +77,7 @@ def select(request: Request) -> Columns:
         | dict.fromkeys(("importance", "alone", "stability"), REAL)
         | {"substitutes": NAMES, "warning": TEXT}
     ),
+    example="FROM rough_importance('sensors')",
 )
 def importance(request: Request) -> Columns:
     from duckrough.predict.selection.report import report

@@ -60,6 +60,7 @@ def given_options(request: Request, accepted: Mapping[str, Option]) -> dict[str,
         unset("sample", "Learn from this many objects. Neighbours keep at most 10 million cells."),
     ),
     MODEL_COLUMNS,
+    example="CALL rough_fit('sensors', name := 'faults')",
 )
 def fit(request: Request) -> Columns:
     from duckrough.predict.stored.codec import to_bytes
@@ -110,7 +111,7 @@ def fit(request: Request) -> Columns:
 
 
 @function(
-    "What rough_predict would give for these rows, by a stored model.",
+    "A stored model's prediction for each row.",
     "stream",
     accepting(
         "model",
@@ -119,6 +120,7 @@ def fit(request: Request) -> Columns:
         unset("form", "Apply only this part of the model."),
     ),
     models.predict.columns,
+    example="FROM rough_apply('feed', model := 'faults')",
 )
 def apply(request: Request) -> Columns:
     model, options = model_of(request), request.options
@@ -151,6 +153,7 @@ def new_rows(
         | dict.fromkeys(("missing_before", "missing_now", "unseen", "outside"), REAL)
         | {"problem": TEXT, "effect": REAL}
     ),
+    example="FROM rough_check('feed', model := 'faults')",
 )
 def check(request: Request) -> Columns:
     from duckrough.predict.stored.check import check_rows
@@ -161,7 +164,13 @@ def check(request: Request) -> Columns:
     return {name: [row.get(name) for row in rows] for name in check.columns.names}
 
 
-@function("Remove the stored model of this name.", "name", {}, pa.schema({"name": TEXT}))
+@function(
+    "Remove the stored model of this name.",
+    "name",
+    {},
+    pa.schema({"name": TEXT}),
+    example="CALL rough_forget('faults')",
+)
 def forget(request: Request) -> Columns:
     name = request.value("source")
     with _cursor(request) as cursor:

@@ -90,6 +90,7 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
         unset("mode", "'immediate' (the usual) folds in each write, 'deferred' on rough_refresh."),
     ),
     _REPORT,
+    example="CALL rough_track('sensors', mode := 'deferred')",
 )
 def track(request: Request) -> Columns:
     has_mode, temporary = request.value("options")["mode"] is not None, request.value("temporary")
@@ -97,17 +98,33 @@ def track(request: Request) -> Columns:
 
 
 @function(
-    "Fold in what changed in a tracked table, and restore lost triggers.", "name", {}, _REPORT
+    "Bring a tracked answer up to date, and restore lost triggers.",
+    "name",
+    {},
+    _REPORT,
+    example="CALL rough_refresh('sensors')",
 )
 def refresh(request: Request) -> Columns:
     return _run(request, Tracker.refresh)
 
 
-@function("Fit a tracked table's roles and ranges anew, and search afresh.", "name", {}, _REPORT)
+@function(
+    "Fit a tracked table's roles and ranges anew, and search afresh.",
+    "name",
+    {},
+    _REPORT,
+    example="CALL rough_rebuild('sensors')",
+)
 def rebuild(request: Request) -> Columns:
     return _run(request, lambda tracker: tracker.refresh(rebuild=True))
 
 
-@function("Remove a table's triggers and all that is stored about it.", "name", {}, _REPORT)
+@function(
+    "Remove a table's triggers and all that is stored about it.",
+    "name",
+    {},
+    _REPORT,
+    example="CALL rough_untrack('sensors')",
+)
 def untrack(request: Request) -> Columns:
     return _run(request, Tracker.untrack)

@@ -54,6 +54,7 @@ def _freshness(request: Request, read: Read) -> Freshness:
     "state",
     {},
     pa.schema(REDUCT_COLUMNS | {"batch": COUNT, "stale": FLAG}),
+    example="FROM rough_current('sensors')",
 )
 def current(request: Request) -> Columns:
     read = _read(request)
@@ -77,6 +78,7 @@ def current(request: Request) -> Columns:
         | {f"reduct_{name}": COUNT for name in GRANULE_COLUMNS}
         | {"stale": FLAG}
     ),
+    example="CALL rough_track('feed', mode := 'deferred'); FROM rough_objects('feed')",
 )
 def objects(request: Request) -> Columns:
     read = _read(request)
@@ -108,7 +110,13 @@ def _object_columns(ledger: Ledger) -> Columns:
     return columns
 
 
-@function("Each fold that changed a tracked source's state.", "state", {}, HISTORY_COLUMNS)
+@function(
+    "Each batch of changes that a tracked source has taken in.",
+    "state",
+    {},
+    HISTORY_COLUMNS,
+    example="FROM rough_history('sensors')",
+)
 def history(request: Request) -> Columns:
     _field(request, "entries")
     entries = request.rows("entries")
@@ -130,6 +138,7 @@ def history(request: Request) -> Columns:
             "options": TEXT,
         }
     ),
+    example="FROM rough_status('sensors')",
 )
 def status(request: Request) -> Columns:
     read = _read(request)
