@@ -170,7 +170,8 @@ def _greedy(task: _Task, decisions: Sequence[str]) -> tuple[float, frozenset[str
         path.append(path[-1] | {max(worthwhile, key=lambda name: gains[name] / costs[name])})
     each = np.array([losses(own) for own in (*path, frozenset(costs))])  # [set, decision, row]
     behind = each - each[each.mean(axis=2).argmin(axis=0), np.arange(len(decisions))]
-    slack = np.maximum(behind.std(axis=2) / behind.shape[2] ** 0.5, 0.02 * behind[0].mean(axis=1))
+    errors = behind.std(axis=2) * ((1 + _FOLDS / (_FOLDS - 1)) / behind.shape[2]) ** 0.5
+    slack = np.maximum(errors, 0.02 * behind[0].mean(axis=1))
     is_enough = [*(behind.mean(axis=2) <= slack).all(axis=1)[:-1], True]
     return sum(seconds.values()), [*path, frozenset(costs)][is_enough.index(True)]
 
@@ -196,13 +197,21 @@ def _compare(connection: DuckDBPyConnection, name: str, task: _Task, decisions: 
     seconds, rows = _cpu_timed(lambda: _rows(connection, "budget", decision=decisions, **options))
     own, (their_seconds, theirs) = _enough(rows), _greedy(task, decisions)
     their_names = [column for bundle in theirs for column in task.bundles[bundle]]
-    truths = (
+    truth, their_truth = (
         _true_score(connection, task, own["decision"], used)
         for used in (own["attributes"], their_names)
     )
-    costs = own["cost"], sum(task.costs[bundle] for bundle in theirs)
+    # Each search calls a set enough by its own best score, so their costs buy different things.
+    error = (abs(their_truth * (1 - their_truth)) / len(task.unseen)) ** 0.5
+    as_good = (
+        found["cost"]
+        for found in rows
+        if _true_score(connection, task, own["decision"], found["attributes"])
+        >= their_truth - error
+    )
+    costs = own["cost"], sum(task.costs[bundle] for bundle in theirs), next(as_good, "none")
     claimed = own["r2"] if own["accuracy"] is None else own["accuracy"]
-    row(name, *costs, seconds, their_seconds, f"{their_seconds / seconds:.1f}x", claimed, *truths)
+    row(name, *costs, seconds, f"{their_seconds / seconds:.1f}x", claimed, truth, their_truth)
 
 
 def _begin_comparing(connection: DuckDBPyConnection, title: str) -> None:
@@ -211,7 +220,16 @@ def _begin_comparing(connection: DuckDBPyConnection, title: str) -> None:
         frame = _made(np.random.default_rng(0), 300)
         _create(connection, frame if is_number else frame.assign(y=(frame.y // 2).clip(-1, 1)))
         _rows(connection, "budget", decision="y", bundles=_PATTERN)
-    columns = ["Cost", "Greedy's", "CPU s", "Greedy's", "Ratio", "Claimed", "True", "Greedy's set"]
+    columns = [
+        "Cost",
+        "Greedy's",
+        "As good as that",
+        "CPU s",
+        "Faster",
+        "Claimed",
+        "True",
+        "Greedy's",
+    ]
     heading(f"{title}: the first set that is enough", "Table", *columns)
 
 

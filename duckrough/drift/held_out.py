@@ -9,7 +9,6 @@ from duckrough.options import Options
 from duckrough.predict.bins import Bins, quantile_cuts
 from duckrough.predict.points.learning import fitted, main_drafts, with_pairs
 from duckrough.predict.points.likelihood import Likelihood
-from duckrough.predict.points.solver import Solver
 from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -62,10 +61,7 @@ class HeldOut:
 
     def lost_without(self, attributes: Sequence[int]) -> Array:
         """[row], once the other terms have made up for what they can."""
-        each = []
-        for solver in self._solvers:
-            kept = [own for own in solver.design.drafts if not {*own.attributes} & {*attributes}]
-            each.append(Solver(kept, solver.likelihood, self._workers, solver).solve(2).totals)
+        each = [solver.without(attributes).totals for solver in self._solvers]
         return self._gains(self.totals, self._joined(each))
 
     def gained_with(self, cells: Array, is_categorical: bool) -> Array:

@@ -10,11 +10,26 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 
 _LIMB = 2.0**30
+_SMALL_MATRIX = 48  # Up to this size, LAPACK inverts as fast.
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Arrow's allocator aligns to cache lines, and reuses pages that malloc would fault in anew."""
     return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize))
+
+
+def symmetric_inverse(matrices: Array) -> Array:
+    """Of positive definite [..., row, column], by halves. That is twice as fast as LAPACK's LU."""
+    if (size := matrices.shape[-1]) <= _SMALL_MATRIX:
+        return np.linalg.inv(matrices)
+    top, low, found = np.s_[: size // 2], np.s_[size // 2 :], np.empty_like(matrices)
+    first = symmetric_inverse(matrices[..., top, top])
+    slopes = first @ matrices[..., top, low]
+    second = symmetric_inverse(matrices[..., low, low] - matrices[..., low, top] @ slopes)
+    across = -slopes @ second
+    found[..., top, top], found[..., top, low] = first - across @ slopes.mT, across
+    found[..., low, top], found[..., low, low] = across.mT, second
+    return found
 
 
 def tie_groups(values: Array) -> tuple[Array, Array]:

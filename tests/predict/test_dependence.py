@@ -156,6 +156,20 @@ def test_a_slow_column_that_predicts_held_out_periods_stays(con):
     assert attributes(con, function="select") == ["x0", "x1"]
 
 
+def test_a_season_that_returns_is_found_in_a_few_years(con):
+    week, random = np.arange(230), np.random.default_rng(0)
+    is_frozen = (week + random.integers(-2, 3, 5)[week // 52]) % 52 < 22
+    season = [f"month {number}" for number in week % 52 // 4]
+    create(con, {"week": week, "season": season, "idle": random.random(230), "class": is_frozen})
+    assert attributes(con, function="select", time="week") == ["season"]
+
+
+@needs_reference
+def test_both_thermometers_of_a_law_on_their_difference_stay(con):
+    chosen = attributes(con, str(data_path("sensors/milling")), function="select")
+    assert {"Air temperature [K]", "Process temperature [K]"} <= set(chosen)
+
+
 def test_repeats_of_few_categories_count_in_full(con):
     random = np.random.default_rng(0)
     values = random.integers(0, 3, (4, 3000))

@@ -9,7 +9,13 @@ from duckrough.conditions.rounding import Units
 from duckrough.predict.bins import Bins, intervals
 from duckrough.predict.points.design import Design
 from duckrough.predict.points.drafts import base_draft, category_draft, curve_draft
+from duckrough.predict.points.learning import fitted
+from duckrough.predict.points.likelihood import Likelihood
+from duckrough.predict.points.pairs import _corners
+from duckrough.runtime.arrays import symmetric_inverse
 from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Blocks
+from duckrough.table.target import Classes, Numbers
 from tests.support import call, column, create, refusal
 
 
@@ -201,6 +207,48 @@ def test_sets_and_intervals_hold_the_truth(bank, decision):
     applied = f"rough_apply('fresh_{decision}', model := '{decision} points')"
     query = f"SELECT avg(({holds})::INT) FROM {applied}"
     assert 0.88 < bank.sql(query).fetchall()[0][0] < 0.96
+
+
+@pytest.mark.parametrize("size", [5, 49, 201])
+def test_the_inverse_by_halves_is_lapacks(size):
+    factors = np.random.default_rng(0).normal(size=(2, size, 2 * size))
+    matrices = factors @ factors.mT
+    assert symmetric_inverse(matrices) == pytest.approx(np.linalg.inv(matrices), abs=1e-10)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_folds_that_are_fitted_together_are_as_if_fitted_alone(classes):
+    random = np.random.default_rng(0)
+    x, kind, error = random.normal(size=900), random.integers(4, size=900), random.normal(size=900)
+    total = np.sin(2 * x) + kind / 2 + error / 2
+    labels = np.digitize(total, np.quantile(total, np.arange(1, classes) / max(classes, 1)))
+    target = Classes(labels, list("abc"[:classes])) if classes else Numbers(total)
+    likelihood, splits = Likelihood.of(target, np.ones(900)), Blocks().splits(labels, 3, random)
+    drafts = [curve_draft(0, x, None, 900, True), category_draft(1, kind * 1.0, True)]
+    together = fitted(drafts, likelihood.in_folds(splits), Workers()).held_out_totals(splits)
+    for learned, tested in splits:
+        alone = fitted(drafts, likelihood.weighted(learned), Workers()).totals
+        gaps = likelihood.means(together[tested]) - likelihood.means(alone[tested])
+        assert np.abs(gaps).mean() < 0.01
+
+
+def test_the_test_of_corners_agrees_with_sums_over_the_rows():
+    random = np.random.default_rng(0)
+    first, *others = random.integers(3, size=(3, 200), dtype=np.uint32)
+    slopes, variances = random.normal(size=200), random.random(200)
+    channels = np.column_stack([slopes, variances, slopes**2])
+    for second, evidence, cuts in zip(
+        others, *_corners(first, np.array(others), (3, 3), channels), strict=True
+    ):
+        nats = {}
+        for down, across in np.ndindex(2, 2):
+            cells = 2 * (first > down) + (second > across)
+            slope, variance, square = (np.bincount(cells, own) for own in channels.T)
+            spread = np.maximum(variance, (variance + square) / 2) + 4
+            contrast = [1, -1, -1, 1] @ (slope / (variance + 4))
+            nats[down, across] = contrast**2 / (spread / (variance + 4) ** 2).sum() / 2
+        assert tuple(cuts) == max(nats, key=nats.get)
+        assert evidence == pytest.approx(np.log(np.exp(list(nats.values())).mean()))
 
 
 def test_intervals_and_histograms_are_numpys():

@@ -132,6 +132,17 @@ def test_finds_many_small_effects_beside_a_large_one(con, is_number):
     assert selected(con, noise(random, 6000, 10) | columns | target) == sorted(columns)
 
 
+def test_one_faint_cause_is_mostly_found(con):
+    """It is five standard errors strong, of which folds alone would waste too much."""
+    random, found = np.random.default_rng(0), 0
+    for _ in range(10):
+        cause, error = random.normal(size=(2, 400))
+        found += selected(
+            con, noise(random, 400, 5) | {"x": cause, "target": cause / 4 + error}
+        ) == ["x"]
+    assert found >= 9
+
+
 def test_the_selection_grows_until_it_is_as_good_as_all_columns(con):
     """Each further reading of one cause adds too little to stand out from a search."""
     random = np.random.default_rng(0)

@@ -9,7 +9,7 @@ import numpy as np
 from duckrough.predict.budget.bundles import Bundles
 from duckrough.predict.budget.screen import WAVES, Screen, smoother
 from duckrough.predict.budget.search import Search
-from duckrough.predict.points.drafts import Draft, base_draft
+from duckrough.predict.points.drafts import Draft
 from duckrough.predict.points.learning import Settings, fitted, main_drafts, with_pairs
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.pairs import pair_drafts
@@ -20,7 +20,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
-_FOLDS, _FEWER_FOLDS, _MANY_ROWS = 5, 3, 2000  # Within a search. Many independent rows need fewer.
+_FOLDS, _FOLDS_OF_BLOCKS = 3, 5  # Within a search.
 _FEW = 12  # Attributes. Among more, only those are tried in pairs that the search has paired.
 _COEFFICIENTS = 150  # Of all drafts. The work of a fit grows as the cube of this.
 
@@ -50,13 +50,12 @@ def search_on(
 ) -> tuple[Search, set[int]]:
     """On some of the rows. It also gives the attributes that act in pairs there."""
     pairs: dict[frozenset[int], Draft] = {}
-    drafts = [base_draft(len(mask)), *sorted(mains, key=lambda own: own.basis is None)]
     for rows in decisions:
-        solver = Solver(drafts, Likelihood.of(rows.target, rows.weights * mask), workers).solve(1)
+        solver = fitted(mains, Likelihood.of(rows.target, rows.weights * mask), workers, rounds=1)
         pairs |= {frozenset(own.attributes): own for own in pair_drafts(solver, mains, workers)}
     learned, options = np.flatnonzero(mask), (rows := decisions[0]).fit.options
     random, whole = np.random.default_rng(options.seed), np.ones(len(learned), bool)
-    count = _FOLDS if len(learned) < _MANY_ROWS or not rows.blocks.are_independent else _FEWER_FOLDS
+    count = _FOLDS if rows.blocks.are_independent else _FOLDS_OF_BLOCKS
     splits = rows.blocks.take(learned).splits(rows.target.labels[learned], count, random)
     splits = [own for own in splits if own.learned.any()] or [Split(whole, whole)]
     truths = [truth_of(own)[learned].T for own in decisions]
@@ -65,29 +64,32 @@ def search_on(
     return Search(screen, bundles, options.spare, workers), set().union(*pairs)
 
 
-def held_out_answers(
+def fold_model(
     rows: Rows,
     settings: Settings,
     mains: list[Draft],
     paired: set[int],
     split: Split,
     workers: Workers,
-) -> Array:
-    """[tested row, channel]: what a points model on these drafts expects of `truth_of`."""
+) -> Solver:
+    """A points model on these drafts, of a fold's learned rows."""
     weights = rows.weights * split.learned / settings.discount
-    if not mains:
-        usual = np.average(truth_of(rows), axis=0, weights=weights)
-        return np.tile(usual, (split.tested.sum(), 1))
     likelihood = Likelihood.of(rows.target, weights, settings.by_logarithm)
     solver = fitted(mains, likelihood, workers)
-    if settings.has_pairs:
-        partners = [own for own in mains if len(mains) <= _FEW or own.attributes[0] in paired]
-        solver = with_pairs(solver, partners, workers)
+    partners = [own for own in mains if len(mains) <= _FEW or own.attributes[0] in paired]
+    return with_pairs(solver, partners, workers) if settings.has_pairs else solver
+
+
+def held_out_answers(rows: Rows, solver: Solver, split: Split) -> Array:
+    """[tested row, channel]: what a fold's model expects of `truth_of`."""
+    likelihood, known = solver.likelihood, truth_of(rows)[split.learned]
+    if len(solver.design.drafts) == 1:  # The empty set must keep exactly nothing.
+        usual = np.average(truth_of(rows), axis=0, weights=rows.weights * split.learned)
+        return np.tile(usual, (split.tested.sum(), 1))
     means = likelihood.means(solver.totals[split.tested]).astype(float)
     if not isinstance(rows.target, Numbers):
         return np.hstack([1 - means, means]) if likelihood.link == "logit" else means
-    size, known = unit_of(rows), truth_of(rows)[split.learned]
-    estimates = means * (likelihood.unit / size) + likelihood.origin / size
+    estimates = means * (likelihood.unit / unit_of(rows)) + likelihood.origin / unit_of(rows)
     return np.asarray(estimates.clip(known.min(), known.max()))
 
 
@@ -97,7 +99,7 @@ def settings_for(rows: Rows, mains: list[Draft], paired: set[int], workers: Work
     They go by the squared error, as the sets do. By the log loss, one odd period would decide.
     """
     truth, random = truth_of(rows), np.random.default_rng(rows.fit.options.seed)
-    splits = rows.blocks.splits(rows.target.labels, _FOLDS, random)
+    splits = rows.blocks.splits(rows.target.labels, _FOLDS_OF_BLOCKS, random)
 
     @cache
     def loss(settings: Settings) -> float:
@@ -105,7 +107,8 @@ def settings_for(rows: Rows, mains: list[Draft], paired: set[int], workers: Work
             float(rows.weights[split.tested] @ np.square(found - truth[split.tested]).sum(axis=1))
             for split in splits
             if split.learned.any()
-            for found in [held_out_answers(rows, settings, mains, paired, split, workers)]
+            for model in [fold_model(rows, settings, mains, paired, split, workers)]
+            for found in [held_out_answers(rows, model, split)]
         )
 
     is_alike = not rows.blocks.are_independent

@@ -26,7 +26,7 @@ class _Shares(NamedTuple):
     errors: Array  # [set]: of its distance from the best set
 
 
-def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array) -> _Shares:
+def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array, folds: int) -> _Shares:
     """From [set, failure, row, channel], by the squared error: for classes, the Brier score."""
     weights, blocks, sets = tested.weights, tested.blocks, np.arange(len(answers))
     gains = np.square(baseline - truth).sum(axis=-1) - np.square(answers - truth).sum(axis=-1)
@@ -39,6 +39,8 @@ def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array) -> _Sha
     own, shares = gains[sets, judged], kept[sets, judged]
     pulls = own - own[shares.argmax()] - np.outer(shares - shares.max(), best)  # The delta method.
     errors = np.array([blocks.mean(row, weights).error for row in pulls])
+    # Other learned rows would give other sets and models. Nadeau and Bengio's factor adds that.
+    errors *= (1 + folds / (tested.fit.options.folds - 1)) ** 0.5
     return _Shares(kept, judged, errors / means[top, 0])
 
 
@@ -87,7 +89,7 @@ def _rows(trials: Trials) -> dict[int, dict[str, Any]]:
         truth, own = truth_of(rows), answers[decision]
         usual = [np.average(truth, axis=0, weights=rows.weights * learned) for learned, _ in splits]
         baseline = np.repeat(usual, sizes, axis=0)
-        shares.append(_shares(own, baseline, tested[decision], truth[order]))
+        shares.append(_shares(own, baseline, tested[decision], truth[order], len(splits)))
     kept = np.array([own.kept[np.arange(len(sets)), own.judged] for own in shares])
     errors, least = np.array([own.errors for own in shares]), kept.min(axis=0)
     is_enough = (kept >= least.max() - np.maximum(errors, _GIVEN_UP)).all(axis=0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from duckrough.predict.budget.bundles import Bundles, Choice
 from duckrough.predict.points.drafts import CURVE, JAGS, PAIR, Draft
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, symmetric_inverse
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 
@@ -29,9 +29,11 @@ def smoother(draft: Draft, waves: int) -> Draft:
     return draft._replace(basis=draft.basis[:, is_kept], kinds=draft.kinds[is_kept])
 
 
-def _columns(draft: Draft, rows: Array, truths: Array, splits: Sequence[Split]) -> Array:
+def _columns(
+    draft: Draft, rows: Array, truths: Array, splits: Sequence[Split], waves: int
+) -> Array:
     """float32 [column, row]"""
-    nodes, draft = draft.nodes[rows], smoother(draft, 1 if draft.levels else WAVES)
+    nodes, draft = draft.nodes[rows], smoother(draft, 1 if draft.levels else waves)
     if draft.basis is None:  # Many categories stand for their mean decisions in the other folds.
         means = np.zeros(truths.shape, np.float32)
         for learned, tested in splits:
@@ -57,11 +59,15 @@ class Screen:
         """`truths` has each decision's [channel, row]. It and the rest are only of `rows`."""
         centred = [own - np.average(own, axis=1, weights=weights)[:, None] for own in truths]
         truth = np.vstack([own / (np.linalg.norm(own) / len(rows) ** 0.5 or 1) for own in centred])
+        self.rows = len(rows)
         self._starts = np.cumsum([0, *map(len, truths)])[:-1]
         columns, owners = [np.ones((1, len(rows)), np.float32)], [frozenset[int]()]
+        waves = int(
+            np.clip(len(rows) // (2 * len(drafts) or 1) - 1, 1, WAVES)
+        )  # Two rows a column.
         for draft in drafts:
             workers.check()
-            columns.append(_columns(draft, rows, truth, splits))
+            columns.append(_columns(draft, rows, truth, splits, waves))
             owners += [bundles.owners(draft.attributes)] * len(columns[-1])
         matrix = np.vstack([*columns, truth], dtype=np.float32)
         matrix[1:] -= matrix[1:].mean(axis=1, keepdims=True)
@@ -141,16 +147,21 @@ class Screen:
         """Learns the losses of many supersets at once, from what the base leaves unexplained."""
         if not (sets := [own for own in sets if own not in self._known]):
             return
-        given = self._columns_of(base)
+        given, added = self._columns_of(base), [self._columns_of(own, base) for own in sets]
+        # Each set's added columns and the targets, side by side.
+        others = [at for columns in added for at in columns + self._targets]
         learned, tested = self._learned.take(given, 1), self._tested.take(given, 1)
-        explained = np.linalg.inv(learned[:, :, given]) @ learned
-        left = tested - tested[:, :, given] @ explained
-        for chosen in sets:
-            size = len(columns := self._columns_of(chosen, base))
-            at, (own_learned, own_tested) = columns + self._targets, self._blocks(columns)
-            part = explained[:, :, at].mT
-            own_learned -= part @ learned[:, :, at]
-            own_tested -= part @ left[:, :, at] + (part @ tested[:, :, at]).mT
+        distinct, places = np.unique(others, return_inverse=True)
+        explained = symmetric_inverse(learned.take(given, 2)) @ learned.take(distinct, 2)
+        left = tested.take(distinct, 2) - tested.take(given, 2) @ explained / 2
+        each = (explained.mT.take(places, 1), learned.mT.take(others, 1), left.mT.take(places, 1))
+        end = 0
+        for chosen, columns in zip(sets, added, strict=True):
+            size, (own_learned, own_tested) = len(columns), self._blocks(columns)
+            start, end = end, end + size + len(self._targets)
+            part, with_learned, with_tested = (own[:, start:end] for own in each)
+            own_learned -= part @ with_learned.mT
+            own_tested -= (half := part @ with_tested.mT) + half.mT
             found = np.linalg.solve(own_learned[:, :size, :size], own_learned[:, :size, size:])
             self._remember(chosen, found, own_tested)
 
@@ -160,7 +171,7 @@ class Screen:
         if lacking := [own for own in smaller if own not in self._known]:
             size = len(columns := self._columns_of(chosen))
             places, (learned, tested) = np.argsort(columns), self._blocks(columns)
-            inverse = np.linalg.inv(learned[:, :size, :size])
+            inverse = symmetric_inverse(learned[:, :size, :size])
             whole = inverse @ learned[:, :size, size:]
             for own in lacking:
                 at = places[np.searchsorted(columns, self._columns_of(chosen, own), sorter=places)]

@@ -4,6 +4,7 @@ A set that no cheaper one matches is tried with a bundle more, one less, and one
 bundles that only tell together are added together.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,7 +28,10 @@ class Search:
         self._baseline = screen.losses(nothing)
         least = np.min([screen.losses(own) for own in (*offers, bundles.every)], axis=0)
         self._gains = np.where(least < (1 - _NOTHING) * self._baseline, self._baseline - least, 0)
-        self._slight = min(_SLIGHT, 0.25 / len(bundles.every))
+        # The luckiest of the offers gains about so much of a decision that it has no bearing on.
+        unexplained = np.divide(least, self._gains, out=0 * least, where=self._gains > 0).max()
+        by_chance = 2 * math.log(len(offers) or 1) * unexplained / screen.rows
+        self._slight = max(min(_SLIGHT, 0.25 / len(bundles.every)), min(by_chance, _NEARLY))
         self._costs: dict[Choice, float] = {}
         self._worth: dict[Choice, float] = {}
         # The worst decision and the worst failure alone would hide the first steps towards both.

@@ -11,7 +11,13 @@ import numpy as np
 
 from duckrough.errors import RoughError
 from duckrough.predict.budget.bundles import Bundles, Choice
-from duckrough.predict.budget.fitting import held_out_answers, search_on, settings_for, short_drafts
+from duckrough.predict.budget.fitting import (
+    fold_model,
+    held_out_answers,
+    search_on,
+    settings_for,
+    short_drafts,
+)
 from duckrough.predict.budget.search import Search
 from duckrough.predict.points.drafts import Draft
 from duckrough.predict.rows import Rows
@@ -55,13 +61,12 @@ class Trials:
         self._settings = self._each(
             "trying the points", lambda rows, own: settings_for(rows, good, paired, own), decisions
         )
-        self._rivals: dict[Choice, list[list[Choice]]] = {}  # By set: [fold, failure]
+        self._rivals: dict[Choice, list[Choice]] = {}  # By set: [fold]
         self._answers: dict[tuple[int, Choice], list[Array]] = {}  # By fold and set: [decision]
         for chosen in (*self.search.sets, bundles.every):
             is_fixed = chosen in (bundles.kept, bundles.every)
             self._rivals[chosen] = [
-                self._with_failures(own, chosen if is_fixed else own.best_for(bundles.cost(chosen)))
-                for own, _ in self._folds
+                chosen if is_fixed else own.best_for(bundles.cost(chosen)) for own, _ in self._folds
             ]
         self._fit()
 
@@ -83,8 +88,8 @@ class Trials:
         if not low < (cost := bundles.cost(chosen)) < high:
             return False
         self._rivals[chosen] = [
-            self._with_failures(own, own.filled(rivals[0], cost))
-            for (own, _), rivals in zip(self._folds, self._rivals[last], strict=True)
+            own.filled(rival, cost)
+            for (own, _), rival in zip(self._folds, self._rivals[last], strict=True)
         ]
         self._fit()
         return True
@@ -92,29 +97,32 @@ class Trials:
     def answers(self, decision: int) -> Array:
         """[set, failure, tested row, channel]. Failure 0 is none, and 1 that of the most missed."""
 
-        def joined(parts: Sequence[Choice]) -> Array:
-            return np.vstack([self._answers[task][decision] for task in enumerate(parts)])
-
+        each = (enumerate(self._rivals[own]) for own in self.sets)
         return np.array(
-            [list(map(joined, zip(*self._rivals[own], strict=True))) for own in self.sets]
+            [np.hstack([self._answers[task][decision] for task in own]) for own in each]
         )
 
-    def _with_failures(self, search: Search, chosen: Choice) -> list[Choice]:
-        failures = _FAILURES if self.decisions[0].fit.options.spare else 1
-        left = [chosen - {bundle} for bundle in search.missed(chosen)] or [chosen]
-        return [chosen, *(left * failures)[:failures]]
-
     def _fit(self) -> None:
-        def fit(task: tuple[int, Choice], own: Workers) -> list[Array]:
-            (fold, part), each = task, zip(self.decisions, self._settings, strict=True)
-            rest = self._drafts(part), self._folds[fold][1], self.splits[fold], own
-            return [held_out_answers(rows, settings, *rest) for rows, settings in each]
-
-        rivals = (item for each in self._rivals.values() for item in enumerate(each))
-        wanted = {(fold, part) for fold, parts in rivals for part in parts}
+        wanted = {task for each in self._rivals.values() for task in enumerate(each)}
         tasks = sorted(wanted - self._answers.keys(), key=lambda task: -len(task[1]))
-        found = self._each("scoring the sets on held-out rows", fit, tasks)
+        found = self._each("scoring the sets on held-out rows", self._tried, tasks)
         self._answers |= zip(tasks, found, strict=True)
+
+    def _tried(self, task: tuple[int, Choice], workers: Workers) -> list[Array]:
+        """For each decision [failure, tested row, channel], of one fold's set."""
+        fold, chosen = task
+        (search, paired), split, drafts = self._folds[fold], self.splits[fold], self._drafts(chosen)
+        count = _FAILURES if self.decisions[0].fit.options.spare else 1
+        failed = [
+            [own.attributes[0] for own in self._drafts(frozenset([bundle]))]
+            for bundle in list(search.missed(chosen))[:count]
+        ]
+        found = []
+        for rows, settings in zip(self.decisions, self._settings, strict=True):
+            whole = fold_model(rows, settings, drafts, paired, split, workers)
+            models = [whole, *((list(map(whole.without, failed)) or [whole]) * count)[:count]]
+            found.append(np.array([held_out_answers(rows, own, split) for own in models]))
+        return found
 
     def _drafts(self, chosen: Choice) -> list[Draft]:
         return [own for own in self._mains if self.bundles.owners(own.attributes) <= chosen]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from duckrough.predict.bins import Bins
 from duckrough.predict.points.drafts import Draft, pair_draft
 from duckrough.predict.points.solver import Solver
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.workers import Workers
 
 _LEVELS = 12  # At which an attribute may be cut in the test.
@@ -17,6 +17,7 @@ _MOST_PAIRS = 16  # More would leave too few pieces for each.
 _FEWEST_ROWS = 40  # For each class, to fill four corners.
 _MOST_SIDE = 6  # The rows or columns of a pair's table.
 _PRIOR_CURVATURE = 4  # Before any row is seen, a corner's step has a deviation of 0.5.
+_SIGNS = (1.0, 1.0, -1.0, -1.0)  # Of the corners.
 
 
 def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Draft]:
@@ -30,9 +31,8 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_TESTED_ROWS])
     levels = [_levels(draft, fitted.get(id(draft))) for draft in mains]
     codes = np.array(
-        [own.take(draft.nodes[rows]) for own, draft in zip(levels, mains, strict=True)]
+        [own.take(draft.nodes[rows]) for own, draft in zip(levels, mains, strict=True)], np.uint32
     )
-    bins = Bins.of(codes.astype(float), [np.arange(_LEVELS - 1.0)] * len(mains))
     channels = _residuals(solver, rows)
     effects = [effect(*fitted[id(draft)]) if id(draft) in fitted else 0 for draft in mains]
     partners = np.argsort(np.negative(effects), kind="stable")[:_PARTNERS]
@@ -40,13 +40,8 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
     for first in partners.tolist():
         workers.check()
         is_open[first] = False
-        sums = [
-            bins.histogram(np.flatnonzero(codes[first] == at), channels) for at in range(_LEVELS)
-        ]
-        tables = np.reshape(sums, (_LEVELS, len(mains), _LEVELS + 1, -1))[:, is_open, :-1]
-        for second, evidence, corner in zip(
-            np.flatnonzero(is_open).tolist(), *_corners(tables), strict=True
-        ):
+        tests = _corners(codes[first], codes[is_open], (_LEVELS, _LEVELS), channels)
+        for second, evidence, corner in zip(np.flatnonzero(is_open).tolist(), *tests, strict=True):
             found.append((evidence, first, second, corner))
     found.sort(key=lambda item: -item[0])
     drafts: list[Draft] = []
@@ -124,29 +119,76 @@ def _residuals(solver: Solver, rows: Array) -> Array:
     return np.hstack([slopes, variances, slopes**2 / likelihood.weights[rows, None]]).astype(float)
 
 
-def _corners(tables: Array) -> tuple[Array, Array]:
-    """For each pair's sums as [level, pair, level, channel]: the evidence, and the best cuts.
+def _corners(
+    first: Array, others: Array, shape: tuple[int, int], channels: Array
+) -> tuple[Array, Array]:
+    """For the levels of one attribute and of each other: the evidence, and the best two cuts.
 
     Two cuts make four corners. Without an interaction, the residuals of opposite corners add up
     alike. The evidence is the log of that test's likelihood ratio, as a mean over all cuts.
     """
-    below = tables.swapaxes(0, 1).cumsum(axis=1).cumsum(axis=2)
-    both, first, second = below[:, :-1, :-1], below[:, :-1, -1:], below[:, -1:, :-1]
-    corners = np.stack(
-        [both, below[:, -1:, -1:] - first - second + both, first - both, second - both]
-    )
-    slopes, variances, squares = np.split(corners, 3, axis=-1)
-    is_filled = (variances > 1e-6).all(axis=(0, -1))
-    # A few large errors in a small corner, as a long tail gives, are no pattern.
-    spreads = np.maximum(variances, (variances + squares) / 2) + _PRIOR_CURVATURE
-    variances = variances + _PRIOR_CURVATURE
-    steps, chance = slopes / variances, (spreads / variances**2).sum(axis=0)
-    nats = ((steps[0] + steps[1] - steps[2] - steps[3]) ** 2 / chance).sum(axis=-1)
-    nats = np.where(is_filled, nats / 2 - (slopes.shape[-1] - 1) / 2, -np.inf).reshape(
-        len(below), both.shape[1] * both.shape[2]
-    )
-    evidence = np.logaddexp.reduce(nats, axis=1) - np.log(is_filled.sum(axis=(1, 2)).clip(1))
-    return evidence, np.transpose(np.divmod(nats.argmax(axis=1), both.shape[2]))
+    nats = np.empty((len(others), shape[0] - 1, shape[1] - 1))
+    _test_corners(first, others, channels, np.zeros((len(others), *shape, channels.shape[1])), nats)
+    nats = nats.reshape(len(others), (shape[0] - 1) * (shape[1] - 1))
+    tried = (nats > -np.inf).sum(axis=1).clip(1)
+    cuts = np.transpose(np.divmod(nats.argmax(axis=1), shape[1] - 1))
+    return np.logaddexp.reduce(nats, axis=1) - np.log(tried), cuts
+
+
+@kernel
+def _test_corners(first: Array, others: Array, channels: Array, below: Array, nats: Array) -> None:
+    _, downs, acrosses, width = below.shape
+    for pair in range(len(others)):
+        second = others[pair]
+        for row in range(len(first)):
+            for channel in range(width):
+                below[pair, first[row], second[row], channel] += channels[row, channel]
+        _accumulate(below[pair])
+        for down in range(downs - 1):
+            for across in range(acrosses - 1):
+                nats[pair, down, across] = _interaction(below[pair], down, across)
+
+
+@inlined
+def _accumulate(sums: Array) -> None:
+    """Each cell gets the sums of those before it on both axes."""
+    for channel in range(sums.shape[2]):
+        for down in range(sums.shape[0]):
+            reached = 0.0
+            for across in range(sums.shape[1]):
+                reached += sums[down, across, channel]
+                above = sums[down - 1, across, channel] if down else 0.0
+                sums[down, across, channel] = above + reached
+
+
+@inlined
+def _interaction(below: Array, down: int, across: int) -> float:
+    """In nats, from the channels' sums up to each two levels."""
+    directions, statistic = below.shape[2] // 3, 0.0
+    for direction in range(directions):
+        slopes = _in_corners(below, down, across, direction)
+        variances = _in_corners(below, down, across, directions + direction)
+        squares = _in_corners(below, down, across, 2 * directions + direction)
+        contrast = chance = 0.0
+        for corner in range(4):
+            variance = variances[corner]
+            if variance <= 1e-6:
+                return -np.inf
+            # A few large errors in a small corner, as a long tail gives, are no pattern.
+            spread = max(variance, (variance + squares[corner]) / 2)
+            share = 1 / (variance + _PRIOR_CURVATURE)
+            contrast += _SIGNS[corner] * slopes[corner] * share
+            chance += (spread + _PRIOR_CURVATURE) * share * share
+        statistic += contrast * contrast / chance
+    return (statistic - (directions - 1)) / 2
+
+
+@inlined
+def _in_corners(below: Array, down: int, across: int, channel: int) -> tuple[float, ...]:
+    """Two opposite corners' sums, and then the other two."""
+    both, whole = below[down, across, channel], below[-1, -1, channel]
+    first, second = below[down, -1, channel] - both, below[-1, across, channel] - both
+    return both, whole - both - first - second, first, second
 
 
 def _with_exact_cut(
@@ -155,9 +197,9 @@ def _with_exact_cut(
     """The levels with a number's cut moved to its best knot. `is_above`: the other's cut."""
     if draft.knots is None or not levels[:-1].min() <= cut < levels[:-1].max():
         return levels, cut
-    cells = 2 * nodes + is_above
-    sums = np.transpose([np.bincount(cells, own, 2 * draft.size) for own in channels.T])
-    evidence, ((best, _),) = _corners(sums.reshape(draft.size, 1, 2, -1)[:-1])
+    is_present, shape = nodes < draft.size - 1, (draft.size - 1, 2)
+    sides = is_above[None, is_present].astype(np.uint32, order="C")
+    evidence, ((best, _),) = _corners(nodes[is_present], sides, shape, channels[is_present])
     if evidence[0] == -np.inf:
         return levels, cut
     moved = np.concatenate(

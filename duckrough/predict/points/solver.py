@@ -9,7 +9,7 @@ The models of all folds are fitted together, in one pass over the rows for each 
 own coefficients and variances, and so learns nothing from the rows that it is tested on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from duckrough.predict.points.design import Design
 from duckrough.predict.points.drafts import BASE, CORNER, JAGS, KINDS, PAIR, Draft
 from duckrough.predict.points.likelihood import Likelihood
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, symmetric_inverse
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 
@@ -29,6 +29,7 @@ _USUAL_VARIANCE = 0.006  # Each kind counts one more degree of freedom that expl
 _PULL = 0.3  # In degrees of freedom: how strongly a part's variance is drawn to its kind's.
 _LEAST_CURVATURE = 0.02  # As a share of that of a model without terms.
 _STEPS = 3  # Of conjugate gradients, between two updates of the variances.
+_REFIT_ROUNDS = 2
 _SETTLED = 0.3  # In nats: a step that promises less is not taken.
 NOTICEABLE = 2e-5  # In nats a row. A smaller gain shows in no score's third digit.
 
@@ -85,6 +86,11 @@ class Solver:
         own.freedom = self.freedom[at]
         return own
 
+    def without(self, attributes: Collection[int]) -> "Solver":
+        """Fitted again, so that the other terms make up for what they can."""
+        kept = [own for own in self.design.drafts if set(own.attributes).isdisjoint(attributes)]
+        return Solver(kept, self.likelihood, self._workers, self).solve(_REFIT_ROUNDS)
+
     def _totals(self, coefficients: Array) -> Array:
         by_channel = coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
         return self.design.totals(by_channel).reshape(-1, self.likelihood.width)
@@ -134,7 +140,7 @@ class Solver:
                 covariance = own = 1 / (precision + 1 / variances)
             else:
                 precision.reshape(len(precision), -1)[:, :: len(curvature) + 1] += 1 / variances
-                covariance = np.linalg.inv(precision)
+                covariance = symmetric_inverse(precision)
                 own = covariance.diagonal(axis1=1, axis2=2)
             self.freedom[:, group.coefficients] = np.maximum(1 - own / variances, 1e-9)
             self._covariances.append(covariance)
