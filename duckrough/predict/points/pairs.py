@@ -127,7 +127,7 @@ def _corners(
     Two cuts make four corners. Without an interaction, the residuals of opposite corners add up
     alike. The evidence is the log of that test's likelihood ratio, as a mean over all cuts.
     """
-    nats = np.empty((len(others), shape[0] - 1, shape[1] - 1))
+    nats: Array = np.empty((len(others), shape[0] - 1, shape[1] - 1))
     _test_corners(first, others, channels, np.zeros((len(others), *shape, channels.shape[1])), nats)
     nats = nats.reshape(len(others), (shape[0] - 1) * (shape[1] - 1))
     tried = (nats > -np.inf).sum(axis=1).clip(1)
@@ -164,7 +164,7 @@ def _accumulate(sums: Array) -> None:
 @inlined
 def _interaction(below: Array, down: int, across: int) -> float:
     """In nats, from the channels' sums up to each two levels."""
-    directions, statistic = below.shape[2] // 3, 0.0
+    directions, statistic = int(below.shape[2]) // 3, 0.0
     for direction in range(directions):
         slopes = _in_corners(below, down, across, direction)
         variances = _in_corners(below, down, across, directions + direction)
