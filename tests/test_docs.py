@@ -142,6 +142,6 @@ def test_notebook(monkeypatch, tmp_path):
     (tmp_path / "parcels.sql").symlink_to(ROOT / "examples/parcels.sql")
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
     printed = "".join(output.get("text", "") for output in outputs)
     assert re.findall(r"March: (.*)", printed) == ["added ['weight_kg'], removed []"]

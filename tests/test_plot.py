@@ -7,6 +7,8 @@ from matplotlib import pyplot
 
 import duckrough
 from duckrough import plot
+from duckrough.plot.budget import _label as set_label
+from duckrough.plot.effects import _label
 from tests.support import call, column, create_sensors
 
 matplotlib.use("agg")
@@ -104,3 +106,16 @@ def test_boundary_gives_numbers_in_text_a_numeric_axis(sensors):
 def test_boundary_suggests_the_nearest_column(sensors):
     with pytest.raises(duckdb.InvalidInputException, match="did you mean 'twin'"):
         plot.boundary(sensors, "t", "a", "twim")
+
+
+def test_effects_tell_the_two_attributes_of_a_pair_apart():
+    def label(condition):
+        return _label({"attributes": ["plan", "plan cost"], "condition": condition})
+
+    assert label('"plan cost" >= 3 AND "plan cost" < 7') == "any | >= 3, < 7"
+    assert label("""(plan <> 'pro' OR plan IS NULL) AND "plan cost" < 3""") == "not pro | < 3"
+
+
+def test_a_long_set_of_bundles_is_named_by_its_change():
+    assert set_label(list("abc"), list("ab")) == "a, b, c"
+    assert set_label(list("abde"), list("abc")) == "+ d, + e, − c"

@@ -44,22 +44,23 @@ def boundary(
     drawn = drawn[:: len(drawn) // _MOST_POINTS + 1]
     xs, ys = xs[drawn], ys[drawn]
     classes, regions = (table.column(index).to_numpy()[drawn] for index in (2, 3))
-    ax, size = bare_axes(ax), float(np.clip(6000 / len(drawn), 2, 25))
+    ax, size = bare_axes(ax), float(np.clip(12000 / len(drawn), 2, 25))
     labels = sorted(set(classes))
-    marks = [
-        ax.scatter(
-            xs[classes == label], ys[classes == label], s=size, linewidths=0, label=plain(label)
-        )
-        for label in labels
-    ]
+    marks = []
+    for label in labels:
+        own = classes == label
+        dots = ax.scatter(xs[own], ys[own], s=size, linewidths=0, label=plain(label))
+        dots.set_zorder(2 - own.mean())  # A rare class is drawn on top, where it can be seen.
+        marks.append(dots)
     marked = regions == "boundary"
     rings = ax.scatter(
         xs[marked],
         ys[marked],
-        s=size * 2.5,
+        s=size * 4,
         facecolors="none",
-        edgecolors="black",
-        linewidths=0.4,
+        edgecolors="0.45",
+        linewidths=0.5,
+        zorder=0.5,  # Beneath the dots, whose colours a crowd of rings would hide.
         label="boundary",
     )
     ax.set(

@@ -25,7 +25,10 @@ def steps(
     ax.set_xticks(
         rows["step"], [f"+ {plain(name)}" for name in rows["attribute"]], rotation=30, ha="right"
     )
-    ax.set_ylabel("score" if select else options.get("measure", "entropy"))
+    measure = "score" if select else options.get("measure", "entropy")
+    ax.set_ylabel(
+        f"{measure} ({'lower' if measure in ('entropy', 'error') else 'higher'} is better)"
+    )
     ax.set_title(
         plain(f"{source}: score by step" if rows["step"] else f"{source}: no attribute was chosen")
     )
