@@ -30,9 +30,9 @@ from benchmarks.drift_streams import (
 )
 from benchmarks.harness import heading, row
 from duckrough.drift.monitor import Monitor
-from duckrough.drift.reading import Shortage
 from duckrough.drift.report import Report, drift_report
 from duckrough.drift.review import Review, review, start
+from duckrough.drift.window import Shortage
 from duckrough.options import Options
 from duckrough.predict.reading import read_to_predict
 from duckrough.predict.selection.selecting import select

@@ -1,15 +1,13 @@
 """What a tracked selection remembers from one review to the next."""
 
-import json
 from dataclasses import dataclass, field
-from typing import Any
 from zipfile import BadZipFile
 
 from duckrough.drift.arrivals import Roll
-from duckrough.drift.reading import Roles
 from duckrough.drift.reference import Feature, Reference
 from duckrough.drift.residuals import Sums
 from duckrough.drift.snapshot import Key
+from duckrough.drift.window import Roles
 from duckrough.errors import RoughError
 from duckrough.predict.stored import codec
 from duckrough.predict.stored.profile import Profile
@@ -53,8 +51,6 @@ class Monitor:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Monitor":
         try:
-            if data.startswith(b"{"):
-                return cls(**_of_format3(data))
             saved = codec.unpacked(data)
             if saved.pop("format") != _FORMAT:
                 raise ValueError
@@ -72,13 +68,3 @@ class Monitor:
                 "the stored selection is damaged, or from a newer duckrough; "
                 "upgrade duckrough, or call rough_rebuild"
             ) from error
-
-
-def _of_format3(data: bytes) -> dict[str, Any]:
-    """The fields that stay. The next review learns the reference anew, and gives no alert."""
-    saved = json.loads(data.partition(b"\n")[0])
-    names = ("decision", "decision_kind", "attributes", "scores", "objects", "roles", "reviews")
-    # A change that was told is still passing through, so only later rows can be the reference.
-    return {name: saved[name] for name in names} | {
-        "since": saved["since"] and saved["reviews"] + 2
-    }

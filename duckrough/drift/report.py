@@ -9,9 +9,9 @@ import numpy as np
 
 from duckrough.drift.held_out import HeldOut
 from duckrough.drift.judging import Verdict
-from duckrough.drift.reading import Reading
 from duckrough.drift.scan import critical_value
 from duckrough.drift.sides import SIDES, read_sides
+from duckrough.drift.window import Window
 from duckrough.errors import shown
 from duckrough.options import Options
 from duckrough.predict.bins import intervals, quantile_cuts
@@ -70,7 +70,7 @@ def drift_report(baseline: Source, source: Source, options: Options, workers: Wo
     return Report(findings, scores, after.fit.decision.name, verdict.sentence if verdict else None)
 
 
-def _importance(name: str, side: Reading, model: HeldOut) -> Estimate:
+def _importance(name: str, side: Window, model: HeldOut) -> Estimate:
     """What the side's selection loses without a column, or else gains with its effect."""
     table, chosen, own = side.sample, side.positions(side.selected), side.positions([name])
     if name in side.selected:
@@ -113,7 +113,7 @@ def _likeness(table: DecisionTable, one: int, other: int) -> float:
     return float((alone + given - both) / (alone or 1))
 
 
-def _notes(before: Reading, after: Reading) -> dict[str, str]:
+def _notes(before: Window, after: Window) -> dict[str, str]:
     notes, table = {}, before.sample
     newcomers = before.positions([name for name in after.selected if name not in before.selected])
     for place in before.positions([name for name in before.selected if name not in after.selected]):

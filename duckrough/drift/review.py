@@ -8,10 +8,10 @@ import numpy as np
 from duckrough.drift.arrivals import Roll
 from duckrough.drift.judging import STUCK_DECISION, Verdict
 from duckrough.drift.monitor import Monitor
-from duckrough.drift.reading import Reading, Shortage
 from duckrough.drift.reference import Reference
 from duckrough.drift.scan import critical_value
 from duckrough.drift.snapshot import Key, Snapshot, key_numbers
+from duckrough.drift.window import Shortage, Window
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
@@ -33,13 +33,13 @@ class Review:
 def start(source: Source, options: Options, workers: Workers, key: Sequence[str] = ()) -> Review:
     """With no attributes yet, if there are too few rows to judge. `key` is a primary key."""
     try:
-        reading = Reading.of(source, options, workers, {}, "the source")
+        window = Window.of(source, options, workers, {}, "the source")
     except Shortage as shortage:
         waiting = Monitor(find_decision(source, options)[0].name, objects=source.size)
         return Review(waiting, "folded", f"No answer yet, as {shortage}.")
-    fit, arrivals = reading.fit, np.zeros(reading.table.size, np.int32)
-    monitor = Monitor(fit.decision.name, fit.options.decision_kind, reading.selected)
-    monitor = _concluded(_with_reference(monitor, reading, arrivals), reading, arrivals, key)
+    fit, arrivals = window.fit, np.zeros(window.table.size, np.int32)
+    monitor = Monitor(fit.decision.name, fit.options.decision_kind, window.selected)
+    monitor = _concluded(_with_reference(monitor, window, arrivals), window, arrivals, key)
     return Review(monitor, "rebuilt", f"The first answer is {_answer(monitor)}.")
 
 
@@ -57,22 +57,22 @@ def review(
     if monitor.decision_kind is None:
         return start(source, options, workers, key)
     options = replace(options, decision_kind=monitor.decision_kind)
-    reading = Reading.of(source, options, workers, monitor.roles, "the source")
-    if _digest(reading.snapshot) == monitor.digest:
+    window = Window.of(source, options, workers, monitor.roles, "the source")
+    if _digest(window.snapshot) == monitor.digest:
         note = f"No change: the rows are the same, and the answer is {_answer(monitor)}."
-        return Review(replace(monitor, objects=reading.objects), "folded", note)
+        return Review(replace(monitor, objects=window.objects), "folded", note)
     monitor, old = replace(monitor, reviews=monitor.reviews + 1), monitor.attributes
-    roll, is_pooled = _roll(reading, monitor.keys, key), source.population is not None
+    roll, is_pooled = _roll(window, monitor.keys, key), source.population is not None
     arrivals, is_updated = monitor.roll.followed(roll, monitor.reviews, is_pooled)
     is_changed = is_updated | (arrivals == monitor.reviews)
-    if (verdict := _verdict(monitor, reading, arrivals)) is not None:
-        monitor = _after_alert(monitor, reading, arrivals, is_changed, verdict)
+    if (verdict := _verdict(monitor, window, arrivals)) is not None:
+        monitor = _after_alert(monitor, window, arrivals, is_changed, verdict)
     elif monitor.updating:
         left = monitor.updating - int(is_changed.sum()) if is_updated.any() else 0
-        monitor = _while_updating(replace(monitor, updating=max(left, 0)), reading, arrivals)
+        monitor = _while_updating(replace(monitor, updating=max(left, 0)), window, arrivals)
     else:
-        monitor = _without_alert(monitor, reading, arrivals)
-    monitor = _concluded(monitor, reading, arrivals, key)
+        monitor = _without_alert(monitor, window, arrivals)
+    monitor = _concluded(monitor, window, arrivals, key)
     added = [name for name in monitor.attributes if name not in old]
     removed = [name for name in old if name not in monitor.attributes]
     edits = "".join(
@@ -91,18 +91,18 @@ def review(
     return Review(monitor, "rebuilt" if edits else "folded", f"{state}. {answer}")
 
 
-def _verdict(monitor: Monitor, reading: Reading, arrivals: Array) -> Verdict | None:
-    if gone := [name for name in monitor.attributes if reading.source.find(name) is None]:
+def _verdict(monitor: Monitor, window: Window, arrivals: Array) -> Verdict | None:
+    if gone := [name for name in monitor.attributes if window.source.find(name) is None]:
         sentence = f"The feed has failed: the source has lost {_listed(gone)}."
         return Verdict(int(arrivals.min()), sentence, gone)
     objects = np.flatnonzero(arrivals >= monitor.since)
     if monitor.reference is None or not len(objects):
         return None
-    return reading.take(objects).judge(monitor.reference, arrivals[objects], monitor.failed)
+    return window.take(objects).judge(monitor.reference, arrivals[objects], monitor.failed)
 
 
 def _after_alert(
-    monitor: Monitor, reading: Reading, arrivals: Array, is_changed: Array, verdict: Verdict
+    monitor: Monitor, window: Window, arrivals: Array, is_changed: Array, verdict: Verdict
 ) -> Monitor:
     """The objects from the onset on are the next reference, though some may be from before it."""
     names = [name for name in monitor.attributes if name not in verdict.failed]
@@ -112,10 +112,10 @@ def _after_alert(
     is_later, earlier = arrivals >= verdict.onset, monitor.reference
     if is_later.all():  # The rows were changed in place, or all at once.
         left = 0 if is_changed.all() or not is_changed.any() else len(arrivals)
-        monitor = replace(monitor, attributes=reading.selected, since=0, updating=left)
-        return _with_reference(monitor, reading, arrivals, earlier)
+        monitor = replace(monitor, attributes=window.selected, since=0, updating=left)
+        return _with_reference(monitor, window, arrivals, earlier)
     monitor = replace(monitor, attributes=names, since=verdict.onset, updating=0)
-    later = reading.take(np.flatnonzero(is_later))
+    later = window.take(np.flatnonzero(is_later))
     if not later.is_enough:  # Decisions that come back can be held against the same reference.
         kept = earlier if verdict.sentence == STUCK_DECISION else None
         return replace(monitor, since=monitor.reviews + 1, reference=kept, learned_from=0)
@@ -126,33 +126,33 @@ def _after_alert(
     return _with_reference(monitor, later, arrivals[is_later], earlier, is_later.mean())
 
 
-def _joined(later: Reading, old: list[str], new: list[str]) -> list[str]:
+def _joined(later: Window, old: list[str], new: list[str]) -> list[str]:
     names, most = list(dict.fromkeys(old + new)), later.fit.options.max_attributes
     return names if most is None or len(names) <= most else later.selected
 
 
-def _while_updating(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
+def _while_updating(monitor: Monitor, window: Window, arrivals: Array) -> Monitor:
     """Nothing shows which rows a change in place has reached, so the answer follows them all."""
-    monitor = replace(monitor, attributes=reading.selected)
+    monitor = replace(monitor, attributes=window.selected)
     if not monitor.updating or (earlier := monitor.reference) is None:
-        return _with_reference(monitor, reading, arrivals)
-    has_gone_on = reading.judge(replace(earlier, told=None), arrivals, monitor.failed) is not None
-    return _with_reference(monitor, reading, arrivals, earlier) if has_gone_on else monitor
+        return _with_reference(monitor, window, arrivals)
+    has_gone_on = window.judge(replace(earlier, told=None), arrivals, monitor.failed) is not None
+    return _with_reference(monitor, window, arrivals, earlier) if has_gone_on else monitor
 
 
-def _without_alert(monitor: Monitor, reading: Reading, arrivals: Array) -> Monitor:
+def _without_alert(monitor: Monitor, window: Window, arrivals: Array) -> Monitor:
     """The answer and the reference are renewed once there is much more to learn from."""
     since = monitor.alerted_at + 1 if monitor.alerted_at and monitor.since else monitor.since
     is_later = arrivals >= since
     if since and is_later.all():
-        monitor = replace(monitor, attributes=reading.selected, since=0)
-        return _with_reference(monitor, reading, arrivals)
-    later = reading.take(np.flatnonzero(is_later)) if since else reading
+        monitor = replace(monitor, attributes=window.selected, since=0)
+        return _with_reference(monitor, window, arrivals)
+    later = window.take(np.flatnonzero(is_later)) if since else window
     if not later.is_enough:
         return monitor
     reference, columns = monitor.reference, set()
     is_due = (
-        bool(monitor.alerted_at) or reading.objects * is_later.mean() >= 2 * monitor.learned_from
+        bool(monitor.alerted_at) or window.objects * is_later.mean() >= 2 * monitor.learned_from
     )
     if reference is not None and not is_due:
         is_due = _is_outdated(reference, later.snapshot, arrivals > monitor.learned_at)
@@ -180,23 +180,23 @@ def _is_outdated(reference: Reference, snapshot: Snapshot, is_newer: Array) -> b
     )
 
 
-def _leads(reading: Reading, new: list[str], old: list[str], errors: float | None = None) -> bool:
+def _leads(window: Window, new: list[str], old: list[str], errors: float | None = None) -> bool:
     """By so many standard errors, or else beyond doubt."""
     if set(new) <= set(old):
         return False
-    lead = reading.held_out(new).gains - reading.held_out(old).gains
-    return reading.sample.blocks.mean(lead).strength > (errors or critical_value())
+    lead = window.held_out(new).gains - window.held_out(old).gains
+    return window.sample.blocks.mean(lead).strength > (errors or critical_value())
 
 
 def _with_reference(
     monitor: Monitor,
-    reading: Reading,
+    window: Window,
     arrivals: Array,
     earlier: Reference | None = None,
     share: float = 1.0,
 ) -> Monitor:
     """With the `earlier` one at an alert, it knows the change that was told."""
-    reference, objects = reading.learn(monitor.attributes, arrivals, earlier), reading.objects
+    reference, objects = window.learn(monitor.attributes, arrivals, earlier), window.objects
     if earlier is None:
         monitor = replace(monitor, alerted_at=0, failed=[])
     return replace(
@@ -207,11 +207,11 @@ def _with_reference(
     )
 
 
-def _roll(reading: Reading, attributes: list[Key], key: Sequence[str]) -> Roll:
+def _roll(window: Window, attributes: list[Key], key: Sequence[str]) -> Roll:
     """Without a primary key, a column that is no attribute and never repeats serves as one."""
-    source, snapshot, rows = reading.source, reading.snapshot, reading.rows
+    source, snapshot, rows = window.source, window.snapshot, window.rows
     named = [own for own in source.columns if own.kind != "other"]
-    unused = (own for own in named if reading.fit.roles[own.name].role == "ignored")
+    unused = (own for own in named if window.fit.roles[own.name].role == "ignored")
     choices = [
         [own for own in named if own.name in key],
         *([own] for own in unused if not own.is_temporal),
@@ -226,16 +226,16 @@ def _roll(reading: Reading, attributes: list[Key], key: Sequence[str]) -> Roll:
     return Roll(keys, contents, wholes, source.positions[rows], rows[:0])
 
 
-def _concluded(monitor: Monitor, reading: Reading, arrivals: Array, key: Sequence[str]) -> Monitor:
-    attributes = list(reading.snapshot.values)
+def _concluded(monitor: Monitor, window: Window, arrivals: Array, key: Sequence[str]) -> Monitor:
+    attributes = list(window.snapshot.values)
     return replace(
         monitor,
         keys=attributes,
-        roll=_roll(reading, attributes, key)._replace(arrivals=arrivals),
-        scores=reading.scores(monitor.attributes),
-        objects=reading.objects,
-        roles={**monitor.roles, **reading.roles},
-        digest=_digest(reading.snapshot),
+        roll=_roll(window, attributes, key)._replace(arrivals=arrivals),
+        scores=window.scores(monitor.attributes),
+        objects=window.objects,
+        roles={**monitor.roles, **window.roles},
+        digest=_digest(window.snapshot),
     )
 
 

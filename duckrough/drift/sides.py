@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from duckrough.drift.reading import FEWEST_OBJECTS, Reading, Shortage
+from duckrough.drift.window import FEWEST_OBJECTS, Shortage, Window
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.predict.decision_kind import with_decision_kind
 from duckrough.runtime.workers import Workers
-from duckrough.table.decision import MAX_CLASSES, find_decision, holds_numbers
+from duckrough.table.decision import MAX_CLASSES, find_decision
 from duckrough.table.new_rows import in_words_of
 from duckrough.table.source import Source
 
@@ -16,7 +16,7 @@ SIDES = ("the baseline", "the source")
 
 def read_sides(
     baseline: Source, source: Source, options: Options, workers: Workers
-) -> tuple[Reading, Reading]:
+) -> tuple[Window, Window]:
     """The source keeps the baseline's roles, as a tracked one keeps its first."""
     for rows, side in zip((baseline, source), SIDES, strict=True):
         if rows.size < (1 if options.weight else FEWEST_OBJECTS):
@@ -26,10 +26,8 @@ def read_sides(
     baseline = _with_words_of(source, baseline, [decision, *options.categorical])
     kind = _shared_kind(baseline, source, decision, options, workers)
     options = replace(options, decision=decision, decision_kind=kind)
-    before = Reading.of(baseline, _for_side(baseline, source, options), workers, {}, SIDES[0])
-    after = Reading.of(
-        source, _for_side(source, baseline, options), workers, before.roles, SIDES[1]
-    )
+    before = Window.of(baseline, _for_side(baseline, source, options), workers, {}, SIDES[0])
+    after = Window.of(source, _for_side(source, baseline, options), workers, before.roles, SIDES[1])
     _refuse_lacking(
         [name for name in dict.fromkeys(after.fit.names) if baseline.find(name) is None],
         [name for name in dict.fromkeys(before.fit.names) if source.find(name) is None],
@@ -95,7 +93,7 @@ def _shared_kind(
     """A number, if it looks like one on either side and can be one on both."""
     if options.decision_kind is not None:
         return options.decision_kind
-    if not all(holds_numbers(side.column(decision, "decision")) for side in (baseline, source)):
+    if not all(side.column(decision, "decision").holds_numbers for side in (baseline, source)):
         return "class"
     if (
         with_decision_kind(source, _for_side(source, baseline, options), workers).decision_kind

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from duckrough.predict.reading import Reading
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.hashing import mixed, row_hashes
 from duckrough.table.attributes import CategoricalAttribute
 from duckrough.table.blocks import Blocks
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.columns import Column
-from duckrough.table.fit import Encoded, Fit
-from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
 NUMBERS, WORDS = "numbers", "words"
@@ -33,40 +32,31 @@ class Snapshot:
     decisions: Array
     is_classes: bool
     blocks: Blocks = field(default_factory=Blocks)
-    # The columns that name groups here. An earlier reading may have made attributes of them.
-    groups: dict[Key, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Source, encoded: Encoded, fit: Fit) -> "Snapshot":
-        """`fit` still has the columns that name groups."""
-        table, values, used = encoded.table, {}, set(encoded.fit.names)
-        for cells, item in zip(fit.read(source, encoded.rows), fit.attributes, strict=True):
+    def of(cls, reading: Reading) -> "Snapshot":
+        fit, table, values = reading.fit, reading.table, {}
+        for cells, item in zip(fit.read(reading.source, reading.rows), fit.attributes, strict=True):
             if isinstance(item, CategoricalAttribute):
                 hashes = np.append(_hashes(item.vocabulary.words.to_pylist()), np.nan)
                 values[Key(item.name, WORDS)] = hashes[np.nan_to_num(cells, nan=-1).astype(int)]
             else:
                 form = item.part if isinstance(item, CalendarAttribute) else NUMBERS
                 values[Key(item.name, form)] = cells + float(item.offset)
-        groups = {key: values.pop(key) for key in list(values) if key.column not in used}
         if isinstance(table.target, Numbers):
-            return cls(values, table.target.values, False, table.blocks, groups)
-        return cls(values, _hashes(table.classes)[table.labels], True, table.blocks, groups)
+            return cls(values, table.target.values, False, table.blocks)
+        return cls(values, _hashes(table.classes)[table.labels], True, table.blocks)
 
     @property
     def size(self) -> int:
         return len(self.decisions)
 
     def cells(self, key: Key) -> Array:
-        cells = self.values.get(key, self.groups.get(key))
-        return np.full(self.size, np.nan) if cells is None else cells
+        return self.values[key] if key in self.values else np.full(self.size, np.nan)
 
     def take(self, objects: Array) -> "Snapshot":
-        values, groups = (
-            {key: cells[objects] for key, cells in own.items()}
-            for own in (self.values, self.groups)
-        )
-        blocks = self.blocks.take(objects)
-        return Snapshot(values, self.decisions[objects], self.is_classes, blocks, groups)
+        values = {key: cells[objects] for key, cells in self.values.items()}
+        return Snapshot(values, self.decisions[objects], self.is_classes, self.blocks.take(objects))
 
     def fingerprints(self, keys: Iterable[Key]) -> Array:
         """[object]: what it is known by if it has no key. Equal objects are numbered.

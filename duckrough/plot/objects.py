@@ -17,7 +17,6 @@ from duckrough.sql.names import identifier, literal
 from duckrough.sql.scratch import typed_cells
 from duckrough.sql.templates import read_sql
 from duckrough.table.columns import MISSING_CODE, Column
-from duckrough.table.decision import holds_numbers
 
 _MOST_POINTS = 20_000
 
@@ -110,7 +109,7 @@ def _points(
 def _coordinates(cells: pa.ChunkedArray) -> tuple[Array, Array]:
     """The values as an axis takes them, and which are not missing."""
     column = Column("", *typed_cells(cells.combine_chunks()))
-    if holds_numbers(column):
+    if column.holds_numbers:
         numbers = column.numbers()
         return numbers, ~np.isnan(numbers)
     codes, words, _ = column.categories

@@ -13,7 +13,6 @@ from duckrough.table.decision import (
     MAX_CLASSES,
     find_decision,
     has_decision_name,
-    holds_numbers,
 )
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fitting import decision_table, refuse_unreadable_decision
@@ -36,7 +35,7 @@ def with_decision_kind(source: Source, options: Options, workers: Workers) -> Op
     as_classes, as_number = (replace(options, decision_kind=kind) for kind in ("class", "number"))
     column, _ = find_decision(source, options)
     refuse_unreadable_decision(source, options)
-    if not holds_numbers(column):
+    if not column.holds_numbers:
         return as_classes
     numbers = column.numbers()
     numbers = numbers[~np.isnan(numbers)]

@@ -11,14 +11,13 @@ from duckrough.predict.novelty import Novelty
 from duckrough.predict.points.conditions import tidy_columns
 from duckrough.predict.points.model import Points
 from duckrough.predict.prediction import Answers, NeighborAnswers, Predictor, with_spread
+from duckrough.predict.reading import read_to_predict
 from duckrough.predict.rows import Rows
 from duckrough.predict.stored.model import Model
 from duckrough.predict.validation import Validation, learn_table, tried_splits
-from duckrough.predict.weighting import read_weighted
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.table.decision import holds_numbers
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
@@ -35,8 +34,8 @@ class Learning:
                 f"max_rules is for a list of rules, but the form is {form!r}; "
                 "give form := 'rules', or drop max_rules :="
             )
-        self.source, encoded = read_weighted(source, options, workers)
-        self.encoded, self.form, self._workers = encoded, form, workers
+        self.encoded = encoded = read_to_predict(source, options, workers)
+        self.source, self.form, self._workers = encoded.source, form, workers
         self._sample = options.sample
         self.rows = Rows.of(self.source, encoded, with_blank_rows=form != "neighbors")
         self.fit = self.rows.fit
@@ -87,7 +86,7 @@ class Learning:
     def _facts(self) -> tuple[Array, Array | None]:
         rows, numbers = self.rows, None
         decision = self.source.column(self.fit.decision.name, "decision")
-        if isinstance(rows.target, Classes) and holds_numbers(decision):
+        if isinstance(rows.target, Classes) and decision.holds_numbers:
             numbers = np.zeros(len(rows.target.names))
             numbers[rows.target.labels] = decision.on_rows(rows.positions).numbers()
         return np.isnan(rows.values.max(axis=1)), numbers

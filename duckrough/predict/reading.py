@@ -1,146 +1,111 @@
-"""A source as the predicting functions read it.
+"""A source as the predicting functions read it: weights, the decision's kind, roles, blocks.
 
-They also use a date's calendar and an identifier with few values, and know which rows are alike.
+Unlike the exact functions, they use a date's calendar and an identifier with few values.
 """
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from duckrough.errors import RoughError, UnreadableColumn
-from duckrough.options import MISSING_MARKERS, Options
+from duckrough.errors import RoughError
+from duckrough.options import Options
 from duckrough.predict.decision_kind import with_decision_kind
 from duckrough.predict.dependence.finding import find_blocks
-from duckrough.predict.dependence.groups import group_keys, is_well_filled, names_members
+from duckrough.predict.dependence.groups import group_keys, is_well_filled
+from duckrough.predict.weighting import in_copies, with_copies
 from duckrough.runtime.workers import Workers
-from duckrough.table.attributes import Attribute
-from duckrough.table.calendar import CalendarAttribute, calendar_attributes, is_outcome_date
+from duckrough.table.calendar import CalendarAttribute, calendar_attributes
 from duckrough.table.columns import Column
 from duckrough.table.fit import Encoded, Fit
-from duckrough.table.fitting import Labelled, decision_table
+from duckrough.table.fitting import Labelled, checked_fit, kept_attributes, labelled_rows
 from duckrough.table.new_rows import ABSENT, read_like, refuse_absent_columns
 from duckrough.table.roles import NAMED_IDENTIFIER, TEMPORAL, Role
 from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
+GROUPS = "it names the groups"
 _WELL_FILLED = "an identifier with few, well-filled values"
-_WITH_CALENDAR = "; with its calendar"
-_COUNTER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(no|nr|num|number|row|idx|index|obs|record|serial|seq|key|case|#)\.?"
-    r"|row.?(n|no|num|number))|.*[a-z](No|Nr|Num|Number|Key|Index)"
-)
-_SURE = 4  # Standard errors.
+
+
+class Settled(NamedTuple):
+    """What an earlier reading made of a column, and a later one is to keep."""
+
+    role: Role
+    markers: Sequence[str] | None  # Of a missing value, if the column was an attribute.
 
 
 @dataclass(frozen=True)
-class SettledRole(Role):
-    """What an earlier reading made of a column, with its markers of a missing value."""
+class Reading(Encoded):
+    """The table has its blocks, and the fit has options in which `decision_kind` is settled."""
 
-    markers: Sequence[str] | None = MISSING_MARKERS  # Format 3 stored none, and had only these.
+    source: Source  # With the weight of each of a row's copies.
 
-
-class Predictors(Labelled):
-    def __init__(
-        self, source: Source, options: Options, settled: Mapping[str, SettledRole] | None = None
-    ) -> None:
-        super().__init__(source, options)
-        self._settled = settled or {}
-
-    def counts_rows(self, column: Column) -> bool:
-        """A dose from 1 to 200 may well predict, so a counter needs its name or the rows' order.
-
-        Most steps suffice, as in a table that was sorted by another column.
-        """
-        steps = np.diff(column.numbers(column.offset))
-        # In shuffled rows half of the steps rise, with a standard error of 1 / sqrt(12 n).
-        is_ordered = abs(np.mean(steps > 0) - 0.5) > _SURE / np.sqrt(12 * len(steps))
-        return bool(
-            is_ordered or names_members(column.name) or _COUNTER_NAME.fullmatch(column.name)
-        )
-
-    def column(self, name: str) -> Column:
-        if name in self._settled and (markers := self._settled[name].markers) is not None:
-            return self.columns[name].marked(tuple(markers))
-        return super().column(name)
-
-    def decide_roles(
-        self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
-    ) -> dict[str, Role]:
-        open_names = [name for name in names if name not in self._settled]
-        found, options = {**self._settled, **super().decide_roles(open_names, errors)}, self.options
-        roles = {name: found[name] for name in names}
-        for name, role in roles.items():
-            if role.reason == NAMED_IDENTIFIER and is_well_filled(group_keys(self.column(name))):
-                roles[name] = Role("categorical", _WELL_FILLED)
-            # A date is a number only if attributes := names it.
-            is_new_number = role.role == "numeric" and name not in self._settled
-            if is_new_number and options.attributes and calendar_attributes(self.column(name)):
-                roles[name] = replace(role, reason=role.reason + _WITH_CALENDAR)
-        wanted = self.source.names([*(options.attributes or ()), *options.keep], "attributes")
-        for option, given in (("time", options.time), ("groups", options.groups)):
-            if given is None:
-                continue
-            name = self.source.column(given, option).name
-            if name == self.decision.name:
-                raise RoughError(f"{option} names the decision; name another column in one of them")
-            if name in roles and (
-                option == "groups" or (name not in wanted and roles[name].reason != TEMPORAL)
-            ):
-                roles[name] = Role("ignored", f"named in {option} :=")
-        return roles
-
-    def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
-        dates = (
-            self.column(name)
-            for name, role in roles.items()
-            if role.reason == TEMPORAL or role.reason.endswith(_WITH_CALENDAR)
-        )
-        decision = self.decision.on_rows(self.rows)
-        usable = (column for column in dates if not is_outcome_date(column, decision))
-        parts = (part for column in usable for part in calendar_attributes(column))
-        return (*super().new_attributes(roles), *parts)
+    def kept(self, may_wait: bool = False) -> list[int]:
+        return kept_attributes(self.source, self.fit, self.fit.options, may_wait)
 
 
-def read_to_predict(source: Source, options: Options, workers: Workers) -> Encoded:
-    return without_groups(source, read_with_groups(source, options, workers))
-
-
-def read_with_groups(
+def read_to_predict(
     source: Source,
     options: Options,
     workers: Workers,
-    roles: Mapping[str, SettledRole] | None = None,
-) -> Encoded:
-    """The table has its blocks, and the fit has options with `decision_kind` settled.
-
-    `roles` has those that an earlier reading gave, and that are to stay.
-    """
+    evenly: bool = False,
+    settled: Mapping[str, Settled] | None = None,
+) -> Reading:
+    """`evenly` is that of `in_copies`."""
+    settled = settled or {}
+    source, copies = in_copies(source, options, evenly)
     options = with_decision_kind(source, options, workers)
     if options.balanced and options.decision_kind == "number":
         raise RoughError(
             "balanced weighs classes, but the decision is read as a number; "
             "drop balanced :=, or give decision_kind := 'class'"
         )
-    encoded = decision_table(source, options, partial(Predictors, settled=roles))
+    markers = {name: own.markers for name, own in settled.items() if own.markers is not None}
+    labelled = labelled_rows(source, options, markers, to_predict=True)
+    encoded = checked_fit(labelled, roles_to_predict(labelled, settled))
     workers.stage = "finding which rows are alike"
-    blocks = find_blocks(source, encoded, options, workers)
-    return Encoded(replace(encoded.table, blocks=blocks), encoded.rows, encoded.fit)
+    groups = next((name for name, own in settled.items() if own.role.reason == GROUPS), None)
+    blocks = find_blocks(source, encoded, options, workers, groups)
+    encoded = replace(encoded, table=replace(encoded.table, blocks=blocks))
+    named = source.names([*(options.attributes or ()), *options.keep], "keep")
+    encoded = with_copies(source, _without_groups(encoded, [*named, *settled]), copies, workers)
+    return Reading(encoded.table, encoded.rows, encoded.fit, source)
 
 
-def without_groups(source: Source, encoded: Encoded) -> Encoded:
-    """A column that names the groups predicts nothing for new ones, so it stays only if named."""
+def roles_to_predict(labelled: Labelled, settled: Mapping[str, Settled]) -> dict[str, Role]:
+    source, options = labelled.source, labelled.options
+    found = labelled.decide_roles([name for name in labelled.columns if name not in settled])
+    roles = {name: found.get(name) or settled[name].role for name in labelled.columns}
+    for name, role in roles.items():
+        if role.reason == NAMED_IDENTIFIER and is_well_filled(group_keys(labelled.column(name))):
+            roles[name] = Role("categorical", _WELL_FILLED)
+        # A date is a number only if attributes := names it.
+        is_named = role.role == "numeric" and name in found and options.attributes
+        if role.reason == TEMPORAL or (is_named and calendar_attributes(labelled.column(name))):
+            roles[name] = replace(role, has_calendar=True)
+    wanted = source.names([*(options.attributes or ()), *options.keep], "attributes")
+    for option, given in (("time", options.time), ("groups", options.groups)):
+        if given is None:
+            continue
+        name = source.column(given, option).name
+        if name == labelled.decision.name:
+            raise RoughError(f"{option} names the decision; name another column in one of them")
+        if option == "groups" or not (name in wanted or roles[name].has_calendar):
+            roles[name] = Role("ignored", f"named in {option} :=")
+    return roles
+
+
+def _without_groups(encoded: Encoded, staying: Collection[str]) -> Encoded:
+    """A column that names the groups predicts nothing for new ones."""
     table, fit = encoded.table, encoded.fit
-    groups = {axis.column for axis in table.blocks.axes if not axis.is_time}.difference(
-        source.names([*(fit.options.attributes or ()), *fit.options.keep], "keep")
-    )
+    groups = {axis.column for axis in table.blocks.axes if not axis.is_time}.difference(staying)
     others = [position for position, name in enumerate(fit.names) if name not in groups]
-    if 0 < len(others) < table.width:
-        table, fit = table.project(others), fit.project(others)
-    return Encoded(table, encoded.rows, fit)
+    if not 0 < len(others) < table.width:
+        return encoded
+    roles = {**fit.roles, **{name: Role("ignored", GROUPS) for name in fit.names if name in groups}}
+    return Encoded(table.project(others), encoded.rows, replace(fit.project(others), roles=roles))
 
 
 def read_new(fit: Fit, types: Mapping[str, str], new: Source, absent: str = ABSENT) -> Source:

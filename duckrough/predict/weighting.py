@@ -4,7 +4,7 @@ Such a row is learned from as several copies. A fold can then hold out some of t
 some of the rows that they stand for.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,30 +12,20 @@ import pyarrow as pa
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.predict.dependence.finding import find_blocks
-from duckrough.predict.reading import read_to_predict
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
 from duckrough.table.columns import Column
-from duckrough.table.decision import find_decision, holds_numbers
+from duckrough.table.decision import find_decision
 from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
 
 _MOST_COPIES = 50_000  # No more rows are validated on, or selected from.
 
 
-@dataclass(frozen=True)
-class _Weighted(Source):
-    of_each_copy: Array = field(kw_only=True)
-
-    @property
-    def weights(self) -> Array:
-        return self.of_each_copy
-
-
 def _given_weights(source: Source, name: str) -> Array:
     column = source.column(name, "weight")
-    if source.size and not holds_numbers(column):
+    if source.size and not column.holds_numbers:
         raise RoughError(f"weight names {shown(column.name)}, which holds no numbers; name another")
     weights = column.numbers()
     if len(wrong := np.flatnonzero(~(weights >= 0))):
@@ -61,25 +51,13 @@ def with_weights(source: Source, options: Options) -> Source:
         source = replace(
             source, columns=[skipping if own is decision else own for own in source.columns]
         )
-    return _Weighted(source.columns, source.population, of_each_copy=weights)
-
-
-def read_weighted(
-    source: Source, options: Options, workers: Workers, evenly: bool = False
-) -> tuple[Source, Encoded]:
-    """`read_to_predict`, and the source with the weight of each of a row's copies.
-
-    With `evenly` all copies weigh the same, for the methods that only count objects.
-    """
-    source = with_weights(source, options)
-    if not isinstance(source, _Weighted):
-        return source, read_to_predict(source, options, workers)
-    source, copies = in_copies(source, options, evenly)
-    return source, with_copies(source, read_to_predict(source, options, workers), copies, workers)
+    return replace(source, given_weights=weights)
 
 
 def with_copies(source: Source, encoded: Encoded, copies: Array, workers: Workers) -> Encoded:
     """Each object as often as its row has copies."""
+    if source.given_weights is None:
+        return encoded
     copied = _taken(encoded, np.repeat(np.arange(len(encoded.rows)), copies[encoded.rows]))
     if encoded.table.blocks.are_independent:
         blocks = blocks_of_copies(source, copied, workers)
@@ -88,8 +66,13 @@ def with_copies(source: Source, encoded: Encoded, copies: Array, workers: Worker
 
 
 def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, Array]:
-    """A weighted source with the weight of each of a row's copies, and [row]: their number."""
-    weights = source.weights
+    """The source with the weight of each of a row's copies, and [row]: their number.
+
+    With `evenly` all copies weigh the same, for the methods that only count objects.
+    """
+    source = with_weights(source, options)
+    if (weights := source.given_weights) is None:
+        return source, np.ones(source.size, int)
     unit = max(weights.sum() / max(_MOST_COPIES, np.count_nonzero(weights)), 1)
     if evenly:  # Systematic sampling rounds each row up or down, and favours none.
         start = np.random.default_rng(options.seed).random()
@@ -99,7 +82,7 @@ def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, A
     else:
         copies = np.maximum(weights // unit, 1)
     each = np.full(len(weights), unit) if evenly else weights / copies
-    return _Weighted(source.columns, source.population, of_each_copy=each), copies.astype(int)
+    return replace(source, given_weights=each), copies.astype(int)
 
 
 def blocks_of_copies(source: Source, encoded: Encoded, workers: Workers) -> Blocks:

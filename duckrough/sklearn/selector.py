@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.options import parse_options
+from duckrough.predict.reading import read_to_predict
 from duckrough.predict.selection.selecting import select
-from duckrough.predict.weighting import in_copies, read_weighted, with_weights
+from duckrough.predict.weighting import in_copies
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
@@ -33,7 +34,6 @@ from duckrough.sklearn.frames import (
 from duckrough.sklearn.threads import thread_count
 from duckrough.sklearn.weights import with_sample_weight
 from duckrough.table.columns import Column
-from duckrough.table.fitting import kept_attributes
 from duckrough.table.source import Source
 
 
@@ -98,22 +98,16 @@ class RoughSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             if self.measure is None:
                 source, options = with_groups(source, options, groups)
                 source, options = with_sample_weight(source, options, sample_weight)
-                source, encoded = read_weighted(source, options, workers, evenly=True)
-                fit, table = encoded.fit, encoded.table
-                found = select(table, fit.options, kept_attributes(source, fit, options), workers)
+                reading = read_to_predict(source, options, workers, evenly=True)
+                table = reading.table
+                found = select(table, reading.fit.options, reading.kept(), workers)
                 (chosen, scores), self.delta_ = found.steps(table.names), found.delta
                 self.attributes_, self.held_out_ = list(chosen), table.blocks.held_out
             else:  # A reduct describes the rows that it is given, in whatever groups.
                 if sample_weight is not None:
-                    weighted = with_weights(*with_sample_weight(source, options, sample_weight))
-                    copies = in_copies(weighted, options, evenly=True)[1]
-                    rows = np.repeat(np.arange(source.size), copies)
-                    source = Source(
-                        [
-                            Column(own.name, own.sql_type, own.cells.take(rows))
-                            for own in source.columns
-                        ]
-                    )
+                    weighted = with_sample_weight(source, options, sample_weight)
+                    copies = in_copies(*weighted, evenly=True)[1]
+                    source = source.take(np.repeat(np.arange(source.size), copies))
                 analysis = Analysis(source, options, workers)
                 reduct, self.delta_ = analysis.reduct(), options.radius
                 self.attributes_, scores = analysis.names(reduct.attributes), reduct.scores

@@ -58,7 +58,10 @@ def fit_to_json(fit: Fit) -> dict[str, Any]:
     }
     return {
         "decision": _part_to_json(fit.decision),
-        "roles": {name: list(vars(role).values()) for name, role in fit.roles.items()},
+        "roles": {
+            name: [role.role, role.reason, *[True] * role.has_calendar]
+            for name, role in fit.roles.items()
+        },
         "attributes": list(map(_part_to_json, fit.attributes)),
     } | ({"copies": copies} if copies else {})
 

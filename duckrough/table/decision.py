@@ -25,11 +25,17 @@ USE_SELECT = "use rough_select, which also takes a number"
 # The names under which pandas and R save an index.
 _SAVED_INDEX = re.compile(r"__index_level_\d+__|unnamed: 0(\.\d+)*|level_0|row[._]?names|\.\.\.1")
 _ID_AS_A_WORD = re.compile(r"(?i:.*[ .-]id|id[ ._-].+)|.*[a-z0-9](ID|Id)|(id|ID)[A-Z][a-z].*")
+_MEMBERS = "account|client|customer|device|household|member|participant|patient|person|subject|user"
+_MEMBER_NAME = re.compile(rf"(?i)({_MEMBERS})[ ._]?(id|key|no|number)?")
 
 
 def names_identifier(name: str) -> bool:
     """Also as in CustomerID, orderId, Order ID and id_client."""
     return is_identifier_name(name) or _ID_AS_A_WORD.fullmatch(name) is not None
+
+
+def names_members(name: str) -> bool:
+    return names_identifier(name) or _MEMBER_NAME.fullmatch(name) is not None
 
 
 def is_identifier_name(name: str) -> bool:
@@ -142,10 +148,6 @@ class NumberDecision:
 
 
 Decision: TypeAlias = ClassDecision | NumberDecision
-
-
-def holds_numbers(column: Column) -> bool:
-    return column.holds_numbers
 
 
 def unreadable_numbers(column: Column) -> UnreadableColumn | None:

@@ -1,27 +1,28 @@
 """Makes a fit from a source's rows."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from duckrough.errors import RoughError, UnreadableColumn, refuse_unreadable, shown
 from duckrough.options import MISSING_MARKERS, Options
+from duckrough.runtime.lazy import lazy_property
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
+from duckrough.table.calendar import calendar_attributes, is_outcome_date
 from duckrough.table.cell_text import marked_numbers
 from duckrough.table.columns import Column
 from duckrough.table.decision import (
     USE_SELECT,
     Decision,
     find_decision,
-    holds_numbers,
     new_decision,
     refuse_many_classes,
     refuse_one_class,
     unreadable_numbers,
 )
 from duckrough.table.fit import Encoded, Fit
-from duckrough.table.markers import Markers, marker_note
+from duckrough.table.markers import ByColumn, Markers, marker_note
 from duckrough.table.roles import (
     CONSTANT,
     COPY,
@@ -47,8 +48,16 @@ def no_decision_values(name: str) -> RoughError:
 class Labelled:
     """A source narrowed to the rows that have a decision. `known` is an earlier fit's decision."""
 
-    def __init__(self, source: Source, options: Options, known: Decision | None = None) -> None:
-        self.source, self.options = source, options
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        known: Decision | None = None,
+        *,
+        markers: ByColumn | None = None,
+        to_predict: bool = False,
+    ) -> None:
+        self.source, self.options, self._to_predict = source, options, to_predict
         self.decision, self._reason = find_decision(source, options)
         if known is None and options.decision_kind == "number":
             whole = Markers({column.name: column for column in source.columns}, options)
@@ -56,23 +65,22 @@ class Labelled:
         self._reader = known or new_decision(self.decision, options.decision_kind)
         self.rows = self._reader.known_rows(self.decision)
         self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
-        self._markers = Markers(self.columns, options)
+        self._markers = Markers(self.columns, options, markers)
         self._categorical = source.names(filter(source.find, options.categorical), "categorical")
 
     def column(self, name: str) -> Column:
         """With its own markers of a missing value."""
         return self._markers.column(name, as_categories=name in self._categorical)
 
-    def counts_rows(self, column: Column) -> bool:
-        """Of consecutive whole numbers. In any order, they alone would tell all objects apart."""
-        return True
+    @lazy_property
+    def _rules(self) -> RoleRules:
+        return RoleRules(self.source, self.decision.name, self.options, self._to_predict)
 
     def decide_roles(
         self, names: Sequence[str], errors: Sequence[UnreadableColumn] = ()
     ) -> dict[str, Role]:
         """One error lists all the columns that cannot be read, after any that are given."""
-        rules = RoleRules(self.source, self.decision.name, self.options, self.counts_rows)
-        roles, errors = {}, list(errors)
+        rules, roles, errors = self._rules, {}, list(errors)
         for name in names:
             try:
                 is_decision = name == self.decision.name
@@ -89,12 +97,13 @@ class Labelled:
     @property
     def _decision_role(self) -> Role:
         column = self.decision.marked(self._reader.markers or MISSING_MARKERS)
-        unit = column.kind == "text" and holds_numbers(column) and column.number_text.unit()
+        unit = column.kind == "text" and column.holds_numbers and column.number_text.unit()
         notes = f"; its unit is {shown(unit)}" * bool(unit) + marker_note(column, self.options)
         return Role("decision", self._reason + notes)
 
-    def fit(self) -> Encoded:
-        roles = self.decide_roles(list(self.columns))
+    def fit(self, given: Mapping[str, Role] | None = None) -> Encoded:
+        """Under the roles that are given, or else under those that the cells suggest."""
+        roles = dict(given or self.decide_roles(list(self.columns)))
         ranges = self._population_ranges(roles)
         for name, (low, high) in ranges.items():
             if self.options.attributes is None and self._is_sampled_counter(name, high - low):
@@ -129,7 +138,7 @@ class Labelled:
             return False
         numbers = self.column(name).numbers()
         are_distinct = (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers)
-        return bool(are_distinct and self.counts_rows(self.column(name)))
+        return bool(are_distinct and self._rules.counts_rows(self.column(name)))
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
         """They know their words and decimal marks, but have no ranges yet."""
@@ -148,7 +157,14 @@ class Labelled:
             for name, role in roles.items()
             if role.role in ("numeric", "categorical")
         ]
-        return tuple(item.extended(self.column(item.name)) for item in blank)
+        dates = (self.column(name) for name, role in roles.items() if role.has_calendar)
+        usable = (
+            own for own in dates if not is_outcome_date(own, self.decision.on_rows(self.rows))
+        )
+        return (
+            *(item.extended(self.column(item.name)) for item in blank),
+            *(part for column in usable for part in calendar_attributes(column)),
+        )
 
     def fit_ranges(
         self,
@@ -178,17 +194,29 @@ def refuse_unreadable_decision(source: Source, options: Options) -> None:
         )
 
 
-def decision_table(
-    source: Source, options: Options, reader: Callable[[Source, Options], Labelled] = Labelled
-) -> Encoded:
-    """Fit and encode a source, and refuse it if it poses no problem to solve."""
+def labelled_rows(
+    source: Source, options: Options, markers: ByColumn | None = None, to_predict: bool = False
+) -> Labelled:
+    """Refuses a source in which no row has a decision."""
     if not source.size:
         raise RoughError(NO_ROWS)
-    labelled = reader(source, options)
-    decision = shown(labelled.decision.name)
+    labelled = Labelled(source, options, markers=markers, to_predict=to_predict)
     if not len(labelled.rows):
         raise no_decision_values(labelled.decision.name)
-    encoded = labelled.fit()
+    return labelled
+
+
+def decision_table(source: Source, options: Options) -> Encoded:
+    return checked_fit(labelled_rows(source, options))
+
+
+def checked_fit(labelled: Labelled, roles: Mapping[str, Role] | None = None) -> Encoded:
+    """Fit and encode the rows, and refuse them if they pose no problem to solve."""
+    encoded, options, decision = (
+        labelled.fit(roles),
+        labelled.options,
+        shown(labelled.decision.name),
+    )
     table = encoded.table
     if not table.size:
         raise RoughError(
@@ -199,7 +227,7 @@ def decision_table(
         as_number = (
             USE_SELECT if options.decision_kind is None else "give decision_kind := 'number'"
         )
-        as_number *= holds_numbers(labelled.decision)
+        as_number *= labelled.decision.holds_numbers
         refuse_many_classes(labelled.decision.name, len(table.classes), table.size, "", as_number)
         refuse_one_class(labelled.decision.name, table.classes)
     elif np.ptp(table.target.values) == 0:

@@ -1,9 +1,10 @@
 """Which words and numbers stand for a missing value in each column of a source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
+from typing import TypeAlias
 
 import numpy as np
 
@@ -26,12 +27,17 @@ _FAR = 10
 _NEARBY = 10  # The gaps that a value at a column's end is compared with.
 _REGIONS = ("EMEA", "APAC", "APJ", "LATAM", "MEA", "MENA", "ANZ", "EUR", "ASIA", "ROW", "INTL")
 
+ByColumn: TypeAlias = Mapping[str, Sequence[str]]
+
 
 class Markers:
     """Those that `missing_values` states, or else the usual ones and what the cells show."""
 
-    def __init__(self, columns: Mapping[str, Column], options: Options) -> None:
-        self._columns, self._stated = columns, options.missing_values
+    def __init__(
+        self, columns: Mapping[str, Column], options: Options, settled: ByColumn | None = None
+    ) -> None:
+        """A column that an earlier reading has `settled` keeps its markers."""
+        self._columns, self._stated, self._settled = columns, options.missing_values, settled or {}
         self._marked: dict[tuple[str, bool], Column] = {}
 
     def column(self, name: str, as_categories: bool = False) -> Column:
@@ -42,6 +48,8 @@ class Markers:
         return self._marked[name, as_categories]
 
     def _of(self, column: Column, as_categories: bool) -> tuple[str, ...]:
+        if column.name in self._settled:
+            return tuple(self._settled[column.name])
         if self._stated is not None:
             return stated_markers(self._stated)
         if _has_code_na(column):

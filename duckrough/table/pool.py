@@ -26,7 +26,6 @@ from duckrough.table.decision import (
     USE_SELECT,
     find_decision,
     has_labels,
-    holds_numbers,
     refuse_many_classes,
 )
 from duckrough.table.fitting import no_decision_values
@@ -186,10 +185,10 @@ class Pool:
         if len(draw.classes) > _MOST_STRATA_OF_NUMBERS:
             named = replace(self._options, decision=draw.decision)
             decision, _ = find_decision(Source.of(draw.thin().cells, self._types), named)
-            if self._options.decision_kind != "class" and holds_numbers(decision):
+            if self._options.decision_kind != "class" and decision.holds_numbers:
                 draw.merge_strata()
             elif not draw.is_stratified:
-                as_number = USE_SELECT * holds_numbers(decision)
+                as_number = USE_SELECT * decision.holds_numbers
                 refuse_many_classes(draw.decision, _MOST_STRATA, self.size, "over ", as_number)
         rows = draw.thin()
         # The rows without a decision are a last stratum, of which none is drawn.

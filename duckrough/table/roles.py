@@ -1,7 +1,6 @@
 """The role of each column besides the decision, and the reason for it."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
@@ -13,7 +12,7 @@ from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import MISSING_CODE, Column, finite_range
-from duckrough.table.decision import FEWEST_TO_JUDGE, names_identifier
+from duckrough.table.decision import FEWEST_TO_JUDGE, names_identifier, names_members
 from duckrough.table.markers import marker_note
 from duckrough.table.source import Source
 
@@ -26,19 +25,23 @@ TEMPORAL = "temporal; name it in attributes := to use it"
 COUNTER = "identifier: consecutive whole numbers"
 # Data may have these names too. It does if the second name is beside it, as Y is beside X.
 _INDEX_NAMES = {"index": "", "rn": "", "X": "Y", "V1": "V2"}
+_COUNTER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(no|nr|num|number|row|idx|index|obs|record|serial|seq|key|case|#)\.?"
+    r"|row.?(n|no|num|number))|.*[a-z](No|Nr|Num|Number|Key|Index)"
+)
+_SURE = 4  # Standard errors. Chance gives as many about once in 16,000 columns.
 
 
 @dataclass(frozen=True)
 class Role:
     role: Literal["decision", "numeric", "categorical", "ignored"]
     reason: str
+    has_calendar: bool = False  # Whether its weekday, hour and month may be attributes.
 
 
 class RoleRules:
-    def __init__(
-        self, source: Source, decision: str, options: Options, counts_rows: Callable[[Column], bool]
-    ) -> None:
-        self._options, self._counts_rows = options, counts_rows
+    def __init__(self, source: Source, decision: str, options: Options, to_predict: bool) -> None:
+        self._options, self._to_predict = options, to_predict
         self._key = None if options.key is None else source.column(options.key, "key").name
         self._weight = options.weight and source.column(options.weight, "weight").name
         self._excluded = set(source.names(options.exclude, "exclude"))
@@ -74,6 +77,19 @@ class RoleRules:
         if role.role == "ignored":
             return role
         return replace(role, reason=role.reason + marker_note(column, self._options))
+
+    def counts_rows(self, column: Column) -> bool:
+        """Of consecutive whole numbers. In any order, they alone would tell all objects apart.
+
+        But a dose from 1 to 200 may well predict, so there a counter needs its name or the rows'
+        order. Most steps suffice, as in a table that was sorted by another column.
+        """
+        name = column.name
+        if not self._to_predict or names_members(name) or _COUNTER_NAME.fullmatch(name):
+            return True
+        steps = np.diff(column.numbers(column.offset))
+        # In shuffled rows half of the steps rise, with a standard error of 1 / sqrt(12 n).
+        return bool(abs(np.mean(steps > 0) - 0.5) > _SURE / np.sqrt(12 * len(steps)))
 
     def _role(self, column: Column) -> Role:
         name = column.name
@@ -129,7 +145,7 @@ class RoleRules:
         if low == high and not (self._missing_is_value and np.isnan(numbers).any()):
             return Role("ignored", CONSTANT)
         is_counter = self._listed is None and _is_counter(column, numbers, high - low)
-        if is_counter and self._counts_rows(column):
+        if is_counter and self.counts_rows(column):
             return Role("ignored", COUNTER)
         return Role("numeric", reason)
 

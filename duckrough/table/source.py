@@ -32,6 +32,7 @@ class Population:
 class Source:
     columns: list[Column]
     population: Population | None = None
+    given_weights: Array | None = None  # [row], by the option `weight`
 
     @classmethod
     def of(cls, rows: pa.StructArray | pa.ChunkedArray, types: Sequence[str]) -> "Source":
@@ -53,7 +54,9 @@ class Source:
 
     @property
     def weights(self) -> Array:
-        """1 for each row, unless the rows are a pool of a larger source."""
+        """1 for each row, unless they are given or the rows are a pool of a larger source."""
+        if self.given_weights is not None:
+            return self.given_weights
         return np.ones(self.size) if self.population is None else self.population.weights()
 
     @property

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from duckdb import DuckDBPyConnection
 
 from duckrough.options import Options
-from duckrough.predict.dependence.groups import names_members
 from duckrough.sql.names import TableName, identifier
 from duckrough.store.catalog import Catalog, column_types
 from duckrough.table.columns import Column
-from duckrough.table.decision import find_decision, has_labels, is_identifier_name
+from duckrough.table.decision import find_decision, has_labels, is_identifier_name, names_members
 from duckrough.tracking.delivery import source_of
 
 # `hash` confuses values of other types: 0 and -1 as HUGEINT, 'a' and 'A' under a collation.

@@ -18,7 +18,8 @@ from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Head, Summary, new_token
 from duckrough.store.history import answer_entry
 from duckrough.store.older import OlderState, format1, format2, format3
-from duckrough.store.older.zones import has_zoned_words, rows_in_utc, selection_in_utc
+from duckrough.store.older.selection import current_selection
+from duckrough.store.older.zones import has_zoned_words, rows_in_utc
 from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, Rows
 from duckrough.store.tables import Store
 from duckrough.table.attributes import Attribute, NumericAttribute
@@ -59,7 +60,10 @@ def _migrate_source(store: Store, found: Catalog, location: Location, entry: Ent
     if all(found.has_table(ours(store.catalog, *name)) for name in reader.TABLES):
         with suppress(ValueError, KeyError, TypeError):  # It is damaged.
             read = rows_in_utc(reader.read_state(connection, store.catalog, entry), entry.options)
-            older = replace(read, value=read.value and selection_in_utc(read.value, types))
+            if read.value is not None:
+                monitor = current_selection(read.value, entry.format_version, types)
+                read = replace(read, value=monitor.to_bytes())
+            older = read
     answer = older.head.summary.answer if older else Answer()
     if reader.HISTORY and found.has_table(history := ours(store.catalog, *reader.HISTORY)):
         _copy_history(store, history, entry, answer)

@@ -11,7 +11,7 @@ import pytest
 
 import duckrough
 from duckrough.cli import main
-from duckrough.drift import reading as drift_reading
+from duckrough.drift import window
 from duckrough.store.entry import FORMAT_VERSION
 from duckrough.tracking import migration
 from tests.release import record
@@ -268,11 +268,11 @@ def test_only_a_rebuild_reads_a_table_by_todays_rules(path):
 
 @format_3
 def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path, monkeypatch):
-    read, readings = drift_reading.read_with_groups, []
+    read, readings = window.read_to_predict, []
     monkeypatch.setattr(
-        drift_reading,
-        "read_with_groups",
-        lambda *given: readings.append(read(*given)) or readings[-1],
+        window,
+        "read_to_predict",
+        lambda *given, **named: readings.append(read(*given, **named)) or readings[-1],
     )
     with duckrough.connect(path) as con:
         before = call(con, "current", "logged_select")

@@ -13,10 +13,11 @@ from duckrough.conditions.dialects import TESTED, dialect
 from duckrough.conditions.rule import Comparison, matches
 from duckrough.errors import RoughError
 from duckrough.options import parse_options
-from duckrough.predict.reading import Predictors
+from duckrough.predict.reading import roles_to_predict
 from duckrough.sql.names import identifier
 from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
 from duckrough.table.columns import Column
+from duckrough.table.fitting import Labelled
 from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 from tests.other_databases import ERRORS, ROWS, imported_rows, values_in
@@ -178,7 +179,8 @@ def fit_of(column, **options):
         duckdb.sql(f"SELECT range % 2 FROM range({len(column)})").to_arrow_table()[0],
     )
     options = parse_options({"attributes": [NAME], **options})
-    return Predictors(Source([column, labels]), options).fit().fit
+    labelled = Labelled(Source([column, labels]), options, to_predict=True)
+    return labelled.fit(roles_to_predict(labelled, {})).fit
 
 
 def read_alone(fit, column, sql_type):

@@ -181,12 +181,12 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
     example="FROM rough_validate('sensors')",
 )
 def validate(request: Request) -> Columns:
+    from duckrough.predict.reading import read_to_predict
     from duckrough.predict.rows import Rows
     from duckrough.predict.validation import MODELS, Validation
-    from duckrough.predict.weighting import read_weighted
 
-    source, encoded = read_weighted(request.source, request.options, request.workers)
-    found = Validation(Rows.of(source, encoded), MODELS[1:], request.workers)
+    encoded = read_to_predict(request.source, request.options, request.workers)
+    found = Validation(Rows.of(encoded.source, encoded), MODELS[1:], request.workers)
     scores = found.scores()
     return {
         "model": list(MODELS),

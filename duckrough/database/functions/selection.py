@@ -18,7 +18,6 @@ from duckrough.database.functions.declaration import (
     unset,
 )
 from duckrough.table.calendar import PART_NAMES, CalendarAttribute
-from duckrough.table.fitting import kept_attributes
 
 _OPTIONS = accepting(
     f"{TABLE_OPTIONS} delta metric max_attributes keep sample seed decision_kind {BLOCK_OPTIONS} "
@@ -39,15 +38,15 @@ _OPTIONS = accepting(
     example="FROM rough_select('sensors', decision := 'status')",
 )
 def select(request: Request) -> Columns:
+    from duckrough.predict.reading import read_to_predict
     from duckrough.predict.selection import selecting
-    from duckrough.predict.weighting import read_weighted
 
     workers = request.workers
-    source, encoded = read_weighted(request.source, request.options, workers, evenly=True)
+    encoded = read_to_predict(request.source, request.options, workers, evenly=True)
     table, fit = encoded.table, encoded.fit
-    found = selecting.select(table, fit.options, kept_attributes(source, fit, fit.options), workers)
+    found = selecting.select(table, fit.options, encoded.kept(), workers)
     columns, scores = found.steps(table.names)
-    worth = found.independent_rows(source.weights[encoded.rows].sum())
+    worth = found.independent_rows(encoded.source.weights[encoded.rows].sum())
     worth = worth if table.blocks.are_independent else float(f"{worth:.2g}")
     parts = (
         [
@@ -80,13 +79,13 @@ def select(request: Request) -> Columns:
     example="FROM rough_importance('sensors')",
 )
 def importance(request: Request) -> Columns:
+    from duckrough.predict.reading import read_to_predict
     from duckrough.predict.selection.report import report
-    from duckrough.predict.weighting import read_weighted
 
     workers = request.workers
-    source, encoded = read_weighted(request.source, request.options, workers, evenly=True)
+    encoded = read_to_predict(request.source, request.options, workers, evenly=True)
     fit, names = encoded.fit, encoded.table.names
-    found = report(encoded.table, fit.options, kept_attributes(source, fit, fit.options), workers)
+    found = report(encoded.table, fit.options, encoded.kept(), workers)
     # Of a calendar's parts, the most important one stands for the column.
     firsts = {names[item]: item for item in reversed(found.order)}
     order = [item for item in found.order if firsts[names[item]] == item]

@@ -7,8 +7,8 @@ import numpy as np
 from duckrough.errors import RoughError, listed, shown
 from duckrough.options import Options
 from duckrough.predict.budget.bundles import Bundles, bundles_of_columns, named_bundle
+from duckrough.predict.reading import read_to_predict
 from duckrough.predict.rows import Rows
-from duckrough.predict.weighting import read_weighted
 from duckrough.runtime.workers import Workers
 from duckrough.table.decision import find_decision
 from duckrough.table.fitting import NO_ROWS
@@ -30,13 +30,14 @@ def read_budget(source: Source, options: Options, workers: Workers) -> tuple[lis
         others = (own for own in names if own != name)
         own = replace(options, keep=keep, exclude=(*options.exclude, *others))
         own = replace(own, decision=name) if options.decisions else own
-        readings.append(read_weighted(source, own, workers))
+        readings.append(read_to_predict(source, own, workers))
     # Rows that are alike for one decision are held out together for all.
-    rows = Rows.of(*max(readings, key=lambda reading: len(reading[1].table.blocks.axes)))
+    strictest = max(readings, key=lambda reading: len(reading.table.blocks.axes))
+    rows = Rows.of(strictest.source, strictest)
     decisions = []
-    for weighted, encoded in readings:
+    for encoded in readings:
         reader = encoded.fit.decision
-        cells = find_decision(weighted, encoded.fit.options)[0].on_rows(rows.positions)
+        cells = find_decision(encoded.source, encoded.fit.options)[0].on_rows(rows.positions)
         target = reader.read(cells) if len(names) > 1 else rows.target
         decisions.append(replace(rows, fit=replace(rows.fit, decision=reader), target=target))
     complete = np.flatnonzero(np.all([own.target.is_known for own in decisions], axis=0))

@@ -13,7 +13,6 @@ from duckrough.predict.dependence.groups import (
     is_well_filled,
     members_in_runs,
     names_individuals,
-    names_members,
     repeats,
 )
 from duckrough.predict.dependence.sorting import (
@@ -30,7 +29,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import PERIODS, Axis, Blocks
 from duckrough.table.calendar import CalendarAttribute, is_time_of_day, seconds_of
 from duckrough.table.columns import Column
-from duckrough.table.decision import holds_numbers
+from duckrough.table.decision import names_members
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Encoded
 from duckrough.table.markers import Markers
@@ -49,7 +48,10 @@ _JOINED_FILES = 2  # So few runs of each class are recordings of their own, and 
 _ROW_ORDER, _REPEATED, _EQUAL = "in the table's order", "of repeated rows", "of equal"
 
 
-def find_blocks(source: Source, encoded: Encoded, options: Options, workers: Workers) -> Blocks:
+def find_blocks(
+    source: Source, encoded: Encoded, options: Options, workers: Workers, groups: str | None = None
+) -> Blocks:
+    """`groups` is the column that an earlier reading has found to name them."""
     table = encoded.table
     others = (column for column in source.columns if column.name != encoded.fit.decision.name)
     columns = {column.name: column.on_rows(encoded.rows) for column in others}
@@ -73,7 +75,8 @@ def find_blocks(source: Source, encoded: Encoded, options: Options, workers: Wor
         for position, item in enumerate(fit.attributes)
         if not (isinstance(item, CalendarAttribute) and item.name in plain)
     ]
-    return _Search(table.project(own) if len(own) < table.width else table, marked, workers).run()
+    search = _BlockSearch(table.project(own) if len(own) < table.width else table, marked, workers)
+    return search.run(groups)
 
 
 def _named_axis(column: Column, option: str, table: DecisionTable) -> Axis:
@@ -82,7 +85,7 @@ def _named_axis(column: Column, option: str, table: DecisionTable) -> Axis:
         keys = group_keys(column)
         _refuse_gaps(name, option, int(np.sum(keys < 0)))
         axis = Axis.of_groups(name, origin, keys)
-    elif column.is_temporal or holds_numbers(column):
+    elif column.is_temporal or column.holds_numbers:
         times = seconds_of(column) if column.time_form else column.numbers(column.offset)
         assert times is not None
         _refuse_gaps(name, option, int(np.isnan(times).sum()))
@@ -108,14 +111,14 @@ def _refuse_gaps(name: str, option: str, missing: int) -> None:
         )
 
 
-class _Search:
+class _BlockSearch:
     def __init__(self, table: DecisionTable, columns: list[Column], workers: Workers) -> None:
         self._table, self._columns, self._workers = table, columns, workers
         cells = _CELLS // max(table.width, len(table.classes))
         self._sample = int(np.clip(cells, _FEWEST_SAMPLED, _MOST_SAMPLED))
 
-    def run(self) -> Blocks:
-        groups, objects = self._groups(), np.arange(self._table.size)
+    def run(self, earlier: str | None) -> Blocks:
+        groups, objects = self._groups(earlier), np.arange(self._table.size)
         if groups is not None:  # One object of each group, or a group would look like a series.
             objects = np.sort(np.unique(groups.ids, return_index=True)[1])
         dates = [(self._time_effect(axis, objects), axis) for axis in self._dates()]
@@ -129,7 +132,11 @@ class _Search:
             return Blocks((found,))
         return Blocks((found, groups))
 
-    def _groups(self) -> Axis | None:
+    def _groups(self, earlier: str | None) -> Axis | None:
+        for column in (own for own in self._columns if own.name == earlier):
+            axis = Axis.of_groups(earlier, f"by {earlier}", group_keys(column))
+            if axis.count >= _FEWEST_FOUND_BLOCKS:
+                return axis
         for candidates in (self._identifiers(), self._panels()):
             members = [(self._group_effect(axis), axis) for axis in candidates]
             effect, found = max(members, key=lambda pair: pair[0], default=(1.0, None))

@@ -8,21 +8,14 @@ import numpy as np
 from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.runtime.hashing import row_hashes
 from duckrough.table.columns import MISSING_CODE, Column
-from duckrough.table.decision import names_identifier
 from duckrough.table.encoded import DecisionTable
 
-_MEMBERS = "account|client|customer|device|household|member|participant|patient|person|subject|user"
-_MEMBER_NAME = re.compile(rf"(?i)({_MEMBERS})[ ._]?(id|key|no|number)?")
 # A later row is of another such member, however many rows each has. It is of the same store.
 _INDIVIDUAL_NAME = re.compile(r"(?i)id|(participant|patient|person|subject)[ ._]?(id|no|number)?")
 _FEWEST_TO_FILL = 30  # Rows, from which a value's own effect can be learned.
 _BY_CHANCE = 0.05  # A row's copies are repeats if chance would give it fewer than this many.
 _ANCHORS, _SAMPLE = 6, 2000  # Attributes whose ties are looked at, and rows or ties of each.
 _FEWEST_SHARED, _AGREEMENT = 3, 0.9  # Attributes, and the share of the ties that agree on each.
-
-
-def names_members(name: str) -> bool:
-    return names_identifier(name) or _MEMBER_NAME.fullmatch(name) is not None
 
 
 def names_individuals(name: str) -> bool:

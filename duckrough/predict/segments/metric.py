@@ -7,7 +7,7 @@ import numpy as np
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.classes import class_label
 from duckrough.runtime.arrays import Array
-from duckrough.table.decision import Decision, holds_numbers, new_decision
+from duckrough.table.decision import Decision, new_decision
 from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
 from duckrough.table.target import Numbers
@@ -26,7 +26,7 @@ class Metric:
             decision.markers or MISSING_MARKERS
         )
         classes = table.classes
-        is_count = len(classes) > 2 and holds_numbers(column) and options.decision_kind is None
+        is_count = len(classes) > 2 and column.holds_numbers and options.decision_kind is None
         if isinstance(table.target, Numbers) or (is_count and options.of is None):
             number = new_decision(column, "number").extended(column)
             return cls(number, 0, f"mean of {decision.name}")

@@ -14,12 +14,13 @@ from duckrough.conditions.wording import wording
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.predict.dependence.groups import group_keys
+from duckrough.predict.reading import GROUPS, Reading, read_to_predict
 from duckrough.predict.segments.contrasts import Sample
 from duckrough.predict.segments.finding import RISK, TESTS_OF_CHANGE, Segments
 from duckrough.predict.segments.metric import Metric
 from duckrough.predict.segments.report import Tally, change_columns, level_columns
 from duckrough.predict.segments.search import SegmentSearch
-from duckrough.predict.weighting import blocks_of_copies, in_copies, read_weighted, with_weights
+from duckrough.predict.weighting import blocks_of_copies, in_copies, with_weights
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
@@ -40,25 +41,22 @@ class Study:
     ) -> None:
         kind = "class" if options.of is not None else options.decision_kind
         given = [with_weights(source, options)]
-        source, encoded = read_weighted(
+        reading = read_to_predict(
             source, replace(options, decision_kind=kind), workers, evenly=True
         )
-        fit, self._types = _with_identifiers(source, encoded), source.types
-        self._metric = Metric.of(source, encoded, options)
-        sides = [source]
+        source, fit, self._types = reading.source, _with_identifiers(reading), source.types
+        self._metric = Metric.of(source, reading, options)
+        # The search counts rows, so with weights it is given their copies.
+        rows = [self._metric.known_rows(source) if options.weight is None else reading.rows]
+        sides, blocks = [source], [reading.blocks_of(rows[0])]
         if baseline is not None:
-            given.append(with_weights(_like(fit, source, baseline), options))
-            sides.append(given[1])
-            fit = fit.extended(sides[1])
-        rows = [self._metric.known_rows(side) for side in sides]
-        if options.weight is not None:  # The search counts rows, so it is given copies.
-            rows[0] = encoded.rows
-            if baseline is not None:
-                sides[1], copies = in_copies(given[1], options, evenly=True)
-                rows[1] = np.repeat(rows[1], copies[rows[1]])
-        blocks = [encoded.blocks_of(rows[0])]
-        if baseline is not None:
-            blocks.append(_blocks_of(sides[1], rows[1], encoded.fit.extended(sides[1]), workers))
+            baseline = _like(fit, source, baseline)
+            given.append(with_weights(baseline, options))
+            baseline, copies = in_copies(baseline, options, evenly=True)
+            fit, known = fit.extended(baseline), self._metric.known_rows(baseline)
+            sides.append(baseline)
+            rows.append(np.repeat(known, copies[known]))
+            blocks.append(_blocks_of(baseline, rows[1], reading.fit.extended(baseline), workers))
         values = np.hstack([fit.read(side, own) for side, own in zip(sides, rows, strict=True)])
         metrics = [self._metric.read(side)[own] for side, own in zip(sides, rows, strict=True)]
         spans = slice(len(rows[0])), slice(len(rows[0]), None)
@@ -115,15 +113,12 @@ class Study:
         return named | figures | {"strength": strengths}
 
 
-def _with_identifiers(source: Source, encoded: Encoded) -> Fit:
+def _with_identifiers(reading: Reading) -> Fit:
     """One customer or one machine can be a segment, though it is no use in predicting others."""
-    fit, axes = encoded.fit, encoded.table.blocks.axes
-    groups = [axis.column for axis in axes if not axis.is_time and fit.options.groups is None]
-    extra = []
+    fit, extra = reading.fit, []
     for name, role in fit.roles.items():
-        is_offered = role.reason == NAMED_IDENTIFIER or (name in groups and role.role != "ignored")
-        if is_offered and name not in fit.names:
-            column = source.column(name, "attributes").on_rows(encoded.rows)
+        if role.reason in (NAMED_IDENTIFIER, GROUPS):
+            column = reading.source.column(name, "attributes").on_rows(reading.rows)
             if len(np.unique(group_keys(column).clip(-1))) <= len(column) / 2:
                 extra.append(CategoricalAttribute(name).extended(column))
     return replace(fit, attributes=(*fit.attributes, *extra))

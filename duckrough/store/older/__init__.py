@@ -16,7 +16,7 @@ class OlderState:
     head: Head
     rows: Rows | None = None  # Of a reduct, without layer keys,
     words: Mapping[str, Vocabulary] = field(default_factory=dict)  # and what their codes stand for.
-    value: bytes | None = None  # Of a selection.
+    value: bytes | None = None  # Of a selection, as its format had it.
 
 
 def current_layout(layout: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,6 @@ from duckrough.sql.names import identifier
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Damaged, Head, Summary
 from duckrough.store.older import OlderState, current_layout
-from duckrough.store.older.selection import current_selection
 from duckrough.store.pages import joined_pages
 from duckrough.store.rows import LAYERS, Rows, keys_of
 from duckrough.table.vocabulary import Vocabulary
@@ -45,8 +44,7 @@ def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> Ol
     except Damaged:
         return OlderState(Head(Summary(answer), problem))
     if entry.options.method == "select":
-        value = current_selection(records[0][1]["watch"].tobytes())
-        return OlderState(Head(summary, problem), value=value)
+        return OlderState(Head(summary, problem), value=records[0][1]["watch"].tobytes())
     layout = [header["layout"] for header, _ in records if "layout" in header][-1]
     head = Head(replace(summary, layout=current_layout(layout)), problem)
     return OlderState(head, _rows(records), _words(records))

@@ -1,6 +1,5 @@
 """Up to format 3, a TIMESTAMPTZ was stored as text in the writer's time zone. It is now in UTC."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -33,20 +32,3 @@ def rows_in_utc(older: OlderState, options: Options) -> OlderState:
 def has_zoned_words(older: OlderState) -> bool:
     layout = older.head.summary.layout
     return layout is not None and any(layout["types"][name] == ZONED for name in older.words)
-
-
-def selection_in_utc(value: bytes, types: Mapping[str, str]) -> bytes:
-    """It has only hashes of such text, so its next test learns a reference anew, with no alert.
-
-    `types` are those of a table's columns. A view's are not known.
-    """
-    from duckrough.drift.monitor import Monitor
-
-    monitor = Monitor.from_bytes(value)
-    is_zoned = types.get(monitor.decision) == ZONED or any(
-        (kind, role) == ("temporal", "categorical") and types.get(name, ZONED) == ZONED
-        for name, (kind, role, *_) in monitor.roles.items()
-    )
-    if not is_zoned:
-        return value
-    return replace(monitor, reference=None, learned_from=0, digest=0).to_bytes()

@@ -12,19 +12,16 @@ from duckrough.drift.reference import Reference
 from duckrough.drift.snapshot import Snapshot
 from duckrough.errors import RoughError, shown
 from duckrough.options import MISSING_MARKERS, Options
-from duckrough.predict.decision_kind import with_decision_kind
-from duckrough.predict.reading import Predictors, SettledRole, read_with_groups, without_groups
+from duckrough.predict.reading import Reading, Settled, read_to_predict, roles_to_predict
 from duckrough.predict.selection.selecting import Selection, select
-from duckrough.predict.weighting import in_copies, with_copies, with_weights
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.columns import Column
 from duckrough.table.decision import find_decision, new_decision
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Fit
-from duckrough.table.fitting import kept_attributes
-from duckrough.table.roles import CONSTANT, EMPTY
+from duckrough.table.fitting import Labelled, kept_attributes
+from duckrough.table.roles import CONSTANT, EMPTY, Role
 from duckrough.table.sampling import shuffled, stratified
 from duckrough.table.source import Source
 
@@ -34,7 +31,7 @@ _MOST_OBJECTS = 10_000  # That are learned from.
 _MOST_TESTED = 2_000_000  # Objects times classes.
 _PLAIN_KINDS = {"number", "text", "category"}
 
-# {column: its kind, its role, the reason for that, and its markers of a missing value}
+# {column: its kind, the three fields of its `Role`, and its markers of a missing value}
 Roles = Mapping[str, Sequence[Any]]
 
 
@@ -52,67 +49,44 @@ class Shortage(RoughError):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Window(Reading):
     """The table and the snapshot have the same objects, in the source's order."""
 
-    source: Source
-    fit: Fit
-    table: DecisionTable
     snapshot: Snapshot
-    rows: Array  # Each object's place in the source.
     objects: int  # Of the whole source, if this is a pool of it.
     workers: Workers
 
     @classmethod
     def of(
         cls, source: Source, options: Options, workers: Workers, roles: Roles, side: str
-    ) -> "Reading":
+    ) -> "Window":
         """A column keeps the role that is given, while its cells can be read that way."""
-        if source.size < FEWEST_OBJECTS and options.weight is None:
-            # Wrong options are refused all the same.
-            kept_attributes(source, Predictors(source, options).fit().fit, options, may_wait=True)
-            raise Shortage.of(side, source.size)
-        source, copies = with_weights(source, options), None
-        if options.weight is not None:  # The tests count objects, so they are given copies.
-            source, copies = in_copies(source, options, evenly=True)
-        options = with_decision_kind(source, options, workers)
-        column = find_decision(source, options)[0]
-        reader = new_decision(column, options.decision_kind).extended(column)
-        target = reader.read(column.on_rows(reader.known_rows(column)))
-        counts = 1 if copies is None else copies[reader.known_rows(column)]
-        decisions = np.repeat(getattr(target, "values", target.labels), counts)
-        _refuse_shortage(decisions, column.name, side)
-        known = {
-            found.name: _settled(found, SettledRole(*role))
-            for name, (kind, *role) in roles.items()
+        if options.weight is None:
+            _refuse_short_source(source, options, side)
+        settled = {
+            found.name: _settled(found, Settled(Role(role, reason, has_calendar), markers))
+            for name, (kind, role, reason, has_calendar, markers) in roles.items()
             if (found := source.find(name)) is not None
-            and (
-                found.kind == kind or (role[0] != "ignored" and {kind, found.kind} <= _PLAIN_KINDS)
-            )
+            and (found.kind == kind or (role != "ignored" and {kind, found.kind} <= _PLAIN_KINDS))
         }
-        whole = read_with_groups(source, options, workers, known)
-        encoded = without_groups(source, whole)
-        if copies is not None:
-            encoded = with_copies(source, encoded, copies, workers)
-        snapshot = Snapshot.of(source, encoded, whole.fit)
-        objects = source.weights[encoded.rows].sum()
-        _refuse_shortage(snapshot.decisions, column.name, side)
-        return cls(
-            source, encoded.fit, encoded.table, snapshot, encoded.rows, round(objects), workers
-        )
+        reading = read_to_predict(source, options, workers, evenly=True, settled=settled)
+        snapshot = Snapshot.of(reading)
+        _refuse_shortage(snapshot.decisions, reading.fit.decision.name, side)
+        objects = round(reading.source.weights[reading.rows].sum())
+        return cls(**vars(reading), snapshot=snapshot, objects=objects, workers=workers)
 
     @property
     def roles(self) -> Roles:
         """Those that later readings keep. A column that does not vary yet has none."""
-        markers = {item.name: getattr(item, "markers", None) for item in self.fit.attributes}
+        markers = {item.name: item.markers for item in self.fit.attributes}
         kinds = {column.name: column.kind for column in self.source.columns}
         return {
-            name: [kinds[name], role.role, role.reason, markers.get(name)]
+            name: [kinds[name], role.role, role.reason, role.has_calendar, markers.get(name)]
             for name, role in self.fit.roles.items()
             if role.role != "decision" and role.reason not in (CONSTANT, EMPTY)
         }
 
-    def take(self, objects: Array) -> "Reading":
+    def take(self, objects: Array) -> "Window":
         table, snapshot = self.table.take(objects), self.snapshot.take(objects)
         return replace(self, table=table, snapshot=snapshot, rows=self.rows[objects])
 
@@ -153,9 +127,7 @@ class Reading:
 
     @lazy_property
     def selection(self) -> Selection:
-        options = self.fit.options
-        kept = kept_attributes(self.source, self.fit, options, may_wait=True)
-        return select(self.table, options, kept, self.workers)
+        return select(self.table, self.fit.options, self.kept(may_wait=True), self.workers)
 
     @property
     def selected(self) -> list[str]:
@@ -182,18 +154,31 @@ class Reading:
         return [scores[len(self.positions(names[:end]))] for end in range(len(names) + 1)]
 
 
-def _settled(column: Column, role: SettledRole) -> SettledRole:
+def _settled(column: Column, earlier: Settled) -> Settled:
     """Among what were numbers, a word such as 'unknown' stands for a missing value."""
-    if role.role != "numeric" or column.kind != "text" or column.is_temporal:
-        return role
+    if earlier.role.role != "numeric" or column.kind != "text" or column.is_temporal:
+        return earlier
     words = (word.lower() for word in column.categories.words.to_pylist())
     strays = [word for word in words if not any(map(str.isdigit, word))]
-    markers = dict.fromkeys([*(role.markers or MISSING_MARKERS), *strays])
-    return replace(role, markers=list(markers)) if strays else role
+    markers = dict.fromkeys([*(earlier.markers or MISSING_MARKERS), *strays])
+    return earlier._replace(markers=list(markers)) if strays else earlier
 
 
 def _unusual(decisions: Array) -> int:
     return len(decisions) - int(np.unique(decisions, return_counts=True)[1].max(initial=0))
+
+
+def _refuse_short_source(source: Source, options: Options, side: str) -> None:
+    """Reading would refuse a single class for good, though later rows may bring another."""
+    if source.size < FEWEST_OBJECTS:  # Wrong options are refused all the same.
+        labelled = Labelled(source, options, to_predict=True)
+        fit = labelled.fit(roles_to_predict(labelled, {})).fit
+        kept_attributes(source, fit, options, may_wait=True)
+        raise Shortage.of(side, source.size)
+    column = find_decision(source, options)[0]
+    reader = new_decision(column, options.decision_kind)
+    target = reader.read(column.on_rows(reader.known_rows(column)))
+    _refuse_shortage(getattr(target, "values", target.labels), column.name, side)
 
 
 def _refuse_shortage(decisions: Array, name: str, side: str) -> None:
