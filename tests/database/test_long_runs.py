@@ -128,17 +128,19 @@ def test_a_thousand_calls_leak_nothing(con):
                 con.execute("FROM rough_reduct('t')").fetchall()
         gc.collect()
         sys._clear_type_cache()  # It holds up to 4,096 names, which numba makes anew in each call.
-        return tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes()
+        # The largest block does not count: the interpreter's table of names may double at any time.
+        sizes = [trace.size for trace in tracemalloc.take_snapshot().traces]
+        return sum(sizes) - max(sizes, default=0) + pa.total_allocated_bytes()
 
     held_after(8)
     pending = set(jobs._jobs)
     tracemalloc.start()
     try:
-        held = [held_after(calls) for calls in (40, 500, 500)]
+        before = held_after(40)
+        growth = held_after(1000) - before
     finally:
         tracemalloc.stop()
-    # A table of the interpreter's may happen to grow once, but a leak shows in both halves.
-    assert min(held[1] - held[0], held[2] - held[1]) < 50_000
+    assert growth < 100_000
     assert not our_threads()
     assert set(jobs._jobs) <= pending
 

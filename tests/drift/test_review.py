@@ -7,6 +7,7 @@ import pytest
 from benchmarks.drift_streams import CHANGE, FAILING, NIGHT, QUIET, WINDOW, shipments, upserted
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.review import review, start
+from duckrough.drift.window import Window
 from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.predict.stored.codec import packed, unpacked
@@ -102,10 +103,8 @@ def test_a_failure_is_told_soon_and_once(name):
 def test_a_quiet_stream_gives_no_alert(name):
     nights = follow(windows(QUIET[name](8000, 0), size=WINDOW, step=2 * NIGHT))
     assert alerts(nights) == []
-    # A window spans only four times a slow series' memory, which need not prove the weaker cause.
-    proven = {"a"} if name == "slow series" else {"a", "b"}
-    assert all(proven <= set(night.monitor.attributes) for night in nights)
-    assert not any(night.removed or set(night.added) - {"b"} for night in nights)
+    assert all({"a", "b"} <= set(night.monitor.attributes) for night in nights)
+    assert not any(night.added or night.removed for night in nights)
 
 
 def test_a_second_change_is_told_while_the_first_is_passing():
@@ -327,6 +326,24 @@ def test_what_is_remembered_is_bounded_and_checked():
     for damaged in (b"", stored[:-9], packed(unpacked(stored) | {"format": 5})):
         with pytest.raises(RoughError, match="rough_rebuild"):
             Monitor.from_bytes(damaged)
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_column_that_names_groups_in_only_one_period_keeps_its_role(is_first):
+    alone = rows(800).rename_columns(["customer", *"bcde", "site", "target"])
+    members = alone.take(np.repeat(np.arange(200), 4)).drop_columns([*"cde", "site"])
+    grouped = changed(alone, **{name: cells(members, name) for name in members.column_names})
+
+    def window(table, roles):
+        return Window.of(source_of(table), Options(), WORKERS, roles, "the source")
+
+    assert "customer" in window(alone, {}).fit.names
+    assert "customer" not in window(grouped, {}).fit.names
+    earlier = window(grouped if is_first else alone, {})
+    later = window(alone if is_first else grouped, earlier.roles)
+    assert later.fit.names == earlier.fit.names
+    assert later.table.blocks.held_out == "whole groups, by customer"
+    assert alerts(follow([grouped, alone] if is_first else [alone, grouped])) == []
 
 
 def test_the_first_answer_is_no_alert():
