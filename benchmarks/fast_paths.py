@@ -22,6 +22,7 @@ from benchmarks.data import Prepared, available, load
 from benchmarks.harness import heading, row, timed
 from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.geometry import soundings
+from duckrough.granulation.geometry import space as spaces
 from duckrough.granulation.geometry import tiles as tiling
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
@@ -37,13 +38,9 @@ from duckrough.table.target import Classes
 
 
 def _first_sample_only(
-    next_sample: Callable[..., tuple[float, float]],
-    load: plan.Load,
-    width: int,
-    field: plan.Field,
-) -> tuple[float, float]:
-    rate, cost = next_sample(load, width, field)
-    return rate if field.rate <= plan.least_rate(load) else 0.0, cost
+    next_rate: Callable[..., float], load: plan.Load, field: plan.Field
+) -> float:
+    return next_rate(load, field) if field.rate <= plan.least_rate(load) else 0.0
 
 
 Switch = tuple[object, str, object]  # What to replace, to switch a fast path off.
@@ -57,8 +54,8 @@ SWITCHES: dict[str, Switch] = {
         "single_conflicts",
         lambda space, attribute: scan_on(space, [attribute]).count().total,
     ),
-    "larger samples": (plan, "next_sample", partial(_first_sample_only, plan.next_sample)),
-    "one scan after a wrong guess": (counter.Conflicts, "_count_likely_winner", lambda *_: None),
+    "larger samples": (plan, "next_rate", partial(_first_sample_only, plan.next_rate)),
+    "grids": (spaces, "_grid_steps", lambda *_: 0),
     "near misses for pruning": (plan, "are_few", lambda conflicts: False),
 }
 
@@ -150,12 +147,6 @@ def switches() -> None:
     report(searches, list(SWITCHES), 360)
 
 
-def million() -> None:
-    """The one path that saves time only where a scan is very long."""
-    searches = {"1,000,000 x 30": partial(search, decision_table("1000000x30"))}
-    report(searches, ["one scan after a wrong guess"], 900)
-
-
 @njit
 def _inner_loop(tiles: Tiles, ruler: Ruler, probes: Probes, repeats: int) -> int:
     """One tile measures and counts the same batch, which stays in the first cache."""
@@ -213,6 +204,6 @@ def layers() -> None:
 
 
 if __name__ == "__main__":
-    for part in (switches, million, rate, layers):
+    for part in (switches, rate, layers):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -1,10 +1,16 @@
-"""The measures other than `entropy`: beside their published algorithms, on large tables (`large`),
-and beside another checkout (`beside <path>`)."""
+"""The measures beside their published algorithms, and on large tables (`large`).
 
+`beside` times the exact search in turn with the checkout that DUCKROUGH_RELEASE names, in about
+ten minutes. Words after it choose the cases whose names hold any of them.
+"""
+
+import os
+import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 import duckdb
 import numpy as np
@@ -26,7 +32,22 @@ from benchmarks.harness import (
 from benchmarks.tracking import session
 
 REAL = ["wall", "pendigits", "magic", "shuttle"]
-BESIDE = {"dependency": 150_000, "fuzzy": 60_000, "error": 50_000, "correlation": 150_000}
+# A case is a measure or `track`, a table, and words that change the table or the call.
+BESIDE = [
+    *(f"{measure} {name} pruned" for measure in ("entropy", "correlation") for name in REAL),
+    "entropy 60000x30 whole pruned",
+    "entropy 60000x30 categories pruned",
+    "correlation 10000x30 whole pruned",
+    "entropy 250000x30 pruned",
+    "dependency 250000x20 pruned",
+    "error 100000x20 pruned",
+    "track 1000000x16",
+    "entropy 250000x300",
+    "correlation 100000x300",
+    "entropy 1000000x30",
+    "correlation 1000000x30",
+]
+LONGER = ["correlation 250000x300", "dependency 1000000x20 pruned", "error 250000x20 pruned"]
 LARGE = {"dependency": 1_000_000, "correlation": 1_000_000, "fuzzy": 250_000, "error": 250_000}
 
 
@@ -43,43 +64,58 @@ def in_classes(rows: int, columns: int, classes: int) -> pa.Table:
     return from_arrays(*made)
 
 
-def beside(other: str) -> None:
-    """Each checkout runs all statements in one process. Their answers must be the same."""
-    tables = {f"rows_{rows}": in_classes(rows, 21, 3) for rows in (3000, *set(BESIDE.values()))}
-    tables |= {name: load(name) for name in available(REAL)}
-    cases = [("reduct", measure, "rows_3000", 1) for measure in ("entropy", *BESIDE)]
-    cases.append(("rank", "entropy", "rows_3000", 1))
-    loading = len(cases)  # Those compile or load the kernels.
-    cases += [("reduct", measure, f"rows_{rows}", 1) for measure, rows in BESIDE.items()]
-    cases += [(function, "entropy", "rows_150000", 1) for function in ("reduct", "rank")]
-    cases += [
-        ("reduct", measure, name, 1 if name == "shuttle" else 3)
-        for measure in BESIDE
-        for name in available(REAL)
-    ]
+def _case_table(name: str, words: list[str]) -> pa.Table:
+    table = load(name)
+    if "whole" not in words and "categories" not in words:
+        return table
+    prepared = Prepared.of(table)
+    codes = np.round(prepared.values.T * (100 if "whole" in words else 7)).astype(int)
+    return from_arrays(codes if "whole" in words else codes.astype(str), prepared.labels)
+
+
+def _in_turn(case: str, checkouts: list[Path]) -> list[float]:
+    """Each checkout's median time, on a copy of the database. Their answers must be the same."""
+    kind, name, *words = case.split()
+    query = f"CREATE OR REPLACE TABLE answer AS {statement(measure=kind, prune='pruned' in words)}"
+    steps = [query]
+    if kind == "track":
+        keep = "CREATE OR REPLACE TABLE answer AS SELECT attribute, score FROM rough_current('t')"
+        steps = ["CALL rough_track('t', delta := 0.03)", keep, "CALL rough_untrack('t')"]
     with tempfile.TemporaryDirectory() as folder:
-        database, times = Path(folder, "tables.duckdb"), []
-        with duckdb.connect(database) as connection:
-            for name, table in tables.items():
-                load_table(connection, table, name)
-        for side, checkout in enumerate((Path(__file__).parents[1], Path(other).resolve())):
-            statements = [
-                f"CREATE OR REPLACE TABLE answer_{side}_{index} AS "
-                + statement(function, name, measure=measure)
-                for index, (function, measure, name, runs) in enumerate(cases)
-                for _ in range(runs)
+        databases = [Path(folder, f"side{side}.duckdb") for side in range(len(checkouts))]
+        with duckdb.connect(databases[0]) as connection:
+            load_table(connection, _case_table(name, words), "source")
+        shutil.copy(*databases)
+        with ExitStack() as stack:
+            runs = [
+                stack.enter_context(session(*own)) for own in zip(checkouts, databases, strict=True)
             ]
-            ends = np.cumsum([runs for *_, runs in cases])
-            with session(checkout, database) as run:
-                seconds = np.split([*map(run, statements)], ends[:-1])
-            times.append([median(own) for own in seconds])
-        heading("Side by side", "function", "measure", "table", "this one, s", other, "ratio")
-        with duckdb.connect(database) as connection:
-            for index, case in list(enumerate(cases))[loading:]:
-                own, theirs = (connection.table(f"answer_{at}_{index}").fetchall() for at in (0, 1))
-                if own != theirs:
-                    raise SystemExit(f"The answers to {case[:3]} differ: {own} and {theirs}")
-                row(*case[:3], times[0][index], times[1][index], times[1][index] / times[0][index])
+            for run in runs:  # A few rows load the kernels, or compile them.
+                for step in ("CREATE TABLE t AS FROM source USING SAMPLE 20000", *steps):
+                    run(step)
+                run("DROP TABLE t; ALTER TABLE source RENAME TO t")
+            times: list[list[float]] = []
+            while len(times) < 9 and np.sum(times) < 12:
+                seconds = [[run(step) for step in steps] for run in runs]
+                times.append([own[0] for own in seconds])
+        answers = []
+        for database in databases:
+            with duckdb.connect(database) as connection:
+                answers.append(connection.table("answer").fetchall())
+    if answers[0] != answers[1]:
+        raise SystemExit(f"The answers to {case} differ: {answers}")
+    return np.median(times, axis=0).tolist()
+
+
+def beside(*words: str) -> None:
+    """The cases of LONGER run only if a word names them."""
+    checkouts = [Path(__file__).parents[1], Path(os.environ["DUCKROUGH_RELEASE"]).resolve()]
+    cases = [case for case in BESIDE + LONGER if any(word in case for word in words)]
+    heading("Side by side", "case", "this one, s", "the release, s", "times as fast")
+    for case in cases if words else BESIDE:
+        if available([case.split()[1]]):
+            own, theirs = _in_turn(case, checkouts)
+            row(case, own, theirs, theirs / own)
 
 
 def large(*names: str) -> None:

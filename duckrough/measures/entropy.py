@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from duckrough.granulation.conflicts.counter import Conflicts
-from duckrough.granulation.conflicts.removals import lists_without_each
+from duckrough.granulation.conflicts.removals import removals_from_lists
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.candidate_counts import Counts
 from duckrough.measures.base import Measure
@@ -62,8 +62,7 @@ class Entropy(Measure):
         return self._conflicts.stays_within(chosen, rest, -goal / 2)
 
     def _quick_removals(self) -> dict[int, float]:
-        found = lists_without_each(self.space)
-        return {attribute: -2 * listed.size for group, listed in found for attribute in group}
+        return removals_from_lists(self.space, lambda listed: -2 * listed.size)
 
     def _all_but_one(self, outside: Sequence[int], group: Sequence[int]) -> Sequence[float]:
         return merits_of_all_but_one(self.space, outside, group, _minus_conflicts)

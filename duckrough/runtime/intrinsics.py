@@ -1,8 +1,8 @@
 """The LLVM instructions behind `lanes.py`, which says what each does. This loads numba."""
 
 import operator
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -154,8 +154,7 @@ def pack(typing: Any, array: Any, index: Any, lanes: Any, mask: Any) -> Any:
             byte = builder.lshr(args[3], cgutils.intp_t(start))
             byte = builder.and_(byte, cgutils.intp_t(len(orders) - 1))
             order = builder.zext(builder.load(builder.gep(table, [_INT32(0), byte])), indices)
-            chosen = indices(list(range(start, start + _OCTET)))
-            packed = octet = builder.shuffle_vector(args[2], args[2], chosen)
+            packed = octet = _shuffle(builder, args[2], range(start, start + _OCTET))
             for lane in map(_INT32, range(_OCTET)):
                 value = builder.extract_element(octet, builder.extract_element(order, lane))
                 packed = builder.insert_element(packed, value, lane)
@@ -261,7 +260,9 @@ def lane_max(typing: Any, lanes: Any) -> Any:
 
 def bits(typing: Any, condition: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), cgutils.intp_t)
+        return builder.zext(
+            builder.bitcast(args[0], ir.IntType(args[0].type.count)), cgutils.intp_t
+        )
 
     return types.intp(condition), lower
 
@@ -297,24 +298,68 @@ def to_int32(typing: Any, lanes: Any) -> Any:
     return _LanesType(types.int32)(lanes), lower
 
 
-def fold(typing: Any, condition: Any) -> Any:
+def count_ones(typing: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        marks, octet = (
-            builder.sext(args[0], ir.VectorType(_INT32, WIDTH)),
-            ir.VectorType(_INT32, _OCTET),
-        )
-        octets = (
-            builder.shuffle_vector(marks, marks, octet(list(range(start, start + _OCTET))))
-            for start in range(0, WIDTH, _OCTET)
-        )
-        return reduce(builder.add, octets)
+        words = ir.VectorType(cgutils.intp_t, WIDTH * lanes.dtype.bitwidth // cgutils.intp_t.width)
+        ones = _call_llvm(builder, "ctpop", words, builder.bitcast(args[0], words))
+        return _call_llvm(builder, "vector.reduce.add", cgutils.intp_t, ones)
 
-    return _LanesType(types.int32, _OCTET)(condition), lower
+    return types.intp(lanes), lower
 
 
-def signs(typing: Any, folded: Any) -> Any:
+def as_int32(typing: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        negative = builder.icmp_signed("<", args[0], args[0].type(None))
-        return builder.zext(builder.bitcast(negative, ir.IntType(_OCTET)), cgutils.intp_t)
+        return builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
 
-    return types.intp(folded), lower
+    return _LanesType(types.int32)(lanes), lower
+
+
+def lowest_octet(typing: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, second, third, fourth = _octets(builder, args[0])
+        least = partial(_call_llvm, builder, "smin", first.type)
+        return least(least(first, second), least(third, fourth))
+
+    return _LanesType(types.int32, _OCTET)(lanes), lower
+
+
+def _octets(builder: Any, vector: Any) -> list[Any]:
+    return [_shuffle(builder, vector, range(at, at + _OCTET)) for at in range(0, WIDTH, _OCTET)]
+
+
+def _has_avx2(context: Any) -> bool:
+    return "+avx2" in context.codegen().magic_tuple()[2]
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
+    order = list(lanes)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
+
+
+def signs(typing: Any, lanes: Any) -> Any:
+    """AVX2 narrows 32 lanes in three instructions, and needs three more to keep their order."""
+    narrow = ir.VectorType(ir.IntType(8), WIDTH)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def join(name: str, result: Any, *halves: Any) -> Any:
+            kind = ir.FunctionType(result, [half.type for half in halves])
+            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.avx2.{name}")
+            return builder.call(function, halves)
+
+        raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
+        if not _has_avx2(context):
+            return builder.sext(builder.icmp_signed("<", raw, raw.type(None)), narrow)
+        octets = _octets(builder, raw)
+        half = ir.VectorType(ir.IntType(16), WIDTH // 2)
+        halves = join("packssdw", half, *octets[:2]), join("packssdw", half, *octets[2:])
+        return join("packsswb", narrow, *halves)
+
+    return _LanesType(types.int8)(lanes), lower
+
+
+def in_lane_order(typing: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = (lane // 8 * 4 + (lane & 4) * 4 + lane % 4 for lane in range(WIDTH))
+        return _shuffle(builder, args[0], places) if _has_avx2(context) else args[0]
+
+    return lanes(lanes), lower

@@ -47,8 +47,13 @@ bits = primitive("bits")
 count_bits = primitive("count_bits")
 # The position of the lowest set bit. `mask &= mask - 1` then clears it.
 lowest_bit = primitive("lowest_bit")
-# Eight lanes whose sum is minus the number of lanes where a condition holds. They can be added
-# up in a quarter of the registers that `tally` needs.
-fold = primitive("fold")
-# Of a fold: not 0 if its condition holds in any lane. It takes half the time of `bits`.
+# The set bits of all integer lanes together.
+count_ones = primitive("count_ones")
+# The same bits, read as integers.
+as_int32 = primitive("as_int32")
+# Eight int32 lanes, each the lowest of four. A running minimum of these takes fewer registers.
+lowest_octet = primitive("lowest_octet")
+# int8 lanes that are negative where float32 lanes are, in the order that suits the CPU.
 signs = primitive("signs")
+# Put lanes that are in the order of `signs` back in their own.
+in_lane_order = primitive("in_lane_order")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from duckrough.granulation.conflicts.conflict_list import ConflictList
+from duckrough.granulation.conflicts.conflict_list import list_conflicts
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.tile_scan import TileScan
@@ -13,9 +13,9 @@ from tests import naive
 from tests.support import random_case
 
 
-def brute_force(seed, size=450):
+def brute_force(seed, size=450, **options):
     case = random_case(seed, sizes=[size])
-    return naive.Table(case.columns, case.labels, **case.options)
+    return naive.Table(case.columns, case.labels, **case.options | options)
 
 
 def space_of(brute):
@@ -55,4 +55,4 @@ def scan_of(space, attributes, rounds=()):
 
 
 def list_of(space, attributes):
-    return ConflictList(space, tuple(attributes), scan_of(space, attributes).count(keep=True).kept)
+    return list_conflicts(space, attributes)

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import time
+from unittest import mock
 
 import cloudpickle
 import dask
@@ -13,6 +14,7 @@ import pytest
 from distributed import Client, Future, LocalCluster, get_task_stream
 
 import duckrough
+from duckrough.granulation.conflicts import counter, plan
 from duckrough.runtime.cluster import ClusterWorkers
 from tests import naive
 from tests.support import call, create, refusal
@@ -60,6 +62,16 @@ def test_same_answer_as_on_threads(con, spread, client, function, options):
     with get_task_stream(client) as stream:
         assert call(spread, function, **options) == call(con, function, **options)
     assert any("duckrough" in str(task["key"]) for task in stream.data)
+
+
+def test_bitmaps_give_the_answer_of_tiles(con, spread, client, monkeypatch):
+    expected = call(con, "reduct", measure="correlation", delta=0.3)
+    monkeypatch.setattr(plan, "suits_bitmaps", lambda load: load.attributes > 0)
+    monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: True)
+    monkeypatch.setattr(plan, "is_worth_listing", lambda load: load.conflicts < 100_000)
+    with mock.patch.object(counter, "count_by_bitmaps", wraps=counter.count_by_bitmaps) as scans:
+        assert call(spread, "reduct", measure="correlation", delta=0.3) == expected
+    assert scans.called
 
 
 def test_the_table_is_sent_once(spread, client, monkeypatch):
@@ -199,7 +211,7 @@ def test_closing_the_client_in_a_scan_is_named(spread, client, step, closes_firs
 
         setattr(other, step, closing)
         duckrough.register(spread, executor=other)
-        assert "Dask client is closed" in refusal(spread)
+        assert "Dask client is closed" in refusal(spread, measure="error")  # It has many scans.
 
 
 @pytest.mark.parametrize("victims", [1, 2])

@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
 from scipy.stats import poisson
 
-from duckrough.granulation.conflicts import forecast, plan, race
+from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.counter import Conflicts
-from duckrough.granulation.conflicts.forecast import draw_sample
+from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
@@ -23,7 +24,8 @@ from tests.granulation.spaces import brute_force, conflict_matrix, list_of, nume
 def ran(monkeypatch):
     """Counts the ways that a search took."""
     seen, count, narrowed = Counter(), TileScan.count, ConflictList.narrowed
-    look, add = race.Race.on_sample, forecast.Forecast.add
+    look, draw = race.Race.on_sample, race.draw_sample
+    needed = race.evidence_needed
 
     def counting(scan, *arguments, keep=False):
         found = count(scan, *arguments, keep=keep)
@@ -32,17 +34,19 @@ def ran(monkeypatch):
         seen.update(lists=keep)
         return found
 
-    def looking(racer, sample, candidates, drawn):
-        assert drawn >= seen["samples"] - seen["earlier samples"]  # The proof counts on it.
-        field, led = look(racer, sample, candidates, drawn)
+    def looking(racer, sample, candidates):
+        field, led = look(racer, sample, candidates)
         seen.update(looks=1, set_aside=len(candidates) - len(field.contenders))
         return field, led
 
-    def adding(forecaster, sample):
-        if not hasattr(forecaster, "is_seen"):
-            forecaster.is_seen, seen["earlier samples"] = True, seen["samples"]
-        seen.update(samples=1)
-        return add(forecaster, sample)
+    def drawing(space, *arguments):
+        seen.update(["samples", space])
+        seen["of this search"] = seen[space]
+        return draw(space, *arguments)
+
+    def needing(width, drawn):
+        assert drawn >= seen["of this search"]  # The proof counts on it.
+        return needed(width, drawn)
 
     def narrowing(listed, attributes):
         seen.update(narrowed=len(set(attributes) - set(listed.attributes)) > 0)
@@ -50,7 +54,8 @@ def ran(monkeypatch):
 
     monkeypatch.setattr(TileScan, "count", counting)
     monkeypatch.setattr(race.Race, "on_sample", looking)
-    monkeypatch.setattr(forecast.Forecast, "add", adding)
+    monkeypatch.setattr(race, "draw_sample", drawing)
+    monkeypatch.setattr(race, "evidence_needed", needing)
     monkeypatch.setattr(ConflictList, "narrowed", narrowing)
     return seen
 
@@ -58,12 +63,9 @@ def ran(monkeypatch):
 def force(monkeypatch, way, rate=0.5):
     """Large tables choose a way by cost. Here each is forced on small ones."""
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: way == "list")
-    monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way == "shared")
-
-    def next_sample(load, width, field):
-        return rate * (field.rate < rate), 0
-
-    monkeypatch.setattr(plan, "next_sample", next_sample)
+    monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way in ("shared", "bitmaps"))
+    monkeypatch.setattr(plan, "suits_bitmaps", lambda load: way == "bitmaps" and load.attributes)
+    monkeypatch.setattr(plan, "next_rate", lambda load, field: rate * (field.rate < rate))
 
 
 def check_every_round(brute):
@@ -94,12 +96,12 @@ def test_a_wrong_guess_costs_one_scan(monkeypatch, ran, longest_list):
     for _ in range(6):
         expected.append(honest.best_addition(expected))
 
-    def field(forecaster, chosen, others, load):
+    def field(racer, chosen, others, load):
         """The third round is led by the attribute that comes last."""
         return plan.Field(sorted(others, key=expected.index, reverse=len(chosen) != 2), 1, 1)
 
     force(monkeypatch, "shared")
-    monkeypatch.setattr(forecast.Forecast, "field", field)
+    monkeypatch.setattr(race.Race, "field", field)
     monkeypatch.setattr(plan, "least_rate", lambda load: 0.5)
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: False)
     conflicts, chosen = Conflicts(space, 6), []
@@ -112,17 +114,13 @@ def test_a_wrong_guess_costs_one_scan(monkeypatch, ran, longest_list):
     assert (ran["scans"], ran["lists"]) == (1, longest_list > 0)
 
 
-def test_a_loose_bound_is_not_taken_for_a_win(monkeypatch):
-    """On whole numbers many pairs lie just at delta, and the rivals' bounds leave them out."""
-    values = np.random.default_rng(0).integers(0, 21, (6, 1000)) / 20
-    conflicts, scanned = Conflicts(numeric_space(values, np.arange(1000) % 2), 6), []
-    force(monkeypatch, "apart")
-    monkeypatch.setattr(plan, "least_rate", lambda load: 0.5)
-    monkeypatch.setattr(Conflicts, "_scan_ahead", lambda _, path, load: scanned.append(path) or {})
-    conflicts._count_likely_winner([0], 1, 0.01)
-    assert not scanned
-    conflicts._count_likely_winner([0], 1, 0.5)
-    assert scanned == [[0, 1]]
+def test_bitmaps_find_every_winner(monkeypatch):
+    force(monkeypatch, "bitmaps")
+    calls = mock.Mock(side_effect=counter.count_by_bitmaps)
+    monkeypatch.setattr(counter, "count_by_bitmaps", calls)
+    for seed in range(200, 216):
+        check_every_round(brute_force(seed, 300, metric="chebyshev"))
+    assert calls.call_count > 8
 
 
 def near_ties(random, size):
@@ -187,7 +185,7 @@ def test_a_race_errs_no_more_often_than_it_may(monkeypatch):
     assert Conflicts(space, 2).count([0]) == Conflicts(space, 2).count([1])
     monkeypatch.setattr(race, "evidence_needed", lambda *known: 1.0)
     racer = race.Race(space)
-    fields = [racer.on_sample(draw_sample(space, [], 0.1), [0, 1], 1)[0] for _ in range(1000)]
+    fields = [racer.on_sample(draw_sample(space, [], 0.1), [0, 1])[0] for _ in range(1000)]
     lost = np.mean([0 not in field.contenders for field in fields])
     assert 0.005 < lost < 0.15  # The bound is 0.37, and the truth near 0.05.
 
@@ -210,7 +208,7 @@ def test_an_unforced_search_spares_most_of_the_work(ran):
 
 def test_bounds_spare_the_counts_on_a_list(monkeypatch, ran):
     space = large_space()
-    assert race.Race(space).run(list_of(space, [0, 1, 2, 3]), range(4, 12))[0] == 4
+    assert race.Race(space).best(list_of(space, [0, 1, 2, 3]), range(4, 12))[0] == 4
     assert ran["narrowed"] == 1
 
 
@@ -255,13 +253,13 @@ def test_pruning_knows_the_exact_limit(monkeypatch, seed):
 
 
 def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):
-    loads, next_sample = [], plan.next_sample
+    loads, next_rate = [], plan.next_rate
     monkeypatch.setattr(
-        plan, "next_sample", lambda load, *rest: loads.append(load) or next_sample(load, *rest)
+        plan, "next_rate", lambda *given: loads.append(given[0]) or next_rate(*given)
     )
-    firsts = []
+    firsts, space = [], large_space()
     for unrelated in ([], [5, 6, 7]):
-        conflicts = Conflicts(large_space(), 12)
+        conflicts = Conflicts(space, 12)
         conflicts.count(unrelated)
         conflicts.best_addition([0, 1])
         firsts.append(loads[0])
@@ -270,8 +268,9 @@ def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):
 
 
 def test_the_plan_follows_the_costs():
+    space = numeric_space(np.zeros((30, 250_000)), np.arange(250_000) % 2)
     boxed, dense, sparse, endless = (
-        plan.Load(250_000, 15 * 10**9, *known)
+        plan.Load(space, *known)
         for known in ((1, 8e9, 1e7), (3, 2e9, 1e9), (7, 1e7, 1.5e9), (3, 1e13, 1e13))
     )
     assert not plan.is_worth_sharing(*boxed.round_costs(1))
@@ -279,8 +278,15 @@ def test_the_plan_follows_the_costs():
     assert [plan.is_worth_listing(sparse.after(left)) for left in (1e7, 1e6)] == [False, True]
 
     def rate(load, rivals):
-        field = plan.Field(list(range(rivals + 1)), 1e-5, 1.0)
-        return plan.next_sample(load, 30, field)[0]
+        return plan.next_rate(load, plan.Field(list(range(rivals + 1)), 2e-4, 1.0))
 
     assert rate(dense, 0) == 0 < rate(dense, 3) < rate(dense, 20)
-    assert rate(endless, 20) * endless.conflicts <= plan._LONGEST_LIST
+    assert (
+        0
+        < plan.next_rate(endless, plan.Field([0, 1], 1e-7, 0.5)) * endless.conflicts
+        <= plan.longest_list(space.table)
+    )
+    assert not plan.suits_bitmaps(dense)
+    space.metric = "chebyshev"
+    assert plan.suits_bitmaps(dense)
+    assert not plan.suits_bitmaps(plan.Load(space, 3, 1e7, 1e8))

@@ -4,15 +4,16 @@ import copy
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
-from duckrough.granulation.conflicts import forecast
+from duckrough.granulation.conflicts import draws
 from duckrough.granulation.conflicts.lower_bounds import lower_bounds, make_grid
 from duckrough.granulation.geometry import tiles as tile_module
 from duckrough.granulation.geometry.tiles import make_tiles, occupied
-from duckrough.granulation.scans import tile_scan
+from duckrough.granulation.scans import bitmap_scan, tile_scan
 from duckrough.granulation.scans.kept_pairs import empty_pairs
 from duckrough.granulation.scans.neighbor_counts import counts_between, neighbor_counts
 from duckrough.runtime.lanes import WIDTH
@@ -36,23 +37,53 @@ def inner_conflicts(brute, attributes):
     return conflict_matrix(shrunk, attributes).sum()
 
 
+def check_rounds(brute, tiled, count):
+    """`count` takes the tiled attributes and the rounds, of which each has all that are left."""
+    order = list(range(len(brute.names)))
+    rounds = [order[step:][::-1] for step in range(tiled, len(order))][:3]
+    found = count(order[:tiled], rounds)
+    assert found.total == conflict_matrix(brute, order[:tiled]).sum()
+    sets = [[*order[: contenders[-1]], added] for contenders in rounds for added in contenders]
+    assert found.by_contender.tolist() == [conflict_matrix(brute, own).sum() for own in sets]
+    kept = conflict_matrix(brute, order[: tiled + len(rounds)])
+    assert (pair_matrix(found.kept, brute.n) == kept).all()
+
+
 @pytest.mark.parametrize("seed", range(500, 524))
 def test_further_rounds_count_every_contender(seed, monkeypatch):
     monkeypatch.setattr(tile_scan, "_CHUNK", 100)  # So that the kernel has to stop and go on.
     brute = brute_force(seed)
-    space, order = space_of(brute), list(range(len(brute.names)))
-    tiled = seed % min(len(order), 3)
-    rounds = [order[step:][::-1] for step in range(tiled, len(order))][:3]
-    scan = scan_of(space, order[:tiled], rounds)
-    found = scan.count(keep=True)
-    assert found.total == conflict_matrix(brute, order[:tiled]).sum()
-    entries = [(contenders[-1], contender) for contenders in rounds for contender in contenders]
-    for (leader, contender), count in zip(entries, found.by_contender, strict=True):
-        attributes = [*order[:leader], contender]
-        exact = conflict_matrix(brute, attributes).sum()
-        least = exact if contender == leader else inner_conflicts(brute, attributes)
-        assert least <= count <= exact
-    assert (pair_matrix(found.kept, brute.n) == conflict_matrix(brute, scan.attributes)).all()
+    tiled = seed % min(len(brute.names), 3)
+    check_rounds(brute, tiled, lambda *given: scan_of(space_of(brute), *given).count(keep=True))
+
+
+@pytest.mark.parametrize("seed", range(500, 524))
+def test_bitmaps_count_every_contender(seed, monkeypatch):
+    """The larger tables have a class of more than one block."""
+    monkeypatch.setattr(bitmap_scan, "_CHUNK", 100)
+    brute = brute_force(seed, 450 if seed % 8 else 2600, metric="chebyshev")
+    count = partial(bitmap_scan.count_by_bitmaps, space_of(brute), keep=True)
+    check_rounds(brute, min(1 + seed % 5, len(brute.names)), count)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("nudge", [0, 1e-11, 1e-8])
+def test_values_on_a_grid_leave_no_doubt_unless_one_is_off_it(metric, nudge):
+    """Many pairs lie exactly at delta. The larger nudge puts some of them just beyond it."""
+    random = np.random.default_rng(0)
+    values = random.integers(0, [[21], [41], [21], [101]], (4, 300)).astype(float)
+    values[:, 0], values[:, 1] = 0, (20, 40, 20, 100)
+    values[2, 2::2] = np.minimum(values[2, 2::2] + 20 * nudge, 20)
+    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+    brute = naive.Table(columns, random.integers(0, 2, 300), delta=0.25, metric=metric)
+    space = space_of(brute)
+    rulers = space.ruler([0, 1, 3]), space.ruler([0, 1], [2])
+    assert [ruler.sure == ruler.maybe for ruler in rulers] == [True, not nudge]
+    check_rounds(brute, 1, lambda *given: scan_of(space, *given).count(keep=True))
+    listed = list_of(space, [0, 1])
+    counts = [conflict_matrix(brute, [0, 1, other]).sum() for other in (2, 3)]
+    assert [listed.narrowed([other]).size for other in (2, 3)] == counts
+    assert (lower_bounds(listed, make_grid(space), np.array([2, 3])) <= counts).all()
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
@@ -62,9 +93,9 @@ def test_a_scan_on_many_attributes_measures_them_in_stages(metric):
     delta = {"euclidean": 0.25, "manhattan": 1.1, "chebyshev": 0.09}[metric]
     columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
     brute = naive.Table(columns, random.integers(0, 2, 301), delta=delta, metric=metric)
-    counts = [list_of(space_of(brute), range(width)).size for width in (8, 9, 12, 13, 30)]
-    assert counts == [conflict_matrix(brute, range(width)).sum() for width in (8, 9, 12, 13, 30)]
-    assert counts[0] > counts[2] > counts[4] > 0
+    counts = [list_of(space_of(brute), range(width)).size for width in (7, 8, 9, 10, 12, 30)]
+    assert counts == [conflict_matrix(brute, range(width)).sum() for width in (7, 8, 9, 10, 12, 30)]
+    assert counts[0] > counts[4] > counts[5] > 0
 
 
 @pytest.mark.parametrize("seed", range(500, 524))
@@ -82,33 +113,48 @@ def test_a_bound_is_never_high_and_misses_only_the_rim(seed):
         assert (bounds >= inner * grid.fits[others]).all() or brute.missing == "match"
 
 
-@pytest.mark.parametrize("attributes", [[], [0, 1]])
-def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, attributes):
+@pytest.mark.parametrize(
+    ("attributes", "metric"),
+    [([], "euclidean"), *(([0, 1], name) for name in ("euclidean", "manhattan", "chebyshev"))],
+)
+def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, attributes, metric):
     """The proof assumes this. Steps of 1/20 put many pairs exactly at delta."""
-    monkeypatch.setattr(forecast, "_PICKS_PER_PART", 1000)
-    random, draws, rate = np.random.default_rng(0), 300, 0.2
+    monkeypatch.setattr(draws, "_PICKS_PER_PART", 1000)
+    monkeypatch.setattr(draws, "_PICKS_PER_CELL", 250)
+    monkeypatch.setattr(draws, "_PICKS_FOR_BOXES", 0)
+    random, repeats, rate = np.random.default_rng(0), 300, 0.2
     values = random.integers(0, 21, (3, 250))
     columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
-    brute = naive.Table(columns, random.choice(3, 250, p=[0.3, 0.1, 0.6]), delta=0.5)
+    brute = naive.Table(columns, random.choice(3, 250, p=[0.3, 0.1, 0.6]), delta=0.5, metric=metric)
     space = space_of(brute)
-    samples = [forecast.draw_sample(space, attributes, rate) for _ in range(draws)]
+    samples = [draws.draw_sample(space, attributes, rate) for _ in range(repeats)]
     times = pair_matrix([part for sample in samples for part in sample.parts], brute.n)
     is_conflict = conflict_matrix(brute, attributes)
     assert ((times > 0) == is_conflict).all()
     # A Poisson number's variance is its mean. Each margin is over seven standard errors.
-    assert times[is_conflict].mean() == pytest.approx(draws * rate, rel=0.01)
-    assert times[is_conflict].var() == pytest.approx(draws * rate, rel=0.15)
+    assert times[is_conflict].mean() == pytest.approx(repeats * rate, rel=0.01)
+    assert times[is_conflict].var() == pytest.approx(repeats * rate, rel=0.15)
     assert 0.4 < np.var([sample.size for sample in samples]) / (is_conflict.sum() * rate) < 1.8
     kept = pair_matrix(samples[0].parts, brute.n)
     left = pair_matrix(samples[0].narrowed([2]).parts, brute.n)
     assert (left == kept * conflict_matrix(brute, [*attributes, 2])).all()
 
 
+@pytest.mark.parametrize("seed", range(500, 512))
+def test_the_shortcuts_of_a_draw_lose_no_conflict(monkeypatch, seed):
+    """At this rate, a conflict is missed with a chance of 4e-18."""
+    monkeypatch.setattr(draws, "_PICKS_PER_CELL", 40 * 16**2)
+    brute = brute_force(seed, 200)
+    everything = range(len(brute.names))
+    times = pair_matrix(draws.draw_sample(space_of(brute), everything, 40).parts, brute.n)
+    assert ((times > 0) == conflict_matrix(brute, everything)).all()
+
+
 @pytest.mark.parametrize("size", [3000, 30_000], ids=["in one call", "slab by slab"])
 def test_bounds_on_more_candidates_than_a_vector_holds(size):
     random = np.random.default_rng(0)
     space = numeric_space(random.random((100, 600)), np.arange(600) % 2)
-    sample = forecast.draw_sample(space, [], size / 90_000)
+    sample = draws.draw_sample(space, [], size / 90_000)
     others = np.r_[3:32:2, 64:100:3]  # The second slab has none.
     bounds = lower_bounds(sample, make_grid(space), others)
     missed = np.array([sample.narrowed([other]).size for other in others]) - bounds
@@ -175,6 +221,8 @@ for step in np.eye(4, dtype=int):
             touch(cells, *outside)
 for seed in range(500, 508):
     test_scans.test_further_rounds_count_every_contender(seed, pytest.MonkeyPatch())
+    test_scans.test_bitmaps_count_every_contender(seed, pytest.MonkeyPatch())
+    test_scans.test_the_shortcuts_of_a_draw_lose_no_conflict(pytest.MonkeyPatch(), seed)
     test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
 test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
 test_scans.test_bounds_on_more_candidates_than_a_vector_holds(3000)
@@ -183,6 +231,7 @@ test_nearby.test_it_finds_every_neighbor_and_few_others(1, test_nearby.by_sieve)
 
 
 def test_checked_kernels_stay_inside_their_arrays():
-    """Unoptimised, they compile several times as fast."""
+    """Unoptimised, they compile several times as fast. They also take the way without AVX2."""
     environment = os.environ | {"DUCKROUGH_CHECK_KERNELS": "1", "NUMBA_OPT": "0"}
+    environment["NUMBA_CPU_NAME"] = "generic"
     subprocess.run([sys.executable, "-c", CHECKED_RUN], cwd=ROOT, env=environment, check=True)

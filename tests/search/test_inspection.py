@@ -46,9 +46,11 @@ def test_rank_of_a_wide_table_goes_by_groups(con, monkeypatch, seed, measure):
     }
     columns = {f"c{index}": list(values) for index, values in enumerate(cells)}
     monkeypatch.setattr(removals, "_MOST_SCANS", 1)
-    calls, prepare = [], candidate_counts.tile_columns
+    calls, prepare = [], candidate_counts.columns_by_place
     monkeypatch.setattr(
-        candidate_counts, "tile_columns", lambda *given: calls.append(given[2]) or prepare(*given)
+        candidate_counts,
+        "columns_by_place",
+        lambda *given: calls.append(given[2]) or prepare(*given),
     )
     rows = check_rank(con, Case(columns, random.integers(0, 3, size).tolist(), options), measure)
     assert len(set(column(rows, "significance"))) > 1

@@ -5,12 +5,13 @@ import pytest
 
 from duckrough.granulation.conflicts import plan, removals
 from duckrough.granulation.scans import candidate_counts, nearest_enemies
-from duckrough.measures import fuzzy, verdicts
+from duckrough.measures import fuzzy, positive_region, verdicts
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, exact_reduct, grow, prune
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
+from tests.granulation.spaces import brute_force, conflict_matrix, space_of
 from tests.search.test_search import SETTINGS, check_reduct
 from tests.support import random_case
 
@@ -76,6 +77,19 @@ def test_pruning_refuses_most_drops_without_a_whole_count(monkeypatch, measure):
     assert len(calls) >= len(chosen) - 1
 
 
+@pytest.mark.parametrize("seed", range(200, 208))
+def test_dependency_finds_every_winner_on_a_list(monkeypatch, seed):
+    monkeypatch.setattr(positive_region.PositiveRegion, "_longest_list", lambda *_: 10**6)
+    calls, brute = spy(monkeypatch, positive_region, "list_conflicts"), brute_force(seed, 300)
+    measure, chosen = positive_region.PositiveRegion(space_of(brute), Options()), []
+    while others := [at for at in range(len(brute.names)) if at not in chosen]:
+        conflicts = [conflict_matrix(brute, [*chosen, other]) for other in others]
+        merits = [np.count_nonzero(~(own | own.T).any(axis=1)) for own in conflicts]
+        chosen.append(measure.best_addition(chosen, others))
+        assert (chosen[-1], measure.merit(chosen)) == (others[np.argmax(merits)], max(merits))
+    assert len(calls) == 1
+
+
 def test_the_last_rounds_of_fuzzy_scan_for_few_objects(monkeypatch):
     calls = spy(monkeypatch, nearest_enemies, "_list_part")
     exact_reduct(problem(2000, 10, measure="fuzzy"))
@@ -92,6 +106,6 @@ def test_removals_from_lists_equal_a_scan_for_each(monkeypatch, measure, longest
         longest = 60_000
     monkeypatch.setattr(plan, "list_for_removals", lambda _: longest)
     monkeypatch.setattr(removals, "_SAMPLED", min(longest, 5000))
-    calls = spy(monkeypatch, removals, "TileScan")
+    calls = spy(monkeypatch, removals, "list_conflicts")
     assert listed.removals() == [plain.merit(np.delete(range(12), at).tolist()) for at in range(12)]
     assert len(calls) in scans

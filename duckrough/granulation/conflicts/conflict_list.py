@@ -8,7 +8,9 @@ import numpy as np
 
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler, add_gap, are_neighbors
 from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs
+from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, load, lowest_bit, pack
@@ -39,12 +41,6 @@ class ConflictList:
         """Of all the conflicts that it is a sample of."""
         return (self.size + 3 * math.sqrt(self.size) + 5) / self.rate
 
-    @property
-    def doubtful_share(self) -> float:
-        """Of its pairs. They lie so near delta that lower bounds leave them out."""
-        beyond = (part.distance[: part.size] > self.ruler.sure for part in self.parts)
-        return sum(map(np.count_nonzero, beyond)) / (self.size + 1)
-
     def unmeasured(self) -> "ConflictList":
         """The same pairs on no attribute, of whose conflicts they are just some."""
         zeros = np.zeros(max((len(part.distance) for part in self.parts), default=0), np.float32)
@@ -53,8 +49,10 @@ class ConflictList:
 
     def of_each_object(self) -> Array:
         """In how many of the pairs each object is."""
-        first, second, _, size = join_pairs(self.parts)
-        return np.bincount(np.append(first[:size], second[:size]), minlength=self.space.table.size)
+        counts = np.zeros(self.space.table.size, np.int32)
+        for part in self.parts:
+            _tally_objects(part, counts)
+        return counts
 
     def narrowed(self, attributes: Sequence[int]) -> "ConflictList":
         """The pairs that are still neighbours with these attributes added."""
@@ -82,6 +80,20 @@ class ConflictList:
         narrowed = ConflictList(self.space, combined, parts, self.rate)
         vars(narrowed)["ruler"] = ruler  # On a short list it costs more than the pairs.
         return narrowed
+
+
+def list_conflicts(
+    space: Space, attributes: Sequence[int], among: Array | None = None
+) -> ConflictList:
+    scan = TileScan(space, attributes, make_tiles(space, attributes, among))
+    return ConflictList(space, tuple(attributes), scan.count(keep=True).kept)
+
+
+@kernel
+def _tally_objects(pairs: PairBuffer, counts: Array) -> None:
+    for index in range(pairs.size):
+        counts[pairs.first[index]] += 1
+        counts[pairs.second[index]] += 1
 
 
 @inlined

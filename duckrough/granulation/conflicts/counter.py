@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
-from duckrough.granulation.conflicts.forecast import Forecast, draw_sample
+from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.conflicts.race import Race
 from duckrough.granulation.conflicts.returning import (
     returning_in_list,
@@ -19,6 +19,7 @@ from duckrough.granulation.conflicts.returning import (
 from duckrough.granulation.geometry.soundings import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
+from duckrough.granulation.scans.bitmap_scan import count_by_bitmaps
 from duckrough.granulation.scans.sorted_window import single_conflicts
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
@@ -28,13 +29,10 @@ class Conflicts:
     def __init__(self, space: Space, rounds: int) -> None:
         """`rounds` is how many attributes a search may choose, one after the other."""
         self._space, self._rounds, self._race = space, rounds, Race(space)
-        self._forecast = Forecast(space, self._race)
         self._counts: dict[frozenset[int], int] = {frozenset(): space.table.enemy_pairs}
-        # `count` never writes the rest, so it cannot change the next plan.
         self._contenders: dict[frozenset[int], list[int]] = {}  # Of rounds whose scan has run.
-        self._bounds: dict[frozenset[int], int] = {}  # Lower ones, for their rivals.
         self._lists: list[ConflictList] = []  # The longest comes first.
-        self._tested = 0.0
+        self._tested = {frozenset[int](): 0.0}  # By their scan: the pairs that boxes left open.
         self._pruned: TileScan | None = None
 
     def remember(self, attributes: Sequence[int], count: int) -> None:
@@ -59,18 +57,11 @@ class Conflicts:
             return candidates[0]
         if key not in self._contenders:
             if (listed := self._list_on(chosen)) is not None:
-                winner, left, _ = self._race.run(listed, candidates)
+                winner, left, _ = self._race.best(listed, candidates)
                 self._keep(left)
                 return winner
-            self._contenders |= self._scan_ahead(chosen, self._load(chosen))
-        *rivals, leader = self._contenders[key]
-        best = self.count([*chosen, leader]), leader
-        for bound, rival in sorted((self._bounds.get(key | {at}, 0), at) for at in rivals):
-            if (bound, rival) < best:
-                if bound:
-                    self._count_likely_winner(chosen, rival, 1 - bound / best[0])
-                best = min(best, (self.count([*chosen, rival]), rival))
-        return best[1]
+            self._scan_ahead(chosen)
+        return min(sorted(self._contenders[key]), key=lambda added: self.count([*chosen, added]))
 
     def count_steps(self, attributes: Sequence[int]) -> None:
         """Count on the first attribute, the first two, and so on, in a few scans."""
@@ -80,7 +71,7 @@ class Conflicts:
             if (listed := self._list_on(attributes[:length])) is not None:
                 self._keep(listed.narrowed([attributes[length]]))
             else:
-                self._scan_ahead(attributes[:length], self._load(attributes[:length]), attributes)
+                self._scan_ahead(attributes[:length], attributes)
 
     def stays_within(self, chosen: Sequence[int], rest: Sequence[int], limit: float) -> bool:
         """Whether `rest`, which lacks one of the chosen, has at most so many conflicts."""
@@ -110,72 +101,65 @@ class Conflicts:
             return listed.narrowed(attributes).size
         if len(attributes) == 1:
             return single_conflicts(self._space, attributes[0])
-        return self._scan(attributes).count().total
+        self._run(attributes, [], keep=False)
+        return self.count(attributes)
 
-    def _count_likely_winner(self, chosen: Sequence[int], rival: int, lead: float) -> None:
-        """By the scan that the rounds after it will need. Its bound leads by that share."""
-        path = [*chosen, rival]
-        if frozenset(path) in self._counts or self._list_within(path) or len(path) == self._rounds:
-            return
-        load = self._forecast.load_after(path, self._load(chosen))
-        if self._forecast.samples[-1].doubtful_share > lead:  # As with whole numbers.
-            return
-        if plan.is_worth_listing(load):
-            self._run(path, [], keep=True)
-        else:
-            self._contenders |= self._scan_ahead(path, load)
+    def _scan_ahead(self, chosen: Sequence[int], order: Sequence[int] = ()) -> None:
+        """Count the contenders of the next rounds in one scan, as if each were won by its leader.
 
-    def _scan_ahead(
-        self, chosen: Sequence[int], load: plan.Load, order: Sequence[int] = ()
-    ) -> dict[frozenset[int], list[int]]:
-        """Count the contenders of the next rounds, as if each were won by its leader. Gives them.
-
-        The first round's rivals may be left to scans of their own, if boxes make those cheaper.
-        With an `order` of the attributes, each round has just that one entrant.
+        With an `order` of the attributes, each round has just that one contender.
         """
-
-        def entrants(path: list[int]) -> list[int]:
-            return [order[len(path)]] if order else self._others(path)
-
-        path, last_round = list(chosen), len(order) or self._rounds
-        field = self._forecast.field(path, entrants(path), load)
-        rounds, chance = {frozenset(path): field.contenders}, field.chance
-        shares = plan.is_worth_sharing(*load.round_costs(len(field.contenders) - 1))
-        path.append(field.contenders[-1])
-        last = self._forecast.load_after(path, load)
-        tiled, scanned = (chosen, load) if shares else (path.copy(), last)
-        keep, width = False, self._space.table.width
-        # After a wrong guess two attributes have often just swapped places, so it may be known.
-        while len(path) < last_round and frozenset(path) not in self._contenders:
+        known, last_round = {} if order else self._contenders, len(order) or self._rounds
+        path, load = list(chosen), self._load(chosen)
+        contenders, _, chance = self._field(path, order, load)
+        known[frozenset(path)] = contenders
+        is_counted = all(frozenset([*path, added]) in self._counts for added in contenders)
+        is_shared = plan.is_worth_sharing(*load.round_costs(len(contenders) - 1))
+        if is_counted or (len(contenders) > 1 and not is_shared):
+            return  # In the second case each gets a scan of its own, which has boxes on it too.
+        path.append(contenders[-1])
+        last, keep = self._race.load_after(path, load), False
+        is_alone = len(contenders) == 1
+        tiled, load, rounds = (path.copy(), last, []) if is_alone else (chosen, load, [contenders])
+        # After a wrong guess two attributes have often just swapped places, so the rest is known.
+        while len(path) < last_round and frozenset(path) not in known:
+            self._tested.setdefault(frozenset(path), last.tested)
             if plan.is_worth_listing(last):
                 keep = self._list_within(path) is None
                 break
-            field = self._forecast.field(path, entrants(path), last)
-            _, later = plan.next_sample(last, width, field)
-            now = plan.extra_cost(scanned, shares, last, len(field.contenders) - 1)
+            field = self._field(path, order, last)
+            now = load.further_cost(last, len(field.contenders), bool(rounds))
+            later = min(last.round_costs(len(field.contenders) - 1))
             if not plan.is_worth_sharing(now, chance * later):
                 break
-            rounds[frozenset(path)], chance = field.contenders, chance * field.chance
+            known[frozenset(path)], chance = field.contenders, chance * field.chance
+            rounds.append(field.contenders)
             path.append(field.contenders[-1])
-            last, shares = self._forecast.load_after(path, last), True
-        self._tested = last.tested
+            last = self._race.load_after(path, last)
         if len(path) > 1:
-            self._run(tiled, list(rounds.values())[len(tiled) - len(chosen) :], keep)
-        return rounds
+            self._run(tiled, rounds, keep, bool(rounds) and plan.suits_bitmaps(load))
 
-    def _run(self, tiled: Sequence[int], rounds: Sequence[Sequence[int]], keep: bool) -> None:
-        scan = self._scan(tiled, rounds)
-        found = scan.count(keep=keep)
+    def _field(self, path: Sequence[int], order: Sequence[int], load: plan.Load) -> plan.Field:
+        if order:
+            return plan.Field([order[len(path)]], 1, 1)
+        return self._race.field(path, self._others(path), load)
+
+    def _run(
+        self, tiled: Sequence[int], rounds: list[list[int]], keep: bool, by_bitmaps: bool = False
+    ) -> None:
+        if by_bitmaps:
+            found = count_by_bitmaps(self._space, tiled, rounds, keep)
+        else:
+            found = self._scan(tiled, rounds).count(keep=keep)
         self.remember(tiled, found.total)
-        counts = iter(found.by_contender.tolist())
-        for size, (*rivals, leader) in enumerate(rounds, len(tiled)):
-            before = frozenset(scan.attributes[:size])
-            self._bounds |= {before | {rival}: next(counts) for rival in rivals}
-            self._counts[before | {leader}] = next(counts)
+        path, counts = list(tiled), iter(found.by_contender.tolist())
+        for contenders in rounds:
+            self._counts |= {frozenset([*path, added]): next(counts) for added in contenders}
+            path.append(contenders[-1])
         if keep:
-            self._lists = [ConflictList(self._space, scan.attributes, found.kept)]
+            self._lists = [ConflictList(self._space, tuple(path), found.kept)]
         elif not rounds:
-            self._tested = found.tested
+            self._tested[frozenset(tiled)] = found.tested
 
     def _list_on(self, chosen: Sequence[int]) -> ConflictList | None:
         """All their conflicts, if those are listed or worth listing."""
@@ -183,13 +167,13 @@ class Conflicts:
             self._make_list(chosen)
         if (listed := self._list_within(chosen)) is None:
             return None
-        self._forecast.samples.clear()
+        self._race.samples.clear()
         return listed.narrowed(chosen)
 
     def _make_list(self, chosen: Sequence[int]) -> None:
         if len(chosen) > 1 and plan.are_few(self.count(chosen)):
             # A list on the first few costs no more, and spares the pruning its scans.
-            longest = plan.list_for_pruning(self._space.table.size)
+            longest = plan.list_for_pruning(self._space.table)
             sample = draw_sample(self._space, [], 20 / longest)
             while len(sample.attributes) < len(chosen) and sample.high_estimate > longest:
                 sample = sample.narrowed([chosen[len(sample.attributes)]])
@@ -211,13 +195,13 @@ class Conflicts:
         )
 
     def _load(self, attributes: Sequence[int]) -> plan.Load:
-        table, count = self._space.table, self.count(attributes)
-        return plan.Load(table.size, table.enemy_pairs, len(attributes), count, self._tested)
+        count, key = self.count(attributes), frozenset(attributes)
+        nearest = max((known for known in self._tested if known <= key), key=len)
+        return plan.Load(self._space, len(attributes), count, self._tested[nearest])
 
     def _scan(self, attributes: Sequence[int], rounds: Sequence[Sequence[int]] = ()) -> TileScan:
-        space = self._space
-        tiles = layered_if_cheap(space, attributes, make_tiles(space, attributes))
-        return TileScan(space, attributes, tiles, True, rounds)
+        tiles = layered_if_cheap(self._space, attributes, make_tiles(self._space, attributes))
+        return TileScan(self._space, attributes, tiles, True, rounds)
 
     def _others(self, chosen: Sequence[int]) -> list[int]:
         return sorted(set(range(self._space.table.width)).difference(chosen))

@@ -96,7 +96,7 @@ def _fill(coordinates: Array, steps: np.float32, start: int, stop: int, position
 @inlined
 def _radii_left(distance: Lanes, ruler: Ruler, steps: np.float32) -> Lanes:
     """A gap of fewer grid steps than this surely keeps the pair neighbours."""
-    left = larger(repeat(ruler.sure) - distance, 0)
+    left = larger(repeat(np.float32(2) - ruler.maybe) - distance, 0)  # The margin, below delta.
     if ruler.norm == CHEBYSHEV:
         left = smaller(left * np.float32(1e13), 1)
     elif ruler.norm != MANHATTAN:

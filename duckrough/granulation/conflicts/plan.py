@@ -6,22 +6,23 @@ Costs are rough counts of CPU cycles.
 import math
 from typing import NamedTuple
 
+from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.scans.probes import BATCH
+from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT
 from duckrough.runtime.lanes import WIDTH
+from duckrough.table.encoded import DecisionTable
 
 _PER_SCAN = 1.2e6
 _PER_TILED_OBJECT = 200
-_PER_PROBE = 14
-_PER_PROBE_ATTRIBUTE = 5.5
-_PER_LEADER = 14  # For each probe that is live in a further round,
-_PER_RIVAL = 7  # and for each rival there.
-_PER_PICK = 70
-_PER_RACED_PAIR = 40.0
-_PER_BOUNDED_PAIR = 20  # For each vector of candidates.
-_PER_LISTED_PAIR = 80  # To list it, and to carry it through the later rounds.
+_PER_PROBE, _PER_PROBE_ATTRIBUTE = 16, 4.5
+_PER_CONTENDER, _PER_BITMAP = 8, 40  # For each probe that is live in a further round.
+_PER_BATCH = 100  # And for each batch of those.
+_PER_PICK = 28
+_PER_RACED_PAIR, _PER_LISTED_PAIR = 30, 60  # The second is carried through the later rounds.
+_PER_BOUNDED_PAIR = 15  # For each vector of candidates.
 _PAIRS_PER_LIVE_PROBE = 2.5  # Where few probes are live.
 
-_LONGEST_LIST = 6_000_000  # Or sample, at 12 bytes a pair.
-_HIGHEST_RATE = 1 / 16
+_HIGHEST_RATE, _GROWTH = 1 / 16, 40
 _SMALLEST_USEFUL_SAMPLE = 1000
 
 
@@ -36,8 +37,7 @@ class Field(NamedTuple):
 class Load(NamedTuple):
     """What is known of the conflicts on some attributes."""
 
-    objects: int
-    pairs: int  # Of different classes.
+    space: Space
     attributes: int
     conflicts: float
     tested: float  # The pairs that the boxes leave to their scan.
@@ -47,31 +47,48 @@ class Load(NamedTuple):
         """The pairs that a scan tests if it needs each distance, and so takes no box whole."""
         return max(self.tested, self.conflicts + self.tested / 2, 1)
 
-    def scan_cost(self, is_shared: bool = False) -> float:
-        probes = (self.near if is_shared else self.tested) / WIDTH
-        tiles = _PER_SCAN + _PER_TILED_OBJECT * self.objects + self.objects**2 / 2000
+    def scan_cost(self, has_rounds: bool = False) -> float:
+        probes, objects = (self.near if has_rounds else self.tested) / WIDTH, self.space.table.size
+        tiles = _PER_SCAN + _PER_TILED_OBJECT * objects + objects**2 / 2000
+        if has_rounds and suits_bitmaps(self):
+            return tiles + self.attributes * self.contender_cost(self.conflicts)
         return tiles + probes * (_PER_PROBE + _PER_PROBE_ATTRIBUTE * self.attributes)
 
-    def live(self, conflicts: float) -> float:
-        """The probes of this scan that are live while that many conflicts are left."""
-        return conflicts / (conflicts * WIDTH / self.near + _PAIRS_PER_LIVE_PROBE)
+    def contender_cost(self, conflicts: float) -> float:
+        """In a further round of this scan, which starts from that many conflicts."""
+        lanes = WIDTH**2 if suits_bitmaps(self) else WIDTH
+        live = conflicts / (conflicts * lanes / self.near + _PAIRS_PER_LIVE_PROBE)
+        if lanes > WIDTH:
+            return _PER_BITMAP * live + SORT_CYCLES_PER_OBJECT * self.space.table.size
+        return _PER_CONTENDER * live + _PER_BATCH * min(live, self.near / (WIDTH * BATCH))
 
-    def shared_cost(self, rivals: float, conflicts: float) -> float:
-        """Of a further round in this scan, which starts from that many conflicts."""
-        return self.live(conflicts) * (_PER_LEADER + _PER_RIVAL * rivals)
+    def further_cost(self, later: "Load", contenders: int, has_rounds: bool) -> float:
+        """Of a later round in this scan. With its first such round, it takes no box whole."""
+        unboxing = self.scan_cost(True) - self.scan_cost(has_rounds)
+        return unboxing + contenders * self.contender_cost(later.conflicts)
 
-    def round_costs(self, rivals: float) -> tuple[float, float]:
+    def round_costs(self, rivals: int) -> tuple[float, float]:
         """Of the round that starts here: with one scan for all contenders, and one for each."""
-        shared = self.scan_cost(True) + self.shared_cost(rivals, self.conflicts)
+        shared = self.scan_cost(True) + (1 + rivals) * self.contender_cost(self.conflicts)
         return shared, (1 + rivals) * self.after(self.conflicts).scan_cost()
 
     def after(self, conflicts: float) -> "Load":
         """With one more attribute, which leaves that many. Boxes then decide fewer pairs."""
-        rim = 20 * WIDTH * conflicts / self.objects
+        rim = 20 * WIDTH * conflicts / self.space.table.size
         tested = max(self.tested, math.sqrt(self.tested * self.conflicts), rim)
-        return Load(
-            self.objects, self.pairs, self.attributes + 1, min(conflicts, self.conflicts), tested
-        )
+        return Load(self.space, self.attributes + 1, min(conflicts, self.conflicts), tested)
+
+
+def longest_list(table: DecisionTable) -> int:
+    """Or sample, at 12 bytes a pair. A large table's takes less memory than its values."""
+    return max(8_000_000, table.values.size // 2)
+
+
+def suits_bitmaps(load: Load) -> bool:
+    """They need a sort of each attribute, classes that fill much of a block, and compact blocks."""
+    table = load.space.table
+    is_large = load.near > 2000 * table.size and table.size > 256 * len(table.classes)
+    return is_large and load.attributes > 2 and load.space.metric == "chebyshev"
 
 
 def is_worth_sharing(cost: float, otherwise: float) -> bool:
@@ -79,40 +96,35 @@ def is_worth_sharing(cost: float, otherwise: float) -> bool:
     return cost < otherwise
 
 
-def extra_cost(scanned: Load, shares: bool, last: Load, rivals: int) -> float:
-    """Of one more round in a scan, which `shares` if it has one already."""
-    unboxing = scanned.scan_cost(True) - scanned.scan_cost(shares)
-    return unboxing + scanned.shared_cost(rivals, last.conflicts)
-
-
 def is_worth_listing(load: Load) -> bool:
-    return load.conflicts <= min(_LONGEST_LIST, 2 * load.scan_cost() / _PER_LISTED_PAIR)
+    return load.conflicts <= min(
+        longest_list(load.space.table), 1.5 * load.scan_cost() / _PER_LISTED_PAIR
+    )
 
 
-def next_sample(load: Load, width: int, field: Field) -> tuple[float, float]:
-    """The rate of a larger sample that would pay for a round, or 0, and the round's cost then.
+def next_rate(load: Load, field: Field) -> float:
+    """Of a larger sample that would pay for a round, or else 0.
 
-    At stake are the counts of the rivals, and the scan that a wrong leader wastes. Both fall as
-    the root of the sample's size, so its best size has a closed form. Later rounds bear half of
-    its cost.
+    At stake are the counts of the rivals, and the scan that a wrong leader may waste. Both fall
+    as the root of the sample's size, so the best size has a closed form. Later rounds use the
+    sample too, and bear half of its cost.
     """
-    least = min(load.round_costs(0))
-    stake = min(load.round_costs(len(field.contenders) - 1)) - least
-    stake += (1 - field.chance) * load.scan_cost()
-    per_pair = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * math.ceil(width / WIDTH)
-    per_pair += _PER_PICK * load.pairs / (load.conflicts + 1)
+    stake = min(load.round_costs(len(field.contenders) - 1)) - min(load.round_costs(0))
+    stake, table = stake + (1 - field.chance) * load.scan_cost(True), load.space.table
+    per_pair: float = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * math.ceil(table.width / WIDTH)
+    per_pair += _PER_PICK * min(table.enemy_pairs, 3 * load.near) / (load.conflicts + 1)
     sampled = field.rate * load.conflicts
     size = (stake * math.sqrt(max(sampled, _SMALLEST_USEFUL_SAMPLE)) / per_pair) ** (2 / 3)
-    size = min(size, _LONGEST_LIST, _HIGHEST_RATE * load.conflicts)
+    size = min(size, _GROWTH * (sampled + 10_000))  # A smaller one may already do.
+    size = min(size, longest_list(table), _HIGHEST_RATE * load.conflicts)
     left = stake * math.sqrt((sampled + 1) / (size + 1)) + (_PER_SCAN + per_pair * size) / 2
-    if size > 2 * sampled and left < stake:
-        return size / load.conflicts, least + left
-    return 0.0, least + stake
+    return size / load.conflicts if size > 2 * sampled and left < stake else 0.0
 
 
 def least_rate(load: Load) -> float:
     """Of a sample that is only to tell how many conflicts the next attributes leave."""
-    return min((load.objects + _SMALLEST_USEFUL_SAMPLE) / (load.pairs + 1), _HIGHEST_RATE)
+    table = load.space.table
+    return min((table.size + _SMALLEST_USEFUL_SAMPLE) / (table.enemy_pairs + 1), _HIGHEST_RATE)
 
 
 def are_few(conflicts: float) -> bool:
@@ -120,11 +132,11 @@ def are_few(conflicts: float) -> bool:
     return conflicts < 1000
 
 
-def list_for_pruning(objects: int) -> int:
+def list_for_pruning(table: DecisionTable) -> int:
     """The length of a list that adds little to the cost of its scan."""
-    return min(8 * objects + 1000, _LONGEST_LIST)
+    return min(8 * table.size + 1000, longest_list(table))
 
 
-def list_for_removals(pairs: int) -> int:
-    """The length of a list that costs about as much to filter as a scan of so many pairs."""
-    return min(int(_PER_SCAN + pairs) // (2 * _PER_LISTED_PAIR), _LONGEST_LIST)
+def list_for_removals(table: DecisionTable) -> int:
+    """The length of a list that costs about as much to filter as a scan of all pairs."""
+    return min(int(_PER_SCAN + table.enemy_pairs) // (3 * _PER_LISTED_PAIR), longest_list(table))

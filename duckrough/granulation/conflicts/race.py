@@ -1,11 +1,13 @@
-"""Sets candidates aside on a random sample of the conflicts. docs/search.md has the proof."""
+"""Sets candidates aside on random samples of the conflicts. docs/search.md has the proof."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
+from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.conflicts.lower_bounds import Grid, lower_bounds, make_grid
 from duckrough.granulation.conflicts.plan import Field
 from duckrough.granulation.geometry.space import Space
@@ -16,10 +18,32 @@ RISK = 1e-12  # That a whole search sets any round's winner aside.
 
 
 class Race:
-    def __init__(self, space: Space) -> None:
-        self._space = space
+    """A round is known by the attributes that were chosen before it."""
 
-    def run(self, pairs: ConflictList, entrants: Sequence[int]) -> tuple[int, ConflictList, Array]:
+    def __init__(self, space: Space) -> None:
+        self._space, self._drawn = space, 0
+        self._fields: dict[frozenset[int], Field] = {}
+        self.samples: list[ConflictList] = []  # The last two drawn, and the last one narrowed.
+
+    def field(self, chosen: Sequence[int], others: list[int], load: plan.Load) -> Field:
+        """Of the round that adds one of the others. It draws larger samples while that pays."""
+        key, sample = frozenset(chosen), self._sample_on(chosen)
+        field = self._fields.get(key) or Field(others, 0.0, 1 / len(others))
+        while len(field.contenders) > 1:
+            if sample is None or sample.rate <= field.rate:
+                if not (rate := plan.next_rate(load, field)):
+                    break
+                sample = self._draw(chosen, rate)
+            field, self.samples[-1] = self.on_sample(sample, field.contenders)
+        self._fields[key] = field
+        return field
+
+    def load_after(self, chosen: Sequence[int], load: plan.Load) -> plan.Load:
+        """An estimate, from the load without the last of the chosen."""
+        sample = self._sample_on(chosen) or self._draw(chosen, plan.least_rate(load))
+        return load.after(sample.high_estimate)
+
+    def best(self, pairs: ConflictList, entrants: Sequence[int]) -> tuple[int, ConflictList, Array]:
         """The entrant that leaves the fewest pairs, the earliest of equals, and what it leaves.
 
         Gives lower bounds on what each leaves too. Only where one gives a chance is it made exact.
@@ -37,19 +61,31 @@ class Race:
         assert led is not None
         return leader, led, bounds
 
-    def on_sample(
-        self, sample: ConflictList, entrants: Sequence[int], drawn: int
-    ) -> tuple[Field, ConflictList]:
-        """The field, and what its leader leaves. `drawn` counts the search's samples so far."""
-        leader, led, left = self.run(sample, entrants)
-        # At most this many pairs survive the leader, and not the other.
-        only_leader = np.minimum(led.size, sample.size - left)
-        shown, candidates = evidence(left - led.size, only_leader), np.array(entrants)
-        is_rival = (shown <= evidence_needed(self._space.table.width, drawn)) & (
-            candidates != leader
-        )
-        doubt = np.exp(-shown[is_rival]).sum() / 3
-        return Field([*candidates[is_rival].tolist(), leader], sample.rate, 1 / (1 + doubt)), led
+    def on_sample(self, sample: ConflictList, entrants: list[int]) -> tuple[Field, ConflictList]:
+        """Those that it does not set aside, and the pairs that their leader leaves."""
+        leader, led, left = self.best(sample, entrants)
+        needed, lead = evidence_needed(self._space.table.width, self._drawn), left - led.size
+        # Of the leader's survivors, another removes at most all that it removes.
+        is_rival = evidence(lead, np.minimum(led.size, sample.size - left)) <= needed
+        is_rival[entrants.index(leader)] = False
+        rivals, shown = np.array(entrants)[is_rival], lead[is_rival]
+        if len(rivals):  # A second look tells more closely how many it removes.
+            shown = evidence(shown, led.size - lower_bounds(led, self._grid, rivals))
+        chance = 1 / (1 + np.exp(-shown).sum() / 3)
+        return Field([*rivals[shown <= needed].tolist(), leader], sample.rate, chance), led
+
+    def _draw(self, chosen: Sequence[int], rate: float) -> ConflictList:
+        sample, self._drawn = draw_sample(self._space, chosen, rate), self._drawn + 1
+        self.samples = [*self.samples[-2:-1], sample, sample]
+        return sample
+
+    def _sample_on(self, chosen: Sequence[int]) -> ConflictList | None:
+        """Narrowing leaves a sample of the new conflicts, at the same rate."""
+        usable = [sample for sample in self.samples if set(chosen).issuperset(sample.attributes)]
+        if not usable:
+            return None
+        self.samples[-1] = max(usable, key=lambda kept: (kept.rate, -kept.size)).narrowed(chosen)
+        return self.samples[-1]
 
     @lazy_property
     def _grid(self) -> Grid:

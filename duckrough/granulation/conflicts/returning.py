@@ -42,7 +42,7 @@ def total_within(start: int, portions: Iterator[int], limit: float) -> int | Non
 def _portions(count: int, first: int) -> Iterator[Array]:
     """The numbers under `count` in growing portions. The golden ratio spreads each evenly."""
     spread = np.argsort(np.arange(count) * 0.618034 % 1)
-    start, stop = 0, max(first, count // 256)
+    start, stop = 0, max(first, count // 2048)
     while start < count:
         yield np.sort(spread[start:stop])
         start, stop = stop, 3 * stop

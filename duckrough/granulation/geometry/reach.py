@@ -150,10 +150,6 @@ def neighbor_bits(
 
 
 @inlined
-def enemy_tiles(tiles: Tiles, tile: int, group: int) -> int:
-    """The bits of a group's tiles that belong to another class than this tile."""
-    label = item(tiles.labels, tile)
-    friends = tiles_between(
-        group, item(tiles.class_starts, label), item(tiles.class_starts, label + 1)
-    )
-    return tiles_between(group, 0, len(tiles.sizes)) & ~friends
+def tiles_of_class(tiles: Tiles, group: int, label: int) -> int:
+    starts = tiles.class_starts
+    return tiles_between(group, item(starts, label), item(starts, label + 1))

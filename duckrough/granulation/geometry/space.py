@@ -20,6 +20,7 @@ NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev"
 _ROUNDING = 2.0**-23
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
 _WIDEST_PLAIN_RANGE = 1000.0
+_MOST_STEPS = 100
 
 
 class Space:
@@ -37,6 +38,7 @@ class Space:
         self.coordinates = aligned_empty(table.values.shape, np.float32)
         self.extents = np.empty(table.width)
         self._errors = [0.0] * table.width
+        self._steps = [0] * table.width  # To one delta, if all values lie on such a grid.
         self._wild: set[int] = set()  # The attributes that have a value that matches anything.
         workers.each(self._place, table.width, 4 * table.values.size * (table.size > 10_000))
 
@@ -64,7 +66,10 @@ class Space:
             margin = sum(errors)
         margin += (1 + margin) * (len(attributes) + 8) * _ROUNDING
         table = self.table
-        sure, maybe = np.float32(1 - margin), np.float32(1 + margin)
+        # On a grid, many pairs are exactly delta apart, but none is only just further.
+        steps = math.lcm(*map(self._steps.__getitem__, [*attributes, *candidates]))
+        is_clear = 0 < steps <= _MOST_STEPS and 2 * margin * steps**2 < 1
+        sure, maybe = np.float32(1 + margin if is_clear else 1 - margin), np.float32(1 + margin)
         return Ruler(
             table.values,
             table.categorical,
@@ -87,6 +92,9 @@ class Space:
         elif is_discrete or not span / unit <= _WIDEST_PLAIN_RANGE:
             values = _close_gaps(values, 0.0 if is_discrete else unit)
             low, span, unit = 0.0, np.fmax.reduce(values, initial=0.0), 1.0
+        else:
+            self._steps[attribute] = _grid_steps(values, low, self.delta, self.table.width)
+        self._steps[attribute] |= bool(is_discrete)
         extent = span / unit
         missing = np.nan if self.table.match_missing else extent + _APART
         has_missing = _narrow(values, low, unit, missing, placed)
@@ -103,6 +111,19 @@ def _close_gaps(values: Array, limit: float) -> Array:
         gaps = np.minimum(np.diff(distinct) / limit, _APART)
     placed: Array = np.concatenate([distinct[:1] * 0, np.cumsum(gaps)])[position]
     return placed
+
+
+@kernel
+def _grid_steps(values: Array, low: float, delta: float, width: int) -> int:
+    """The fewest steps to a delta of a grid that holds all values, or 0."""
+    steps, tolerance = 1, NEIGHBOR_SLACK / (10 * width)  # The slack covers that on all attributes.
+    for value in values:
+        place, fewest = (value - low) / delta, steps
+        while abs(place * steps - np.rint(place * steps)) > (tolerance - place * 2.0**-51) * steps:
+            steps += fewest
+            if steps > _MOST_STEPS:
+                return 0
+    return steps
 
 
 @kernel

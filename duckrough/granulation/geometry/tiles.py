@@ -95,9 +95,16 @@ def with_layers(tiles: Tiles, layers: Array) -> Tiles:
 
 def tile_columns(tiles: Tiles, source: Array, attributes: Sequence[int]) -> Array:
     """source[attribute, object] laid out as [tile, attribute, lane]. NO_ATTRIBUTE gives zeros."""
-    columns = aligned_empty((len(tiles.objects), len(attributes), WIDTH), source.dtype)
+    count, lanes = tiles.objects.shape
+    columns = aligned_empty((count, len(attributes), lanes), source.dtype)
     _gather(source, np.array(attributes, np.int64), tiles.objects, columns)
     return columns
+
+
+def columns_by_place(space: Space, tiles: Tiles, attributes: Sequence[int]) -> Array:
+    """The coordinates as [attribute, tile, lane]. NO_ATTRIBUTE gives zeros."""
+    whole = tiles._replace(objects=tiles.objects.reshape(1, -1))
+    return tile_columns(whole, space.coordinates, attributes).reshape(-1, *tiles.objects.shape)
 
 
 def without_attribute(tiles: Tiles, position: int) -> Tiles:
@@ -187,7 +194,8 @@ def _split(
         for index in range(lo, hi):
             member = members[index] & 0xFFFFFFFF
             members[index] = np.int64(ranks[attribute, member]) << 32 | member
-        middle = lo + (hi - lo + WIDTH - 1) // (2 * WIDTH) * WIDTH
+        unit = WIDTH**2 if hi - lo > WIDTH**2 else WIDTH  # So that groups are compact too.
+        middle = lo + (hi - lo + unit - 1) // (2 * unit) * unit
         _partition_at(members, lo, hi, middle)
         stack[depth], stack[depth + 1], stack[depth + 2], stack[depth + 3] = middle, hi, lo, middle
         depth += 4
@@ -223,7 +231,7 @@ def _gather(source: Array, attributes: Array, objects: Array, columns: Array) ->
     for tile in range(len(objects)):
         for position in range(len(attributes)):
             attribute = attributes[position]
-            for lane in range(WIDTH):
+            for lane in range(objects.shape[1]):
                 member = np.uint32(objects[tile, lane])
                 columns[tile, position, lane] = (
                     0 if attribute == NO_ATTRIBUTE else source[attribute, member]

@@ -9,26 +9,26 @@ from duckrough.granulation.geometry.reach import (
     adjacent_tiles,
     box_distances,
     is_small,
-    settle,
     tiles_between,
 )
 from duckrough.granulation.geometry.ruler import (
     CHEBYSHEV,
     NO_ATTRIBUTE,
-    PLAIN_EUCLIDEAN,
     Ruler,
     add_gap,
     are_neighbors,
 )
 from duckrough.granulation.geometry.soundings import gaps_to_boxes, layered_if_cheap, share_within
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
+from duckrough.granulation.geometry.tiles import Tiles, columns_by_place, make_tiles, occupied
 from duckrough.granulation.scans.probes import (
     BATCH,
+    Meeting,
     Probes,
     collect_probes,
     measure_probes,
     probe_at,
+    try_column,
 )
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts
 from duckrough.runtime.arrays import Array
@@ -36,12 +36,8 @@ from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
     LANE_BITS,
     WIDTH,
-    Lanes,
     bits,
-    fold,
     item,
-    lane_numbers,
-    lane_sum,
     larger,
     load,
     lowest_bit,
@@ -73,7 +69,7 @@ Summary: TypeAlias = Callable[[Counts], Array]
 class _Scan(NamedTuple):
     own: Tiles  # The objects whose neighbours are counted.
     tiles: Tiles  # All objects.
-    own_columns: Array  # [tile, candidate, lane]
+    own_columns: Array  # [candidate, tile, lane]
     columns: Array
     ruler: Ruler
     candidates: Array
@@ -82,7 +78,6 @@ class _Scan(NamedTuple):
 
 class _Buffer(NamedTuple):
     probes: Probes
-    offsets: Array  # Where each live probe's candidate values start.
     class_counts: Array  # [candidate, lane], of the class being visited
     enough: Array  # The same: a count over this need not go on.
     later: Array  # [candidate, lane]: one probe's distance on the candidates after that one
@@ -161,10 +156,10 @@ def _prepare(
     """A scan, and its number of parts."""
     is_compact = objects is None or len(objects) > min(_FEW_OBJECTS, space.table.size // 8)
     own = tiles = make_tiles(space, attributes, compact=is_compact)
-    own_columns = columns = tile_columns(tiles, space.coordinates, candidates)
+    own_columns = columns = columns_by_place(space, tiles, candidates)
     if objects is not None and len(objects) < space.table.size:
         own = make_tiles(space, attributes, objects)
-        own_columns = tile_columns(own, space.coordinates, candidates)
+        own_columns = columns_by_place(space, own, candidates)
     else:
         own = tiles = layered_if_cheap(space, attributes, tiles)
     ruler, count = space.ruler(attributes, candidates), len(own.sizes)
@@ -196,7 +191,6 @@ def _summarize_part(scan: _Scan, summary: Summary, part: int, parts: int) -> Arr
     counts = np.zeros((3, width, len(tiles), WIDTH), np.int32)
     buffer = _Buffer(
         Probes.allocate(),
-        np.empty(BATCH, np.int64),
         np.zeros((width, WIDTH), np.int32),
         np.empty((width, WIDTH), np.int32),
         np.empty((width, WIDTH), np.float32),
@@ -208,53 +202,18 @@ def _summarize_part(scan: _Scan, summary: Summary, part: int, parts: int) -> Arr
 
 
 @inlined
-def _with_candidate(
-    scan: _Scan, own: Lanes, position: int, buffer: _Buffer, probe: int, norm: int
-) -> Lanes:
-    value = item(scan.columns, item(buffer.offsets, probe) + position * WIDTH)
-    return add_gap(probe_at(buffer.probes.batch, probe)[1], own - value, norm)
-
-
-@inlined
-def _tally(
-    scan: _Scan, own: Lanes, position: int, buffer: _Buffer, live: int, norm: int
-) -> tuple[Lanes, int]:
-    """Each lane's sure neighbours, and the doubtful pairs of all."""
-    sure, maybe = repeat(np.int32(0)), fold(lane_numbers() < 0)
-    for probe in range(live):
-        distance = _with_candidate(scan, own, position, buffer, probe, norm)
-        sure = tally(sure, distance <= scan.ruler.sure)
-        maybe = maybe + fold(distance <= scan.ruler.maybe)
-    return sure, -lane_sum(maybe) - lane_sum(sure)
-
-
-@inlined
 def _has_enough(buffer: _Buffer, position: int) -> bool:
     return not bits(load(buffer.class_counts, (position,)) <= load(buffer.enough, (position,)))
 
 
 @inlined
 def _count_with_each(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> None:
-    ruler = scan.ruler
-    for position in range(len(scan.candidates)):
-        if _has_enough(buffer, position):
-            continue
-        own = load(scan.own_columns, (tile, position))
-        if ruler.norm == PLAIN_EUCLIDEAN:  # The usual case, spelled out to have no branch.
-            sure, in_doubt = _tally(scan, own, position, buffer, live, PLAIN_EUCLIDEAN)
-        else:
-            sure, in_doubt = _tally(scan, own, position, buffer, live, ruler.norm)
-        store(buffer.class_counts, (position,), load(buffer.class_counts, (position,)) + sure)
-        if not in_doubt:
-            continue
-        for probe in range(live):
-            distance = _with_candidate(scan, own, position, buffer, probe, ruler.norm)
-            doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-            member = item(scan.tiles.objects, item(buffer.probes.batch.places, probe))
-            confirmed = settle(ruler, scan.candidates[position], scan.own, tile, doubtful, member)
-            while confirmed:
-                buffer.class_counts[position, lowest_bit(confirmed)] += 1
-                confirmed &= confirmed - 1
+    meeting = Meeting(scan.own, tile, scan.tiles, buffer.probes.batch, scan.ruler)
+    for position, candidate in enumerate(scan.candidates):
+        if not _has_enough(buffer, position):
+            own = load(scan.own_columns, (position, tile))
+            found = try_column(meeting, live, candidate, own, scan.columns[position])
+            store(buffer.class_counts, (position,), load(buffer.class_counts, (position,)) + found)
 
 
 @inlined
@@ -263,11 +222,11 @@ def _count_all_but_one(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> No
     ruler, candidates, own = scan.ruler, scan.candidates, scan.own_columns
     for probe in range(live):
         place, earlier = probe_at(buffer.probes.batch, probe)
-        offset, member = item(buffer.offsets, probe), item(scan.tiles.objects, place)
+        member = item(scan.tiles.objects, place)
         later = repeat(np.float32(0))
         for position in range(len(candidates) - 1, -1, -1):
             store(buffer.later, (position,), later)
-            gaps = load(own, (tile, position)) - item(scan.columns, offset + position * WIDTH)
+            gaps = load(own, (position, tile)) - item(scan.columns[position], place)
             later = add_gap(later, gaps, ruler.norm)
         for position in range(len(candidates)):
             later = load(buffer.later, (position,))
@@ -281,7 +240,7 @@ def _count_all_but_one(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> No
                 buffer.class_counts[position, lane] += are_neighbors(
                     ruler, NO_ATTRIBUTE, scan.own.objects[tile, lane], member, candidates[position]
                 )
-            gaps = load(own, (tile, position)) - item(scan.columns, offset + position * WIDTH)
+            gaps = load(own, (position, tile)) - item(scan.columns[position], place)
             earlier = add_gap(earlier, gaps, ruler.norm)
 
 
@@ -294,11 +253,7 @@ def _count_group(
     count, whole = collect_probes(own, tile, tiles, group, near, ruler, tests_whole, probes)
     store(buffer.class_counts, 0, load(buffer.class_counts, 0) + whole)
     for start in range(0, count, BATCH):
-        live = measure_probes(own, tile, tiles, ruler, probes, start, count)[2]
-        for probe in range(live):
-            place = int(item(probes.batch.places, probe))
-            first = (place >> LANE_BITS) * len(scan.candidates) * WIDTH
-            buffer.offsets[np.uint64(probe)] = first + (place & WIDTH - 1)
+        live = measure_probes(own, tile, tiles, ruler, probes, start, count)[-1]
         if len(ruler.attributes) > tiles.points.shape[1]:  # It has all candidates.
             _count_all_but_one(scan, tile, buffer, live)
         elif live:

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import is_small, near_tiles, settle, tiles_between
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
+from duckrough.granulation.geometry.reach import is_small, near_tiles, tiles_between
+from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
 from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
     collect_probes,
+    excess_at,
     measure_probes,
-    probe_at,
 )
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import WIDTH, bits, item, load, lowest_bit, store, tally
+from duckrough.runtime.lanes import WIDTH, item, load, lowest_bit, store, tally
 
 SHARE_SLACK = 1e-9  # An object is positive when S >= beta * N - SHARE_SLACK.
 
@@ -64,15 +64,10 @@ def _count_by_class(
             by_tile[np.uint32(item(labels, (group * WIDTH + slot, lowest_bit(whole))))] += 1
             whole &= whole - 1
     for start in range(0, count, BATCH):
-        for index in range(measure_probes(tiles, tile, tiles, ruler, probes, start, count)[2]):
-            place, distance = probe_at(probes.batch, index)
+        for index in range(measure_probes(tiles, tile, tiles, ruler, probes, start, count)[-1]):
+            place, excess = excess_at(probes.batch, index)
             label = item(labels, place)
-            store(by_lane, (label,), tally(load(by_lane, (label,)), distance <= ruler.sure))
-            doubtful = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-            hits = settle(ruler, NO_ATTRIBUTE, tiles, tile, doubtful, item(tiles.objects, place))
-            while hits:
-                by_lane[label, lowest_bit(hits)] += 1
-                hits &= hits - 1
+            store(by_lane, (label,), tally(load(by_lane, (label,)), excess < 0))
 
 
 @kernel

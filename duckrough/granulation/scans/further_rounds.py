@@ -1,8 +1,7 @@
 """Counts the contenders of later rounds of a search on the probes that a scan has measured.
 
 One more attribute costs a live probe a few instructions, where a scan of its own would cost all
-the boxes and distances again. Each round goes on from the leader of the one before, which is
-counted exactly. For a rival a lower bound will do: the pairs that float32 leaves in no doubt.
+the boxes and distances again. Each round goes on from the leader of the one before.
 """
 
 from collections.abc import Sequence
@@ -10,83 +9,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.ruler import (
-    CHEBYSHEV,
-    PLAIN_EUCLIDEAN,
-    Ruler,
-    add_gap,
-    shortened,
-)
-from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles
-from duckrough.granulation.scans.probes import Batch, add_attributes, confirmed, probe_at
-from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.granulation.geometry.ruler import shortened
+from duckrough.granulation.scans.probes import Meeting, add_column, try_column
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined
-from duckrough.runtime.lanes import WIDTH, item, lane_sum, load, repeat, tally
+from duckrough.runtime.lanes import item, lane_sum, load
 
 
 class Rounds(NamedTuple):
     contenders: Array  # The attributes of all rounds in a row, each leader after its rivals.
     is_leader: Array  # [contender]
-    slots: Array  # [contender]: its column
-    columns: Array  # [distinct attribute, tile, 1, lane]
+    attributes: Array  # The contenders without repeats.
+    slots: Array  # [contender]: its position among those
 
 
-def make_rounds(space: Space, tiles: Tiles, rounds: Sequence[Sequence[int]]) -> Rounds:
+def make_rounds(rounds: Sequence[Sequence[int]]) -> Rounds:
     """Each round has its leader last."""
-    contenders = [attribute for entered in rounds for attribute in entered]
+    contenders = np.array([attribute for entered in rounds for attribute in entered], np.int64)
     is_leader = [attribute == entered[-1] for entered in rounds for attribute in entered]
-    distinct = list(dict.fromkeys(contenders))
-    slots = np.array([distinct.index(attribute) for attribute in contenders], np.int64)
-    columns = aligned_empty((len(distinct), len(tiles.sizes), 1, WIDTH), np.float32)
-
-    def fill(slot: int) -> None:
-        space.coordinates[distinct[slot]].take(objects, out=columns[slot].ravel(), mode="clip")
-
-    objects = tiles.objects.ravel().astype(np.intp)
-    space.workers.each(fill, len(distinct), 4 * columns.size)
-    return Rounds(np.array(contenders, np.int64), np.array(is_leader, np.uint8), slots, columns)
+    attributes, slots = np.unique(contenders, return_inverse=True)
+    return Rounds(contenders, np.array(is_leader, np.uint8), attributes, slots)
 
 
 @inlined
-def _tally(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: np.float32) -> int:
-    own, within = load(column, tile * WIDTH), repeat(np.int32(0))
-    for index in range(live):
-        place, distance = probe_at(batch, index)
-        within = tally(within, add_gap(distance, own - item(column, place), norm) <= sure)
-    return int(lane_sum(within))
-
-
-@inlined
-def _try(batch: Batch, live: int, column: Array, tile: int, norm: int, sure: np.float32) -> int:
-    """The pairs that surely survive an attribute."""
-    if norm == PLAIN_EUCLIDEAN:  # The usual cases, spelled out to have no branch.
-        return _tally(batch, live, column, tile, PLAIN_EUCLIDEAN, sure)
-    if norm == CHEBYSHEV:
-        return _tally(batch, live, column, tile, CHEBYSHEV, sure)
-    return _tally(batch, live, column, tile, norm, sure)
-
-
-@inlined
-def count_rounds(
-    tiles: Tiles, tile: int, ruler: Ruler, rounds: Rounds, batch: Batch, live: int, counts: Array
-) -> int:
+def count_rounds(meeting: Meeting, live: int, rounds: Rounds, columns: Array, counts: Array) -> int:
     """Take a batch through the rounds, and raise each contender's count. Gives its new size.
 
-    The ruler has the tiles' attributes, and then each round's leader.
+    The meeting's ruler has the tiles' attributes, and then each round's leader.
     """
-    known, bounds = tiles.points.shape[1], (ruler.sure, ruler.maybe)
+    own, tile, others, batch, ruler = meeting
+    known = own.points.shape[1]
     for index in range(len(counts)):
         if not live:
             break
-        column = rounds.columns[item(rounds.slots, index)]
-        if item(rounds.is_leader, index):
-            known += 1
-            found, doubtful, live = add_attributes(
-                batch, live, column[tile], column, range(1), ruler.norm, bounds
-            )
-            found += confirmed(tiles, tile, shortened(ruler, known), batch, doubtful)
+        column, is_leader = columns[item(rounds.slots, index)], item(rounds.is_leader, index)
+        known += is_leader
+        so_far = Meeting(own, tile, others, batch, shortened(ruler, known))
+        if is_leader:
+            found, live = add_column(so_far, live, column)
         else:
-            found = _try(batch, live, column, tile, ruler.norm, ruler.sure)
+            rival = item(rounds.contenders, index)
+            found = lane_sum(try_column(so_far, live, rival, load(column, (tile,)), column))
         counts[np.uint64(index)] += found
     return live

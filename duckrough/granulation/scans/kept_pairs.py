@@ -5,21 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import neighbor_bits
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
-from duckrough.granulation.geometry.tiles import Tiles
-from duckrough.granulation.scans.probes import Batch, probe_at
+from duckrough.granulation.scans.probes import Meeting, excess_at
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined
-from duckrough.runtime.lanes import (
-    WIDTH,
-    count_bits,
-    item,
-    load,
-    pack,
-    repeat,
-    store,
-)
+from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, load, pack, repeat, store
 
 
 class PairBuffer(NamedTuple):
@@ -46,16 +35,14 @@ def join_pairs(parts: Sequence[PairBuffer]) -> PairBuffer:
 
 
 @inlined
-def keep_batch(
-    tiles: Tiles, tile: int, ruler: Ruler, batch: Batch, live: int, pairs: PairBuffer, size: int
-) -> int:
+def keep_batch(meeting: Meeting, live: int, pairs: PairBuffer, size: int) -> int:
     """Append the pairs of neighbours of a batch. Gives the new size."""
+    tiles, tile, _, batch, _ = meeting
     for index in range(live):
-        place, distance = probe_at(batch, index)
-        member = item(tiles.objects, place)
-        hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
+        place, excess = excess_at(batch, index)
+        hits = bits(excess < 0)
         pack(pairs.first, size, load(tiles.objects, (tile,)), hits)
-        store(pairs.second, size, repeat(member))
-        pack(pairs.distance, size, distance, hits)
+        store(pairs.second, size, repeat(item(tiles.objects, place)))
+        pack(pairs.distance, size, excess + item(batch.maybe, 0), hits)
         size += count_bits(hits)
     return size

@@ -1,24 +1,20 @@
 """Each object's neighbourhood counts N and S on one set of attributes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import (
-    is_small,
-    near_tiles,
-    settle,
-    tiles_between,
-)
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE, Ruler
+from duckrough.granulation.geometry.reach import is_small, near_tiles, tiles_between, tiles_of_class
+from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied
 from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
     collect_probes,
+    excess_at,
     measure_probes,
-    probe_at,
 )
 from duckrough.granulation.scans.tile_scan import BLOCK
 from duckrough.runtime.arrays import Array
@@ -31,12 +27,20 @@ from duckrough.runtime.lanes import (
     item,
     load,
     lowest_bit,
-    repeat,
+    signs,
     store,
     tally,
 )
 
 _SAME, _OTHER = 0, 1
+
+
+class _Scan(NamedTuple):
+    own: Tiles
+    others: Tiles
+    is_mutual: bool  # Whether both are the same tiles, of which each two meet once.
+    with_enemies: bool
+    ruler: Ruler
 
 
 def neighbor_counts(
@@ -93,125 +97,55 @@ def _scan(
     cost = len(own.sizes) * probes * WIDTH * (6 + len(attributes))
     parts = space.workers.split(cost, -(-len(own.sizes) // BLOCK))
     shape = 2, max(len(own.sizes), len((others or own).sizes)), 2, WIDTH
-    shared = own, others, with_enemies, space.ruler(attributes)
-    return space.workers.tally(_count_part, shared, parts, shape)
+    scan = _Scan(own, others or own, others is None, with_enemies, space.ruler(attributes))
+    return space.workers.tally(_count_part, (scan,), parts, shape)
 
 
-def _count_part(
-    counts: Array,
-    own: Tiles,
-    others: Tiles | None,
-    with_enemies: bool,
-    ruler: Ruler,
-    part: int,
-    parts: int,
-) -> None:
-    _count_neighbors(
-        own,
-        others or own,
-        others is None,
-        with_enemies,
-        ruler,
-        part,
-        parts,
-        Probes.allocate(),
-        *counts,
-    )
+def _count_part(counts: Array, scan: _Scan, part: int, parts: int) -> None:
+    _count_neighbors(scan, part, parts, Probes.allocate(), counts)
 
 
 @inlined
 def _add_to_probe(counts: Array, place: int, kind: int, tile: int, amount: int) -> None:
     """Within one tile every ordered pair comes up, so there the lanes count for both sides."""
     if place >> LANE_BITS != tile:
-        counts[np.uint64(place >> LANE_BITS), kind, np.uint64(place & WIDTH - 1)] += amount
+        counts[1, np.uint64(place >> LANE_BITS), kind, np.uint64(place & WIDTH - 1)] += amount
 
 
 @inlined
 def _meet(
-    own: Tiles,
-    tile: int,
-    others: Tiles,
-    group: int,
-    near: int,
-    kind: int,
-    same_tile: int,
-    ruler: Ruler,
-    probes: Probes,
-    own_counts: Array,
-    other_counts: Array,
+    scan: _Scan, tile: int, group: int, near: int, kind: int, probes: Probes, counts: Array
 ) -> None:
     """Raise the counts on both sides, for near tiles of one kind: of this tile's class or not."""
-    count, whole_probes = collect_probes(
-        own, tile, others, group, near, ruler, is_small(own, tile, ruler.norm), probes
-    )
+    own, others, is_mutual, _, ruler = scan
+    same_tile, tests_whole = tile if is_mutual else -1, is_small(own, tile, ruler.norm)
+    count, whole_probes = collect_probes(own, tile, others, group, near, ruler, tests_whole, probes)
     while whole_probes and near:
-        slot = lowest_bit(near)
-        near &= near - 1
+        slot, near = lowest_bit(near), near & near - 1
         whole = item(probes.whole_masks, slot)
         while whole:
-            _add_to_probe(
-                other_counts,
-                (group * WIDTH + slot) * WIDTH + lowest_bit(whole),
-                kind,
-                same_tile,
-                own.sizes[tile],
-            )
-            whole &= whole - 1
-    found = repeat(np.int32(whole_probes))
+            place, whole = (group * WIDTH + slot) * WIDTH + lowest_bit(whole), whole & whole - 1
+            _add_to_probe(counts, place, kind, same_tile, own.sizes[tile])
+    found = load(counts, (0, tile, kind)) + whole_probes
     for start in range(0, count, BATCH):
-        for index in range(measure_probes(own, tile, others, ruler, probes, start, count)[2]):
-            place, distance = probe_at(probes.batch, index)
-            found, hits = tally(found, distance <= ruler.sure), bits(distance <= ruler.sure)
-            doubtful = bits(distance <= ruler.maybe) ^ hits
-            if doubtful:
-                confirmed = settle(
-                    ruler, NO_ATTRIBUTE, own, tile, doubtful, item(others.objects, place)
-                )
-                hits |= confirmed
-                while confirmed:
-                    own_counts[tile, kind, lowest_bit(confirmed)] += 1
-                    confirmed &= confirmed - 1
-            _add_to_probe(other_counts, place, kind, same_tile, count_bits(hits))
-    store(own_counts, (tile, kind), load(own_counts, (tile, kind)) + found)
+        for index in range(measure_probes(own, tile, others, ruler, probes, start, count)[1]):
+            place, excess = excess_at(probes.batch, index)
+            found = tally(found, excess < 0)
+            _add_to_probe(counts, place, kind, same_tile, count_bits(bits(signs(excess) < 0)))
+    store(counts, (0, tile, kind), found)
 
 
 @kernel
-def _count_neighbors(
-    own: Tiles,
-    others: Tiles,
-    mutual: bool,
-    with_enemies: bool,
-    ruler: Ruler,
-    part: int,
-    parts: int,
-    probes: Probes,
-    own_counts: Array,
-    other_counts: Array,
-) -> None:
+def _count_neighbors(scan: _Scan, part: int, parts: int, probes: Probes, counts: Array) -> None:
+    own, others, is_mutual, with_enemies, ruler = scan
     for block in range(part * BLOCK, len(own.sizes), parts * BLOCK):
-        for group in range(block // WIDTH if mutual else 0, len(others.low)):
+        for group in range(block // WIDTH if is_mutual else 0, len(others.low)):
             for tile in range(block, min(block + BLOCK, len(own.sizes))):
-                wanted = tiles_between(group, tile if mutual else 0, len(others.sizes))
-                label = own.labels[tile]
-                friends = tiles_between(
-                    group, others.class_starts[label], others.class_starts[label + 1]
-                )
+                wanted = tiles_between(group, tile if is_mutual else 0, len(others.sizes))
+                friends = tiles_of_class(others, group, own.labels[tile])
                 wanted = wanted if with_enemies else wanted & friends
                 near = near_tiles(own, tile, others, group, wanted, ruler)
                 for kind in range(2):
                     chosen = near & (friends if kind == _SAME else ~friends)
                     if chosen:
-                        same_tile = tile if mutual else -1
-                        _meet(
-                            own,
-                            tile,
-                            others,
-                            group,
-                            chosen,
-                            kind,
-                            same_tile,
-                            ruler,
-                            probes,
-                            own_counts,
-                            other_counts,
-                        )
+                        _meet(scan, tile, group, chosen, kind, probes, counts)

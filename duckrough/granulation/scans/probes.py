@@ -1,12 +1,14 @@
 """The steps of a scan in which one tile, in the lanes, meets the objects of a group of tiles.
 
 A *probe* is one such object: its values are repeated in every lane, and so meet the whole tile.
-It is *live* while some lane may be its neighbour.
+It is *live* while some lane may be its neighbour. A pair's *excess* is its distance less the
+ruler's `maybe`. So its sign tells neighbours from others, without a comparison.
+
 Each step is a tight loop of its own that leaves its result in a buffer. One nested loop would
 spend half its time on the branches that the CPU mispredicts.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from duckrough.granulation.geometry.ruler import (
     PLAIN_EUCLIDEAN,
     Ruler,
     add_gap,
+    shortened,
 )
 from duckrough.granulation.geometry.tiles import Tiles
 from duckrough.runtime.arrays import Array, aligned_empty
@@ -25,33 +28,38 @@ from duckrough.runtime.lanes import (
     LANE_BITS,
     WIDTH,
     Lanes,
+    as_int32,
     bits,
     count_bits,
-    fold,
+    in_lane_order,
     item,
     lane_numbers,
-    lane_sum,
+    larger,
     load,
     lowest_bit,
+    lowest_octet,
+    magnitude,
     pack,
     repeat,
     signs,
+    smaller,
     store,
+    tally,
+    to_int32,
 )
 
-BATCH = 128  # Live probes whose distances stay in the first cache.
-_STAGE = 8  # Attributes before the first look at which probes are still live.
-
-Bounds: TypeAlias = tuple[np.float32, np.float32]  # A ruler's `sure` and `maybe`.
+BATCH = 128  # Live probes whose excesses stay in the first cache. A byte can count them.
+_FIRST_STAGE, _STAGE = 7, 4  # Attributes between two looks at which probes are still live.
 
 
 class Batch(NamedTuple):
     """Live probes."""
 
     places: Array
-    rows: Array  # Of their distances.
-    is_live: Array  # [row]
-    distances: Array  # [row, lane]. The last row is where each distance starts.
+    rows: Array  # Of their excesses.
+    hits: Array  # [row]: how many lanes are neighbours
+    excesses: Array  # [row, lane]. The last row is that of no attribute.
+    maybe: Array  # One number: the ruler's.
 
 
 class Probes(NamedTuple):
@@ -64,9 +72,20 @@ class Probes(NamedTuple):
     def allocate(cls) -> "Probes":
         masks, whole_masks = np.zeros((2, WIDTH), np.int64)
         places = np.zeros(WIDTH * WIDTH + WIDTH, np.uint32)
-        distances = aligned_empty((BATCH + 1, WIDTH), np.float32)
-        live_places, rows, is_live = np.zeros((3, BATCH), np.uint32)
-        return cls(masks, whole_masks, places, Batch(live_places, rows, is_live, distances))
+        excesses = aligned_empty((BATCH + 1, WIDTH), np.float32)
+        live_places, rows, hits = np.zeros((3, BATCH), np.uint32)
+        batch = Batch(live_places, rows, hits, excesses, np.zeros(1, np.float32))
+        return cls(masks, whole_masks, places, batch)
+
+
+class Meeting(NamedTuple):
+    """A tile, and a batch of probes from the other tiles."""
+
+    own: Tiles
+    tile: int
+    others: Tiles
+    batch: Batch
+    ruler: Ruler  # On the attributes that have been measured.
 
 
 @inlined
@@ -106,87 +125,173 @@ def collect_probes(
 
 
 @inlined
+def excess_at(batch: Batch, index: int) -> tuple[int, Lanes]:
+    """A live probe's place, and its excesses. They are negative for exactly its neighbours."""
+    return int(item(batch.places, index)), load(batch.excesses, (item(batch.rows, index),))
+
+
+@inlined
 def probe_at(batch: Batch, index: int) -> tuple[int, Lanes]:
     """A live probe's place and distances."""
-    return int(item(batch.places, index)), load(batch.distances, (item(batch.rows, index),))
+    place, excess = excess_at(batch, index)
+    return place, excess + item(batch.maybe, 0)
+
+
+@inlined
+def _widened(excess: Lanes, gap: Lanes, norm: int, ruler: Ruler) -> Lanes:
+    """The excess with one more attribute."""
+    if norm == CHEBYSHEV:
+        return larger(magnitude(gap) - ruler.maybe, excess)
+    return add_gap(excess, gap, norm)
+
+
+@inlined
+def _has_doubt(lowest: Lanes, ruler: Ruler) -> bool:
+    """Whether some excess was only just negative. Read as integers, those are the lowest."""
+    return bool(bits(lowest <= lowest_octet(as_int32(repeat(-(ruler.maybe - ruler.sure))))))
+
+
+@inlined
+def _false_hits(meeting: Meeting, extra: int, place: int, excess: Lanes) -> int:
+    """The lanes with a negative excess that are no neighbours in float64."""
+    own, tile, others, _, ruler = meeting
+    doubtful = 0
+    if _has_doubt(lowest_octet(as_int32(excess)), ruler):
+        doubtful = bits(excess < 0) & bits(excess >= ruler.sure - ruler.maybe)
+    return doubtful ^ settle(ruler, extra, own, tile, doubtful, item(others.objects, place))
+
+
+@inlined
+def _widen(meeting: Meeting, live: int, at: int, count: int, norm: int) -> None:
+    """Add one to three attributes from position `at` on. So many fit the CPU's registers."""
+    own, tile, others, batch, ruler = meeting
+    first, second = load(own.points, (tile, at)), load(own.points, (tile, at + count // 2))
+    third = load(own.points, (tile, at + count - 1))
+    for index in range(live):
+        place, excess = excess_at(batch, index)
+        cell = place + ((place >> LANE_BITS) * (own.points.shape[1] - 1) + at) * WIDTH
+        excess = _widened(excess, first - item(others.points, cell), norm, ruler)
+        if count > 1:
+            excess = _widened(excess, second - item(others.points, cell + WIDTH), norm, ruler)
+        if count > 2:
+            excess = _widened(excess, third - item(others.points, cell + 2 * WIDTH), norm, ruler)
+        store(batch.excesses, (index,), excess)
+        batch.rows[np.uint64(index)] = index
 
 
 @inlined
 def _measure(
-    batch: Batch, live: int, own: Array, others: Array, span: range, norm: int, bounds: Bounds
-) -> tuple[int, int]:
-    sure = maybe = fold(lane_numbers() < 0)
+    meeting: Meeting, live: int, own: Lanes, values: Array, at: int, width: int, norm: int
+) -> tuple[int, Lanes]:
+    """Add attribute `at` of values[tile, width, lane]. Gives the hits, and their lowest bits."""
+    batch, found, lowest = meeting.batch, 0, lowest_octet(lane_numbers())
     for index in range(live):
-        place, distance = probe_at(batch, index)
-        at = (place >> LANE_BITS) * own.size + (place & WIDTH - 1)
-        for position in range(span.start, span.stop):
-            # This way round, the subtraction itself loads the tile.
-            gap = repeat(item(others, at + position * WIDTH)) - load(own, (position,))
-            distance = add_gap(distance, gap, norm)
-        near = fold(distance <= bounds[1])
-        sure, maybe = sure + fold(distance <= bounds[0]), maybe + near
-        store(batch.distances, (index,), distance)
-        batch.is_live[np.uint64(index)] = signs(near)
-    return -lane_sum(sure), lane_sum(sure - maybe)
+        place, excess = excess_at(batch, index)
+        cell = place + ((place >> LANE_BITS) * (width - 1) + at) * WIDTH
+        excess = _widened(excess, own - item(values, cell), norm, meeting.ruler)
+        store(batch.excesses, (index,), excess)
+        hits = batch.hits[np.uint64(index)] = count_bits(bits(signs(excess) < 0))
+        found, lowest = found + hits, smaller(lowest, lowest_octet(as_int32(excess)))
+    return found, lowest
 
 
 @inlined
-def add_attributes(
-    batch: Batch, live: int, own: Array, others: Array, span: range, norm: int, bounds: Bounds
-) -> tuple[int, int, int]:
-    """Measure a batch on more attributes. `own` has the tile's points, and `others` all tiles'.
+def _stage(meeting: Meeting, live: int, start: int, stop: int, norm: int) -> tuple[int, Lanes]:
+    for at in range(start, stop - 1, 3):  # Each constant makes a loop without a branch.
+        if at + 3 < stop:
+            _widen(meeting, live, at, 3, norm)
+        elif at + 2 < stop:
+            _widen(meeting, live, at, 2, norm)
+        else:
+            _widen(meeting, live, at, 1, norm)
+    last, points = load(meeting.own.points, (meeting.tile, stop - 1)), meeting.others.points
+    return _measure(meeting, live, last, points, stop - 1, points.shape[1], norm)
 
-    Gives the sure pairs of neighbours, the doubtful ones, and how many probes stay live.
-    """
-    if norm == CHEBYSHEV:  # The usual cases are spelled out, so that their loops have no branch.
-        sure, doubtful = _measure(batch, live, own, others, span, CHEBYSHEV, bounds)
-    elif norm != PLAIN_EUCLIDEAN:
-        sure, doubtful = _measure(batch, live, own, others, span, norm, bounds)
-    elif own.size == WIDTH:
-        sure, doubtful = _measure(batch, live, own, others, range(1), PLAIN_EUCLIDEAN, bounds)
-    else:
-        sure, doubtful = _measure(batch, live, own, others, span, PLAIN_EUCLIDEAN, bounds)
-    # The distances stay where they are: to close them up, each probe would wait for the last.
+
+@inlined
+def _close_up(batch: Batch, live: int) -> int:
+    """Drop the probes without a hit. The excesses stay, or each probe would wait for the last."""
     kept = 0
     for start in range(0, live, WIDTH):
-        alive = bits(load(batch.is_live, start) > 0) & (1 << min(live - start, WIDTH)) - 1
+        alive = bits(load(batch.hits, start) > 0) & (1 << min(live - start, WIDTH)) - 1
         pack(batch.places, kept, load(batch.places, start), alive)
         pack(batch.rows, kept, lane_numbers() + start, alive)
         kept += count_bits(alive)
-    return sure, doubtful, kept
+    return kept
+
+
+@inlined
+def _strike_false_hits(meeting: Meeting, live: int, lowest: Lanes) -> int:
+    """Make their excess infinite, which holds for any further attribute. Gives their number."""
+    batch, struck = meeting.batch, 0
+    for index in range(live if _has_doubt(lowest, meeting.ruler) else 0):
+        lanes = _false_hits(meeting, NO_ATTRIBUTE, *excess_at(batch, index))
+        while lanes:
+            batch.excesses[item(batch.rows, index), lowest_bit(lanes)] = np.inf
+            lanes, struck = lanes & lanes - 1, struck + 1
+    return struck
 
 
 @inlined
 def measure_probes(
     own: Tiles, tile: int, others: Tiles, ruler: Ruler, probes: Probes, start: int, stop: int
-) -> tuple[int, int, int]:
-    """Measure the collected probes from `start` on, at most BATCH, as `add_attributes` does."""
+) -> tuple[int, int]:
+    """Make a batch of the probes from `start` on. Gives its pairs of neighbours, and its size."""
     batch, live, width = probes.batch, min(stop - start, BATCH), own.points.shape[1]
     for offset in range(0, live, WIDTH):
         store(batch.places, offset, load(probes.places, start + offset))
         store(batch.rows, offset, repeat(np.uint32(BATCH)))
-    store(batch.distances, (BATCH,), load(own.start, (tile,)))
-    lo, hi, bounds = 0, _STAGE, (ruler.sure, ruler.maybe)
-    while True:
-        span = range(lo, min(hi, width))
-        sure, doubtful, live = add_attributes(
-            batch, live, own.points[tile], others.points, span, ruler.norm, bounds
-        )
-        if not live or hi >= width:
-            return sure, doubtful, live
-        lo, hi = hi, hi + hi // 2
+    store(batch.excesses, (BATCH,), load(own.start, (tile,)) - ruler.maybe)
+    meeting = Meeting(own, tile, others, batch, shortened(ruler, width))
+    batch.maybe[0], lo, hi = ruler.maybe, 0, min(_FIRST_STAGE, width)
+    found, lowest = live * item(own.sizes, tile), lowest_octet(lane_numbers())
+    while live and lo < width:
+        if ruler.norm == PLAIN_EUCLIDEAN:  # The usual norms are spelled out, to have no branch.
+            found, lowest = _stage(meeting, live, lo, hi, PLAIN_EUCLIDEAN)
+        elif ruler.norm == CHEBYSHEV:
+            found, lowest = _stage(meeting, live, lo, hi, CHEBYSHEV)
+        else:
+            found, lowest = _stage(meeting, live, lo, hi, ruler.norm)
+        live, lo, hi = _close_up(batch, live), hi, min(hi + _STAGE, width)
+    return found - _strike_false_hits(meeting, live, lowest), live
 
 
 @inlined
-def confirmed(tiles: Tiles, tile: int, ruler: Ruler, batch: Batch, doubtful: int) -> int:
-    """How many of a batch's doubtful pairs are neighbours."""
-    found = index = 0
-    while doubtful:
-        place, distance = probe_at(batch, index)
-        if signs(fold(distance <= ruler.maybe) - fold(distance <= ruler.sure)):
-            lanes = bits(distance <= ruler.maybe) & bits(distance > ruler.sure)
-            member = item(tiles.objects, place)
-            found += count_bits(settle(ruler, NO_ATTRIBUTE, tiles, tile, lanes, member))
-            doubtful -= count_bits(lanes)
-        index += 1
-    return found
+def add_column(meeting: Meeting, live: int, column: Array) -> tuple[int, int]:
+    """Measure a batch on the ruler's last attribute too. Gives the same as `measure_probes`."""
+    own = load(column, (meeting.tile,))
+    if meeting.ruler.norm == PLAIN_EUCLIDEAN:
+        found, lowest = _measure(meeting, live, own, column, 0, 1, PLAIN_EUCLIDEAN)
+    else:
+        found, lowest = _measure(meeting, live, own, column, 0, 1, meeting.ruler.norm)
+    live = _close_up(meeting.batch, live)
+    return found - _strike_false_hits(meeting, live, lowest), live
+
+
+@inlined
+def _tally(meeting: Meeting, live: int, own: Lanes, column: Array, norm: int) -> tuple[Lanes, ...]:
+    counts, lowest = repeat(np.int8(-128)), lowest_octet(lane_numbers())
+    for index in range(live):
+        place, excess = excess_at(meeting.batch, index)
+        excess = _widened(excess, own - item(column, place), norm, meeting.ruler)
+        counts = tally(counts, signs(excess) < 0)
+        lowest = smaller(lowest, lowest_octet(as_int32(excess)))
+    return to_int32(in_lane_order(counts)) + 128, lowest
+
+
+@inlined
+def try_column(meeting: Meeting, live: int, attribute: int, own: Lanes, column: Array) -> Lanes:
+    """Each lane's neighbours in a batch if an attribute were added. `own` has the tile's values."""
+    ruler = meeting.ruler
+    if ruler.norm == PLAIN_EUCLIDEAN:
+        counts, lowest = _tally(meeting, live, own, column, PLAIN_EUCLIDEAN)
+    else:
+        counts, lowest = _tally(meeting, live, own, column, ruler.norm)
+    for index in range(live if _has_doubt(lowest, ruler) else 0):
+        place, excess = excess_at(meeting.batch, index)
+        excess = _widened(excess, own - item(column, place), ruler.norm, ruler)
+        lanes = _false_hits(meeting, attribute, place, excess)
+        while lanes:
+            counts = tally(counts - 1, lane_numbers() != lowest_bit(lanes))
+            lanes &= lanes - 1
+    return counts

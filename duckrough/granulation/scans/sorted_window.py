@@ -3,36 +3,55 @@
 import numpy as np
 
 from duckrough.granulation.geometry.space import Space
-from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.compiling import kernel
 from duckrough.table.encoded import DecisionTable
 
 SORT_CYCLES_PER_OBJECT = 80
 
 
+def _windows(space: Space, attribute: int) -> tuple[Array, Array, int]:
+    """The objects by rank, and [rank]: the ranks at which its neighbours start and end.
+
+    Gives also the rank from which on values match anything. No window holds those.
+    """
+    table, values = space.table, space.table.values[attribute]
+    order, windows = np.argsort(values), np.empty((table.size, 2), np.int32)
+    present = table.size - int(np.count_nonzero(np.isnan(values)))  # Missing values sort last.
+    _slide(values[order[:present]], 0.0 if table.categorical[attribute] else space.limit, windows)
+    windows[present:] = (0, present) if table.match_missing else (present, table.size)
+    return order, windows, present if table.match_missing else table.size
+
+
 def single_counts(space: Space, attribute: int, with_rival: bool = False) -> Array:
     """Three rows by object: N, S, and its neighbours in the most frequent other class."""
-    table = space.table
-    values = table.values[attribute]
-    limit = 0.0 if table.categorical[attribute] else space.limit
-    counts = np.empty((3, table.size), np.int32)
-    window = np.zeros(len(table.classes), np.int32)
-    _slide(
-        values,
-        np.argsort(values),
-        table.labels,
-        limit,
-        table.match_missing,
-        with_rival,
-        window,
-        counts,
-    )
+    (order, windows, wild), labels = _windows(space, attribute), space.table.labels
+    counts, ranked = np.zeros((3, len(order)), np.int32), labels[order]
+    in_window = np.bincount(ranked[wild:], minlength=len(space.table.classes))
+    _count_windows(order, windows, ranked, len(order) - wild, with_rival, in_window, counts)
     return counts
 
 
 def single_conflicts(space: Space, attribute: int) -> int:
     neighbors, same_class, _ = single_counts(space, attribute)
     return int(neighbors.sum() - same_class.sum()) // 2
+
+
+def rank_windows(space: Space, attributes: Array, objects: Array) -> tuple[Array, Array]:
+    """[attribute, object]: its window and its rank. And each attribute's first wild rank."""
+    found = aligned_empty((len(attributes), len(objects), 3), np.int32)
+
+    def fill(slot: int) -> int:
+        order, windows, wild = _windows(space, attributes[slot])
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        ranks = found[slot, :, 2] = ranks[objects]
+        found[slot, :, :2] = windows.take(ranks, axis=0)
+        return wild
+
+    return found, np.array(
+        space.workers.each(fill, len(found), found.size * SORT_CYCLES_PER_OBJECT)
+    )
 
 
 def single_enemy_distances(table: DecisionTable, attribute: int) -> Array:
@@ -53,53 +72,39 @@ def single_enemy_distances(table: DecisionTable, attribute: int) -> Array:
     return nearest
 
 
-@inlined
-def _record(
-    member: int, label: int, size: int, window: Array, with_rival: bool, counts: Array
-) -> None:
-    counts[0, member], counts[1, member] = size, window[label]
-    rival = 0
-    if with_rival:
-        for other in range(len(window)):
-            rival = max(rival, window[other] * (other != label))
-    counts[2, member] = rival
+@kernel
+def _slide(values: Array, limit: float, windows: Array) -> None:
+    lo = hi = 0
+    for rank, value in enumerate(values):
+        while hi < len(values) and values[hi] - value <= limit:
+            hi += 1
+        while value - values[lo] > limit:
+            lo += 1
+        windows[rank, 0], windows[rank, 1] = lo, hi
 
 
 @kernel
-def _slide(
-    values: Array,
+def _count_windows(
     order: Array,
+    windows: Array,
     labels: Array,
-    limit: float,
-    match_missing: bool,
-    with_rival: bool,
-    window: Array,
+    wild: int,
+    rivals: bool,
+    sizes: Array,
     counts: Array,
 ) -> None:
-    present = len(order)  # Missing values sort last.
-    while present and np.isnan(values[order[present - 1]]):
-        present -= 1
-    shared = len(order) - present if match_missing else 0
-    for index in range(present, present + shared):
-        window[labels[order[index]]] += 1
+    """`labels` are by rank. `sizes` has each class's objects in the window, and the `wild` ones."""
     lo = hi = 0
-    for index in range(present):
-        member = order[index]
-        while hi < present and values[order[hi]] - values[member] <= limit:
-            window[labels[order[hi]]] += 1
-            hi += 1
-        while values[member] - values[order[lo]] > limit:
-            window[labels[order[lo]]] -= 1
-            lo += 1
-        _record(member, labels[member], hi - lo + shared, window, with_rival, counts)
-    if present < len(order):
-        lo = 0 if match_missing else present
-        for label in range(len(window)):
-            window[label] = 0
-        for index in range(lo, len(order)):
-            window[labels[order[index]]] += 1
-        for index in range(present, len(order)):
-            _record(order[index], labels[order[index]], len(order) - lo, window, with_rival, counts)
+    for rank, member in enumerate(order):
+        start, end = windows[rank]
+        for at in range(hi, end):
+            sizes[labels[at]] += 1
+        for at in range(min(lo, start), max(lo, start)):
+            sizes[labels[at]] += 1 if start < lo else -1
+        lo, hi = start, end
+        counts[0, member], counts[1, member] = hi - lo + wild, sizes[labels[rank]]
+        for other in range(len(sizes) * rivals):
+            counts[2, member] = max(counts[2, member], sizes[other] * (other != labels[rank]))
 
 
 @kernel

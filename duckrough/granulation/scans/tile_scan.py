@@ -8,24 +8,19 @@ import numpy as np
 from duckrough.granulation.geometry.reach import box_distances, is_small, near_tiles, tiles_between
 from duckrough.granulation.geometry.ruler import Ruler, shortened
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles
+from duckrough.granulation.geometry.tiles import Tiles, columns_by_place
 from duckrough.granulation.scans.further_rounds import Rounds, count_rounds, make_rounds
-from duckrough.granulation.scans.kept_pairs import (
-    PairBuffer,
-    empty_pairs,
-    join_pairs,
-    keep_batch,
-)
+from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs, keep_batch
 from duckrough.granulation.scans.probes import (
     BATCH,
+    Meeting,
     Probes,
     collect_probes,
-    confirmed,
     measure_probes,
 )
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, lowest_bit
+from duckrough.runtime.lanes import WIDTH, bits, count_bits, item
 
 # This many tiles meet each group in turn, while the group is in the cache.
 BLOCK = 8
@@ -44,13 +39,14 @@ class _Sweep(NamedTuple):
     tiles: Tiles
     ruler: Ruler
     rounds: Rounds
+    columns: Array  # Of their attributes.
     partners: Partners
     blocks: Array  # The first tile of each.
 
 
 class Totals(NamedTuple):
     by_block: Array
-    by_contender: Array  # Of further rounds: exact for a leader, and a lower bound for a rival.
+    by_contender: Array  # Of further rounds.
     tested: int  # Pairs that the boxes could not decide.
     kept: list[PairBuffer]
 
@@ -76,14 +72,15 @@ class TileScan:
     ) -> None:
         self.space, self.tiles = space, tiles
         self.attributes = (*attributes, *(contenders[-1] for contenders in rounds))
-        further, count = make_rounds(space, tiles, rounds), len(tiles.sizes)
+        further, count = make_rounds(rounds), len(tiles.sizes)
         self.ruler = space.ruler(self.attributes, further.contenders.tolist())
         first = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
         self.blocks = np.arange(0, np.searchsorted(first, count), BLOCK)
         short = np.zeros(len(tiles.low) * WIDTH, bool)
         short[:count] = tiles.sizes < WIDTH
         self.partners = Partners(first, np.packbits(short, bitorder="little").view("<u4"))
-        self._sweep = _Sweep(tiles, self.ruler, further, self.partners, self.blocks)
+        columns = columns_by_place(space, tiles, further.attributes.tolist())
+        self._sweep = _Sweep(tiles, self.ruler, further, columns, self.partners, self.blocks)
 
     def parts(self, cycles_per_probe: float, blocks: Array) -> int:
         probes = (len(self.tiles.sizes) - self.partners.first[blocks]).sum() * BLOCK * WIDTH
@@ -142,16 +139,6 @@ def partner_tiles(tiles: Tiles, tile: int, partners: Partners, group: int, ruler
     return near_tiles(tiles, tile, tiles, group, wanted, ruler)
 
 
-@inlined
-def _objects_in(sweep: _Sweep, group: int, chosen: int) -> int:
-    short = chosen & item(sweep.partners.short, group)
-    objects: int = count_bits(chosen ^ short) * WIDTH
-    while short:
-        objects += item(sweep.tiles.sizes, group * WIDTH + lowest_bit(short))
-        short &= short - 1
-    return objects
-
-
 @kernel
 def _sweep(
     sweep: _Sweep,
@@ -182,23 +169,20 @@ def _sweep(
                 tests_whole, whole = bool(small >> (tile - block) & 1), 0
                 if tests_whole:
                     farthest = box_distances(tiles, tile, tiles, group, ruler.norm, True)
-                    whole = near & bits(farthest <= ruler.sure)
+                    whole = near & bits(farthest <= ruler.sure) & ~item(sweep.partners.short, group)
                     near ^= whole
                 count, whole_probes = collect_probes(
                     tiles, tile, tiles, group, near, ruler, tests_whole, probes
                 )
-                found = (whole_probes + _objects_in(sweep, group, whole)) * item(tiles.sizes, tile)
+                found = (whole_probes + count_bits(whole) * WIDTH) * item(tiles.sizes, tile)
                 by_block[index] += found
+                meeting = Meeting(tiles, tile, tiles, batch, sweep.ruler)
                 for start in range(0, count, BATCH):
-                    sure, doubtful, live = measure_probes(
-                        tiles, tile, tiles, ruler, probes, start, count
-                    )
-                    by_block[index] += sure + confirmed(tiles, tile, ruler, batch, doubtful)
-                    live = count_rounds(
-                        tiles, tile, sweep.ruler, sweep.rounds, batch, live, by_contender
-                    )
+                    found, live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
+                    by_block[index] += found
+                    live = count_rounds(meeting, live, sweep.rounds, sweep.columns, by_contender)
                     if pairs.size:
-                        size = keep_batch(tiles, tile, sweep.ruler, batch, live, pairs, size)
+                        size = keep_batch(meeting, live, pairs, size)
                 tested += count * WIDTH
         first_group = 0
     return len(by_block), 0, size, tested

@@ -5,17 +5,11 @@ the nearest tiles come first, and one conflict settles both of its objects.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import (
-    adjacent_tiles,
-    box_distances,
-    distances,
-    enemy_tiles,
-    near_probes,
-    neighbor_bits,
-)
+from duckrough.granulation.geometry import reach
 from duckrough.granulation.geometry.ruler import Ruler, add_gap
 from duckrough.granulation.geometry.soundings import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
@@ -26,6 +20,14 @@ from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH, bits, item, load, lowest_bit, store
 
 _RINGS = (0.0, 0.05, 0.25, np.inf)  # Shares of the radius, in the ruler's units.
+
+
+class _Scan(NamedTuple):
+    tiles: Tiles
+    ruler: Ruler
+    candidates: Array
+    columns: Array  # [tile, candidate, lane]
+    settled: Array  # [tile, candidate]: a bit for each object that has been another's witness
 
 
 def boundary_with(
@@ -46,75 +48,49 @@ def boundary_with(
         count = len(tiles.sizes)
         columns = tile_columns(tiles, space.coordinates, candidates)
         settled = np.zeros((count, len(candidates)), np.uint32)
-        shared = (
-            tiles,
-            space.ruler(attributes, candidates),
-            np.array(candidates, np.int64),
-            columns,
-            settled,
+        scan = _Scan(
+            tiles, space.ruler(attributes, candidates), np.array(candidates), columns, settled
         )
         cost = len(objects) * (count * (2 + len(attributes)) + 100 * len(candidates))
         parts = workers.split(cost, count)
         masks = np.empty_like(settled)
-        for part, found in enumerate(workers.gather(_find_part, shared, parts)):
+        for part, found in enumerate(workers.gather(_find_part, (scan,), parts)):
             masks[part::parts] = found
-        flags = np.unpackbits(
-            np.ascontiguousarray(masks.T).view(np.uint8), axis=1, bitorder="little"
-        )
+        flags = np.unpackbits(masks.T.copy().view(np.uint8), axis=1, bitorder="little")
         held = occupied(tiles)
         conflicted[:, tiles.objects[held]] = flags.compress(held.ravel(), axis=1)
     return conflicted
 
 
-def _find_part(
-    tiles: Tiles,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    settled: Array,
-    part: int,
-    parts: int,
-) -> Array:
-    own = np.arange(part, len(tiles.sizes), parts)
-    unsettled = np.empty((len(own), len(candidates)), np.int64)
-    gaps = aligned_empty((len(tiles.low), WIDTH), np.float32)
-    buffer = aligned_empty((WIDTH, WIDTH), np.float32)
-    _find(tiles, ruler, candidates, columns, own, settled, gaps, buffer, unsettled)
-    return (~unsettled).astype(np.uint32)
+def _find_part(scan: _Scan, part: int, parts: int) -> Array:
+    own = np.arange(part, len(scan.settled), parts)
+    unsettled = np.repeat((1 << scan.tiles.sizes[own, None]) - 1, len(scan.candidates), axis=1)
+    gaps, buffer = (
+        aligned_empty((rows, WIDTH), np.float32) for rows in (len(scan.tiles.low), WIDTH)
+    )
+    _find(scan, own, gaps, buffer, unsettled)
+    return np.asarray(~unsettled, np.uint32)
 
 
 @inlined
-def _meet(
-    tiles: Tiles,
-    tile: int,
-    other: int,
-    probes: int,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    settled: Array,
-    buffer: Array,
-    unsettled: Array,
-) -> int:
+def _meet(scan: _Scan, tile: int, other: int, needing: int, buffer: Array, unsettled: Array) -> int:
     """Seek witnesses for some objects of a tile in another. Gives those that still need one."""
-    live = needing = 0
+    tiles, ruler, candidates, columns, settled = scan
+    probes, live = needing & reach.near_probes(tiles, other, tiles, tile, ruler), 0
     while probes:
-        probe = lowest_bit(probes)
-        probes &= probes - 1
-        distance = distances(tiles, other, tiles, tile, probe, ruler.norm)
+        probe, probes = lowest_bit(probes), probes & probes - 1
+        distance = reach.distances(tiles, other, tiles, tile, probe, ruler.norm)
         store(buffer, (probe,), distance)
         live |= (bits(distance <= ruler.maybe) != 0) << probe
-    if not live:
-        return -1
-    for position in range(len(candidates)):
+    needing *= not live
+    for position in range(len(candidates) if live else 0):
         probes, witnesses = unsettled[position] & live, 0
         while probes:
-            probe = lowest_bit(probes)
-            probes &= probes - 1
+            probe, probes = lowest_bit(probes), probes & probes - 1
             difference = load(columns, (other, position)) - item(columns, (tile, position, probe))
             distance = add_gap(load(buffer, (probe,)), difference, ruler.norm)
             member = item(tiles.objects, (tile, probe))
-            hits = neighbor_bits(distance, ruler, candidates[position], tiles, other, member)
+            hits = reach.neighbor_bits(distance, ruler, candidates[position], tiles, other, member)
             unsettled[position] &= ~((hits != 0) << probe)
             witnesses |= hits
         if witnesses:
@@ -125,51 +101,26 @@ def _meet(
 
 
 @kernel
-def _find(
-    tiles: Tiles,
-    ruler: Ruler,
-    candidates: Array,
-    columns: Array,
-    own: Array,
-    settled: Array,
-    gaps: Array,
-    buffer: Array,
-    unsettled: Array,
-) -> None:
-    for index in range(len(own)):
-        tile, needing = own[index], 0
-        for position in range(len(candidates)):
-            unsettled[index, position] = (1 << tiles.sizes[tile]) - 1 & ~np.int64(
-                settled[tile, position]
-            )
+def _find(scan: _Scan, own: Array, gaps: Array, buffer: Array, unsettled: Array) -> None:
+    tiles, ruler = scan.tiles, scan.ruler
+    for index, tile in enumerate(own):
+        inner, needing = np.float32(-1), 0
+        for position in range(len(scan.candidates)):
+            unsettled[index, position] &= ~np.int64(scan.settled[tile, position])
             needing |= unsettled[index, position]
-        inner = np.float32(-1)
         for ring in _RINGS:
             outer = min(np.float32(ring), ruler.maybe)
             for group in range(len(gaps)):
-                near = enemy_tiles(tiles, tile, group)
+                near = reach.tiles_between(group, 0, len(tiles.sizes))
+                near &= ~reach.tiles_of_class(tiles, group, tiles.labels[tile])
                 if not (near and needing):
                     continue
                 if inner < 0:
-                    store(
-                        gaps, (group,), box_distances(tiles, tile, tiles, group, ruler.norm, False)
-                    )
+                    boxes = reach.box_distances(tiles, tile, tiles, group, ruler.norm, False)
+                    store(gaps, (group,), boxes)
                 near &= bits(load(gaps, (group,)) <= outer) & bits(load(gaps, (group,)) > inner)
-                near &= adjacent_tiles(tiles, tile, tiles, group)
+                near &= reach.adjacent_tiles(tiles, tile, tiles, group)
                 while near and needing:
-                    other = group * WIDTH + lowest_bit(near)
-                    near &= near - 1
-                    probes = needing & near_probes(tiles, other, tiles, tile, ruler)
-                    needing &= _meet(
-                        tiles,
-                        tile,
-                        other,
-                        probes,
-                        ruler,
-                        candidates,
-                        columns,
-                        settled,
-                        buffer,
-                        unsettled[index],
-                    )
+                    other, near = group * WIDTH + lowest_bit(near), near & near - 1
+                    needing = _meet(scan, tile, other, needing, buffer, unsettled[index])
             inner = outer
