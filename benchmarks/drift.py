@@ -30,7 +30,7 @@ from benchmarks.drift_streams import (
 )
 from benchmarks.harness import heading, row
 from duckrough.drift.monitor import Monitor
-from duckrough.drift.report import Report, drift_report
+from duckrough.drift.report import DriftReport, drift_report
 from duckrough.drift.review import Review, review, start
 from duckrough.drift.window import Shortage
 from duckrough.options import Options
@@ -178,7 +178,7 @@ def fresh_selection(window: pa.Table, options: Options) -> list[str]:
     return list(found.steps(encoded.table.names)[0])
 
 
-def compared(baseline: pa.Table, table: pa.Table) -> Report:
+def compared(baseline: pa.Table, table: pa.Table) -> DriftReport:
     options = Options(decision=table.column_names[-1])
     return drift_report(source_of(baseline), source_of(table), options, WORKERS)
 

@@ -188,7 +188,7 @@ class Options:
     mode: str = _option(
         "immediate",
         choice("immediate", "deferred"),
-        "Fold by trigger in each write, or only on rough_refresh.",
+        "Refresh by trigger in each write, or only on rough_refresh.",
     )
     decision_kind: str | None = _option(
         None, choice("class", "number"), "What the decision is. Guessed when not given."

@@ -29,9 +29,9 @@ def _run(
     assert before is not None
     if in_transaction(connection):
         found = Catalog(connection).tracked(before.table.catalog)
-        tracked = {item.table.folded: item for item in found}
+        tracked = {item.table.lowered: item for item in found}
         changed = link.uncommitted.setdefault(transaction, {})
-        changed |= {before.table.folded: before._replace(entry=None)} | tracked
+        changed |= {before.table.lowered: before._replace(entry=None)} | tracked
         for oldest in list(link.uncommitted)[:-_MOST_TRANSACTIONS]:
             link.uncommitted.pop(oldest, None)
     return report

@@ -51,19 +51,19 @@ def _locate(
             and not has_store(found, table.catalog)
         ):
             raise Damaged
-        known[table.folded] = location
+        known[table.lowered] = location
     known |= uncommitted
     for table in possible:
-        if table.folded in known:
-            return known[table.folded]
+        if table.lowered in known:
+            return known[table.lowered]
     raise not_tracked(name)
 
 
 def _inputs(function: str, statements: Statements, exists: bool) -> Inputs:
     catalog, table_id = statements.table.catalog, statements.slots["table_id"]
     if function == "history":
-        folds = identifier(catalog, STORE, "folds")
-        entries = f"(SELECT list(entry) FROM {folds} AS entry WHERE table_id = {table_id})"
+        history = identifier(catalog, STORE, "folds")
+        entries = f"(SELECT list(entry) FROM {history} AS entry WHERE table_id = {table_id})"
         return Inputs({"entries": entries})
     triggers = (
         f"(SELECT count(*) FROM {TRIGGERS} WHERE database_name = {literal(catalog)} "
@@ -150,12 +150,12 @@ def _digests(*arguments: pa.ChunkedArray) -> pa.ChunkedArray:
     return digests(ColumnPlan.from_json(arguments[0][0].as_py()), cells, texts)
 
 
-def _plan_stamp(plan: str | None) -> str:
-    return ColumnPlan.from_json(plan).stamp
+def _plan_version(plan: str | None) -> str:
+    return ColumnPlan.from_json(plan).version
 
 
 READER_UDFS = {
     "__rough_reader": value_udf(_reader, pa.struct({"query": pa.string()}), has_effects=False),
     "__rough_digest": Udf(_digests, pa.uint64(), has_effects=False),
-    "__rough_plan_stamp": value_udf(_plan_stamp, pa.string(), has_effects=False),
+    "__rough_plan_version": value_udf(_plan_version, pa.string(), has_effects=False),
 }

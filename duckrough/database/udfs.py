@@ -68,7 +68,7 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
         with _workers(link, threads, checkpoint) as workers:
             return [_answer(function, fields, link, workers) for fields in requests]
 
-    # A command only waits for its fold, which shows the progress.
+    # A command only waits for its refresh, which shows the progress.
     label = None if function.reads == "name" else function.sql_name
     job = jobs.Job(work, label, is_main_query=any(token.values()))
     link.jobs.add(job)

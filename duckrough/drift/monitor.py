@@ -6,7 +6,7 @@ from zipfile import BadZipFile
 from duckrough.drift.arrivals import Roll
 from duckrough.drift.reference import Feature, Reference
 from duckrough.drift.residuals import Sums
-from duckrough.drift.snapshot import Key
+from duckrough.drift.snapshot import FeatureKey
 from duckrough.drift.window import Roles
 from duckrough.errors import RoughError
 from duckrough.predict.stored import codec
@@ -34,7 +34,9 @@ class Monitor:
     reference: Reference | None = None  # None if too few objects have come since a change.
     learned_at: int = 0  # The review that made the reference,
     learned_from: int = 0  # and the objects that it stands for.
-    keys: list[Key] = field(default_factory=list)  # The attributes that the roll's hashes are of.
+    keys: list[FeatureKey] = field(
+        default_factory=list
+    )  # The attributes that the roll's hashes are of.
     roll: Roll = field(default_factory=Roll.empty)
 
     def to_bytes(self) -> bytes:
@@ -56,12 +58,15 @@ class Monitor:
                 raise ValueError
             if own := saved["reference"]:
                 own["target"], *own["features"] = (
-                    Feature(Key(*key), codec.loaded(Profile, profile), words)
+                    Feature(FeatureKey(*key), codec.loaded(Profile, profile), words)
                     for key, profile, words in (own["target"], *own["features"])
                 )
                 own |= {name: own[name] and Sums(*own[name]) for name in ("sums", "told")}
                 saved["reference"] = Reference(**own | {"model": codec.loaded_points(own["model"])})
-            saved |= {"keys": [Key(*key) for key in saved["keys"]], "roll": Roll(*saved["roll"])}
+            saved |= {
+                "keys": [FeatureKey(*key) for key in saved["keys"]],
+                "roll": Roll(*saved["roll"]),
+            }
             return cls(**saved)
         except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise RoughError(

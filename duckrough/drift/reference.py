@@ -9,7 +9,7 @@ import numpy as np
 
 from duckrough.drift.held_out import HeldOut, plain_rows
 from duckrough.drift.residuals import Residuals, Sums, levels
-from duckrough.drift.snapshot import WORDS, Key, Snapshot
+from duckrough.drift.snapshot import WORDS, FeatureKey, Snapshot
 from duckrough.predict.bins import Bins
 from duckrough.predict.points.learning import Settings, learn_points
 from duckrough.predict.points.likelihood import Likelihood
@@ -29,12 +29,12 @@ _LEAST_NOISE = 0.01
 class Feature(NamedTuple):
     """An attribute or the decision, as the reference knows it."""
 
-    key: Key
+    key: FeatureKey
     profile: Profile
     words: Array  # The hashes of the categories, in ascending order.
 
     @classmethod
-    def of(cls, key: Key, cells: Array, orders: Sequence[Stretches]) -> "Feature":
+    def of(cls, key: FeatureKey, cells: Array, orders: Sequence[Stretches]) -> "Feature":
         if key.form != WORDS:
             return cls(key, Profile.of(0, cells, 0.0, orders), np.empty(0))
         words = np.unique(cells[~np.isnan(cells)])
@@ -127,7 +127,7 @@ class Reference:
         orders = Stretches.along(snapshot.size, snapshot.blocks)
         features = [Feature.of(key, cells, orders) for key, cells in snapshot.values.items()]
         used = [at for at, own in enumerate(features) if own.key.column in selected]
-        target = Feature.of(Key("", WORDS * snapshot.is_classes), snapshot.decisions, orders)
+        target = Feature.of(FeatureKey("", WORDS * snapshot.is_classes), snapshot.decisions, orders)
         nothing = Points("identity", np.zeros(1), (), 0)
         blank = cls(features, used, len(used), target, nothing, snapshot.size)
         truth, bins = target.read(snapshot.decisions), blank.bins(snapshot)

@@ -34,7 +34,7 @@ class Shift(NamedTuple):
         return Estimate(self.after.value - self.before.value, error).strength
 
 
-class Finding(NamedTuple):
+class AttributeChange(NamedTuple):
     attribute: str
     change: str | None
     shift: Shift
@@ -42,14 +42,16 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
-    findings: list[Finding]  # Changes first, then by importance.
+class DriftReport:
+    findings: list[AttributeChange]  # Changes first, then by importance.
     scores: Shift  # Of the baseline's selection.
     decision: str
     verdict: str | None
 
 
-def drift_report(baseline: Source, source: Source, options: Options, workers: Workers) -> Report:
+def drift_report(
+    baseline: Source, source: Source, options: Options, workers: Workers
+) -> DriftReport:
     sides = before, after = read_sides(baseline, source, options, workers)
     old, new = before.selected, after.selected
     reference = before.learn(old, np.zeros(before.table.size, np.int32))
@@ -60,14 +62,16 @@ def drift_report(baseline: Source, source: Source, options: Options, workers: Wo
     shifts = (Shift(*map(partial(_importance, name), sides, models)) for name in names)
     notes = _notes(before, after)
     findings = [
-        Finding(name, _change(name, verdict, shift, old, new), shift, notes.get(name))
+        AttributeChange(name, _change(name, verdict, shift, old, new), shift, notes.get(name))
         for name, shift in zip(names, shifts, strict=True)
     ]
     findings.sort(key=lambda item: (item.change is None, -max(item.shift).value))
     models[1] = models[1] if old == new else after.held_out(old)
     errors = (model.blocks.mean(model.gains).error for model in models)
     scores = Shift(*map(Estimate, (side.scores(old)[-1] for side in sides), errors))
-    return Report(findings, scores, after.fit.decision.name, verdict.sentence if verdict else None)
+    return DriftReport(
+        findings, scores, after.fit.decision.name, verdict.sentence if verdict else None
+    )
 
 
 def _importance(name: str, side: Window, model: HeldOut) -> Estimate:

@@ -10,7 +10,7 @@ from duckrough.drift.judging import STUCK_DECISION, Verdict
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.reference import Reference
 from duckrough.drift.scan import critical_value
-from duckrough.drift.snapshot import Key, Snapshot, key_numbers
+from duckrough.drift.snapshot import FeatureKey, Snapshot, key_numbers
 from duckrough.drift.window import Shortage, Window
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
@@ -207,7 +207,7 @@ def _with_reference(
     )
 
 
-def _roll(window: Window, attributes: list[Key], key: Sequence[str]) -> Roll:
+def _roll(window: Window, attributes: list[FeatureKey], key: Sequence[str]) -> Roll:
     """Without a primary key, a column that is no attribute and never repeats serves as one."""
     source, snapshot, rows = window.source, window.snapshot, window.rows
     named = [own for own in source.columns if own.kind != "other"]
@@ -253,7 +253,7 @@ def _respelled(monitor: Monitor, source: Source) -> Monitor:
         column = source.find(name)
         return name if column is None or column.name in taken else column.name
 
-    def rekeyed(key: Key) -> Key:
+    def rekeyed(key: FeatureKey) -> FeatureKey:
         return key._replace(column=spelled(key.column))
 
     if (reference := monitor.reference) is not None:

@@ -19,7 +19,7 @@ from duckrough.table.target import Numbers
 NUMBERS, WORDS = "numbers", "words"
 
 
-class Key(NamedTuple):
+class FeatureKey(NamedTuple):
     column: str
     form: str  # NUMBERS, WORDS or a part of the calendar
 
@@ -28,7 +28,7 @@ class Key(NamedTuple):
 class Snapshot:
     """Numbers are in their own units, a word or a class is its hash, and NaN is a missing value."""
 
-    values: dict[Key, Array]
+    values: dict[FeatureKey, Array]
     decisions: Array
     is_classes: bool
     blocks: Blocks = field(default_factory=Blocks)
@@ -39,10 +39,12 @@ class Snapshot:
         for cells, item in zip(fit.read(reading.source, reading.rows), fit.attributes, strict=True):
             if isinstance(item, CategoricalAttribute):
                 hashes = np.append(_hashes(item.vocabulary.words.to_pylist()), np.nan)
-                values[Key(item.name, WORDS)] = hashes[np.nan_to_num(cells, nan=-1).astype(int)]
+                values[FeatureKey(item.name, WORDS)] = hashes[
+                    np.nan_to_num(cells, nan=-1).astype(int)
+                ]
             else:
                 form = item.part if isinstance(item, CalendarAttribute) else NUMBERS
-                values[Key(item.name, form)] = cells + float(item.offset)
+                values[FeatureKey(item.name, form)] = cells + float(item.offset)
         if isinstance(table.target, Numbers):
             return cls(values, table.target.values, False, table.blocks)
         return cls(values, _hashes(table.classes)[table.labels], True, table.blocks)
@@ -51,14 +53,14 @@ class Snapshot:
     def size(self) -> int:
         return len(self.decisions)
 
-    def cells(self, key: Key) -> Array:
+    def cells(self, key: FeatureKey) -> Array:
         return self.values[key] if key in self.values else np.full(self.size, np.nan)
 
     def take(self, objects: Array) -> "Snapshot":
         values = {key: cells[objects] for key, cells in self.values.items()}
         return Snapshot(values, self.decisions[objects], self.is_classes, self.blocks.take(objects))
 
-    def fingerprints(self, keys: Iterable[Key]) -> Array:
+    def fingerprints(self, keys: Iterable[FeatureKey]) -> Array:
         """[object]: what it is known by if it has no key. Equal objects are numbered.
 
         The decision has no part in it, or corrected decisions would pass for new objects.

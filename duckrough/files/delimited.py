@@ -15,7 +15,7 @@ from duckrough.files.part import Part, read_query
 from duckrough.files.spelling import Seen, SourceDates, Spelling
 from duckrough.files.text_file import TextFile
 from duckrough.files.totals import summary_rows
-from duckrough.sql.names import fold_case, identifier, literal
+from duckrough.sql.names import ascii_lower, identifier, literal
 
 _LAST_ROWS = 1000
 
@@ -45,12 +45,12 @@ class Delimited:
             self._see(pa.table({name: pa.array([own[name]], pa.string()) for name in own}))
         has_typed_cells = not files[0].is_utf8 and is_workbook(files[0].content)
         self.spelling = Spelling(
-            {name: self._seen[fold_case(name)] for name in names}, has_typed_cells
+            {name: self._seen[ascii_lower(name)] for name in names}, has_typed_cells
         )
 
     def _see(self, rows: pa.Table) -> None:
         for name, cells in zip(rows.column_names, rows.columns, strict=True):
-            self._seen[fold_case(name)].add(cells)
+            self._seen[ascii_lower(name)].add(cells)
 
     def _survey(self, part: Part) -> None:
         last, part.size = None, 0
@@ -77,7 +77,7 @@ class Delimited:
         first = self._parts[0]
         names: dict[str, str] = {}
         for part in self._parts:
-            own = {fold_case(name): name for name in part.layout.names}
+            own = {ascii_lower(name): name for name in part.layout.names}
             if names and not own.keys() & names.keys():
                 raise RoughError(
                     f"{part.file.path} has none of the columns of {first.file.path}, such as "
@@ -85,9 +85,9 @@ class Delimited:
                 )
             names |= {key: name for key, name in own.items() if key not in names}
         for folders in self._folders.values():
-            for name in [name for name in folders if fold_case(name) in names]:
+            for name in [name for name in folders if ascii_lower(name) in names]:
                 del folders[name]
-        used = [name for name in first.layout.names if self._seen[fold_case(name)].first]
+        used = [name for name in first.layout.names if self._seen[ascii_lower(name)].first]
         place = first.layout.names.index(used[-1]) if used else 0
         later = list(names.values())[len(first.layout.names) :]
         own_names = first.layout.names
@@ -102,7 +102,7 @@ class Delimited:
             start += part.size
         # DuckDB is quicker if it makes no text of a number.
         types = {
-            fold_case(name): kind
+            ascii_lower(name): kind
             for name, value in values.items()
             for kind in ("BIGINT", "DOUBLE")
             if value == f"{identifier(name)}::{kind}" and not summaries

@@ -31,13 +31,13 @@ class Row(NamedTuple):
         return any(cell.startswith("#") for cell in self.cells[:1])
 
 
-class Dialect(NamedTuple):
+class CsvDialect(NamedTuple):
     delimiter: str
     quote: str = '"'
     escape: str = '"'
 
     @classmethod
-    def of(cls, head: Sequence[Line]) -> "Dialect":
+    def of(cls, head: Sequence[Line]) -> "CsvDialect":
         text = "\n".join(line.text for line in head)
         opened = re.findall(r"(?m)(?:^|[\t;|,])'(?:[^'\n]*('(?=[\t;|,]|$)))?", text)
         quote = "'" if opened and all(opened) and '"' not in text else '"'

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError
-from duckrough.files.dialect import SPACES, Dialect, Row
+from duckrough.files.dialect import SPACES, CsvDialect, Row
 from duckrough.files.header_row import Top, is_word
 from duckrough.files.text_file import (
     AT_LINE,
@@ -25,14 +25,14 @@ from duckrough.files.totals import MOST_FOOTER_ROWS
 from duckrough.runtime.lazy import pc
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.sql.inputs import struct
-from duckrough.sql.names import fold_case, identifier, literal
+from duckrough.sql.names import ascii_lower, identifier, literal
 
 _BATCH_CELLS = 2_000_000
 _LATER_HEAD_LINES = 100  # Past the place where the first file's rows begin.
 
 
 class Layout(NamedTuple):
-    dialect: Dialect
+    dialect: CsvDialect
     names: tuple[str, ...]
     skip: int  # The lines above the first row.
 
@@ -50,7 +50,7 @@ class Part:
     def of(cls, file: TextFile, first: Layout | None) -> "Part":
         """`first` is the layout of a pattern's first file. A later one may lack the header."""
         head = file.head[: first.skip + _LATER_HEAD_LINES] if first else file.head
-        dialect = Dialect.of(head)
+        dialect = CsvDialect.of(head)
         rows = [row for row in dialect.rows(head) if row.cells] or [Row(0, [""])]
         if dialect.delimiter == SPACES:
             rows = _with_commented_header(rows)
@@ -94,7 +94,7 @@ def read_query(parts: list[Part], types: Mapping[str, str], **more: str) -> str:
         rows = file.udf_query("__rough_file_rows", json.dumps(parts[0].layout))
         return f"SELECT {cells} FROM ({rows}) AS file"
     columns = {
-        literal(name)[1:-1]: literal(types.get(fold_case(name), "VARCHAR")) for name in names
+        literal(name)[1:-1]: literal(types.get(ascii_lower(name), "VARCHAR")) for name in names
     }
     options = {
         **dict(zip(("delim", "quote", "escape"), map(literal, dialect), strict=True)),
@@ -109,7 +109,7 @@ def whole_rows(content: bytes, path: str, sheet: str, layout: str) -> pa.Array:
     """Each row's list of cells. The layout is JSON, as it comes through SQL."""
     dialect, names, skip = json.loads(layout)
     lines = islice(decoded_lines(content, path, sheet), skip, None)
-    rows = _table_rows(Dialect(*dialect).rows(lines), len(names), path)
+    rows = _table_rows(CsvDialect(*dialect).rows(lines), len(names), path)
     cells, chunks = chain.from_iterable(rows), [pa.array([], pa.large_string())]
     while chunk := list(islice(cells, _BATCH_CELLS)):
         texts = pa.array(chunk, pa.large_string())
@@ -157,7 +157,7 @@ def _distinct(names: list[str]) -> tuple[str, ...]:
     for index, given in enumerate(names):
         name = stem = given or f"column{index:0{len(str(len(names) - 1))}}"
         copies = 0
-        while fold_case(name) in found:
+        while ascii_lower(name) in found:
             name = f"{stem}_{(copies := copies + 1)}"
-        found[fold_case(name)] = name
+        found[ascii_lower(name)] = name
     return tuple(found.values())

@@ -22,7 +22,7 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def fold_case(name: str) -> str:
+def ascii_lower(name: str) -> str:
     """SQL ignores the case of ASCII letters, and of no others."""
     return name.encode().lower().decode()
 
@@ -37,14 +37,14 @@ class TableName(NamedTuple):
         return identifier(self.catalog, *self.schema, self.table)
 
     @property
-    def folded(self) -> "TableName":
-        schema = tuple(map(fold_case, self.schema))
-        return TableName(fold_case(self.catalog), schema, fold_case(self.table))
+    def lowered(self) -> "TableName":
+        schema = tuple(map(ascii_lower, self.schema))
+        return TableName(ascii_lower(self.catalog), schema, ascii_lower(self.table))
 
     @property
     def key(self) -> str:
         """Names the table within its database, whatever alias that is attached under."""
-        return fold_case(identifier(*self.schema, self.table))
+        return ascii_lower(identifier(*self.schema, self.table))
 
 
 def name_parts(name: object) -> list[str]:
@@ -83,11 +83,11 @@ def possible_tables(name: object, catalog: str, search_path: str) -> list[TableN
     if not given:
         return [temporary, *path, TableName(catalog, ("main",), table)]
     # The first part names a schema or a database. DuckDB refuses a name that could be either.
-    first = fold_case(given[0])
-    catalogs = [item.catalog for item in path if item.folded.schema == (first,)] or [catalog]
+    first = ascii_lower(given[0])
+    catalogs = [item.catalog for item in path if item.lowered.schema == (first,)] or [catalog]
     in_schema = [TableName(own, tuple(given), table) for own in catalogs]
     if given[1:]:
         return [TableName(given[0], tuple(given[1:]), table), *in_schema]
-    in_catalog = [item for item in path if item.folded.catalog == first]
+    in_catalog = [item for item in path if item.lowered.catalog == first]
     in_catalog = in_catalog or [TableName(given[0], ("main",), table)]
     return [temporary] * (first == "main") + in_schema + in_catalog

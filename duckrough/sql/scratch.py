@@ -34,7 +34,7 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 @lru_cache(64)
 def _parsed(statement: str) -> duckdb.Statement:
-    """A fold asks the same at each write, and parsing is much of what that costs."""
+    """A refresh asks the same at each write, and parsing is much of what that costs."""
     with _database().cursor() as cursor:
         return cursor.extract_statements(statement)[0]
 

@@ -10,7 +10,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
-from duckrough.sql.names import TableName, fold_case, name_parts
+from duckrough.sql.names import TableName, ascii_lower, name_parts
 from duckrough.sql.templates import read_sql
 from duckrough.store.entry import ENTRIES, PUBLIC, STORE, Entry, refuse_newer_format
 
@@ -68,34 +68,34 @@ class Catalog:
         for catalog, oid, name, kind, _ in found:
             table = TableName(catalog, path(oid), name)
             if kind == "schema":
-                self._schemas[table._replace(table="").folded] = oid
+                self._schemas[table._replace(table="").lowered] = oid
             else:
-                self._relations[table.folded] = table, kind
+                self._relations[table.lowered] = table, kind
 
     def find(self, table: TableName) -> TableName | None:
         """As the catalog spells it."""
-        return self._relations.get(table.folded, (None,))[0]
+        return self._relations.get(table.lowered, (None,))[0]
 
     def has_table(self, table: TableName) -> bool:
         """A view that takes the name of one of our tables is not to be read."""
-        return self._relations.get(table.folded, (None, None))[1] == "table"
+        return self._relations.get(table.lowered, (None, None))[1] == "table"
 
     def schema_oid(self, table: TableName) -> int | None:
-        return self._schemas.get(table._replace(table="").folded)
+        return self._schemas.get(table._replace(table="").lowered)
 
     def tracked(self, catalog: str) -> list[Location]:
         found = []
         for key, entry in self.entries(catalog).items():
             *schema, name = name_parts(key)
             table = TableName(catalog, tuple(schema), name)
-            found.append(Location(*self._relations.get(table.folded, (table, None)), entry))
+            found.append(Location(*self._relations.get(table.lowered, (table, None)), entry))
         return found
 
     def locate(self, possible: Sequence[TableName]) -> Location | None:
         """The first that exists, or else the first that is gone but still tracked."""
         for table in possible:
-            if table.folded in self._relations:
-                table, kind = self._relations[table.folded]
+            if table.lowered in self._relations:
+                table, kind = self._relations[table.lowered]
                 return Location(table, kind, self.entries(table.catalog).get(table.key))
         for table in possible:
             entries = self.find(ours(table.catalog, *ENTRIES))
@@ -117,7 +117,7 @@ class Catalog:
         """Whether work on our own tables would run a macro, view or trigger that a file stores."""
         ask, names = self._connection.execute, (PUBLIC, STORE)
         listed = ask("SELECT function_name, database_name FROM system.main.duckdb_functions()")
-        functions = [(fold_case(name), catalog) for name, catalog in listed.fetchall()]
+        functions = [(ascii_lower(name), catalog) for name, catalog in listed.fetchall()]
         built_in = {name for name, catalog in functions if catalog == "system"}
         triggers = ask(f"SELECT schema_name FROM {TRIGGERS}").fetchall()
         return (
@@ -125,7 +125,7 @@ class Catalog:
                 name in built_in and catalog not in ("system", "temp")
                 for name, catalog in functions
             )
-            or any(fold_case(schema) in names for (schema,) in triggers)
+            or any(ascii_lower(schema) in names for (schema,) in triggers)
             or any(name.schema == (STORE,) and not self.has_table(name) for name in self._relations)
         )
 
@@ -160,7 +160,7 @@ class Catalog:
             "WHERE schema_oid = ? AND constraint_type = 'FOREIGN KEY'",
             [self.schema_oid(table)],
         )
-        return any(fold_case(name) == fold_case(table.table) for (name,) in found.fetchall())
+        return any(ascii_lower(name) == ascii_lower(table.table) for (name,) in found.fetchall())
 
     def _of_database(self, catalog: str, value: str) -> Any:
         query = f"SELECT {value} FROM system.main.duckdb_databases() WHERE database_name = ?"

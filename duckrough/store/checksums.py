@@ -1,4 +1,4 @@
-"""Checksums that are sums over rows, so that a fold can update them without the other rows.
+"""Checksums that are sums over rows, so that a refresh can update them without the other rows.
 
 They are part of the storage format: a change here makes every stored state look damaged.
 """

@@ -1,4 +1,4 @@
-"""What a fold inserts into our tables and deletes from them, and the seal that they then have."""
+"""What a refresh inserts into our tables and deletes from them, with their new manifest."""
 
 from dataclasses import dataclass, field
 
@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
-from duckrough.store.head import Seal
+from duckrough.store.head import Manifest
 from duckrough.store.objects import COUNT, OBJECT, checksums, first_counts, stored_objects
-from duckrough.store.pages import cut_pages, seal_of
-from duckrough.store.rows import Rows
+from duckrough.store.pages import cut_pages, manifest_of
+from duckrough.store.rows import StoredRows
 from duckrough.table.fit import Fit
 
 
@@ -19,7 +19,7 @@ def no_ids() -> Array:
 
 @dataclass(frozen=True)
 class Edits:
-    seal: Seal
+    manifest: Manifest
     # Of a reduct: new rows, the objects that go, and those whose earlier counts go.
     objects: pa.StructArray = field(default_factory=lambda: pa.array([], OBJECT))
     counts: pa.StructArray = field(default_factory=lambda: pa.array([], COUNT))
@@ -29,11 +29,13 @@ class Edits:
     pages: pa.Array = field(default_factory=lambda: cut_pages(b""))
 
     @classmethod
-    def of_all_rows(cls, fit: Fit, rows: Rows, ids: Array, earlier: Array, token: int) -> "Edits":
+    def of_all_rows(
+        cls, fit: Fit, rows: StoredRows, ids: Array, earlier: Array, token: int
+    ) -> "Edits":
         """They take the place of the objects with the `earlier` ids."""
         objects, counts = stored_objects(fit, rows, ids), first_counts(rows, ids)
-        return cls(Seal(token, checksums(objects, counts)), objects, counts, earlier, earlier)
+        return cls(Manifest(token, checksums(objects, counts)), objects, counts, earlier, earlier)
 
     @classmethod
     def of_value(cls, data: bytes, token: int) -> "Edits":
-        return cls(seal_of(data, token), pages=cut_pages(data))
+        return cls(manifest_of(data, token), pages=cut_pages(data))

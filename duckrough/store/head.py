@@ -8,6 +8,9 @@ from typing import Any
 
 from duckrough.errors import RoughError
 
+# A read-only file of format 3 is read as it is, so the JSON keeps the names that it had there.
+_STORED_NAMES = {"manifest": "seal", "hash_version": "stamp"}
+
 
 class Damaged(RoughError):
     def __init__(self) -> None:
@@ -31,10 +34,10 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Seal:
+class Manifest:
     """Identifies what the other tables hold of a source."""
 
-    revision: int = 0  # The token of the fold that last changed it, or 0 if they hold nothing.
+    revision: int = 0  # The token of the refresh that last changed it, or 0 if they hold nothing.
     checksums: list[int] = field(default_factory=list)  # Of objects and counts, or of pages.
     increments: int = 0  # Those appended to the counts since they were last added up.
 
@@ -42,31 +45,33 @@ class Seal:
 @dataclass(frozen=True)
 class Summary:
     answer: Answer = field(default_factory=Answer)
-    seal: Seal = field(default_factory=Seal)
-    # The facts of the table at the last fold. Without a stamp they prove nothing.
+    manifest: Manifest = field(default_factory=Manifest)
+    # The facts of the table at the last refresh. Without a `hash_version` they prove nothing.
     size: int = 0
-    stamp: str | None = None
+    hash_version: str | None = None
     fingerprint: int | None = None
     layout: dict[str, Any] | None = None  # Of a reduct: its fit, and what may change that.
-    # Of a reduct, so that a fold needs no pass over all counts: `merits`, and `classes` by size.
+    # Of a reduct, so that a refresh needs no pass over all counts: `merits`, and `classes` by size.
     totals: dict[str, Any] | None = None
     # Of a selection: the rows that were inserted and deleted since its last test.
     untested: tuple[int, int] = (0, 0)
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars, separators=(",", ":"))
+        saved = {_STORED_NAMES.get(name, name): value for name, value in vars(self).items()}
+        return json.dumps(saved, default=vars, separators=(",", ":"))
 
     @classmethod
     def from_json(cls, text: str) -> "Summary":
         saved = json.loads(text)
-        parts = {"answer": Answer(**saved["answer"]), "seal": Seal(**saved["seal"])}
+        saved |= {name: saved.pop(stored) for name, stored in _STORED_NAMES.items()}
+        parts = {"answer": Answer(**saved["answer"]), "manifest": Manifest(**saved["manifest"])}
         return cls(**saved | parts | {"untested": tuple(saved["untested"])})
 
 
 @dataclass(frozen=True)
 class Head:
     summary: Summary = field(default_factory=Summary)
-    problem: str | None = None  # Why the last fold could not be done.
+    problem: str | None = None  # Why the last refresh could not be done.
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any] | None) -> "Head | None":
@@ -78,7 +83,7 @@ class Head:
 
     def to_row(self) -> dict[str, Any]:
         return {
-            "generation": self.summary.seal.revision,
+            "generation": self.summary.manifest.revision,
             "summary": self.summary.to_json(),
             "problem": self.problem,
         }

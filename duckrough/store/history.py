@@ -1,4 +1,4 @@
-"""A row of `__rough.folds`: what a fold did, and the answer that it left."""
+"""A row of `__rough.folds`: what a refresh did, and the answer that it left."""
 
 import time
 from collections.abc import Sequence

@@ -24,7 +24,7 @@ from duckrough.store.rows import (
     REDUCT,
     REDUCT_LAYER,
     VALUES,
-    Rows,
+    StoredRows,
     prefixed_keys,
     zero_counts,
 )
@@ -54,11 +54,11 @@ COUNT = pa.struct(
 
 
 class Numbered(NamedTuple):
-    rows: Rows
+    rows: StoredRows
     ids: Array  # Ascending.
 
 
-def stored_objects(fit: Fit, rows: Rows, ids: Array) -> pa.StructArray:
+def stored_objects(fit: Fit, rows: StoredRows, ids: Array) -> pa.StructArray:
     floats, words = rows.floats, vocabularies(fit)
     is_word = are_words(fit, floats.shape[1] - VALUES)
     numbers = floats.take(VALUES + np.flatnonzero(~is_word), axis=1)
@@ -84,7 +84,7 @@ def stored_objects(fit: Fit, rows: Rows, ids: Array) -> pa.StructArray:
     return pa.StructArray.from_arrays(columns, fields=list(OBJECT))
 
 
-def first_counts(rows: Rows, ids: Array, objects: Array | None = None) -> pa.StructArray:
+def first_counts(rows: StoredRows, ids: Array, objects: Array | None = None) -> pa.StructArray:
     """One row for each object, or for some, with all of its counts."""
     objects = rows.is_object if objects is None else objects
     counts = rows.counts[objects]
@@ -118,14 +118,18 @@ def joined(chunks: list[pa.StructArray], kind: pa.StructType) -> pa.StructArray:
 
 
 def read_rows(
-    objects: pa.StructArray, counts: pa.StructArray, fit: Fit, width: int, sealed: list[int] | None
+    objects: pa.StructArray,
+    counts: pa.StructArray,
+    fit: Fit,
+    width: int,
+    expected: list[int] | None,
 ) -> tuple[Numbered, dict[str, Vocabulary]]:
     """The rows, and the words that their codes stand for. The fit need not know any.
 
-    Each has `width` cells after the class. `sealed` are their checksums, if those are known.
+    Each has `width` cells after the class. `expected` are their checksums, if those are known.
     """
     counted, columns = _count_columns(counts)
-    if sealed is not None and sealed != [
+    if expected is not None and expected != [
         int(row_hashes(objects).sum()),
         linear_sum(counted, columns),
     ]:
@@ -143,7 +147,7 @@ def read_rows(
     totals[:, FULL], totals[:, REDUCT] = sums[1:3].T, sums[4:6].T
     totals[:, LAYER] = objects.field("layer").fill_null(ANY_LAYER).to_numpy()
     totals[:, REDUCT_LAYER] = sums[0] + ANY_LAYER
-    return Numbered(Rows(cells, totals, prefixed_keys(objects.field("key"))), ids), words
+    return Numbered(StoredRows(cells, totals, prefixed_keys(objects.field("key"))), ids), words
 
 
 def items_of(objects: pa.StructArray, name: str, width: int) -> pa.Array:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
 from duckrough.sql.arrow_forms import end_to_end
-from duckrough.store.head import Damaged, Seal
+from duckrough.store.head import Damaged, Manifest
 
 # DuckDB keeps a blob of 4 KB or more in blocks of its own, which small writes would waste.
 # A line of an export to CSV must be short too.
@@ -21,14 +21,14 @@ def cut_pages(data: bytes) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
 
 
-def seal_of(data: bytes, token: int) -> Seal:
-    return Seal(token, [zlib.crc32(data)])
+def manifest_of(data: bytes, token: int) -> Manifest:
+    return Manifest(token, [zlib.crc32(data)])
 
 
-def read_value(chunks: Sequence[pa.StructArray], seal: Seal) -> bytes:
-    if not seal.revision:
+def read_value(chunks: Sequence[pa.StructArray], manifest: Manifest) -> bytes:
+    if not manifest.revision:
         raise Damaged
-    return joined_pages(chunks, seal.checksums[0]).tobytes()
+    return joined_pages(chunks, manifest.checksums[0]).tobytes()
 
 
 def joined_pages(chunks: Sequence[pa.StructArray], checksum: int) -> Array:

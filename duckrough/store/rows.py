@@ -1,4 +1,4 @@
-"""A tracked table's rows in memory, in the form in which folds compare and count them."""
+"""A tracked table's rows in memory, in the form in which refreshes compare and count them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _NO_KEY, _KEY_PREFIX = "", "="
 
 
 @dataclass(frozen=True)
-class Rows:
+class StoredRows:
     cells: Array  # uint64 [row, cell], so that they compare bit for bit
     counts: Array  # int32 [row, 6]
     keys: pa.Array  # large_string, with a prefix that tells an empty key from none
@@ -49,11 +49,11 @@ class Rows:
     def key_texts(self) -> pa.Array:
         return pc.if_else(pc.equal(self.keys, _NO_KEY), None, pc.utf8_slice_codeunits(self.keys, 1))
 
-    def take(self, rows: Array) -> "Rows":
-        return Rows(self.cells.take(rows, 0), self.counts.take(rows, 0), self.keys.take(rows))
+    def take(self, rows: Array) -> "StoredRows":
+        return StoredRows(self.cells.take(rows, 0), self.counts.take(rows, 0), self.keys.take(rows))
 
-    def section(self, start: int, stop: int) -> "Rows":
-        return Rows(self.cells[start:stop], self.counts[start:stop], self.keys[start:stop])
+    def section(self, start: int, stop: int) -> "StoredRows":
+        return StoredRows(self.cells[start:stop], self.counts[start:stop], self.keys[start:stop])
 
     def table(
         self, fit: Fit, objects: Array | None = None, attributes: Sequence[int] | None = None
@@ -67,8 +67,8 @@ class Rows:
         return fit.project(attributes).table_of(values, target)
 
 
-def join_rows(*parts: Rows) -> Rows:
-    return Rows(
+def join_rows(*parts: StoredRows) -> StoredRows:
+    return StoredRows(
         np.concatenate([part.cells for part in parts]),
         np.concatenate([part.counts for part in parts]),
         pa.concat_arrays([part.keys for part in parts]),
@@ -90,12 +90,12 @@ def zero_counts(size: int) -> Array:
     return np.zeros((size, LAYERS.stop), np.int32)
 
 
-def blank_rows(size: int, width: int) -> Rows:
+def blank_rows(size: int, width: int) -> StoredRows:
     """Rows that are no objects, with `width` cells after the class."""
     floats = np.full((size, VALUES + width), np.nan)
     floats[:, :LABEL], floats[:, LABEL] = 0, NO_OBJECT
     keys = pa.repeat(pa.scalar(_NO_KEY, pa.large_string()), size)
-    return Rows(floats.view(np.uint64), zero_counts(size), keys)
+    return StoredRows(floats.view(np.uint64), zero_counts(size), keys)
 
 
 @kernel

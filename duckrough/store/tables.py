@@ -58,7 +58,7 @@ class Store:
             columns = sql_columns(pa.schema([*HISTORY_COLUMNS, *ANSWER_COLUMNS]))
             rough = identifier(self.catalog, PUBLIC)
             self.connection.execute(
-                read_sql("store/schema", rough=rough, store=self.schema, fold_columns=columns)
+                read_sql("store/schema", rough=rough, store=self.schema, history_columns=columns)
             )
         for view in (ours(self.catalog, PUBLIC, name) for name in _TRACKING_VIEWS):
             if not found.find(view):
@@ -104,15 +104,15 @@ class Store:
     def write(self, table_id: int, edits: Edits) -> None:
         """A whole state, for a source that has none."""
         places = np.arange(len(edits.pages))
-        generation = np.full(len(places), edits.seal.revision)
+        generation = np.full(len(places), edits.manifest.revision)
         pages = pa.table({"generation": generation, "page": places, "data": edits.pages})
         self._insert(table_id, "pages", pages)
         self._insert(table_id, "objects", pa.Table.from_struct_array(edits.objects))
         self._insert(table_id, "counts", pa.Table.from_struct_array(edits.counts))
 
-    def add_fold(self, table_id: int, fold: dict[str, Any]) -> None:
+    def add_history(self, table_id: int, row: dict[str, Any]) -> None:
         columns = pa.schema([*HISTORY_COLUMNS, *ANSWER_COLUMNS])
-        self._insert(table_id, "folds", pa.Table.from_pylist([fold], columns))
+        self._insert(table_id, "folds", pa.Table.from_pylist([row], columns))
 
     def drop_state(self, table_id: int, answer: Answer) -> None:
         """All that came from a source's rows goes. Its last answer and its history stay."""

@@ -12,7 +12,7 @@ from duckrough.errors import RoughError
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
-from duckrough.sql.names import fold_case
+from duckrough.sql.names import ascii_lower
 from duckrough.table.columns import MISSING_CODE, Column
 
 # As loggers and surveys write "no reading": nines, as in 99, -7999, 999.9 and 998, or eights;
@@ -88,7 +88,7 @@ def marker_note(column: Column, options: Options) -> str:
 
 def stated_markers(words: tuple[str, ...]) -> tuple[str, ...]:
     """As cells are compared with them. Sorted, they never equal those of an unmarked column."""
-    return tuple(sorted({"", *(fold_case(word.strip()) for word in words)}))
+    return tuple(sorted({"", *(ascii_lower(word.strip()) for word in words)}))
 
 
 def _spelled(column: Column, number: float) -> str:

@@ -77,14 +77,14 @@ def _add_copies(keys: Array, seen: Array) -> None:
         seen[slot, 1] += np.uint64(1)
 
 
-class _Rows(NamedTuple):
+class _Drawn(NamedTuple):
     cells: pa.StructArray
     positions: Array
     priorities: Array
     strata: Array
 
-    def take(self, rows: Array) -> "_Rows":
-        return _Rows(self.cells.take(rows), *(array[rows] for array in self[1:]))
+    def take(self, rows: Array) -> "_Drawn":
+        return _Drawn(self.cells.take(rows), *(array[rows] for array in self[1:]))
 
 
 class _Draw:
@@ -95,7 +95,7 @@ class _Draw:
         self.ranges = Ranges(first, with_temporal=options.attributes is not None)
         self.classes = Vocabulary()
         self.sizes = np.zeros(_MOST_STRATA, np.int64)
-        self._held: list[_Rows] = []
+        self._held: list[_Drawn] = []
         self._cutoffs = np.full(_MOST_STRATA, _NO_CUTOFF)  # [stratum]: the highest priority drawn
         self.is_stratified = options.decision_kind != "number"
         stated = options.missing_values
@@ -108,7 +108,7 @@ class _Draw:
         is_labelled = strata != MISSING_CODE
         self.sizes += np.bincount(strata[is_labelled], minlength=_MOST_STRATA)
         is_drawn = is_labelled & (priorities <= self._cutoffs[strata])
-        drawn = _Rows(cells, positions, priorities, strata).take(np.flatnonzero(is_drawn))
+        drawn = _Drawn(cells, positions, priorities, strata).take(np.flatnonzero(is_drawn))
         self._held.append(drawn)
         if sum(len(rows.cells) for rows in self._held[1:]) > self._size // 2:
             self.thin()
@@ -137,10 +137,10 @@ class _Draw:
         self.sizes[0], self.sizes[1:] = self.sizes.sum(), 0
         self._held = [rows._replace(strata=np.zeros_like(rows.strata)) for rows in self._held]
 
-    def thin(self) -> _Rows:
+    def thin(self) -> _Drawn:
         """Keep only the rows that are the pool if no more come, in the source's order."""
         cells, *arrays = zip(*self._held, strict=True)
-        rows = _Rows(pa.concat_arrays(cells), *map(np.concatenate, arrays))
+        rows = _Drawn(pa.concat_arrays(cells), *map(np.concatenate, arrays))
         drawn = rows.priorities
         if len(drawn) > self._size:
             overall = np.partition(drawn, self._size - 1)[self._size - 1]

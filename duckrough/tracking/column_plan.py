@@ -76,7 +76,7 @@ class ColumnPlan:
         return name not in self.unread if self.only is None else name in self.only
 
     @property
-    def stamp(self) -> str:
+    def version(self) -> str:
         return f"{zlib.crc32(self.to_json().encode()):x}"
 
     def to_json(self) -> str:

@@ -20,16 +20,18 @@ from duckrough.table.source import Source
 class Facts:
     types: dict[str, str]  # Of every column.
     size: int
-    # Digests with the same stamp come from the same columns and the same version of DuckDB.
-    stamp: str | None = None
+    # Two digests compare only if this is equal: it stands for the columns and DuckDB's version.
+    hash_version: str | None = None
     fingerprint: int | None = None  # The sum of all rows' digests, if SQL took it.
 
     @classmethod
     def of(cls, sent: Mapping[str, Any]) -> "Facts":
         columns = sorted(zip(sent["places"], sent["names"], sent["types"], strict=True))
         types = {name: kind for _, name, kind in columns}
-        stamp = hashlib.sha256(json.dumps([sent["hashing"], types]).encode()).hexdigest()[:16]
-        return cls(types, sent["size"], stamp, sent["fingerprint"])
+        hash_version = hashlib.sha256(json.dumps([sent["hashing"], types]).encode()).hexdigest()[
+            :16
+        ]
+        return cls(types, sent["size"], hash_version, sent["fingerprint"])
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def source_of(rows: pa.StructArray | None, types: Mapping[str, str], size: int) 
 
 
 @dataclass(frozen=True)
-class Batch:
+class WrittenBatch:
     """What one statement wrote. Rows that an upsert replaced are not among the old ones."""
 
     new: Delivery

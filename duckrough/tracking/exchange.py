@@ -51,11 +51,11 @@ def refuse_large_table(entry: Entry, size: int) -> None:
 
 
 def problem_of(error: Exception, is_new: bool = False) -> str:
-    """Why a fold could not be done, for `rough_status`."""
+    """Why a refresh could not be done, for `rough_status`."""
     if isinstance(error, MemoryError):
-        return "the fold ran out of memory; free some, and call rough_refresh"
+        return "the refresh ran out of memory; free some, and call rough_refresh"
     if not isinstance(error, RoughError):
-        return f"the fold failed unexpectedly, please report it: {error!r}"
+        return f"the refresh failed unexpectedly, please report it: {error!r}"
     if is_new or isinstance(error, Damaged):
         return str(error)
     return f"{error} (to change the options, call rough_untrack and then rough_track)"

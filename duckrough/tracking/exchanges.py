@@ -1,4 +1,4 @@
-"""The exchanges of running queries, and the outcomes of their folds."""
+"""The exchanges of running queries, and the outcomes of their refreshes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,7 +24,7 @@ NOT_CURRENT = (
 
 # An exchange that could not be opened is its error. None has nothing to do.
 exchanges: Parking[Exchange | RoughError | None] = Parking()
-outcomes: Parking[Outcome | None] = Parking()  # By token. None until the fold is done.
+outcomes: Parking[Outcome | None] = Parking()  # By token. None until the refresh is done.
 
 
 def open_exchange(purpose: str, sent: Mapping[str, Any]) -> Exchange | None:
@@ -38,7 +38,7 @@ def open_exchange(purpose: str, sent: Mapping[str, Any]) -> Exchange | None:
         raise Damaged
     if token is None:
         return Read(entry, head, facts, purpose)
-    # Under a user's row trigger, DuckDB runs each of ours once for every row. One fold does all.
+    # Under a user's row trigger, DuckDB runs each of ours once for every row. One refresh does all.
     if not outcomes.claim(token, None):
         return None
     reduct = TriggeredWrite if purpose == "trigger" else ReductWrite
@@ -52,12 +52,12 @@ def outcome_of(token: int) -> Outcome:
     return outcome
 
 
-def run_fold(store: Store, statements: Statements, head: Head, purpose: Purpose) -> Outcome:
+def run_refresh(store: Store, statements: Statements, head: Head, purpose: Purpose) -> Outcome:
     """With nothing to store it writes nothing, and so conflicts with no writer."""
     token = new_token()
-    folding, *storing = statements.fold(purpose, token, {}).values()
+    refreshing, *storing = statements.refresh(purpose, token, {}).values()
     try:
-        store.connection.execute(folding)
+        store.connection.execute(refreshing)
         outcome = outcome_of(token)
         for statement in storing if outcome.head != head else ():
             store.connection.execute(statement)

@@ -9,7 +9,7 @@ from duckrough.store.entry import Entry
 from duckrough.store.head import Head
 from duckrough.tracking.delivery import Delivery, Facts
 from duckrough.tracking.exchange import Exchange, problem_of, refuse_large_table
-from duckrough.tracking.reduct.comparison import Comparison, fit_applies, range_drift
+from duckrough.tracking.reduct.comparison import TableDiff, fit_applies, range_drift
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.storing import load_ledger
 
@@ -53,7 +53,7 @@ class Read(Exchange):
     def _stale_by_facts(self) -> bool | None:
         """None if only a comparison of the rows can tell."""
         summary, facts = self.summary, self.facts
-        is_alike = summary.stamp is not None and summary.stamp == facts.stamp
+        is_alike = summary.hash_version is not None and summary.hash_version == facts.hash_version
         is_same = summary.fingerprint == facts.fingerprint
         if is_alike and is_same and summary.size == facts.size:
             return False
@@ -65,9 +65,9 @@ class Read(Exchange):
             return Freshness(True, _GONE)
         stale = self._stale_by_facts
         try:
-            # A comparison also tells why the rows cannot be folded, if they cannot.
+            # A comparison also tells why a refresh would fail, if it would.
             if self._wants_table and stale is not False:
-                stale = Comparison(self.table, self.ledger, workers).is_stale or stale
+                stale = TableDiff(self.table, self.ledger, workers).is_stale or stale
         except RoughError as error:
             return Freshness(True, problem_of(error))
         return Freshness(bool(stale), self.head.problem if stale else None)

@@ -33,8 +33,8 @@ class LateStatements(Statements):
         return super().slots | {"table_id": TABLE_ID}
 
     @property
-    def _plan_stamp(self) -> str:
-        return "__rough_plan_stamp(entry['state'])"
+    def _plan_version(self) -> str:
+        return "__rough_plan_version(entry['state'])"
 
     def _hashed(self, rows: str, more: str = "") -> str:
         hashes_well = literal(HASHES_WELL.pattern)

@@ -20,16 +20,16 @@ from duckrough.store.history import answer_entry
 from duckrough.store.older import OlderState, format1, format2, format3
 from duckrough.store.older.selection import current_selection
 from duckrough.store.older.zones import has_zoned_words, rows_in_utc
-from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, Rows
+from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, StoredRows
 from duckrough.store.tables import Store
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
 from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
 from duckrough.table.fit import Fit
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
-from duckrough.tracking.exchanges import run_fold
-from duckrough.tracking.reduct.fold import Fold
+from duckrough.tracking.exchanges import run_refresh
 from duckrough.tracking.reduct.increments import space_of, stored_counts
+from duckrough.tracking.reduct.refresh import Refresh
 from duckrough.tracking.reduct.state import State
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers, our_triggers
@@ -81,7 +81,7 @@ def _migrate_source(store: Store, found: Catalog, location: Location, entry: Ent
     statements = Statements(table, entry, plan)
     if types and head.summary.layout is not None:
         # Format 1 has no digests, and writes may have passed the older triggers by.
-        run_fold(store, statements, head, "migration")
+        run_refresh(store, statements, head, "migration")
     if was_armed:
         create_triggers(store, statements)
 
@@ -93,8 +93,8 @@ def _copy_history(store: Store, history: TableName, entry: Entry, answer: Answer
     store.connection.execute(earlier, [answer.batch])
     last = store.connection.sql(f"{own} AND batch = ?", params=[answer.batch])
     for row in last.fetchall():
-        fold = dict(zip(last.columns, row, strict=True))
-        store.add_fold(entry.table_id, fold | answer_entry(answer, entry.options))
+        entry_row = dict(zip(last.columns, row, strict=True))
+        store.add_history(entry.table_id, entry_row | answer_entry(answer, entry.options))
 
 
 def _copy_state(
@@ -119,27 +119,29 @@ def _copy_state(
         summary = replace(summary, answer=state.answer, layout=state.layout)
     if edits is not None:
         store.write(entry.table_id, edits)
-        summary = replace(summary, seal=edits.seal)
+        summary = replace(summary, manifest=edits.manifest)
     head = Head(summary, older.head.problem)
     store.replace_head(entry.table_id, head)
     return head
 
 
-def _recounted(store: Store, entry: Entry, state: State, rows: Rows, workers: Workers) -> State:
+def _recounted(
+    store: Store, entry: Entry, state: State, rows: StoredRows, workers: Workers
+) -> State:
     """Counts could go wrong without a trace: across time zones, and in format 1 by row triggers."""
     space = space_of(rows.table(state.fit), state, workers)
     parts = (FULL, range(space.table.width)), (REDUCT, state.reduct)
     if all((rows.counts[:, part] == stored_counts(space, own)).all() for part, own in parts):
         return state
-    folded = Fold(entry.options, state.answer, workers).of_rows(state, rows)
-    assert folded.history is not None
-    answer = folded.state.answer
-    store.add_fold(entry.table_id, folded.history | answer_entry(answer, entry.options))
-    return folded.state
+    refreshed = Refresh(entry.options, state.answer, workers).of_rows(state, rows)
+    assert refreshed.history is not None
+    answer = refreshed.state.answer
+    store.add_history(entry.table_id, refreshed.history | answer_entry(answer, entry.options))
+    return refreshed.state
 
 
 def _with_decimal_marks(
-    store: Store, table: TableName, types: Mapping[str, str], state: State, rows: Rows
+    store: Store, table: TableName, types: Mapping[str, str], state: State, rows: StoredRows
 ) -> State:
     """Format 1 did not store by which mark it had read the numbers in a column of text."""
     fit = state.fit
@@ -149,7 +151,7 @@ def _with_decimal_marks(
             return item
         found = store.connection.sql(f"SELECT {identifier(item.name)} FROM {table.sql}")
         cells = plain_array(found.to_arrow_table()[0].combine_chunks())
-        with suppress(RoughError):  # The next fold says why the column cannot be read.
+        with suppress(RoughError):  # The next refresh says why the column cannot be read.
             return _with_mark(item, Column(item.name, "VARCHAR", cells), stored, fit)
         return item
 

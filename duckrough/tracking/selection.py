@@ -1,4 +1,4 @@
-"""A fold of a tracked selection. It stores no counts: it tests whether the answer still holds."""
+"""A refresh of a tracked selection. It stores no counts, and tests whether the answer holds."""
 
 import time
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from duckrough.store.history import history_entry
 from duckrough.store.pages import read_value
 from duckrough.table.pool import Pool
 from duckrough.table.source import Source
-from duckrough.tracking.delivery import Batch, source_of
+from duckrough.tracking.delivery import WrittenBatch, source_of
 from duckrough.tracking.write import Outcome, Write
 
 _TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger tests.
@@ -39,9 +39,9 @@ class SelectionWrite(Write):
     _fingerprint = 0
 
     def _load(self) -> _Stored:
-        return _Stored(read_value(self._chunks.pop("pages", []), self.summary.seal))
+        return _Stored(read_value(self._chunks.pop("pages", []), self.summary.manifest))
 
-    def _needs_table(self, batch: Batch | None, workers: Workers) -> bool:
+    def _needs_table(self, batch: WrittenBatch | None, workers: Workers) -> bool:
         if batch is not None and self.summary.fingerprint is not None:
             self._counted = _with_batch(self.summary, batch, self.facts.size)
         if self._counted is not None:
@@ -90,7 +90,7 @@ class SelectionWrite(Write):
     def _source(self) -> Source:
         return self._pool.source() if self._pool.size else source_of(None, self._types, 0)
 
-    def _fold(self, workers: Workers) -> Outcome:
+    def _refresh(self, workers: Workers) -> Outcome:
         if not self._is_due:
             assert self._counted is not None
             return self._outcome(self._counted, None)
@@ -133,7 +133,7 @@ class SelectionWrite(Write):
         return {"inserted": inserted, "deleted": deleted}
 
 
-def _with_batch(summary: Summary, batch: Batch, size: int) -> Summary | None:
+def _with_batch(summary: Summary, batch: WrittenBatch, size: int) -> Summary | None:
     """None if the table has rows that no trigger saw."""
     removed = summary.size + len(batch.new) - size
     if removed < len(batch.old):

@@ -12,7 +12,7 @@ from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.reduct.excerpt import SIFTED_COLUMNS
 
-# The statements of a fold. The first runs it, and the others store their parts of its outcome.
+# The statements of a refresh. The first runs it, and the others store their parts of its outcome.
 STEPS = {
     "reduct": ("objects", "delete", "uncount", "counts", "history", "head"),
     "select": ("pages", "history", "head", "trim"),
@@ -40,11 +40,11 @@ class Statements:
     def for_triggers(self) -> "Statements":
         return replace(self, in_trigger=True)
 
-    def fold(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> dict[str, str]:
+    def refresh(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> dict[str, str]:
         """By step. Without a token, the head's is taken. `batch` gives the new and old rows."""
         facts = read_sql("tracking/facts", source=self.source, fingerprint="NULL", rows=self._rows)
         call = self._exchange(purpose, str(token or "head['token']"), facts, batch).call("write")
-        slots = {"fold": call, "token": str(token or "token"), **self.slots}
+        slots = {"refresh": call, "token": str(token or "token"), **self.slots}
         steps = STEPS[self.entry.options.method]
         return {step: read_sql(f"tracking/steps/{step}", **slots) for step in steps}
 
@@ -74,8 +74,8 @@ class Statements:
         return f"query_table({self.source})"
 
     @property
-    def _plan_stamp(self) -> str:
-        return literal(self.plan.stamp)
+    def _plan_version(self) -> str:
+        return literal(self.plan.version)
 
     def _exchange(
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
@@ -99,7 +99,7 @@ class Statements:
             purpose=purpose,
             token=token,
             entries=self._full_name(*ENTRIES),
-            hashing=self._plan_stamp,
+            hashing=self._plan_version,
             facts=facts or _NO_FACTS,
             excerpt=excerpt,
             feeds=", ".join(feeds.values()),

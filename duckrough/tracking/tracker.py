@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.sql.inputs import refuse_wide_source
-from duckrough.sql.names import TableName, fold_case
+from duckrough.sql.names import TableName, ascii_lower
 from duckrough.store.catalog import (
     IS_DUCKDB_1,
     Catalog,
@@ -25,7 +25,7 @@ from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.tables import Store, transaction
 from duckrough.tracking import cache
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
-from duckrough.tracking.exchanges import run_fold
+from duckrough.tracking.exchanges import run_refresh
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers, is_armed
 from duckrough.tracking.upkeep import upkeep
@@ -33,8 +33,8 @@ from duckrough.tracking.write import Outcome, Purpose
 
 _NOTES = {
     "immediate": (
-        "Triggers now fold every write. Writers must have registered duckrough and have this "
-        "database as their current one. DuckDB refuses MERGE INTO, renames, and dropping or "
+        "Triggers now refresh it at each write. Writers must have registered duckrough and have "
+        "this database as their current one. DuckDB refuses MERGE INTO, renames, and dropping or "
         "retyping a column. mode := 'deferred' costs writers nothing."
     ),
     "deferred": "Writers are not affected. The answer is stale from a write until rough_refresh.",
@@ -70,7 +70,7 @@ class Tracker:
                 self._take_mode(store, location, options, has_mode)
             entry = Catalog(self._connection).entries(table.catalog)[table.key]
             try:
-                outcome = self._fold(table, entry, "refresh")
+                outcome = self._refresh(table, entry, "refresh")
                 if is_new and outcome.head.problem is not None:
                     raise RoughError(outcome.head.problem)
             except RoughError:
@@ -89,7 +89,7 @@ class Tracker:
                 if entry is None:
                     raise not_tracked(self._name)
                 self._refuse_unsuitable(location, entry.options.mode)
-                outcome = self._fold(table, entry, "rebuild" if rebuild else "refresh")
+                outcome = self._refresh(table, entry, "rebuild" if rebuild else "refresh")
         self._existing(location)  # After the commit, so that a gone source's rows stay dropped.
         assert entry is not None
         note = outcome.note if outcome.history else "Nothing has changed."
@@ -182,14 +182,14 @@ class Tracker:
 
     def _refuse_hidden(self, temporary: Sequence[str]) -> None:
         """Other functions would read the TEMP one."""
-        for catalog, _, table in (table.folded for table in self._possible):
-            if catalog == "temp" and table in map(fold_case, temporary):
+        for catalog, _, table in (table.lowered for table in self._possible):
+            if catalog == "temp" and table in map(ascii_lower, temporary):
                 raise RoughError(
                     f"{shown(self._name)} names a TEMP table or view, which cannot be tracked; "
                     "drop it, or write another table's name in full, as database.schema.table"
                 )
 
-    def _fold(self, table: TableName, entry: Entry, purpose: Purpose) -> Outcome:
+    def _refresh(self, table: TableName, entry: Entry, purpose: Purpose) -> Outcome:
         """It also restores whatever is missing: our tables, the head, and the triggers."""
         store, table_id = Store(self._connection, table.catalog), entry.table_id
         store.create()
@@ -201,7 +201,7 @@ class Tracker:
         if plan != stored:
             store.set_plan(table_id, plan.to_json())
         statements = Statements(table, entry, plan)
-        outcome = run_fold(store, statements, head, purpose)
+        outcome = run_refresh(store, statements, head, purpose)
         if entry.options.mode == "immediate" and not (
             plan == stored and is_armed(store, table, entry)
         ):

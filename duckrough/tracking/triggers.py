@@ -65,7 +65,7 @@ def _definitions(statements: Statements) -> list[str]:
         referencing = " ".join(f"{part.upper()} TABLE AS {name}" for part, name in batch.items())
         highest = "NULL" if parts else f"(SELECT coalesce(max(__rough_rowid), 0) FROM {local_rows})"
         guard = read_sql("tracking/steps/guard", last_rowid=highest, **statements.slots)
-        bodies = {"guard": guard, **statements.fold("trigger", None, batch or {"new": inserted})}
+        bodies = {"guard": guard, **statements.refresh("trigger", None, batch or {"new": inserted})}
         for number, (step, body) in enumerate(bodies.items(), 1):
             name = identifier(f"{trigger_prefix(table_id)}{event}_{number}_{step}")
             timing = "BEFORE" if number == 1 else "AFTER"

@@ -46,7 +46,7 @@ def upkeep(store: Store, found: Catalog) -> None:
         return
     for table_id in (entry.table_id for _, kind, entry in tracked if entry and kind is None):
         head = store.head(table_id)
-        if head is None or head.summary.seal.revision:
+        if head is None or head.summary.manifest.revision:
             answer = head.summary.answer if head else Answer(batch=store.last_batch(table_id))
             store.drop_state(table_id, answer)
             cache.forget(table_id)

@@ -1,4 +1,4 @@
-"""An exchange that folds, whatever the method. A fold that fails leaves the write standing."""
+"""An exchange that refreshes, by either method. If that fails, the write still stands."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,17 +15,17 @@ from duckrough.store.head import Damaged, Head, Summary
 from duckrough.store.history import answer_entry
 from duckrough.tracking import cache
 from duckrough.tracking.column_plan import ColumnPlan
-from duckrough.tracking.delivery import Batch, Facts
+from duckrough.tracking.delivery import Facts, WrittenBatch
 from duckrough.tracking.exchange import Exchange, problem_of
 
-# A 'migration' brings the stored form up to date, and folds nothing that would change an answer.
+# A 'migration' brings the stored form up to date, and takes in nothing that would change an answer.
 Purpose: TypeAlias = Literal["trigger", "refresh", "rebuild", "migration"]
 Value = TypeVar("Value")
 
 
 @dataclass
 class Outcome:
-    """What the statements after a fold store."""
+    """What the statements after a refresh store."""
 
     head: Head
     edits: Edits | None = None
@@ -50,13 +50,13 @@ class Write(Exchange, ABC):
         self._state: Any = None  # What is stored.
         self._failure: Exception | None = None
         if purpose == "trigger":  # The others read what is stored, so that they find any damage.
-            self._state = cache.take(entry.table_id, self.summary.seal.revision)
+            self._state = cache.take(entry.table_id, self.summary.manifest.revision)
         self.wants_state = self._state is None
         # A column of such a name hides the row ids by which an INSERT's rows are found.
         self.wants_batch = (
             purpose == "trigger"
             and head.problem is None
-            and self.summary.stamp == facts.stamp
+            and self.summary.hash_version == facts.hash_version
             and {"rowid", "__rough_rowid"}.isdisjoint(map(str.lower, facts.types))
         )
 
@@ -64,10 +64,10 @@ class Write(Exchange, ABC):
     def _load(self) -> cache.Sized: ...
 
     @abstractmethod
-    def _needs_table(self, batch: Batch | None, workers: Workers) -> bool: ...
+    def _needs_table(self, batch: WrittenBatch | None, workers: Workers) -> bool: ...
 
     @abstractmethod
-    def _fold(self, workers: Workers) -> Outcome:
+    def _refresh(self, workers: Workers) -> Outcome:
         """It may be interrupted and called again, so it changes the state only at its very end."""
 
     def _take_in(self, part: str, chunk: pa.StructArray) -> None:
@@ -93,18 +93,20 @@ class Write(Exchange, ABC):
             return None
 
     @lazy_property
-    def _batch(self) -> Batch:
-        return Batch(self._delivery("new"), self._delivery("old"), bool(self.plan.primary_key))
+    def _batch(self) -> WrittenBatch:
+        return WrittenBatch(
+            self._delivery("new"), self._delivery("old"), bool(self.plan.primary_key)
+        )
 
     def run(self, workers: Workers) -> Outcome:
         try:
             if self._failure is not None:
                 raise self._failure
-            outcome = self._fold(workers)
+            outcome = self._refresh(workers)
         except Exception as error:
             outcome = Outcome(Head(self.summary, problem_of(error, not self.summary.answer.batch)))
         if self._state is not None and self.options.mode == "immediate":
-            cache.keep(self.entry.table_id, outcome.head.summary.seal.revision, self._state)
+            cache.keep(self.entry.table_id, outcome.head.summary.manifest.revision, self._state)
         if outcome.history is None:
             return outcome
         answer = answer_entry(outcome.head.summary.answer, self.options)
@@ -117,5 +119,7 @@ class Write(Exchange, ABC):
             return None
 
     def _outcome(self, summary: Summary, edits: Edits | None) -> Outcome:
-        seal = self.summary.seal if edits is None else edits.seal
-        return Outcome(Head(replace(summary, seal=seal, stamp=self.facts.stamp)), edits)
+        manifest = self.summary.manifest if edits is None else edits.manifest
+        return Outcome(
+            Head(replace(summary, manifest=manifest, hash_version=self.facts.hash_version)), edits
+        )

@@ -25,7 +25,7 @@ CREATE TABLE IF NOT EXISTS ${store}.heads (
     problem VARCHAR
 );
 
-CREATE TABLE IF NOT EXISTS ${store}.folds (table_id BIGINT NOT NULL, ${fold_columns});
+CREATE TABLE IF NOT EXISTS ${store}.folds (table_id BIGINT NOT NULL, ${history_columns});
 
 -- Keys, hashes and scaled numbers compress little, and trying would slow each checkpoint.
 CREATE TABLE IF NOT EXISTS ${store}.objects (

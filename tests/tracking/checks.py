@@ -10,7 +10,7 @@ from duckrough.store.catalog import Catalog
 from duckrough.store.objects import COUNT, OBJECT, joined
 from duckrough.store.tables import Store
 from duckrough.tracking import cache
-from duckrough.tracking.reduct.fold import Fold
+from duckrough.tracking.reduct.refresh import Refresh
 from duckrough.tracking.reduct.storing import load_ledger
 from tests import naive
 from tests.support import call, column
@@ -61,7 +61,9 @@ def check_views(con, source="t", functions=("current", "history", "objects")):
 @contextmanager
 def batch_only():
     """Fails if a write reads its whole table."""
-    with mock.patch.object(Fold, "of_table", autospec=True, side_effect=Fold.of_table) as whole:
+    with mock.patch.object(
+        Refresh, "of_table", autospec=True, side_effect=Refresh.of_table
+    ) as whole:
         yield
     assert not whole.called
 

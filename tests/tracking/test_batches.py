@@ -75,7 +75,7 @@ def test_columns_that_cannot_be_attributes_are_not_read(fresh, fed):
 @pytest.mark.parametrize(
     ("rows", "is_new_process"), [(3, False), (3, True), (2500, False), (2500, True)]
 )
-def test_a_users_row_trigger_folds_each_row_once(plain, monkeypatch, rows, is_new_process):
+def test_a_users_row_trigger_refreshes_each_row_once(plain, monkeypatch, rows, is_new_process):
     monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
     if is_new_process:
         forget(plain)
@@ -95,7 +95,7 @@ def test_a_users_row_trigger_folds_each_row_once(plain, monkeypatch, rows, is_ne
 
 
 @pytest.mark.parametrize("is_new_process", [False, True])
-def test_two_folds_in_one_statement(plain, monkeypatch, is_new_process):
+def test_two_refreshes_in_one_statement(plain, monkeypatch, is_new_process):
     monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
     plain.execute("CREATE TABLE mirror AS FROM t")
     call(plain, "track", "mirror", **OPTIONS)
@@ -123,7 +123,7 @@ def test_two_folds_in_one_statement(plain, monkeypatch, is_new_process):
         "preserve_insertion_order = false",
     ],
 )
-def test_no_setting_hinders_a_fold(fresh, monkeypatch, setting, method):
+def test_no_setting_hinders_a_refresh(fresh, monkeypatch, setting, method):
     monkeypatch.setattr(excerpt, "_LARGEST_SHARE", 1)
     fresh.execute(
         f"CREATE TABLE t AS SELECT a > 0.5 AS high, 'k' || id % 3 AS kind, * FROM ({PLAIN})"
@@ -153,7 +153,7 @@ def test_a_write_needs_little_of_duckdbs_memory(tmp_path, rows, extra, limit):
     with duckrough.connect(tmp_path / "plant.duckdb", config={"memory_limit": limit}) as con:
         con.execute(f"INSERT INTO t VALUES (-1, '', {'0.5, ' * 16} true)")
         assert call(con, "history")[-1]["objects"] == rows + 1
-        # A new attribute makes the fold store all rows anew.
+        # A new attribute makes the refresh store all rows anew.
         con.execute("ALTER TABLE t ADD COLUMN late BOOLEAN")
         con.execute(f"INSERT INTO t VALUES (-2, '', {'0.5, ' * 16} true, true)")
         assert call(con, "history")[-1]["objects"] == rows + 2

@@ -25,7 +25,7 @@ def size(con, source="t"):
     return call(con, "status", source)[0]["objects"]
 
 
-def test_rollback_undoes_a_fold(path):
+def test_rollback_undoes_a_refresh(path):
     with duckrough.connect(path) as con:
         con.execute("BEGIN; INSERT INTO t FROM t LIMIT 5")
         assert size(con) == 305
@@ -64,7 +64,7 @@ con.execute("INSERT INTO t FROM t LIMIT 1; INSERT INTO t FROM t UNION ALL FROM t
 @pytest.mark.parametrize(
     "fatal",
     [
-        pytest.param("write.edits_of", id="in a fold"),
+        pytest.param("write.edits_of", id="in a refresh"),
         pytest.param("Outcome.take", id="after its objects"),
         pytest.param(
             "storing.max = lambda *_: -1; from duckrough.store.head import Head; Head.to_row",

@@ -22,7 +22,7 @@ from duckrough.tracking.reduct.triggered import TriggeredWrite, tries_excerpt
 
 _OPENED = pa.struct({"id": pa.int64(), "wants_state": pa.bool_(), "wants_batch": pa.bool_()})
 _HEAD = pa.struct({"generation": pa.int64(), "summary": pa.string(), "problem": pa.string()})
-_FOLD = pa.struct([*HISTORY_COLUMNS, *ANSWER_COLUMNS])
+_HISTORY = pa.struct([*HISTORY_COLUMNS, *ANSWER_COLUMNS])
 _NUMBERS = pa.list_(pa.int64())
 
 Asked = TypeVar("Asked", bound=Exchange)
@@ -80,7 +80,7 @@ def _lists(lists: list[Array]) -> pa.Array:
 
 
 def _new_rows(part: str, *arguments: pa.ChunkedArray) -> pa.Array:
-    """Of a fold's `pages`, `objects` or `counts`, by position."""
+    """Of a refresh's `pages`, `objects` or `counts`, by position."""
     rows, places = getattr(outcome_of(arguments[0][0].as_py()).edits, part), arguments[1].to_numpy()
     return rows.slice(places[0], len(places)) if (np.diff(places) == 1).all() else rows.take(places)
 
@@ -97,13 +97,15 @@ def _take(*arguments: pa.ChunkedArray) -> pa.Array:
     return _lists(lists)
 
 
-def _new_fold(*arguments: pa.ChunkedArray) -> pa.Array:
+def _new_history(*arguments: pa.ChunkedArray) -> pa.Array:
     found = map(outcomes.find, arguments[0].to_pylist())
-    return pa.array([own.history if own and own.take("fold") else None for own in found], _FOLD)
+    return pa.array(
+        [own.history if own and own.take("history") else None for own in found], _HISTORY
+    )
 
 
 def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
-    """There is no outcome if `DROP SCHEMA rough CASCADE` has taken the trigger that folds."""
+    """There is no outcome if `DROP SCHEMA rough CASCADE` has taken the trigger that refreshes."""
     found = list(map(outcomes.find, arguments[0].to_pylist()))
     for outcome in filter(None, found):
         outcome.edits = None  # They are stored by now, and may be large.
@@ -123,6 +125,6 @@ EXCHANGE_UDFS = {
     "__rough_object": Udf(partial(_new_rows, "objects"), OBJECT),
     "__rough_count": Udf(partial(_new_rows, "counts"), COUNT),
     "__rough_take": Udf(_take, _NUMBERS),
-    "__rough_new_fold": Udf(_new_fold, _FOLD),
+    "__rough_new_history": Udf(_new_history, _HISTORY),
     "__rough_new_head": Udf(_new_head, _HEAD),
 }

@@ -28,7 +28,7 @@ from duckrough.options import OPTIONS
 from duckrough.runtime.clock import Clock, working_clock
 from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
-from duckrough.sql.names import fold_case, identifier
+from duckrough.sql.names import ascii_lower, identifier
 from duckrough.table.columns import Column
 from duckrough.table.source import Source, refuse_repeated_header
 
@@ -105,7 +105,7 @@ class _Table:
         """The rows that lack the commonest value of their group."""
         key = ", ".join(map(identifier, self.named(columns)))
         value, alike = identifier(self.names[decision]), "alike"
-        while alike in map(fold_case, self.source.types):
+        while alike in map(ascii_lower, self.source.types):
             alike += "_"
         return (
             f"SELECT * EXCLUDE ({alike}) FROM (SELECT *, count(*) OVER (PARTITION BY {key}, "

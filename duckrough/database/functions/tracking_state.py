@@ -87,7 +87,7 @@ def objects(request: Request) -> Columns:
             "a tracked selection stores no counts for its objects; rough_granules computes them, "
             "and rough_predict shows the doubtful rows"
         )
-    if not (read.facts.types or read.summary.seal.revision):  # They went with their source.
+    if not (read.facts.types or read.summary.manifest.revision):  # They went with their source.
         return {"key": []}
     return _object_columns(read.ledger) | {"stale": _freshness(request, read).stale}
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from duckrough.store.head import Head
-from duckrough.store.rows import Rows
+from duckrough.store.rows import StoredRows
 from duckrough.table.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
 class OlderState:
-    """One source in today's terms. What was damaged is None, and the next fold builds it anew."""
+    """One source in today's terms. What was damaged is None, and is built anew later."""
 
     head: Head
-    rows: Rows | None = None  # Of a reduct, without layer keys,
+    rows: StoredRows | None = None  # Of a reduct, without layer keys,
     words: Mapping[str, Vocabulary] = field(default_factory=dict)  # and what their codes stand for.
     value: bytes | None = None  # Of a selection, as its format had it.
 

@@ -13,7 +13,7 @@ from duckrough.sql.names import identifier
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.older import OlderState, current_layout
-from duckrough.store.rows import FULL, LABEL, REDUCT, VALUES, Rows, blank_rows, prefixed_keys
+from duckrough.store.rows import FULL, LABEL, REDUCT, VALUES, StoredRows, blank_rows, prefixed_keys
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.number_text import NumberText
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY
@@ -40,15 +40,15 @@ def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> Ol
     layout = _layout(saved, words[decision])
     rows = _rows(objects, saved, len(layout["counters"]))
     if entry.options.scale != "none" and len(rows) >= FEWEST_TO_JUDGE:
-        layout["young"] = _young(attributes, rows) if entry.options.bins is None else {}
+        layout["young"] = _provisional(attributes, rows) if entry.options.bins is None else {}
     answer = Answer(
         decision, saved["reduct"], saved["scores"], saved["full_score"], len(rows), saved["batch"]
     )
-    # The rows have no digests yet, so the summary has no stamp.
+    # The rows have no digests yet, so the summary has no `hash_version`.
     return OlderState(Head(Summary(answer, layout=layout), problem), rows, words)
 
 
-def _rows(objects: pa.StructArray, saved: Mapping[str, Any], counters: int) -> Rows:
+def _rows(objects: pa.StructArray, saved: Mapping[str, Any], counters: int) -> StoredRows:
     width = len(saved["fit"]["attributes"])
     rows = blank_rows(len(objects), width + counters)
     points = end_to_end(objects.field("point").cast(pa.large_binary()))[1].view("<f8")
@@ -58,7 +58,7 @@ def _rows(objects: pa.StructArray, saved: Mapping[str, Any], counters: int) -> R
     # Format 1 counted on no attributes too.
     rows.counts[:, FULL] = counts[:, FULL] * bool(width)
     rows.counts[:, REDUCT] = counts[:, REDUCT] * bool(saved["reduct"])
-    return Rows(rows.cells, rows.counts, prefixed_keys(objects.field("key")))
+    return StoredRows(rows.cells, rows.counts, prefixed_keys(objects.field("key")))
 
 
 def _layout(saved: Mapping[str, Any], classes: Vocabulary) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _vocabulary(saved: Mapping[str, Any]) -> Vocabulary:
     return Vocabulary(pa.array(map(words.get, range(saved["issued"])), pa.large_string()))
 
 
-def _young(attributes: list[dict[str, Any]], rows: Rows) -> dict[str, list[int | None]]:
+def _provisional(attributes: list[dict[str, Any]], rows: StoredRows) -> dict[str, list[int | None]]:
     """It is not stored how many values a range was fitted on, but all of those lie within it."""
     values = rows.floats[:, VALUES : VALUES + len(attributes)]
     within = np.count_nonzero((values >= 0) & (values <= 1), axis=0).tolist()

@@ -1,7 +1,7 @@
 """Format 2: a head, and a log of records in the pages of `__rough.log`.
 
 A record is an 8-byte length, that much JSON, and raw arrays, each part padded to 8 bytes. A
-reduct's first record has all rows, and each later one what a fold changed.
+reduct's first record has all rows, and each later one what a refresh changed.
 """
 
 import json
@@ -18,10 +18,10 @@ from duckdb import DuckDBPyConnection
 from duckrough.runtime.arrays import Array
 from duckrough.sql.names import identifier
 from duckrough.store.entry import Entry
-from duckrough.store.head import Answer, Damaged, Head, Summary
+from duckrough.store.head import Answer, Damaged, Head, Manifest, Summary
 from duckrough.store.older import OlderState, current_layout
 from duckrough.store.pages import joined_pages
-from duckrough.store.rows import LAYERS, Rows, keys_of
+from duckrough.store.rows import LAYERS, StoredRows, keys_of
 from duckrough.table.vocabulary import Vocabulary
 
 HISTORY = ("__rough", "history")
@@ -36,8 +36,8 @@ def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> Ol
     ((text, problem),) = heads.fetchall()
     saved = json.loads(text)
     answer, log = Answer(**saved["answer"]), saved["log"]
-    facts = {name: saved[name] for name in ("size", "stamp", "fingerprint")}
-    summary = Summary(answer, untested=tuple(saved["untested"]), **facts)
+    summary = Summary(answer, Manifest(), saved["size"], saved["stamp"], saved["fingerprint"])
+    summary = replace(summary, untested=tuple(saved["untested"]))
     pages = connection.sql(f"SELECT log FROM {schema}.log {own}").to_arrow_table()[0]
     try:
         records = list(_records(joined_pages(pages.chunks, log["checksum"])))
@@ -75,7 +75,7 @@ def _words(records: list[_Record]) -> dict[str, Vocabulary]:
     return {name: Vocabulary(pa.array(own, pa.large_string())) for name, own in words.items()}
 
 
-def _rows(records: list[_Record]) -> Rows:
+def _rows(records: list[_Record]) -> StoredRows:
     """Later records name rows by their position among all that the log has added."""
     parts = [arrays for _, arrays in records]
     cells, counts = (np.concatenate([part[name] for part in parts]) for name in ("cells", "counts"))
@@ -84,4 +84,4 @@ def _rows(records: list[_Record]) -> Rows:
     for part in parts[1:]:
         counts[part["recounted"]], is_present[part["removed"]] = part["new_counts"], False
     counts = np.pad(counts, ((0, 0), (0, LAYERS.stop - LAYERS.start)))
-    return Rows(cells, counts, pa.concat_arrays(keys)).take(np.flatnonzero(is_present))
+    return StoredRows(cells, counts, pa.concat_arrays(keys)).take(np.flatnonzero(is_present))

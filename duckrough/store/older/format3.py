@@ -23,13 +23,13 @@ def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> Ol
 
     if (head := Store(connection, catalog).head(entry.table_id)) is None:
         raise Damaged
-    layout, seal = head.summary.layout, head.summary.seal
-    if not seal.revision:  # Its source is gone.
+    layout, manifest = head.summary.layout, head.summary.manifest
+    if not manifest.revision:  # Its source is gone.
         return OlderState(head)
     if layout is None:
-        return OlderState(head, value=read_value(stored("pages"), seal))
+        return OlderState(head, value=read_value(stored("pages"), manifest))
     fit = fit_from_json(layout["fit"], {}, entry.options)
     objects, counts = joined(stored("objects"), OBJECT), joined(stored("counts"), COUNT)
     width = len(fit.attributes) + len(layout["counters"])
-    (rows, _), words = read_rows(objects, counts, fit, width, seal.checksums)
+    (rows, _), words = read_rows(objects, counts, fit, width, manifest.checksums)
     return OlderState(head, rows, words)

@@ -9,7 +9,7 @@ import numpy as np
 
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.reference import Reference
-from duckrough.drift.snapshot import NUMBERS, WORDS, Key, Snapshot
+from duckrough.drift.snapshot import NUMBERS, WORDS, FeatureKey, Snapshot
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.workers import Workers
 from duckrough.table.columns import ZONED
@@ -37,7 +37,7 @@ def current_selection(data: bytes, version: int, types: Mapping[str, str]) -> Mo
         return monitor
     # Format 2 kept a sample of the rows, which is replaced by what it teaches.
     categorical, values, decisions = (np.load(stream, allow_pickle=False) for _ in range(3))
-    keys = map(Key, saved["names"], (WORDS if flag else NUMBERS for flag in categorical))
+    keys = map(FeatureKey, saved["names"], (WORDS if flag else NUMBERS for flag in categorical))
     is_classes = monitor.decision_kind == "class"
     sample = Snapshot(dict(zip(keys, values, strict=True)), decisions, is_classes)
     arrivals = np.zeros(sample.size, np.int32)

@@ -1,1 +1,1 @@
-"""A tracked reduct: its stored rows and counts, what changed, and the fold."""
+"""A tracked reduct: its stored rows and counts, what changed, and the refresh."""

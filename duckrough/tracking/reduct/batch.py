@@ -11,15 +11,15 @@ from duckrough.store.rows import DIGEST, IDENTITY, blank_rows
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.fit import Fit
 from duckrough.table.source import Source
-from duckrough.tracking.delivery import Batch, Facts
+from duckrough.tracking.delivery import Facts, WrittenBatch
 from duckrough.tracking.reduct.change import Change, make_rows, replacing
 from duckrough.tracking.reduct.ledger import Ledger
-from duckrough.tracking.reduct.refitting import is_table_due, may_join, young_due
+from duckrough.tracking.reduct.refitting import is_table_due, may_join, provisional_due
 from duckrough.tracking.reduct.state import State
 
 
 def change_of_batch(
-    ledger: Ledger, batch: Batch, facts: Facts, workers: Workers
+    ledger: Ledger, batch: WrittenBatch, facts: Facts, workers: Workers
 ) -> tuple[State, Change] | None:
     """Also gives the state with any new words. The ledger must have been current before."""
     state = ledger.state
@@ -36,7 +36,7 @@ def change_of_batch(
             return None
         if _reads_numbers_anew(state.fit, encoded.fit):
             return None
-        rows = make_rows(batch.new, encoded, state.outsiders, workers)
+        rows = make_rows(batch.new, encoded, state.ignored, workers)
         state = replace(state, fit=encoded.fit)
     change = replacing(ledger, slots, rows, workers)
     needs_table = (
@@ -46,7 +46,7 @@ def change_of_batch(
                 state, ledger.totals.objects + len(change.inserted) - len(change.deleted)
             )
         )
-        or young_due(ledger, change)
+        or provisional_due(ledger, change)
         or (len(batch.new) and may_join(ledger, batch.new.source, change))
     )
     return None if needs_table else (state, change)
@@ -68,7 +68,7 @@ def _brings_stray_dates(state: State, source: Source) -> bool:
     )
 
 
-def _removed_slots(ledger: Ledger, batch: Batch, count: int) -> Array | None:
+def _removed_slots(ledger: Ledger, batch: WrittenBatch, count: int) -> Array | None:
     """The slots of the rows that the statement took away. The table's size says how many."""
     if not count and not len(batch.old):
         return np.empty(0, np.int64)

@@ -10,17 +10,25 @@ from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
-from duckrough.store.rows import DIGEST, IDENTITY, LABEL, VALUES, Rows, blank_rows, prefixed_keys
+from duckrough.store.rows import (
+    DIGEST,
+    IDENTITY,
+    LABEL,
+    VALUES,
+    StoredRows,
+    blank_rows,
+    prefixed_keys,
+)
 from duckrough.table.fit import Encoded
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.matching import UNMATCHED, match_rows
-from duckrough.tracking.reduct.state import Outsiders
+from duckrough.tracking.reduct.state import IgnoredColumns
 
 
 @dataclass(frozen=True)
 class Change:
-    added: Rows  # Not counted yet.
+    added: StoredRows  # Not counted yet.
     removed: Array  # Slots.
     # [added row]: the removed slot that held the same object, or UNMATCHED. Such a row has
     # changed only where no neighbourhood notices.
@@ -36,10 +44,12 @@ class Change:
         return bool(len(self.added) or len(self.removed))
 
 
-def make_rows(delivery: Delivery, encoded: Encoded, outsiders: Outsiders, workers: Workers) -> Rows:
+def make_rows(
+    delivery: Delivery, encoded: Encoded, ignored: IgnoredColumns, workers: Workers
+) -> StoredRows:
     """Not counted yet."""
     source, table, objects, fit = delivery.source, encoded.table, encoded.rows, encoded.fit
-    rows = blank_rows(len(delivery), table.width + len(outsiders.counters))
+    rows = blank_rows(len(delivery), table.width + len(ignored.counters))
     rows.cells[:, DIGEST], rows.cells[:, IDENTITY] = delivery.digests, delivery.identities
     floats = rows.floats
     floats[objects, LABEL] = table.labels
@@ -49,15 +59,15 @@ def make_rows(delivery: Delivery, encoded: Encoded, outsiders: Outsiders, worker
         workers.threads,
         4 * table.values.size,
     )
-    for cell, (name, offset) in enumerate(outsiders.counters.items(), VALUES + table.width):
+    for cell, (name, offset) in enumerate(ignored.counters.items(), VALUES + table.width):
         labelled = fit.decision.known_rows(source.column(fit.decision.name, "decision"))
-        with suppress(RoughError):  # A column that is left out, or gone, cannot stop a fold.
+        with suppress(RoughError):  # A column that is left out, or gone, cannot stop a refresh.
             numbers = source.column(name, "attributes").on_rows(labelled).numbers(offset)
             floats[labelled, cell] = np.where(np.isnan(numbers), np.nan, numbers)
     if fit.options.key is None:
         return rows
     keys = prefixed_keys(source.column(fit.options.key, "key").text)
-    return Rows(rows.cells, rows.counts, keys)
+    return StoredRows(rows.cells, rows.counts, keys)
 
 
 @kernel
@@ -72,7 +82,7 @@ def _scatter(values: Array, objects: Array, lo: int, hi: int, floats: Array) -> 
                 )
 
 
-def replacing(ledger: Ledger, slots: Array, rows: Rows, workers: Workers) -> Change:
+def replacing(ledger: Ledger, slots: Array, rows: StoredRows, workers: Workers) -> Change:
     """The change that puts these rows in the place of those in the slots."""
     if not len(slots):
         return Change(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from duckrough.errors import RoughError
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.store.rows import VALUES, Rows
+from duckrough.store.rows import VALUES, StoredRows
 from duckrough.table.attributes import Copy, NumericAttribute
 from duckrough.table.columns import finite_range
 from duckrough.table.copies import without_copies
@@ -22,11 +22,11 @@ from duckrough.tracking.reduct.refitting import (
     differing_copies,
     has_outgrown_one_value,
     has_repeats,
-    young_due,
+    provisional_due,
 )
 
 
-class Comparison:
+class TableDiff:
     def __init__(self, table: Delivery, ledger: Ledger, workers: Workers) -> None:
         self.table, self.state, self._ledger, self._workers = table, ledger.state, ledger, workers
         decision = self.state.fit.decision
@@ -44,9 +44,9 @@ class Comparison:
         return self.state.fit.extended(self.table.source).encode(self.table.source)
 
     @lazy_property
-    def rows(self) -> Rows:
+    def rows(self) -> StoredRows:
         # A counter that is gone keeps its cell, so that the rows still compare.
-        return make_rows(self.table, self.encoded, self.state.outsiders, self._workers)
+        return make_rows(self.table, self.encoded, self.state.ignored, self._workers)
 
     @lazy_property
     def change(self) -> Change:
@@ -69,7 +69,7 @@ class Comparison:
         single = (
             item.name for item in attributes if has_outgrown_one_value(item, columns[item.name])
         )
-        return {*single, *young_due(self._ledger, self.change)}
+        return {*single, *provisional_due(self._ledger, self.change)}
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -83,7 +83,7 @@ class Comparison:
     def _decided(self) -> Fit:
         """With the roles and copies as fitted, but decided anew where values give cause."""
         fit, source = self.encoded.fit, self.table.source
-        fitted, counters = fit.roles, self.state.outsiders.counters
+        fitted, counters = fit.roles, self.state.ignored.counters
         copies = {
             name: copy
             for name, copy in fit.copies.items()

@@ -22,12 +22,12 @@ from duckrough.store.checksums import MODULUS
 from duckrough.store.edits import no_ids
 from duckrough.store.head import Damaged, Summary
 from duckrough.store.objects import are_words, items_of, read_rows, stored_objects
-from duckrough.store.rows import FULL, Rows
+from duckrough.store.rows import FULL, StoredRows
 from duckrough.table.codec import vocabularies
 from duckrough.table.vocabulary import Vocabulary
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import make_rows
-from duckrough.tracking.reduct.ledger import Ledger, Totals
+from duckrough.tracking.reduct.ledger import Ledger, LedgerTotals
 from duckrough.tracking.reduct.lookup import axes_of
 from duckrough.tracking.reduct.state import State
 
@@ -36,14 +36,20 @@ _LARGEST_SHARE = 0.25  # With more of the rows than this, it is quicker to load 
 
 
 class NeedsAllRows(Exception):
-    """An excerpt is not enough for this fold."""
+    """An excerpt is not enough for this refresh."""
 
 
 class Excerpt(Ledger):
     """A ledger that has the totals of all rows, but only the rows picked for one batch."""
 
     def __init__(
-        self, state: State, rows: Rows, ids: Array, totals: Totals, next_id: int, turn: int
+        self,
+        state: State,
+        rows: StoredRows,
+        ids: Array,
+        totals: LedgerTotals,
+        next_id: int,
+        turn: int,
     ) -> None:
         super().__init__(state, rows, ids, totals)
         self._next_id, self.turn = next_id, turn
@@ -52,14 +58,14 @@ class Excerpt(Ledger):
     def slots(self) -> NoReturn:
         raise NeedsAllRows
 
-    def near(self, state: State, probes: Rows, workers: Workers) -> Array:
+    def near(self, state: State, probes: StoredRows, workers: Workers) -> Array:
         return np.flatnonzero(self.rows.is_object)
 
 
 class Picker:
     """Picks the rows that may be neighbours of the added ones, or have one of their row numbers."""
 
-    def __init__(self, summary: Summary, state: State, added: Rows) -> None:
+    def __init__(self, summary: Summary, state: State, added: StoredRows) -> None:
         self._summary, self._options = summary, state.fit.options
         self._lock = threading.Lock()
         self._picked: list[Array] | None = []  # Ids. None once it has given up.
@@ -73,7 +79,7 @@ class Picker:
         self._columns = np.argsort(np.argsort(is_word, kind="stable"))[axes]
         self._counters = {
             self._numbers - at: added.floats[:, -at]
-            for at in range(1, 1 + len(state.outsiders.counters))
+            for at in range(1, 1 + len(state.ignored.counters))
         }
         probes = added.take(np.flatnonzero(added.is_object))
         objects = stored_objects(fit, probes, np.arange(len(probes)))
@@ -119,7 +125,7 @@ class Picker:
         class_sizes = np.zeros(len(words[name]), np.int64)
         class_sizes[words[name].codes(classes)] = list(sizes.values())
         merits = np.array(summary.totals["merits"])
-        totals = Totals(summary.size, self._fingerprint % MODULUS, class_sizes, merits)
+        totals = LedgerTotals(summary.size, self._fingerprint % MODULUS, class_sizes, merits)
         if not rows.counts[rows.is_object, FULL].all():  # An object is its own neighbour.
             raise Damaged
         return Excerpt(State.of(summary, words, options), rows, ids, totals, self._next_id, turn)
@@ -156,7 +162,7 @@ def picker_for(
             source.column(name, "attributes").has_padded_words for name in vocabularies(fit)
         ):
             encoded = fit.extended(source).encode(source)
-            added = make_rows(new, encoded, state.outsiders, workers)
+            added = make_rows(new, encoded, state.ignored, workers)
             return Picker(summary, replace(state, fit=encoded.fit), added)
     return None
 

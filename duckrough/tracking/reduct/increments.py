@@ -16,7 +16,7 @@ from duckrough.store.rows import (
     LAYERS,
     REDUCT,
     REDUCT_LAYER,
-    Rows,
+    StoredRows,
     join_rows,
     zero_counts,
 )
@@ -57,7 +57,7 @@ def revision_of(change: Change, ledger: Ledger, state: State, workers: Workers) 
             np.searchsorted(near, origins[is_carried])
         ]
     differs = steps.any(axis=1) & ~np.isin(near, origins)
-    added = Rows(change.added.cells, counts, change.added.keys)
+    added = StoredRows(change.added.cells, counts, change.added.keys)
     return Revision(
         added, change.removed, near[differs], stored.counts[near[differs]] + steps[differs]
     )

@@ -8,7 +8,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.table.decision import refuse_many_classes
 from duckrough.table.fitting import kept_attributes
 from duckrough.tracking.delivery import source_of
-from duckrough.tracking.reduct.ledger import Totals
+from duckrough.tracking.reduct.ledger import LedgerTotals
 from duckrough.tracking.reduct.state import State
 
 
@@ -27,7 +27,7 @@ def refuse_continuous(state: State, class_sizes: Array) -> None:
 class Merits:
     """Of no attribute, of all, and of the state's reduct."""
 
-    def __init__(self, state: State, totals: Totals) -> None:
+    def __init__(self, state: State, totals: LedgerTotals) -> None:
         self._state, self._class_sizes = state, totals.class_sizes
         options = state.fit.options
         self._measure = MEASURE_TYPES[options.measure]

@@ -1,7 +1,7 @@
 """All stored rows of a tracked table, in memory.
 
-Rows are only ever appended, so each keeps its slot. A removed one stays, marked as gone, until
-the ledger is loaded anew.
+StoredRows are only ever appended, so each keeps its slot. A removed one stays, marked as gone,
+until the ledger is loaded anew.
 """
 
 import math
@@ -15,7 +15,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.sql.arrow_forms import end_to_end
-from duckrough.store.rows import DIGEST, FULL, REDUCT, Rows, join_rows, keys_of
+from duckrough.store.rows import DIGEST, FULL, REDUCT, StoredRows, join_rows, keys_of
 from duckrough.table.codec import vocabularies
 from duckrough.tracking.reduct.lookup import Lookup
 from duckrough.tracking.reduct.state import State
@@ -25,9 +25,9 @@ _SLACK = 1000  # So many rows and words that are gone do no harm in a ledger of 
 
 @dataclass(frozen=True)
 class Revision:
-    """What a fold does to the stored rows."""
+    """What a refresh does to the stored rows."""
 
-    added: Rows
+    added: StoredRows
     removed: Array  # Slots.
     recounted: Array  # Slots of rows that stay,
     counts: Array  # and their new counts.
@@ -37,7 +37,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Totals:
+class LedgerTotals:
     """Sums over rows, which therefore follow a revision without a look at the other rows."""
 
     size: int
@@ -50,7 +50,7 @@ class Totals:
         return int(self.class_sizes.sum())
 
     @classmethod
-    def of(cls, rows: Rows, state: State) -> "Totals":
+    def of(cls, rows: StoredRows, state: State) -> "LedgerTotals":
         labels, options = rows.labels, state.fit.options
         counts, merit = (
             rows.counts[labels >= 0],
@@ -74,10 +74,10 @@ class Totals:
         classes = {name: size for name, size in sizes if size}
         return {"merits": self.merits.tolist(), "classes": classes}
 
-    def exchanged(self, old: "Totals", new: "Totals") -> "Totals":
+    def exchanged(self, old: "LedgerTotals", new: "LedgerTotals") -> "LedgerTotals":
         class_sizes = new.class_sizes - old.class_sizes
         class_sizes[: len(self.class_sizes)] += self.class_sizes
-        return Totals(
+        return LedgerTotals(
             self.size + new.size - old.size,
             (self.fingerprint + new.fingerprint - old.fingerprint) % 2**64,
             class_sizes,
@@ -120,8 +120,10 @@ class _Growing:
 class Ledger:
     """It takes over the arrays that it is given. `ids` number the rows in the stored tables."""
 
-    def __init__(self, state: State, rows: Rows, ids: Array, totals: Totals | None = None) -> None:
-        self.state, self.totals = state, totals or Totals.of(rows, state)
+    def __init__(
+        self, state: State, rows: StoredRows, ids: Array, totals: LedgerTotals | None = None
+    ) -> None:
+        self.state, self.totals = state, totals or LedgerTotals.of(rows, state)
         ends, text = end_to_end(rows.keys)
         self._cells, self._counts, self._ids = map(_Growing, (rows.cells, rows.counts, ids))
         self._key_offsets, self._key_text = _Growing(np.append(0, ends)), _Growing(text)
@@ -136,10 +138,10 @@ class Ledger:
         return np.arange(self._next_id, self._next_id + count)
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> StoredRows:
         """By slot, so with those that are gone."""
         keys = keys_of(self._key_offsets.array, self._key_text.array)
-        return Rows(self._cells.array, self._counts.array, keys)
+        return StoredRows(self._cells.array, self._counts.array, keys)
 
     @property
     def is_present(self) -> Array:
@@ -153,7 +155,7 @@ class Ledger:
     def lookup(self) -> Lookup:
         return Lookup()
 
-    def near(self, state: State, probes: Rows, workers: Workers) -> Array:
+    def near(self, state: State, probes: StoredRows, workers: Workers) -> Array:
         """The slots of at least the objects that are neighbours of a probe, ascending."""
         slots = np.sort(self.lookup.near(self.rows, state, probes, workers))
         present: Array = slots[self.is_present[slots]]
@@ -170,20 +172,20 @@ class Ledger:
         words = map(len, vocabularies(self.state.fit).values())
         return max(self._present.size, *words) > 2 * self.totals.size + _SLACK
 
-    def totals_after(self, revision: Revision, state: State) -> Totals:
+    def totals_after(self, revision: Revision, state: State) -> LedgerTotals:
         old = self.rows.take(np.concatenate([revision.recounted, revision.removed]))
         staying = old.take(np.arange(len(revision.recounted)))
-        new = join_rows(Rows(staying.cells, revision.counts, staying.keys), revision.added)
-        return self.totals.exchanged(Totals.of(old, state), Totals.of(new, state))
+        new = join_rows(StoredRows(staying.cells, revision.counts, staying.keys), revision.added)
+        return self.totals.exchanged(LedgerTotals.of(old, state), LedgerTotals.of(new, state))
 
-    def rows_after(self, revision: Revision) -> tuple[Rows, Array]:
+    def rows_after(self, revision: Revision) -> tuple[StoredRows, Array]:
         """The rows that a revision would leave, and the slots of those that are here now."""
         slots = np.setdiff1d(self.slots, revision.removed, assume_unique=True)
         kept = self.rows.take(slots)
         kept.counts[np.searchsorted(slots, revision.recounted)] = revision.counts
         return join_rows(kept, revision.added), slots
 
-    def apply(self, revision: Revision, state: State, totals: Totals) -> None:
+    def apply(self, revision: Revision, state: State, totals: LedgerTotals) -> None:
         self._counts.array[revision.recounted] = revision.counts
         self._present.array[revision.removed] = False
         rows = revision.added

@@ -1,6 +1,6 @@
 """Finds a ledger's rows by identity or by place.
 
-A ledger's first fold sifts all rows, since many a process writes only once. Later ones use an
+A ledger's first refresh sifts all rows, since many a process writes only once. Later ones use an
 index, and sift only the latest rows, which it does not cover yet.
 
 Each index is a few runs of consecutive slots. New slots get a run of their own, which takes in
@@ -17,7 +17,7 @@ from duckrough.granulation.scans.sieve import Sieve
 from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.store.rows import IDENTITY, LABEL, NO_OBJECT, VALUES, Rows
+from duckrough.store.rows import IDENTITY, LABEL, NO_OBJECT, VALUES, StoredRows
 from duckrough.tracking.reduct.state import State
 
 _GROWTH = 16
@@ -76,7 +76,7 @@ class Lookup:
         )
         return places + sum(2 * run.slots.nbytes for run in self._identities.indexes)
 
-    def with_identity(self, rows: Rows, identities: Array) -> Array:
+    def with_identity(self, rows: StoredRows, identities: Array) -> Array:
         """The identities must be distinct."""
 
         def build(start: int, stop: int) -> _Identities:
@@ -93,7 +93,7 @@ class Lookup:
             )
         return np.sort(np.concatenate(found))
 
-    def near(self, rows: Rows, state: State, probes: Rows, workers: Workers) -> Array:
+    def near(self, rows: StoredRows, state: State, probes: StoredRows, workers: Workers) -> Array:
         """At least the objects that are neighbours of a probe, on the reduct or on all."""
         fit, wanted = state.fit, axes_of(state)
         if not self._axes or not set(self._axes) <= set(wanted):
@@ -116,7 +116,7 @@ class Lookup:
         indexed = (slots[points.near(table, workers)] for points, slots in runs if points)
         return np.concatenate([np.empty(0, np.int64), *(found or ()), *indexed])
 
-    def highest(self, rows: Rows, cell: int) -> float:
+    def highest(self, rows: StoredRows, cell: int) -> float:
         """The greatest number that a cell has ever held."""
         seen, highest = self._highest.get(cell, (0, -np.inf))
         highest = np.fmax.reduce(rows.floats[seen:, cell], initial=highest)
@@ -130,7 +130,7 @@ def axes_of(state: State) -> list[int]:
 
 
 def _sifted(
-    rows: Rows, start: int, state: State, probes: Rows, workers: Workers
+    rows: StoredRows, start: int, state: State, probes: StoredRows, workers: Workers
 ) -> list[Array] | None:
     """The near objects from the slot `start` on, in parts. None if an index is quicker."""
     fit, axes = state.fit, axes_of(state)

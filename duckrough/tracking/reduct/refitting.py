@@ -1,4 +1,4 @@
-"""When a fit is outgrown: a young table, a young column, or a column that starts to matter."""
+"""When a fit is outgrown: it had few rows or values, or an ignored column starts to matter."""
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -20,7 +20,7 @@ from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
 from duckrough.table.source import Source
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.ledger import Ledger
-from duckrough.tracking.reduct.state import Outsiders, State, Youth
+from duckrough.tracking.reduct.state import IgnoredColumns, ProvisionalRange, State
 
 MATURE = 10_000  # A range that was fitted on this many values stays.
 
@@ -35,10 +35,10 @@ def is_table_due(state: State, objects: int) -> bool:
     return _is_due(state.fitted_objects, objects, state)
 
 
-def young_due(ledger: Ledger, change: Change) -> list[str]:
-    """The young attributes whose values have changed enough to fit them anew."""
+def provisional_due(ledger: Ledger, change: Change) -> list[str]:
+    """The provisional attributes whose values have changed enough to fit them anew."""
     state, stored, due = ledger.state, ledger.rows.floats, []
-    for name, (fitted, default) in state.young.items():
+    for name, (fitted, default) in state.provisional.items():
         cell = VALUES + state.fit.names.index(name)
         came = _values(change.added.floats[change.inserted, cell], default)
         went = _values(stored[change.deleted, cell], default)
@@ -48,21 +48,21 @@ def young_due(ledger: Ledger, change: Change) -> list[str]:
     return due
 
 
-def young_attributes(
-    table: DecisionTable, joined: Collection[str], known: Mapping[str, Youth]
-) -> dict[str, Youth]:
-    """Those known to be young, those that have just been fitted alone, and any with few values."""
-    young = {}
+def provisional_attributes(
+    table: DecisionTable, joined: Collection[str], known: Mapping[str, ProvisionalRange]
+) -> dict[str, ProvisionalRange]:
+    """Those known as such, those that have just been fitted alone, and any with few values."""
+    provisional = {}
     for name, values, is_categorical in zip(
         table.names, table.values, table.categorical, strict=True
     ):
         default = _default(values) if name in joined and not is_categorical else None
         count = int(np.count_nonzero(_is_value(values, default)))
         if name in known and name not in joined:
-            young[name] = known[name]
+            provisional[name] = known[name]
         elif count < (MATURE if name in joined else min(FEWEST_TO_JUDGE, table.size)):
-            young[name] = Youth(count, default)
-    return young
+            provisional[name] = ProvisionalRange(count, default)
+    return provisional
 
 
 def _default(numbers: Array) -> float | None:
@@ -72,9 +72,11 @@ def _default(numbers: Array) -> float | None:
     return float(values[times.argmax()]) if is_shared else None
 
 
-def outsiders_of(labelled: Labelled, roles: Mapping[str, Role], known: Outsiders) -> Outsiders:
+def ignored_columns(
+    labelled: Labelled, roles: Mapping[str, Role], known: IgnoredColumns
+) -> IgnoredColumns:
     columns = labelled.columns
-    return Outsiders(
+    return IgnoredColumns(
         {
             name: _cells(columns[name])
             for name, role in roles.items()
@@ -99,14 +101,12 @@ def may_join(ledger: Ledger, source: Source, change: Change) -> bool:
     first = VALUES + len(fit.attributes)
     return (
         any(
-            not set(_cells(column(name))) <= set(seen)
-            for name, seen in state.outsiders.quiet.items()
+            not set(_cells(column(name))) <= set(seen) for name, seen in state.ignored.quiet.items()
         )
         or bool(differing_copies(fit, column))
         or any(has_outgrown_one_value(item, column(item.name)) for item in fit.attributes)
         or any(
-            _brings_repeats(ledger, change, first + at)
-            for at in range(len(state.outsiders.counters))
+            _brings_repeats(ledger, change, first + at) for at in range(len(state.ignored.counters))
         )
     )
 

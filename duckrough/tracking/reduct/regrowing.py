@@ -1,4 +1,4 @@
-"""The search of a fold, which starts from counts that are already known."""
+"""The search of a refresh, which starts from counts that are already known."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -12,7 +12,7 @@ from duckrough.table.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
-class Outsiders:
+class IgnoredColumns:
     """The columns that are left out for their values alone, and so may yet join."""
 
     # Constant or empty ones, with hashes of the cells seen in each.
@@ -20,11 +20,11 @@ class Outsiders:
     counters: Mapping[str, int] = field(default_factory=dict)  # With the offset of each.
 
 
-class Youth(NamedTuple):
-    """Of an attribute whose range is still to be fitted anew."""
+class ProvisionalRange(NamedTuple):
+    """An attribute's range that came from few values, and will be fitted anew on more."""
 
-    values: int  # How many it was fitted on,
-    default: float | None = None  # not counting this one, which is scaled.
+    values: int  # How many it was fitted on.
+    default: float | None = None  # A scaled value that most cells had, and that did not count.
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class State:
     types: dict[str, str]  # Of every column.
     fitted_objects: int
     answer: Answer
-    young: Mapping[str, Youth] = field(default_factory=dict)
-    outsiders: Outsiders = field(default_factory=Outsiders)
+    provisional: Mapping[str, ProvisionalRange] = field(default_factory=dict)
+    ignored: IgnoredColumns = field(default_factory=IgnoredColumns)
     # An earlier release chose its roles and its way of reading, by other rules than today's.
     is_inherited: bool = False
 
@@ -49,8 +49,8 @@ class State:
                 layout["types"],
                 layout["fitted_objects"],
                 summary.answer,
-                {name: Youth(*youth) for name, youth in layout["young"].items()},
-                Outsiders(layout["quiet"], layout["counters"]),
+                {name: ProvisionalRange(*own) for name, own in layout["young"].items()},
+                IgnoredColumns(layout["quiet"], layout["counters"]),
                 layout.get("is_inherited", False),
             )
         except (KeyError, TypeError) as error:
@@ -63,15 +63,15 @@ class State:
             "fit": fit_to_json(self.fit),
             "types": self.types,
             "fitted_objects": self.fitted_objects,
-            "young": {name: list(youth) for name, youth in self.young.items()},
+            "young": {name: list(own) for name, own in self.provisional.items()},
             "is_inherited": self.is_inherited,
-            **vars(self.outsiders),
+            **vars(self.ignored),
         }
 
     @property
     def width(self) -> int:
         """A row's cells after its class: the attributes, and then the counters."""
-        return len(self.fit.attributes) + len(self.outsiders.counters)
+        return len(self.fit.attributes) + len(self.ignored.counters)
 
     @property
     def reduct(self) -> list[int]:

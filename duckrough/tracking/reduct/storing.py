@@ -1,4 +1,4 @@
-"""A ledger from what is stored, and the edits that store a fold."""
+"""A ledger from what is stored, and the edits that store a refresh."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,7 +6,7 @@ import pyarrow as pa
 from duckrough.options import Options
 from duckrough.store.checksums import row_hashes
 from duckrough.store.edits import Edits
-from duckrough.store.head import Seal, Summary
+from duckrough.store.head import Manifest, Summary
 from duckrough.store.objects import (
     exchanged,
     first_counts,
@@ -15,7 +15,7 @@ from duckrough.store.objects import (
     stored_objects,
     sum_of_counts,
 )
-from duckrough.store.rows import Rows, join_rows
+from duckrough.store.rows import StoredRows, join_rows
 from duckrough.tracking.reduct.ledger import Ledger, Revision
 from duckrough.tracking.reduct.state import State
 
@@ -26,24 +26,26 @@ _FEWEST_INCREMENTS = 10_000
 def load_ledger(
     objects: pa.StructArray, counts: pa.StructArray, summary: Summary, options: Options
 ) -> Ledger:
-    wordless, sealed = State.of(summary, {}, options), summary.seal.checksums
-    (rows, ids), words = read_rows(objects, counts, wordless.fit, wordless.width, sealed)
+    wordless, expected = State.of(summary, {}, options), summary.manifest.checksums
+    (rows, ids), words = read_rows(objects, counts, wordless.fit, wordless.width, expected)
     return Ledger(State.of(summary, words, options), rows, ids)
 
 
-def edits_of(ledger: Ledger, revision: Revision, state: State, seal: Seal, token: int) -> Edits:
-    """`seal` is the ledger's, and `state` is that after the revision."""
+def edits_of(
+    ledger: Ledger, revision: Revision, state: State, manifest: Manifest, token: int
+) -> Edits:
+    """`manifest` is the ledger's, and `state` is that after the revision."""
     stored, new_ids = ledger.rows, ledger.next_ids(len(revision.added))
     gone, gone_ids = stored.take(revision.removed), ledger.ids[revision.removed]
     # Both in one go, since for a few rows the calls are all of the cost.
     both = stored_objects(state.fit, join_rows(gone, revision.added), np.append(gone_ids, new_ids))
     old_hashes, new_hashes = np.split(row_hashes(both), [len(gone)])
     old = [int(old_hashes.sum()), sum_of_counts(first_counts(gone, gone_ids)) if len(gone) else 0]
-    appended = seal.increments + len(revision.recounted)
+    appended = manifest.increments + len(revision.recounted)
     is_due = appended > max(ledger.totals.objects, _FEWEST_INCREMENTS)
     # Another reduct gives the objects other layers, which no increment holds.
     if is_due or state.reduct != ledger.state.reduct:
-        uncounted, appended, old[1] = ledger.ids[ledger.slots], 0, seal.checksums[1]
+        uncounted, appended, old[1] = ledger.ids[ledger.slots], 0, manifest.checksums[1]
         counts = pa.concat_arrays(
             [_added_up(ledger, revision), first_counts(revision.added, new_ids)]
         )
@@ -55,8 +57,8 @@ def edits_of(ledger: Ledger, revision: Revision, state: State, seal: Seal, token
                 first_counts(revision.added, new_ids),
             ]
         )
-    sums = exchanged(seal.checksums, old, [int(new_hashes.sum()), sum_of_counts(counts)])
-    return Edits(Seal(token, sums, appended), both[len(gone) :], counts, gone_ids, uncounted)
+    sums = exchanged(manifest.checksums, old, [int(new_hashes.sum()), sum_of_counts(counts)])
+    return Edits(Manifest(token, sums, appended), both[len(gone) :], counts, gone_ids, uncounted)
 
 
 def _added_up(ledger: Ledger, revision: Revision) -> pa.StructArray:
@@ -64,4 +66,6 @@ def _added_up(ledger: Ledger, revision: Revision) -> pa.StructArray:
     stored, stays = ledger.rows, ledger.is_present & ledger.rows.is_object
     counts = stored.counts.copy()
     counts[revision.recounted], stays[revision.removed] = revision.counts, False
-    return first_counts(Rows(stored.cells, counts, stored.keys), ledger.ids, np.flatnonzero(stays))
+    return first_counts(
+        StoredRows(stored.cells, counts, stored.keys), ledger.ids, np.flatnonzero(stays)
+    )

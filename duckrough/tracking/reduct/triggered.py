@@ -1,4 +1,4 @@
-"""A trigger's fold that tries an excerpt first, where the process has not got the stored rows."""
+"""A trigger's refresh that tries an excerpt first, if the process lacks the stored rows."""
 
 from contextlib import suppress
 
@@ -20,7 +20,7 @@ _MOST_EXCERPTS = 4
 
 
 def tries_excerpt(table_id: int) -> bool:
-    """Asked while an INSERT is planned. Either answer leads to the same fold."""
+    """Asked while an INSERT is planned. Either answer leads to the same refresh."""
     kept = cache.peek(table_id)
     return kept is None or (isinstance(kept, Excerpt) and kept.turn < _MOST_EXCERPTS)
 
@@ -30,7 +30,7 @@ class TriggeredWrite(ReductWrite):
 
     _picker: Picker | None = None
     _finished: Outcome | None = None
-    _excerpts = 0  # How many folds in a row, before this one, took an excerpt.
+    _excerpts = 0  # How many refreshes in a row, before this one, took an excerpt.
 
     def __init__(
         self, entry: Entry, head: Head, facts: Facts, purpose: Purpose, token: int
@@ -51,8 +51,8 @@ class TriggeredWrite(ReductWrite):
         return no_ids() if self._picker is None else self._picker.ids
 
     def wants_all_rows(self, workers: Workers) -> bool:
-        """Only the fold itself can tell whether the excerpt is enough, so it is done here."""
-        self._finished = self._unless_failed(lambda: self._fold_of_excerpt(workers))
+        """Only the refresh itself can tell whether the excerpt is enough, so it is done here."""
+        self._finished = self._unless_failed(lambda: self._refresh_of_excerpt(workers))
         return self.wants_state and self._finished is None
 
     def wants_table(self, workers: Workers) -> bool:
@@ -64,16 +64,16 @@ class TriggeredWrite(ReductWrite):
         assert self._picker is not None
         return self._picker.take_in(chunk)
 
-    def _fold(self, workers: Workers) -> Outcome:
-        return self._finished or super()._fold(workers)
+    def _refresh(self, workers: Workers) -> Outcome:
+        return self._finished or super()._refresh(workers)
 
-    def _fold_of_excerpt(self, workers: Workers) -> Outcome | None:
+    def _refresh_of_excerpt(self, workers: Workers) -> Outcome | None:
         picker, self._picker = self._picker, None
         if picker is None:
             return None
         with suppress(Damaged, NeedsAllRows):
             self._state = picker.excerpt(*self._stored_rows("picked_"), self._excerpts + 1)
             if not self._needs_table(self._batch, workers):
-                return self._fold(workers)
+                return self._refresh(workers)
         self._state = self._change = None
         return None

@@ -1,3 +1,3 @@
--- A selection's fold. It leaves its outcome with Python, from which the later steps take their parts.
+-- A selection's refresh. It leaves its outcome with Python, from which the later steps take their parts.
 INSERT INTO ${store}.pages
-SELECT ${table_id}, generation, page, __rough_page(token, page) FROM (${fold})
+SELECT ${table_id}, generation, page, __rough_page(token, page) FROM (${refresh})

@@ -1,4 +1,4 @@
--- New pages take the fold's token as their generation.
+-- New pages take the refresh's token as their generation.
 DELETE FROM ${store}.pages
 WHERE table_id = ${table_id}
     AND (SELECT generation = token FROM ${store}.heads WHERE table_id = ${table_id})

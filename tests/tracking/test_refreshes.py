@@ -1,11 +1,11 @@
-"""What a fold does to the reduct, the fit and the history."""
+"""What a refresh does to the reduct, the fit and the history."""
 
 import duckdb
 import pytest
 
 import duckrough
 from duckrough.tracking import freshness
-from duckrough.tracking.reduct import fold
+from duckrough.tracking.reduct import refresh
 from tests.support import attributes, call, column, create_sensors, refusal
 from tests.tracking.checks import PLAIN, batch_only, check_current, stored_ledger
 
@@ -30,8 +30,8 @@ def test_tracking_starts_from_the_fresh_reduct_and_names_its_price(fresh):
     assert (last(fresh)["action"], last(fresh)["inserted"]) == ("built", 300)
 
 
-def test_a_fold_that_keeps_the_reduct_neither_searches_nor_recounts(tracked, monkeypatch):
-    monkeypatch.delattr(fold, "Problem")
+def test_a_refresh_that_keeps_the_reduct_neither_searches_nor_recounts(tracked, monkeypatch):
+    monkeypatch.delattr(refresh, "Problem")
     with batch_only():
         tracked.execute(
             "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; "
@@ -122,7 +122,7 @@ def test_large_batches_and_deletes(fresh):
     )
 
 
-def test_a_write_that_cannot_be_folded_succeeds_and_is_reported(fresh):
+def test_a_write_that_cannot_be_refreshed_succeeds_and_is_reported(fresh):
     create_sensors(fresh)
     fresh.execute("ALTER TABLE t ALTER a TYPE VARCHAR")
     call(fresh, "track", max_objects=302)
@@ -159,7 +159,7 @@ def test_a_dropped_decision_is_explained(fresh):
     assert "rough_untrack" in refusal(fresh, "refresh")
 
 
-def test_a_fold_that_grows_the_reduct_prunes_it(fresh):
+def test_a_refresh_that_grows_the_reduct_prunes_it(fresh):
     create_sensors(fresh)
     fresh.execute("UPDATE t SET twin = 0.5")
     fresh.execute("CREATE TABLE unpruned AS FROM t")

@@ -1,4 +1,4 @@
-"""A fold: takes in what changed in a tracked table, and keeps its reduct up to the goal.
+"""A refresh: takes in what changed in a tracked table, and keeps its reduct up to the goal.
 
 It changes nothing, so it can be interrupted, and run again.
 """
@@ -16,7 +16,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, exact_reduct
 from duckrough.store.head import Answer
 from duckrough.store.history import history_entry
-from duckrough.store.rows import FULL, LAYERS, REDUCT, REDUCT_LAYER, Rows
+from duckrough.store.rows import FULL, LAYERS, REDUCT, REDUCT_LAYER, StoredRows
 from duckrough.table.copies import without_copies
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
@@ -24,31 +24,35 @@ from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change, make_rows
-from duckrough.tracking.reduct.comparison import Comparison
+from duckrough.tracking.reduct.comparison import TableDiff
 from duckrough.tracking.reduct.increments import revision_of
 from duckrough.tracking.reduct.judging import Merits, attributes_to_keep, refuse_continuous
-from duckrough.tracking.reduct.ledger import Ledger, Revision, Totals
-from duckrough.tracking.reduct.refitting import is_table_due, outsiders_of, young_attributes
+from duckrough.tracking.reduct.ledger import Ledger, LedgerTotals, Revision
+from duckrough.tracking.reduct.refitting import (
+    ignored_columns,
+    is_table_due,
+    provisional_attributes,
+)
 from duckrough.tracking.reduct.regrowing import recounted, regrown, step_scores
-from duckrough.tracking.reduct.state import Outsiders, State
+from duckrough.tracking.reduct.state import IgnoredColumns, State
 
 _Scores: TypeAlias = list[float | None] | None  # Of each step, if a search has given them.
 
 
 @dataclass(frozen=True)
-class Folded:
+class Refreshed:
     state: State
-    rows: Revision | Rows  # A revision of the stored rows, or all rows anew.
-    totals: Totals
+    rows: Revision | StoredRows  # A revision of the stored rows, or all rows anew.
+    totals: LedgerTotals
     history: dict[str, Any] | None  # None if no object has changed.
 
 
-class Fold:
+class Refresh:
     def __init__(self, options: Options, earlier: Answer, workers: Workers) -> None:
         self._options, self._earlier, self._workers = options, earlier, workers
         self._started = time.perf_counter()
 
-    def afresh(self, table: Delivery, deleted: int, inherited: Fit | None = None) -> Folded:
+    def afresh(self, table: Delivery, deleted: int, inherited: Fit | None = None) -> Refreshed:
         """Fit roles and ranges, or only the ranges of an inherited fit, and search anew."""
         options = replace(self._options, decision=self._earlier.decision or self._options.decision)
         labelled = Labelled(table.source, options, inherited.decision if inherited else None)
@@ -61,14 +65,14 @@ class Fold:
             table.source.types,
             encoded.table.size,
             Answer(),
-            young_attributes(encoded.table, (), {}),
-            outsiders_of(labelled, encoded.fit.roles, Outsiders()),
+            provisional_attributes(encoded.table, (), {}),
+            ignored_columns(labelled, encoded.fit.roles, IgnoredColumns()),
             inherited is not None,
         )
         action = "rebuilt" if self._earlier.batch else "built"
         return self._from_scratch(state, table, encoded, deleted, action)
 
-    def of_table(self, ledger: Ledger, comparison: Comparison, rebuild: bool = False) -> Folded:
+    def of_table(self, ledger: Ledger, comparison: TableDiff, rebuild: bool = False) -> Refreshed:
         table = comparison.table
         if rebuild or self._needs_refit(comparison):
             stays = comparison.state.is_inherited and comparison.fit_applies and not rebuild
@@ -81,22 +85,20 @@ class Fold:
             comparison.types,
             before.fitted_objects,
             before.answer,
-            young_attributes(encoded.table, comparison.to_fit, before.young)
+            provisional_attributes(encoded.table, comparison.to_fit, before.provisional)
             if comparison.to_fit
-            else before.young,
-            outsiders_of(comparison.labelled, comparison.roles, before.outsiders),
+            else before.provisional,
+            ignored_columns(comparison.labelled, comparison.roles, before.ignored),
             before.is_inherited,
         )
         is_news = bool(comparison.to_fit or change.object_count)
-        has_same_cells = (
-            not comparison.to_fit and state.outsiders.counters == before.outsiders.counters
-        )
+        has_same_cells = not comparison.to_fit and state.ignored.counters == before.ignored.counters
         if has_same_cells:
             return self.of_change(ledger, state, change)
-        folded = self._from_scratch(state, table, encoded, len(change.deleted), "folded")
-        return folded if is_news else replace(folded, state=state, history=None)
+        refreshed = self._from_scratch(state, table, encoded, len(change.deleted), "folded")
+        return refreshed if is_news else replace(refreshed, state=state, history=None)
 
-    def of_change(self, ledger: Ledger, state: State, change: Change) -> Folded:
+    def of_change(self, ledger: Ledger, state: State, change: Change) -> Refreshed:
         deleted, none = len(change.deleted), change.removed[:0]
         if change.object_count > ledger.totals.objects - deleted:
             # Counting the objects that are left is then quicker than comparing with the change.
@@ -106,10 +108,10 @@ class Fold:
         revision = revision_of(change, ledger, state, self._workers)
         totals = ledger.totals_after(revision, state)
         if not change.object_count:
-            return Folded(state, revision, totals, None)
+            return Refreshed(state, revision, totals, None)
         refuse_continuous(state, totals.class_sizes)
         if Merits(state, totals).meet_the_goal:
-            return self._folded(state, revision, totals, None, deleted, "folded")
+            return self._refreshed(state, revision, totals, None, deleted, "folded")
         rows, slots = ledger.rows_after(revision)
         if not state.reduct:
             return self._count(state, rows, None, deleted, "folded")
@@ -117,13 +119,15 @@ class Fold:
         counts, added = rows.counts[: len(slots)], rows.section(len(slots), len(rows))
         differs = (counts != ledger.rows.counts[slots]).any(axis=1)
         revision = Revision(added, change.removed, slots[differs], counts[differs])
-        return self._folded(state, revision, Totals.of(rows, state), scores, deleted, "folded")
+        return self._refreshed(
+            state, revision, LedgerTotals.of(rows, state), scores, deleted, "folded"
+        )
 
-    def of_rows(self, state: State, rows: Rows) -> Folded:
+    def of_rows(self, state: State, rows: StoredRows) -> Refreshed:
         """Count stored rows anew, in place."""
         return self._count(state, rows, None, 0, "folded")
 
-    def _needs_refit(self, comparison: Comparison) -> bool:
+    def _needs_refit(self, comparison: TableDiff) -> bool:
         if not comparison.fit_applies:
             return True
         if comparison.state.fitted_objects < FEWEST_TO_JUDGE:
@@ -134,13 +138,13 @@ class Fold:
 
     def _from_scratch(
         self, state: State, table: Delivery, encoded: Encoded, deleted: int, action: str
-    ) -> Folded:
-        rows = make_rows(table, encoded, state.outsiders, self._workers)
+    ) -> Refreshed:
+        rows = make_rows(table, encoded, state.ignored, self._workers)
         return self._count(state, rows, encoded.table, deleted, action)
 
     def _count(
-        self, state: State, rows: Rows, table: DecisionTable | None, deleted: int, action: str
-    ) -> Folded:
+        self, state: State, rows: StoredRows, table: DecisionTable | None, deleted: int, action: str
+    ) -> Refreshed:
         """Count all rows anew, and go on from the state's reduct. `table` has their objects."""
         problem, objects = self._problem(state, rows, table), rows.is_object
         refuse_continuous(state, problem.table.class_sizes)
@@ -153,15 +157,15 @@ class Fold:
         counts = recounted(problem, state.reduct, layers[1], [], counts)
         rows.counts[objects, REDUCT], rows.counts[objects, LAYERS] = counts, layers.T
         rows.counts[objects, FULL] = recounted(problem, everything, layers[0], state.reduct, counts)
-        if not Merits(state, Totals.of(rows, state)).meet_the_goal:
+        if not Merits(state, LedgerTotals.of(rows, state)).meet_the_goal:
             state, scores = self._regrow(state, rows, problem)
-        return self._folded(state, rows, Totals.of(rows, state), scores, deleted, action)
+        return self._refreshed(state, rows, LedgerTotals.of(rows, state), scores, deleted, action)
 
-    def _regrow(self, state: State, rows: Rows, problem: Problem) -> tuple[State, _Scores]:
+    def _regrow(self, state: State, rows: StoredRows, problem: Problem) -> tuple[State, _Scores]:
         """Grow the reduct, and count the rows on it, in place."""
         objects, everything = rows.is_object, range(problem.table.width)
         counts, start = rows.counts[objects], state.reduct
-        problem.measure.remember(everything, Merits(state, Totals.of(rows, state)).full)
+        problem.measure.remember(everything, Merits(state, LedgerTotals.of(rows, state)).full)
         chosen = regrown(problem, start, counts[:, REDUCT], attributes_to_keep(state))
         known, part = (
             (list(everything), FULL) if len(chosen) == len(everything) else (start, REDUCT)
@@ -170,19 +174,19 @@ class Fold:
         rows.counts[objects, REDUCT] = recounted(problem, chosen, layers, known, counts[:, part])
         return state.with_reduct(chosen), step_scores(problem, chosen)
 
-    def _problem(self, state: State, rows: Rows, table: DecisionTable | None) -> Problem:
+    def _problem(self, state: State, rows: StoredRows, table: DecisionTable | None) -> Problem:
         table = table or rows.table(state.fit, np.flatnonzero(rows.is_object))
         return Problem(table, self._options, self._workers)
 
-    def _folded(
+    def _refreshed(
         self,
         state: State,
-        rows: Revision | Rows,
-        totals: Totals,
+        rows: Revision | StoredRows,
+        totals: LedgerTotals,
         scores: _Scores,
         deleted: int,
         action: str,
-    ) -> Folded:
+    ) -> Refreshed:
         merits, names = Merits(state, totals), state.fit.names
         answer = Answer(
             state.fit.decision.name,
@@ -193,4 +197,4 @@ class Fold:
             self._earlier.batch + 1,
         )
         history = history_entry(self._earlier, answer, action, deleted, self._started)
-        return Folded(replace(state, answer=answer), rows, totals, history)
+        return Refreshed(replace(state, answer=answer), rows, totals, history)
