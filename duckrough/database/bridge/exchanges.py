@@ -97,7 +97,7 @@ def _take(*arguments: pa.ChunkedArray) -> pa.Array:
     return _lists(lists)
 
 
-def _new_history(*arguments: pa.ChunkedArray) -> pa.Array:
+def _history_row(*arguments: pa.ChunkedArray) -> pa.Array:
     found = map(outcomes.find, arguments[0].to_pylist())
     return pa.array(
         [own.history if own and own.take("history") else None for own in found], _HISTORY
@@ -125,6 +125,6 @@ EXCHANGE_UDFS = {
     "__rough_object": Udf(partial(_new_rows, "objects"), OBJECT),
     "__rough_count": Udf(partial(_new_rows, "counts"), COUNT),
     "__rough_take": Udf(_take, _NUMBERS),
-    "__rough_new_history": Udf(_new_history, _HISTORY),
+    "__rough_history_row": Udf(_history_row, _HISTORY),
     "__rough_new_head": Udf(_new_head, _HEAD),
 }
