@@ -9,8 +9,9 @@ VENV_IF_BROKEN := $(shell $(BIN)/python -m pip --version >/dev/null 2>&1 || echo
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py
 
+# Two processes fill two cores, so threads of BLAS would only spin.
 test: .venv/.dev
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

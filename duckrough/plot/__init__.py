@@ -13,9 +13,9 @@ if find_spec("matplotlib") is None:
 
 from duckrough.plot.budget import budget
 from duckrough.plot.effects import effects
-from duckrough.plot.folds import history
 from duckrough.plot.objects import boundary
 from duckrough.plot.scores import importance, steps, sweep
 from duckrough.plot.segments import segments
+from duckrough.plot.tracking import history
 
 __all__ = ["boundary", "budget", "effects", "history", "importance", "segments", "steps", "sweep"]

@@ -47,6 +47,7 @@ class _OneBlasThread:
         with self._lock:
             if not self._users:
                 self._limit = self._controller.limit(limits=1)
+                self._let_go()
             self._users += 1
 
     def leave(self) -> None:
@@ -54,6 +55,13 @@ class _OneBlasThread:
             self._users -= 1
             if not self._users:
                 self._limit.restore_original_limits()
+                self._let_go()
+
+    def _let_go(self) -> None:
+        """threadpoolctl 3.8 obeys only the first thread that set a limit, until that lets go."""
+        for library in self._controller.lib_controllers:
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 _blas = _OneBlasThread()

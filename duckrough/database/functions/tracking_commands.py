@@ -87,7 +87,7 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
         f"method decision_kind max_attributes sample seed {BLOCK_OPTIONS}",
         measure_among(*COUNT_MEASURES),
         unset("delta", "The radius of a neighbourhood. If not given, 0.15, or chosen by 'select'."),
-        unset("mode", "'immediate' (the usual) folds in each write, 'deferred' on rough_refresh."),
+        unset("mode", "Refresh in each write ('immediate', the usual), or on demand ('deferred')."),
     ),
     _REPORT,
     example="CALL rough_track('sensors', mode := 'deferred')",

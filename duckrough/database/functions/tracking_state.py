@@ -1,4 +1,4 @@
-"""The functions that read what is stored about a tracked source, and the one that folds."""
+"""The functions that read what is stored about a tracked source, and the one that writes it."""
 
 from typing import Any
 

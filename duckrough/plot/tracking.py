@@ -8,7 +8,7 @@ from duckrough.plot.drawing import bare_axes, plain, result_of
 
 
 def history(connection: DuckDBPyConnection, source: str, *, ax: Axes | None = None) -> Axes:
-    """For each fold of a tracked table, the attributes of its answer, and any alert."""
+    """For each refresh of a tracked table, the attributes of its answer, and any alert."""
     rows = result_of(connection, "history", source, {})
     names = list(dict.fromkeys(name for attributes in rows["attributes"] for name in attributes))
     ax = bare_axes(ax)
