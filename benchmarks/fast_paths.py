@@ -1,7 +1,6 @@
 """What each fast path of the exact search saves, and how near a scan is to its inner loop's rate.
 
-Name the parts `switches`, `million`, `rate` or `layers` to run only those. The first two each take
-about twenty minutes.
+Name the parts `switches`, `rate` or `layers` to run only those. The first takes twenty minutes.
 """
 
 import math
@@ -21,7 +20,7 @@ from numba import njit
 from benchmarks.data import Prepared, available, load
 from benchmarks.harness import heading, row, timed
 from duckrough.granulation.conflicts import counter, plan, race
-from duckrough.granulation.geometry import soundings
+from duckrough.granulation.geometry import estimates
 from duckrough.granulation.geometry import space as spaces
 from duckrough.granulation.geometry import tiles as tiling
 from duckrough.granulation.geometry.ruler import Ruler
@@ -196,9 +195,9 @@ def layers() -> None:
             ):
                 in_bands = tested(space.layers)
             boxed = make_tiles(space, everything)
-            is_used = soundings.layered_if_cheap(space, everything, boxed) is not boxed
-            off = {"layer keys": (soundings, "_FEWEST_STEPS_FOR_LAYERS", math.inf)}
-            with patch.object(soundings, "_FEWEST_STEPS_FOR_LAYERS", 0):
+            is_used = estimates.layered_if_cheap(space, everything, boxed) is not boxed
+            off = {"layer keys": (estimates, "_FEWEST_STEPS_FOR_LAYERS", math.inf)}
+            with patch.object(estimates, "_FEWEST_STEPS_FOR_LAYERS", 0):
                 _, time_without = in_turns(partial(search, table, delta), off, 60)
             row(name, delta, skipping / without, in_bands / without, 1 / time_without, str(is_used))
 

@@ -65,12 +65,13 @@ def test_same_answer_as_on_threads(con, spread, client, function, options):
 
 
 def test_bitmaps_give_the_answer_of_tiles(con, spread, client, monkeypatch):
-    expected = call(con, "reduct", measure="correlation", delta=0.3)
+    options = {"measure": "correlation", "delta": 0.3, "keep": ["a"]}
+    expected = call(con, "reduct", **options)
     monkeypatch.setattr(plan, "suits_bitmaps", lambda load: load.attributes > 0)
     monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: True)
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: load.conflicts < 100_000)
     with mock.patch.object(counter, "count_by_bitmaps", wraps=counter.count_by_bitmaps) as scans:
-        assert call(spread, "reduct", measure="correlation", delta=0.3) == expected
+        assert call(spread, "reduct", **options) == expected
     assert scans.called
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from duckrough.granulation.geometry import soundings, space
+from duckrough.granulation.geometry import estimates, space
 from tests.support import call, column, create, create_sensors, random_case, refusal
 
 CASES = [(seed, (30, 70, 200)) for seed in range(40)] + [(seed, [1300]) for seed in range(40, 48)]
@@ -78,7 +78,7 @@ def test_too_many_pairs_are_refused(con):
 @pytest.mark.parametrize("measure", ["entropy", "dependency", "error"])
 def test_a_scan_on_all_attributes_skips_by_the_layer_keys(con, monkeypatch, measure):
     """Keys that part all objects far must show in the score, and the true ones must not."""
-    monkeypatch.setattr(soundings, "_FEWEST_STEPS_FOR_LAYERS", 0)
+    monkeypatch.setattr(estimates, "_FEWEST_STEPS_FOR_LAYERS", 0)
     for seed in range(8):
         case = random_case(seed)
         table, options = case.load(con), case.options

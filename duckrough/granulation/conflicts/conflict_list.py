@@ -17,8 +17,8 @@ from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, load, lowest_
 from duckrough.runtime.lazy import lazy_property
 
 _CYCLES_PER_PAIR = 12
-_SMALLEST_PART = 20_000
-_BATCH = 512
+_SMALLEST_PART = 20_000  # Pairs. With fewer, the call costs more than they do.
+_BATCH = 512  # Pairs whose gaps stay in the first cache.
 
 
 @dataclass(frozen=True)

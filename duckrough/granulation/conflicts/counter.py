@@ -1,8 +1,8 @@
 """Counts the conflicts on sets of attributes, and finds the attribute that leaves the fewest.
 
-Conflicts only shrink as attributes are added. While they are many, a sample of them leaves each
-of the next rounds a few contenders, and one scan counts those. Once they are few, that scan lists
-them, and the scans stop.
+Conflicts only get fewer as attributes are added. While they are many, a sample of them leaves each
+of the next rounds a few *contenders*: the *leader*, which did best there, and its *rivals*. One
+scan counts those. Once conflicts are few, that scan lists them, and later rounds filter the list.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from duckrough.granulation.conflicts.returning import (
     returning_in_scan,
     total_within,
 )
-from duckrough.granulation.geometry.soundings import layered_if_cheap
+from duckrough.granulation.geometry.estimates import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.bitmap_scan import count_by_bitmaps
@@ -30,9 +30,9 @@ class Conflicts:
         """`rounds` is how many attributes a search may choose, one after the other."""
         self._space, self._rounds, self._race = space, rounds, Race(space)
         self._counts: dict[frozenset[int], int] = {frozenset(): space.table.enemy_pairs}
-        self._contenders: dict[frozenset[int], list[int]] = {}  # Of rounds whose scan has run.
+        self._contenders: dict[frozenset[int], list[int]] = {}  # By the attributes before a round.
         self._lists: list[ConflictList] = []  # The longest comes first.
-        self._tested = {frozenset[int](): 0.0}  # By their scan: the pairs that boxes left open.
+        self._tested = {frozenset[int](): 0.0}  # The pairs that a scan on them tests.
         self._pruned: TileScan | None = None
 
     def remember(self, attributes: Sequence[int], count: int) -> None:
@@ -116,7 +116,7 @@ class Conflicts:
         is_counted = all(frozenset([*path, added]) in self._counts for added in contenders)
         is_shared = plan.is_worth_sharing(*load.round_costs(len(contenders) - 1))
         if is_counted or (len(contenders) > 1 and not is_shared):
-            return  # In the second case each gets a scan of its own, which has boxes on it too.
+            return  # In the second case, a scan for each contender can skip more tiles.
         path.append(contenders[-1])
         last, keep = self._race.load_after(path, load), False
         is_alone = len(contenders) == 1

@@ -6,6 +6,7 @@ are cut into square *cells*, and drawn cell by cell, so that their values stay i
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,24 +20,25 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
 from duckrough.runtime.lanes import item
 
-_PICKS_PER_CELL, _PICKS_PER_PART, _MOST_BANDS = 1000, 100_000, 1000
-# In a large draw, so many attributes skip whole cells, and so many reject picks at a glance.
-_BOXED, _GLANCE = 4, 8
-_PICKS_FOR_BOXES = 50  # For each object. Glances pay from a tenth of that.
+_PICKS_PER_CELL = 1000  # Smaller cells cost more to set up than their boxes save.
+_MOST_BANDS = 1000  # Of cells, which bounds their memory.
+_PICKS_PER_PART = 100_000  # So many stay in the cache.
+# A large draw skips the cells that lie far apart on a few attributes, and filters picks on a few.
+_BOXED, _FILTERED = 4, 8
+_PICKS_FOR_BOXES = 50  # For each object, to pay for sorting it. The filter pays from a tenth.
 
 
 def draw_sample(space: Space, attributes: Sequence[int], rate: float) -> ConflictList:
     """Each conflict is drawn a Poisson number of times, `rate` on average, and on its own."""
     table = space.table
     picks_each = table.enemy_pairs * rate / max(table.size, 1)
-    glanced = list(attributes[: _GLANCE * (10 * picks_each > _PICKS_FOR_BOXES)])
-    boxed = glanced[: _BOXED * (picks_each > _PICKS_FOR_BOXES)]
-    tiles, ruler = make_tiles(space, boxed), space.ruler(glanced)
-    order = tiles.objects[occupied(tiles)]
-    points = np.zeros((table.size, _GLANCE), np.float32)
-    points[:, : len(glanced)] = space.coordinates[glanced].T[order]
+    filtered = list(attributes[: _FILTERED * (10 * picks_each > _PICKS_FOR_BOXES)])
+    boxed = filtered[: _BOXED * (picks_each > _PICKS_FOR_BOXES)]
+    tiles, ruler = make_tiles(space, boxed), space.ruler(filtered)
+    order, points = tiles.objects[occupied(tiles)], np.zeros((table.size, _FILTERED), np.float32)
+    points[:, : len(filtered)] = space.coordinates[filtered].T[order]
     side = max(math.sqrt(_PICKS_PER_CELL / rate), table.size / _MOST_BANDS)
-    side = 1 << min(int(math.log2(side)), 16)  # A pick has 16 random bits for each end.
+    side = 1 << min(int(math.log2(side)), 16)  # A pick has 16 random bits for each of its objects.
     cells = _near_cells(table.class_sizes, side, points[:, : len(boxed)], ruler)
     # Random bits pick evenly only among a power of two. So cells are padded, and some picks miss.
     padded = 1 << np.frexp(cells[:, 2:] - 1)[1].astype(np.int64)
@@ -57,24 +59,16 @@ def draw_sample(space: Space, attributes: Sequence[int], rate: float) -> Conflic
 
 
 def _near_cells(class_sizes: Array, side: int, points: Array, ruler: Ruler) -> Array:
-    """[cell]: its first row and column, its height and its width. Its two boxes are in reach."""
-    bounds = np.cumsum([0, *class_sizes])
-    bands = [
-        (lo, row, min(hi - row, side)) for lo, hi in pairwise(bounds) for row in range(lo, hi, side)
-    ]
-    (earlier, rows, heights), columns = np.array(bands).T, np.arange(0, len(points), side)
-    distance = np.where(columns < earlier[:, None], np.float32(0), np.float32(np.inf))
+    """[cell]: its first row and column, its height and its width. Far cells are left out."""
+    classes, columns = pairwise(np.cumsum([0, *class_sizes])), np.arange(0, len(points), side)
+    bands = [(lo, row, min(hi - row, side)) for lo, hi in classes for row in range(lo, hi, side)]
+    earlier, rows, heights = np.array(bands, np.int64).reshape(-1, 3).T
+    is_near = columns < earlier[:, None]
     for values in points.T:
-        low, high = (
-            extreme.reduceat(values, rows)[:, None] for extreme in (np.minimum, np.maximum)
-        )
-        gap = np.maximum(
-            low - np.maximum.reduceat(values, columns), np.minimum.reduceat(values, columns) - high
-        )
-        distance = (np.maximum if ruler.norm == CHEBYSHEV else np.add)(
-            distance, np.fmax(gap, 0) ** 2
-        )
-    band, step = np.nonzero(distance <= ruler.maybe**2)
+        lowest, highest = (partial(own.reduceat, values) for own in (np.minimum, np.maximum))
+        is_near &= ~(lowest(rows)[:, None] - highest(columns) > ruler.maybe)  # NaN is near.
+        is_near &= ~(lowest(columns) - highest(rows)[:, None] > ruler.maybe)
+    band, step = np.nonzero(is_near)
     widths = np.minimum(earlier[band] - columns[step], side)
     return np.column_stack([rows[band], columns[step], heights[band], widths])
 
@@ -89,16 +83,12 @@ def _pick(
         for index in range(used, used + picks):
             down, across = item(noise, index) & row_mask, item(noise, index) >> 16 & column_mask
             if down < height and across < width:
-                first, second, distance = row + down, column + across, np.float32(0)
-                for at in range(_GLANCE):
-                    gap = item(points, first * _GLANCE + at) - item(points, second * _GLANCE + at)
-                    distance = (
-                        max(distance, gap * gap)
-                        if ruler.norm == CHEBYSHEV
-                        else distance + gap * gap
-                    )
-                if not distance > ruler.maybe * ruler.maybe:
-                    picked.first[size], picked.second[size] = order[first], order[second]
+                one, other, total = row + down, column + across, np.float32(0)
+                for at in range(_FILTERED):
+                    gap = item(points, one * _FILTERED + at) - item(points, other * _FILTERED + at)
+                    total = max(total, gap * gap) if ruler.norm == CHEBYSHEV else total + gap * gap
+                if not total > ruler.maybe * ruler.maybe:
+                    picked.first[size], picked.second[size] = order[one], order[other]
                     picked.distance[size], size = 0, size + 1
         used += picks
     return size

@@ -32,10 +32,10 @@ from duckrough.runtime.lanes import (
     to_int32,
 )
 
-_TOP = 32000
-_FINEST_STEPS = 8192.0
+_TOP = 32000  # The highest position. A difference of two fits int16.
+_FINEST_STEPS = 8192.0  # To a delta. Finer ones would show the rounding of float32.
 _WIDEST_EXTENT = 128.0  # A wider attribute would coarsen the grid of all, so its bound is 0.
-_BATCH = 1024
+_BATCH = 1024  # Pairs whose radii stay in the first cache.
 
 
 class Grid(NamedTuple):

@@ -1,6 +1,6 @@
 """The cost model. It decides how rounds are worked out, and never what comes out.
 
-Costs are rough counts of CPU cycles.
+Costs are rough counts of CPU cycles, measured on one machine with AVX2.
 """
 
 import math
@@ -22,8 +22,9 @@ _PER_RACED_PAIR, _PER_LISTED_PAIR = 30, 60  # The second is carried through the 
 _PER_BOUNDED_PAIR = 15  # For each vector of candidates.
 _PAIRS_PER_LIVE_PROBE = 2.5  # Where few probes are live.
 
-_HIGHEST_RATE, _GROWTH = 1 / 16, 40
-_SMALLEST_USEFUL_SAMPLE = 1000
+_HIGHEST_RATE = 1 / 16  # To draw more pairs costs as much as to scan them all.
+_SMALLEST_USEFUL_SAMPLE = 1000  # Fewer conflicts set hardly a candidate aside.
+_GROWTH = 40  # The most from one sample to the next, as a smaller one may already do.
 
 
 class Field(NamedTuple):
@@ -44,7 +45,7 @@ class Load(NamedTuple):
 
     @property
     def near(self) -> float:
-        """The pairs that a scan tests if it needs each distance, and so takes no box whole."""
+        """The pairs that a scan tests if it needs each distance, even of tiles wholly in reach."""
         return max(self.tested, self.conflicts + self.tested / 2, 1)
 
     def scan_cost(self, has_rounds: bool = False) -> float:
@@ -63,9 +64,9 @@ class Load(NamedTuple):
         return _PER_CONTENDER * live + _PER_BATCH * min(live, self.near / (WIDTH * BATCH))
 
     def further_cost(self, later: "Load", contenders: int, has_rounds: bool) -> float:
-        """Of a later round in this scan. With its first such round, it takes no box whole."""
-        unboxing = self.scan_cost(True) - self.scan_cost(has_rounds)
-        return unboxing + contenders * self.contender_cost(later.conflicts)
+        """Of a later round in this scan. The first such round makes it test all near pairs."""
+        more_tests = self.scan_cost(True) - self.scan_cost(has_rounds)
+        return more_tests + contenders * self.contender_cost(later.conflicts)
 
     def round_costs(self, rivals: int) -> tuple[float, float]:
         """Of the round that starts here: with one scan for all contenders, and one for each."""
@@ -80,7 +81,7 @@ class Load(NamedTuple):
 
 
 def longest_list(table: DecisionTable) -> int:
-    """Or sample, at 12 bytes a pair. A large table's takes less memory than its values."""
+    """Or sample. At 12 bytes a pair, it takes under 100 MB or less than the table's values."""
     return max(8_000_000, table.values.size // 2)
 
 
@@ -97,15 +98,14 @@ def is_worth_sharing(cost: float, otherwise: float) -> bool:
 
 
 def is_worth_listing(load: Load) -> bool:
-    return load.conflicts <= min(
-        longest_list(load.space.table), 1.5 * load.scan_cost() / _PER_LISTED_PAIR
-    )
+    affordable = 1.5 * load.scan_cost() / _PER_LISTED_PAIR
+    return load.conflicts <= min(longest_list(load.space.table), affordable)
 
 
 def next_rate(load: Load, field: Field) -> float:
     """Of a larger sample that would pay for a round, or else 0.
 
-    At stake are the counts of the rivals, and the scan that a wrong leader may waste. Both fall
+    A sample can save the counts of the rivals, and the scan that a wrong leader wastes. Both fall
     as the root of the sample's size, so the best size has a closed form. Later rounds use the
     sample too, and bear half of its cost.
     """
@@ -115,9 +115,10 @@ def next_rate(load: Load, field: Field) -> float:
     per_pair += _PER_PICK * min(table.enemy_pairs, 3 * load.near) / (load.conflicts + 1)
     sampled = field.rate * load.conflicts
     size = (stake * math.sqrt(max(sampled, _SMALLEST_USEFUL_SAMPLE)) / per_pair) ** (2 / 3)
-    size = min(size, _GROWTH * (sampled + 10_000))  # A smaller one may already do.
+    size = min(size, _GROWTH * (sampled + 10 * _SMALLEST_USEFUL_SAMPLE))
     size = min(size, longest_list(table), _HIGHEST_RATE * load.conflicts)
-    left = stake * math.sqrt((sampled + 1) / (size + 1)) + (_PER_SCAN + per_pair * size) / 2
+    cost = _PER_SCAN + _PER_TILED_OBJECT * table.size + per_pair * size
+    left = stake * math.sqrt((sampled + 1) / (size + 1)) + cost / 2
     return size / load.conflicts if size > 2 * sampled and left < stake else 0.0
 
 

@@ -7,8 +7,8 @@ from duckrough.granulation.conflicts.conflict_list import ConflictList, list_con
 from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.geometry.space import Space
 
-_MOST_SCANS = 8
-_SAMPLED = 50  # Of a list of the greatest length.
+_MOST_SCANS = 8  # With more, a scan for each group of attributes is quicker.
+_SAMPLED = 50  # Pairs of a list of the greatest length: enough to tell that it is too long.
 
 
 def removals_from_lists(space: Space, merit: Callable[[ConflictList], float]) -> dict[int, float]:

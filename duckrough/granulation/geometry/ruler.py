@@ -2,7 +2,7 @@
 
 Scans measure in float32, in units of delta, and Euclidean distances stay squared. A pair at or
 under `sure` is a pair of neighbours, and a pair over `maybe` is not. `are_neighbors` settles the
-few in between, so rounding never shows in a result.
+few in between, so rounding never shows in a result. Values on a coarse grid leave none between.
 """
 
 from typing import NamedTuple

@@ -19,8 +19,8 @@ NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev"
 
 _ROUNDING = 2.0**-23
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
-_WIDEST_PLAIN_RANGE = 1000.0
-_MOST_STEPS = 100
+_WIDEST_PLAIN_RANGE = 1000.0  # In deltas. On a wider one, float32 leaves many pairs in doubt.
+_MOST_STEPS = 100  # To a delta. On a finer grid, float32 cannot tell delta from the next distance.
 
 
 class Space:

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from duckrough.granulation.geometry.estimates import gaps_to_boxes, layered_if_cheap, share_within
 from duckrough.granulation.geometry.reach import (
     adjacent_tiles,
     box_distances,
@@ -18,7 +19,6 @@ from duckrough.granulation.geometry.ruler import (
     add_gap,
     are_neighbors,
 )
-from duckrough.granulation.geometry.soundings import gaps_to_boxes, layered_if_cheap, share_within
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, columns_by_place, make_tiles, occupied
 from duckrough.granulation.scans.probes import (
@@ -26,8 +26,8 @@ from duckrough.granulation.scans.probes import (
     Meeting,
     Probes,
     collect_probes,
+    excess_at,
     measure_probes,
-    probe_at,
     try_column,
 )
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts
@@ -46,8 +46,8 @@ from duckrough.runtime.lanes import (
     tally,
 )
 
-_COUNTS_PER_PART = 1_000_000
-_FEW_OBJECTS = 300  # So few meet all others sooner than those are sorted into compact tiles.
+_COUNTS_PER_PART = 1_000_000  # It bounds the memory of a part.
+_FEW_OBJECTS = 300  # For so few, it does not pay to sort all objects into compact tiles.
 _PER_TILED_OBJECT, _PER_PROBE, _PER_ATTRIBUTE, _PER_CANDIDATE = 400, 10, 3, 10  # Cycles.
 _NEVER_ENOUGH = 2**31 - 1
 _RINGS = (0.0, 0.1, 0.4, np.inf)  # Shares of the radius, in the ruler's units.
@@ -138,7 +138,7 @@ def judge_objects(
 def _is_cheaper_apart(
     space: Space, attributes: Sequence[int], candidates: Sequence[int], objects: Array
 ) -> bool:
-    """A scan for each candidate has boxes on it too, and tests only the probes at their rim."""
+    """A scan for each candidate can skip more tiles, and count more of them without a test."""
     tiling = _PER_TILED_OBJECT * WIDTH / max(len(objects), 1)  # In cycles for each probe.
     if len(candidates) == 1 or tiling > _PER_CANDIDATE:
         return len(candidates) == 1
@@ -221,9 +221,9 @@ def _count_all_but_one(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> No
     """Join the distances before and after each candidate. To subtract its gap would lose digits."""
     ruler, candidates, own = scan.ruler, scan.candidates, scan.own_columns
     for probe in range(live):
-        place, earlier = probe_at(buffer.probes.batch, probe)
+        place, excess = excess_at(buffer.probes.batch, probe)
         member = item(scan.tiles.objects, place)
-        later = repeat(np.float32(0))
+        earlier, later = excess + ruler.maybe, repeat(np.float32(0))
         for position in range(len(candidates) - 1, -1, -1):
             store(buffer.later, (position,), later)
             gaps = load(own, (position, tile)) - item(scan.columns[position], place)

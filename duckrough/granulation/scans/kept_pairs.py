@@ -37,12 +37,12 @@ def join_pairs(parts: Sequence[PairBuffer]) -> PairBuffer:
 @inlined
 def keep_batch(meeting: Meeting, live: int, pairs: PairBuffer, size: int) -> int:
     """Append the pairs of neighbours of a batch. Gives the new size."""
-    tiles, tile, _, batch, _ = meeting
+    tiles, tile, _, batch, ruler = meeting
     for index in range(live):
         place, excess = excess_at(batch, index)
         hits = bits(excess < 0)
         pack(pairs.first, size, load(tiles.objects, (tile,)), hits)
         store(pairs.second, size, repeat(item(tiles.objects, place)))
-        pack(pairs.distance, size, excess + item(batch.maybe, 0), hits)
+        pack(pairs.distance, size, excess + ruler.maybe, hits)
         size += count_bits(hits)
     return size

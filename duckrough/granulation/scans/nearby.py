@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.folding import Folding
+from duckrough.granulation.geometry.reflection import Reflection
 from duckrough.granulation.geometry.ruler import add_gap
 from duckrough.granulation.geometry.space import NEIGHBOR_SLACK, Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles
@@ -31,18 +31,18 @@ class _Search(NamedTuple):
 
 class NearbyPoints:
     def __init__(self, table: DecisionTable, delta: float, metric: str, workers: Workers) -> None:
-        self._folding = Folding(table, delta, metric)
-        # With the origin among them, the space leaves the folded coordinates as they are.
-        places = self._folding.places(table, table.size + 1)
+        self._reflection = Reflection(table, delta, metric)
+        # With the origin among them, the space leaves the reflected coordinates as they are.
+        places = self._reflection.places(table, table.size + 1)
         # Two halves, so that two threads can sort them into tiles.
         halves = (places[0] > np.median(np.nan_to_num(places[0, :: table.size // 999 + 1]))).astype(
             np.int32
         )
         flags = np.zeros(table.width, bool)
-        folded = DecisionTable(
+        reflected = DecisionTable(
             table.names, places, flags, table.origins * 0, Classes(halves, ["", ""]), True
         )
-        space = Space(folded, 1 / (1 + NEIGHBOR_SLACK), metric, workers)
+        space = Space(reflected, 1 / (1 + NEIGHBOR_SLACK), metric, workers)
         self._tiles = make_tiles(space, range(table.width), np.arange(table.size))
         self._low, self._high = self._tiles.low.min(axis=2), self._tiles.high.max(axis=2)
 
@@ -52,9 +52,15 @@ class NearbyPoints:
 
     def near(self, table: DecisionTable, workers: Workers) -> Array:
         """The positions of the points that may be neighbours of this table's objects."""
-        probes, folding = self._folding.in_lanes(table), self._folding
+        probes, reflection = self._reflection.in_lanes(table), self._reflection
         search = _Search(
-            self._tiles, self._low, self._high, probes, table.size, folding.norm, folding.reach
+            self._tiles,
+            self._low,
+            self._high,
+            probes,
+            table.size,
+            reflection.norm,
+            reflection.reach,
         )
         found, groups = np.zeros(len(self._tiles.sizes), np.uint32), len(self._low)
         cost = 10 * groups * table.size * table.width

@@ -59,7 +59,6 @@ class Batch(NamedTuple):
     rows: Array  # Of their excesses.
     hits: Array  # [row]: how many lanes are neighbours
     excesses: Array  # [row, lane]. The last row is that of no attribute.
-    maybe: Array  # One number: the ruler's.
 
 
 class Probes(NamedTuple):
@@ -74,8 +73,7 @@ class Probes(NamedTuple):
         places = np.zeros(WIDTH * WIDTH + WIDTH, np.uint32)
         excesses = aligned_empty((BATCH + 1, WIDTH), np.float32)
         live_places, rows, hits = np.zeros((3, BATCH), np.uint32)
-        batch = Batch(live_places, rows, hits, excesses, np.zeros(1, np.float32))
-        return cls(masks, whole_masks, places, batch)
+        return cls(masks, whole_masks, places, Batch(live_places, rows, hits, excesses))
 
 
 class Meeting(NamedTuple):
@@ -131,13 +129,6 @@ def excess_at(batch: Batch, index: int) -> tuple[int, Lanes]:
 
 
 @inlined
-def probe_at(batch: Batch, index: int) -> tuple[int, Lanes]:
-    """A live probe's place and distances."""
-    place, excess = excess_at(batch, index)
-    return place, excess + item(batch.maybe, 0)
-
-
-@inlined
 def _widened(excess: Lanes, gap: Lanes, norm: int, ruler: Ruler) -> Lanes:
     """The excess with one more attribute."""
     if norm == CHEBYSHEV:
@@ -147,7 +138,10 @@ def _widened(excess: Lanes, gap: Lanes, norm: int, ruler: Ruler) -> Lanes:
 
 @inlined
 def _has_doubt(lowest: Lanes, ruler: Ruler) -> bool:
-    """Whether some excess was only just negative. Read as integers, those are the lowest."""
+    """Whether some excess was so near 0 that rounding may have made it negative.
+
+    Read as integers, such floats are the lowest of all. So a running minimum finds them.
+    """
     return bool(bits(lowest <= lowest_octet(as_int32(repeat(-(ruler.maybe - ruler.sure))))))
 
 
@@ -183,7 +177,7 @@ def _widen(meeting: Meeting, live: int, at: int, count: int, norm: int) -> None:
 def _measure(
     meeting: Meeting, live: int, own: Lanes, values: Array, at: int, width: int, norm: int
 ) -> tuple[int, Lanes]:
-    """Add attribute `at` of values[tile, width, lane]. Gives the hits, and their lowest bits."""
+    """Add values[tile, `at` of `width`, lane]. Gives the pairs, and what `_has_doubt` takes."""
     batch, found, lowest = meeting.batch, 0, lowest_octet(lane_numbers())
     for index in range(live):
         place, excess = excess_at(batch, index)
@@ -210,7 +204,7 @@ def _stage(meeting: Meeting, live: int, start: int, stop: int, norm: int) -> tup
 
 @inlined
 def _close_up(batch: Batch, live: int) -> int:
-    """Drop the probes without a hit. The excesses stay, or each probe would wait for the last."""
+    """Drop the probes without a neighbour. To move their excesses too would stall the CPU."""
     kept = 0
     for start in range(0, live, WIDTH):
         alive = bits(load(batch.hits, start) > 0) & (1 << min(live - start, WIDTH)) - 1
@@ -243,7 +237,7 @@ def measure_probes(
         store(batch.rows, offset, repeat(np.uint32(BATCH)))
     store(batch.excesses, (BATCH,), load(own.start, (tile,)) - ruler.maybe)
     meeting = Meeting(own, tile, others, batch, shortened(ruler, width))
-    batch.maybe[0], lo, hi = ruler.maybe, 0, min(_FIRST_STAGE, width)
+    lo, hi = 0, min(_FIRST_STAGE, width)
     found, lowest = live * item(own.sizes, tile), lowest_octet(lane_numbers())
     while live and lo < width:
         if ruler.norm == PLAIN_EUCLIDEAN:  # The usual norms are spelled out, to have no branch.

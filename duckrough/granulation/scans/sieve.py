@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.folding import Axes, Folding, place_of
+from duckrough.granulation.geometry.reflection import Axes, Reflection, place_of
 from duckrough.granulation.geometry.ruler import add_gap
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
@@ -41,12 +41,12 @@ class Sieve:
         self._mesh: _Mesh | None = None
         groups, binned = -(-probes.size // WIDTH**2), min(probes.width, _MOST_BINNED_AXES)
         if groups <= _MOST_STEPS:
-            folding = Folding(probes, delta, metric)
+            reflection = Reflection(probes, delta, metric)
             lanes, reached = (
-                folding.in_lanes(probes),
+                reflection.in_lanes(probes),
                 np.zeros((groups, binned, _BINS + 1, WIDTH), np.int32),
             )
-            self._mesh = _Mesh(folding.axes, lanes, reached, folding.norm, folding.reach)
+            self._mesh = _Mesh(reflection.axes, lanes, reached, reflection.norm, reflection.reach)
             _fill_bins(self._mesh, probes.size)
 
     def near(self, points: Array, columns: Array) -> Array | None:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.granulation.geometry import reach
+from duckrough.granulation.geometry.estimates import layered_if_cheap
 from duckrough.granulation.geometry.ruler import Ruler, add_gap
-from duckrough.granulation.geometry.soundings import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, tile_columns
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts

@@ -15,13 +15,13 @@ from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
     collect_probes,
+    excess_at,
     measure_probes,
-    probe_at,
 )
 from duckrough.granulation.scans.tile_scan import BLOCK, Partners, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import LANE_BITS, WIDTH, item, lowest_bit, store
+from duckrough.runtime.lanes import LANE_BITS, WIDTH, bits, item, lowest_bit, store
 from duckrough.search.all_reducts.demands import hardness, weigh
 
 _MISSES_PER_TILE = 64  # After these a tile stops looking, so that a poor set costs little.
@@ -136,9 +136,8 @@ def _find(
             for start in range(0, count, BATCH):
                 live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)[-1]
                 for index in range(live):
-                    place, distance = probe_at(probes.batch, index)
-                    member = item(tiles.objects, place)
-                    hits = neighbor_bits(distance, ruler, NO_ATTRIBUTE, tiles, tile, member)
+                    place, excess = excess_at(probes.batch, index)
+                    hits = bits(excess < 0)
                     if not mattering[place >> LANE_BITS] >> (place & WIDTH - 1) & 1:
                         hits &= mattering[tile]
                     if hits:

@@ -1,7 +1,7 @@
 """Coordinates for points that are not known beforehand, as those of a `Space` are.
 
-Each axis is folded like a paper fan. That keeps any value in the range where float32 is precise,
-and lengthens no distance.
+Each axis is reflected back and forth, as by a triangle wave. That keeps any value in the range
+where float32 is precise, and lengthens no distance.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from duckrough.runtime.lanes import WIDTH, item
 from duckrough.table.encoded import DecisionTable
 
 # In deltas.
-_PLEAT = 512
-_MARGIN = 64  # Below the fitted minimum, before the first crease.
+_SPAN = 512  # From one reflection to the next.
+_MARGIN = 64  # Below the fitted minimum, before the first reflection.
 _FARTHEST = 1e9  # Up to here float64 places a value well within the rounding below.
 _ROUNDING = 2e-4  # What float32 may add to a gap.
 
@@ -27,12 +27,12 @@ class Axes(NamedTuple):
     missing: float
 
 
-class Folding:
+class Reflection:
     """For tables with the attributes of this one. Neighbours lie within `reach` of each other."""
 
     def __init__(self, table: DecisionTable, delta: float, metric: str) -> None:
         units = np.where(table.categorical, 0.0, delta * (1 + NEIGHBOR_SLACK))
-        missing = np.nan if table.match_missing else _PLEAT + 2.0
+        missing = np.nan if table.match_missing else _SPAN + 2.0
         self.axes, self.norm = Axes(table.origins, units, missing), NORMS[metric]
         self.reach = np.float32((1.001 + _ROUNDING * table.width) ** 2)
 
@@ -58,7 +58,7 @@ def place_of(axes: Axes, axis: int, value: float, raw: int) -> float:
         place = 2.0 * (mixed >> np.uint64(56)) if value else 0.0
     else:
         along = min(max((value - item(axes.origins, axis)) / unit, -_FARTHEST), _FARTHEST) + _MARGIN
-        place = abs(along - 2 * _PLEAT * np.rint(along / (2 * _PLEAT)))
+        place = abs(along - 2 * _SPAN * np.rint(along / (2 * _SPAN)))
     return place if value == value else axes.missing
 
 

@@ -9,15 +9,15 @@ from duckrough.granulation.geometry.tiles import Tiles, with_layers
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lanes import WIDTH
 
-_SOUNDINGS = 100  # Objects.
-# In a scan's steps for each object. With fewer, SQL's keys can cost a search over a tenth.
+_SAMPLED_OBJECTS = 100  # Enough to tell a share to within a few percent.
+# Tiles that each object meets. In a shorter scan, computing the keys costs more than a tenth.
 _FEWEST_STEPS_FOR_LAYERS = 200
 
 
 def gaps_to_boxes(space: Space, attributes: Sequence[int], tiles: Tiles) -> tuple[Array, Array]:
     """[tile, attribute, object] of a sample: the gaps to the near and the far side of a box."""
     groups, slots = np.divmod(np.linspace(0, len(tiles.sizes) - 1, WIDTH).astype(int), WIDTH)
-    points = space.coordinates[list(attributes), :: space.table.size // _SOUNDINGS + 1]
+    points = space.coordinates[list(attributes), :: space.table.size // _SAMPLED_OBJECTS + 1]
     below = tiles.low[groups, :, slots, None] - points
     above = points - tiles.high[groups, :, slots, None]
     return np.fmax(np.maximum(below, above), 0), np.fmax(-np.minimum(below, above), 0)
