@@ -21,7 +21,7 @@ ${name} AS (
             (SELECT __rough_pool FROM ${name}_opened), __rough_position, ${hash}, __rough_row
         ))::VARCHAR) AS __rough_filled
         FROM (
-            SELECT ${position} AS __rough_position, struct_pack(*COLUMNS(*)) AS __rough_row
+            SELECT ${position} AS __rough_position, ${row} AS __rough_row
             FROM query_table(${source})
             -- A source past the limit gives no rows, and Python then refuses it by its size alone.
             WHERE ${is_within_limit}

@@ -31,7 +31,7 @@ FROM (
         SELECT
             row_number() OVER () AS __rough_position,
             lead(false, 1, true) OVER () AS __rough_is_last,
-            struct_pack(*COLUMNS(*)) AS __rough_row
+            ${row} AS __rough_row
         FROM query_table(${source})
     )
     -- It gives no row, but has the stream opened, and its error raised, even for an empty source.

@@ -18,13 +18,12 @@ from duckrough.cli import main
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import SECOND_SOURCES
 from duckrough.database.macros import call_sql
+from duckrough.sql.inputs import IS_DUCKDB_1
 from duckrough.sql.names import identifier, literal
-from duckrough.store.catalog import IS_DUCKDB_1
 from tests.support import call, column, refusal
 from tests.table.test_types import ALL, OTHER
 
-# DuckDB 1.5 cannot hand these two to Python.
-TYPES = [kind for kind in ALL if not (IS_DUCKDB_1 and kind in ("VARIANT", "GEOMETRY"))]
+TYPES = list(ALL)
 NAMES = {kind: f"as {kind.lower()}" for kind in TYPES}
 READINGS = {
     "guessed": {"decision": "status"},

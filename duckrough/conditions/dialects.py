@@ -34,7 +34,7 @@ from duckrough.table.cell_text import (
 )
 from duckrough.table.columns import Column
 from duckrough.table.date_text import moment_sql
-from duckrough.table.number_times import DAY, TIME_FORMS, TimeForm
+from duckrough.table.number_times import DAY, SPREADSHEET_1970, TIME_FORMS, TimeForm
 from duckrough.table.unit_text import has_decimal_point, is_currency
 
 TESTED = tuple(SYNTAXES)
@@ -250,7 +250,9 @@ class Dialect:
         """As `TimeForm.seconds` has it."""
         syntax = self._syntax
         whole, months = syntax.whole(number), "0"
-        if form.per_second:
+        if form.counts_days:
+            seconds = f"({whole} - {SPREADSHEET_1970}) * {DAY}"
+        elif form.per_second:
             seconds = syntax.quotient(whole, form.per_second)
         else:
             year, month = (syntax.quotient(whole, form.field(position)) for position in (0, 1))

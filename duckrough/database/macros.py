@@ -15,7 +15,7 @@ from duckrough.database.functions.tracking_commands import SESSION
 from duckrough.database.readers import reader_body
 from duckrough.database.sources import FOR_MODEL, file_and_name, learns_or_loads, reading_inputs
 from duckrough.options import parse_options
-from duckrough.sql.inputs import Inputs, struct
+from duckrough.sql.inputs import Inputs, packed_row, struct
 from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
 
@@ -81,6 +81,7 @@ def _body(name: str) -> str:
         body = read_sql(
             "stream",
             function=name,
+            row=packed_row(),
             source=file_and_name("source")[1],
             inputs=inputs.definitions,
             tables=", ".join(inputs.tables),
@@ -116,6 +117,7 @@ def fingerprint(name: str) -> str:
     return f"__rough_{zlib.crc32(text.encode()):08x}"
 
 
+@cache
 def macro_body(name: str) -> str:
     """Before it sends any rows, it tells Python its fingerprint."""
     return _body(name).replace("__rough_fingerprint", fingerprint(name))

@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 import duckdb
 
 from duckrough.errors import RoughError, shown
-from duckrough.store.catalog import IS_DUCKDB_1
+from duckrough.sql.inputs import IS_DUCKDB_1
 
 FILE_NAME = "duckrough.duckdb_extension"
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
+import duckdb
 import pyarrow as pa
 
 from duckrough.errors import RoughError
@@ -11,6 +12,7 @@ from duckrough.options import MAX_ATTRIBUTES, OPTIONS
 from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
 
+IS_DUCKDB_1 = duckdb.__version__.startswith("1.")
 MAX_COLUMNS = MAX_ATTRIBUTES + 1
 TOO_WIDE = (
     f"the source has {{:,}} columns, and the limit is {MAX_ATTRIBUTES:,} attributes; "
@@ -39,6 +41,7 @@ def refuse_wide_source(columns: int, attributes: Collection[str] | None) -> None
         raise RoughError(TOO_WIDE.format(width))
 
 
+@cache
 def sql_type(kind: pa.DataType) -> str:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return sql_type(kind.value_type) + "[]"
@@ -55,6 +58,12 @@ def sql_columns(schema: pa.Schema) -> str:
 
 def struct(fields: Mapping[str, str]) -> str:
     return "{" + ", ".join(f"'{name}': {value}" for name, value in fields.items()) + "}"
+
+
+def packed_row(columns: str = "COLUMNS(*)") -> str:
+    """The columns as one struct for a UDF. DuckDB 1.5 can send a VARIANT only as its text."""
+    row = f"struct_pack(UNPACK({columns}))"
+    return f"replace_type({row}, NULL::VARIANT, NULL::VARCHAR)" if IS_DUCKDB_1 else row
 
 
 @dataclass(frozen=True)
@@ -99,6 +108,7 @@ def source_inputs(
         "source",
         source=source,
         position=position,
+        row=packed_row(),
         width_check=f"if({width} > {MAX_COLUMNS} AND {attributes} IS NULL, {refusal}, true)",
     )
     whole = stream(

@@ -6,15 +6,14 @@ What a connect asks names its functions in full, since a file's own macros could
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
+from duckrough.sql.inputs import IS_DUCKDB_1
 from duckrough.sql.names import TableName, ascii_lower, name_parts
 from duckrough.sql.templates import read_sql
 from duckrough.store.entry import ENTRIES, PUBLIC, STORE, Entry, refuse_newer_format
 
-IS_DUCKDB_1 = duckdb.__version__.startswith("1.")
 # DuckDB 1 has no triggers, and its schemas do not nest.
 PARENT_SCHEMA = "NULL::BIGINT" if IS_DUCKDB_1 else "parent_schema_oid"
 TRIGGERS = (

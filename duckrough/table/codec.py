@@ -1,11 +1,11 @@
 """A fit as JSON. Its words stand apart, since they can be many, and rows may hold them already.
 
-A part is stored by the fields of its class, less those at their defaults. So a new field needs
-only a default that reads cells as before, and older fits still load.
+The names here are the storage format. A field at its default is left out, so a new one needs a
+default that reads cells as before, and older fits still load.
 """
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import MISSING
 from typing import Any
 
 import numpy as np
@@ -26,14 +26,14 @@ from duckrough.table.number_times import TIME_FORMS
 from duckrough.table.roles import Role
 from duckrough.table.vocabulary import Vocabulary
 
-_KINDS: dict[str, type] = {
-    "classes": ClassDecision,
-    "number": NumberDecision,
-    "numeric": NumericAttribute,
-    "calendar": CalendarAttribute,
-    "categorical": CategoricalAttribute,
+_NUMERIC = "offset decimal_mark low high ranks date_format unit markers radius"
+_KINDS: dict[str, tuple[Any, str]] = {  # The class, and its fields besides the name and the words.
+    "classes": (ClassDecision, "among_numbers markers"),
+    "number": (NumberDecision, "decimal_mark unit markers"),
+    "numeric": (NumericAttribute, _NUMERIC),
+    "calendar": (CalendarAttribute, f"{_NUMERIC} part time_form"),
+    "categorical": (CategoricalAttribute, "markers padding"),
 }
-_KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 # These fields go into SQL as they are, and whoever wrote the file chose them.
 _CHOICES: dict[str, list[str | None]] = {
     "part": [*PART_NAMES],
@@ -83,19 +83,20 @@ def fit_from_json(
 
 
 def _part_to_json(part: Decision | Attribute) -> dict[str, Any]:
-    saved: dict[str, Any] = {"kind": _KIND_NAMES[type(part)]}
-    for field in fields(part):
-        value = getattr(part, field.name)
+    kind = next(name for name, (own, _) in _KINDS.items() if own is type(part))
+    saved: dict[str, Any] = {"kind": kind, "name": part.name}
+    for name in _KINDS[kind][1].split():
+        value = getattr(part, name)
         if isinstance(value, Ranks):
-            saved[field.name] = [array.tolist() for array in value]
-        elif not isinstance(value, Vocabulary) and value != field.default:
-            saved[field.name] = value
+            saved[name] = [array.tolist() for array in value]
+        elif value != getattr(type(part), name, MISSING):
+            saved[name] = value
     return saved
 
 
 def _part_from_json(saved: Mapping[str, Any], words: Mapping[str, Vocabulary]) -> Any:
     values = dict(saved)
-    kind = _KINDS[values.pop("kind")]
+    kind, _ = _KINDS[values.pop("kind")]
     is_sound = all(values.get(name, own[0]) in own for name, own in _CHOICES.items())
     if not (is_sound and isinstance(values.get("offset", 0), int)):
         raise RoughError(

@@ -1,4 +1,4 @@
-"""Times that were saved as numbers: since 1970, or as digits such as 20220101 and 2022010100."""
+"""Times that were saved as numbers: since 1970, as a spreadsheet's days, or as in 20220101."""
 
 import re
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from duckrough.runtime.arrays import Array
 
 DAY = 86_400
+SPREADSHEET_1970 = 25_569  # A spreadsheet's number for 1 January 1970.
 _TIME_WORDS = (
     r"time|date|epoch|unix|\b(ts|t|dt|at|utc|day|hour|month|period|ym|ymd|stamp|created)\b"
 )
@@ -22,6 +23,7 @@ class TimeForm(NamedTuple):
     high: int
     per_second: int = 0  # Of a count since 1970.
     pairs: int = 0  # Of digits after the year: for the month, day, hour, minute and second.
+    counts_days: bool = False  # As a spreadsheet does.
 
     def field(self, position: int) -> int:
         """What to divide by to bring a pair of digits to the end. The month's position is 1."""
@@ -37,6 +39,8 @@ class TimeForm(NamedTuple):
         """Whole seconds since 1970. A field that is too large carries over, as the hour 24 does."""
         is_time = (numbers >= self.low) & (numbers < self.high)
         whole = np.floor(np.where(is_time, numbers, self.low)).astype(np.int64)
+        if self.counts_days:
+            return np.where(is_time, (whole - SPREADSHEET_1970) * DAY, np.nan)
         if self.per_second:
             return np.where(is_time, whole // self.per_second, np.nan)
         months = (whole // self.field(0) - 1970) * 12 + whole // self.field(1) % 100 - 1
@@ -74,6 +78,7 @@ TIME_FORMS = {
     "milliseconds since 1970": _count(10**3),
     "microseconds since 1970": _count(10**6),
     "nanoseconds since 1970": _count(10**9),
+    "a spreadsheet's days": TimeForm(20_000, 60_000, counts_days=True),  # From 1954 to 2064.
 }
 
 
@@ -90,7 +95,10 @@ def find_time_form(column: str, numbers: Array, forms: list[str]) -> str | None:
         return None
     for name in forms:
         form = TIME_FORMS[name]
-        if form.pairs:
+        if form.counts_days:  # Many an amount is in this range, so only the word "date" can tell.
+            if re.search(r"(?<!\bto )\bdate\b", words):
+                return name
+        elif form.pairs:
             if not (values % 1).any() and form.fits_digits(values.astype(np.int64)):
                 return name
         elif is_named or _follow_a_clock(np.diff(values) / form.per_second, form):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from duckrough.sql.inputs import Inputs
+from duckrough.sql.inputs import Inputs, packed_row
 from duckrough.sql.names import TableName, identifier, literal
 from duckrough.sql.templates import read_sql
 from duckrough.store.entry import ENTRIES, STORE, Entry
@@ -138,7 +138,7 @@ class Statements:
         )
 
     def _feed(self, part: str, rows: str, wanted: str) -> str:
-        more = f", struct_pack(UNPACK({_read_columns(self.plan)})) AS cells"
+        more = f", {packed_row(_read_columns(self.plan))} AS cells"
         if self.plan.primary_key:
             more += f", hash(UNPACK({_columns(self.plan.primary_key)})) AS by_key"
         return read_sql(

@@ -10,16 +10,9 @@ from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
-from duckrough.sql.inputs import refuse_wide_source
+from duckrough.sql.inputs import IS_DUCKDB_1, refuse_wide_source
 from duckrough.sql.names import TableName, ascii_lower
-from duckrough.store.catalog import (
-    IS_DUCKDB_1,
-    Catalog,
-    Location,
-    column_types,
-    no_such_table,
-    not_tracked,
-)
+from duckrough.store.catalog import Catalog, Location, column_types, no_such_table, not_tracked
 from duckrough.store.entry import ENTRIES, FORMAT_VERSION, STORE, Entry, options_to_json
 from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.tables import Store, transaction

@@ -3,7 +3,8 @@
 import pytest
 
 from duckrough.cli import main
-from duckrough.store.catalog import IS_DUCKDB_1, Catalog
+from duckrough.sql.inputs import IS_DUCKDB_1
+from duckrough.store.catalog import Catalog
 from tests.support import call, create_sensors, refusal
 from tests.tracking.checks import check_current
 

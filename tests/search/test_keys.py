@@ -11,8 +11,8 @@ import pytest
 from duckrough.cli import main
 from duckrough.database.functions import keys as functions
 from duckrough.search.keys import dependencies, partitions, referee
+from duckrough.sql.inputs import IS_DUCKDB_1
 from duckrough.sql.names import identifier, literal
-from duckrough.store.catalog import IS_DUCKDB_1
 from tests import naive
 from tests.support import call, column, create, data_path, needs_reference, refusal
 from tests.table.test_types import ALL

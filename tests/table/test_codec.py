@@ -1,12 +1,13 @@
 """A fit that went through JSON reads cells as it did before."""
 
 import json
+from dataclasses import fields
 
 import numpy as np
 import pytest
 
 from duckrough.errors import RoughError
-from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
+from duckrough.table.codec import _KINDS, fit_from_json, fit_to_json, vocabularies
 from tests.table.test_fit import fitted, source
 
 FIRST = {
@@ -47,6 +48,11 @@ def test_markers_and_white_space_are_stored():
     np.testing.assert_array_equal(
         loaded.read(source(columns)), [[1, 2, 3, np.nan, np.nan], [2, 1, 0, 1, 0]]
     )
+
+
+def test_no_field_of_a_part_is_lost():
+    for kind, stored in _KINDS.values():
+        assert {own.name for own in fields(kind)} - {"name", "vocabulary"} == set(stored.split())
 
 
 @pytest.mark.parametrize("field", ["offset", "decimal_mark", "part", "time_form"])

@@ -78,10 +78,24 @@ def test_it_offers_its_calendar_and_is_no_attribute_or_decision(con, cell):
         ("elapsed_time", START + RANDOM.integers(0, 10**7, 50), False),
         ("x", [20220101, 20220102], False),
         ("time", np.arange(50), False),
+        ("Order Date", 45_000 + np.arange(50), True),
+        ("sales_to_date", 45_000 + np.arange(50), False),
+        ("time", 45_000 + 60 * np.arange(50), False),
     ],
 )
 def test_which_numbers_are_times(name, numbers, is_time):
     assert (Column(name, "BIGINT", pa.array(numbers)).time_form is not None) == is_time
+
+
+def test_a_spreadsheets_date_has_its_weekday(con):
+    load_week(con, "moment::DATE - DATE '1899-12-30'")
+    con.execute("ALTER TABLE t RENAME x TO date")
+    assert described(con)["date"]["role"] == "ignored"
+    rules = call(con, "rules", independent=True)
+    query = f"SELECT DISTINCT class FROM t WHERE {rules[0]['condition']}"
+    assert con.sql(query).fetchall() == [(rules[0]["decision"],)]
+    column = Column("date", "BIGINT", pa.array([44_562, 44_563]))
+    assert seconds_of(column).tolist() == [START, START + 86_400]
 
 
 @pytest.mark.parametrize("cell", ["moment", "epoch(moment)"])
