@@ -7,7 +7,7 @@ __rough_grouped AS NOT MATERIALIZED (
     WHERE greatest(UNPACK(${needs_ranks})) = false
     UNION ALL
     SELECT *, list_value(UNPACK(
-        if(${needs_ranks}, dense_rank() OVER (ORDER BY if(${needs_ranks}, COLUMNS(*), NULL)), NULL)
+        if(${needs_ranks}, dense_rank() OVER (ORDER BY if(${needs_ranks}, COLUMNS(*), NULL) ASC), NULL)
     ))::INTEGER[]
     FROM query_table(${source})
     WHERE greatest(UNPACK(${needs_ranks}))

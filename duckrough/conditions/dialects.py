@@ -37,7 +37,6 @@ from duckrough.table.date_text import moment_sql
 from duckrough.table.number_times import DAY, SPREADSHEET_1970, TIME_FORMS, TimeForm
 from duckrough.table.unit_text import has_decimal_point, is_currency
 
-TESTED = tuple(SYNTAXES)
 _MOST_ARGUMENTS = 100  # Of a function, in SQLite.
 
 
@@ -53,7 +52,7 @@ class _Number(NamedTuple):
 
 
 class Dialect:
-    """For one expression, since it gathers what `finished` must check."""
+    """Each writes one expression, since it gathers the checks that `finished` puts first."""
 
     def __init__(self, syntax: Syntax) -> None:
         self._syntax = syntax
@@ -103,19 +102,19 @@ class Dialect:
         return self._syntax.heading + expression
 
     def _refuse(self, column: Column, attribute: Attribute, test: str, expected: str) -> None:
-        """Where a cell has a digit, is no marker and fails the test."""
+        """Has the query stop at a cell that has a digit, is no marker and fails the test."""
         syntax, cell = self._syntax, self._syntax.column(column.name)
         message = f"column {shown(column.name)} must hold {expected}, but has "
         condition = f"{syntax.fails(test)} AND {self._has_digits(cell, attribute)}"
         self._refusals[condition] = syntax.stop(self.text(message), cell)
 
     def _has_digits(self, cell: str, attribute: Attribute) -> str:
-        """And is no marker."""
+        """SQL for whether a cell has a digit, and is no marker of a missing value."""
         test = self._syntax.has_digit(cell)
         return " AND NOT ".join([test, *self._is_marker_with_digits(cell, attribute)])
 
     def _is_marker_with_digits(self, cell: str, attribute: Attribute) -> list[str]:
-        """One test, or none if it has no such marker."""
+        """A test for markers such as -999, or none if the attribute has no such marker."""
         markers = [word for word in attribute.markers if re.search(r"\d", word)]
         word = self._syntax.trimmed(cell, USUAL_PADDING)
         return [f"({self._among_any_case(word, markers)})"] if markers else []
@@ -139,10 +138,8 @@ class Dialect:
     def _number_tests(
         self, attribute: NumericAttribute, column: Column, comparisons: Sequence[Comparison]
     ) -> list[str]:
-        number, cuts = (
-            self._number(attribute, column),
-            [item for item in comparisons if item.has_cut],
-        )
+        number = self._number(attribute, column)
+        cuts = [item for item in comparisons if item.has_cut]
         operand = number.value
         write: Callable[[float], str] = self.literal
         if self._syntax.name == "duckdb":  # People read these, so they get the plainest form.
@@ -285,9 +282,8 @@ class Dialect:
             return f"({' OR '.join(tests)})", " OR ".join([is_marker or f"{cell} IS NULL", *marked])
         plain = NumericAttribute(column.name, markers=attribute.markers)
         is_missing = f"{cell} IS NULL"
-        if (
-            column.kind == "other"
-        ):  # A UNION whose member is NULL is not NULL, but its text says so.
+        # A UNION whose member is NULL is not NULL, but its text says so.
+        if column.kind == "other":
             is_missing += f" OR {self._among_any_case(f'{cell}::VARCHAR', attribute.markers)}"
         if column.kind in ("number", "temporal"):
             number = self._number(plain, column).sql

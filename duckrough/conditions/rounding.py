@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Context, Decimal, localcontext
+from decimal import Decimal, localcontext
 from itertools import permutations
 
 import numpy as np
@@ -12,9 +12,9 @@ from duckrough.conditions.rule import Comparison, Condition, Operator
 from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
+from duckrough.table.columns import EXACT
 
-EXACT = Context(prec=80)
-_EXACT_WHOLES = 1e15
+_EXACT_WHOLES = 1e15  # Below this, a float holds every whole number.
 _CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s")
 
 

@@ -85,7 +85,7 @@ class Syntax:
         raise NotImplementedError
 
     def has_digit(self, cell: str) -> str:
-        """And is no spreadsheet's error, such as #DIV/0!."""
+        """Whether a cell has a digit, and is no spreadsheet's error such as #DIV/0!."""
         return self.matches(cell, "^[^#]*[0-9][^#]*$")
 
     def is_written_number(self, word: str, digits: str, mark: str | None) -> str:

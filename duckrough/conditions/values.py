@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from duckrough.conditions.rounding import EXACT, Units
+from duckrough.conditions.rounding import Units
 from duckrough.errors import RoughError, shown
 from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
-from duckrough.table.columns import Column
+from duckrough.table.columns import EXACT, Column
 
 # A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
 SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
@@ -84,9 +84,8 @@ def _float_writer(words: pa.Array, sql_type: str) -> Callable[[str], str]:
 
 def _bits(word: str) -> str:
     """Arrow carries a BIT as bytes, of which the first counts the bits of padding."""
-    padding, *octets = scratch.query("SELECT word::BLOB FROM input", pa.table({"word": [word]}))[
-        0
-    ].as_py()
+    (blob,) = scratch.query("SELECT word::BLOB FROM input", pa.table({"word": [word]}))
+    padding, *octets = blob.as_py()
     return f"BIT '{''.join(f'{octet:08b}' for octet in octets)[padding:]}'"
 
 

@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.conditions.dialects import dialect
-from duckrough.conditions.rounding import EXACT
 from duckrough.conditions.rule import Comparison
 from duckrough.conditions.syntax import DuckDB
 from duckrough.conditions.values import (
@@ -38,7 +37,7 @@ from duckrough.table.cell_text import (
     replaced,
     unit_steps,
 )
-from duckrough.table.columns import Column
+from duckrough.table.columns import EXACT, Column
 from duckrough.table.date_text import moment_sql
 
 
@@ -47,9 +46,8 @@ class CategoryWording:
 
     def __init__(self, column: Column, codes: Array) -> None:
         text = column.text
-        if column.sql_type.startswith(
-            "UNION"
-        ):  # With a member that is NULL, it is not NULL itself.
+        # A UNION whose member is NULL is not NULL itself.
+        if column.sql_type.startswith("UNION"):
             text = text.fill_null("NULL")
         written = text.dictionary_encode()
         code_of_word = np.empty(len(written.dictionary) + 1)

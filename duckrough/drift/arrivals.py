@@ -10,22 +10,22 @@ import numpy as np
 from duckrough.runtime.arrays import Array
 
 
-class Roll(NamedTuple):
+class Arrivals(NamedTuple):
     """Each field is [object], in the source's order."""
 
     keys: Array  # uint64: a hash of its key. Empty if the source has none.
     contents: Array  # uint64: a hash of its attributes
-    wholes: Array  # uint32: and one with its decision too
+    versions: Array  # uint32: a hash of its attributes and its decision, which shows an update
     positions: Array  # In the whole source.
-    arrivals: Array
+    reviews: Array  # The one that first saw it.
 
     @classmethod
-    def empty(cls) -> "Roll":
+    def empty(cls) -> "Arrivals":
         return cls(*np.zeros((2, 0), np.uint64), *np.zeros((3, 0), np.int32))
 
-    def followed(self, now: "Roll", review: int, is_pooled: bool) -> tuple[Array, Array]:
+    def followed(self, now: "Arrivals", review: int, is_pooled: bool) -> tuple[Array, Array]:
         """For the objects of now: their arrivals, and which of them have been updated."""
-        if not len(self.contents):  # A migration has left no roll.
+        if not len(self.contents):  # A migration has left no record of them.
             return np.zeros(len(now.contents), np.int32), np.zeros(len(now.contents), bool)
         places, by_key = _places(self.contents, now.contents), _places(self.keys, now.keys)
         # A row number is no key: the objects that are the same as before would have other ones.
@@ -37,8 +37,8 @@ class Roll(NamedTuple):
         if is_pooled or not is_keyed:
             places = self._with_replaced(places, now.positions)
         is_known = places >= 0
-        arrivals = np.where(is_known, self.arrivals[places], review).astype(np.int32)
-        return arrivals, is_known & (self.wholes[places] != now.wholes)
+        arrivals = np.where(is_known, self.reviews[places], review).astype(np.int32)
+        return arrivals, is_known & (self.versions[places] != now.versions)
 
     def _with_replaced(self, places: Array, positions: Array) -> Array:
         """An unknown object has replaced one if its known neighbours are as far apart as ever."""

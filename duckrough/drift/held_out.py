@@ -18,7 +18,7 @@ from duckrough.table.decision import NumberDecision
 from duckrough.table.fit import Fit
 from duckrough.table.target import Target
 
-_FOLDS, _CUTS = 3, 9
+_FOLDS, _CUTS = 3, 9  # Few of each, since every column is weighed with them.
 _PRIOR_CURVATURE = 10  # Before any row is seen, a bin's effect has a deviation of about 0.3.
 
 

@@ -17,9 +17,10 @@ from duckrough.runtime.workers import Workers
 
 DECISION = ""  # Among the names of what has failed.
 STUCK_DECISION = "The feed has failed: the latest rows all have one decision."
+# The objects after the latest onset that is tried. Each earlier one has half as many again.
 _FEWEST_LATER, _ONSET_STEP = 40, 1.5
 _LATEST_MOVES = 40  # The periods in which a change of unit is looked for.
-# Of what was in use, the share that must have turned NULL or got lost, or have turned to one value.
+# A column has failed if this share of its usual values has turned NULL, or turned to one value.
 _LOST, _STUCK = 0.25, 0.75
 _DOUBT = 1e-3  # No class is less likely than this.
 
@@ -38,7 +39,7 @@ class _Case:
     snapshot: Snapshot
     periods: Array
     onsets: list[int]
-    told: Collection[str]
+    reported: Collection[str]
     workers: Workers
 
     def later(self, onset: int) -> Snapshot:
@@ -55,10 +56,10 @@ def judge(
     snapshot: Snapshot,
     periods: Array,
     workers: Workers,
-    told: Collection[str] = (),
+    reported: Collection[str] = (),
 ) -> Verdict | None:
-    """`periods` is higher for objects that came later. `told` has what has failed already."""
-    case = _Case(reference, snapshot, periods, list(_onsets(periods)), told, workers)
+    """`periods` is higher for objects that came later. `reported` names what failed before."""
+    case = _Case(reference, snapshot, periods, list(_onsets(periods)), reported, workers)
     if snapshot.is_classes and not np.isin(reference.target.words, snapshot.decisions).any():
         return _new_class(case)  # Nothing else can be compared.
     if verdict := _failed_columns(case) or _stuck_decision(case):
@@ -74,7 +75,7 @@ def _failed_columns(case: _Case) -> Verdict | None:
     found = {}
     for own in case.reference.inputs[: case.reference.selected]:
         name, profile = own.key.column, own.profile
-        if name in case.told or own.key.form not in (NUMBERS, WORDS):
+        if name in case.reported or own.key.form not in (NUMBERS, WORDS):
             continue
         for onset in case.onsets[::-1]:
             cells = own.coded(case.snapshot.cells(own.key)[case.periods >= onset])
@@ -99,7 +100,7 @@ def _stuck_decision(case: _Case) -> Verdict | None:
     decisions, periods = case.snapshot.decisions, case.periods
     for onset, previous in pairwise(case.onsets):
         later = decisions[periods >= onset]
-        if DECISION in case.told or (later != later[0]).any() or case.has_moved(onset):
+        if DECISION in case.reported or (later != later[0]).any() or case.has_moved(onset):
             break
         others = np.mean(decisions[(previous <= periods) & (periods < onset)] != later[0])
         # Where n objects are expected, a count of 0 has a squared z-score of n.
@@ -143,7 +144,7 @@ def _lost_labels(case: _Case, residuals: Residuals) -> Verdict | None:
     That scales the class's probability. A class that gets rarer has its odds scaled instead.
     """
     reference, likelihood = case.reference, residuals.likelihood
-    if likelihood.link != "logit" or reference.told is not None:
+    if likelihood.link != "logit" or reference.reported is not None:
         return None
     totals = residuals.model_totals - reference.overfit * residuals.totals
     flags, is_second = levels(case.snapshot, case.periods), likelihood.truth > 0

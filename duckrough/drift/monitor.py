@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from zipfile import BadZipFile
 
-from duckrough.drift.arrivals import Roll
+from duckrough.drift.arrivals import Arrivals
 from duckrough.drift.reference import Feature, Reference
 from duckrough.drift.residuals import Sums
 from duckrough.drift.snapshot import FeatureKey
@@ -27,17 +27,17 @@ class Monitor:
     roles: Roles = field(default_factory=dict)
     reviews: int = 0  # Those that found other objects than the one before.
     digest: int = 0  # Of the objects at the last review.
-    since: int = 0  # Objects that arrived before this review are from before the last change,
-    alerted_at: int = 0  # and those up to this one may be, until the reference is free of them.
-    failed: list[str] = field(default_factory=list)  # What that alert, and any just before, named.
-    updating: int = 0  # After a change in place, the objects that it may yet reach.
+    since: int = 0  # The review at which the last change began, while older objects remain.
+    alerted_at: int = 0  # The review of its alert. Objects up to there may be from before it.
+    failed: list[str] = field(default_factory=list)  # The columns reported as NULL or stuck.
+    updating: int = 0  # After rows were changed by UPDATE: how many more it may yet reach.
     reference: Reference | None = None  # None if too few objects have come since a change.
-    learned_at: int = 0  # The review that made the reference,
-    learned_from: int = 0  # and the objects that it stands for.
+    learned_at: int = 0  # The review that made the reference.
+    learned_from: int = 0  # The objects that the reference stands for.
     keys: list[FeatureKey] = field(
         default_factory=list
-    )  # The attributes that the roll's hashes are of.
-    roll: Roll = field(default_factory=Roll.empty)
+    )  # The attributes that the hashes in `seen` are of.
+    seen: Arrivals = field(default_factory=Arrivals.empty)
 
     def to_bytes(self) -> bytes:
         saved = {"format": _FORMAT, **vars(self)}
@@ -61,11 +61,11 @@ class Monitor:
                     Feature(FeatureKey(*key), codec.loaded(Profile, profile), words)
                     for key, profile, words in (own["target"], *own["features"])
                 )
-                own |= {name: own[name] and Sums(*own[name]) for name in ("sums", "told")}
+                own |= {name: own[name] and Sums(*own[name]) for name in ("sums", "reported")}
                 saved["reference"] = Reference(**own | {"model": codec.loaded_points(own["model"])})
             saved |= {
                 "keys": [FeatureKey(*key) for key in saved["keys"]],
-                "roll": Roll(*saved["roll"]),
+                "seen": Arrivals(*saved["seen"]),
             }
             return cls(**saved)
         except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:

@@ -21,9 +21,9 @@ from duckrough.table.target import Classes, Numbers
 
 _EDGES = [2, 6, 12, *range(20, 200, 20), 187, 193, 197]  # Among a profile's quantiles.
 _STRAIGHT = 3.0  # Standard deviations, beyond which a number's scale turns logarithmic.
-_MOVED = 0.25
+_MOVED = 0.25  # A quarter of the values has moved: far more than sampling explains.
 _OWN_LEVEL = 0.02  # The share of the objects from which an unseen category has an intercept.
-_LEAST_NOISE = 0.01
+_LEAST_NOISE = 0.01  # Of the variance. Else a perfect fit would make any error an alert.
 
 
 class Feature(NamedTuple):
@@ -101,18 +101,18 @@ class Feature(NamedTuple):
 @dataclass(frozen=True)
 class Reference:
     features: list[Feature]
-    used: list[int]  # Those that are the model's attributes,
-    selected: int  # of which the first so many are of the selected columns.
+    used: list[int]  # The positions of those that the model uses.
+    selected: int  # How many of the first `used` belong to selected columns.
     target: Feature
     model: Points
     size: int  # The objects that it was learned from.
     noise: float = 1.0  # A number's residual variance on held-out objects.
-    slowness: Array | float = 1.0
+    inflation: Array | float = 1.0  # See `Residuals.inflation`.
     overfit: float = 0.0  # The share of the totals that held-out objects do not bear out.
     design_effect: float = 1.0
     sums: Sums | None = None  # Of the objects' residuals.
-    # After an alert, of their residuals by the reference before: the change that was told.
-    told: Sums | None = None
+    # After an alert: of their residuals under the earlier reference, which show that change.
+    reported: Sums | None = None
 
     @classmethod
     def learn(
@@ -156,17 +156,17 @@ class Reference:
             own = blank.residuals(snapshot, periods)
         score, information = unseen.along(unseen.totals)
         products = (own.errors * own.totals).T
-        told = None
+        reported = None
         if earlier is not None:
             errors = earlier.residuals(snapshot, periods).errors
-            told = Sums.of(bins, blank.signs(bins), own, blank._by_class(earlier, errors))
+            reported = Sums.of(bins, blank.signs(bins), own, blank._by_class(earlier, errors))
         return replace(
             blank,
             overfit=float(np.clip(-score.sum() / information, 0, 1)),
             design_effect=snapshot.blocks.design_effect(products - products.mean(1, keepdims=True)),
             sums=Sums.of(bins, blank.signs(bins), own, own.errors),
-            told=told,
-            slowness=own.slowness(bins),
+            reported=reported,
+            inflation=own.inflation(bins),
         )
 
     @property

@@ -13,10 +13,13 @@ from duckrough.runtime.arrays import Array
 
 _VAGUE = 0.1  # The precision of a coefficient of which nothing is known.
 _MOST_STEPS, _CONVERGED = 30, 0.02  # The second is in nats.
-_MOST_LEVELS = 20
+_LONGEST_STEP = 1.5  # In log odds. Newton's method overshoots where a class is rare.
+_DAMPING = 1.5  # Each of several classes steps as if the others stood still, and so too far.
+_MOST_LEVELS = 20  # More periods than this share their intercepts, to keep the solve small.
 _DOUBT = 0.02  # The share of the objects whose class may owe nothing to the model.
 _LARGEST_STEP = 8.0  # In log odds.
-_TILTS = np.geomspace(0.1, 2, 12)  # Of that which would be best for a normal curve.
+# The exponents that Chernoff's bound tries, as multiples of the best one for a normal curve.
+_TILTS = np.geomspace(0.1, 2, 12)
 _BEYOND_DOUBT = 4.0  # Standard errors.
 _CLIP = 3.0  # Standard deviations. So a few wild numbers prove nothing.
 
@@ -39,12 +42,8 @@ class Residuals:
     def __init__(
         self, likelihood: Likelihood, totals: Array, levels: Array, more: Sequence[Array] = ()
     ) -> None:
-        self.likelihood, self.model_totals, self.levels, self._more = (
-            likelihood,
-            totals,
-            levels,
-            more,
-        )
+        self.likelihood, self.model_totals = likelihood, totals
+        self.levels, self._more = levels, more
         free = np.vstack([levels, *more])
         self.totals = totals - totals.mean(axis=0)
         coefficients = np.zeros((len(free), likelihood.width))
@@ -55,17 +54,14 @@ class Residuals:
             steps = np.linalg.solve(np.array(hessians), slopes.T[..., None])[..., 0].T
             if np.vdot(steps, slopes) < _CONVERGED * likelihood.width:
                 break
-            if not likelihood.is_number:  # Each class takes its step as if the others stood still.
-                steps /= (
-                    np.abs(steps).max(axis=0).clip(1.5) / 1.5 * (1.5 if steps.shape[1] > 1 else 1)
-                )
+            if not likelihood.is_number:
+                excess = np.abs(steps).max(axis=0).clip(_LONGEST_STEP) / _LONGEST_STEP
+                steps /= excess * (_DAMPING if steps.shape[1] > 1 else 1)
             coefficients += steps
             totals = self.model_totals + free.T @ coefficients
         self.raw, self.means = likelihood.errors(totals), likelihood.means(totals)
-        self.loss, weights = (
-            likelihood.weights @ likelihood.losses(totals),
-            likelihood.weights[:, None],
-        )
+        self.loss = likelihood.weights @ likelihood.losses(totals)
+        weights = likelihood.weights[:, None]
         if likelihood.is_number:
             self.errors = (self.raw * weights**0.5).clip(-_CLIP, _CLIP) * weights**0.5
             self.variances = weights
@@ -77,8 +73,8 @@ class Residuals:
     def allowing(self, features: Array) -> "Residuals":
         return Residuals(self.likelihood, self.model_totals, self.levels, [*self._more, *features])
 
-    def slowness(self, bins: Bins) -> Array:
-        """[attribute]: the variance of its bins, over that within the levels. It is 1 or more."""
+    def inflation(self, bins: Bins) -> Array:
+        """[attribute]: its variance inflation factor, against the intercepts of the periods."""
         places, levels = bins.places - bins.places.mean(axis=0), self.levels
         shared = levels @ places
         taken = shared * np.linalg.solve(levels @ levels.T + _VAGUE * np.eye(len(levels)), shared)
@@ -99,7 +95,10 @@ class Residuals:
     def surprise(
         self, score: float, factors: Array, objects: Array, total: int, doubt: float
     ) -> float:
-        """In nats, of a sum of errors times `factors`, with normal noise of variance `doubt`."""
+        """Minus the log of Chernoff's bound on `score`, a sum of the errors times `factors`.
+
+        `doubt` is the variance that the reference's own sampling error adds.
+        """
         spreads = self.variances[objects, total]
         variance = factors**2 @ spreads + doubt + 1e-9
         if self.likelihood.is_number:
@@ -112,7 +111,7 @@ class Residuals:
         return float((tilts * score - cumulants - tilts**2 * doubt / 2).max())
 
     def along(self, totals: Array, objects: Array | slice = slice(None)) -> tuple[Array, float]:
-        """For a factor on some totals: each object's score, and the variance of their sum."""
+        """The score test for rescaling `totals`: each object's score, and their information."""
         totals, variances = totals[objects], self.variances[objects]
         if totals.shape[1] > 1:
             totals = totals - (totals * self.means[objects]).sum(axis=1, keepdims=True)

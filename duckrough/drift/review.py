@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from duckrough.drift.arrivals import Roll
+from duckrough.drift.arrivals import Arrivals
 from duckrough.drift.judging import STUCK_DECISION, Verdict
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.reference import Reference
@@ -20,7 +20,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.decision import find_decision
 from duckrough.table.source import Source
 
-_NEARLY_ALL = 0.95
+_NEARLY_ALL = 0.95  # With this share of newer objects, the reference's own have gone.
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def review(
         note = f"No change: the rows are the same, and the answer is {_answer(monitor)}."
         return Review(replace(monitor, objects=window.objects), "folded", note)
     monitor, old = replace(monitor, reviews=monitor.reviews + 1), monitor.attributes
-    roll, is_pooled = _roll(window, monitor.keys, key), source.population is not None
-    arrivals, is_updated = monitor.roll.followed(roll, monitor.reviews, is_pooled)
+    now, is_pooled = _identities(window, monitor.keys, key), source.population is not None
+    arrivals, is_updated = monitor.seen.followed(now, monitor.reviews, is_pooled)
     is_changed = is_updated | (arrivals == monitor.reviews)
     if (verdict := _verdict(monitor, window, arrivals)) is not None:
         monitor = _after_alert(monitor, window, arrivals, is_changed, verdict)
@@ -136,7 +136,9 @@ def _while_updating(monitor: Monitor, window: Window, arrivals: Array) -> Monito
     monitor = replace(monitor, attributes=window.selected)
     if not monitor.updating or (earlier := monitor.reference) is None:
         return _with_reference(monitor, window, arrivals)
-    has_gone_on = window.judge(replace(earlier, told=None), arrivals, monitor.failed) is not None
+    has_gone_on = (
+        window.judge(replace(earlier, reported=None), arrivals, monitor.failed) is not None
+    )
     return _with_reference(monitor, window, arrivals, earlier) if has_gone_on else monitor
 
 
@@ -181,7 +183,7 @@ def _is_outdated(reference: Reference, snapshot: Snapshot, is_newer: Array) -> b
 
 
 def _leads(window: Window, new: list[str], old: list[str], errors: float | None = None) -> bool:
-    """By so many standard errors, or else beyond doubt."""
+    """Whether the new columns predict better by so many standard errors, or beyond doubt."""
     if set(new) <= set(old):
         return False
     lead = window.held_out(new).gains - window.held_out(old).gains
@@ -195,7 +197,7 @@ def _with_reference(
     earlier: Reference | None = None,
     share: float = 1.0,
 ) -> Monitor:
-    """With the `earlier` one at an alert, it knows the change that was told."""
+    """Learns a reference. Given the `earlier` one, it remembers the change just reported."""
     reference, objects = window.learn(monitor.attributes, arrivals, earlier), window.objects
     if earlier is None:
         monitor = replace(monitor, alerted_at=0, failed=[])
@@ -207,7 +209,7 @@ def _with_reference(
     )
 
 
-def _roll(window: Window, attributes: list[FeatureKey], key: Sequence[str]) -> Roll:
+def _identities(window: Window, attributes: list[FeatureKey], key: Sequence[str]) -> Arrivals:
     """Without a primary key, a column that is no attribute and never repeats serves as one."""
     source, snapshot, rows = window.source, window.snapshot, window.rows
     named = [own for own in source.columns if own.kind != "other"]
@@ -222,8 +224,8 @@ def _roll(window: Window, attributes: list[FeatureKey], key: Sequence[str]) -> R
     keys = next((own for own in hashes if len(np.unique(own)) == len(rows)), np.zeros(0, np.uint64))
     contents = snapshot.fingerprints(attributes)
     cells = [snapshot.decisions, *map(snapshot.cells, attributes)]
-    wholes = row_hashes(cells, len(rows)).astype(np.uint32)
-    return Roll(keys, contents, wholes, source.positions[rows], rows[:0])
+    versions = row_hashes(cells, len(rows)).astype(np.uint32)
+    return Arrivals(keys, contents, versions, source.positions[rows], rows[:0])
 
 
 def _concluded(monitor: Monitor, window: Window, arrivals: Array, key: Sequence[str]) -> Monitor:
@@ -231,7 +233,7 @@ def _concluded(monitor: Monitor, window: Window, arrivals: Array, key: Sequence[
     return replace(
         monitor,
         keys=attributes,
-        roll=_roll(window, attributes, key)._replace(arrivals=arrivals),
+        seen=_identities(window, attributes, key)._replace(reviews=arrivals),
         scores=window.scores(monitor.attributes),
         objects=window.objects,
         roles={**monitor.roles, **window.roles},

@@ -19,15 +19,13 @@ from duckrough.drift.snapshot import Snapshot
 from duckrough.runtime.arrays import Array, mid_ranks
 from duckrough.runtime.workers import Workers
 
-FALSE_ALARMS = 1e-3  # For each review, in equal parts for a failed feed, the prediction as a whole,
-_KINDS = 5  # an attribute's trend, its bins, and pairs.
-SMALLEST_CHANGE = 0.02  # The share of the decision's uncertainty that a change must explain,
-_SMALL_PART = (
-    0.1  # or in a smaller part of the objects than this, what that comes to in such a part.
-)
-_PROMISING = 0.8  # Chernoff's bound gives a direction at most about its score over this.
+FALSE_ALARMS = 1e-3  # For each review. Five kinds of test share it equally:
+_KINDS = 5  # a failed feed, the prediction as a whole, an attribute's trend, its bins, and pairs.
+SMALLEST_CHANGE = 0.02  # The share of the decision's uncertainty that a change must explain.
+_SMALL_PART = 0.1  # A change in a smaller share of the objects needs less, in proportion.
+_PROMISING = 0.8  # A direction is tried if its score reaches this share of the critical value.
 _TRIED = 3  # Directions of each attribute and onset.
-_SAME_WAY = 1.0  # Standard errors, by which the change that was told must lean as a finding does.
+_SAME_WAY = 1.0  # A finding is not new if the last alert leaned its way by so many errors.
 
 
 @cache
@@ -40,7 +38,7 @@ class Finding(NamedTuple):
     surplus: float  # In nats, beyond the critical value.
     onset: int
     attributes: tuple[int, ...]  # None of them if the prediction as a whole has got weaker.
-    direction: Array  # [bin]. For a pair, the product of the two counts.
+    direction: Array  # [bin]. An object has its bin's value, or for a pair the product of two.
     critical: float
     total: int = 0
 
@@ -61,7 +59,7 @@ class Scan:
         self._bins = reference.bins(snapshot)
         self._signs = reference.signs(self._bins)
         self.residuals = reference.residuals(snapshot, periods)
-        self._slowness = np.maximum(reference.slowness, self.residuals.slowness(self._bins))
+        self._inflation = np.maximum(reference.inflation, self.residuals.inflation(self._bins))
         self._blamed: set[int] = set()
 
     def strongest(self) -> Finding | None:
@@ -99,7 +97,7 @@ class Scan:
         return own.allowing(np.array(features) * (self._periods >= finding.onset))
 
     def _found(self, onsets: list[int]) -> list[Finding]:
-        """The strongest of those on attributes is among them."""
+        """The findings that pass. Those that cannot beat an earlier one are not confirmed."""
         own, parts = self.residuals, []
         for onset, end in zip(onsets, [np.inf, *onsets], strict=False):
             self._workers.check()
@@ -138,15 +136,15 @@ class Scan:
         self, attribute: int, onsets: list[int], gaps: Array, weights: Array
     ) -> Iterator[Finding]:
         span, directions = self._span(attribute), self._directions(attribute)
-        scores = _contrasts(
-            directions, gaps[:, span], weights[:, span]
-        )  # [onset, direction, total]
+        scores = _contrasts(directions, gaps[:, span], weights[:, span])
         tests = 2 * len(onsets) * len(self._reference.features) * scores.shape[2]
         critical = np.full(scores.shape[1], critical_value(tests * scores.shape[1]))
         if directions is not None:
             critical[:2] = critical_value(2 * tests)
-        if (told := self._reference.told) is not None:
-            leanings = _contrasts(directions, told.errors[None, span], told.squares[None, span])
+        if (reported := self._reference.reported) is not None:
+            leanings = _contrasts(
+                directions, reported.errors[None, span], reported.squares[None, span]
+            )
             scores[np.sign(scores) * leanings > _SAME_WAY] = 0
         surpluses = ((scores / _PROMISING) ** 2 - critical[:, None] ** 2) / 2
         for at in np.flatnonzero(surpluses.max(axis=(1, 2)) > 0):
@@ -161,14 +159,14 @@ class Scan:
 
     def _in_pairs(self, onsets: list[int], sums: Array, variances: Array) -> Iterator[Finding]:
         """`sums` is [onset, total, attribute, attribute], and `variances` [onset, total]."""
-        told = self._reference.told
+        reported = self._reference.reported
         critical = critical_value(sums.size)
         for onset, own, variance in zip(onsets, sums, variances, strict=True):
             share = self._before.variance / (self._before.variance + variance)
             gaps = share * own.T - (1 - share) * self._before.pairs.T
             scores = gaps / np.sqrt(share * variance + 1e-9)
-            if told is not None:
-                leanings = told.pairs.T / np.sqrt(told.variance + 1e-9)
+            if reported is not None:
+                leanings = reported.pairs.T / np.sqrt(reported.variance + 1e-9)
                 scores[np.sign(scores) * leanings > _SAME_WAY] = 0
             # With one of the two mostly in one half, the pair would only stand for the other.
             halves = self._signs[self._bins.places[self._periods >= onset]]
@@ -212,13 +210,13 @@ class Scan:
             dispersion = max(dispersion, (terms @ terms + doubt) / variance)
         nats = own.surprise(score, factors, is_later, total, doubt)
         # A slow column marks a stretch of time, in which the model may be off for any reason.
-        dispersion *= self._slowness[list(finding.attributes)].min()
+        dispersion *= self._inflation[list(finding.attributes)].min()
         return self._passing(
             finding, nats, dispersion, terms, part * self._reference.uncertainty(total)
         )
 
     def _weaker(self, onset: int, onsets: int) -> list[Finding]:
-        """The decision may follow the totals less, or a number with over twice the noise."""
+        """Tests whether the decision follows the model less, or a number has twice the noise."""
         reference, own, is_later = self._reference, self.residuals, self._periods >= onset
         finding = Finding(0, onset, (), self._signs, critical_value(onsets))
         scores, information = own.along(own.totals, is_later)
@@ -236,7 +234,11 @@ class Scan:
             nats = max(excess.sum(), 0) ** 2 / max(terms @ terms, 2 * len(terms)) / more / 2
             is_large = excess.mean() / 2 > SMALLEST_CHANGE * reference.uncertainty(None)
             found = self._passing(finding, nats * is_large, 1, terms, 0)
-        return [] if reference.told is not None and reference.told.strength < -_SAME_WAY else found
+        return (
+            []
+            if reference.reported is not None and reference.reported.strength < -_SAME_WAY
+            else found
+        )
 
     def _passing(
         self, finding: Finding, nats: float, dispersion: float, terms: Array, uncertainty: float

@@ -25,10 +25,10 @@ from duckrough.table.roles import CONSTANT, EMPTY, Role
 from duckrough.table.sampling import shuffled, stratified
 from duckrough.table.source import Source
 
-FEWEST_OBJECTS = 50
+FEWEST_OBJECTS = 50  # With fewer, the folds are too small to select by.
 _FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one.
-_MOST_OBJECTS = 10_000  # That are learned from.
-_MOST_TESTED = 2_000_000  # Objects times classes.
+_MOST_OBJECTS = 10_000  # The reference learns from no more, which bounds a review's time.
+_MOST_TESTED = 2_000_000  # Objects times classes, which bounds the scan's memory.
 _PLAIN_KINDS = {"number", "text", "category"}
 
 # {column: its kind, the three fields of its `Role`, and its markers of a missing value}
@@ -102,11 +102,11 @@ class Window(Reading):
         return Reference.learn(snapshot, selected, periods[drawn], self.workers, earlier)
 
     def judge(
-        self, reference: Reference, periods: Array, told: Collection[str] = ()
+        self, reference: Reference, periods: Array, reported: Collection[str] = ()
     ) -> Verdict | None:
         self.workers.stage = "testing the later rows"
         drawn = self._drawn(max(_MOST_TESTED // len(self.table.classes), _MOST_OBJECTS))
-        return judge(reference, self.snapshot.take(drawn), periods[drawn], self.workers, told)
+        return judge(reference, self.snapshot.take(drawn), periods[drawn], self.workers, reported)
 
     @lazy_property
     def _learned(self) -> Array:

@@ -17,7 +17,7 @@ from duckrough.files.text_file import TextFile
 from duckrough.files.totals import summary_rows
 from duckrough.sql.names import ascii_lower, identifier, literal
 
-_LAST_ROWS = 1000
+_LAST_ROWS = 1000  # Only these are kept to look for totals, unless they suggest some.
 
 
 class Delimited:

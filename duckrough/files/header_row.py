@@ -10,8 +10,8 @@ from duckrough.files.dialect import Row, usual_width
 from duckrough.options import DECISION_NAMES, MISSING_MARKERS
 from duckrough.table.cell_text import NO_NUMBER
 
-_MOST_TITLE_ROWS = 20  # With three cells or more.
-_FEWEST_BELOW_UNIT = 10
+_MOST_TITLE_ROWS = 20  # More rows of three cells or more are data of another width.
+_FEWEST_BELOW_UNIT = 10  # Rows of values that show one word above them to be a unit.
 _ENOUGH_ROWS = 30  # To see which columns hold values.
 _YEARS = frozenset(range(1700, 2101))
 _GAPS = {*MISSING_MARKERS, *NO_NUMBER}

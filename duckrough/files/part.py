@@ -27,7 +27,7 @@ from duckrough.sql.arrow_forms import plain_array
 from duckrough.sql.inputs import struct
 from duckrough.sql.names import ascii_lower, identifier, literal
 
-_BATCH_CELLS = 2_000_000
+_BATCH_CELLS = 2_000_000  # Bounds the memory of one pass over a file.
 _LATER_HEAD_LINES = 100  # Past the place where the first file's rows begin.
 
 

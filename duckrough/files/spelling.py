@@ -15,9 +15,10 @@ from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
 from duckrough.table.date_text import are_dates, iso_sql, likely_readings, moment_sql
+from duckrough.table.number_text import MOST_CODES
 
 _TRUTHS = (["true", "t", "yes"], ["false", "f", "no"])
-_MOST_CLASSES = 20
+# The cells that are kept to judge spellings by, and those that are checked at a time.
 _FIRST_CELLS, _BATCH_CELLS = 1000, 20_000
 _THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 _DECIMAL_COMMA = r"\D*[\d.]+,\d\d?\D*"
@@ -87,7 +88,7 @@ class Seen:
         self._waiting, self._count = [], 0
 
     def _fits(self, cells: pa.ChunkedArray, kind: str, pattern: str) -> bool:
-        if not all(re.fullmatch(pattern, cell) for cell in cells[:_MOST_CLASSES].to_pylist()):
+        if not all(re.fullmatch(pattern, cell) for cell in cells[:MOST_CODES].to_pylist()):
             return False
         if kind in _NUMBERS:  # Most cells are numbers, and a cast is far quicker than a pattern.
             return self._are_numbers(cells, kind)
@@ -141,10 +142,8 @@ class Spelling:
     def values(self) -> dict[str, str]:
         values = {name: _typed(name, seen.kind) for name, seen in self.columns.items()}
         for name, seen in self._of_kind("BOOLEAN").items():
-            if seen.truths.keys() - {
-                "true",
-                "false",
-            }:  # The commoner of Yes and yes stands for both.
+            # The commoner of Yes and yes stands for both.
+            if seen.truths.keys() - {"true", "false"}:
                 values[name] = _one_spelling(name, seen.truths)
         for name, form in self.date_formats.items():
             kind = "TIMESTAMP" if " " in form else "DATE"
@@ -210,7 +209,7 @@ def _typed(name: str, kind: str) -> str:
 
 
 def _are_codes(cells: set[str], may_be_decision: bool) -> bool:
-    if len(cells) > _MOST_CLASSES:
+    if len(cells) > MOST_CODES:
         return False
     numbers = {cell: number_in(cell) for cell in cells}
     wholes = [number for number in numbers.values() if number is not None and number % 1 == 0]

@@ -13,7 +13,7 @@ from duckrough.files.header_row import is_value, is_word
 from duckrough.runtime.arrays import Array
 from duckrough.table.columns import Column
 
-MOST_FOOTER_ROWS = 10
+MOST_FOOTER_ROWS = 10  # A report's totals, means and notes take a few rows each.
 # The logarithms of the odds against chance. Subtotals need less, as they must all agree.
 _SURE, _LIKELY = math.log(1e4), math.log(1e2)
 _AMOUNT = re.compile(r"\D{0,5}\d([\d.,'\s]|[eE][-+]?\d)*+\D{0,8}")

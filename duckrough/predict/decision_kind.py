@@ -21,10 +21,10 @@ from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
 _MOST_PLAIN_CLASSES = 20  # So few distinct numbers are classes without a test.
-_RANGES = 8
-_MOST_OBJECTS = 10_000
-_FLAGS = 8  # The categories of an attribute are dealt out to so many, the largest first.
-_SHUFFLES = 40
+_RANGES = 8  # The decision's values are cut into so many, of equal size.
+_MOST_OBJECTS = 10 * MAX_CLASSES  # Ten for each of the most classes that there may be.
+_FLAGS = 8  # An attribute's categories are merged into so many groups, largest first.
+_SHUFFLES = 40  # They give the spread by chance to about a tenth.
 _SURE, _ORDERED = 4.0, 2.5  # Standard errors.
 
 

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 
 from duckrough.errors import RoughError
 
-_FORGOTTEN_AFTER_SECONDS = 600
+FORGOTTEN_AFTER_SECONDS = 600  # Far longer than a running query takes between two steps.
 
 Value = TypeVar("Value")
 
@@ -34,7 +34,7 @@ class Parking(Generic[Value]):
         with self._lock:
             self._values[number] = value, now
             self._values.move_to_end(number)
-            while now - next(iter(self._values.values()))[1] > _FORGOTTEN_AFTER_SECONDS:
+            while now - next(iter(self._values.values()))[1] > FORGOTTEN_AFTER_SECONDS:
                 self._values.popitem(last=False)
 
     def claim(self, number: int, value: Value) -> bool:

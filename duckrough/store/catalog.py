@@ -174,7 +174,7 @@ class Catalog:
 
 
 def tracking_catalogs(connection: DuckDBPyConnection) -> list[str]:
-    """Those that may track something. Every connect asks, so it lists no views."""
+    """The databases that may track something. Every connect asks, so it lists no views."""
     found = connection.execute(
         "SELECT DISTINCT database_name FROM system.main.duckdb_tables() "
         "WHERE schema_name = ? AND table_name = ?",

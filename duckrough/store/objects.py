@@ -129,10 +129,7 @@ def read_rows(
     Each has `width` cells after the class. `expected` are their checksums, if those are known.
     """
     counted, columns = _count_columns(counts)
-    if expected is not None and expected != [
-        int(row_hashes(objects).sum()),
-        linear_sum(counted, columns),
-    ]:
+    if expected is not None and expected != checksums(objects, counts):
         raise Damaged
     if (np.diff(objects.field("object").to_numpy()) < 0).any():
         objects = objects.take(np.argsort(objects.field("object").to_numpy()))
@@ -170,10 +167,8 @@ def _cells(objects: pa.StructArray, fit: Fit, width: int) -> tuple[Array, dict[s
 
     def encode(name: str, texts: pa.Array, cell: int, missing: float) -> None:
         encoded = texts.dictionary_encode()
-        words[name], codes = (
-            Vocabulary(encoded.dictionary),
-            encoded.indices.fill_null(-1).to_numpy(),
-        )
+        words[name] = Vocabulary(encoded.dictionary)
+        codes = encoded.indices.fill_null(-1).to_numpy()
         floats[:, cell] = np.where(codes < 0, missing, codes)
 
     encode(fit.decision.name, objects.field("decision"), LABEL, NO_OBJECT)

@@ -16,10 +16,10 @@ from duckrough.table.target import Classes
 # A row's cells: two hashes, and then floats: its class, its attributes, and the counters.
 DIGEST, IDENTITY, LABEL, VALUES = range(4)
 NO_OBJECT = -1  # The class of a row that is skipped.
-# A row's counts: N and S on all attributes, and on the reduct. On no attribute they are 0.
-# Its layer keys on both follow them.
+# A row's counts: its neighbours and those of its own class, on all attributes and on the reduct.
+# On no attribute they are 0. Its layer keys on both follow them.
 FULL, REDUCT, LAYERS = slice(0, 2), slice(2, 4), slice(4, 6)
-LAYER, REDUCT_LAYER = 4, 5
+LAYER, REDUCT_LAYER = range(LAYERS.start, LAYERS.stop)
 _NO_KEY, _KEY_PREFIX = "", "="
 
 

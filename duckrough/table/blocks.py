@@ -15,7 +15,8 @@ from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.whitening import whitened_association
 
-PERIODS = 30
+PERIODS = 30  # About the fewest clusters that give a steady cluster-robust error.
+SHORTEST_BLOCK = 8  # Objects. In a shorter run, likeness cannot be told from chance.
 _FEWEST_PERIODS_FOR_GAP = 12  # With fewer, a gap would leave too few periods to learn from.
 _PARTS, _PARTS_BESIDE_TIME = 30, 6  # Groups are pooled into so many parts, to keep sums small.
 _CROSSED_FOLDS = 3  # On each of two axes.
@@ -206,7 +207,7 @@ class Blocks:
         return Estimate(value, math.sqrt(variance) / float(weights.sum()))
 
     def design_effect(self, deviations: Array) -> float:
-        """How many objects tell as much as one independent one, by centred [channel, object]."""
+        """The factor by which the blocks raise a sum's variance, for centred [channel, object]."""
         alone = float(np.vdot(deviations, deviations)) or 1.0
         each = (sum(axis.variance(axis.sums(row)) for row in deviations) for axis in self.axes)
         return max([alone, *each]) / alone

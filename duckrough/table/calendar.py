@@ -9,11 +9,11 @@ from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.columns import MISSING_CODE, Column
 from duckrough.table.date_text import are_times_of_day, refuse_doubtful_order
-from duckrough.table.number_times import TIME_FORMS
+from duckrough.table.number_times import DAY, TIME_FORMS
 
-_HOUR, _DAY = 3600, 86_400
+_HOUR = 3600
 # In seconds, by the name of DuckDB's function for the part.
-_CYCLES = {"isodow": 7 * _DAY, "hour": _DAY, "month": 365 * _DAY}
+_CYCLES = {"isodow": 7 * DAY, "hour": DAY, "month": 365 * DAY}
 _FEWEST_CYCLES = 2  # Within one cycle, a part would only stand in for the time itself.
 # Rows of one decision, and the share of them without a date, that are too many for chance.
 _FEWEST_ROWS, _MOST_UNDATED = 5, 0.9
@@ -32,10 +32,10 @@ class CalendarAttribute(NumericAttribute):
         if self.time_form is not None:
             seconds = TIME_FORMS[self.time_form].seconds(seconds)
         if self.part == "isodow":
-            return np.asarray((seconds // _DAY + 3) % 7 + 1)  # 1970 began on a Thursday.
+            return np.asarray((seconds // DAY + 3) % 7 + 1)  # 1970 began on a Thursday.
         if self.part == "hour":
             return np.asarray(seconds // _HOUR % 24)
-        months = (np.nan_to_num(seconds) // _DAY).astype("M8[D]").astype("M8[M]").astype(np.int64)
+        months = (np.nan_to_num(seconds) // DAY).astype("M8[D]").astype("M8[M]").astype(np.int64)
         return np.where(np.isnan(seconds), np.nan, months % 12 + 1)
 
 

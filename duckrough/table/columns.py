@@ -27,7 +27,7 @@ Kind = Literal["number", "text", "category", "temporal", "other"]
 _NUMBER_TYPES = ("FLOAT", "DOUBLE", "DECIMAL", "BIGNUM", "INTEGER", "UINTEGER")
 # Whole, since a stored model's name for such a type goes into SQL.
 _TEMPORAL_TYPE = re.compile(r"DATE|INTERVAL|TIME(STAMP)?(_[MN]?S| WITH TIME ZONE)?")
-_EXACT = Context(prec=80)
+EXACT = Context(prec=80)  # Twice the digits of DuckDB's widest decimal, so sums are exact.
 _SPACES = f"[{WHITE_SPACE}]*"
 
 
@@ -262,7 +262,7 @@ class Column:
             return self._numbers
         exact = pc.if_else(np.isnan(self._numbers), None, self.on_own_rows(self.text)).to_pylist()
         return np.array(
-            [np.nan if text is None else _EXACT.subtract(Decimal(text), offset) for text in exact],
+            [np.nan if text is None else EXACT.subtract(Decimal(text), offset) for text in exact],
             float,
         )
 

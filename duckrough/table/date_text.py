@@ -12,6 +12,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
 from duckrough.sql.names import literal
+from duckrough.table.number_times import DAY
 
 _DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(1[6-9]|2[01])\d\d"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -32,7 +33,7 @@ _MOMENT = (
     rf"|{_CLOCK}(:[0-5]\d(\.\d+)?|(:[0-5]\d)? ?[ap]m))$"
 )
 _VERSION = r"^\d+\.\d+\.\d\d?$|^\d\d?-\d+-\d\d$"  # Or a part's number, such as 4-10-12.
-_FIRST_WORDS = 30
+_FIRST_WORDS = 30  # A first look at so few rules out most columns at little cost.
 _MONTHS = 12
 _STANDS_OUT = math.log2(100)  # In bits: a reading must be a hundred times as likely as the next.
 
@@ -88,12 +89,6 @@ def iso_sql(cell: str, date_format: str) -> str:
 def as_iso(cells: pa.Array, date_format: str) -> pa.ChunkedArray:
     query = f"SELECT {iso_sql('cell', date_format)} FROM input"
     return scratch.query(query, pa.table({"cell": cells}))
-
-
-def formats_in_readers(readers: Mapping[str, str]) -> dict[str, str]:
-    """A model of storage format 3 holds SQL for each date. Only the format in it is used."""
-    pattern = r", '(%[^']*)'\)::(?:DATE|TIMESTAMP)::VARCHAR, "
-    return {name: found[1] for name, sql in readers.items() if (found := re.search(pattern, sql))}
 
 
 def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
@@ -212,7 +207,7 @@ def _is_plausible(seconds: Array) -> bool:
 
 def _calendar(seconds: Array) -> tuple[Array, Array, Array]:
     """The distinct days, the month of each, and which day of it each is."""
-    days = np.unique(seconds // 86_400).astype(int).astype("M8[D]")
+    days = np.unique(seconds // DAY).astype(int).astype("M8[D]")
     months = days.astype("M8[M]")
     return days, months, (days - months).astype(int) + 1
 

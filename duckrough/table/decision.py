@@ -17,7 +17,7 @@ from duckrough.table.source import Source
 from duckrough.table.target import Classes, Numbers
 from duckrough.table.vocabulary import Vocabulary
 
-MAX_CLASSES = 1000
+MAX_CLASSES = 1000  # Memory grows with objects times classes.
 FEWEST_TO_JUDGE = 20  # Below this many rows, distinct values say nothing about a column.
 NO_CLASS = ("", "?")  # The missing markers that never name a class.
 USE_SELECT = "use rough_select, which also takes a number"

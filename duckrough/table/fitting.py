@@ -46,7 +46,10 @@ def no_decision_values(name: str) -> RoughError:
 
 
 class Labelled:
-    """A source narrowed to the rows that have a decision. `known` is an earlier fit's decision."""
+    """A source narrowed to the rows that have a decision.
+
+    `known` and `markers` are those of an earlier reading. `to_predict` is that of `RoleRules`.
+    """
 
     def __init__(
         self,

@@ -20,12 +20,12 @@ from duckrough.table.unit_text import (
     singular,
 )
 
-MOST_CODES = 20
+MOST_CODES = 20  # More distinct numbers than this are measurements, and no codes.
 
 _NOT_FINITE = r"(?i:inf|infinity|nan)"
 # Such as 12A, 4G and 12 Main Street.
 _LABEL = r"^\d+(\pL|\p{Lu}+| \pL+\.? [\pL.]+)$"
-_FIRST_WORDS = 100
+_FIRST_WORDS = 100  # Units are looked for in all words only if these show one.
 _CONVERT = "convert it in a view"
 _STRAY = ("holds numbers but also {}", "correct that value or make it NULL")
 

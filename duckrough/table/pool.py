@@ -34,8 +34,8 @@ from duckrough.table.ranges import Ranges
 from duckrough.table.source import Population, Source
 from duckrough.table.vocabulary import Vocabulary
 
-RARE_CLASS_ROWS = 50
-_MOST_STRATA = 3 * MAX_CLASSES
+RARE_CLASS_ROWS = 50  # Each class keeps so many, however rare it is, so that it can be learned.
+_MOST_STRATA = 3 * MAX_CLASSES  # With room for other spellings of a class, and for markers.
 _MOST_STRATA_OF_NUMBERS = 64  # A decision with more distinct numbers is not stratified.
 _SLOTS, _PROBES = 2**20, 4  # Of the hash table that counts copies.
 _NO_CUTOFF = np.iinfo(np.uint64).max

@@ -11,7 +11,7 @@ from duckrough.table.number_text import NumberText
 from duckrough.table.source import Source
 from duckrough.table.unit_text import Amounts
 
-_FIRST_ROWS = 100
+_FIRST_ROWS = 100  # They tell whether a column of text holds numbers.
 
 
 class Ranges:

@@ -7,7 +7,7 @@ from duckrough.runtime.hashing import row_hashes
 from duckrough.table.encoded import DecisionTable
 
 RARE_CLASS_OBJECTS = 200  # A draw takes so many of a rare class, if it has room.
-_SMALLEST_RAISED_CLASS = 5
+_SMALLEST_RAISED_CLASS = 5  # Rows. See `balancing_factors`.
 
 
 def content_hashes(table: DecisionTable) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from duckrough.runtime.arrays import Array
 
-_COARSEST_CELLS = 32
+_COARSEST_CELLS = 32  # Fewer terms would not add up to anything like a normal deviate.
 
 
 def whitened_association(

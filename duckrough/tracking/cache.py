@@ -3,7 +3,7 @@
 import threading
 from typing import Any, Protocol
 
-MOST_BYTES = 2**30
+MOST_BYTES = 2**30  # For all tables together. One that is dropped is loaded again.
 
 
 class Sized(Protocol):

@@ -31,9 +31,8 @@ def our_triggers(store: Store, table: TableName) -> list[str]:
 
 def is_armed(store: Store, table: TableName, entry: Entry) -> bool:
     prefix = trigger_prefix(entry.table_id)
-    return sum(name.startswith(prefix) for name in our_triggers(store, table)) == trigger_count(
-        entry
-    )
+    present = [name for name in our_triggers(store, table) if name.startswith(prefix)]
+    return len(present) == trigger_count(entry)
 
 
 def drop_triggers(store: Store, table: TableName) -> None:

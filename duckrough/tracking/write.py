@@ -47,7 +47,7 @@ class Write(Exchange, ABC):
         super().__init__(entry, head, facts)
         self.purpose, self.token = purpose, token
         self.plan = ColumnPlan.from_json(entry.state_json)
-        self._state: Any = None  # What is stored.
+        self._state: Any = None  # A reduct's ledger or a selection's bytes, once loaded.
         self._failure: Exception | None = None
         if purpose == "trigger":  # The others read what is stored, so that they find any damage.
             self._state = cache.take(entry.table_id, self.summary.manifest.revision)

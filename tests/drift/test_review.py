@@ -172,7 +172,7 @@ def test_a_change_in_place_over_many_nights_is_told_once():
 def test_ordinary_upserts_give_no_alert(has_key):
     nights = follow(list(upserted(8, 0, has_key)))
     assert alerts(nights) == []
-    assert np.bincount(nights[-1].monitor.roll.arrivals).tolist() == [WINDOW, *[10] * 8]
+    assert np.bincount(nights[-1].monitor.seen.reviews).tolist() == [WINDOW, *[10] * 8]
 
 
 def test_a_number_that_gets_noisier_is_told_but_another_unit_is_not():

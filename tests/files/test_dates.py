@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from duckrough.table.date_text import formats_in_readers
+from duckrough.predict.stored.format3 import formats_in_readers
 from tests.files.test_loggers import read, saved
 from tests.support import call, refusal
 

@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import duckrough
-from duckrough.conditions.dialects import TESTED
+from duckrough.conditions.syntax import SYNTAXES
 from duckrough.sklearn import RoughPointsClassifier, RoughRuleClassifier
 from duckrough.sql.names import identifier
 from tests.other_databases import ROWS, imported_rows, values_in
@@ -61,7 +61,7 @@ def load(con, cell, is_wanted="g % 2 = 0"):
 def assert_classes_come_back(con, refusing=(), **options):
     """One model serves all the databases. Those that skip without a server come last."""
     duckrough.fit(con, "t", "m", form="rules", independent=True, **options)
-    for dialect in TESTED:
+    for dialect in SYNTAXES:
         asked = {"model": "m", "dialect": dialect}
         if dialect in refusing:
             assert "cannot read the column 'User" in refusal(con, "sql", None, **asked)
@@ -127,7 +127,7 @@ def exports():
         yield con
 
 
-@pytest.mark.parametrize("runner", [*TESTED, "imported"])
+@pytest.mark.parametrize("runner", [*SYNTAXES, "imported"])
 @pytest.mark.parametrize("model", ["amount", "two", "three"])
 def test_a_stored_models_expression_gives_what_it_applies(exports, model, runner):
     dialect = "sqlite" if runner == "imported" else runner
@@ -173,7 +173,7 @@ def test_odd_later_values_get_the_estimators_answer(con, estimator):
     X, y = con.sql("SELECT a, b, plan FROM t").to_arrow_table(), on_duckdb(con.table("t"), "class")
     model, later = estimator(balanced=True).fit(X, y), rows.to_arrow_table()
     assert len(set(model.predict(later))) == 2
-    for dialect in TESTED:
+    for dialect in SYNTAXES:
         assert values_in(dialect, rows, model.to_sql(dialect)) == model.predict(later).tolist()
         for name, chances in zip(model.classes_, model.predict_proba(later).T, strict=True):
             expression = model.to_sql(dialect, probability_of=name)
@@ -205,7 +205,7 @@ def test_noise_gets_a_constant(con, seed):
     assert "WHEN" not in duckrough.to_sql(con, "t", decision="x0")
 
 
-@pytest.mark.parametrize("dialect", TESTED)
+@pytest.mark.parametrize("dialect", SYNTAXES)
 @pytest.mark.parametrize(("size", "shift"), [(1, 0), (1e-9, 0), (1e200, 0), (1e3, 2e9)])
 def test_a_number_gets_an_estimate(con, dialect, size, shift):
     columns, rates = risks(500)

@@ -9,8 +9,9 @@ import duckdb
 import numpy as np
 import pytest
 
-from duckrough.conditions.dialects import TESTED, dialect
+from duckrough.conditions.dialects import dialect
 from duckrough.conditions.rule import Comparison, matches
+from duckrough.conditions.syntax import SYNTAXES
 from duckrough.errors import RoughError
 from duckrough.options import parse_options
 from duckrough.predict.reading import roles_to_predict
@@ -242,7 +243,7 @@ def test_sql_reads_as_the_encoder(reading, runner):
             np.testing.assert_array_equal(np.array(own, float), wanted, repr(cell))
 
 
-@pytest.mark.parametrize("name", TESTED)
+@pytest.mark.parametrize("name", SYNTAXES)
 @pytest.mark.parametrize(
     ("source", "cell"),
     [
@@ -314,13 +315,13 @@ def test_an_untested_dialect_writes_standard_sql(database, kind, source, later):
         assert list(map(bool, found)) == item.holds(cells).tolist()
 
 
-@pytest.mark.parametrize("name", TESTED)
+@pytest.mark.parametrize("name", SYNTAXES)
 def test_the_greatest_of_many(database, name):
     greatest = dialect(name).greatest([str(place * 11 % 301) for place in range(301)])
     assert values_in(name, relation_of(database, "INTEGER", ["1"]), greatest) == [300]
 
 
-@pytest.mark.parametrize("name", TESTED)
+@pytest.mark.parametrize("name", SYNTAXES)
 @pytest.mark.parametrize(
     ("source", "kind", "later"),
     [

@@ -16,12 +16,12 @@ from duckrough.database.bridge.progress import Progress
 from duckrough.database.bridge.results import error_line
 from duckrough.errors import RoughError
 from duckrough.runtime.compiling import is_compiling
+from duckrough.runtime.parking import FORGOTTEN_AFTER_SECONDS
 from duckrough.runtime.workers import Checkpoint
 
-_POLL_SECONDS = 0.1
-_PATIENCE_SECONDS = 0.5
-_FORGOTTEN_AFTER_SECONDS = 600.0
-_STOPPED_AFTER_SECONDS = 5.0
+_POLL_SECONDS = 0.1  # So an interrupt seems prompt, while the polls cost next to nothing.
+_PATIENCE_SECONDS = 5 * _POLL_SECONDS  # Unpolled for so long, a job stops.
+_STOPPED_AFTER_SECONDS = 5.0  # Unpolled for so long, a job counts as stopped.
 _MOST_STOPPED = 2  # A stopped job holds a whole table, in case it has to start again.
 
 
@@ -124,7 +124,7 @@ def _forget_idle_jobs() -> None:
     for number, job in reversed(list(_jobs.items())):
         is_stopped = job.outcomes is None and job.idle_seconds > _STOPPED_AFTER_SECONDS
         stopped += is_stopped
-        if job.idle_seconds > _FORGOTTEN_AFTER_SECONDS or (is_stopped and stopped > _MOST_STOPPED):
+        if job.idle_seconds > FORGOTTEN_AFTER_SECONDS or (is_stopped and stopped > _MOST_STOPPED):
             _jobs.pop(number, None)
 
 

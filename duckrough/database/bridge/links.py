@@ -49,7 +49,7 @@ class Link:
 
 
 _links: WeakValueDictionary[str, Link] = WeakValueDictionary()
-_holders: WeakKeyDictionary[DuckDBPyConnection, Link] = WeakKeyDictionary()  # They keep it alive.
+_holders: WeakKeyDictionary[DuckDBPyConnection, Link] = WeakKeyDictionary()  # Keeps each alive.
 _numbers = itertools.count(1)
 
 

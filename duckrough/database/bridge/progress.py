@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any, Self
 
-_QUIET_SECONDS = 2.0
+_QUIET_SECONDS = 2.0  # As long as DuckDB waits before it shows its own bar.
 
 
 class Progress:

@@ -11,13 +11,12 @@ import numpy as np
 from duckrough.predict.cells import Cells, deviate, main_directions
 from duckrough.predict.response import Response
 from duckrough.runtime.arrays import Array
-from duckrough.table.blocks import PERIODS, Blocks
+from duckrough.table.blocks import PERIODS, SHORTEST_BLOCK, Blocks
 from duckrough.table.encoded import DecisionTable
 
 _RISK = 1e-3  # The chance that independent rows are taken for dependent ones.
 _PROBES, _KNOWN = 256, 2048  # Objects that are predicted, and about how many may be neighbours.
 _SURE, _LEAK = 4.0, 0.05  # In standard errors, and as a share of the error of a guess.
-_SHORTEST_PERIOD = 8
 _DIRECTIONS = 4  # A design effect is a mean over the errors, which their largest directions tell.
 _EFFECTS, _MOST_CELLS = 8, 16  # The additive model's attributes, and the cells that each may have.
 
@@ -105,7 +104,7 @@ class Errors:
 
 def _are_slow(views: Array) -> Array:
     """[attribute]: whether most of its variance lies between the periods."""
-    starts = np.arange(0, views.shape[1], max(views.shape[1] // PERIODS, _SHORTEST_PERIOD))
+    starts = np.arange(0, views.shape[1], max(views.shape[1] // PERIODS, SHORTEST_BLOCK))
     means = np.add.reduceat(views, starts, axis=1) / np.diff(starts, append=views.shape[1])
     slow: Array = means.var(axis=1) > views.var(axis=1) / 2
     return slow

@@ -26,7 +26,7 @@ from duckrough.predict.dependence.sorting import (
 )
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.blocks import PERIODS, Axis, Blocks
+from duckrough.table.blocks import PERIODS, SHORTEST_BLOCK, Axis, Blocks
 from duckrough.table.calendar import CalendarAttribute, is_time_of_day, seconds_of
 from duckrough.table.columns import Column
 from duckrough.table.decision import names_members
@@ -39,11 +39,11 @@ from duckrough.table.target import Classes
 
 # The least design effects that matter. A repeated row leaks its decision, so less matters there.
 _MATTERS, _REPEATS_MATTER = 1.5, 1.1
+# Three blocks allow a test on others. To find blocks takes enough for a design effect.
 _FEWEST_NAMED_BLOCKS, _FEWEST_FOUND_BLOCKS = 3, 8
-_FEWEST_OBJECTS = 40
+_FEWEST_OBJECTS = 5 * SHORTEST_BLOCK  # Five blocks of the shortest kind.
 _MOST_UNDATED = 0.1  # With more, a date is of something that may not happen, such as a return.
 _CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 400_000, 2000, 20_000  # Bound the work on each candidate.
-_SHORTEST_BLOCK = 8
 _JOINED_FILES = 2  # So few runs of each class are recordings of their own, and no episodes.
 _ROW_ORDER, _REPEATED, _EQUAL = "in the table's order", "of repeated rows", "of equal"
 
@@ -239,7 +239,7 @@ class _BlockSearch:
         places = self._stretches(len(objects))
         table = self._table.take(objects[places])
         errors, size = Errors(table, is_series=True), table.size
-        lengths = {max(size // (PERIODS * finer), _SHORTEST_BLOCK) for finer in (0.5, 2, 8, 32)}
+        lengths = {max(size // (PERIODS * finer), SHORTEST_BLOCK) for finer in (0.5, 2, 8, 32)}
         blockings = [np.arange(0, size, int(length)) for length in sorted(lengths)]
         effect = errors.design_effect(blockings, with_level)
         if effect < _MATTERS and not errors.leaks(np.arange(size), size / PERIODS):

@@ -5,14 +5,15 @@ import re
 import numpy as np
 
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
+from duckrough.table.blocks import SHORTEST_BLOCK
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
 
-_SHORTEST_RUN, _WINDOWS = 8, 100
+_WINDOWS = 100  # Within a hundredth of the rows, a fine sort key hardly varies.
 _FAR = 6  # Rows. Batches are far longer, and a series has moved on by then.
 _LEAST_LEAD = 0.2  # That of a series with an autocorrelation of about 0.4.
 _OUT_OF_ORDER = 0.2  # The share of the steps that may go against a rough order, or start a batch.
-_SHUFFLES = 24
+_SHUFFLES = 24  # They give the spread by chance to about 15%.
 _SURE = 5.0  # Standard errors.
 _RISK = 1e-3  # The chance that some column seems to wander though none does.
 _LEAST_DIFFERENCE = 0.02  # In the gap to the row before, where all ranks span 1.
@@ -137,8 +138,8 @@ def is_only_sorted(table: DecisionTable, breaks: Array) -> bool:
     least = _LEAST_DIFFERENCE
     for key in np.nan_to_num(columns[keys], nan=np.inf):
         finer = breaks | np.append(True, key[1:] != key[:-1])
-        if finer.sum() * _SHORTEST_RUN > size:  # So fine a key is as good as constant nearby.
-            window = max(size // _WINDOWS, _SHORTEST_RUN)
+        if finer.sum() * SHORTEST_BLOCK > size:  # So fine a key is as good as constant nearby.
+            window = max(size // _WINDOWS, SHORTEST_BLOCK)
             breaks = breaks | (np.arange(size) % window == 0)
             least = max(least, _STEEPEST * (window - 2) / 3 / size)
             break

@@ -18,9 +18,10 @@ from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 
 _LEAST_RISE = 0.1  # In a share of the rows.
+# The least ratio of typical values that suggests another unit. A series wanders by itself.
 _LEAST_FACTOR, _LEAST_FACTOR_OF_SERIES = 1.5, 2.0
 _LEAST_SHIFT = 0.25  # Of the source's rows, that lie between the two medians.
-_FEWEST_CONSTANT = 20
+_FEWEST_CONSTANT = 20  # A shorter batch may well have one value by chance.
 _LEAST_JUMP = 0.25  # In one value's share, or as a part of the rows that had other values.
 _COMMON, _REMNANT = 0.05, 0.1  # A value that had the one share has gone if that part of it is left.
 _CLOSED = 0.01  # With fewer unseen in each stretch, the categories are a fixed list.

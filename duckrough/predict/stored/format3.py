@@ -4,6 +4,7 @@ It had neighbours on two linear trends, a list of rules, and scorecards. Each be
 today's shapes that gives the same answers.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
@@ -30,7 +31,6 @@ from duckrough.predict.stored.codec import (
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.runtime.arrays import Array
-from duckrough.table.date_text import formats_in_readers
 from duckrough.table.fit import Fit
 
 _Path = list[tuple[Comparison, bool]]  # Comparisons, and the side that a row must be on.
@@ -54,6 +54,12 @@ def migrated(document: Saved, types: Mapping[str, str]) -> Model:
         saved["key"],
         saved["coverage"],
     )
+
+
+def formats_in_readers(readers: Mapping[str, str]) -> dict[str, str]:
+    """The model holds SQL for each date. Only the format in it is used."""
+    pattern = r", '(%[^']*)'\)::(?:DATE|TIMESTAMP)::VARCHAR, "
+    return {name: found[1] for name, sql in readers.items() if (found := re.search(pattern, sql))}
 
 
 def _plain(value: Any) -> Any:

@@ -18,17 +18,18 @@ from duckrough.table.attributes import NumericAttribute
 from duckrough.table.blocks import PERIODS, Blocks
 from duckrough.table.calendar import seconds_of
 from duckrough.table.fit import Encoded
+from duckrough.table.number_times import DAY
 from duckrough.table.source import Source
 
-LEVELS = (np.arange(200) + 0.5) / 200
+LEVELS = (np.arange(200) + 0.5) / 200  # Of the quantiles: fine enough to see a share of 1%.
 _SAMPLE = 4096  # Rows that place a quantile to within 1%.
+# A stretch needs rows for its shares to mean much, and each costs a pass over the counts.
 _FEWEST_IN_STRETCH, _MOST_STRETCHES = 50, 400
 _FEWEST_ALIKE, _COMMON = 5, 0.01  # The rows, and their share, that make a value a common one.
 _LEAST_MEMORY = 0.2  # The correlation of neighbouring rows that makes a column a series.
-_SURPRISE = math.log(1e5)  # That chance must not explain.
-_ODDS = 10  # Against chance giving any of so many stretches a share that we take for real.
+_SURPRISE = math.log(1e5)  # A share has risen if chance gives that once in 100,000 times.
+_ODDS = 10  # A stretch's share is real at such odds against any stretch having it by chance.
 _MISSING, _REPEATED, _SMALL, _LARGE, _KINDS = range(5)  # The common values are counted after these.
-_DAY = 86_400
 
 _no_numbers = partial(np.empty, 0)
 
@@ -142,7 +143,7 @@ class Profile:
         return has_risen(np.isnan(cells), self.most_missing, least)
 
     def jump(self, cells: Array) -> tuple[float, float, float] | None:
-        """The value whose share is furthest beyond all stretches and chance, it, and their most."""
+        """The value whose share has risen most, that share, and its highest in any stretch."""
         values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
         if not len(values):
             return None
@@ -228,7 +229,7 @@ def profiles_of(source: Source, encoded: Encoded, workers: Workers) -> list[Prof
     times = next((found for found in map(seconds_of, source.columns) if found is not None), None)
     if times is not None:
         order = np.argsort(times, kind="stable")
-        orders.append(Stretches(source.size, order, times[order] // _DAY))
+        orders.append(Stretches(source.size, order, times[order] // DAY))
     weights, found = source.weights, []
     is_weighted = np.ptp(weights) > 0
     for position, attribute in enumerate(encoded.fit.attributes):

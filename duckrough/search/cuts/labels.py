@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from duckrough.conditions.rounding import EXACT, Units
+from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison
 from duckrough.conditions.wording import wording
 from duckrough.sql.names import identifier, literal
 from duckrough.table.attributes import NumericAttribute
-from duckrough.table.columns import Column
+from duckrough.table.columns import EXACT, Column
 
 
 class Intervals:
