@@ -11,8 +11,9 @@ from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 
-# The coefficients that are solved together. The work on a group grows as the cube of this.
-_GROUP = 400
+# The coefficients that are solved together. The work on a group grows as the cube of its size,
+# so a wide table has smaller groups, and all of them cost as much as two full ones.
+_GROUP, _SMALLEST_GROUP = 400, 64
 _CURVATURE_ROWS = 10 * _GROUP
 _ROUNDING = 1e-5  # More than the relative error of a sum of products in float32.
 _TILE_CELLS = 8192  # Of the totals, which stay in the CPU's cache while each term is added.
@@ -47,9 +48,10 @@ class Design:
 
     def _grouped(self) -> list[Group]:
         drafts, starts, firsts = self.drafts, self.starts, self.firsts
+        most = np.clip(_GROUP * (2 * _GROUP / firsts[-1]) ** 0.5, _SMALLEST_GROUP, _GROUP)
         groups, first = [], 0
         for end in range(1, len(drafts) + 1):
-            is_open = end < len(drafts) and firsts[end + 1] - firsts[first] <= _GROUP
+            is_open = end < len(drafts) and firsts[end + 1] - firsts[first] <= most
             if is_open and drafts[first].basis is not None and drafts[end].basis is not None:
                 continue
             basis = None
