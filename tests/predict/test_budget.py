@@ -73,6 +73,17 @@ def test_a_spare_set_says_what_has_no_stand_in(con):
     assert {"a", "twin"} <= set(found["bundles"])
 
 
+@pytest.mark.parametrize(
+    ("spare", "bundles"), [(False, {"a", "b"}), (True, {"a", "b", "twin", "c"})]
+)
+def test_the_quick_test_finds_the_few_among_many_bundles(con, spare, bundles):
+    idle = {f"idle{at}_mean": lambda _, random: random.normal(size=600) for at in range(60)}
+    plant(
+        con, c_mean=lambda columns, random: columns["b_mean"] + random.normal(size=600) / 50, **idle
+    )
+    assert set(enough(budget(con, spare=spare, costs={"twin": 2, "c": 2}))["bundles"]) == bundles
+
+
 def test_several_decisions_are_judged_by_the_worst_served(con):
     plant(con, state=lambda own, _: np.where(own["junk_max"] > 0, "hot", "cold"))
     con.execute("UPDATE t SET state = NULL WHERE rowid % 10 = 0")

@@ -143,6 +143,14 @@ class Screen:
             self._remember(chosen, found, tested)
         return self._known[chosen]
 
+    def hints(self, base: Choice) -> dict[Choice, float]:
+        """For each of `needs`, a quick guess at what its columns add to a set."""
+        given, products = self._columns_of(base), self._learned[0]
+        with_targets, with_given = products[:, self._targets], products[:, given]
+        left = with_targets - with_given @ np.linalg.solve(with_given[given], with_targets[given])
+        told = (np.square(left).sum(axis=1) / products.diagonal()).tolist()
+        return {own: sum(told[at] for at in columns) for own, columns in self.needs.items() if own}
+
     def rate_larger(self, base: Choice, sets: Sequence[Choice]) -> None:
         """Learns the losses of many supersets at once, from what the base leaves unexplained."""
         if not (sets := [own for own in sets if own not in self._known]):

@@ -6,6 +6,7 @@ bundles that only tell together are added together.
 
 import math
 from collections.abc import Mapping
+from heapq import nlargest
 
 import numpy as np
 
@@ -17,7 +18,10 @@ from duckrough.runtime.workers import Workers
 _SLIGHT = 0.005  # A set must add this share to a cheaper one: a quarter of what `enough` gives up.
 _NEARLY = 0.05
 _NOTHING = 1e-3  # A decision of whose variance no set explains more has no say.
-_EXCHANGED = 4  # The bundles of a set that tell least for their cost are tried against all others.
+_EXCHANGED = 4  # The bundles of a set that tell least for their cost are tried against others.
+_OFFERS = (
+    20  # Of over twice as many bundles, a step tries the likeliest and the best for their cost.
+)
 
 
 class Search:
@@ -32,6 +36,7 @@ class Search:
         unexplained = np.divide(least, self._gains, out=0 * least, where=self._gains > 0).max()
         by_chance = 2 * math.log(len(offers) or 1) * unexplained / screen.rows
         self._slight = max(min(_SLIGHT, 0.25 / len(bundles.every)), min(by_chance, _NEARLY))
+        self._prices = {own: bundles.cost(own) or 1e-300 for own in offers}
         self._costs: dict[Choice, float] = {}
         self._worth: dict[Choice, float] = {}
         # The worst decision and the worst failure alone would hide the first steps towards both.
@@ -47,7 +52,19 @@ class Search:
             )
             for base in (chosen, *(chosen - {own} for _, own in dearest[:_EXCHANGED])):
                 workers.check()
-                self._rate(base, [base, *(base | offer for offer in offers)])
+                self._rate(base, [base, *(base | offer for offer in self._offers(base))])
+
+    def _offers(self, base: Choice) -> list[Choice]:
+        """With `spare`, also those that would make up for the loss of a bundle."""
+        if len(offers := [own for own in self._screen.needs if own]) <= 2 * _OFFERS:
+            return offers
+        found: set[Choice] = set()
+        for rest in (base, *(base - {bundle} for bundle in base if self._spare)):
+            hints = self._screen.hints(rest)
+            bargains = {own: hint / self._prices[own] for own, hint in hints.items()}
+            for values in (hints, bargains):
+                found.update(nlargest(_OFFERS, values, values.__getitem__))
+        return [own for own in offers if own in found]
 
     def _shares(self, losses: Array) -> Array:
         gains = self._baseline - losses
@@ -91,17 +108,20 @@ class Search:
     def filled(self, chosen: Choice, cost: float) -> Choice:
         """With the further bundles that a cost allows: first those that add or are missed most."""
         bundles, missed = self._bundles, self.missed(self._bundles.every)
-        larger = {bundle: chosen | {bundle} for bundle in sorted(bundles.every - chosen)}
+        larger = {min(own): chosen | own for own in self._offers(chosen) if len(own) == 1}
         self._screen.rate_larger(chosen, list(larger.values()))
         before = _worst(self._shares(self._screen.losses(chosen)))
 
         def promise(bundle: int) -> float:
-            gain = _worst(self._shares(self._screen.losses(larger[bundle]))) - before
-            return float(gain + missed[bundle])
+            after = _worst(self._shares(self._screen.losses(larger.get(bundle, chosen))))
+            return float(after - before + missed[bundle])
 
-        for bundle in sorted(larger, key=promise, reverse=True):
+        least = min(bundles.cost(frozenset([own])) for own in bundles.every)
+        for bundle in sorted(sorted(bundles.every - chosen), key=promise, reverse=True):
             if bundles.cost(more := chosen | {bundle}) <= cost and bundles.allows(more):
                 chosen = more
+            elif bundles.cost(chosen) + least > cost:
+                break
         return chosen
 
     def missed(self, chosen: Choice) -> dict[int, float]:
