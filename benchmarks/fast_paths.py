@@ -77,7 +77,7 @@ def search(table: DecisionTable, delta: float | None = None) -> Reduct:
 
 
 def going_on(table: DecisionTable) -> Callable[[], list[int]]:
-    """As a fold does, from a reduct that is one attribute short."""
+    """As a refresh does, from a reduct that is one attribute short."""
     solved = Problem(table, Options(), Workers())
     start = grow(solved, [])[:-1]
 

@@ -27,8 +27,8 @@ def ran(monkeypatch):
     look, draw = race.Race.on_sample, race.draw_sample
     needed = race.evidence_needed
 
-    def counting(scan, *arguments, keep=False):
-        found = count(scan, *arguments, keep=keep)
+    def counting(scan, *arguments, keep=False, **slices):
+        found = count(scan, *arguments, keep=keep, **slices)
         further = len(scan.attributes) - scan.tiles.points.shape[1]
         seen.update(scans=1, further=further, shared=len(found.by_contender) - further)
         seen.update(lists=keep)
@@ -121,6 +121,21 @@ def test_bitmaps_find_every_winner(monkeypatch):
     for seed in range(200, 216):
         check_every_round(brute_force(seed, 300, metric="chebyshev"))
     assert calls.call_count > 8
+
+
+def test_a_pilot_corrects_guesses_and_no_count(monkeypatch):
+    """The samples are too small to guess by, and the slices of so few tiles are very uneven."""
+    force(monkeypatch, "shared", 0.002)
+    monkeypatch.setattr(plan, "is_worth_a_pilot", lambda table: True)
+    monkeypatch.setattr(plan, "is_worth_listing", lambda load: load.conflicts < 2000)
+    values = np.random.default_rng(0).random((7, 1300))
+    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+    with mock.patch.object(
+        race.Race, "promote", autospec=True, side_effect=race.Race.promote
+    ) as spy:
+        for delta in (0.2, 0.3, 0.4):
+            check_every_round(naive.Table(columns, np.arange(1300) % 2, delta=delta))
+    assert spy.called
 
 
 def near_ties(random, size):
@@ -224,7 +239,7 @@ def test_the_steps_of_an_answer_share_their_scans(monkeypatch, ran, way):
 
 
 def test_going_on_from_few_conflicts_takes_one_scan(ran):
-    """As a fold does, from a reduct that new rows have left just short of its goal."""
+    """As a refresh does, from a reduct that new rows have left just short of its goal."""
     values = np.random.default_rng(0).random((16, 12_000))
     table = numeric_space(values, np.arange(12_000) % 2).table
     fresh, tracked = (Problem(table, Options(delta=0.5), Workers()) for _ in range(2))

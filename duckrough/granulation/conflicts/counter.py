@@ -7,6 +7,8 @@ scan counts those. Once conflicts are few, that scan lists them, and later round
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.draws import draw_sample
@@ -21,7 +23,7 @@ from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.bitmap_scan import count_by_bitmaps
 from duckrough.granulation.scans.sorted_window import single_conflicts
-from duckrough.granulation.scans.tile_scan import TileScan
+from duckrough.granulation.scans.tile_scan import SLICES, TileScan
 from duckrough.runtime.arrays import Array
 
 
@@ -55,7 +57,7 @@ class Conflicts:
         key, candidates = frozenset(chosen), self._others(chosen)
         if len(candidates) == 1:
             return candidates[0]
-        if key not in self._contenders:
+        while key not in self._contenders:
             if (listed := self._list_on(chosen)) is not None:
                 winner, left, _ = self._race.best(listed, candidates)
                 self._keep(left)
@@ -136,8 +138,10 @@ class Conflicts:
             rounds.append(field.contenders)
             path.append(field.contenders[-1])
             last = self._race.load_after(path, last)
-        if len(path) > 1:
-            self._run(tiled, rounds, keep, bool(rounds) and plan.suits_bitmaps(load))
+        by_bitmaps = bool(rounds) and plan.suits_bitmaps(load)
+        if len(path) > 1 and not self._run(tiled, rounds, keep, by_bitmaps):
+            for length in range(len(chosen), len(path)):
+                del known[frozenset(path[:length])]
 
     def _field(self, path: Sequence[int], order: Sequence[int], load: plan.Load) -> plan.Field:
         if order:
@@ -146,20 +150,33 @@ class Conflicts:
 
     def _run(
         self, tiled: Sequence[int], rounds: list[list[int]], keep: bool, by_bitmaps: bool = False
-    ) -> None:
+    ) -> bool:
+        """False if it gave up, as its first slice, the *pilot*, showed that a rival should lead."""
+        path = (*tiled, *(contenders[-1] for contenders in rounds))
+        entries = [(frozenset(path[:at]), own) for at, own in enumerate(rounds, len(tiled))]
         if by_bitmaps:
-            found = count_by_bitmaps(self._space, tiled, rounds, keep)
+            found = [count_by_bitmaps(self._space, tiled, rounds, keep)]
+        elif any(len(own) > 1 for own in rounds) and plan.is_worth_a_pilot(self._space.table):
+            scan = self._scan(tiled, rounds)
+            found = [scan.count(keep=keep, slices=(0, 1))]
+            counts = iter(found[0].by_contender)
+            for before, contenders in entries:
+                _, best = min((next(counts), added) for added in contenders)
+                if best != contenders[-1] and self._race.promote(before, best):
+                    return False
+            found.append(scan.count(keep=keep, slices=(1, SLICES)))
         else:
-            found = self._scan(tiled, rounds).count(keep=keep)
-        self.remember(tiled, found.total)
-        path, counts = list(tiled), iter(found.by_contender.tolist())
-        for contenders in rounds:
-            self._counts |= {frozenset([*path, added]): next(counts) for added in contenders}
-            path.append(contenders[-1])
+            found = [self._scan(tiled, rounds).count(keep=keep)]
+        self.remember(tiled, sum(part.total for part in found))
+        sets = [before | {added} for before, contenders in entries for added in contenders]
+        totals = np.sum([part.by_contender for part in found], axis=0).tolist()
+        self._counts.update(zip(sets, totals, strict=True))
         if keep:
-            self._lists = [ConflictList(self._space, tuple(path), found.kept)]
+            kept = [pairs for part in found for pairs in part.kept]
+            self._lists = [ConflictList(self._space, path, kept)]
         elif not rounds:
-            self._tested[frozenset(tiled)] = found.tested
+            self._tested[frozenset(tiled)] = found[0].tested
+        return True
 
     def _list_on(self, chosen: Sequence[int]) -> ConflictList | None:
         """All their conflicts, if those are listed or worth listing."""

@@ -18,10 +18,11 @@ from duckrough.granulation.geometry.tiles import make_tiles, occupied
 from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
-from duckrough.runtime.lanes import item
+from duckrough.runtime.lanes import WIDTH, bits, count_bits, item, load, pack
 
 _PICKS_PER_CELL = 1000  # Smaller cells cost more to set up than their boxes save.
 _MOST_BANDS = 1000  # Of cells, which bounds their memory.
+_BANDS_IN_CACHE = 16  # So many take each column of cells in turn.
 _PICKS_PER_PART = 100_000  # So many stay in the cache.
 # A large draw skips the cells that lie far apart on a few attributes, and filters picks on a few.
 _BOXED, _FILTERED = 4, 8
@@ -69,6 +70,7 @@ def _near_cells(class_sizes: Array, side: int, points: Array, ruler: Ruler) -> A
         is_near &= ~(lowest(rows)[:, None] - highest(columns) > ruler.maybe)  # NaN is near.
         is_near &= ~(lowest(columns) - highest(rows)[:, None] > ruler.maybe)
     band, step = np.nonzero(is_near)
+    band, step = np.stack([band, step])[:, np.lexsort((step, band // _BANDS_IN_CACHE))]
     widths = np.minimum(earlier[band] - columns[step], side)
     return np.column_stack([rows[band], columns[step], heights[band], widths])
 
@@ -78,17 +80,26 @@ def _pick(
     cells: Array, noise: Array, points: Array, ruler: Ruler, order: Array, picked: PairBuffer
 ) -> int:
     """It keeps every pick that may be a conflict. No pair is nearer by Manhattan than by Euclid."""
-    size = used = 0
+    first, second, totals, count = picked
+    used = 0
     for row, column, height, width, row_mask, column_mask, picks in cells:
-        for index in range(used, used + picks):
+        for index in range(np.uint64(used), np.uint64(used + picks)):
             down, across = item(noise, index) & row_mask, item(noise, index) >> 16 & column_mask
-            if down < height and across < width:
-                one, other, total = row + down, column + across, np.float32(0)
-                for at in range(_FILTERED):
-                    gap = item(points, one * _FILTERED + at) - item(points, other * _FILTERED + at)
-                    total = max(total, gap * gap) if ruler.norm == CHEBYSHEV else total + gap * gap
-                if not total > ruler.maybe * ruler.maybe:
-                    picked.first[size], picked.second[size] = order[one], order[other]
-                    picked.distance[size], size = 0, size + 1
+            one, other = row + min(down, height - 1), column + min(across, width - 1)
+            total = np.float32(0)
+            for at in range(_FILTERED):
+                gap = item(points, one * _FILTERED + at) - item(points, other * _FILTERED + at)
+                total = max(total, gap * gap) if ruler.norm == CHEBYSHEV else total + gap * gap
+            first[index], second[index] = one, other
+            totals[index] = total if down < height and across < width else np.inf
         used += picks
+    size = 0  # The loop above has no branch to mispredict, so its cache misses overlap.
+    for at in range(0, count, WIDTH):
+        near = ~bits(load(totals, at) > ruler.maybe**2) & (1 << min(count - at, WIDTH)) - 1
+        pack(first, size, load(first, at), near)
+        pack(second, size, load(second, at), near)
+        size += count_bits(near)
+    for index in range(size):
+        first[index], second[index] = item(order, first[index]), item(order, second[index])
+        totals[index] = 0
     return size

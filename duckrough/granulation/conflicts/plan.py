@@ -17,8 +17,8 @@ _PER_TILED_OBJECT = 200
 _PER_PROBE, _PER_PROBE_ATTRIBUTE = 16, 4.5
 _PER_CONTENDER, _PER_BITMAP = 8, 40  # For each probe that is live in a further round.
 _PER_BATCH = 100  # And for each batch of those.
-_PER_PICK = 28
-_PER_RACED_PAIR, _PER_LISTED_PAIR = 30, 60  # The second is carried through the later rounds.
+_PER_PICK = 40
+_PER_RACED_PAIR, _PER_LISTED_PAIR = 90, 60  # The second is carried through the later rounds.
 _PER_BOUNDED_PAIR = 15  # For each vector of candidates.
 _PAIRS_PER_LIVE_PROBE = 2.5  # Where few probes are live.
 
@@ -95,6 +95,11 @@ def suits_bitmaps(load: Load) -> bool:
 def is_worth_sharing(cost: float, otherwise: float) -> bool:
     """Whether a scan should count contenders that are not among its tiles' attributes."""
     return cost < otherwise
+
+
+def is_worth_a_pilot(table: DecisionTable) -> bool:
+    """Whether each slice of a scan spreads over enough groups of tiles to tell of the whole."""
+    return table.size > 100 * WIDTH**2
 
 
 def is_worth_listing(load: Load) -> bool:

@@ -38,6 +38,13 @@ class Race:
         self._fields[key] = field
         return field
 
+    def promote(self, chosen: frozenset[int], leader: int) -> bool:
+        """Let another contender lead a round, unless that has been done before."""
+        contenders, rate, chance = self._fields[chosen]
+        if chance < 1:
+            self._fields[chosen] = Field(sorted(contenders, key=leader.__eq__), rate, 1)
+        return chance < 1
+
     def load_after(self, chosen: Sequence[int], load: plan.Load) -> plan.Load:
         """An estimate, from the load without the last of the chosen."""
         sample = self._sample_on(chosen) or self._draw(chosen, plan.least_rate(load))

@@ -76,7 +76,7 @@ class _Scan(NamedTuple):
     odds: int = 0
 
 
-class _Buffer(NamedTuple):
+class _Tallies(NamedTuple):
     probes: Probes
     class_counts: Array  # [candidate, lane], of the class being visited
     enough: Array  # The same: a count over this need not go on.
@@ -189,7 +189,7 @@ def _counts_alone(space: Space, attribute: int) -> Array:
 def _summarize_part(scan: _Scan, summary: Summary, part: int, parts: int) -> Array:
     tiles, width = np.arange(part, len(scan.own.sizes), parts), len(scan.candidates)
     counts = np.zeros((3, width, len(tiles), WIDTH), np.int32)
-    buffer = _Buffer(
+    buffer = _Tallies(
         Probes.allocate(),
         np.zeros((width, WIDTH), np.int32),
         np.empty((width, WIDTH), np.int32),
@@ -202,12 +202,12 @@ def _summarize_part(scan: _Scan, summary: Summary, part: int, parts: int) -> Arr
 
 
 @inlined
-def _has_enough(buffer: _Buffer, position: int) -> bool:
+def _has_enough(buffer: _Tallies, position: int) -> bool:
     return not bits(load(buffer.class_counts, (position,)) <= load(buffer.enough, (position,)))
 
 
 @inlined
-def _count_with_each(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> None:
+def _count_with_each(scan: _Scan, tile: int, buffer: _Tallies, live: int) -> None:
     meeting = Meeting(scan.own, tile, scan.tiles, buffer.probes.batch, scan.ruler)
     for position, candidate in enumerate(scan.candidates):
         if not _has_enough(buffer, position):
@@ -217,7 +217,7 @@ def _count_with_each(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> None
 
 
 @inlined
-def _count_all_but_one(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> None:
+def _count_all_but_one(scan: _Scan, tile: int, buffer: _Tallies, live: int) -> None:
     """Join the distances before and after each candidate. To subtract its gap would lose digits."""
     ruler, candidates, own = scan.ruler, scan.candidates, scan.own_columns
     for probe in range(live):
@@ -246,7 +246,7 @@ def _count_all_but_one(scan: _Scan, tile: int, buffer: _Buffer, live: int) -> No
 
 @inlined
 def _count_group(
-    scan: _Scan, tile: int, group: int, near: int, tests_whole: bool, buffer: _Buffer
+    scan: _Scan, tile: int, group: int, near: int, tests_whole: bool, buffer: _Tallies
 ) -> bool:
     """Raise `class_counts` by some tiles of a group. Gives whether all counts are enough."""
     own, tiles, ruler, probes = scan.own, scan.tiles, scan.ruler, buffer.probes
@@ -266,7 +266,7 @@ def _count_group(
 
 @inlined
 def _count_class(
-    scan: _Scan, tile: int, label: int, may_stop: bool, tests_whole: bool, buffer: _Buffer
+    scan: _Scan, tile: int, label: int, may_stop: bool, tests_whole: bool, buffer: _Tallies
 ) -> None:
     """A count that may stop takes the nearest tiles first."""
     own, tiles, ruler = scan.own, scan.tiles, scan.ruler
@@ -284,7 +284,7 @@ def _count_class(
 
 
 @kernel
-def _count_candidates(scan: _Scan, tiles: Array, buffer: _Buffer, counts: Array) -> None:
+def _count_candidates(scan: _Scan, tiles: Array, buffer: _Tallies, counts: Array) -> None:
     """A tile's own class comes last, when its rivals are known."""
     adds_nothing = len(scan.candidates) == 1 and scan.candidates[0] == NO_ATTRIBUTE
     classes = len(scan.tiles.class_starts) - 1

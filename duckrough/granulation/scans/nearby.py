@@ -19,7 +19,7 @@ from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
 
 
-class _Search(NamedTuple):
+class _Query(NamedTuple):
     tiles: Tiles
     low: Array  # [group, attribute]: the box round a whole group of tiles
     high: Array
@@ -53,7 +53,7 @@ class NearbyPoints:
     def near(self, table: DecisionTable, workers: Workers) -> Array:
         """The positions of the points that may be neighbours of this table's objects."""
         probes, reflection = self._reflection.in_lanes(table), self._reflection
-        search = _Search(
+        search = _Query(
             self._tiles,
             self._low,
             self._high,
@@ -79,7 +79,7 @@ def _outside(points: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 
 @inlined
-def _mark_in_group(search: _Search, group: int, block: int, probe: int, found: Array) -> None:
+def _mark_in_group(search: _Query, group: int, block: int, probe: int, found: Array) -> None:
     tiles, probes, width = search.tiles, search.probes, search.probes.shape[1]
     distance = repeat(np.float32(0))
     for position in range(width):
@@ -99,7 +99,7 @@ def _mark_in_group(search: _Search, group: int, block: int, probe: int, found: A
 
 
 @kernel
-def _mark(search: _Search, part: int, parts: int, found: Array) -> None:
+def _mark(search: _Query, part: int, parts: int, found: Array) -> None:
     """Group by group, so that the many points pass through the cache only once."""
     for group in range(part, len(search.low), parts):
         for block in range(len(search.probes)):

@@ -25,6 +25,7 @@ from duckrough.runtime.lanes import WIDTH, bits, count_bits, item
 # This many tiles meet each group in turn, while the group is in the cache.
 BLOCK = 8
 
+SLICES = 16  # A scan can run in so many slices, each an even spread of its pairs.
 _CHUNK = 200_000  # The kernel hands over its pairs once it has kept this many.
 
 
@@ -42,6 +43,7 @@ class _Sweep(NamedTuple):
     columns: Array  # Of their attributes.
     partners: Partners
     blocks: Array  # The first tile of each.
+    slices: tuple[int, int] = (0, SLICES)  # The first that it runs, and their end.
 
 
 class Totals(NamedTuple):
@@ -91,12 +93,14 @@ class TileScan:
         blocks: Array | None = None,
         watch: Callable[[int], None] | None = None,
         keep: bool = False,
+        slices: tuple[int, int] = (0, SLICES),
     ) -> Totals:
         """Count the pairs of some blocks, or of all. With `keep`, list them too.
 
         `watch` is told the running total, and may raise.
         """
-        sweep = self._sweep if blocks is None else self._sweep._replace(blocks=blocks)
+        blocks = self.blocks if blocks is None else blocks
+        sweep = self._sweep._replace(blocks=blocks, slices=slices)
         by_block, tested = np.zeros(len(sweep.blocks), np.int64), 0
         by_contender = np.zeros_like(sweep.rounds.contenders)
         parts = self.parts(8 + 3 * len(self.attributes) + 2 * len(by_contender), sweep.blocks)
@@ -162,6 +166,8 @@ def _sweep(
         for group in range(max(sweep.partners.first[block] // WIDTH, first_group), len(tiles.low)):
             if size >= chunk:
                 return index, group, size, tested
+            if not sweep.slices[0] <= (block // BLOCK + group) % SLICES < sweep.slices[1]:
+                continue
             for tile in range(block, stop):
                 near = partner_tiles(tiles, tile, sweep.partners, group, ruler)
                 if not near:
