@@ -20,7 +20,8 @@ FROM rough_neighbors('small', delta := 0.5);
 FROM rough_approximation('small')
 
 FROM rough_reduct('large', delta := 0.2, metric := 'manhattan', missing := 'match');
-FROM rough_reduct('large', measure := 'correlation');
+FROM rough_reduct('large', measure := 'correlation', delta := 0.6, exclude := ['g', 'h']);
+FROM rough_rank('small', measure := 'dependency');
 FROM rough_reduct('large', measure := 'dependency');
 FROM rough_reduct('small', measure := 'dependency', beta := 0.8);
 FROM rough_reduct('small', measure := 'error');
