@@ -12,7 +12,7 @@ from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
 from duckrough.predict.neighbors.quadratic import bounded_minimum
 from duckrough.predict.neighbors.votes import (
     MOST_CLASSES,
-    Shortlist,
+    NearClasses,
     Votes,
     class_features,
     in_full,
@@ -140,7 +140,7 @@ def test_a_shortlist_has_the_signs_that_a_search_of_each_class_gives(size, monke
     is_listed = keys[..., :1] <= np.sort(keys[..., :1], axis=1)[:, MOST_CLASSES - 1, None]
     trends = random.normal(size=(size, 40))
     seen = each._replace(keys=np.where(is_listed, np.minimum(keys, last), last)[..., :32])
-    expected, shortlist = class_features(seen, trends), Shortlist.of(found, labels, trends)
+    expected, shortlist = class_features(seen, trends), NearClasses.of(found, labels, trends)
     features = in_full(shortlist)
     features -= features.mean(axis=1, keepdims=True)
     assert np.delete(features, 8, axis=2) == pytest.approx(np.delete(expected, 8, axis=2))

@@ -5,7 +5,7 @@ import pytest
 
 from duckrough.options import Options
 from duckrough.predict.selection.acceptance import choose
-from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.model import HeldOutModel
 from duckrough.runtime.workers import Workers
 from duckrough.sklearn import RoughSelector
 from duckrough.table.encoded import DecisionTable
@@ -192,7 +192,7 @@ def test_a_chance_find_among_the_neighbours_is_dropped_on_other_objects():
     )
     with Workers() as workers:
         for part, expected in ((table.take(np.arange(1000)), {0, 1}), (table, {0})):
-            assert set(choose(Model(part, 1000, Options(), workers), [])) == expected
+            assert set(choose(HeldOutModel(part, 1000, Options(), workers), [])) == expected
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -213,7 +213,7 @@ def test_the_best_of_thousands_of_noise_columns_is_not_taken():
         for _ in range(2):
             target = Numbers(random.normal(size=200))
             table = DecisionTable(names, values, flags, np.zeros(10_000), target, False)
-            model = Model(table, 200, Options(), workers)
+            model = HeldOutModel(table, 200, Options(), workers)
             assert not model.is_related.any()
             assert choose(model, []) == []
 

@@ -11,7 +11,7 @@ from duckrough.predict.selection.contrasts import tie_breakers
 from duckrough.predict.selection.folds import Folds
 from duckrough.predict.selection.guide import PRIOR_WEIGHT, Guide, Placement
 from duckrough.predict.selection.importance import Ablation
-from duckrough.predict.selection.model import Model, neighbors_for
+from duckrough.predict.selection.model import HeldOutModel, neighbors_for
 from duckrough.predict.selection.nested import GROW, JOIN, LEAVE, RADII, padded
 from duckrough.predict.selection.selecting import select
 from duckrough.runtime.workers import Workers
@@ -28,7 +28,7 @@ def score_terms(table, attributes, options, workers):
     if len(attributes) and table.size:
         order = shuffled(table, options.seed)
         pool, positions = table.project(attributes).take(order), range(len(attributes))
-        model = Model(pool, neighbors_for(pool, options), options, workers)
+        model = HeldOutModel(pool, neighbors_for(pool, options), options, workers)
         terms[order] = model.predict(positions, model.core(positions)).terms
     return terms
 
@@ -36,7 +36,7 @@ def score_terms(table, attributes, options, workers):
 def importances(table, attributes, options, workers):
     if not table.size:
         return np.zeros(table.width)
-    return Ablation(Model.of(table, options, workers), attributes).importances()
+    return Ablation(HeldOutModel.of(table, options, workers), attributes).importances()
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +186,7 @@ def test_a_decision_that_does_not_vary_has_no_attributes(workers, kind, size):
 def test_small_batches_give_the_same_estimates(workers, monkeypatch):
     random = np.random.default_rng(0)
     table = table_of(random.random((5, 200)), random.integers(0, 3, 200))
-    guide = Model.of(table, Options(), workers).guide
+    guide = HeldOutModel.of(table, Options(), workers).guide
     at_once = list(guide.each_estimates([], range(5), GROW))
     monkeypatch.setattr("duckrough.predict.selection.guide._BATCH_ESTIMATES", 2 * 3 * 200)
     np.testing.assert_array_equal(list(guide.each_estimates([], range(5), GROW)), at_once)

@@ -8,7 +8,7 @@ import numpy as np
 
 from duckrough.predict.budget.bundles import Bundles
 from duckrough.predict.budget.screen import WAVES, Screen, smoother
-from duckrough.predict.budget.search import Search
+from duckrough.predict.budget.search import ParetoSearch
 from duckrough.predict.points.drafts import Draft
 from duckrough.predict.points.learning import Settings, fitted, main_drafts, with_pairs
 from duckrough.predict.points.likelihood import Likelihood
@@ -47,7 +47,7 @@ def short_drafts(rows: Rows, workers: Workers) -> list[Draft]:
 
 def search_on(
     decisions: Sequence[Rows], mains: list[Draft], bundles: Bundles, mask: Array, workers: Workers
-) -> tuple[Search, set[int]]:
+) -> tuple[ParetoSearch, set[int]]:
     """On some of the rows. It also gives the attributes that act in pairs there."""
     pairs: dict[frozenset[int], Draft] = {}
     for rows in decisions:
@@ -61,7 +61,7 @@ def search_on(
     truths = [truth_of(own)[learned].T for own in decisions]
     drafts, weights = [*mains, *pairs.values()], rows.weights[learned]
     screen = Screen(drafts, bundles, truths, learned, weights, splits, workers)
-    return Search(screen, bundles, options.spare, workers), set().union(*pairs)
+    return ParetoSearch(screen, bundles, options.spare, workers), set().union(*pairs)
 
 
 def fold_model(

@@ -24,7 +24,7 @@ _OFFERS = (
 )
 
 
-class Search:
+class ParetoSearch:
     def __init__(self, screen: Screen, bundles: Bundles, spare: bool, workers: Workers) -> None:
         self._screen, self._bundles, self._spare = screen, bundles, spare
         offers, nothing = [own for own in screen.needs if own], frozenset[int]()
@@ -38,7 +38,7 @@ class Search:
         self._slight = max(min(_SLIGHT, 0.25 / len(bundles.every)), min(by_chance, _NEARLY))
         self._prices = {own: bundles.cost(own) or 1e-300 for own in offers}
         self._costs: dict[Choice, float] = {}
-        self._worth: dict[Choice, float] = {}
+        self._kept: dict[Choice, float] = {}
         # The worst decision and the worst failure alone would hide the first steps towards both.
         self._promise: dict[Choice, float] = {}
         self._rate(bundles.kept, [bundles.kept])
@@ -72,7 +72,7 @@ class Search:
 
     def _rate(self, base: Choice, sets: list[Choice]) -> None:
         screen = self._screen
-        sets = [own for own in sets if own not in self._worth and self._bundles.allows(own)]
+        sets = [own for own in sets if own not in self._kept and self._bundles.allows(own)]
         screen.rate_larger(base, sets)
         for bundle in sorted(base) * self._spare:
             screen.rate_larger(base - {bundle}, [own - {bundle} for own in sets])
@@ -80,7 +80,7 @@ class Search:
             failures = list(screen.without_each(chosen)) if self._spare else []
             shares = self._shares(np.array([screen.losses(chosen), *failures]))
             self._costs[chosen] = self._bundles.cost(chosen)
-            self._worth[chosen] = float(_worst(shares.ravel()))
+            self._kept[chosen] = float(_worst(shares.ravel()))
             self._promise[chosen] = float(shares.min() + shares.mean()) / 2
 
     def _front(self, values: Mapping[Choice, float]) -> list[Choice]:
@@ -93,17 +93,17 @@ class Search:
     @property
     def sets(self) -> list[Choice]:
         """The cheapest first, each better than the one before."""
-        return self._front(self._worth)
+        return self._front(self._kept)
 
     @property
     def knee(self) -> Choice:
         """The cheapest set that is nearly as good as any."""
         sets = self.sets
-        return next(own for own in sets if self._worth[own] >= self._worth[sets[-1]] - _NEARLY)
+        return next(own for own in sets if self._kept[own] >= self._kept[sets[-1]] - _NEARLY)
 
     def best_for(self, cost: float) -> Choice:
-        affordable = (own for own in self._worth if self._costs[own] <= cost)
-        return max(affordable, key=self._worth.__getitem__)
+        affordable = (own for own in self._kept if self._costs[own] <= cost)
+        return max(affordable, key=self._kept.__getitem__)
 
     def filled(self, chosen: Choice, cost: float) -> Choice:
         """With the further bundles that a cost allows: first those that add or are missed most."""

@@ -18,7 +18,7 @@ from duckrough.predict.budget.fitting import (
     settings_for,
     short_drafts,
 )
-from duckrough.predict.budget.search import Search
+from duckrough.predict.budget.search import ParetoSearch
 from duckrough.predict.points.drafts import Draft
 from duckrough.predict.rows import Rows
 from duckrough.predict.validation import tried_splits
@@ -51,7 +51,7 @@ class Trials:
         self.decisions, self.bundles, self._workers = decisions, bundles, workers
         self.splits, self._mains = _splits(decisions), short_drafts(decisions[0], workers)
         masks = [np.ones(decisions[0].size, bool), *(split.learned for split in self.splits)]
-        found: list[tuple[Search, set[int]]] = self._each(
+        found: list[tuple[ParetoSearch, set[int]]] = self._each(
             "searching the sets of bundles",
             lambda mask, own: search_on(decisions, self._mains, bundles, mask, own),
             masks,

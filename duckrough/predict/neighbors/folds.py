@@ -16,7 +16,7 @@ from duckrough.predict.neighbors.votes import (
     MOST_CLASSES,
     OF_ANY_CLASS,
     PER_CLASS,
-    Shortlist,
+    NearClasses,
     class_features,
 )
 from duckrough.predict.neighbors.weights import learn_weights, without_negligible
@@ -40,7 +40,7 @@ class Predictions(NamedTuple):
 Trends: TypeAlias = Callable[[Array], Array]
 
 
-class _Search:
+class _NeighborSearch:
     """`surprises` has each known object's number less its trend."""
 
     def __init__(
@@ -67,7 +67,7 @@ class _Search:
             elif self._by_class:
                 answers = answer(class_features(found, trends(own)))
             else:
-                answers = answer(Shortlist.of(found, target.labels, trends(own)))
+                answers = answer(NearClasses.of(found, target.labels, trends(own)))
             nearest = found.of_any_class(NEAREST)
             return own, answers, np.where(nearest.keys == NOBODY, -1, nearest.positions)
 
@@ -79,7 +79,7 @@ class Index:
 
     def __init__(self, weights: Array, known: DecisionTable, surprises: Array | None) -> None:
         placed, objects = place(known, weights, Workers()), np.arange(known.size)
-        self._search = _Search(placed, objects, objects[:1], surprises)
+        self._search = _NeighborSearch(placed, objects, objects[:1], surprises)
         self._landmarks = Landmarks(placed.space, weights)
 
     def predict(
@@ -99,7 +99,7 @@ def in_order(parts: Sequence[tuple[Array, ...]]) -> Predictions:
     return Predictions(*whole)
 
 
-class Folds:
+class NeighborFolds:
     """`table` has the known objects first, and then any others that are to be predicted."""
 
     def __init__(
@@ -139,7 +139,7 @@ class Folds:
             if len(own := objects[split.tested[objects]]):
                 known = np.flatnonzero(split.learned[: self._size] | table.blocks.are_independent)
                 surprises = surprises_of(table.target, self._size, trends)
-                search = _Search(place(table, weights, workers), known, own, surprises)
+                search = _NeighborSearch(place(table, weights, workers), known, own, surprises)
                 parts.append((own, *search.predict(search.scan, trends, answer, workers)))
         return in_order(parts)
 

@@ -13,8 +13,8 @@ from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
 from duckrough.predict.neighbors.folds import (
     NEAREST,
-    Folds,
     Index,
+    NeighborFolds,
     Predictions,
     Trends,
     surprises_of,
@@ -141,7 +141,7 @@ class NeighborLearner:
             own = replace(rows.take(objects), counts=counts[objects])
             return _trends(learn_points(own, workers, settings), rows.values, scale)
 
-        self._folds = Folds(table, size, learn_trends, random, workers)
+        self._folds = NeighborFolds(table, size, learn_trends, random, workers)
         known = table if size == table.size else table.take(np.arange(size))
         surprises = surprises_of(table.target, size, _trends(trend, rows.values, scale))
 

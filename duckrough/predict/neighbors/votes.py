@@ -55,7 +55,7 @@ def _nearness(means: Array, counts: Array) -> Array:
     return np.concatenate(kinds, axis=2)
 
 
-class Shortlist(NamedTuple):
+class NearClasses(NamedTuple):
     """Features of many classes. Those nearest an object get a slot each, and the rest the last."""
 
     nearness: Array  # [object, slot, kind]
@@ -63,7 +63,7 @@ class Shortlist(NamedTuple):
     trends: Array  # [object, class]
 
     @classmethod
-    def of(cls, found: Neighbors, labels: Array, trends: Array) -> "Shortlist":
+    def of(cls, found: Neighbors, labels: Array, trends: Array) -> "NearClasses":
         """From neighbours of any class."""
         is_there, classes = found.keys[:, 0] != NOBODY, labels[found.positions[:, 0]]
         size, count = classes.shape
@@ -96,8 +96,8 @@ class Shortlist(NamedTuple):
         return scores
 
 
-def in_full(features: Array | Shortlist) -> Array:
-    if isinstance(features, Shortlist):
+def in_full(features: Array | NearClasses) -> Array:
+    if isinstance(features, NearClasses):
         return np.concatenate(
             [features.by_class(features.nearness), features.trends[..., None]], axis=2
         )
@@ -141,9 +141,9 @@ class Votes:
             point, (current, chances) = point + step, tried
         return cls(point[:kinds], point[kinds:])
 
-    def __call__(self, features: Array | Shortlist) -> Array:
+    def __call__(self, features: Array | NearClasses) -> Array:
         """The probabilities, as [object, class]."""
-        if isinstance(features, Shortlist):
+        if isinstance(features, NearClasses):
             scores = features.scores(self.factors)
         else:
             scores = (features * self.factors).sum(axis=2)

@@ -105,7 +105,7 @@ class ListSearch:
         errors = self._weights[~right_from(rules, self._labels, self._covers)[0]].sum()
         return round(float(errors) + sum(self._cost(rule.condition) for rule in rules), 6)
 
-    def _worth(self, condition: Condition, gains: Array) -> float:
+    def _net_gain(self, condition: Condition, gains: Array) -> float:
         return float((gains * self._covers(condition)).sum()) - self._cost(condition)
 
     def _extended(self, condition: Condition, gains: Array, by_purity: bool) -> Condition:
@@ -121,21 +121,21 @@ class ListSearch:
             if longer == steps[-1]:
                 break
             steps.append(longer)
-        best = max(steps[1:] or steps, key=lambda condition: self._worth(condition, gains))
+        best = max(steps[1:] or steps, key=lambda condition: self._net_gain(condition, gains))
         return self._refined(best, gains)
 
     def _refined(self, condition: Condition, gains: Array) -> Condition:
         """Drop, replace or add one comparison at a time, while that helps."""
-        worth = self._worth(condition, gains)
+        net_gain = self._net_gain(condition, gains)
         while True:
             self._workers.check()
             shorter = [without(condition, position) for position in range(len(condition))]
             longer = [self._extended(start, gains, False) for start in (*shorter, condition)]
-            worths = {other: self._worth(other, gains) for other in shorter + longer if other}
-            best = max(worths, key=worths.__getitem__, default=condition)
-            if worths.get(best, worth) <= worth + _SLACK:
+            net_gains = {other: self._net_gain(other, gains) for other in shorter + longer if other}
+            best = max(net_gains, key=net_gains.__getitem__, default=condition)
+            if net_gains.get(best, net_gain) <= net_gain + _SLACK:
                 return condition
-            condition, worth = best, worths[best]
+            condition, net_gain = best, net_gains[best]
 
     def _cover(self, order: Sequence[int]) -> list[Rule]:
         rules, left = [], self._weights
@@ -143,7 +143,7 @@ class ListSearch:
             while True:
                 gains = np.where(self._labels == label, left, -left)
                 condition = self._grown((), gains)
-                if not condition or self._worth(condition, gains) <= _SLACK:
+                if not condition or self._net_gain(condition, gains) <= _SLACK:
                     break
                 rules.append(Rule(condition, label))
                 left = left * ~self._covers(condition)
@@ -174,7 +174,7 @@ class ListSearch:
                 gains = self._gains(label, left, right[position])
                 condition = self._grown((), gains)
                 has_room = len(revised) + len(rules) - position < max_rules
-                if has_room and condition and self._worth(condition, gains) > _SLACK:
+                if has_room and condition and self._net_gain(condition, gains) > _SLACK:
                     revised.append(Rule(condition, label))
                     left = left * ~self._covers(condition)
             if not is_last:
@@ -188,18 +188,22 @@ class ListSearch:
         """The best form of a rule, or nothing if the list is better without it."""
         forms = [self._refined(condition, gains)]
         forms += [self._grown(start, gains) for start in dict.fromkeys([(), condition[:1]])]
-        best = max(forms, key=lambda form: self._worth(form, gains) if form else -np.inf)
-        return best if self._worth(best, gains) > _SLACK else ()
+        best = max(forms, key=lambda form: self._net_gain(form, gains) if form else -np.inf)
+        return best if self._net_gain(best, gains) > _SLACK else ()
 
     def _shortened(self, rules: list[Rule], max_rules: int) -> list[Rule]:
         """Drop the rule that is missed least, again and again."""
         while len(rules) > max_rules:
             self._workers.check()
-            right, left, worths = right_from(rules, self._labels, self._covers), self._weights, []
+            right, left, net_gains = (
+                right_from(rules, self._labels, self._covers),
+                self._weights,
+                [],
+            )
             for rule, right_later in zip(rules, right[1:], strict=False):
                 gains = self._gains(rule.label, left, right_later)
-                worths.append(self._worth(rule.condition, gains))
+                net_gains.append(self._net_gain(rule.condition, gains))
                 left = left * ~self._covers(rule.condition)
-            weakest = int(np.argmin(worths))
+            weakest = int(np.argmin(net_gains))
             rules = rules[:weakest] + rules[weakest + 1 :]
         return rules

@@ -57,16 +57,16 @@ def _recut(
         np.append(0.0, np.cumsum(np.bincount(places, terms)))
         for terms in (gains[present], gains[present] ** 2)
     )
-    worths = below if comparison.is_upper_bound else below[-1] - below
-    if len(distinct) < 2 or worths[1:-1].max() < below[-1] + _SLACK:
+    net_gains = below if comparison.is_upper_bound else below[-1] - below
+    if len(distinct) < 2 or net_gains[1:-1].max() < below[-1] + _SLACK:
         return Comparison(comparison.attribute, "present")
-    ties = 1 + np.flatnonzero(worths[1:-1] > worths[1:-1].max() - _SLACK)
+    ties = 1 + np.flatnonzero(net_gains[1:-1] > net_gains[1:-1].max() - _SLACK)
     best = ties[len(ties) // 2]
 
     def is_as_good(form: Comparison) -> bool:
         place = distinct.searchsorted(form.cut, "right" if form.operator in ("<=", ">") else "left")
         chance = _CHANCE_LOSS * np.sqrt(abs(squares[place] - squares[best]))
-        lost = worths[best] - worths[place]
+        lost = net_gains[best] - net_gains[place]
         return bool(0 < place < len(distinct) and lost < min(chance, most_lost) + _SLACK)
 
     gap = distinct[best - 1 : best + 1].tolist()
@@ -75,9 +75,9 @@ def _recut(
 
 def _without_needless(condition: Condition, values: Array, gains: Array) -> Condition:
     """That includes any comparison that the others imply."""
-    worth = gains[matches(condition, values)].sum()
+    net_gain = gains[matches(condition, values)].sum()
     for position in reversed(range(len(condition))):
         shorter = without(condition, position)
-        if gains[matches(shorter, values)].sum() > worth - _SLACK:
+        if gains[matches(shorter, values)].sum() > net_gain - _SLACK:
             return _without_needless(shorter, values, gains)
     return condition

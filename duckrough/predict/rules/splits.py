@@ -20,7 +20,7 @@ _NONE = -1
 _ROUNDING = 1e-9
 
 
-class _Search(NamedTuple):
+class _SplitSearch(NamedTuple):
     bins: Array  # [row, attribute]: positions in `sums`
     starts: Array
     categorical: Array
@@ -37,7 +37,7 @@ class Splits:
     ) -> None:
         binned = Bins.of(values, edges)
         self._bins, starts = binned, binned.starts
-        self._search = _Search(
+        self._search = _SplitSearch(
             binned.places,
             starts,
             binned.categorical,
@@ -82,15 +82,15 @@ def _merit(wanted: float, unwanted: float, totals: tuple[float, float], by_purit
 
 @inlined
 def _list_words(
-    search: _Search, start: int, end: int, for_wanted: float, for_unwanted: float
+    search: _SplitSearch, start: int, end: int, for_wanted: float, for_unwanted: float
 ) -> tuple[float, float, int]:
     """List the words that are worth their price, with each kind of row counted as given."""
     wanted, unwanted, words = 0.0, 0.0, 0
     # The more words there are, the more the best of them gain by chance.
     price = search.word_price * max(math.log10(end - start + 1), 1.0) ** 2
     for place in range(start, end):
-        worth = for_wanted * search.sums[place, 0] + for_unwanted * search.sums[place, 1]
-        search.listed[place] = worth > price
+        gain = for_wanted * search.sums[place, 0] + for_unwanted * search.sums[place, 1]
+        search.listed[place] = gain > price
         if search.listed[place]:
             wanted += search.sums[place, 0]
             unwanted += search.sums[place, 1]
@@ -99,7 +99,7 @@ def _list_words(
 
 
 @inlined
-def _fill_histogram(search: _Search, rows: Array, gains: Array) -> tuple[float, float]:
+def _fill_histogram(search: _SplitSearch, rows: Array, gains: Array) -> tuple[float, float]:
     search.sums[:] = 0.0
     wanted = unwanted = 0.0
     for row in rows:
@@ -112,7 +112,7 @@ def _fill_histogram(search: _Search, rows: Array, gains: Array) -> tuple[float, 
 
 @kernel
 def _best_split(
-    search: _Search, rows: Array, gains: Array, by_purity: bool
+    search: _SplitSearch, rows: Array, gains: Array, by_purity: bool
 ) -> tuple[int, int, int]:
     """The attribute, the kind of comparison, and its bin (none for a list of words)."""
     sums, totals = search.sums, _fill_histogram(search, rows, gains)

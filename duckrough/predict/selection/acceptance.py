@@ -12,7 +12,7 @@ import numpy as np
 
 from duckrough.predict.selection.climb import Climb
 from duckrough.predict.selection.evidence import evidence, likeness
-from duckrough.predict.selection.model import Model, Prediction
+from duckrough.predict.selection.model import HeldOutModel, Prediction
 from duckrough.runtime.arrays import Array
 
 # The chance that noise passes, at most: in a search, and where something is known to be missing.
@@ -27,9 +27,9 @@ _CLOSE = 0.8  # Of the greatest surprise.
 _MOST_FITTED = 200  # Of more attributes, only the strongest stand for them all.
 
 
-def choose(model: Model, keep: Sequence[int]) -> list[int]:
+def choose(model: HeldOutModel, keep: Sequence[int]) -> list[int]:
     """Those in `keep`, those that the neighbourhoods need, and then the others."""
-    search = _Search(model, list(keep))
+    search = _Acceptance(model, list(keep))
     if model.options.delta is not None:
         return search.with_neighborhoods(list(keep))
     chosen = search.pruned(search.completed(search.grown(list(keep))))
@@ -37,7 +37,7 @@ def choose(model: Model, keep: Sequence[int]) -> list[int]:
     return [item if item in keep else model.first_twin(item, chosen) for item in chosen]
 
 
-def first_bar(model: Model) -> float:
+def first_bar(model: HeldOutModel) -> float:
     """The evidence that a first attribute needs where blocks are counted."""
     return math.log(model.table.width / _RISK)
 
@@ -47,8 +47,8 @@ def _strongest(surprises: Array, least: float) -> list[int]:
     return order
 
 
-class _Search:
-    def __init__(self, model: Model, keep: list[int]) -> None:
+class _Acceptance:
+    def __init__(self, model: HeldOutModel, keep: list[int]) -> None:
         self._model, self._keep, self._width = model, keep, model.table.width
         self._most = model.options.max_attributes or self._width
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from duckrough.predict.selection.guide import without
-from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.model import HeldOutModel
 
 _DOUBTFUL = 2  # How many of the chosen are tried for removal after each step.
 _STEP_PAIRS = 2e6  # The budget of one step, in pairs of objects times candidates.
@@ -19,7 +19,7 @@ _HEAVIEST = 2  # How often a set may hold one attribute.
 class Climb:
     """Forward selection with backward steps. An attribute listed twice weighs twice."""
 
-    def __init__(self, model: Model, keep: Sequence[int]) -> None:
+    def __init__(self, model: HeldOutModel, keep: Sequence[int]) -> None:
         self._model, self._guide, self._keep = model, model.guide, list(keep)
         self._width, self._workers = model.table.width, model.workers
         self._most = model.options.max_attributes or self._width
@@ -32,7 +32,7 @@ class Climb:
         return chosen
 
     def _net(self, attributes: Sequence[int]) -> float:
-        return self._guide.worth(attributes) - self._guide.price * len(attributes)
+        return self._guide.merit(attributes) - self._guide.price * len(attributes)
 
     def _climb(self, start: list[int]) -> list[int]:
         """Add the best attribute and drop those it made needless, until two steps bring nothing."""

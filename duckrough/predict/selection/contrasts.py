@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.predict.selection.nested import Neighbors, barred, capped_gap, joined
+from duckrough.predict.selection.nested import Voters, barred, capped_gap, joined
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
@@ -28,7 +28,7 @@ _JITTER = 2.0**-13  # Under the smallest squared radius.
 _BLOCK = 256  # Objects whose slopes are summed together, however many threads there are.
 
 
-class _Buffer(NamedTuple):
+class _Scratch(NamedTuple):
     jitter: Array
     distances: Array
     places: Array
@@ -41,7 +41,7 @@ def tie_breakers(count: int) -> Array:
 
 
 def error_slopes(
-    neighbors: Neighbors,
+    neighbors: Voters,
     rows: Array,
     caps: Array,
     decisions: Array,
@@ -59,7 +59,7 @@ def error_slopes(
     def block(index: int) -> Array:
         slopes = np.zeros(len(caps), np.float32)
         distances = aligned_empty((length,), np.float32)
-        buffer = _Buffer(jitter, distances, np.empty(WIDTH, np.float32), np.empty(WIDTH, np.int64))
+        buffer = _Scratch(jitter, distances, np.empty(WIDTH, np.float32), np.empty(WIDTH, np.int64))
         _add_slopes(neighbors, rows, caps, decisions, chosen, index * _BLOCK, buffer, slopes)
         return slopes
 
@@ -97,13 +97,13 @@ def _vote(decisions: Array, is_classes: bool, own: int, other: int) -> float:
 
 @kernel
 def _add_slopes(
-    neighbors: Neighbors,
+    neighbors: Voters,
     rows: Array,
     caps: Array,
     decisions: Array,
     attributes: Array,
     start: int,
-    buffer: _Buffer,
+    buffer: _Scratch,
     slopes: Array,
 ) -> None:
     size, is_classes, norm = len(decisions), neighbors.priors.shape[1] > 1, neighbors.norm

@@ -3,7 +3,7 @@
 import numpy as np
 
 from duckrough.predict.cells import main_directions
-from duckrough.predict.selection.model import Model, Prediction
+from duckrough.predict.selection.model import HeldOutModel, Prediction
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.table.blocks import PERIODS
 
@@ -12,7 +12,7 @@ _FEW = 3  # Among more new attributes, the quick movements of one are lost.
 _FEWEST_INDEPENDENT = 8  # The objects that the slowest series is worth.
 
 
-def evidence(model: Model, old: Prediction, new: Prediction) -> float:
+def evidence(model: HeldOutModel, old: Prediction, new: Prediction) -> float:
     """The nats that a prediction gains on one with fewer attributes, over their design effect."""
     blocks, gain = model.table.blocks, new.nats - old.nats
     if blocks.are_independent or gain <= 0:
@@ -35,7 +35,7 @@ def evidence(model: Model, old: Prediction, new: Prediction) -> float:
     return min(found, gain)
 
 
-def _quick_evidence(model: Model, attribute: int, old: Prediction) -> float:
+def _quick_evidence(model: HeldOutModel, attribute: int, old: Prediction) -> float:
     blocks, observed = model.table.blocks, model.response.observed
     # Two steady trends agree in every stretch at every scale, which is one coincidence only.
     controls = [*old.estimates, blocks.axes[0].cells / model.table.size]
@@ -43,14 +43,14 @@ def _quick_evidence(model: Model, attribute: int, old: Prediction) -> float:
     return max(blocks.association(shape, observed, controls) for shape in shapes) ** 2 / 2 - _TRIES
 
 
-def likeness(model: Model, prediction: Prediction) -> float:
+def likeness(model: HeldOutModel, prediction: Prediction) -> float:
     """The share of its errors that whole blocks have in common: their intraclass correlation."""
     blocks = model.table.blocks
     sizes = max(axis.sizes @ axis.sizes for axis in blocks.axes) / model.table.size
     return float((blocks.design_effect(_centred(prediction.errors)) - 1) / max(sizes - 1, 1))
 
 
-def _views(model: Model, attribute: int) -> list[Array]:
+def _views(model: HeldOutModel, attribute: int) -> list[Array]:
     """[object], about 0: what other blocks say of a category, or else a slope and a bend."""
     if model.table.categorical[attribute]:
         return [

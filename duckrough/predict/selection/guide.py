@@ -1,4 +1,4 @@
-"""The climb's objective, the *worth*: how well each object's neighbours predict its decision."""
+"""The climb's objective, the *merit*: how well each object's neighbours predict its decision."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,8 @@ from duckrough.predict.selection.nested import (
     GROW,
     JOIN,
     LEAVE,
-    Neighbors,
-    Points,
+    Askers,
+    Voters,
     nested_estimates,
     padded,
 )
@@ -29,7 +29,7 @@ from duckrough.table.encoded import DecisionTable
 
 WIDEST_RADIUS = 4.0  # In standard deviations.
 PRIOR_WEIGHT = 5.0  # In objects. Of many classes, each gets one.
-_PRICE, _PRICE_IN_BITS = 0.4, 3.0  # For a worth in roots of probabilities, and one in bits.
+_PRICE, _PRICE_IN_BITS = 0.4, 3.0  # For a merit in roots of probabilities, and one in bits.
 _LEVELS = 12  # To a standard deviation of a numeric decision. A run has one level.
 _REMEMBERED = 12  # Sets, whose estimates for the sample are kept.
 _VALUE_UNIT = 2.0**-10  # The scan sums a numeric decision as integers of this unit.
@@ -83,8 +83,8 @@ class Guide:
         self._unit = 1.0 if response.is_classes else _VALUE_UNIT
         starts, values = _runs(self.response)
         keys = padded(response.blocks.keys(len(response.values)))
-        self._all_points = Points(placement.coordinates, keys, response.parts)
-        self._neighbors = Neighbors(
+        self._all_points = Askers(placement.coordinates, keys, response.parts)
+        self._neighbors = Voters(
             padded(placement.coordinates[:, self.objects]),
             padded(keys[:, self.objects]),
             placement.caps,
@@ -96,40 +96,40 @@ class Guide:
             max(PRIOR_WEIGHT, len(response.priors)) if self.is_nested else 1.0,
             placement.radii,
         )
-        self._worths: dict[tuple[int, ...], float] = {(): 0.0}
+        self._merits: dict[tuple[int, ...], float] = {(): 0.0}
         self._latest: dict[tuple[int, ...], Array] = {}
         self._slopes: dict[tuple[int, ...], Array] = {}
 
     @property
     def price(self) -> float:
-        """What an attribute must add to the worth."""
+        """What an attribute must add to the merit."""
         if not (self.is_nested and self.response.is_classes):
             return _PRICE_IN_BITS
         return _PRICE * math.sqrt(min(self.size / 1000, 1))  # Few objects have little to gain.
 
-    def worth(self, attributes: Sequence[int]) -> float:
+    def merit(self, attributes: Sequence[int]) -> float:
         key = tuple(sorted(attributes))
-        if key not in self._worths:
+        if key not in self._merits:
             self.additions(attributes[:-1], attributes[-1:])
-        return self._worths[key]
+        return self._merits[key]
 
     def additions(self, chosen: Sequence[int], candidates: Sequence[int]) -> Array:
-        """The worth with each candidate."""
+        """The merit with each candidate."""
         keys = [tuple(sorted([*chosen, candidate])) for candidate in candidates]
         return self._remembered(keys, chosen, candidates, JOIN)
 
     def removals(self, chosen: Sequence[int], leavers: Sequence[int]) -> Array:
-        """The worth without each leaver, once."""
+        """The merit without each leaver, once."""
         keys = [tuple(sorted(without(chosen, leaver))) for leaver in leavers]
         return self._remembered(keys, chosen, leavers, LEAVE)
 
     def growth(self, attributes: Sequence[int]) -> Array:
-        """The worth of the first attribute, of the first two, and so on."""
+        """The merit of the first attribute, of the first two, and so on."""
         keys = [tuple(sorted(attributes[: count + 1])) for count in range(len(attributes))]
-        if not all(key in self._worths for key in keys):
-            worths = self._worth(self._own(self._neighbors, [], attributes, GROW))
-            self._worths = dict(zip(keys, worths.tolist(), strict=True)) | self._worths
-        return np.array([self._worths[key] for key in keys])
+        if not all(key in self._merits for key in keys):
+            merits = self._merit(self._own(self._neighbors, [], attributes, GROW))
+            self._merits = dict(zip(keys, merits.tolist(), strict=True)) | self._merits
+        return np.array([self._merits[key] for key in keys])
 
     def terms(self, own: Array) -> Array:
         if not (self.is_nested and self.response.is_classes):
@@ -190,13 +190,13 @@ class Guide:
     def _batch(self) -> int:
         return max(_BATCH_SUMS // len(self.response.priors), 1)
 
-    def _points(self, neighbors: Neighbors) -> Points:
-        return Points(neighbors.coordinates, neighbors.keys, self.response.parts)
+    def _points(self, neighbors: Voters) -> Askers:
+        return Askers(neighbors.coordinates, neighbors.keys, self.response.parts)
 
     def _estimates(
         self,
-        points: Points,
-        neighbors: Neighbors,
+        points: Askers,
+        neighbors: Voters,
         attributes: Sequence[int],
         changes: Sequence[int],
         mode: int,
@@ -210,7 +210,7 @@ class Guide:
 
     def _own(
         self,
-        neighbors: Neighbors,
+        neighbors: Voters,
         attributes: Sequence[int],
         changes: Sequence[int],
         mode: int = JOIN,
@@ -221,7 +221,7 @@ class Guide:
         )[:, 0]
         return estimates * self._unit
 
-    def _worth(self, own: Array) -> Array:
+    def _merit(self, own: Array) -> Array:
         if self.response.is_classes:
             return np.asarray(self.terms(own).sum(axis=1))
         # In bits, so that a step counts by the share of the remaining error that it takes.
@@ -232,12 +232,12 @@ class Guide:
     def _remembered(
         self, keys: list[tuple[int, ...]], chosen: Sequence[int], changes: Sequence[int], mode: int
     ) -> Array:
-        new = [pair for pair in zip(keys, changes, strict=True) if pair[0] not in self._worths]
+        new = [pair for pair in zip(keys, changes, strict=True) if pair[0] not in self._merits]
         for start in range(0, len(new), self._batch):
             new_keys, new_changes = zip(*new[start : start + self._batch], strict=True)
-            worths = self._worth(self._own(self._neighbors, chosen, new_changes, mode))
-            self._worths.update(zip(new_keys, worths.tolist(), strict=True))
-        return np.array([self._worths[key] for key in keys])
+            merits = self._merit(self._own(self._neighbors, chosen, new_changes, mode))
+            self._merits.update(zip(new_keys, merits.tolist(), strict=True))
+        return np.array([self._merits[key] for key in keys])
 
 
 def without(attributes: Sequence[int], leaver: int) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from duckrough.predict.selection.guide import without
-from duckrough.predict.selection.model import Model, Prediction
+from duckrough.predict.selection.model import HeldOutModel, Prediction
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
@@ -18,7 +18,7 @@ _LEAST_LIKENESS = 0.2
 _MISSES = 2  # So many failures in a row end the tries.
 
 
-def gains(model: Model, old: Prediction, score_with: Callable[[int], float]) -> Array:
+def gains(model: HeldOutModel, old: Prediction, score_with: Callable[[int], float]) -> Array:
     """[attribute]: what it adds to a score. In a wide table, the quick test rates the weakest."""
     deviations, shares = model.cells.evidence(old.errors)
     found: Array = shares * (model.response.best_score - old.score)
@@ -30,7 +30,7 @@ def gains(model: Model, old: Prediction, score_with: Callable[[int], float]) -> 
 class Ablation:
     """Scores a selection with one attribute dropped, added or replaced."""
 
-    def __init__(self, model: Model, chosen: Sequence[int]) -> None:
+    def __init__(self, model: HeldOutModel, chosen: Sequence[int]) -> None:
         self.model, self.chosen, self.core = model, list(chosen), model.core(chosen)
         self.whole = model.predict(self.chosen, self.core)
         self.others = sorted(set(range(model.table.width)) - set(chosen))
@@ -66,8 +66,8 @@ class Ablation:
         likely = [self.others[position] for position in order]
         return [
             attribute
-            for attribute, worth in zip(likely, guide.additions(self.core, likely), strict=True)
-            if worth > guide.worth(self.core)
+            for attribute, merit in zip(likely, guide.additions(self.core, likely), strict=True)
+            if merit > guide.merit(self.core)
             and copies.original(attribute, self.chosen) == attribute
         ]
 

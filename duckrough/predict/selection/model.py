@@ -70,7 +70,7 @@ class Prediction:
         return len(own) / 2 * math.log((guessed.mean() + 1e-3) / (own.mean() + 1e-3))
 
 
-class Model:
+class HeldOutModel:
     """On a table in random order, of which about `neighbors` objects serve as neighbours.
 
     With a given delta, a prediction is that of one neighbourhood on all attributes, and no more.
@@ -102,7 +102,7 @@ class Model:
         self._local = lru_cache(_REMEMBERED)(self.guide.estimates)
 
     @classmethod
-    def of(cls, table: DecisionTable, options: Options, workers: Workers) -> "Model":
+    def of(cls, table: DecisionTable, options: Options, workers: Workers) -> "HeldOutModel":
         """On as many objects as the options ask for, or as are worth their time."""
         order = shuffled(table, options.seed)
         pool = table.take(order[stratified(table.labels[order], pool_size(table, options))])
@@ -131,10 +131,10 @@ class Model:
         )
         return next(twins, attribute)
 
-    def on(self, objects: Array, workers: Workers) -> "Model":
+    def on(self, objects: Array, workers: Workers) -> "HeldOutModel":
         """On some of the objects, in random order, with the same share of them as neighbours."""
         neighbors = -(-self.guide.size * len(objects) // self.table.size)
-        return Model(self.table.take(objects), neighbors, self.options, workers)
+        return HeldOutModel(self.table.take(objects), neighbors, self.options, workers)
 
     def core(self, attributes: Sequence[int]) -> list[int]:
         """The attributes of the neighbourhoods: the start of the list that does best."""

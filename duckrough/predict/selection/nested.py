@@ -37,13 +37,15 @@ _BARRED = 1e6  # A distance past every radius, whatever is taken from it.
 JOIN, LEAVE, GROW = range(3)
 
 
-class Points(NamedTuple):
+class Askers(NamedTuple):
+    """The objects that are predicted."""
+
     coordinates: Array  # float32 [attribute, object], in widest radii, and padded to whole lanes
     keys: Array  # float32 [axis, object], padded: neighbours under 1 away on any axis have no say
     parts: Array  # [object]: its row of the neighbours' priors
 
 
-class Neighbors(NamedTuple):
+class Voters(NamedTuple):
     """The objects that predict. Each run adds its value to one channel: a class, or the number."""
 
     coordinates: Array
@@ -80,8 +82,8 @@ def padded(coordinates: Array) -> Array:
 
 
 def nested_estimates(
-    points: Points,
-    neighbors: Neighbors,
+    points: Askers,
+    neighbors: Voters,
     channels: Array,
     attributes: Sequence[int],
     changes: Sequence[int],
@@ -110,7 +112,7 @@ def nested_estimates(
 
 
 def _estimate_part(
-    points: Points, neighbors: Neighbors, channels: Array, sets: _Sets, part: int, parts: int
+    points: Askers, neighbors: Voters, channels: Array, sets: _Sets, part: int, parts: int
 ) -> Array:
     tiles, count = points.coordinates.shape[1] // WIDTH, len(sets.changes)
     first, end = (tiles * index // parts * WIDTH for index in (part, part + 1))
@@ -148,7 +150,7 @@ def barred(difference: Lanes) -> Lanes:
 
 @inlined
 def _measure_run(
-    points: Points, neighbors: Neighbors, sets: _Sets, first: int, run: int, buffer: _Buffer
+    points: Askers, neighbors: Voters, sets: _Sets, first: int, run: int, buffer: _Buffer
 ) -> None:
     start, norm = neighbors.run_starts[run], neighbors.norm
     size = neighbors.run_starts[run + 1] - start
@@ -170,8 +172,8 @@ def _measure_run(
 
 @inlined
 def _change_run(
-    points: Points,
-    neighbors: Neighbors,
+    points: Askers,
+    neighbors: Voters,
     change: int,
     mode: int,
     first: int,
@@ -200,7 +202,7 @@ def _change_run(
 
 
 @inlined
-def _count_run(neighbors: Neighbors, position: int, run: int, buffer: _Buffer) -> None:
+def _count_run(neighbors: Voters, position: int, run: int, buffer: _Buffer) -> None:
     channel, value = neighbors.run_channels[run], neighbors.run_values[run]
     for radius in range(0, neighbors.radii, 4):
         first = second = third = fourth = repeat(np.int8(0))
@@ -229,7 +231,7 @@ def _add(
 
 @inlined
 def _finish(
-    neighbors: Neighbors, parts: Array, channels: Array, position: int, buffer: _Buffer, out: Array
+    neighbors: Voters, parts: Array, channels: Array, position: int, buffer: _Buffer, out: Array
 ) -> None:
     weight = neighbors.prior_weight
     for radius in range(neighbors.radii):
@@ -248,8 +250,8 @@ def _finish(
 
 @kernel
 def _estimate(
-    points: Points,
-    neighbors: Neighbors,
+    points: Askers,
+    neighbors: Voters,
     channels: Array,
     sets: _Sets,
     start: int,

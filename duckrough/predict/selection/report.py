@@ -8,7 +8,7 @@ import numpy as np
 from duckrough.options import Options
 from duckrough.predict.selection.acceptance import choose
 from duckrough.predict.selection.importance import Ablation, gains
-from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.model import HeldOutModel
 from duckrough.predict.selection.selecting import chosen_model
 from duckrough.predict.selection.suspects import unheld_warnings, warnings
 from duckrough.runtime.arrays import Array
@@ -52,7 +52,9 @@ def report(table: DecisionTable, options: Options, keep: Sequence[int], workers:
     return Report(chosen, importances, alone, stability, substitutes, suspects)
 
 
-def _stability(model: Model, keep: Sequence[int], substitutes: dict[int, list[int]]) -> Array:
+def _stability(
+    model: HeldOutModel, keep: Sequence[int], substitutes: dict[int, list[int]]
+) -> Array:
     """On halves of the objects. A draw with replacement would make an object its own neighbour."""
     random = np.random.default_rng([model.options.seed, 1])
     halves = [half for _ in range(_SPLITS) for half in _halves(model.table, random)]

@@ -9,7 +9,7 @@ from duckrough.options import Options
 from duckrough.predict.selection.acceptance import choose
 from duckrough.predict.selection.guide import Placement
 from duckrough.predict.selection.merging import with_merged_classes
-from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.model import HeldOutModel
 from duckrough.predict.selection.suspects import warnings
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem
@@ -72,18 +72,20 @@ def select(
 
 def chosen_model(
     table: DecisionTable, options: Options, keep: Sequence[int], workers: Workers
-) -> tuple[Model, list[int]]:
+) -> tuple[HeldOutModel, list[int]]:
     """Many classes are also tried as a few, as a neighbourhood holds too few objects of each."""
     tables = [table]
     if options.delta is None and (merged := with_merged_classes(table, options.seed)) is not None:
         tables.append(merged)
-    found = [(model := Model.of(own, options, workers), choose(model, keep)) for own in tables]
+    found = [
+        (model := HeldOutModel.of(own, options, workers), choose(model, keep)) for own in tables
+    ]
     if len(found) == 1:
         return found[0]
     return max(found, key=lambda pair: pair[0].scores(pair[1])[-1])
 
 
-def _best_delta(model: Model, chosen: list[int]) -> float:
+def _best_delta(model: HeldOutModel, chosen: list[int]) -> float:
     """The one radius at which the attributes do best, by a walk uphill from a usual one."""
     table, options = model.table.project(chosen), model.options
     ranges = [finite_range(values) for values in table.values[~table.categorical]]
@@ -93,13 +95,13 @@ def _best_delta(model: Model, chosen: list[int]) -> float:
     unit = max(spans) if options.scale == "none" else 1
 
     @cache
-    def worth(place: int) -> float:
+    def merit(place: int) -> float:
         placement = Placement.at(table, _DELTAS[place] * unit, options.metric, model.workers)
-        return model.guide.at(placement).worth(range(table.width))
+        return model.guide.at(placement).merit(range(table.width))
 
     place = _DELTAS.index(0.15)
     while True:
         near = [other for other in (place, place - 1, place + 1) if 0 <= other < len(_DELTAS)]
-        if (best := max(near, key=worth)) == place:
+        if (best := max(near, key=merit)) == place:
             return float(_DELTAS[place] * unit)
         place = best

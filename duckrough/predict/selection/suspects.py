@@ -6,7 +6,7 @@ import numpy as np
 
 from duckrough.predict.selection.acceptance import first_bar
 from duckrough.predict.selection.evidence import evidence
-from duckrough.predict.selection.model import Model
+from duckrough.predict.selection.model import HeldOutModel
 from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
@@ -24,7 +24,7 @@ _SURE = 4.0  # Standard errors.
 _OVERLAP = 0.02  # Of the changes of cell that a random order has.
 
 
-def warnings(model: Model, attributes: Sequence[int], best_alone: float) -> dict[int, str]:
+def warnings(model: HeldOutModel, attributes: Sequence[int], best_alone: float) -> dict[int, str]:
     """For those of the attributes that need one. None of them scores over `best_alone`."""
     if model.table.size < FEWEST_TO_JUDGE:
         return {}
@@ -46,7 +46,7 @@ def warnings(model: Model, attributes: Sequence[int], best_alone: float) -> dict
     return found
 
 
-def unheld_warnings(model: Model, attributes: Sequence[int], alone: Array) -> dict[int, str]:
+def unheld_warnings(model: HeldOutModel, attributes: Sequence[int], alone: Array) -> dict[int, str]:
     """For those that seem to predict only while alike rows vouch for each other."""
     blocks, guess = model.table.blocks, model.predict([])
     if blocks.are_independent:
@@ -65,14 +65,14 @@ def unheld_warnings(model: Model, attributes: Sequence[int], alone: Array) -> di
     }
 
 
-def _is_range_of_decision(model: Model, attribute: int) -> bool:
+def _is_range_of_decision(model: HeldOutModel, attribute: int) -> bool:
     """Such as `late` for the minutes of delay. In the decision's order it hardly ever changes."""
     codes = model.cells.codes[attribute, model.response.order]
     by_chance = len(codes) - np.square(np.bincount(codes)).sum() / len(codes)
     return bool(0 < np.count_nonzero(np.diff(codes)) <= _OVERLAP * by_chance)
 
 
-def _reveals_some_rows(model: Model, attribute: int) -> bool:
+def _reveals_some_rows(model: HeldOutModel, attribute: int) -> bool:
     """Whether the rows with its usual value, or those with another, or with none, are of one class.
 
     What is only recorded after one outcome is 0 or missing after the others. A strong cause has

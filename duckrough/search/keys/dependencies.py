@@ -16,13 +16,13 @@ from duckrough.search.all_reducts.search import MOST_CELLS, Search
 from duckrough.search.all_reducts.shortlist import Shortlist
 from duckrough.search.keys import chance
 from duckrough.search.keys.partitions import Partitions
-from duckrough.search.keys.referee import Referee
+from duckrough.search.keys.referee import KeyReferee
 
 _NEARLY_A_KEY = 0.1  # With at most this share of duplicates, too few rows could break a dependency.
 _CROWDED = 0.1  # Equal pairs expected for each combination of values, where few are left unused.
 
 
-class Dependency(NamedTuple):
+class FunctionalDependency(NamedTuple):
     column: int
     determined_by: tuple[int, ...]
     exceptions: int
@@ -33,15 +33,17 @@ class DependencySearch:
         self._table, self._allowed, self._workers, self._clock = table, allowed, workers, clock
         self._few = max(allowed, _NEARLY_A_KEY * table.size)
         self._duplicates = cache(lambda columns: table.of(columns).duplicates)
-        self._found: list[Dependency] = []
+        self._found: list[FunctionalDependency] = []
 
-    def run(self, decisions: Sequence[int], max_size: int) -> tuple[list[Dependency], bool]:
+    def run(
+        self, decisions: Sequence[int], max_size: int
+    ) -> tuple[list[FunctionalDependency], bool]:
         """The dependencies, and whether they are all. Small sets go first, as time may run out."""
         table, is_complete = self._table, False
         columns = np.arange(table.width)
         is_usable = (table.size - table.distinct > self._few) & (table.distinct > 1)
         referees = {
-            decision: Referee(table, self._allowed, is_usable & (columns != decision), decision)
+            decision: KeyReferee(table, self._allowed, is_usable & (columns != decision), decision)
             for decision in decisions
         }
         with suppress(TimeoutError):
@@ -54,7 +56,7 @@ class DependencySearch:
             self._add(item)
         return sorted(self._found), is_complete
 
-    def _search(self, decision: int, referee: Referee, size: int) -> None:
+    def _search(self, decision: int, referee: KeyReferee, size: int) -> None:
         prices = np.ones(self._table.width, np.int64)
         shortlist = Shortlist(prices, MOST_CELLS // len(prices))
         search = Search(shortlist, prices, self._clock, size, referee.demands, [UNLIMITED])
@@ -66,7 +68,7 @@ class DependencySearch:
                 return crisp(members[None][:0])
             needs, weights = referee.check(members)
             if not len(needs) and len(columns) == size:
-                item = Dependency(decision, columns, referee.passed[columns])
+                item = FunctionalDependency(decision, columns, referee.passed[columns])
                 if self._is_real(item, referee):
                     found.append(item)
                     if size > 1:
@@ -87,7 +89,7 @@ class DependencySearch:
         expected = chance.expected_pairs(self._table, columns, self._table.size)[0]
         return expected <= 2 * self._few and self._duplicates(columns) <= self._few
 
-    def _is_real(self, item: Dependency, referee: Referee) -> bool:
+    def _is_real(self, item: FunctionalDependency, referee: KeyReferee) -> bool:
         table, columns = self._table, item.determined_by
         duplicates = self._duplicates(columns)
         if duplicates <= self._few:
@@ -110,7 +112,7 @@ class DependencySearch:
         expected *= 1 - table.pair_chance[item.column]
         return bool(chance.surprise(expected / clump, seen / clump) >= bar)
 
-    def _add(self, new: Dependency) -> None:
+    def _add(self, new: FunctionalDependency) -> None:
         """Unless it follows from those so far. None follows from one with more exceptions."""
         known = set(new.determined_by)
         usable = [item for item in self._found if item.exceptions <= new.exceptions]

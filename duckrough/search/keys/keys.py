@@ -16,7 +16,7 @@ from duckrough.search.all_reducts.search import MOST_CELLS, Search
 from duckrough.search.all_reducts.shortlist import Shortlist
 from duckrough.search.keys import chance
 from duckrough.search.keys.partitions import Partitions
-from duckrough.search.keys.referee import Referee
+from duckrough.search.keys.referee import KeyReferee
 
 _LABEL_PRICE, _AMOUNT_PRICE = 2, 5  # Two labels are a likelier key than one column of fractions.
 _UNITS_PER_NAT = 1e6
@@ -40,7 +40,7 @@ class KeySearch:
         self._max_size = min(options.max_attributes or table.width, table.width)
         duplicates = table.size - table.distinct
         is_key_alone = duplicates <= allowed
-        self._referee = Referee(table, allowed, ~is_key_alone & (table.distinct > 1))
+        self._referee = KeyReferee(table, allowed, ~is_key_alone & (table.distinct > 1))
         self._referee.passed = {
             (column,): duplicates[column] for column in np.flatnonzero(is_key_alone).tolist()
         }

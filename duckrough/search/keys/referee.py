@@ -13,7 +13,7 @@ _PAIRS_SEEN = 128
 _PAIRS_NAMED = 8
 
 
-class Referee:
+class KeyReferee:
     """A set passes if at most `allowed` rows would have to go. It takes only usable columns."""
 
     def __init__(
