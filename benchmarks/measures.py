@@ -40,14 +40,14 @@ BESIDE = [
     "correlation 10000x30 whole pruned",
     "entropy 250000x30 pruned",
     "dependency 250000x20 pruned",
-    "error 100000x20 pruned",
+    "error 60000x20 pruned",
     "track 1000000x16",
     "entropy 250000x300",
-    "correlation 100000x300",
     "entropy 1000000x30",
+    "correlation 250000x300",
     "correlation 1000000x30",
 ]
-LONGER = ["correlation 250000x300", "dependency 1000000x20 pruned", "error 250000x20 pruned"]
+LONGER = ["dependency 1000000x20 pruned", "error 250000x20 pruned"]
 LARGE = {"dependency": 1_000_000, "correlation": 1_000_000, "fuzzy": 250_000, "error": 250_000}
 
 
@@ -76,11 +76,15 @@ def _case_table(name: str, words: list[str]) -> pa.Table:
 def _in_turn(case: str, checkouts: list[Path]) -> list[float]:
     """Each checkout's median time, on a copy of the database. Their answers must be the same."""
     kind, name, *words = case.split()
-    query = f"CREATE OR REPLACE TABLE answer AS {statement(measure=kind, prune='pruned' in words)}"
-    steps = [query]
+    keep = "CREATE OR REPLACE TABLE answer AS SELECT attribute, score"
     if kind == "track":
-        keep = "CREATE OR REPLACE TABLE answer AS SELECT attribute, score FROM rough_current('t')"
-        steps = ["CALL rough_track('t', delta := 0.03)", keep, "CALL rough_untrack('t')"]
+        steps = [
+            "CALL rough_track('t', delta := 0.03)",
+            f"{keep} FROM rough_current('t')",
+            "CALL rough_untrack('t')",
+        ]
+    else:
+        steps = [f"{keep} {statement(measure=kind, prune='pruned' in words)}"]
     with tempfile.TemporaryDirectory() as folder:
         databases = [Path(folder, f"side{side}.duckdb") for side in range(len(checkouts))]
         with duckdb.connect(databases[0]) as connection:

@@ -83,12 +83,18 @@ def point_distances(
 
 
 @inlined
+def near_boxes(own: Tiles, tile: int, others: Tiles, group: int, ruler: Ruler) -> int:
+    near: int = bits(box_distances(own, tile, others, group, ruler.norm, False) <= ruler.maybe)
+    return near
+
+
+@inlined
 def near_tiles(own: Tiles, tile: int, others: Tiles, group: int, wanted: int, ruler: Ruler) -> int:
     """Those of the wanted tiles of a group that may hold a neighbour of this tile's objects."""
     if wanted:
-        wanted &= adjacent_tiles(own, tile, others, group)
+        wanted &= near_boxes(own, tile, others, group, ruler)
     if wanted:
-        wanted &= bits(box_distances(own, tile, others, group, ruler.norm, False) <= ruler.maybe)
+        wanted &= adjacent_tiles(own, tile, others, group)
     return wanted
 
 

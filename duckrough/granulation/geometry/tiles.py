@@ -107,6 +107,14 @@ def columns_by_place(space: Space, tiles: Tiles, attributes: Sequence[int]) -> A
     return tile_columns(whole, space.coordinates, attributes).reshape(-1, *tiles.objects.shape)
 
 
+def with_block_boxes(tiles: Tiles, block: int) -> Tiles:
+    """The same tiles, of which each `block` in a row share the box round them all."""
+    firsts = np.arange(0, WIDTH, block)
+    low = np.minimum.reduceat(tiles.low, firsts, axis=2).repeat(block, axis=2)
+    high = np.maximum.reduceat(tiles.high, firsts, axis=2).repeat(block, axis=2)
+    return tiles._replace(low=low, high=high)
+
+
 def without_attribute(tiles: Tiles, position: int) -> Tiles:
     """The same tiles with one attribute less. Their layers do not hold there."""
     points, low, high = (

@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import is_small, near_tiles, tiles_between, tiles_of_class
+from duckrough.granulation.geometry.reach import (
+    is_small,
+    near_boxes,
+    near_tiles,
+    tiles_between,
+    tiles_of_class,
+)
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied
+from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, with_block_boxes
 from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
@@ -41,6 +47,7 @@ class _Scan(NamedTuple):
     is_mutual: bool  # Whether both are the same tiles, of which each two meet once.
     with_enemies: bool
     ruler: Ruler
+    coarse: Tiles  # The own ones, with the boxes of their blocks.
 
 
 def neighbor_counts(
@@ -97,7 +104,8 @@ def _scan(
     cost = len(own.sizes) * probes * WIDTH * (6 + len(attributes))
     parts = space.workers.split(cost, -(-len(own.sizes) // BLOCK))
     shape = 2, max(len(own.sizes), len((others or own).sizes)), 2, WIDTH
-    scan = _Scan(own, others or own, others is None, with_enemies, space.ruler(attributes))
+    ruler, coarse = space.ruler(attributes), with_block_boxes(own, BLOCK)
+    scan = _Scan(own, others or own, others is None, with_enemies, ruler, coarse)
     return space.workers.tally(_count_part, (scan,), parts, shape)
 
 
@@ -117,7 +125,7 @@ def _meet(
     scan: _Scan, tile: int, group: int, near: int, kind: int, probes: Probes, counts: Array
 ) -> None:
     """Raise the counts on both sides, for near tiles of one kind: of this tile's class or not."""
-    own, others, is_mutual, _, ruler = scan
+    own, others, is_mutual, _, ruler, _ = scan
     same_tile, tests_whole = tile if is_mutual else -1, is_small(own, tile, ruler.norm)
     count, whole_probes = collect_probes(own, tile, others, group, near, ruler, tests_whole, probes)
     while whole_probes and near:
@@ -137,9 +145,11 @@ def _meet(
 
 @kernel
 def _count_neighbors(scan: _Scan, part: int, parts: int, probes: Probes, counts: Array) -> None:
-    own, others, is_mutual, with_enemies, ruler = scan
+    own, others, is_mutual, with_enemies, ruler, coarse = scan
     for block in range(part * BLOCK, len(own.sizes), parts * BLOCK):
         for group in range(block // WIDTH if is_mutual else 0, len(others.low)):
+            if not near_boxes(coarse, block, others, group, ruler):
+                continue
             for tile in range(block, min(block + BLOCK, len(own.sizes))):
                 wanted = tiles_between(group, tile if is_mutual else 0, len(others.sizes))
                 friends = tiles_of_class(others, group, own.labels[tile])

@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.reach import box_distances, is_small, near_tiles, tiles_between
+from duckrough.granulation.geometry.reach import (
+    box_distances,
+    is_small,
+    near_boxes,
+    near_tiles,
+    tiles_between,
+)
 from duckrough.granulation.geometry.ruler import Ruler, shortened
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles, columns_by_place
+from duckrough.granulation.geometry.tiles import Tiles, columns_by_place, with_block_boxes
 from duckrough.granulation.scans.further_rounds import Rounds, count_rounds, make_rounds
 from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs, keep_batch
 from duckrough.granulation.scans.probes import (
@@ -38,6 +44,7 @@ class _Sweep(NamedTuple):
     """All that a part of a scan needs."""
 
     tiles: Tiles
+    coarse: Tiles  # With the boxes of their blocks.
     ruler: Ruler
     rounds: Rounds
     columns: Array  # Of their attributes.
@@ -82,7 +89,10 @@ class TileScan:
         short[:count] = tiles.sizes < WIDTH
         self.partners = Partners(first, np.packbits(short, bitorder="little").view("<u4"))
         columns = columns_by_place(space, tiles, further.attributes.tolist())
-        self._sweep = _Sweep(tiles, self.ruler, further, columns, self.partners, self.blocks)
+        coarse = with_block_boxes(tiles, BLOCK)
+        self._sweep = _Sweep(
+            tiles, coarse, self.ruler, further, columns, self.partners, self.blocks
+        )
 
     def parts(self, cycles_per_probe: float, blocks: Array) -> int:
         probes = (len(self.tiles.sizes) - self.partners.first[blocks]).sum() * BLOCK * WIDTH
@@ -167,6 +177,8 @@ def _sweep(
             if size >= chunk:
                 return index, group, size, tested
             if not sweep.slices[0] <= (block // BLOCK + group) % SLICES < sweep.slices[1]:
+                continue
+            if not near_boxes(sweep.coarse, block, tiles, group, ruler):
                 continue
             for tile in range(block, stop):
                 near = partner_tiles(tiles, tile, sweep.partners, group, ruler)
