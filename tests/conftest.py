@@ -2,6 +2,13 @@ import pytest
 
 import duckrough
 
+# These have few tests, but slow ones. Begun last, each would leave the other process idle.
+SLOW_FILES = ("tests/tracking/", "tests/release/", "tests/test_every_type.py", "tests/test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FILES))
+
 
 @pytest.fixture
 def fresh():
