@@ -61,8 +61,10 @@ class _Axis(NamedTuple):
         members = np.array([own.holds(examples) if own else examples != np.inf for own in clauses])
         if cuts is not None:
             return cls(cuts, np.arange(len(examples)), members)
-        distinct, cells = np.unique(members, axis=1, return_inverse=True)
-        return cls(cuts, cells.ravel(), distinct)
+        # As bytes, the categories' pieces sort far faster than as columns of flags.
+        packed = np.ascontiguousarray(np.packbits(members, axis=0).T)
+        _, firsts, cells = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), True, True)
+        return cls(cuts, cells, members[:, firsts])
 
     def cells_of(self, values: Array) -> Array:
         if self.cuts is not None:

@@ -139,14 +139,17 @@ def _corners(
 def _test_corners(first: Array, others: Array, channels: Array, below: Array, nats: Array) -> None:
     _, downs, acrosses, width = below.shape
     for pair in range(len(others)):
-        second = others[pair]
+        second, sums = others[pair], below[pair]
         for row in range(len(first)):
-            for channel in range(width):
-                below[pair, first[row], second[row], channel] += channels[row, channel]
-        _accumulate(below[pair])
+            cell, own = sums[first[row], second[row]], channels[row]
+            for channel in range(0, width, 3):  # Too few for the setup of a loop in vectors.
+                cell[channel] += own[channel]
+                cell[channel + 1] += own[channel + 1]
+                cell[channel + 2] += own[channel + 2]
+        _accumulate(sums)
         for down in range(downs - 1):
             for across in range(acrosses - 1):
-                nats[pair, down, across] = _interaction(below[pair], down, across)
+                nats[pair, down, across] = _interaction(sums, down, across)
 
 
 @inlined
