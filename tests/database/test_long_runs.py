@@ -119,20 +119,23 @@ def test_progress_shows_only_in_a_terminal(con, monkeypatch, is_terminal):
 def test_a_thousand_calls_leak_nothing(con):
     create_sensors(con, rows=100)
 
-    def held_after(calls):
+    def run(calls):
         for index in range(calls):
             if index % 4:
                 with pytest.raises(duckdb.InvalidInputException):
                     con.execute("FROM rough_reduct('t', keep := ['id'])").fetchall()
             else:
                 con.execute("FROM rough_reduct('t')").fetchall()
+
+    def held_after(calls):
+        run(calls)
         gc.collect()
         sys._clear_type_cache()  # It holds up to 4,096 names, which numba makes anew in each call.
         # The largest block does not count: the interpreter's table of names may double at any time.
         sizes = [trace.size for trace in tracemalloc.take_snapshot().traces]
         return sum(sizes) - max(sizes, default=0) + pa.total_allocated_bytes()
 
-    held_after(8)
+    run(8)
     pending = set(jobs._jobs)
     tracemalloc.start()
     try:

@@ -233,7 +233,7 @@ def test_only_a_change_of_objects_makes_a_small_table_stale(fresh, monkeypatch):
     monkeypatch.setattr(freshness, "_MOST_ROWS_TO_COMPARE", 100)
     assert call(fresh, "current")[0]["stale"] and call(fresh, "status")[0]["stale"]
     assert call(fresh, "refresh")[0]["note"] == "Nothing has changed."
-    monkeypatch.delattr(freshness, "Comparison")
+    monkeypatch.delattr(freshness, "TableDiff")
     assert not call(fresh, "current")[0]["stale"]
 
 
