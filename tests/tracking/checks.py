@@ -44,18 +44,27 @@ def stored_ledger(con, source="t"):
 
 
 def check_views(con, source="t", functions=("current", "history", "objects")):
-    """Each view has the rows and the types of its function."""
-    table = located(con, source).table
+    """Each view has the rows and the types of its function. Gives the functions' rows, as dicts."""
+
+    def read(query):
+        cursor = con.execute(query)
+        types = {name: kind for name, kind, *_ in cursor.description}
+        return types, [dict(zip(types, row, strict=True)) for row in cursor.fetchall()]
+
+    def without_stale(row):
+        return [item for item in row.items() if item[0] != "stale"]
+
+    table, found = located(con, source).table, {}
     for name in functions:
-        view = con.sql(
+        view_types, view = read(
             f"SELECT * EXCLUDE (source) FROM {identifier(table.catalog, 'rough', name)} "
             f"WHERE source = {literal(table.key)}"
         )
-        columns = "*" if name == "history" else "* EXCLUDE (stale)"
-        function = con.sql(f"SELECT {columns} FROM rough_{name}({literal(source)})")
-        assert (view.columns, view.types) == (function.columns, function.types)
+        types, found[name] = read(f"FROM rough_{name}({literal(source)})")
+        assert list(view_types.items()) == without_stale(types)
         order = partial(sorted, key=str) if name == "objects" else list
-        assert order(view.fetchall()) == order(function.fetchall())
+        assert order(map(without_stale, view)) == order(map(without_stale, found[name]))
+    return found
 
 
 @contextmanager
@@ -87,7 +96,8 @@ def check_current(con, source="t", decision="status", key="id", columns="*"):
         both = naive.Table(pair, cells[decision], dict.fromkeys(pair))
         assert both.n < 20 or both.copies() == {name: copy.original}
 
-    current = call(con, "current", source)
+    found = check_views(con, source)
+    current, objects = found["current"], found["objects"]
     reduct = [name for name in column(current, "attribute") if name is not None]
     assert table.merit(measure, reduct) >= table.goal(measure, options["tolerance"])
     assert current[-1]["score"] == float(table.score(measure, reduct))
@@ -99,14 +109,12 @@ def check_current(con, source="t", decision="status", key="id", columns="*"):
     counts = [
         counted.tolist() for names in (table.names, reduct) for counted in table.counts(names)
     ]
-    objects = call(con, "objects", source)
     wanted = ("key", "decision", "neighbors", "same_class", "reduct_neighbors", "reduct_same_class")
     stored = [tuple(row[name] for name in wanted) for row in objects]
     assert sorted(stored, key=str) == sorted(
         zip(keys, table.labels.tolist(), *counts, strict=True), key=str
     )
-    assert status["objects"] == table.n == call(con, "history", source)[-1]["objects"]
-    check_views(con, source)
+    assert status["objects"] == table.n == found["history"][-1]["objects"]
     if options["scale"] == "minmax":
         for prefix, names in (("", table.names), ("reduct_", reduct)):
             assert sorted(column(objects, prefix + "layer"), key=str) == sorted(
