@@ -28,6 +28,8 @@ _HIDDEN = (
 )
 
 _lock = threading.Lock()
+# Parsing is half the time to connect, and these scripts are the same for each connection.
+_parsed: dict[str, list[duckdb.Statement]] = {}
 
 
 def connect(*args: Any, **kwargs: Any) -> DuckDBPyConnection:
@@ -157,25 +159,34 @@ def _create_macros(connection: DuckDBPyConnection, store: bool, is_first: bool) 
     catalogs = [("temp", True), *writable]
     listed = {} if is_first else _present_macros(connection)
 
-    def script(index: int, asked: DuckDBPyConnection) -> str:
+    def missing(index: int, asked: DuckDBPyConnection) -> list[duckdb.Statement]:
         catalog, is_in_memory = catalogs[index]
         present = _present_macros(asked) if is_first and not is_in_memory else listed
-        return "\n".join(
+        script = "\n".join(
             create_macro(function, catalog if catalog == "temp" else identifier(catalog))
             for name, function in PUBLIC_FUNCTIONS.items()
             if fingerprint(name) not in present.get((catalog, function.sql_name), "")
         )
+        if catalog not in ("temp", "memory"):
+            return asked.extract_statements(script)
+        if script not in _parsed:
+            _parsed[script] = asked.extract_statements(script)
+        return _parsed[script]
 
     if in_transaction(connection):
         for index in range(len(catalogs)):
-            connection.execute(script(index, connection))
+            for statement in missing(index, connection):
+                connection.execute(statement)
         return
     # This is most of the time to connect, so the two sets go side by side.
     with connection.cursor() as cursor, Workers(2) as workers:
 
         def create(index: int) -> None:
             own = (connection, cursor)[index]
-            if missing := script(index, own):
-                own.execute(f"BEGIN; {missing} COMMIT;")
+            if statements := missing(index, own):
+                own.execute("BEGIN")
+                for statement in statements:
+                    own.execute(statement)
+                own.execute("COMMIT")
 
         workers.each(create, len(catalogs), 1e9)
