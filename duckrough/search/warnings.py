@@ -33,16 +33,18 @@ def reduct_warnings(
         drawn = np.random.default_rng(0).choice(table.size, _SAMPLE, replace=False)
     classes, own = len(table.classes), table.project(attributes)
     levels = [_levels(*cells, drawn) for cells in zip(own.values, own.categorical, strict=True)]
+    alone = _each_tail(
+        [_counts(codes.clip(max=_MOST_CELLS // classes), table.labels, [0]) for codes, _ in levels]
+    )
     warnings: list[str | None] = []
     for at, repeated in enumerate(_repeated(own.take(drawn))):
         workers.check()
-        codes, others = levels[at][0], [strata for _, strata in levels[:at] + levels[at + 1 :]]
-        tells = _is_related(codes.clip(max=_MOST_CELLS // classes), table.labels, [0], _LEVEL)
-        if not tells and others:
+        if not (tells := alone[at] < _LEVEL) and len(levels) > 1:
+            codes, others = levels[at][0], [own for _, own in levels[:at] + levels[at + 1 :]]
             step = max(_MOST_CELLS // (table.size + _MOST_BESIDE**2 * classes), 1)
             few, level = codes.clip(max=_MOST_BESIDE), _LEVEL / len(others)
             parts = (others[first : first + step] for first in range(0, len(others), step))
-            tells = any(_is_related(few, table.labels, part, level) for part in parts)
+            tells = any(min(_tails(_counts(few, table.labels, part))) < level for part in parts)
         found = [NO_SIGN] * (not tells) + [f"it nearly repeats {name}" for name in repeated]
         warnings.append("; ".join(found) or None)
     return warnings
@@ -60,23 +62,36 @@ def _levels(cells: Array, is_categorical: bool, drawn: Array) -> tuple[Array, Ar
     cuts = present[np.arange(1, _BINS) * len(present) // _BINS]
     # A cut at the greatest value would part nothing, so it goes just below.
     cuts = np.minimum(cuts, np.nextafter(np.fmax.reduce(cells), -np.inf))
-    bins = (cells > cuts[:, None]).sum(axis=0, dtype=np.uint8) + is_missing * _BINS
-    strata = bins // (_BINS // _STRATA)
-    return bins, strata if np.ptp(strata) else bins
+    bins = (cells > cuts[:, None]).sum(axis=0, dtype=np.uint8) + is_missing * np.uint8(_BINS)
+    strata = bins // (_BINS // _STRATA)  # Bytes divide far faster than wider numbers.
+    return bins.astype(int), (strata if np.ptp(strata) else bins).astype(int)
 
 
-def _is_related(codes: Array, labels: Array, strata: Sequence[Array | int], level: float) -> bool:
-    """Within the strata of any one of several attributes.
+def _counts(codes: Array, labels: Array, strata: Sequence[Array | int]) -> Array:
+    """[test, stratum, bin, class], with a test within the strata of each of several attributes."""
+    rows, columns = int(codes.max()) + 1, int(labels.max()) + 1
+    depth, cells = max(int(np.max(own)) for own in strata) + 1, codes * columns + labels
+    counts = [
+        np.bincount(cells + own * (rows * columns), None, depth * rows * columns) for own in strata
+    ]
+    return np.reshape(counts, (len(strata), depth, rows, columns)).astype(float)
+
+
+def _each_tail(tests: list[Array]) -> dict[int, float]:
+    """By position. Those of one shape go together, as NumPy's calls cost more than their work."""
+    found: dict[int, float] = {}
+    for shape in {own.shape for own in tests}:
+        places = [at for at, own in enumerate(tests) if own.shape == shape]
+        found |= zip(places, _tails(np.concatenate([tests[at] for at in places])), strict=True)
+    return found
+
+
+def _tails(tables: Array) -> list[float]:
+    """For each test of `_counts`, the chance of so strong a relation.
 
     The statistic is judged by its exact mean and variance over all shuffles (Haldane, Dawson).
     The usual degrees of freedom would pass noise where a class or a category is rare.
     """
-    rows, columns = int(codes.max()) + 1, int(labels.max()) + 1
-    depth, cells = max(int(np.max(own)) for own in strata) + 1, codes * columns + labels
-    counts = [
-        np.bincount(cells + own * rows * columns, None, depth * rows * columns) for own in strata
-    ]
-    tables = np.reshape(counts, (len(strata), depth, rows, columns)).astype(float)
     down, across = tables.sum(axis=3), tables.sum(axis=2)
     is_tested = down.sum(axis=2) > 3
     size = np.where(is_tested, down.sum(axis=2), 4)
@@ -92,7 +107,7 @@ def _is_related(codes: Array, labels: Array, strata: Sequence[Array | int], leve
     variance = 2 * size / (size - 3) * (spreads[0] - skews[0]) * (spreads[1] - skews[1])
     variance += size**2 / (size - 1) * skews[0] * skews[1]
     sums = (np.array([statistic, mean, variance]) * is_tested).sum(axis=2)
-    return any(_tail(*own) < level for own in sums.T.tolist())
+    return [_tail(*own) for own in sums.T.tolist()]
 
 
 def _tail(statistic: float, mean: float, variance: float) -> float:
