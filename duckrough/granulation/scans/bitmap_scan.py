@@ -36,7 +36,7 @@ _BOXED = 4  # Attributes. On more, the boxes of blocks would be too loose to ski
 _CHUNK = 8192  # Probes. So many share each attribute's table while it is in the cache.
 
 
-class _Scan(NamedTuple):
+class _BitmapScan(NamedTuple):
     tiles: Tiles
     rounds: Rounds  # The known attributes come first, each as a round without rivals.
     windows: Array  # [attribute, object]: the start and end of its window, and its rank
@@ -63,7 +63,7 @@ def count_by_bitmaps(
     tiles, known = make_tiles(space, attributes[:_BOXED]), len(attributes)
     steps = make_rounds([*([attribute] for attribute in attributes), *rounds])
     windows, wild = rank_windows(space, steps.attributes, tiles.objects.ravel())
-    scan = _Scan(tiles, steps, windows, wild, space.ruler(attributes).maybe)
+    scan = _BitmapScan(tiles, steps, windows, wild, space.ruler(attributes).maybe)
     blocks = [at for lo, hi in pairwise(tiles.class_starts[:-1]) for at in range(lo, hi, WIDTH)]
     cost = 8 * len(blocks) * space.table.size * len(steps.slots)
     parts = space.workers.split(cost, len(blocks))
@@ -73,7 +73,7 @@ def count_by_bitmaps(
 
 
 def _count_part(
-    scan: _Scan, blocks: list[int], keep: bool, part: int, parts: int
+    scan: _BitmapScan, blocks: list[int], keep: bool, part: int, parts: int
 ) -> tuple[Array, PairBuffer]:
     tiles, width, held = scan.tiles, len(scan.wild), occupied(scan.tiles)
     counts, kept = np.zeros_like(scan.rounds.slots), []
@@ -106,7 +106,7 @@ def _members_below(ranks: Array, rank: int) -> int:
 
 
 @kernel
-def _tabulate(scan: _Scan, block: _Block) -> None:
+def _tabulate(scan: _BitmapScan, block: _Block) -> None:
     for slot in range(len(scan.wild)):
         windows, rows, ranks, before = scan.windows[slot], block.rows[slot], block.ranks[slot], 0
         ranks[:] = 0
@@ -122,7 +122,7 @@ def _tabulate(scan: _Scan, block: _Block) -> None:
 
 
 @kernel
-def _count(scan: _Scan, block: _Block, probes: Array, counts: Array) -> int:
+def _count(scan: _BitmapScan, block: _Block, probes: Array, counts: Array) -> int:
     """Take some probes through the rounds. Gives how many stay live."""
     (members, _, _, starts, ends, bitmaps, live), size = block, len(probes)
     for probe in range(size):

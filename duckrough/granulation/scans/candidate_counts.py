@@ -66,7 +66,7 @@ class Counts(NamedTuple):
 Summary: TypeAlias = Callable[[Counts], Array]
 
 
-class _Scan(NamedTuple):
+class _CandidateScan(NamedTuple):
     own: Tiles  # The objects whose neighbours are counted.
     tiles: Tiles  # All objects.
     own_columns: Array  # [candidate, tile, lane]
@@ -152,7 +152,7 @@ def _is_cheaper_apart(
 
 def _prepare(
     space: Space, attributes: Sequence[int], candidates: Sequence[int], objects: Array | None
-) -> tuple[_Scan, int]:
+) -> tuple[_CandidateScan, int]:
     """A scan, and its number of parts."""
     is_compact = objects is None or len(objects) > min(_FEW_OBJECTS, space.table.size // 8)
     own = tiles = make_tiles(space, attributes, compact=is_compact)
@@ -165,7 +165,9 @@ def _prepare(
     ruler, count = space.ruler(attributes, candidates), len(own.sizes)
     cost = count * space.table.size * (5 + 2 * len(attributes) + 4 * len(candidates))
     parts = max(space.workers.split(cost, count), min(own_columns.size // _COUNTS_PER_PART, count))
-    return _Scan(own, tiles, own_columns, columns, ruler, np.array(candidates, np.int64)), parts
+    return _CandidateScan(
+        own, tiles, own_columns, columns, ruler, np.array(candidates, np.int64)
+    ), parts
 
 
 def _each_alone(space: Space, candidates: Sequence[int], summary: Summary) -> list[Array]:
@@ -186,7 +188,7 @@ def _counts_alone(space: Space, attribute: int) -> Array:
     return np.stack([np.full(len(labels), len(labels)), sizes[labels], rivals[labels]])
 
 
-def _summarize_part(scan: _Scan, summary: Summary, part: int, parts: int) -> Array:
+def _summarize_part(scan: _CandidateScan, summary: Summary, part: int, parts: int) -> Array:
     tiles, width = np.arange(part, len(scan.own.sizes), parts), len(scan.candidates)
     counts = np.zeros((3, width, len(tiles), WIDTH), np.int32)
     buffer = _Tallies(
@@ -207,7 +209,7 @@ def _has_enough(buffer: _Tallies, position: int) -> bool:
 
 
 @inlined
-def _count_with_each(scan: _Scan, tile: int, buffer: _Tallies, live: int) -> None:
+def _count_with_each(scan: _CandidateScan, tile: int, buffer: _Tallies, live: int) -> None:
     meeting = Meeting(scan.own, tile, scan.tiles, buffer.probes.batch, scan.ruler)
     for position, candidate in enumerate(scan.candidates):
         if not _has_enough(buffer, position):
@@ -217,7 +219,7 @@ def _count_with_each(scan: _Scan, tile: int, buffer: _Tallies, live: int) -> Non
 
 
 @inlined
-def _count_all_but_one(scan: _Scan, tile: int, buffer: _Tallies, live: int) -> None:
+def _count_all_but_one(scan: _CandidateScan, tile: int, buffer: _Tallies, live: int) -> None:
     """Join the distances before and after each candidate. To subtract its gap would lose digits."""
     ruler, candidates, own = scan.ruler, scan.candidates, scan.own_columns
     for probe in range(live):
@@ -246,7 +248,7 @@ def _count_all_but_one(scan: _Scan, tile: int, buffer: _Tallies, live: int) -> N
 
 @inlined
 def _count_group(
-    scan: _Scan, tile: int, group: int, near: int, tests_whole: bool, buffer: _Tallies
+    scan: _CandidateScan, tile: int, group: int, near: int, tests_whole: bool, buffer: _Tallies
 ) -> bool:
     """Raise `class_counts` by some tiles of a group. Gives whether all counts are enough."""
     own, tiles, ruler, probes = scan.own, scan.tiles, scan.ruler, buffer.probes
@@ -266,7 +268,7 @@ def _count_group(
 
 @inlined
 def _count_class(
-    scan: _Scan, tile: int, label: int, may_stop: bool, tests_whole: bool, buffer: _Tallies
+    scan: _CandidateScan, tile: int, label: int, may_stop: bool, tests_whole: bool, buffer: _Tallies
 ) -> None:
     """A count that may stop takes the nearest tiles first."""
     own, tiles, ruler = scan.own, scan.tiles, scan.ruler
@@ -284,7 +286,7 @@ def _count_class(
 
 
 @kernel
-def _count_candidates(scan: _Scan, tiles: Array, buffer: _Tallies, counts: Array) -> None:
+def _count_candidates(scan: _CandidateScan, tiles: Array, buffer: _Tallies, counts: Array) -> None:
     """A tile's own class comes last, when its rivals are known."""
     adds_nothing = len(scan.candidates) == 1 and scan.candidates[0] == NO_ATTRIBUTE
     classes = len(scan.tiles.class_starts) - 1

@@ -22,7 +22,7 @@ from duckrough.runtime.lanes import WIDTH, bits, item, load, lowest_bit, store
 _RINGS = (0.0, 0.05, 0.25, np.inf)  # Shares of the radius, in the ruler's units.
 
 
-class _Scan(NamedTuple):
+class _WitnessScan(NamedTuple):
     tiles: Tiles
     ruler: Ruler
     candidates: Array
@@ -48,7 +48,7 @@ def boundary_with(
         count = len(tiles.sizes)
         columns = tile_columns(tiles, space.coordinates, candidates)
         settled = np.zeros((count, len(candidates)), np.uint32)
-        scan = _Scan(
+        scan = _WitnessScan(
             tiles, space.ruler(attributes, candidates), np.array(candidates), columns, settled
         )
         cost = len(objects) * (count * (2 + len(attributes)) + 100 * len(candidates))
@@ -62,7 +62,7 @@ def boundary_with(
     return conflicted
 
 
-def _find_part(scan: _Scan, part: int, parts: int) -> Array:
+def _find_part(scan: _WitnessScan, part: int, parts: int) -> Array:
     own = np.arange(part, len(scan.settled), parts)
     unsettled = np.repeat((1 << scan.tiles.sizes[own, None]) - 1, len(scan.candidates), axis=1)
     gaps, buffer = (
@@ -73,7 +73,9 @@ def _find_part(scan: _Scan, part: int, parts: int) -> Array:
 
 
 @inlined
-def _meet(scan: _Scan, tile: int, other: int, needing: int, buffer: Array, unsettled: Array) -> int:
+def _meet(
+    scan: _WitnessScan, tile: int, other: int, needing: int, buffer: Array, unsettled: Array
+) -> int:
     """Seek witnesses for some objects of a tile in another. Gives those that still need one."""
     tiles, ruler, candidates, columns, settled = scan
     probes, live = needing & reach.near_probes(tiles, other, tiles, tile, ruler), 0
@@ -101,7 +103,7 @@ def _meet(scan: _Scan, tile: int, other: int, needing: int, buffer: Array, unset
 
 
 @kernel
-def _find(scan: _Scan, own: Array, gaps: Array, buffer: Array, unsettled: Array) -> None:
+def _find(scan: _WitnessScan, own: Array, gaps: Array, buffer: Array, unsettled: Array) -> None:
     tiles, ruler = scan.tiles, scan.ruler
     for index, tile in enumerate(own):
         inner, needing = np.float32(-1), 0

@@ -26,7 +26,7 @@ class Group(NamedTuple):
     basis: Array | None  # [node, coefficient]
 
 
-class _Places(NamedTuple):
+class _NodesByRow(NamedTuple):
     nodes: Array  # uint32 [term, row]
     shares: Array  # float32 [term, row]
     is_curve: Array
@@ -43,7 +43,7 @@ class Design:
         shares = np.zeros(nodes.shape, np.float32)
         for term in np.flatnonzero(is_curve).tolist():
             shares[term] = drafts[term].shares
-        self._rows = _Places(nodes, shares, is_curve, self.starts)
+        self._rows = _NodesByRow(nodes, shares, is_curve, self.starts)
         self.groups = self._grouped()
 
     def _grouped(self) -> list[Group]:
@@ -134,7 +134,7 @@ class Design:
 
 @inlined
 def _add_term(
-    rows: _Places, term: int, tile: slice, table: Array, totals: Array, width: int
+    rows: _NodesByRow, term: int, tile: slice, table: Array, totals: Array, width: int
 ) -> None:
     nodes, shares, own = rows.nodes[term][tile], rows.shares[term][tile], totals[tile]
     values = table[rows.starts[term] :]
@@ -151,7 +151,7 @@ def _add_term(
 
 
 @kernel
-def _look_up(rows: _Places, table: Array, part: int, parts: int, totals: Array) -> None:
+def _look_up(rows: _NodesByRow, table: Array, part: int, parts: int, totals: Array) -> None:
     width = totals.shape[1]
     step = _TILE_CELLS // width + 1
     for first in range(part * step, len(totals), parts * step):
@@ -164,7 +164,7 @@ def _look_up(rows: _Places, table: Array, part: int, parts: int, totals: Array) 
 
 @inlined
 def _sum_term(
-    rows: _Places, term: int, tile: slice, channels: Array, sums: Array, width: int
+    rows: _NodesByRow, term: int, tile: slice, channels: Array, sums: Array, width: int
 ) -> None:
     nodes, shares, values = rows.nodes[term][tile], rows.shares[term][tile], channels[tile]
     own = sums[rows.starts[term] :]
@@ -183,7 +183,7 @@ def _sum_term(
 
 
 @kernel
-def _add_up(rows: _Places, channels: Array, part: int, parts: int, sums: Array) -> None:
+def _add_up(rows: _NodesByRow, channels: Array, part: int, parts: int, sums: Array) -> None:
     width = channels.shape[1]
     step = _TILE_CELLS // width + 1
     for first in range(0, len(channels), step):
