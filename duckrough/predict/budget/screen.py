@@ -148,7 +148,7 @@ class Screen:
         given, products = self._columns_of(base), self._learned[0]
         with_targets, with_given = products[:, self._targets], products[:, given]
         left = with_targets - with_given @ np.linalg.solve(with_given[given], with_targets[given])
-        told = (np.square(left).sum(axis=1) / products.diagonal()).tolist()
+        told = (np.square(left).sum(axis=1) / products.diagonal().clip(1e-30)).tolist()
         return {own: sum(told[at] for at in columns) for own, columns in self.needs.items() if own}
 
     def rate_larger(self, base: Choice, sets: Sequence[Choice]) -> None:
