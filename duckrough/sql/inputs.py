@@ -61,9 +61,11 @@ def struct(fields: Mapping[str, str]) -> str:
 
 
 def packed_row(columns: str = "COLUMNS(*)") -> str:
-    """The columns as one struct for a UDF. DuckDB 1.5 can send a VARIANT only as its text."""
+    """The columns as one struct for a UDF. DuckDB 1.5.0 can send no VARIANT or GEOMETRY as such."""
     row = f"struct_pack(UNPACK({columns}))"
-    return f"replace_type({row}, NULL::VARIANT, NULL::VARCHAR)" if IS_DUCKDB_1 else row
+    for kind, sent in (("VARIANT", "VARCHAR"), ("GEOMETRY", "BLOB")) * IS_DUCKDB_1:
+        row = f"replace_type({row}, NULL::{kind}, NULL::{sent})"
+    return row
 
 
 @dataclass(frozen=True)
