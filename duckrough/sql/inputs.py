@@ -61,10 +61,10 @@ def struct(fields: Mapping[str, str]) -> str:
 
 
 def packed_row(columns: str = "COLUMNS(*)") -> str:
-    """The columns as one struct for a UDF. DuckDB 1.5.0 can send no VARIANT or GEOMETRY as such."""
+    """The columns as one struct for a UDF. DuckDB 1.5.0 can send these two only as their text."""
     row = f"struct_pack(UNPACK({columns}))"
-    for kind, sent in (("VARIANT", "VARCHAR"), ("GEOMETRY", "BLOB")) * IS_DUCKDB_1:
-        row = f"replace_type({row}, NULL::{kind}, NULL::{sent})"
+    for kind in ("VARIANT", "GEOMETRY") * IS_DUCKDB_1:
+        row = f"replace_type({row}, NULL::{kind}, NULL::VARCHAR)"
     return row
 
 
