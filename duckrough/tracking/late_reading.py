@@ -11,6 +11,7 @@ import pyarrow as pa
 from duckrough.options import parse_options
 from duckrough.sql import scratch
 from duckrough.sql.arrow_forms import fields_of
+from duckrough.sql.inputs import packed_row
 from duckrough.sql.names import TableName, literal
 from duckrough.sql.templates import read_sql
 from duckrough.store.entry import FORMAT_VERSION, Entry
@@ -37,8 +38,8 @@ class LateStatements(Statements):
         return "__rough_plan_version(entry['state'])"
 
     def _hashed(self, rows: str, more: str = "") -> str:
-        hashes_well = literal(HASHES_WELL.pattern)
-        return read_sql("tracking/hashed_later", hashes_well=hashes_well, rows=rows, more=more)
+        slots = {"hashes_well": literal(HASHES_WELL.pattern), "row": packed_row()}
+        return read_sql("tracking/hashed_later", rows=rows, more=more, **slots)
 
 
 def digests(plan: ColumnPlan, cells: pa.StructArray, texts: pa.StructArray) -> pa.ChunkedArray:

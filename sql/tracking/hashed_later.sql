@@ -4,7 +4,7 @@
     SELECT
         __rough_digest(
             (SELECT __rough_plan FROM __rough_entry),
-            struct_pack(UNPACK(COLUMNS(*))),
+            ${row},
             struct_pack(UNPACK(
                 if(regexp_full_match(typeof(COLUMNS(*)), ${hashes_well}), NULL, COLUMNS(*)::VARCHAR)
             ))
