@@ -82,14 +82,15 @@ def fold_model(
 
 def held_out_answers(rows: Rows, solver: Solver, split: Split) -> Array:
     """[tested row, channel]: what a fold's model expects of `truth_of`."""
-    likelihood, known = solver.likelihood, truth_of(rows)[split.learned]
+    likelihood, truth = solver.likelihood, truth_of(rows)
     if len(solver.design.drafts) == 1:  # The empty set must keep exactly nothing.
-        usual = np.average(truth_of(rows), axis=0, weights=rows.weights * split.learned)
+        usual = np.average(truth, axis=0, weights=rows.weights * split.learned)
         return np.tile(usual, (split.tested.sum(), 1))
     means = likelihood.means(solver.totals[split.tested]).astype(float)
     if not isinstance(rows.target, Numbers):
         return np.hstack([1 - means, means]) if likelihood.link == "logit" else means
-    estimates = means * (likelihood.unit / unit_of(rows)) + likelihood.origin / unit_of(rows)
+    size, known = unit_of(rows), truth[split.learned]
+    estimates = means * (likelihood.unit / size) + likelihood.origin / size
     return np.asarray(estimates.clip(known.min(), known.max()))
 
 

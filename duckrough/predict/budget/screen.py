@@ -62,9 +62,8 @@ class Screen:
         self.rows = len(rows)
         self._starts = np.cumsum([0, *map(len, truths)])[:-1]
         columns, owners = [np.ones((1, len(rows)), np.float32)], [frozenset[int]()]
-        waves = int(
-            np.clip(len(rows) // (2 * len(drafts) or 1) - 1, 1, WAVES)
-        )  # Two rows a column.
+        # So few that there are two rows for each column.
+        waves = int(np.clip(len(rows) // (2 * len(drafts) or 1) - 1, 1, WAVES))
         for draft in drafts:
             workers.check()
             columns.append(_columns(draft, rows, truth, splits, waves))

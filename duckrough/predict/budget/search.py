@@ -19,9 +19,8 @@ _SLIGHT = 0.005  # A set must add this share to a cheaper one: a quarter of what
 _NEARLY = 0.05
 _NOTHING = 1e-3  # A decision of whose variance no set explains more has no say.
 _EXCHANGED = 4  # The bundles of a set that tell least for their cost are tried against others.
-_OFFERS = (
-    20  # Of over twice as many bundles, a step tries the likeliest and the best for their cost.
-)
+# Of over twice as many bundles, a step tries the likeliest and the best for their cost.
+_OFFERS = 20
 
 
 class ParetoSearch:
@@ -56,7 +55,7 @@ class ParetoSearch:
 
     def _offers(self, base: Choice) -> list[Choice]:
         """With `spare`, also those that would make up for the loss of a bundle."""
-        if len(offers := [own for own in self._screen.needs if own]) <= 2 * _OFFERS:
+        if len(offers := list(self._prices)) <= 2 * _OFFERS:
             return offers
         found: set[Choice] = set()
         for rest in (base, *(base - {bundle} for bundle in base if self._spare)):

@@ -6,7 +6,7 @@ Between updates, conjugate gradients climb the likelihood on all rows. Each grou
 their direction, so the work grows only as the rows, terms and categories do.
 
 The models of all folds are fitted together, in one pass over the rows for each step. Each has its
-own coefficients and variances, and so learns nothing from the rows that it is tested on.
+own coefficients and variances. They share the dispersion, the curvature and each step's length.
 """
 
 from collections.abc import Collection, Sequence
