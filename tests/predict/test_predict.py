@@ -195,3 +195,30 @@ def test_commands(con, tmp_path, capsys):
     assert run("predict", known, "--new", new) == call(con, "predict", known, new=new)
     assert run("rules", known, "--max-rules", "2") == call(con, "rules", known, max_rules=2)
     assert run("validate", known, "--folds", "2") == call(con, "validate", known, folds=2)
+
+
+@pytest.mark.parametrize("width", [1, 5])
+def test_a_row_of_the_source_is_not_its_own_neighbour(fresh, width):
+    random = np.random.default_rng(1)
+    noise = {f"x{index}": cells for index, cells in enumerate(random.normal(size=(width, 500)))}
+    noise["x0"][:2] = np.nan, -0.0
+    create(fresh, noise | {"label": random.choice(["a", "b"], 500)})
+    rows = call(fresh, "predict", new="t")
+    assert share(rows, is_right) < 0.6
+    assert not any(str(row["object"]) in row["nearest"] for row in rows)
+    call(fresh, "fit", name="m", form="neighbors")
+    assert column(call(fresh, "apply", model="m"), "nearest") == column(rows, "nearest")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "SELECT range % 5 AS a, range // 5 % 5 AS b, range // 25 AS c FROM range(125)",
+        "SELECT sin(range % 100) AS a, cos(range % 100) AS b, 0 AS c FROM range(110)",
+    ],
+    ids=["each combination once", "some rows twice"],
+)
+def test_a_true_repeat_has_its_equal_as_a_neighbour(con, rows):
+    con.execute(f"CREATE TABLE t AS SELECT *, a + b > c AS label FROM ({rows})")
+    found = call(con, "predict", new="t", independent=True)
+    assert all(str(row["object"]) in row["nearest"] for row in found)

@@ -13,7 +13,7 @@ from duckrough.table.encoded import DecisionTable
 # A later row is of another such member, however many rows each has. It is of the same store.
 _INDIVIDUAL_NAME = re.compile(r"(?i)id|(participant|patient|person|subject)[ ._]?(id|no|number)?")
 _FEWEST_TO_FILL = 30  # Rows, from which a value's own effect can be learned.
-_BY_CHANCE = 0.05  # A row's copies are repeats if chance would give it fewer than this many.
+BY_CHANCE = 0.05  # A row's copies are repeats if chance would give it fewer than this many.
 _ANCHORS, _SAMPLE = 6, 2000  # Attributes whose ties are looked at, and rows or ties of each.
 _FEWEST_SHARED, _AGREEMENT = 3, 0.9  # Attributes, and the share of the ties that agree on each.
 
@@ -98,7 +98,7 @@ def _repeated(columns: list[Array]) -> Array:
             _equal_rows(half)[1] - copies + 1
             for half in (columns[: len(columns) // 2], columns[len(columns) // 2 :])
         )
-        is_repeat &= first * second < _BY_CHANCE * size
+        is_repeat &= first * second < BY_CHANCE * size
     return np.where(is_repeat, keys, -1 - np.arange(size))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from duckrough.predict.dependence.groups import BY_CHANCE
 from duckrough.predict.neighbors.blend import NEIGHBORS, number_features
 from duckrough.predict.neighbors.distance import Landmarks, Placed, place
 from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
@@ -20,7 +21,9 @@ from duckrough.predict.neighbors.votes import (
     class_features,
 )
 from duckrough.predict.neighbors.weights import learn_weights, without_negligible
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, tie_groups
+from duckrough.runtime.hashing import row_hashes
+from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.sampling import draw
@@ -80,13 +83,36 @@ class Index:
     def __init__(self, weights: Array, known: DecisionTable, surprises: Array | None) -> None:
         placed, objects = place(known, weights, Workers()), np.arange(known.size)
         self._search = _NeighborSearch(placed, objects, objects[:1], surprises)
-        self._landmarks = Landmarks(placed.space, weights)
+        self._landmarks, self._known = Landmarks(placed.space, weights), known
+        self._hashes = row_hashes(known.values, known.size)
+        self._order = np.argsort(self._hashes)
 
     def predict(
         self, rows: DecisionTable, trends: Trends, answer: Callable[..., Array], workers: Workers
     ) -> Predictions:
-        scan = self._search.scan.for_others(self._landmarks.place(rows, workers))
+        space = self._landmarks.place(rows, workers)
+        scan = self._search.scan.for_others(space, self._originals(rows))
         return self._search.predict(scan, trends, answer, workers)
+
+    def _originals(self, rows: DecisionTable) -> Array:
+        """[row]: the known object that it is, or -1. As its own neighbour it would be right."""
+        hashes = row_hashes(rows.values, rows.size)
+        equal = self._order.take(self._hashes.searchsorted(hashes, sorter=self._order), mode="clip")
+        is_equal = self._hashes[equal] == hashes
+        return np.where(is_equal.any() and is_equal & self._is_singular[equal], equal, -1)
+
+    @lazy_property
+    def _is_singular(self) -> Array:
+        """[known object]: whether no other row is likely to equal it.
+
+        One is if the table repeats its rows, or if the object's values are all common.
+        """
+        known, (places, copies) = self._known, tie_groups(self._hashes)
+        is_alone, by_chance = copies[places] == 1, np.full(known.size, float(known.size))
+        for values, counts in map(tie_groups, known.values):
+            by_chance *= (counts[values] - 1) / known.size
+        is_singular: Array = is_alone & (np.maximum(by_chance, 1 - is_alone.mean()) < BY_CHANCE)
+        return is_singular
 
 
 def in_order(parts: Sequence[tuple[Array, ...]]) -> Predictions:

@@ -71,22 +71,26 @@ class NearestScan:
         self, placed: Placed, known: Array, objects: Array, count: int, by_class: bool = True
     ) -> None:
         space, attributes = placed.space, range(len(placed.caps))
-        self._caps, self._unit, self._count, self._first = placed.caps, placed.unit, count, 0
+        self._caps, self._unit, self._count = placed.caps, placed.unit, count
         self._classes = len(space.table.classes) if by_class else 1
         known = _first_copies(space, space.table.labels * by_class, known, count + 1)
         self._known = make_tiles(space, attributes, known, by_class=by_class)
         self._aim(make_tiles(space, attributes, objects, by_class=by_class), space.workers)
 
-    def for_others(self, space: Space) -> "NearestScan":
-        """The same search for all the objects of another space, which has this one's scale."""
+    def for_others(self, space: Space, originals: Array) -> "NearestScan":
+        """The same search for all the objects of another space, which has this one's scale.
+
+        `originals[object]` is the known object that it is, or -1.
+        """
         own = make_tiles(space, range(space.table.width), by_class=False)
         scan = copy(self)
-        scan._first = int(self._known.objects.max()) + 1  # Or one would pass for a known object.
-        scan._aim(own._replace(objects=own.objects + np.int32(scan._first)), space.workers)
+        scan._aim(own, space.workers)
+        scan._own = own._replace(objects=originals[own.objects].astype(own.objects.dtype))
         return scan
 
     def _aim(self, own: Tiles, workers: Workers) -> None:
-        self._own, tiles, objects = own, len(own.sizes), int(own.sizes.sum())
+        self._own, self._objects = own, own.objects
+        tiles, objects = len(own.sizes), int(own.sizes.sum())
         found = objects * self._classes * self._count
         self.cost = objects * self._known.points.size / 8 + 100 * found
         self.parts = max(workers.split(self.cost, tiles), min(found // _NEIGHBORS_PER_PART, tiles))
@@ -102,7 +106,7 @@ class NearestScan:
         )
         _find(own, tiles, known, self._caps, gaps, reaches, keys)
         held = occupied(own)[tiles]
-        return own.objects[tiles][held] - self._first, Neighbors(keys[held], self._unit)
+        return self._objects[tiles][held], Neighbors(keys[held], self._unit)
 
 
 def _first_copies(space: Space, labels: Array, known: Array, most: int) -> Array:
