@@ -122,6 +122,23 @@ def test_a_table_sorted_roughly_or_in_batches_is_no_series(con, order, decision)
     assert held_out_of(con, decision=decision) == "random rows"
 
 
+@pytest.mark.parametrize(
+    ("wear", "decision"),
+    [
+        ("age + a / 20", "age + b / 10"),
+        ("age + a / 5", "age + b / 5 > 0.5"),
+        ("a", "a + 3 * age + b / 2"),
+        ("a", "3 * (1 - age) * a + b / 2"),
+    ],
+    ids=["all drift", "classes drift", "the level drifts", "an effect fades"],
+)
+def test_a_steady_drift_without_a_date_is_a_series(con, wear, decision):
+    a, b, idle = np.random.default_rng(0).normal(size=(3, 1500))
+    create(con, {"age": np.arange(1500) / 1500, "a": a, "b": b, "idle": idle}, "plain")
+    con.execute(f"CREATE TABLE t AS SELECT {wear} AS wear, idle, {decision} AS label FROM plain")
+    assert call(con, "validate", folds=2)[0]["held_out"] == "later rows, in the table's order"
+
+
 @pytest.mark.parametrize("replicates", [1, 2])
 def test_a_full_factorial_is_no_series(con, replicates):
     a, b, c = np.tile(np.indices((9, 8, 12)).reshape(3, -1), replicates)

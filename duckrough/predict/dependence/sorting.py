@@ -13,6 +13,7 @@ _WINDOWS = 100  # Within a hundredth of the rows, a fine sort key hardly varies.
 _FAR = 6  # Rows. Batches are far longer, and a series has moved on by then.
 _LEAST_LEAD = 0.2  # That of a series with an autocorrelation of about 0.4.
 _OUT_OF_ORDER = 0.2  # The share of the steps that may go against a rough order, or start a batch.
+_STRETCHES, _STEADY = 10, 0.9  # By chance, so many means have this trend less often than _RISK.
 _SHUFFLES = 24  # They give the spread by chance to about 15%.
 _SURE = 5.0  # Standard errors.
 _RISK = 1e-3  # The chance that some column seems to wander though none does.
@@ -74,7 +75,7 @@ def is_grid(table: DecisionTable) -> bool:
 
 
 def is_series(table: DecisionTable) -> bool:
-    """Whether the columns wander from row to row.
+    """Whether the rows drift steadily, or the columns wander from row to row.
 
     Sorting makes near rows alike too, but only through its keys, which go one way. In any other
     column a row is then no more like the next than like one a few rows on.
@@ -84,6 +85,9 @@ def is_series(table: DecisionTable) -> bool:
     columns, categorical = with_decision(table)
     cells, keys = np.nan_to_num(columns, nan=np.inf), sort_keys(columns, categorical)
     ranks = np.array([mid_ranks(ties)[places] for places, ties in map(tie_groups, cells)])
+    sure = np.sqrt(2 * np.log(len(columns) / _RISK))
+    if not keys and _drifts(ranks, categorical, sure):
+        return True
     steps = np.diff(ranks)
     ups, downs = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
     is_free = categorical | (np.minimum(ups, downs) > _OUT_OF_ORDER * (ups + downs))
@@ -94,8 +98,34 @@ def is_series(table: DecisionTable) -> bool:
         return True
     # Within one class the rows often keep a loose order of their own, as by place or by size.
     least = _LEAST_LEAD * (1 if is_free[-1] else 2)
-    sure = np.sqrt(2 * np.log(len(columns) / _RISK))
     return any(_wanders(own, least, sure) for own in ranks[is_free & ~categorical])
+
+
+def _drifts(ranks: Array, categorical: Array, sure: float) -> bool:
+    """Whether the decision, or a column's effect on it, moves one way, and by no rough sorting."""
+    size = ranks.shape[1]
+    centred = ranks - ranks.mean(axis=1, keepdims=True)
+    effects = np.vstack([centred[-1], centred[:-1] * centred[-1]])
+    means = np.array([own.mean(axis=1) for own in np.array_split(effects, _STRETCHES, axis=1)])
+    if _trends(means.T).max() < _STEADY:
+        return False
+    trends = _trends(ranks) / np.maximum(_trends(np.sort(ranks)), 1e-9)
+    key = trends.argmax()
+    if trends[key] < _STEADY or categorical[key]:  # A category's rows often keep a loose order.
+        return bool(trends[key] < _STEADY)
+    # Among rows with about the same key, sorting leaves the other columns in no order. Time does.
+    order = np.lexsort([np.random.default_rng(0).random(size), ranks[key]])
+    terms = np.diff(np.delete(ranks, key, axis=0)[:, order]) * np.diff(order)
+    variances = 1.5 * np.square(terms).sum(axis=1)  # Each row is in two differences.
+    return bool((terms.sum(axis=1) ** 2 > sure**2 * variances).any())
+
+
+def _trends(rows: Array) -> Array:
+    """[row]: the size of its correlation with the position."""
+    places = np.arange(rows.shape[1])
+    spreads = rows.std(axis=1) * places.std() * len(places)
+    trends: Array = abs(rows @ (places - places.mean())) / np.maximum(spreads, 1e-9)
+    return trends
 
 
 def _wanders(ranks: Array, least: float, sure: float) -> bool:
