@@ -23,6 +23,7 @@ from duckrough.sql import scratch
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.cell_text import (
+    NUMBER_GAPS,
     SIGNS,
     SPACING,
     TRUTHS,
@@ -95,17 +96,21 @@ class Dialect:
         return " AND ".join(filter(None, tests))
 
     def finished(self, expression: str) -> str:
-        """It stops at a cell with digits that it cannot read, and does not take it for missing."""
+        """It stops at a cell that it cannot read, and does not take it for missing."""
         if self._refusals:
             checks = "".join(f"\nWHEN {test}\nTHEN {stop}" for test, stop in self._refusals.items())
             expression = f"CASE WHEN CASE{checks}\nELSE 1 END = 1 THEN\n{expression}\nEND"
         return self._syntax.heading + expression
 
-    def _refuse(self, column: Column, attribute: Attribute, test: str, expected: str) -> None:
-        """Has the query stop at a cell that has a digit, is no marker and fails the test."""
+    def _refuse(
+        self, column: Column, attribute: Attribute, test: str, expected: str, gaps: Sequence[str]
+    ) -> None:
+        """Has the query stop at a cell that fails the test, and is neither a marker nor a gap."""
         syntax, cell = self._syntax, self._syntax.column(column.name)
         message = f"column {shown(column.name)} must hold {expected}, but has "
-        condition = f"{syntax.fails(test)} AND {self._has_digits(cell, attribute)}"
+        missing = list(dict.fromkeys((*attribute.markers, *gaps)))
+        is_missing = self._among_any_case(syntax.trimmed(cell, USUAL_PADDING), missing)
+        condition = f"{syntax.fails(test)} AND NOT ({is_missing})"
         self._refusals[condition] = syntax.stop(self.text(message), cell)
 
     def _has_digits(self, cell: str, attribute: Attribute) -> str:
@@ -128,7 +133,7 @@ class Dialect:
 
     def _among_any_case(self, word: str, words: Sequence[str]) -> str:
         """Only the case of ASCII letters is ignored."""
-        if all(map(str.isascii, words)):
+        if all(item.isascii() or not item.isalpha() for item in "".join(words)):
             word = f"LOWER({word})"
         else:
             letters = sorted(set(re.findall("[a-z]", "".join(words))))
@@ -180,7 +185,7 @@ class Dialect:
         else:
             number = _Number(*syntax.number(cell, column.sql_type, attribute.offset))
             if is_plain := syntax.is_plain_number(cell):
-                self._refuse(column, attribute, is_plain, "plain numbers")
+                self._refuse(column, attribute, is_plain, "plain numbers", NUMBER_GAPS)
         for fill in marked_numbers(attribute.markers, column.sql_type):
             without = f"NULLIF({number.value}, {self.literal(fill - attribute.offset)})"
             number = number._replace(value=without)
@@ -212,11 +217,12 @@ class Dialect:
             ",": "numbers with a decimal comma",
         }[mark]
         test = syntax.is_written_number(bare, digits, mark)
-        self._refuse(column, attribute, test, kind + f" in {shown(unit)}" * bool(unit))
+        value = f"WHEN {is_present} THEN {value}"
         if unit and is_currency(unit):  # Accounts write a zero as $ -.
             is_zero = f"{bare} <> {word} AND {syntax.replaced(bare, SPACING)} IN ('-', '--', '(-)')"
-            return _Number(f"CASE WHEN {is_zero} THEN 0 WHEN {is_present} THEN {value} END")
-        return _Number(_Number(value, is_present).sql)
+            test, value = f"{test} OR {is_zero}", f"WHEN {is_zero} THEN 0 {value}"
+        self._refuse(column, attribute, test, kind + f" in {shown(unit)}" * bool(unit), NUMBER_GAPS)
+        return _Number(f"CASE {value} END")
 
     def _temporal(self, attribute: NumericAttribute, column: Column) -> _Number:
         syntax, sql_type, cell = self._syntax, column.sql_type, self._syntax.column(column.name)
@@ -224,14 +230,20 @@ class Dialect:
             syntax.need_duckdb("it holds dates or times as text")
             moment = moment_sql(syntax.trimmed(cell, USUAL_PADDING), attribute.date_format)
             expected = f"dates in the format {shown(attribute.date_format)}"
-            self._refuse(column, attribute, f"{moment} IS NOT NULL", expected)
+            self._refuse(column, attribute, f"{moment} IS NOT NULL", expected, ())
             for is_marker in self._is_marker_with_digits(cell, attribute):
                 moment = f"CASE WHEN NOT {is_marker} THEN {moment} END"
             sql_type = "TIMESTAMP"
         else:
             moment = syntax.moment(cell, sql_type)
             if is_iso := syntax.is_iso_moment(cell, sql_type):
-                self._refuse(column, attribute, is_iso, "ISO 8601 text without a zone")
+                self._refuse(
+                    column,
+                    attribute,
+                    is_iso,
+                    "ISO 8601 text without a zone",
+                    ("infinity", "-infinity"),
+                )
         fills = list(map(self.literal, marked_numbers(attribute.markers, column.sql_type)))
         is_present = (
             f"{syntax.seconds(moment, sql_type)} NOT IN ({', '.join(fills)})" if fills else ""
@@ -286,10 +298,13 @@ class Dialect:
         if column.kind == "other":
             is_missing += f" OR {self._among_any_case(f'{cell}::VARCHAR', attribute.markers)}"
         if column.kind in ("number", "temporal"):
-            number = self._number(plain, column).sql
+            # Among codes a word is an unseen one, so nothing is refused.
+            number = (
+                (Dialect(syntax) if column.kind == "number" else self)._number(plain, column).sql
+            )
             is_missing = f"{number} IS NULL"
             if as_text and column.kind == "number":  # Any other word is an unseen category.
-                is_word = f"TYPEOF({cell}) = 'text' AND NOT ({syntax.has_digit(cell)})"
+                is_word = f"TYPEOF({cell}) = 'text' AND NOT ({syntax.is_plain_number(cell)})"
                 is_missing = f"{is_missing} AND NOT ({is_word}) OR {is_marker}"
         if not words:
             return "", is_missing

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.table.unit_text import GROUP_MARKS, singular
@@ -18,6 +19,12 @@ USUAL_PADDING = " \t\n\r\u00a0"
 WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # What spreadsheets and statistics programs put where a number is missing.
 NO_NUMBER = ("-", "--", "–", "—", "−", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
+NOT_FINITE = tuple(sign + word for word in ("inf", "infinity", "nan") for sign in ("", "-", "+"))
+NUMBER_GAPS = (
+    *MISSING_MARKERS,
+    *NO_NUMBER,
+    *NOT_FINITE,
+)  # Any other word among numbers is refused.
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "true") | dict.fromkeys(
     ("false", "f", "no", "n"), "false"
 )

@@ -250,6 +250,9 @@ def test_sql_reads_as_the_encoder(reading, runner):
         (["1.5", "2.25"], "1,5"),
         (["1.5", "2.25"], "12abc"),
         (["1.5", "2.25"], "$5"),
+        (["1.5", "2.25"], "high"),
+        (["1.5", "2.25"], "#5"),
+        (["$1.5", "$2.25"], "free"),
         (["1,5", "2,25"], "1.25"),
         (["1,5", "2,25"], ".234"),
         (["1,5", "2,25"], "5011.520"),
@@ -270,7 +273,13 @@ def test_a_cell_that_sql_might_misread_stops_the_query(database, name, source, c
 
 @pytest.mark.parametrize(
     ("kind", "cell"),
-    [("DOUBLE", "12,5"), ("DATE", "31/01/2024"), ("TIMESTAMP", "2024-01-31 10:00:00+02:00")],
+    [
+        ("DOUBLE", "12,5"),
+        ("DOUBLE", "high"),
+        ("DATE", "31/01/2024"),
+        ("DATE", "soon"),
+        ("TIMESTAMP", "2024-01-31 10:00:00+02:00"),
+    ],
 )
 def test_sqlite_stops_at_imported_text_that_it_cannot_read(database, kind, cell):
     writer = dialect("sqlite")
@@ -278,6 +287,16 @@ def test_sqlite_stops_at_imported_text_that_it_cannot_read(database, kind, cell)
     assert imported_rows(relation_of(database, "VARCHAR", ["N/A", ""]), expression) == [(None,)] * 2
     with pytest.raises(ERRORS, match=r"column .*User.* must hold"):
         imported_rows(relation_of(database, "VARCHAR", [cell]), expression)
+
+
+def test_among_sqlites_codes_a_word_is_an_unseen_one(database):
+    source = column_of(relation_of(database, "INTEGER", ["1", "2"]))
+    (attribute,), writer = fit_of(source, categorical=[NAME]).attributes, dialect("sqlite")
+    is_other = writer.finished(
+        writer.condition(attribute, "INTEGER", Comparison(0, "not in", codes=(0,)))
+    )
+    rows = relation_of(database, "VARCHAR", ["1", "2", "new", "1b", "N/A"])
+    assert imported_rows(rows, is_other) == [(0,), (1,), (1,), (1,), (0,)]
 
 
 @pytest.mark.parametrize(
