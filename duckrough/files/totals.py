@@ -17,6 +17,9 @@ MOST_FOOTER_ROWS = 10  # A report's totals, means and notes take a few rows each
 # The logarithms of the odds against chance. Subtotals need less, as they must all agree.
 _SURE, _LIKELY = math.log(1e4), math.log(1e2)
 _AMOUNT = re.compile(r"\D{0,5}\d([\d.,'\s]|[eE][-+]?\d)*+\D{0,8}")
+_LABEL = re.compile(
+    r"(?i)\W*(grand |overall )?(totaa?l[es]?|sum(me|a|ma)?|gesamt\w*|итого|合計|合计)\W*$"
+)
 
 
 def summary_rows(last: pa.Table, size: int, whole: Callable[[], Iterable[pa.Table]]) -> list[int]:
@@ -26,11 +29,17 @@ def summary_rows(last: pa.Table, size: int, whole: Callable[[], Iterable[pa.Tabl
     numbers, stop = _numbers(last[: len(last) - notes]), size - notes
     if len(last) < size and _may_have_totals(numbers):
         numbers = _numbers(pa.concat_tables(whole())[:stop])
-    totals = _Sums(numbers).totals() if len(numbers) == stop > 2 and numbers.size else []
+    ends = range(max(len(last) - notes - MOST_FOOTER_ROWS, 0), len(last) - notes)
+    labelled = [size - len(last) + row for row in ends if _has_label(last, row)]
+    totals = _Sums(numbers).totals(labelled) if len(numbers) == stop > 2 and numbers.size else []
     if not totals and not filled[len(last) - notes :].any():
         return []
     empty = np.flatnonzero(filled == 0) + size - len(last)
     return sorted({*totals, *range(stop, size), *empty.tolist()})
+
+
+def _has_label(rows: pa.Table, row: int) -> bool:
+    return any(_LABEL.match(cells[row].as_py() or "") for cells in rows.columns[:2])
 
 
 def _count_notes(rows: pa.Table, filled: Array) -> int:
@@ -97,8 +106,11 @@ class _Sums:
         found: Array = np.log(np.where(is_sum, odds, np.where(np.isnan(cells), 1, 0.5))).sum(-1)
         return found
 
-    def totals(self) -> list[int]:
-        """A total and the rows round it that it does not count, such as a mean, are a footer."""
+    def totals(self, labelled: list[int]) -> list[int]:
+        """A total and the rows round it that it does not count, such as a mean, are a footer.
+
+        A row that is `labelled` as a total need only add up.
+        """
         numbers, size = self._numbers, len(self._numbers)
         subtotals = self._subtotals()
         end = subtotals[-1] + 1 if subtotals else 0
@@ -110,7 +122,7 @@ class _Sums:
         prior = (1 - np.cumsum(~np.isnan(numbers[stops]).all(axis=1))) * math.log(10)
         for row in stops[::-1]:
             odds = np.where(stops <= row, self.odds(numbers[row], 0, stops) + prior, -np.inf)
-            stop = int(stops[odds.argmax()])
+            stop, odds = int(stops[odds.argmax()]), odds + _SURE * (row in labelled)
             # In a series that doubles, each row is about the sum of those before it.
             if odds.max() > _SURE and self.odds(numbers[stop - 1], 0, stop - 1) < _LIKELY:
                 return list(range(stop, size))
