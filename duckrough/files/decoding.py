@@ -1,5 +1,6 @@
 """From the bytes of a file that DuckDB has fetched but cannot read, to text in UTF-8."""
 
+import json
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
@@ -11,14 +12,11 @@ from duckrough.files.foreign import foreign, is_workbook, refuse_foreign_bytes
 from duckrough.runtime.lazy import pc
 
 _COMPRESSIONS = {"gz": "gzip", "zst": "zstd"}
-# Among all code pages, a table's few letters would have °C taken for Korean and ñ for ń.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 @lru_cache(2)  # A query asks several times for its source, and for its new rows.
-def decoded(content: bytes, path: str, sheet: str) -> bytes:
-    from charset_normalizer import from_bytes
-
+def decoded(content: bytes, path: str, choice: str) -> bytes:
+    """`choice` is a workbook's sheet or a text's encoding, if the user has named one."""
     if compression := _COMPRESSIONS.get(path.rpartition(".")[2].lower()):
         try:
             content = pa.input_stream(pa.py_buffer(content), compression).read()
@@ -27,14 +25,23 @@ def decoded(content: bytes, path: str, sheet: str) -> bytes:
                 path, f"no whole {compression} file; copy it again, or rename it"
             ) from None
     if is_workbook(content):
-        return _sheet_as_csv(content, path, sheet)
+        return _sheet_as_csv(content, path, choice)
     refuse_foreign_bytes(path, content)
-    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
-    if text is None:
-        raise foreign(path, "no text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    if "\0" in str(text):
+    try:  # Any byte is a letter in several code pages, so only Unicode tells its own encoding.
+        text = content.decode(choice or json.detect_encoding(content)).encode()
+    except LookupError:
+        raise RoughError(f"there is no encoding {shown(choice)}; name one such as cp1252") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise foreign(
+            path,
+            f"not in {choice or error.encoding.upper()} at line {line:,}; save it as UTF-8, or "
+            f"name its encoding, as in '{path}[cp1252]' (Western), [cp1250] (Central "
+            "European) or [cp1251] (Cyrillic)",
+        ) from None
+    if b"\0" in text:
         raise foreign(path, "no plain text, as it has zero bytes; remove them, or save it as UTF-8")
-    return str(text).encode()
+    return text
 
 
 def _sheet_as_csv(content: bytes, path: str, name: str) -> bytes:

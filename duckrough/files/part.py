@@ -73,7 +73,7 @@ class Part:
         file, names = self.file, self.layout.names
         size = _BATCH_CELLS // len(names) + 1
         if not self.is_regular:
-            rows = whole_rows(file.content, file.path, file.sheet, json.dumps(self.layout))
+            rows = whole_rows(file.content, file.path, file.choice, json.dumps(self.layout))
             for start in range(0, len(rows), size):
                 cells = rows[start : start + size].flatten()
                 yield pa.table([cells[at :: len(names)] for at in range(len(names))], names)
@@ -105,10 +105,10 @@ def read_query(parts: list[Part], types: Mapping[str, str], **more: str) -> str:
 
 
 @lru_cache(2)
-def whole_rows(content: bytes, path: str, sheet: str, layout: str) -> pa.Array:
+def whole_rows(content: bytes, path: str, choice: str, layout: str) -> pa.Array:
     """Each row's list of cells. The layout is JSON, as it comes through SQL."""
     dialect, names, skip = json.loads(layout)
-    lines = islice(decoded_lines(content, path, sheet), skip, None)
+    lines = islice(decoded_lines(content, path, choice), skip, None)
     rows = _table_rows(CsvDialect(*dialect).rows(lines), len(names), path)
     cells, chunks = chain.from_iterable(rows), [pa.array([], pa.large_string())]
     while chunk := list(islice(cells, _BATCH_CELLS)):

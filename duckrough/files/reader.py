@@ -27,10 +27,11 @@ _ALWAYS_FILES = (*_CSV, *_JSON, "parquet", *_WORKBOOKS)
 # These may also name a table, as 'raw.data' does.
 _TEXT = ("arff", "dat", "data", "txt", "tab", "lvm", "rdb")
 _ENDING = rf"\.({'|'.join((*_ALWAYS_FILES, *_TEXT, *FOREIGN_ENDINGS))})(?:\.gz|\.zst)?"
-_SHEET = rf"\.(?:{'|'.join(_WORKBOOKS)})\[[^\[\]]+\]"  # As in sales.xlsx[March].
-FILE_NAME = rf'(?i)[^"]*({_ENDING}|{_SHEET}|[/\\][^"]*)'
+# A sheet or an encoding, as in sales.xlsx[March] and sales.csv[cp1252].
+_CHOICE = rf"\.(?:{'|'.join((*_WORKBOOKS, *_CSV, *_TEXT))})(?:\.gz|\.zst)?\[[^\[\]]+\]"
+FILE_NAME = rf'(?i)[^"]*({_ENDING}|{_CHOICE}|[/\\][^"]*)'
 IN_MAIN = r'(?is)(main|"main")\..*'
-KEEL_NAME = r'(?i)[^"]*\.(dat|arff)(\.gz|\.zst)?'
+KEEL_NAME = r'(?i)[^"]*\.(dat|arff)(\.gz|\.zst)?(\[.+\])?'
 
 # From the first rows alone, a late 1.5 among whole numbers would be rounded without a word.
 _ALL_ROWS = {"sample_size": "-1"}
@@ -65,18 +66,18 @@ def may_name_table(name: str) -> bool:
 
 def declared_outputs(name: str, cursor: DuckDBPyConnection) -> list[str]:
     """What a KEEL file calls its outputs."""
-    files = [TextFile(cursor, path) for path in _glob(cursor, name)[:1]]
+    files = _text_files(cursor, name, _glob(cursor, name)[:1])
     return parse_header(name, files[0].lines()).outputs if files and is_arff(files[0]) else []
 
 
 def _ending(name: str) -> str:
-    match = re.search(rf"(?i){_ENDING}$", _without_sheet(name)[0])
+    match = re.search(rf"(?i){_ENDING}$", _without_choice(name)[0])
     return match[1].lower() if match else ""
 
 
-def _without_sheet(name: str) -> tuple[str, str]:
-    book, _, sheet = name.rpartition("[")
-    return (book, sheet[:-1]) if re.search(rf"(?i){_SHEET}$", name) else (name, "")
+def _without_choice(name: str) -> tuple[str, str]:
+    path, _, choice = name.rpartition("[")
+    return (path, choice[:-1]) if re.search(rf"(?i){_CHOICE}$", name) else (name, "")
 
 
 def source_dates(cursor: DuckDBPyConnection, source: str) -> dict[str, str]:
@@ -90,8 +91,9 @@ def source_dates(cursor: DuckDBPyConnection, source: str) -> dict[str, str]:
 
 
 def _text_files(cursor: DuckDBPyConnection, name: str, paths: list[str]) -> list[TextFile]:
-    may_be_utf8 = _ending(name) not in _WORKBOOKS
-    return [TextFile(cursor, path, _without_sheet(name)[1], may_be_utf8) for path in paths]
+    choice = _without_choice(name)[1]
+    may_be_utf8 = not choice and _ending(name) not in _WORKBOOKS
+    return [TextFile(cursor, path, choice, may_be_utf8) for path in paths]
 
 
 def _unseen_query(name: str, ending: str) -> str:
@@ -168,7 +170,7 @@ def _as_table(cursor: DuckDBPyConnection, name: str) -> tuple[bool, bool]:
 
 def _glob(cursor: DuckDBPyConnection, name: str) -> list[str]:
     """Brackets are those of a name, as in log[1].csv, unless no file has them."""
-    pattern = _without_sheet(name)[0]
+    pattern = _without_choice(name)[0]
     paths: list[str] = []
     for own in dict.fromkeys((pattern if "://" in name else pattern.replace("[", "[[]"), pattern)):
         paths = paths or [path for (path,) in cursor.execute("FROM glob(?)", [own]).fetchall()]

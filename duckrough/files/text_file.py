@@ -32,7 +32,7 @@ class Line(NamedTuple):
 class TextFile:
     cursor: DuckDBPyConnection
     path: str
-    sheet: str = ""  # Of a workbook, if the user has named one.
+    choice: str = ""  # A workbook's sheet or a text's encoding, if the user has named one.
     is_utf8: bool = True  # As far as DuckDB has read it.
 
     @property
@@ -54,7 +54,7 @@ class TextFile:
 
     def udf_query(self, function: str, *arguments: str) -> str:
         """The list that a UDF makes of the content, as the rows of a column `part`."""
-        given = ", ".join(map(literal, (self.path, self.sheet, *arguments)))
+        given = ", ".join(map(literal, (self.path, self.choice, *arguments)))
         return (
             f"SELECT unnest({function}(content, {given})) AS part FROM read_blob({self.path_sql})"
         )
@@ -77,7 +77,7 @@ class TextFile:
                     done = rows[-1][0]
                 return
         self.is_utf8 = False
-        lines = decoded_lines(self.content, self.path, self.sheet)
+        lines = decoded_lines(self.content, self.path, self.choice)
         yield from (line for line in lines if line.number > done and line.text.strip())
 
     @lazy_property
@@ -92,8 +92,8 @@ class TextFile:
         return head
 
 
-def decoded_lines(content: bytes, path: str, sheet: str) -> Iterator[Line]:
-    text = TextIOWrapper(BytesIO(decoded(content, path, sheet)), "utf-8-sig")
+def decoded_lines(content: bytes, path: str, choice: str) -> Iterator[Line]:
+    text = TextIOWrapper(BytesIO(decoded(content, path, choice)), "utf-8-sig")
     return (Line(number, line.rstrip("\n")) for number, line in enumerate(text, 1))
 
 

@@ -191,6 +191,15 @@ def test_subtotals_are_skipped(con, tmp_path, has_grand_total, size):
     assert [row for row in read(con, path)[1] if any(row)] == rows
 
 
+@pytest.mark.parametrize("label", ["Total", "Grand total:", "SUM", "Gesamt"])
+@pytest.mark.parametrize("values", [[1, 2], [10, 20, 30]])
+def test_a_label_tells_the_total_of_a_few_small_numbers(con, tmp_path, label, values):
+    rows = [(f"shop {value}", value) for value in values]
+    for last, kept in (((label, sum(values)), []), ((label, 7), [(label, 7)])):
+        path = saved(tmp_path, lines([("shop", "sold"), *rows, last]))
+        assert read(con, path, source="")[1] == rows + kept
+
+
 def test_a_total_counts_as_a_skipped_row(con, tmp_path):
     path = saved(tmp_path, lines([SALES, *sales()]) + total(sales()))
     last = call(con, "columns", path, decision="region")[-1]
@@ -253,7 +262,7 @@ def test_each_file_of_a_pattern_has_its_own_layout(con, tmp_path):
     ]
     for number, text in enumerate(texts):
         saved(tmp_path, text, f"{number}.csv", "cp1252")
-    names, found = read(con, tmp_path / "*.csv")
+    names, found = read(con, tmp_path / "*.csv[cp1252]")
     assert (names, [row for row in found if any(row)]) == (
         NAMES,
         [row for own in rows for row in own],
@@ -305,12 +314,29 @@ def test_encodings(con, tmp_path, encoding, separator, plain):
     text = lines([("x", "y"), *rows], separator).replace("\n", "\r\n")
     path = saved(tmp_path, text, encoding=encoding)
     (tmp_path / "packed.csv.gz").write_bytes(gzip.compress(text.encode(encoding)))
-    assert read(con, path) == read(con, tmp_path / "packed.csv.gz") == (["x", "y"], rows)
+    named = "[cp1252]" * (encoding == "cp1252")
+    for name in (path, tmp_path / "packed.csv.gz"):
+        assert read(con, f"{name}{named}") == (["x", "y"], rows)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp1250", "Łódź"), ("cp1251", "Москва"), ("cp1252", "Café"), ("shift_jis", "東京")],
+)
+def test_a_code_page_is_never_guessed(con, tmp_path, encoding, word):
+    path = saved(tmp_path, lines([("x", "y"), (1, "a"), (2, word)]), encoding=encoding)
+    assert "not in UTF-8 at line 3; save it as UTF-8, or name its" in refusal(con, source=path)
+    assert "no encoding 'cp'" in refusal(con, source=f"{path}[cp]")
+    rules = call(con, "rules", f"{path}[{encoding}]", certain=True)
+    assert set(column(rules, "decision")) == {"a", word}
 
 
 def test_arff_in_another_encoding(con, tmp_path):
     text = "% José\n@relation r\n@attribute x real\n@attribute y {é,e}\n@data\n1,é\n\n2,e\n"
-    assert read(con, saved(tmp_path, text, "t.arff", "cp1252"))[1] == [(1, "é"), (2, "e")]
+    assert read(con, saved(tmp_path, text, "t.arff", "cp1252") + "[cp1252]")[1] == [
+        (1, "é"),
+        (2, "e"),
+    ]
 
 
 def workbook(path, **sheets):
@@ -353,7 +379,7 @@ def test_the_cells_of_a_workbook_keep_their_values(con, tmp_path):
     assert call(con, "columns", path)[0]["maximum"] == 981
 
 
-@pytest.mark.parametrize("name", ["b.xlsx", "wide.csv", "western.csv"])
+@pytest.mark.parametrize("name", ["b.xlsx", "wide.csv", "western.csv[cp1252]"])
 def test_access_settings_hold_for_what_python_decodes(tmp_path, name):
     for folder in (tmp_path / "open", tmp_path / "shut"):
         folder.mkdir()

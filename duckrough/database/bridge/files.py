@@ -103,8 +103,8 @@ def _outputs(name: str, token: Token, search_path: str) -> list[str]:
     return []
 
 
-def _lines(content: bytes, path: str, sheet: str) -> list[str]:
-    return [line.text for line in decoded_lines(content, path, sheet)]
+def _lines(content: bytes, path: str, choice: str) -> list[str]:
+    return [line.text for line in decoded_lines(content, path, choice)]
 
 
 def _rows(*arguments: pa.ChunkedArray) -> pa.Array:
