@@ -27,18 +27,3 @@ def nested_means(squared, observed, sample, radii, prior_weight, is_alike=None):
             near.sum(axis=1) + prior_weight
         )
     return estimates
-
-
-def error_slopes(coordinates, caps, votes, attributes, tie_breakers):
-    """[attribute]. `votes` is [object, other]. Of every 32nd object, the nearest is heard."""
-    places = np.arange(len(votes))
-    squared = distances(coordinates, caps, attributes, "euclidean").astype(np.float32)
-    squared += tie_breakers[np.add.outer(places, places)]
-    np.fill_diagonal(squared, np.inf)
-    slopes = np.zeros(len(caps))
-    for own in places:
-        others = [lane + 32 * squared[own, lane::32].argmin() for lane in range(32)]
-        heard = votes[own, others]
-        gaps = np.minimum(np.abs(coordinates[:, others].T - coordinates[:, own]), caps)
-        slopes += (votes[own, own] - heard.mean()) * (heard.mean() - heard) @ gaps / 32
-    return slopes

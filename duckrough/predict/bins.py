@@ -87,6 +87,24 @@ def _count_reached(cells: Array, cuts: Array, found: Array) -> None:
                 counts[row] += not own[row] < cut
 
 
+def joint_sums(first: Array, others: Array, shape: tuple[int, int], channels: Array) -> Array:
+    """[other, code of the first, code of the other, channel]. The channels come in threes."""
+    sums = np.zeros((len(others), *shape, channels.shape[1]))
+    _fill_pairs(first, others, channels, sums)
+    return sums
+
+
+@kernel
+def _fill_pairs(first: Array, others: Array, channels: Array, sums: Array) -> None:
+    for pair, second in enumerate(others):
+        for row in range(len(first)):
+            cell, own = sums[pair, first[row], second[row]], channels[row]
+            for channel in range(0, len(own), 3):  # Too few for the setup of a loop in vectors.
+                cell[channel] += own[channel]
+                cell[channel + 1] += own[channel + 1]
+                cell[channel + 2] += own[channel + 2]
+
+
 @inlined
 def add_row(places: Array, row: int, channel: int | np.uint64, value: float, sums: Array) -> None:
     for place in places[row]:

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from duckrough.predict.bins import Bins, joint_sums
 from duckrough.runtime.arrays import Array, mid_ranks
-from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 
 # Narrower in the tails, where an effect often starts. One more cell holds the missing values.
 _QUANTILES = np.array([0.04, 0.14, 0.3, 0.5, 0.7, 0.86, 0.96])
-_NUMERIC_CELLS = len(_QUANTILES) + 2
 _SMALLEST_CATEGORY = 4  # Smaller ones share a cell.
 _PAIR_CELLS = 16  # In a pair, more categories are dealt out to so many cells.
 _DIRECTIONS = 15  # Of the errors. More classes than they tell apart are also tried merged.
@@ -27,101 +26,96 @@ class Evidence(NamedTuple):
 
 
 class Cells:
-    def __init__(self, table: DecisionTable, ordered: Array | None = None) -> None:
-        """`ordered` is each attribute's values, sorted."""
-        ordered = np.sort(table.values, axis=1) if ordered is None else ordered
-        self.codes = np.empty(table.values.shape, np.uint16)  # [attribute, object]
-        _cut(table.values, ordered, _QUANTILES, np.empty(len(_QUANTILES)), self.codes)
-        self.sizes = np.full(table.width, _NUMERIC_CELLS)
-        for attribute in np.flatnonzero(table.categorical):
-            self.codes[attribute] = _category_cells(table.values[attribute])
-            self.sizes[attribute] = self.codes[attribute].max() + 1
-        self.starts = np.cumsum(self.sizes) - self.sizes
-        self.counts = self._sums(np.ones((1, table.size)))[0, :, 0]
+    def __init__(self, bins: Bins) -> None:
+        self._bins, self._objects = bins, np.arange(len(bins.places))
+        self._counts = np.bincount(bins.places.ravel(), minlength=len(bins.keys))
+        self.sizes = self._by_attribute(self._counts > 0)  # Its filled cells.
         # [cell]: its mean rank about the middle. 0 for a category, and for the missing values.
-        self.positions = np.zeros(len(self.counts))
-        numeric = self.starts[~table.categorical, None] + np.arange(_NUMERIC_CELLS - 1)
-        counts = self.counts[numeric]
+        self._positions = np.zeros(len(self._counts))
+        numeric = bins.starts[:-1][~bins.categorical, None] + np.arange(len(_QUANTILES) + 1)
+        counts = self._counts[numeric]
         ranks = mid_ranks(counts) - counts.sum(axis=1, keepdims=True) / 2
-        self.positions[numeric] = ranks / table.size
-        at_random = np.random.default_rng(0).normal(size=len(self.counts))
-        is_category = np.repeat(table.categorical, self.sizes)
-        self._numbers = np.where(is_category, at_random, self.positions).astype(np.float32)
+        self._positions[numeric] = ranks / len(self._objects)
 
-    def span(self, attribute: int) -> slice:
-        return slice(self.starts[attribute], self.starts[attribute] + self.sizes[attribute])
+    @classmethod
+    def of(cls, table: DecisionTable) -> "Cells":
+        each = list(zip(table.values, table.categorical, strict=True))
+        values = np.array([_by_size(cells) if is_coded else cells for cells, is_coded in each])
+        return cls(Bins.of(values, [None if flag else _edges(cells) for cells, flag in each]))
+
+    def take(self, objects: Array) -> "Cells":
+        return Cells(self._bins._replace(places=self._bins.places[objects]))
+
+    def codes(self, attribute: int) -> Array:
+        """[object]: its cell, from 0."""
+        return np.asarray(self._bins.places[:, attribute] - self._bins.starts[attribute])
 
     def views(self) -> Array:
-        """[attribute, object]"""
-        views: Array = self._numbers[self.codes + self.starts[:, None]]
-        return views
+        """[attribute, object]: a number's rank, or a number at random for each category."""
+        at_random = np.random.default_rng(0).normal(size=len(self._counts))
+        is_category = np.repeat(self._bins.categorical, np.diff(self._bins.starts))
+        numbers = np.where(is_category, at_random, self._positions).astype(np.float32)
+        return np.ascontiguousarray(numbers[self._bins.places].T)
 
     def evidence(self, errors: Array) -> Evidence:
         """The stronger of two score tests for each attribute: of a trend, and of any pattern."""
-        errors = main_directions(errors)
-        sums, squares = self._sums(errors).transpose(2, 0, 1)
+        errors, counts, positions = main_directions(errors), self._counts, self._positions
+        sums, squares = np.split(self._sums(np.vstack([errors, errors**2])), 2)
         # A few large errors in a small cell, as of a rare class, are no pattern.
-        variances = np.maximum(self.counts, (self.counts + squares) / 2)
-
-        def by_attribute(cells: Array) -> Array:
-            return np.add.reduceat(cells, self.starts, axis=-1)
-
-        pattern = by_attribute(sums**2 / np.maximum(variances, 1)).sum(axis=0)
-        freedom = np.maximum(by_attribute((self.counts > 0) * 1) - 1, 1) * len(errors)
-        spreads = np.maximum(
-            by_attribute(self.positions**2 * self.counts),
-            by_attribute(self.positions**2 * (self.counts + squares) / 2),
-        )
-        trend = (by_attribute(self.positions * sums) ** 2 / np.maximum(spreads, 1e-9)).sum(axis=0)
+        variances, total = (counts + squares) / 2, self._by_attribute
+        pattern = total(sums**2 / np.maximum(variances, counts.clip(1))).sum(axis=0)
+        freedom = np.maximum(self.sizes - 1, 1) * len(errors)
+        spreads = np.maximum(total(positions**2 * counts), total(positions**2 * variances))
+        trend = (total(positions * sums) ** 2 / np.maximum(spreads, 1e-9)).sum(axis=0)
         return Evidence(
             np.maximum(deviate(pattern, freedom), deviate(trend, len(errors))),
             np.maximum(pattern - freedom, trend - len(errors)) / errors.size,
         )
 
-    def likeness(self, attribute: int, objects: Array) -> Array:
+    def likeness(self, attribute: int) -> Array:
         """[attribute]: what its cells explain of one attribute, where 1 is all of a number."""
-        codes = self.codes.take(objects, axis=1)
-        own = codes[attribute] % _PAIR_CELLS
+        own = self.codes(attribute) % _PAIR_CELLS
         views = np.equal.outer(np.arange(own.max() + 1), own).astype(float)
-        if (positions := self.positions[self.span(attribute)]).any():
-            views = np.array([positions[own], own == _NUMERIC_CELLS - 1])
-        views = main_directions(views)
-        sums = np.zeros((1 + len(views), len(self.counts), 2))
-        _add_by_cell(codes, self.starts, np.vstack([np.ones(len(own)), views]), sums)
-        counts = sums[0, :, 0]
-        beyond_chance = sums[1:, :, 0] ** 2 / np.maximum(counts, 1) - (counts > 0)
-        explained = np.add.reduceat(beyond_chance, self.starts, axis=1).sum(axis=0)
-        shares: Array = explained / len(own)
-        return shares
+        if (positions := self._positions[self._bins.places[:, attribute]]).any():
+            views = np.array([positions, own > len(_QUANTILES)])
+        squares = self._sums(main_directions(views)) ** 2 / self._counts.clip(1)
+        return np.asarray((self._by_attribute(squares) - self.sizes).sum(axis=0) / len(own))
 
     def best_pairs(
-        self, errors: Array, objects: Array, attributes: Sequence[int], count: int, workers: Workers
+        self, errors: Array, groups: Sequence[Sequence[int]], count: int, workers: Workers
     ) -> list[list[int]]:
-        """The pairs of attributes over whose joint cells some objects' errors vary most."""
-        errors = np.ascontiguousarray(main_directions(errors)[:2])
-        codes = self.codes[list(attributes)].take(objects, axis=1) % _PAIR_CELLS
-        side = int(codes.max()) + 1
-        statistics, cells = np.zeros((2, len(codes), len(codes)))
-        blocks = workers.split(codes.size * len(codes) * len(errors), len(codes))
+        """The attributes of the two groups over whose joint cells the errors vary most.
 
-        def block(first: int) -> None:
-            sums = np.zeros((side**2, 2))
-            _joint_patterns(codes, side, errors, first, blocks, sums, statistics, cells)
+        The cells of a group of several attributes are the combinations of their halves.
+        """
 
-        workers.each(block, blocks, codes.size * len(codes))
-        first, second = np.triu_indices(len(codes), 1)
-        freedom = np.maximum(cells[first, second] - len(errors), 1)
-        lacks = -deviate(statistics[first, second], freedom)
-        last = min(count, len(lacks)) - 1
-        best = np.flatnonzero(lacks <= np.partition(lacks, last)[last])
-        best = best[np.argsort(lacks[best], kind="stable")[:count]]
-        return [[attributes[first[pair]], attributes[second[pair]]] for pair in best]
+        def cells_of(group: Sequence[int]) -> Array:
+            each = list(map(self.codes, group))
+            if len(each) > 1:
+                return np.asarray(2 ** np.arange(len(each)) @ [own > own.mean() for own in each])
+            return each[0]
 
-    def _sums(self, values: Array) -> Array:
-        """[channel, cell, sum or sum of squares]"""
-        sums = np.zeros((len(values), self.sizes.sum(), 2))
-        _add_by_cell(self.codes, self.starts, values, sums)
-        return sums
+        errors = main_directions(errors)[:2]
+        codes = np.array(list(map(cells_of, groups)), np.uint32) % _PAIR_CELLS
+        channels, side = np.zeros((len(self._objects), 3)), int(codes.max()) + 1
+        channels[:, 0], channels[:, 1 : 1 + len(errors)] = 1, errors.T
+
+        def with_later(first: int) -> Array:
+            sums = joint_sums(codes[first], codes[first + 1 :], (side, side), channels)
+            sizes, squares = sums[..., 0], sums[..., 1] ** 2 + sums[..., 2] ** 2
+            freedom = np.maximum(np.count_nonzero(sizes, axis=(1, 2)) - 1, 1) * len(errors)
+            return deviate((squares / sizes.clip(1)).sum(axis=(1, 2)), freedom)
+
+        found = np.concatenate(workers.each(with_later, len(codes), codes.size * len(codes)))
+        pairs = np.transpose(np.triu_indices(len(codes), 1))[np.argsort(-found, kind="stable")]
+        return [[*groups[first], *groups[second]] for first, second in pairs[:count]]
+
+    def _sums(self, channels: Array) -> Array:
+        """[channel, cell], from [channel, object]."""
+        return self._bins.histogram(self._objects, np.ascontiguousarray(channels.T)).T
+
+    def _by_attribute(self, cells: Array) -> Array:
+        return np.asarray(np.add.reduceat(cells * 1, self._bins.starts[:-1], axis=-1))
 
 
 def main_directions(errors: Array) -> Array:
@@ -140,70 +134,18 @@ def deviate(statistic: Array, freedom: Array | int) -> Array:
     return found
 
 
-def _category_cells(values: Array) -> Array:
-    """From the largest category down."""
+def _by_size(values: Array) -> Array:
+    """Categories, and a missing value among them, numbered from the largest down."""
     codes = np.nan_to_num(values + 1).astype(np.int64)
     counts = np.bincount(codes)
     places = np.argsort(np.argsort(-counts, kind="stable"))
-    large = min(int(np.sum(counts >= _SMALLEST_CATEGORY)), np.iinfo(np.uint16).max - 1)
-    cells: Array = np.minimum(places, large)[codes]
-    return cells
+    return np.asarray(np.minimum(places, np.sum(counts >= _SMALLEST_CATEGORY))[codes], float)
 
 
-@kernel
-def _cut(values: Array, ordered: Array, quantiles: Array, cuts: Array, codes: Array) -> None:
+def _edges(values: Array) -> Array:
     """Equal values share the cell of their mean rank."""
-    for attribute in range(len(values)):
-        row, present = ordered[attribute], values.shape[1]
-        while present > 1 and np.isnan(row[present - 1]):
-            present -= 1
-        for index, quantile in enumerate(quantiles):
-            low = high = int(quantile * present)
-            while low > 0 and row[low - 1] == row[high]:
-                low -= 1
-            while high < present and row[high] == row[low]:
-                high += 1
-            first = high if low + high < 2 * quantile * present else low
-            cuts[index] = row[first] if first < present else np.inf
-        for position, value in enumerate(values[attribute]):
-            cell = 0
-            for index in range(_NUMERIC_CELLS - 2):
-                cell += value >= cuts[index]
-            codes[attribute, position] = cell if value == value else _NUMERIC_CELLS - 1
-
-
-@kernel
-def _add_by_cell(codes: Array, starts: Array, values: Array, sums: Array) -> None:
-    for channel in range(len(values)):
-        for attribute in range(len(codes)):
-            own = sums[channel, starts[attribute] :]
-            for position in range(codes.shape[1]):
-                cell, value = codes[attribute, position], values[channel, position]
-                own[cell, 0] += value
-                own[cell, 1] += value * value
-
-
-@kernel
-def _joint_patterns(
-    codes: Array,
-    side: int,
-    errors: Array,
-    start: int,
-    step: int,
-    sums: Array,
-    statistics: Array,
-    cells: Array,
-) -> None:
-    for first in range(start, len(codes), step):
-        for second in range(first + 1, len(codes)):
-            statistic, filled = 0.0, 0
-            for row in errors:
-                for position in range(codes.shape[1]):
-                    both = np.uint64(codes[first, position] * side + codes[second, position])
-                    sums[both, 0] += row[position]
-                    sums[both, 1] += 1
-                for cell in range(len(sums)):
-                    statistic += sums[cell, 0] ** 2 / max(sums[cell, 1], 1)
-                    filled += sums[cell, 1] > 0
-                    sums[cell, 0] = sums[cell, 1] = 0
-            statistics[first, second], cells[first, second] = statistic, filled
+    ordered = np.sort(values)
+    places = _QUANTILES * ordered.searchsorted(np.nan)
+    edges = ordered[places.astype(int)]
+    is_below = ordered.searchsorted(edges) + ordered.searchsorted(edges, "right") < 2 * places
+    return np.asarray(np.where(is_below, edges, np.nextafter(edges, -np.inf)))

@@ -38,34 +38,6 @@ class Response:
         return priors
 
     @lazy_property
-    def parts(self) -> Array:
-        return self.blocks.parts(len(self.values))
-
-    @lazy_property
-    def part_priors(self) -> Array:
-        """[part, channel]: the same, from the objects that a part may be predicted from."""
-        if self.blocks.are_independent:
-            return self.priors[None]
-        training_parts = self.blocks.training_parts
-        rows = (*self.observed, None)
-        *sums, sizes = (
-            training_parts @ np.bincount(self.parts, row, len(training_parts)) for row in rows
-        )
-        # With one more object, of all classes, so that no class is impossible.
-        priors: Array = (np.transpose(sums) + self.priors) / (sizes[:, None] + 1)
-        return priors
-
-    @lazy_property
-    def baseline(self) -> Array:
-        """[channel, object]: the priors of each object's part."""
-        return self.part_priors.T.take(self.parts, axis=1)
-
-    @lazy_property
-    def own_baseline(self) -> Array:
-        own: Array = self.part_priors[self.parts, self.channels]
-        return own
-
-    @lazy_property
     def channels(self) -> Array:
         """[object]: the channel that an object's own decision is in."""
         return self.values if self.is_classes else np.zeros(len(self.values), np.int64)
@@ -93,10 +65,6 @@ class Response:
         if self.is_classes:
             return np.asarray(-np.log2(own + _DOUBT * (self.priors[self.values] - own)))
         return np.asarray(np.square(self.values - own))
-
-    def terms(self, own: Array) -> Array:
-        """What each object gains on its baseline."""
-        return np.asarray(self.losses(self.own_baseline) - self.losses(own))
 
 
 def _standardized(values: Array) -> Array:

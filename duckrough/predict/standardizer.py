@@ -28,8 +28,8 @@ class Standardizer:
     deviations: Array
 
     @classmethod
-    def of(cls, ordered: Array) -> "Standardizer":
-        """From each attribute's values, sorted."""
+    def of(cls, values: Array) -> "Standardizer":
+        ordered = np.sort(values, axis=1)
         counts = np.maximum(np.count_nonzero(ordered == ordered, axis=1, keepdims=True), 1)
         places = np.rint((counts - 1) * _QUANTILES).astype(np.int64)
         least, low, middle, high, most = np.take_along_axis(ordered, places, 1).T[..., None] / 2

@@ -18,7 +18,6 @@ from duckrough.table.whitening import whitened_association
 PERIODS = 30  # About the fewest clusters that give a steady cluster-robust error.
 SHORTEST_BLOCK = 8  # Objects. In a shorter run, likeness cannot be told from chance.
 _FEWEST_PERIODS_FOR_GAP = 12  # With fewer, a gap would leave too few periods to learn from.
-_PARTS, _PARTS_BESIDE_TIME = 30, 6  # Groups are pooled into so many parts, to keep sums small.
 _CROSSED_FOLDS = 3  # On each of two axes.
 _FINEST_CELLS, _FEWEST_WINDOWS, _MOST_WINDOWS = 32_768, 64, 512  # For the whitening.
 
@@ -158,28 +157,6 @@ class Blocks:
         if self.are_independent:
             return np.arange(size, dtype=np.float32)[None]
         return np.array([axis.ids / (axis.gap + 1) for axis in self.axes], np.float32)
-
-    def parts(self, size: int) -> Array:
-        """[object]: its row and column in `training_parts`. A part is a union of blocks."""
-        parts = np.zeros(size, np.int64)
-        for axis in self.axes:
-            count = self._part_count(axis)
-            parts = parts * count + axis.ids % count
-        return parts
-
-    @lazy_property
-    def training_parts(self) -> Array:
-        """[part, other part]: 1 if the part may be predicted from all of the other's objects."""
-        matrix: Array = np.ones((1, 1))
-        for axis in self.axes:
-            parts = np.arange(self._part_count(axis))
-            matrix = np.kron(matrix, np.abs(parts[:, None] - parts) > axis.gap)
-        return matrix
-
-    def _part_count(self, axis: Axis) -> int:
-        if axis.is_time:
-            return axis.count
-        return min(axis.count, _PARTS if len(self.axes) == 1 else _PARTS_BESIDE_TIME)
 
     def splits(self, strata: Array, count: int, random: np.random.Generator) -> list[Split]:
         """Folds that test each object once. Independent objects share each stratum evenly."""

@@ -282,15 +282,14 @@ def random_blocks(random, size):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_no_fold_or_part_lets_alike_objects_vouch(seed):
+def test_no_fold_or_key_lets_alike_objects_vouch(seed):
     random = np.random.default_rng(seed)
     for blocks in random_blocks(random, 400):
         is_alike = np.any(
             [abs(axis.ids[:, None] - axis.ids) <= axis.gap for axis in blocks.axes], 0
         )
-        keys, parts = blocks.keys(400), blocks.parts(400)
+        keys = blocks.keys(400)
         assert ((abs(keys[:, :, None] - keys[:, None]) < 1).any(axis=0) == is_alike).all()
-        assert not (blocks.training_parts[np.ix_(parts, parts)] * is_alike).any()
         splits, later = (
             own(np.zeros(400), 3, random) for own in (blocks.splits, blocks.forward_splits)
         )

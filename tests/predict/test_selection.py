@@ -43,6 +43,19 @@ def test_finds_a_pair_beside_a_plain_effect(con):
     ]
 
 
+@pytest.mark.parametrize("shape", ["checkerboard", "third"])
+def test_finds_what_no_sum_shows(con, shape):
+    """The third column only tells beside both of the others."""
+    random = np.random.default_rng(2)
+    a, b, c, chance = random.random((4, 2000))
+    labels, expected = (a // 0.25 + b // 0.25) % 2 > 0, ["a", "b"]
+    if shape == "third":
+        p, q, r = a > 0.5, b > 0.5, c > 0.5
+        labels, expected = chance < 0.1 + 0.2 * p + 0.2 * q + 0.4 * (p ^ q ^ r), ["a", "b", "c"]
+    columns = noise(random, 2000, 20) | {"a": a, "b": b, "c": c, "class": labels}
+    assert selected(con, columns) == expected
+
+
 @pytest.mark.parametrize("delta", [None, 0.15])
 def test_returns_nothing_for_shuffled_labels(con, delta):
     random = np.random.default_rng(0)

@@ -1,18 +1,14 @@
 """The estimates and the scores that `rough_select` goes by."""
 
-from functools import cache, partial
-
 import numpy as np
 import pytest
 
 from duckrough.options import Options
 from duckrough.predict.response import Response
-from duckrough.predict.selection.contrasts import tie_breakers
 from duckrough.predict.selection.folds import Folds
-from duckrough.predict.selection.guide import PRIOR_WEIGHT, Guide, Placement
 from duckrough.predict.selection.importance import Ablation
 from duckrough.predict.selection.model import HeldOutModel, neighbors_for
-from duckrough.predict.selection.nested import GROW, JOIN, LEAVE, RADII, padded
+from duckrough.predict.selection.neighborhoods import PRIOR_WEIGHT, RADII, Neighborhoods, Placement
 from duckrough.predict.selection.selecting import select
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Axis, Blocks
@@ -60,47 +56,35 @@ def table_of(values, decision):
 @pytest.mark.parametrize("is_classes", [True, False])
 @pytest.mark.parametrize(("radii", "has_gaps"), [(RADII, False), (RADII, True), (1, False)])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
-def test_nested_estimates_match_brute_force(workers, metric, radii, has_gaps, is_classes):
+def test_nested_estimates_match_brute_force(
+    workers, monkeypatch, metric, radii, has_gaps, is_classes
+):
+    monkeypatch.setattr("duckrough.predict.selection.neighborhoods._PART_ESTIMATES", 200)
     random = np.random.default_rng(0)
     values = random.integers(0, 97, (4, 501)) / 64  # Exact in float32.
     values[random.random(values.shape) < 0.05 * has_gaps] = np.nan
     caps, sample = np.array([0.75, 0.5, 0.75, 0.25], np.float32), np.arange(30, 460)
     decisions = random.integers(0, 3, 501) if is_classes else random.integers(-4, 5, 501) / 4
     response = Response(is_classes, decisions)
-    guide = Guide(Placement(padded(values), caps, metric, radii), response, sample, workers)
-
-    @cache
-    def expected(*attributes):
+    placement = Placement(values.astype(np.float32), caps, metric, radii)
+    near = Neighborhoods(placement, response, sample, workers)
+    for attributes in ([2], [0, 1, 3]):
         squared = naive.distances(values, caps, attributes, metric)
         weight = PRIOR_WEIGHT if radii > 1 else 1
-        return naive.nested_means(squared, response.observed, sample, radii, weight)
-
-    def worth(attributes):
-        own = response.own(expected(*attributes))[guide.objects]
+        expected = naive.nested_means(squared, response.observed, sample, radii, weight)
+        found = near.sample_estimates(attributes)
+        np.testing.assert_allclose(found, expected[:, near.objects], atol=1e-9)
+        own, known = response.own(expected)[sample], decisions[sample]
         if is_classes:
-            return guide.terms(own).sum()
-        errors = np.mean((decisions[guide.objects] - own) ** 2)
-        return len(sample) / 2 * np.log2(decisions[sample].var() / errors)
-
-    def for_all(*attributes):
-        if not is_classes:
-            return expected(*attributes)
-        shifts = np.bincount(decisions) / np.bincount(decisions[sample])
-        return expected(*attributes) * shifts[:, None] / (shifts @ expected(*attributes))
-
-    close = partial(np.testing.assert_allclose, atol=1e-9)
-    close(guide.sample_estimates([0, 1, 1]), expected(0, 1, 1)[:, guide.objects])
-    close(guide.estimates([0, 1, 1]), for_all(0, 1, 1))
-    for base, changes, mode, sets in [
-        ([0, 1], [2, 3], JOIN, [(0, 1, 2), (0, 1, 3)]),
-        ([1, 2, 3], [1, 3], LEAVE, [(2, 3), (1, 2)]),
-        ([], [1, 2, 3], GROW, [(1,), (1, 2), (1, 2, 3)]),
-    ]:
-        close(list(guide.each_estimates(base, changes, mode)), [for_all(*item) for item in sets])
-    assert guide.growth([0, 1, 1]) == pytest.approx([worth([0]), worth([0, 1]), worth([0, 1, 1])])
-
-    assert guide.additions([0, 1], [2, 3]) == pytest.approx([worth([0, 1, 2]), worth([0, 1, 3])])
-    assert guide.removals([1, 2, 3], [1, 3]) == pytest.approx([worth([2, 3]), worth([1, 2])])
+            shifts = np.bincount(decisions) / np.bincount(known)
+            expected = expected * shifts[:, None] / (shifts @ expected)
+            priors = np.bincount(known)[known] / len(known)
+            bits = np.log2(0.998 * own / priors + 0.002)
+            merit = np.sum(2 * (own**0.5 - priors**0.5) if radii > 1 else bits)
+        else:
+            merit = len(sample) / 2 * np.log2(known.var() / np.mean((known - own) ** 2))
+        assert near.merit(attributes) == pytest.approx(merit)
+        np.testing.assert_allclose(near.estimates(attributes), expected, atol=1e-9)
 
 
 def crossed_blocks(random, size):
@@ -116,11 +100,11 @@ def test_alike_objects_have_no_say_in_the_estimates(workers, metric):
     values, caps = random.integers(0, 97, (3, 300)) / 64, np.full(3, 0.75, np.float32)
     blocks, is_alike = crossed_blocks(random, 300)
     response, sample = Response(False, random.integers(-4, 5, 300) / 4, blocks), np.arange(250)
-    guide = Guide(Placement(padded(values), caps, metric, RADII), response, sample, workers)
+    placement = Placement(values.astype(np.float32), caps, metric, RADII)
+    near = Neighborhoods(placement, response, sample, workers)
     squared = naive.distances(values, caps, [0, 1], metric)
     expected = naive.nested_means(squared, response.observed, sample, RADII, PRIOR_WEIGHT, is_alike)
-    for found in (guide.estimates([0, 1]), *guide.each_estimates([0, 1, 2], [2], LEAVE)):
-        np.testing.assert_allclose(found, expected, atol=1e-9)
+    np.testing.assert_allclose(near.estimates([0, 1]), expected, atol=1e-9)
 
 
 def test_alike_objects_have_next_to_no_say_in_the_points(workers):
@@ -132,18 +116,6 @@ def test_alike_objects_have_next_to_no_say_in_the_points(workers):
         found.append(Folds(table_of(values, noise), response, 0, workers).estimates([0])[0])
     assert found[1][0] == pytest.approx(found[0][0], abs=0.01)
     assert np.abs(found[1] - found[0]).mean() > 0.1
-
-
-@pytest.mark.parametrize("is_classes", [True, False])
-def test_slopes_match_brute_force(workers, is_classes):
-    random = np.random.default_rng(0)
-    values, decisions = random.integers(0, 16, (40, 300)) / 64, np.sort(random.integers(0, 3, 300))
-    caps = np.full(40, 0.125, np.float32)
-    placement = Placement(padded(values), caps, "euclidean", RADII)
-    guide = Guide(placement, Response(is_classes, decisions), np.arange(300), workers)
-    votes = np.equal.outer(decisions, decisions) if is_classes else np.tile(decisions, (300, 1))
-    expected = naive.error_slopes(values, caps, votes * 1.0, [0, 1], tie_breakers(600))
-    np.testing.assert_allclose(guide.slopes([0, 1]), expected, atol=1e-4)
 
 
 def test_terms_of_a_number_add_up_to_the_variance_explained(workers):
@@ -181,12 +153,3 @@ def test_a_decision_that_does_not_vary_has_no_attributes(workers, kind, size):
     assert select(table, Options(), [], workers).attributes == []
     assert not score_terms(table, [0, 1], Options(), workers).any()
     assert not importances(table, [0], Options(), workers).any()
-
-
-def test_small_batches_give_the_same_estimates(workers, monkeypatch):
-    random = np.random.default_rng(0)
-    table = table_of(random.random((5, 200)), random.integers(0, 3, 200))
-    guide = HeldOutModel.of(table, Options(), workers).guide
-    at_once = list(guide.each_estimates([], range(5), GROW))
-    monkeypatch.setattr("duckrough.predict.selection.guide._BATCH_ESTIMATES", 2 * 3 * 200)
-    np.testing.assert_array_equal(list(guide.each_estimates([], range(5), GROW)), at_once)

@@ -25,7 +25,7 @@ class Errors:
     """The residuals of a plain additive model. Likeness that attributes explain is harmless."""
 
     def __init__(self, table: DecisionTable, is_series: bool) -> None:
-        cells = Cells(table)
+        cells = Cells.of(table)
         self._is_series, self._plain_views = is_series, cells.views()
         self._response = response = Response.of(table.target, Blocks())
         deviations = cells.evidence(response.observed).deviations
@@ -34,7 +34,7 @@ class Errors:
         related = np.flatnonzero((deviations > 3) & ~may_hide)
         errors = response.observed - response.priors[:, None]
         for attribute in related[np.argsort(-deviations[related])[:_EFFECTS]]:
-            codes = cells.codes[attribute]
+            codes = cells.codes(attribute)
             sums = np.array([np.bincount(codes, row) for row in errors])
             errors -= (sums / (np.bincount(codes) + 1))[:, codes]
         self._errors = main_directions(errors)[:_DIRECTIONS].astype(np.float32)

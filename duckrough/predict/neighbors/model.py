@@ -129,7 +129,7 @@ class NeighborLearner:
         workers.stage = "learning the distance"
         rows, size, scale = rows.take(self._order), len(drawn), None
         table = rows.scaled()
-        standardize = Standardizer.of(np.sort(table.values[:, :size], axis=1))
+        standardize = Standardizer.of(table.values[:, :size])
         table = standardize(table)
         if isinstance(table.target, Numbers):
             scale = Scale.of(table.target.values[:size])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from duckrough.predict.bins import joint_sums
 from duckrough.predict.points.drafts import Draft, pair_draft
 from duckrough.predict.points.solver import Solver
 from duckrough.runtime.arrays import Array
@@ -128,7 +129,7 @@ def _corners(
     alike. The evidence is the log of that test's likelihood ratio, as a mean over all cuts.
     """
     nats: Array = np.empty((len(others), shape[0] - 1, shape[1] - 1))
-    _test_corners(first, others, channels, np.zeros((len(others), *shape, channels.shape[1])), nats)
+    _test_corners(joint_sums(first, others, shape, channels), nats)
     nats = nats.reshape(len(others), (shape[0] - 1) * (shape[1] - 1))
     tried = (nats > -np.inf).sum(axis=1).clip(1)
     cuts = np.transpose(np.divmod(nats.argmax(axis=1), shape[1] - 1))
@@ -136,16 +137,9 @@ def _corners(
 
 
 @kernel
-def _test_corners(first: Array, others: Array, channels: Array, below: Array, nats: Array) -> None:
-    _, downs, acrosses, width = below.shape
-    for pair in range(len(others)):
-        second, sums = others[pair], below[pair]
-        for row in range(len(first)):
-            cell, own = sums[first[row], second[row]], channels[row]
-            for channel in range(0, width, 3):  # Too few for the setup of a loop in vectors.
-                cell[channel] += own[channel]
-                cell[channel + 1] += own[channel + 1]
-                cell[channel + 2] += own[channel + 2]
+def _test_corners(below: Array, nats: Array) -> None:
+    _, downs, acrosses, _ = below.shape
+    for pair, sums in enumerate(below):
         _accumulate(sums)
         for down in range(downs - 1):
             for across in range(acrosses - 1):

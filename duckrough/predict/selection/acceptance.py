@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from duckrough.predict.selection.climb import Climb
+from duckrough.predict.selection.climb import climb
 from duckrough.predict.selection.evidence import evidence, likeness
 from duckrough.predict.selection.model import HeldOutModel, Prediction
 from duckrough.runtime.arrays import Array
@@ -75,10 +75,6 @@ class _Acceptance:
             bar = first_bar(model) + math.log(self._width)
         return evidence(model, old, new) > bar
 
-    def _is_new(self, attribute: int, chosen: list[int]) -> bool:
-        original = self._model.copies.original(attribute, chosen)
-        return attribute not in chosen and original == attribute
-
     def grown(self, chosen: list[int], core: Sequence[int] = ()) -> list[int]:
         """Add attributes that the remaining errors vary with beyond chance, while one helps.
 
@@ -90,7 +86,7 @@ class _Acceptance:
             model.workers.stage = f"choosing attribute {len(chosen) + 1}"
             old, bar = model.predict(chosen, core), self._bar(chosen, _RISK)
             surprises = np.where(failed, 0, model.surprises(old))
-            others = (item for item in _strongest(surprises, bar) if self._is_new(item, chosen))
+            others = (item for item in _strongest(surprises, bar) if model.is_new(item, chosen))
             likely = list(islice(others, tries))
             passed: dict[int, float] = {}
             for item in likely:
@@ -126,7 +122,7 @@ class _Acceptance:
             bar = _CHANCE if chosen else -math.log(_RISK_OF_FIRST)
             if len(chosen) >= self._most or not self._helps(old, whole, bar):
                 break
-            if not self._is_new(item, chosen):
+            if not model.is_new(item, chosen):
                 continue
             if model.is_related[item] or (
                 effects[item] > _CHANCE
@@ -152,11 +148,9 @@ class _Acceptance:
 
     def with_neighborhoods(self, chosen: list[int]) -> list[int]:
         """Add those of the climb's attributes that help, as the sides of an either-or do."""
-        model, core = self._model, []
-        for item in dict.fromkeys(Climb(model, self._keep).run()):
-            core.append(model.copies.original(item, chosen))
+        model, proposed = self._model, climb(self._model, self._keep)
+        core = list(dict.fromkeys(model.copies.original(item, chosen) for item in proposed))
         model.workers.stage = "testing on held-out rows"
-        core = list(dict.fromkeys(core))
 
         def predict(core: list[int]) -> Prediction:
             return model.predict([*core, *chosen], core)

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from duckrough.predict.selection.guide import without
 from duckrough.predict.selection.model import HeldOutModel, Prediction
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
-_JOINERS = 5  # How many other attributes are also tried in the neighbourhoods.
 _FITTED = 100  # Attributes, for each of which a model is fitted.
 _SIGNIFICANT = 2.0  # Standard errors.
 # Of the attribute's importance: a loss that never counts, and one that always does.
@@ -18,12 +16,18 @@ _LEAST_LIKENESS = 0.2
 _MISSES = 2  # So many failures in a row end the tries.
 
 
-def gains(model: HeldOutModel, old: Prediction, score_with: Callable[[int], float]) -> Array:
+def gains(
+    model: HeldOutModel,
+    old: Prediction,
+    score_with: Callable[[int], float],
+    known: Sequence[int] = (),
+) -> Array:
     """[attribute]: what it adds to a score. In a wide table, the quick test rates the weakest."""
     deviations, shares = model.cells.evidence(old.errors)
     found: Array = shares * (model.response.best_score - old.score)
     for attribute in np.argsort(-deviations, kind="stable")[:_FITTED].tolist():
-        found[attribute] = score_with(attribute) - old.score
+        if attribute not in known:
+            found[attribute] = score_with(attribute) - old.score
     return found
 
 
@@ -37,8 +41,10 @@ class Ablation:
 
     def _replaced(self, attribute: int, by: list[int]) -> Prediction:
         """With other attributes, or none, in the place of a chosen one."""
-        core = without(self.core, attribute) + by if attribute in self.core else self.core
-        return self.model.predict(without(self.chosen, attribute) + by, core)
+        chosen, core = (
+            [item for item in own if item != attribute] for own in (self.chosen, self.core)
+        )
+        return self.model.predict(chosen + by, core + by * (attribute in self.core))
 
     @lazy_property
     def losses(self) -> dict[int, float]:
@@ -49,32 +55,24 @@ class Ablation:
         """[attribute]: what the score loses without it, or else gains with it."""
         model = self.model
         model.workers.stage = "weighing the attributes"
-        joiners = self._joiners() if model.options.delta is None else self.others
 
         def score_with(attribute: int) -> float:
-            core = self.core + [attribute] * (attribute in joiners)
+            core, near = [*self.core, attribute], model.neighborhoods
+            if (
+                model.options.delta is None
+                and near.merit(core) < near.merit(self.core) + near.price
+            ):
+                core = self.core
             return model.predict([*self.chosen, attribute], core).score
 
-        found = gains(model, self.whole, score_with)
+        found = gains(model, self.whole, score_with, self.chosen)
         found[self.chosen] = list(self.losses.values())
         return found
-
-    def _joiners(self) -> list[int]:
-        """The few attributes that would improve the neighbourhoods most, copies aside."""
-        guide, copies = self.model.guide, self.model.copies
-        order = np.argsort(-guide.slopes(self.core)[self.others], kind="stable")[:_JOINERS]
-        likely = [self.others[position] for position in order]
-        return [
-            attribute
-            for attribute, merit in zip(likely, guide.additions(self.core, likely), strict=True)
-            if merit > guide.merit(self.core)
-            and copies.original(attribute, self.chosen) == attribute
-        ]
 
     def substitutes(self, attribute: int) -> list[int]:
         """Its copies, and then the others that do as well in its place, the most alike first."""
         model, others = self.model, np.array(self.others, np.int64)
-        likeness = model.cells.likeness(attribute, model.guide.objects)
+        likeness = model.sample_cells.likeness(attribute)
         alike = others[likeness[others] > _LEAST_LIKENESS]
         alike = alike[np.argsort(-likeness[alike], kind="stable")].tolist()
         found = [other for other in alike if model.copies.are_copies(attribute, other)]

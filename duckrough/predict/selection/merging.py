@@ -35,7 +35,7 @@ def with_merged_classes(table: DecisionTable, seed: int) -> DecisionTable | None
 def _centroids(table: DecisionTable) -> tuple[Array, Array]:
     """[class, attribute], each scaled by the share of its spread that is no chance; and sizes."""
     sizes = np.maximum(table.class_sizes, 1)
-    views = Cells(table).views()
+    views = Cells.of(table).views()
     views = (views - views.mean(axis=1, keepdims=True)) / (views.std(axis=1, keepdims=True) + 1e-9)
     means = np.array([np.bincount(table.labels, view, len(sizes)) / sizes for view in views]).T
     ratios = sizes @ means**2 / len(sizes)

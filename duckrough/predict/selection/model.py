@@ -16,7 +16,7 @@ from duckrough.predict.cells import Cells
 from duckrough.predict.response import Response
 from duckrough.predict.selection.copies import Copies
 from duckrough.predict.selection.folds import Folds
-from duckrough.predict.selection.guide import Guide, Placement
+from duckrough.predict.selection.neighborhoods import Neighborhoods, Placement
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
@@ -30,6 +30,7 @@ FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1200, 5000
 
 
 _SHARES = (0.25, 0.5, 0.75, 1)  # Of the neighbours' say.
+_PATIENCE = 3  # After so many attributes that add nothing to the neighbourhoods, no more is tried.
 _REMEMBERED = 16  # Sets, whose neighbours' estimates are kept.
 
 
@@ -85,21 +86,21 @@ class HeldOutModel:
     ) -> None:
         self.table, self.options, self.workers = table, options, workers
         self.response, self.copies = Response.of(table.target, table.blocks), Copies(table)
-        ordered = np.sort(table.values, axis=1)
-        self.cells = Cells(table, ordered)
+        self.cells = Cells.of(table)
         placement = (
             Placement.at(table, options.radius, options.metric, workers)
             if options.delta is not None
-            else Placement.standardized(table, ordered, options.metric)
+            else Placement.standardized(table, options.metric)
         )
         sample = stratified(table.labels, neighbors, least=neighbors)
-        self.guide = Guide(placement, self.response, sample, workers)
+        self.neighborhoods = near = Neighborhoods(placement, self.response, sample, workers)
+        self.sample_cells = self.cells.take(near.objects)
         self.folds = Folds(table, self.response, options.seed, workers)
-        usual = self.folds.estimates([]) if options.delta is None else self.response.baseline
+        usual = self.folds.estimates([]) if options.delta is None else near.estimates([])
         self._guess = Prediction(self.response, usual)
         self._predict = lru_cache(_REMEMBERED)(self._new_prediction)
         self.surprises = lru_cache(_REMEMBERED)(self._surprises)
-        self._local = lru_cache(_REMEMBERED)(self.guide.estimates)
+        self._local = lru_cache(_REMEMBERED)(near.estimates)
 
     @classmethod
     def of(cls, table: DecisionTable, options: Options, workers: Workers) -> "HeldOutModel":
@@ -119,9 +120,13 @@ class HeldOutModel:
         related: Array = deviations > threshold * effect**0.5
         return related
 
+    def is_new(self, attribute: int, chosen: list[int]) -> bool:
+        """Whether it is none of the chosen, nor a copy of one."""
+        return attribute not in chosen and self.copies.original(attribute, chosen) == attribute
+
     def first_twin(self, attribute: int, chosen: list[int]) -> int:
         """Only rounding decides between twins, so the first in the table stands for them all."""
-        likeness = self.cells.likeness(attribute, self.guide.objects)
+        likeness = self.sample_cells.likeness(attribute)
         earlier: list[int] = np.flatnonzero(likeness[:attribute] > 0.5).tolist()
         twins = (
             other
@@ -133,14 +138,18 @@ class HeldOutModel:
 
     def on(self, objects: Array, workers: Workers) -> "HeldOutModel":
         """On some of the objects, in random order, with the same share of them as neighbours."""
-        neighbors = -(-self.guide.size * len(objects) // self.table.size)
+        neighbors = -(-self.neighborhoods.size * len(objects) // self.table.size)
         return HeldOutModel(self.table.take(objects), neighbors, self.options, workers)
 
     def core(self, attributes: Sequence[int]) -> list[int]:
         """The attributes of the neighbourhoods: the start of the list that does best."""
-        if self.options.delta is not None or not attributes:
+        if self.options.delta is not None:
             return list(attributes)
-        return list(attributes[: int(self.guide.growth(attributes).argmax()) + 1])
+        merit, best = self.neighborhoods.merit, min(len(attributes), 1)
+        for count in range(2, len(attributes) + 1):
+            if count <= best + _PATIENCE and merit(attributes[:count]) > merit(attributes[:best]):
+                best = count
+        return list(attributes[:best])
 
     def predict(self, attributes: Sequence[int], core: Sequence[int] = ()) -> Prediction:
         """`core` has those of the attributes that the neighbourhoods are on."""

@@ -7,9 +7,9 @@ from itertools import accumulate
 
 from duckrough.options import Options
 from duckrough.predict.selection.acceptance import choose
-from duckrough.predict.selection.guide import Placement
 from duckrough.predict.selection.merging import with_merged_classes
 from duckrough.predict.selection.model import HeldOutModel
+from duckrough.predict.selection.neighborhoods import Neighborhoods, Placement
 from duckrough.predict.selection.suspects import warnings
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem
@@ -53,7 +53,7 @@ def select(
     workers.stage = "scoring"
     if options.delta is not None and model.response.is_classes:
         problem = Problem(
-            model.table.project(chosen).take(model.guide.objects),
+            model.table.project(chosen).take(model.neighborhoods.objects),
             replace(options, measure="information"),
             workers,
         )
@@ -97,11 +97,12 @@ def _best_delta(model: HeldOutModel, chosen: list[int]) -> float:
     @cache
     def merit(place: int) -> float:
         placement = Placement.at(table, _DELTAS[place] * unit, options.metric, model.workers)
-        return model.guide.at(placement).merit(range(table.width))
+        near = Neighborhoods(placement, model.response, model.neighborhoods.objects, model.workers)
+        return near.merit(range(table.width))
 
     place = _DELTAS.index(0.15)
     while True:
-        near = [other for other in (place, place - 1, place + 1) if 0 <= other < len(_DELTAS)]
-        if (best := max(near, key=merit)) == place:
+        nearby = [other for other in (place, place - 1, place + 1) if 0 <= other < len(_DELTAS)]
+        if (best := max(nearby, key=merit)) == place:
             return float(_DELTAS[place] * unit)
         place = best

@@ -67,7 +67,7 @@ def unheld_warnings(model: HeldOutModel, attributes: Sequence[int], alone: Array
 
 def _is_range_of_decision(model: HeldOutModel, attribute: int) -> bool:
     """Such as `late` for the minutes of delay. In the decision's order it hardly ever changes."""
-    codes = model.cells.codes[attribute, model.response.order]
+    codes = model.cells.codes(attribute)[model.response.order]
     by_chance = len(codes) - np.square(np.bincount(codes)).sum() / len(codes)
     return bool(0 < np.count_nonzero(np.diff(codes)) <= _OVERLAP * by_chance)
 

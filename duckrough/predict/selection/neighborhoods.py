@@ -1,0 +1,219 @@
+"""What the objects in a dozen nested neighbourhoods say about each object.
+
+The squared radii are 1, 1/2, 1/4 and so on, so a float's exponent tells which of them hold a
+pair. Neighbours come in runs that have the same decision, so the inner loop only counts. The
+arithmetic is float32 without fused operations, which every CPU rounds alike.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from duckrough.granulation.geometry.ruler import CHEBYSHEV, MANHATTAN
+from duckrough.granulation.geometry.space import NORMS, Space
+from duckrough.predict.response import Response
+from duckrough.predict.standardizer import CATEGORY_GAP, LARGEST_GAP, Standardizer
+from duckrough.runtime.arrays import Array, aligned_empty
+from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    bits,
+    exponents,
+    item,
+    larger,
+    load,
+    magnitude,
+    repeat,
+    smaller,
+    store,
+    tally,
+    to_int32,
+)
+from duckrough.runtime.workers import Workers
+from duckrough.table.encoded import DecisionTable
+
+RADII = 12
+PRIOR_WEIGHT = 5.0  # In objects. Of many classes, each gets one.
+_WIDEST_RADIUS = 4.0  # In standard deviations.
+_PRICE, _PRICE_IN_BITS = 0.4, 3.0  # For a merit in roots of probabilities, and one in bits.
+_LEVELS = 12  # To a standard deviation of a numeric decision. A run has one level.
+_LONGEST_RUN = 120  # It must fit the int8 counters.
+_VALUE_UNIT = 2.0**-10  # The scan sums a numeric decision as integers of this unit.
+_BARRED = 1e6  # A distance past every radius.
+_PART_ESTIMATES = 50_000  # Objects times classes, which bounds the memory of a part of a scan.
+
+
+class Placement(NamedTuple):
+    """Where the objects lie, in units of the widest radius."""
+
+    coordinates: Array  # [attribute, object]. NaN matches anything.
+    caps: Array  # [attribute]: the largest gap
+    metric: str
+    radii: int
+
+    @classmethod
+    def standardized(cls, table: DecisionTable, metric: str) -> "Placement":
+        """For all radii at once, so that dense and sparse regions each get a fitting one."""
+        values = Standardizer.of(table.values)(table).values / _WIDEST_RADIUS
+        values[table.categorical] = table.values[table.categorical]
+        if not table.match_missing:
+            values[np.isnan(values)] = -_BARRED
+        caps = np.where(table.categorical, CATEGORY_GAP, LARGEST_GAP) / _WIDEST_RADIUS
+        return cls(values.astype(np.float32), caps, metric, RADII)
+
+    @classmethod
+    def at(cls, table: DecisionTable, delta: float, metric: str, workers: Workers) -> "Placement":
+        """For one radius. The margin keeps pairs at exactly delta together."""
+        values = Space(table, delta * (1 + 1e-4), metric, workers).coordinates
+        return cls(values, np.full(table.width, 2), metric, 1)
+
+
+class _Voters(NamedTuple):
+    """The objects that predict. Each run adds its value to one channel: a class, or the number."""
+
+    points: Array  # float32 [axis of the blocks and then attribute, object]
+    caps: Array  # float32 [attribute]
+    norm: int
+    run_starts: Array
+    run_channels: Array
+    run_values: Array  # int32
+
+
+class Neighborhoods:
+    """A sample of the objects serve as neighbours, but not of those that are alike to them."""
+
+    def __init__(
+        self, placement: Placement, response: Response, sample: Array, workers: Workers
+    ) -> None:
+        self._placement, self._all, self._workers = placement, response, workers
+        self.objects = sample[np.argsort(response.values[sample], kind="stable")]
+        self.response, self.size = response.take(self.objects), len(sample)
+        self._keys, self._runs = response.blocks.keys(len(response.values)), _runs(self.response)
+        self._unit = 1.0 if response.is_classes else _VALUE_UNIT
+        # A root, unlike a logarithm, lets no single mislabelled object outweigh many others.
+        self._by_roots = placement.radii > 1 and response.is_classes
+        # What an attribute must add to the merit. Few objects have little to gain.
+        self.price = _PRICE * min(self.size / 1000, 1) ** 0.5 if self._by_roots else _PRICE_IN_BITS
+        self._priors = np.repeat(self.response.priors[:, None], len(response.values), axis=1)
+        if not response.blocks.are_independent:  # They too must owe nothing to alike objects.
+            self._priors = self._means([], np.arange(len(response.values)), 1)
+        self._merit = cache(self._new_merit)
+
+    def sample_estimates(self, attributes: Sequence[int]) -> Array:
+        """[channel, object of the sample]"""
+        if not attributes:
+            return self._priors[:, self.objects]
+        return self._means(attributes, self.objects, self._placement.radii)
+
+    def estimates(self, attributes: Sequence[int]) -> Array:
+        """[channel, object]: for all objects, from their neighbours in the sample."""
+        found, objects = self._priors, np.arange(len(self._all.values))
+        if attributes:
+            found = self._means(attributes, objects, self._placement.radii)
+        if self._all.is_classes:  # The sample has more than its share of a rare class.
+            found = found * (self._all.priors / self.response.priors)[:, None]
+            found /= found.sum(axis=0)
+        return found
+
+    def merit(self, attributes: Sequence[int]) -> float:
+        """How much better the sample's objects predict each other on some attributes."""
+        return self._merit(tuple(sorted(attributes))) - self._merit(())
+
+    def _new_merit(self, attributes: tuple[int, ...]) -> float:
+        own = self.response.own(self.sample_estimates(attributes))
+        if self._by_roots:
+            return float(2 * np.sqrt(own).sum())
+        loss = self.response.losses(own).mean()
+        # In bits, so that a step counts by the share of the remaining error that it takes.
+        return float(
+            -self.size * (loss if self.response.is_classes else math.log2(loss + 1e-9) / 2)
+        )
+
+    def _means(self, attributes: Sequence[int], objects: Array, radii: int) -> Array:
+        """[channel, object]. Each starts as its prior, and each neighbourhood in turn corrects it.
+
+        They go from the widest. Against one, the estimate so far weighs as a few objects.
+        """
+        coordinates, caps, metric, _ = self._placement
+        points, channels = np.vstack([self._keys, coordinates[[*attributes]]]), len(self._priors)
+        caps, weight = caps[[*attributes]], max(PRIOR_WEIGHT, channels) if radii > 1 else 1
+        voters = _Voters(
+            points.take(self.objects, axis=1), caps.astype(np.float32), NORMS[metric], *self._runs
+        )
+
+        def means_of(part: Array) -> Array:
+            askers = aligned_empty((len(points), -(-len(part) // WIDTH) * WIDTH), np.float32)
+            askers[:] = points[:, np.resize(part, askers.shape[1])]
+            sums = np.zeros((radii, channels + 1, askers.shape[1]), np.int32)
+            _sum_votes(askers, voters, aligned_empty((_LONGEST_RUN, WIDTH), np.int8), sums)
+            sums = sums[..., : len(part)]
+            # [radius, object]: how much of the estimate before a radius is left at the end.
+            left = np.cumprod(weight / (sums[::-1, -1] + weight), axis=0)[::-1]
+            votes = np.einsum("rco,ro->co", sums[:, :-1], left * self._unit / weight)
+            return np.asarray(self._priors[:, part] * left[0] + votes)
+
+        cost = len(objects) * self.size * (len(points) + 3) / 8
+        count = max(
+            self._workers.split(cost, len(objects)), len(objects) * channels // _PART_ESTIMATES
+        )
+        parts = np.array_split(objects, count)
+        return np.hstack(self._workers.each(lambda part: means_of(parts[part]), count, cost))
+
+
+def _runs(response: Response) -> tuple[Array, Array, Array]:
+    """Where each run of the sorted objects starts, its channel, and what each of them adds."""
+    values = response.values
+    levels = values if response.is_classes else np.rint(values * _LEVELS)
+    places = np.arange(len(levels)) - np.searchsorted(levels, levels)
+    starts = np.append(np.flatnonzero(places % _LONGEST_RUN == 0), len(levels))
+    means = np.add.reduceat(values, starts[:-1]) / np.diff(starts)
+    added = np.ones(len(means)) if response.is_classes else np.rint(means / _VALUE_UNIT)
+    return starts, response.channels[starts[:-1]], added.astype(np.int32)
+
+
+@inlined
+def _squared_distances(askers: Array, first: int, voters: _Voters, voter: int) -> Lanes:
+    distance, axes = repeat(np.float32(0)), len(askers) - len(voters.caps)
+    for row in range(len(askers)):
+        own = load(askers, row * askers.shape[1] + first)
+        gap = magnitude(own - item(voters.points, row * voters.points.shape[1] + voter))
+        if row < axes:  # Objects that are under 1 apart on any axis are alike.
+            distance = distance + smaller(gap - np.float32(1), 0) * np.float32(-_BARRED)
+            continue
+        gap = smaller(larger(gap, 0), item(voters.caps, row - axes))
+        if voters.norm == CHEBYSHEV:
+            distance = larger(distance, gap * gap)
+        else:
+            distance = distance + (gap if voters.norm == MANHATTAN else gap * gap)
+    return distance * distance if voters.norm == MANHATTAN else distance
+
+
+@inlined
+def _add(found: Lanes, voters: _Voters, run: int, first: int, sums: Array) -> None:
+    counts, size = to_int32(found), sums.shape[1]
+    own, last = voters.run_channels[run] * size + first, (len(sums) - 1) * size + first
+    store(sums, own, load(sums, own) + counts * voters.run_values[run])
+    store(sums, last, load(sums, last) + counts)
+
+
+@kernel
+def _sum_votes(askers: Array, voters: _Voters, powers: Array, sums: Array) -> None:
+    """`sums` is [radius, channel, object]. A last channel counts the neighbours."""
+    for first in range(0, askers.shape[1], WIDTH):
+        for run in range(len(voters.run_values)):
+            start = voters.run_starts[run]
+            size = voters.run_starts[run + 1] - start
+            for other in range(size):
+                distances = _squared_distances(askers, first, voters, start + other)
+                store(powers, (other,), exponents(distances))
+            for radius in range(len(sums)):
+                found = repeat(np.int8(0))
+                for other in range(size):
+                    found = tally(found, load(powers, (other,)) < -radius)
+                if not bits(found > 0):  # The smaller neighbourhoods are empty too.
+                    break
+                _add(found, voters, run, first, sums[radius])
