@@ -9,15 +9,14 @@ from duckrough.drift.residuals import Sums
 from duckrough.drift.snapshot import FeatureKey
 from duckrough.drift.window import Roles
 from duckrough.errors import RoughError
-from duckrough.predict.stored import codec
-from duckrough.predict.stored.profile import Profile
+from duckrough.predict.stored.codec import MODEL_KINDS, as_data, from_data, packed, unpacked
 
 _FORMAT = 4
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """As bytes it is a ZIP like a stored model's, with the fields that are named here."""
+    """As bytes it is a ZIP like a stored model's, with the fields that `_KINDS` names."""
 
     decision: str
     decision_kind: str | None = None  # Open until the first answer.
@@ -34,42 +33,40 @@ class Monitor:
     reference: Reference | None = None  # None if too few objects have come since a change.
     learned_at: int = 0  # The review that made the reference.
     learned_from: int = 0  # The objects that the reference stands for.
-    keys: list[FeatureKey] = field(
-        default_factory=list
-    )  # The attributes that the hashes in `seen` are of.
+    keys: list[FeatureKey] = field(default_factory=list)  # Those that `seen` has the hashes of.
     seen: Arrivals = field(default_factory=Arrivals.empty)
 
     def to_bytes(self) -> bytes:
-        saved = {"format": _FORMAT, **vars(self)}
-        if (own := self.reference) is not None:
-            target, *features = (
-                [key, codec.saved_part(profile), words]
-                for key, profile, words in (own.target, *own.features)
-            )
-            parts = {"features": features, "target": target, "model": codec.saved_points(own.model)}
-            saved["reference"] = vars(own) | parts
-        return codec.packed(saved)
+        return packed({"format": _FORMAT, "monitor": as_data(self, _KINDS)})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Monitor":
         try:
-            saved = codec.unpacked(data)
-            if saved.pop("format") != _FORMAT:
+            if (saved := unpacked(data))["format"] != _FORMAT:
                 raise ValueError
-            if own := saved["reference"]:
-                own["target"], *own["features"] = (
-                    Feature(FeatureKey(*key), codec.loaded(Profile, profile), words)
-                    for key, profile, words in (own["target"], *own["features"])
-                )
-                own |= {name: own[name] and Sums(*own[name]) for name in ("sums", "reported")}
-                saved["reference"] = Reference(**own | {"model": codec.loaded_points(own["model"])})
-            saved |= {
-                "keys": [FeatureKey(*key) for key in saved["keys"]],
-                "seen": Arrivals(*saved["seen"]),
-            }
-            return cls(**saved)
+            monitor: Monitor = from_data(saved["monitor"], _KINDS)
+            return monitor
         except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise RoughError(
                 "the stored selection is damaged, or from a newer duckrough; "
                 "upgrade duckrough, or call rough_rebuild"
             ) from error
+
+
+_KINDS = {
+    **MODEL_KINDS,
+    "monitor": (
+        Monitor,
+        "decision decision_kind attributes scores objects roles reviews digest since alerted_at "
+        "failed updating reference learned_at learned_from keys seen",
+    ),
+    "reference": (
+        Reference,
+        "features used selected target model size noise inflation overfit design_effect sums "
+        "reported",
+    ),
+    "feature": (Feature, "key profile words"),
+    "key": (FeatureKey, "column form"),
+    "sums": (Sums, "errors variances squares pairs variance strength"),
+    "arrivals": (Arrivals, "keys contents versions positions reviews"),
+}

@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import fields
+from inspect import signature
 
 import numpy as np
 import pytest
 
+from duckrough.drift import monitor
 from duckrough.errors import RoughError
 from duckrough.table.codec import _KINDS, fit_from_json, fit_to_json, vocabularies
 from tests.table.test_fit import fitted, source
@@ -53,6 +55,8 @@ def test_markers_and_white_space_are_stored():
 def test_no_field_of_a_part_is_lost():
     for kind, stored in _KINDS.values():
         assert {own.name for own in fields(kind)} - {"name", "vocabulary"} == set(stored.split())
+    for kind, stored in monitor._KINDS.values():  # They include a model's.
+        assert set(signature(kind).parameters) - {"blocks"} == set(stored.split())
 
 
 @pytest.mark.parametrize("field", ["offset", "decimal_mark", "part", "time_form"])

@@ -5,6 +5,7 @@ as before.
 """
 
 import json
+from collections.abc import Mapping
 from io import BytesIO
 from typing import Any, TypeAlias, get_args
 
@@ -24,6 +25,7 @@ from duckrough.predict.standardizer import Standardizer
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
+from duckrough.table.encoded import DecisionTable
 from duckrough.table.fit import Fit
 from duckrough.table.target import Classes, Numbers
 from duckrough.table.vocabulary import Vocabulary
@@ -31,28 +33,31 @@ from duckrough.table.vocabulary import Vocabulary
 VERSION = 4  # The storage format in which models last changed.
 
 Saved: TypeAlias = dict[str, Any]
+Kinds: TypeAlias = Mapping[str, tuple[Any, str]]  # By its stored name: a class, and its fields.
 
-# The parts that are only numbers and arrays, with their fields in the order of the constructor.
-_FIELDS: dict[Any, tuple[str, ...]] = {
-    Calibration: ("scores", "held"),
-    Standardizer: ("least", "most", "middles", "spreads", "deviations"),
-    Scale: ("least", "most", "mean", "deviation"),
-    Votes: ("factors", "biases"),
-    Blend: ("factors", "usual_spread"),
-    Profile: (
-        "attribute",
-        "missing",
-        "most_missing",
-        "most_unseen",
-        "longest_run",
-        "is_series",
-        "sizes",
-        "quantiles",
-        "common",
-        "shares",
-        "most_other",
-        "most_small",
-        "most_large",
+MODEL_KINDS: Kinds = {
+    "model": (Model, "predictors types tidy names profiles date_formats key coverage"),
+    "predictor": (Predictor, "fit model calibration may_miss class_numbers"),
+    "calibration": (Calibration, "scores held"),
+    "points": (Points, "link base terms objects ends rarer"),
+    "term": (Term, "attributes pieces points slopes objects importances is_list"),
+    "clause": (Clause, "attribute comparisons or_missing"),
+    "comparison": (Comparison, "attribute operator cut codes"),
+    "neighbors": (
+        NeighborModel,
+        "standardize known weights trend surprises decide scale shares is_trend_standardized",
+    ),
+    "standardizer": (Standardizer, "least most middles spreads deviations"),
+    "rows": (DecisionTable, "names values categorical origins target match_missing"),
+    "classes": (Classes, "labels names"),
+    "numbers": (Numbers, "values"),
+    "votes": (Votes, "factors biases"),
+    "blend": (Blend, "factors usual_spread"),
+    "scale": (Scale, "least most mean deviation"),
+    "profile": (
+        Profile,
+        "attribute missing most_missing most_unseen longest_run is_series sizes quantiles common "
+        "shares most_other most_small most_large",
     ),
 }
 
@@ -82,43 +87,44 @@ def unpacked(data: bytes) -> Saved:
 
 
 def to_bytes(model: Model) -> bytes:
-    document = {
-        "version": VERSION,
-        "fit": _saved_fit(model.fit),
-        "forms": [
-            {"form": form, **_saved_predictor(own)} for form, own in model.predictors.items()
-        ],
-        "types": list(model.types.items()),
-        "tidy": model.tidy,
-        "names": model.names.to_pylist(),
-        "profiles": list(map(saved_part, model.profiles)),
-        "date_formats": list(model.date_formats.items()),
-        "key": model.key,
-        "coverage": model.coverage,
-    }
-    return packed(document)
+    return packed({"version": VERSION, "model": as_data(model, MODEL_KINDS)})
 
 
-def loaded_model(saved: Saved) -> Model:
-    fit = loaded_fit(saved["fit"])
-    return Model(
-        {own["form"]: _loaded_predictor(own, fit) for own in saved["forms"]},
-        dict(saved["types"]),
-        saved["tidy"],
-        pa.array(saved["names"], pa.large_string()),
-        [loaded(Profile, own) for own in saved["profiles"]],
-        dict(saved["date_formats"]),
-        saved["key"],
-        saved["coverage"],
-    )
+def as_data(value: Any, kinds: Kinds) -> Any:
+    """Whatever is no list, array or single value becomes {its kind: its content}."""
+    by_class = {own: (kind, fields.split()) for kind, (own, fields) in kinds.items()}
+
+    def data(value: Any) -> Any:
+        if type(value) in by_class:
+            kind, fields = by_class[type(value)]
+            return {kind: {name: data(getattr(value, name)) for name in fields}}
+        match value:
+            case Fit():
+                return {"fit": _saved_fit(value)}
+            case pa.Array():
+                return {"words": value.to_pylist()}
+            case Mapping():
+                return {"pairs": [[key, data(item)] for key, item in value.items()]}
+            case tuple():
+                return {"tuple": list(map(data, value))}
+        return list(map(data, value)) if isinstance(value, list) else value
+
+    return data(value)
 
 
-def saved_part(part: Any) -> Saved | None:
-    return None if part is None else {name: getattr(part, name) for name in _FIELDS[type(part)]}
-
-
-def loaded(kind: Any, saved: Saved | None) -> Any:
-    return None if saved is None else kind(*(saved[name] for name in _FIELDS[kind]))
+def from_data(saved: Any, kinds: Kinds) -> Any:
+    if not isinstance(saved, dict):
+        return [from_data(item, kinds) for item in saved] if isinstance(saved, list) else saved
+    ((kind, content),) = saved.items()
+    match kind:
+        case "fit":
+            return loaded_fit(content)
+        case "words":
+            return pa.array(content, pa.large_string())
+        case "pairs" | "tuple":
+            return (dict if kind == "pairs" else tuple)(from_data(content, kinds))
+    fields = {name: from_data(item, kinds) for name, item in content.items()}
+    return loaded_comparison(fields) if kind == "comparison" else kinds[kind][0](**fields)
 
 
 def _saved_fit(fit: Fit) -> Saved:
@@ -135,106 +141,9 @@ def loaded_fit(saved: Saved) -> Fit:
     return fit_from_json(saved, words, Options(**saved["options"]))
 
 
-def _saved_predictor(predictor: Predictor) -> Saved:
-    model = predictor.model
-    return {
-        "calibration": saved_part(predictor.calibration),
-        "may_miss": predictor.may_miss,
-        "class_numbers": predictor.class_numbers,
-        "points": saved_points(model if isinstance(model, Points) else model.trend),
-        "neighbors": None if isinstance(model, Points) else _saved_neighbors(model),
-    }
-
-
-def _loaded_predictor(saved: Saved, fit: Fit) -> Predictor:
-    points = loaded_points(saved["points"])
-    model = loaded_neighbors(saved["neighbors"], points, fit) if saved["neighbors"] else points
-    calibration = loaded(Calibration, saved["calibration"])
-    return Predictor(fit, model, calibration, saved["may_miss"], saved["class_numbers"])
-
-
-def _saved_neighbors(model: NeighborModel) -> Saved:
-    return {
-        "standardize": saved_part(model.standardize),
-        "values": model.known.values,
-        "decisions": model.known.decisions,
-        "weights": model.weights,
-        "surprises": model.surprises,
-        "decide": saved_part(model.decide),
-        "scale": saved_part(model.scale),
-        "shares": model.shares,
-        "is_trend_standardized": model.is_trend_standardized,
-    }
-
-
-def loaded_neighbors(saved: Saved, trend: Points, fit: Fit) -> NeighborModel:
-    scale, decisions = loaded(Scale, saved["scale"]), saved["decisions"]
-    target = Numbers(decisions) if scale else Classes(decisions, fit.decision.absent(0).names)
-    return NeighborModel(
-        loaded(Standardizer, saved["standardize"]),
-        fit.table_of(saved["values"], target),
-        saved["weights"],
-        trend,
-        saved["surprises"],
-        loaded(Blend if scale else Votes, saved["decide"]),
-        scale,
-        saved["shares"],
-        saved["is_trend_standardized"],
-    )
-
-
-def saved_points(model: Points) -> Saved:
-    def clause(own: Clause) -> Saved:
-        tests = [
-            {"operator": item.operator, "cut": item.cut, "codes": item.codes}
-            for item in own.comparisons
-        ]
-        return {"attribute": own.attribute, "comparisons": tests, "or_missing": own.or_missing}
-
-    terms = [
-        {
-            "attributes": term.attributes,
-            "pieces": [list(map(clause, piece)) for piece in term.pieces],
-            "points": term.points,
-            "slopes": term.slopes,
-            "objects": term.objects,
-            "importances": term.importances,
-            "is_list": term.is_list,
-        }
-        for term in model.terms
-    ]
-    return {
-        "link": model.link,
-        "base": model.base,
-        "terms": terms,
-        "objects": model.objects,
-        "ends": model.ends,
-        "rarer": model.rarer,
-    }
-
-
-def loaded_comparison(attribute: int, saved: Saved) -> Comparison:
+def loaded_comparison(saved: Saved) -> Comparison:
     """Its parts go into SQL, so each is made the number or the operator that it should be."""
     if saved["operator"] not in get_args(Operator):
         raise RoughError("the model is damaged, as it has an unknown comparison; fit it again")
     codes = tuple(map(int, saved["codes"]))
-    return Comparison(attribute, saved["operator"], float(saved["cut"]), codes)
-
-
-def loaded_points(saved: Saved) -> Points:
-    def clause(own: Saved) -> Clause:
-        comparisons = (loaded_comparison(own["attribute"], item) for item in own["comparisons"])
-        return Clause(own["attribute"], tuple(comparisons), own["or_missing"])
-
-    terms = (
-        Term(
-            tuple(term["attributes"]),
-            tuple(tuple(map(clause, piece)) for piece in term["pieces"]),
-            *(term[name] for name in ("points", "slopes", "objects", "importances", "is_list")),
-        )
-        for term in saved["terms"]
-    )
-    ends = saved["ends"] and tuple(saved["ends"])
-    return Points(
-        saved["link"], saved["base"], tuple(terms), saved["objects"], ends, saved["rarer"]
-    )
+    return Comparison(saved["attribute"], saved["operator"], float(saved["cut"]), codes)

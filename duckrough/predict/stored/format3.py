@@ -15,23 +15,19 @@ import pyarrow as pa
 
 from duckrough.conditions.rule import Comparison, Rule
 from duckrough.predict.calibration import Calibration
-from duckrough.predict.neighbors.blend import NEIGHBORS, SIZES
+from duckrough.predict.neighbors.blend import NEIGHBORS, SIZES, Blend
 from duckrough.predict.neighbors.model import NeighborModel, Scale
-from duckrough.predict.neighbors.votes import ordered_means
+from duckrough.predict.neighbors.votes import Votes, ordered_means
 from duckrough.predict.points.model import Clause, Link, Points, Term, least_above
 from duckrough.predict.prediction import Predictor
 from duckrough.predict.rules.model import Rules
-from duckrough.predict.stored.codec import (
-    Saved,
-    loaded,
-    loaded_comparison,
-    loaded_fit,
-    loaded_neighbors,
-)
+from duckrough.predict.standardizer import Standardizer
+from duckrough.predict.stored.codec import Saved, loaded_comparison, loaded_fit
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.runtime.arrays import Array
 from duckrough.table.fit import Fit
+from duckrough.table.target import Classes, Numbers
 
 _Path = list[tuple[Comparison, bool]]  # Comparisons, and the side that a row must be on.
 _TREND_SCALE = 4  # Of a class's trends, as features.
@@ -79,11 +75,9 @@ def _plain(value: Any) -> Any:
 def _neighbors(predictor: Saved, fit: Fit) -> Predictor:
     """The two trends were weighed and added up, which one trend can stand for."""
     saved = predictor["model"]
-    known, trend, scale = saved["known"], saved["metric"]["trend"], loaded(Scale, saved["scale"])
-    decisions, factors = (
-        known["target"]["values" if scale else "labels"],
-        saved["decide"]["factors"],
-    )
+    known, trend = saved["known"], saved["metric"]["trend"]
+    scale, factors = saved["scale"] and Scale(**saved["scale"]), saved["decide"]["factors"]
+    decisions = known["target"]["values" if scale else "labels"]
 
     def tabulated(shares: Array) -> Points:
         return _trend(trend, shares, known["categorical"], scale)
@@ -99,10 +93,19 @@ def _neighbors(predictor: Saved, fit: Fit) -> Predictor:
         within = moved.sum() - moved[: len(SIZES)] @ (1 - filled)
         shares = (factors[:2] + np.array([within, 0])) / (1 + moved.sum())
         factors = np.append(1, factors[2:])
-    own = {"values": known["values"], "decisions": decisions, "surprises": surprises}
-    own |= {"weights": saved["metric"]["weights"], "decide": saved["decide"] | {"factors": factors}}
-    model = loaded_neighbors(saved | own | {"is_trend_standardized": True}, tabulated(shares), fit)
-    calibration = loaded(Calibration, saved["calibration"])
+    target = Numbers(decisions) if scale else Classes(decisions, fit.decision.absent(0).names)
+    model = NeighborModel(
+        Standardizer(**saved["standardize"]),
+        fit.table_of(known["values"], target),
+        saved["metric"]["weights"],
+        tabulated(shares),
+        surprises,
+        (Blend if scale else Votes)(**saved["decide"] | {"factors": factors}),
+        scale,
+        saved["shares"],
+        is_trend_standardized=True,
+    )
+    calibration = saved["calibration"] and Calibration(**saved["calibration"])
     return Predictor(fit, model, calibration, predictor["may_miss"], predictor["class_numbers"])
 
 
@@ -168,7 +171,8 @@ def _tables(saved: Saved, fit: Fit, neighbors: Predictor | None = None) -> dict[
     found, listed = {}, saved["rules"]
     if listed is not None:
         rules = [
-            Rule(tuple(map(_comparison, own["condition"])), own["label"]) for own in listed["rules"]
+            Rule(tuple(map(loaded_comparison, own["condition"])), own["label"])
+            for own in listed["rules"]
         ]
         counts = (listed[name] for name in ("counts", "class_sizes", "class_weights"))
         found["rules"] = Rules(rules, *counts).as_points()
@@ -177,10 +181,6 @@ def _tables(saved: Saved, fit: Fit, neighbors: Predictor | None = None) -> dict[
     may_miss = np.ones(len(fit.attributes), bool) if neighbors is None else neighbors.may_miss
     numbers = None if neighbors is None else neighbors.class_numbers
     return {form: Predictor(fit, own, None, may_miss, numbers) for form, own in found.items()}
-
-
-def _comparison(saved: Saved) -> Comparison:
-    return loaded_comparison(saved["attribute"], saved)
 
 
 def _scorecards(saved: Saved, fit: Fit, neighbors: Predictor | None) -> Points:
@@ -196,7 +196,7 @@ def _scorecards(saved: Saved, fit: Fit, neighbors: Predictor | None) -> Points:
         for step, points in zip(card["steps"], card["points"], strict=True):
             above = paths[step["parent"]] if step["parent"] >= 0 else []
             path = [*above[:-1], *((item, step["side"]) for item, _ in above[-1:])]
-            paths.append([*path, (_comparison(step["comparison"]), True)])
+            paths.append([*path, (loaded_comparison(step["comparison"]), True)])
             attributes = tuple(sorted({item.attribute for item, _ in paths[-1]}))
             steps.setdefault(attributes, []).append((paths[-1], total, points * worths[total]))
     base, terms = np.array([card["base"] for card in cards]) * worths, []

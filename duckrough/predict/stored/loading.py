@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from duckrough.errors import RoughError
-from duckrough.predict.stored.codec import VERSION, loaded_model, unpacked
+from duckrough.predict.stored.codec import MODEL_KINDS, VERSION, from_data, unpacked
 from duckrough.predict.stored.format3 import migrated
 from duckrough.predict.stored.model import Model
 
@@ -16,4 +16,7 @@ def from_bytes(data: bytes, types: Mapping[str, str] | None = None) -> Model:
             f"the model has format version {saved['version']}, and this duckrough reads "
             f"versions up to {VERSION}; upgrade duckrough"
         )
-    return loaded_model(saved) if saved["version"] == VERSION else migrated(saved, types or {})
+    if saved["version"] < VERSION:
+        return migrated(saved, types or {})
+    model: Model = from_data(saved["model"], MODEL_KINDS)
+    return model
