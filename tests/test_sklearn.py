@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import duckrough.sklearn
 from duckrough.sklearn import RoughSelector
-from duckrough.sklearn.threads import thread_count
+from duckrough.sklearn.base import thread_count
 from tests.support import attributes, call, column
 
 
@@ -25,7 +25,7 @@ def test_estimator_checks(estimator, check):
 
 
 def test_docstring_example():
-    assert doctest.testmod(duckrough.sklearn.selector) == (0, 3)
+    assert doctest.testmod(duckrough.sklearn.base) == (0, 3)
 
 
 @pytest.mark.parametrize("measure", [None, "dependency"])
@@ -149,10 +149,10 @@ def test_text_labels_are_classes_whatever_they_say(data):
 def test_a_worker_of_joblib_keeps_to_its_share_of_the_threads(data, monkeypatch):
     with parallel_config("loky", inner_max_num_threads=1):
         assert Parallel(2)(delayed(thread_count)(n_jobs) for n_jobs in (-1, 3)) == [1, 3]
-    asked, workers = [], duckrough.sklearn.selector.Workers
+    asked, workers = [], duckrough.sklearn.base.Workers
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setattr(
-        duckrough.sklearn.selector, "Workers", lambda count: asked.append(count) or workers(count)
+        duckrough.sklearn.base, "Workers", lambda count: asked.append(count) or workers(count)
     )
     RoughSelector().fit(*data)
     assert asked == [1]

@@ -1,17 +1,15 @@
-"""What the estimators of all forms share."""
+"""What the estimators share."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.errors import RoughError, listed, shown
@@ -20,7 +18,6 @@ from duckrough.predict.learning import Learning
 from duckrough.predict.prediction import Answers, Predictor
 from duckrough.predict.stored.codec import to_bytes
 from duckrough.predict.stored.loading import from_bytes
-from duckrough.predict.stored.model import Model
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.sklearn.advice import in_python_terms
@@ -31,30 +28,87 @@ from duckrough.sklearn.frames import (
     target_column,
     time_name,
     with_groups,
+    with_sample_weight,
 )
-from duckrough.sklearn.threads import thread_count
-from duckrough.sklearn.weights import with_sample_weight
 from duckrough.table.columns import Column
 from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 
 Selection = Sequence[str | int] | None
+Kind = TypeVar("Kind")
 
 
-class Estimator(BaseEstimator):  # type: ignore[misc]
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters(kind: type[Kind]) -> type[Kind]:
+    """scikit-learn wants a constructor that only keeps its arguments, as a dataclass's does."""
+    return dataclass(kind, kw_only=True, eq=False, repr=False)
+
+
+@with_parameters
+class Learner(BaseEstimator):  # type: ignore[misc]
+    """What the selector and the models share: how X and their parameters are read."""
+
+    exclude: Selection = None
+    categorical: Selection = None
+    missing: str | None = None
+    sample: int | None = None
+    seed: int | None = None
+    time: str | int | None = None
+    independent: bool = False
+
+    def _target(self, y: Any, size: int) -> Column:
+        raise NotImplementedError
+
+    def _read(self, X: Any, y: Any, function: str) -> tuple[Source, Options]:
+        """The parameters are checked as the options of that SQL function."""
+        columns = feature_columns(self, X, reset=True)
+        source = Source([*columns, self._target(y, len(columns[0]))])
+        names = [column.name for column in columns]
+        given = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.get_params().items()
+            if value is not None and name != "n_jobs" and (name != "independent" or value)
+        }
+        for option in {"attributes", "keep", "exclude", "categorical"} & given.keys():
+            selection = given[option](X) if callable(given[option]) else given[option]
+            given[option] = selected_names(selection, names, option)
+        if "time" in given:
+            given["time"] = time_name(given["time"], names)
+        options = parse_options(given, PUBLIC_FUNCTIONS[function].options)
+        return source, replace(options, decision=DECISION)
+
+    def _workers(self) -> Workers:
+        return Workers(thread_count(getattr(self, "n_jobs", 1)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """joblib tells each of its workers its share of the cores in OMP_NUM_THREADS."""
+    threads: int = effective_n_jobs(n_jobs)
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if n_jobs is not None and n_jobs < 0 and share.isdecimal():
+        return max(min(threads, int(share)), 1)
+    return threads
+
+
+@with_parameters
+class Estimator(Learner):
     _form: ClassVar[str]
     _decision_kind: ClassVar[str]
-    _learned: Model
+
+    attributes: Selection = None
 
     @in_python_terms
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Rows with one value in `groups` are alike. A row counts as `sample_weight` rows."""
-        columns = feature_columns(self, X, reset=True)
-        source = Source([*columns, self._target(y, len(columns[0]))])
-        options = self._options([column.name for column in columns])
-        self._types = source.types
-        source, options = with_groups(source, options, groups)
-        source, options = with_sample_weight(source, options, sample_weight)
+        source, options = self._read(X, y, "predict")
+        self._types, options = source.types, replace(options, decision_kind=self._decision_kind)
+        source, options = with_sample_weight(*with_groups(source, options, groups), sample_weight)
         with self._workers() as workers:
             learning = Learning(source, options, self._form, workers)
             self.held_out_ = learning.rows.blocks.held_out
@@ -72,12 +126,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             state = state | {"_learned": from_bytes(state["_learned"], state["_types"])}
         super().__setstate__(state)
 
-    def _workers(self) -> Workers:
-        return Workers(thread_count(getattr(self, "n_jobs", 1)))
-
-    def _target(self, y: Any, size: int) -> Column:
-        raise NotImplementedError
-
     def _learn(self, learning: Learning, workers: Workers) -> Predictor:
         return learning.with_calibration(None)
 
@@ -89,19 +137,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         columns = [names.index(name) for name in self._learned.fit.names]
         importances = np.bincount(columns, of_attributes, len(names))
         self.feature_importances_ = importances / (importances.sum() or 1)
-
-    def _options(self, names: list[str]) -> Options:
-        given = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in self.get_params().items()
-            if value is not None and name != "n_jobs"
-        }
-        for option in {"attributes", "exclude", "categorical"} & given.keys():
-            given[option] = selected_names(given[option], names, option)
-        if "time" in given:
-            given["time"] = time_name(given["time"], names)
-        options = parse_options(given, PUBLIC_FUNCTIONS["predict"].options)
-        return replace(options, decision=DECISION, decision_kind=self._decision_kind)
 
     def _answers(self, X: Any, form: str | None = None) -> Answers:
         check_is_fitted(self)
@@ -115,15 +150,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         with self._workers() as workers:
             return predictor.predict(values, workers)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
-        tags.input_tags.sparse = True
-        return tags
 
-
+@with_parameters
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     _decision_kind = "class"
+
+    balanced: bool = False
 
     @in_python_terms
     def predict(self, X: Any) -> Any:

@@ -1,4 +1,4 @@
-"""scikit-learn's X and y as the columns of a source."""
+"""scikit-learn's X, y, groups and weights as the columns of a source."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import _get_feature_names, check_array, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    _get_feature_names,
+    check_array,
+    column_or_1d,
+    validate_data,
+)
 
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
@@ -17,7 +23,7 @@ from duckrough.sql.scratch import typed_cells
 from duckrough.table.columns import Column
 from duckrough.table.source import Source
 
-DECISION, GROUPS = "y (the target)", "groups (of fit)"
+DECISION, GROUPS, _WEIGHT = "y (the target)", "groups (of fit)", "sample_weight (of fit)"
 
 
 def feature_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[Column]:
@@ -78,6 +84,13 @@ def with_groups(source: Source, options: Options, groups: Any) -> tuple[Source, 
             f"{source.size:,} and {len(groups):,}"
         )
     return Source([*source.columns, _column(GROUPS, groups)]), replace(options, groups=GROUPS)
+
+
+def with_sample_weight(source: Source, options: Options, given: Any) -> tuple[Source, Options]:
+    if given is None:
+        return source, options
+    weights = _check_sample_weight(given, np.empty((source.size, 1)), dtype=float)
+    return Source([*source.columns, _column(_WEIGHT, weights)]), replace(options, weight=_WEIGHT)
 
 
 def time_name(time: Any, names: Sequence[str]) -> str:

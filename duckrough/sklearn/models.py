@@ -14,9 +14,10 @@ from duckrough.predict.prediction import Predictor
 from duckrough.predict.rules.learning import RuleLearner
 from duckrough.runtime.workers import Workers
 from duckrough.sklearn.advice import in_python_terms
-from duckrough.sklearn.base import Classifier, Estimator, Regressor, Selection
+from duckrough.sklearn.base import Classifier, Estimator, Regressor, with_parameters
 
 
+@with_parameters
 class RoughRuleClassifier(Classifier):
     """The ordered rules of `rough_rules`.
 
@@ -32,24 +33,7 @@ class RoughRuleClassifier(Classifier):
 
     _form = "rules"
 
-    def __init__(
-        self,
-        *,
-        balanced: bool = False,
-        max_rules: int | None = None,
-        attributes: Selection = None,
-        exclude: Selection = None,
-        categorical: Selection = None,
-        missing: str | None = None,
-        sample: int | None = None,
-        seed: int | None = None,
-        time: str | int | None = None,
-        independent: bool = False,
-    ) -> None:
-        self.time, self.independent = time, independent
-        self.balanced, self.max_rules = balanced, max_rules
-        self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
-        self.missing, self.sample, self.seed = missing, sample, seed
+    max_rules: int | None = None
 
     @in_python_terms
     def to_sql(self, dialect: str = "duckdb", probability_of: Any = None) -> str:
@@ -64,8 +48,11 @@ class RoughRuleClassifier(Classifier):
         return learning.with_calibration(None, rules.as_points())
 
 
+@with_parameters
 class _Points(Estimator):
     _form = "points"
+
+    n_jobs: int | None = -1
 
     def _describe(self) -> None:
         model, function = self._learned, PUBLIC_FUNCTIONS["effects"]
@@ -77,6 +64,7 @@ class _Points(Estimator):
         self._set_importances(importances)
 
 
+@with_parameters
 class RoughPointsClassifier(_Points, Classifier):
     """The points model of `rough_fit`.
 
@@ -89,29 +77,6 @@ class RoughPointsClassifier(_Points, Classifier):
     >>> RoughPointsClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]]).tolist()
     [0]
     """
-
-    def __init__(
-        self,
-        *,
-        balanced: bool = False,
-        attributes: Selection = None,
-        exclude: Selection = None,
-        categorical: Selection = None,
-        missing: str | None = None,
-        sample: int | None = None,
-        seed: int | None = None,
-        n_jobs: int | None = -1,
-        time: str | int | None = None,
-        independent: bool = False,
-    ) -> None:
-        self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
-        self.balanced, self.missing, self.time, self.independent = (
-            balanced,
-            missing,
-            time,
-            independent,
-        )
-        self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
 
     @in_python_terms
     def to_sql(self, dialect: str = "duckdb", probability_of: Any = None) -> str:
@@ -126,23 +91,6 @@ class RoughPointsClassifier(_Points, Classifier):
 class RoughPointsRegressor(_Points, Regressor):
     """The points model of a number. Otherwise it is like `RoughPointsClassifier`."""
 
-    def __init__(
-        self,
-        *,
-        attributes: Selection = None,
-        exclude: Selection = None,
-        categorical: Selection = None,
-        missing: str | None = None,
-        sample: int | None = None,
-        seed: int | None = None,
-        n_jobs: int | None = -1,
-        time: str | int | None = None,
-        independent: bool = False,
-    ) -> None:
-        self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
-        self.missing, self.time, self.independent = missing, time, independent
-        self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
-
     @in_python_terms
     def to_sql(self, dialect: str = "duckdb") -> str:
         """One expression that gives what `predict` does."""
@@ -150,8 +98,12 @@ class RoughPointsRegressor(_Points, Regressor):
         return self._learned.expression(None, dialect).answer([])
 
 
+@with_parameters
 class _Neighbors(Estimator):
     _form = "neighbors"
+
+    scale: str | None = None
+    n_jobs: int | None = -1
 
     def _learn(self, learning: Learning, workers: Workers) -> Predictor:
         return learning.predictor
@@ -162,6 +114,7 @@ class _Neighbors(Estimator):
         self._set_importances(model.weights)
 
 
+@with_parameters
 class RoughNeighborsClassifier(_Neighbors, Classifier):
     """The classes and probabilities of `rough_predict`.
 
@@ -176,45 +129,6 @@ class RoughNeighborsClassifier(_Neighbors, Classifier):
     [0]
     """
 
-    def __init__(
-        self,
-        *,
-        balanced: bool = False,
-        attributes: Selection = None,
-        exclude: Selection = None,
-        categorical: Selection = None,
-        scale: str | None = None,
-        missing: str | None = None,
-        sample: int | None = None,
-        seed: int | None = None,
-        n_jobs: int | None = -1,
-        time: str | int | None = None,
-        independent: bool = False,
-    ) -> None:
-        self.time, self.independent = time, independent
-        self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
-        self.balanced, self.scale, self.missing = balanced, scale, missing
-        self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
-
 
 class RoughNeighborsRegressor(_Neighbors, Regressor):
     """The `estimate` of `rough_predict`. Otherwise it is like `RoughNeighborsClassifier`."""
-
-    def __init__(
-        self,
-        *,
-        attributes: Selection = None,
-        exclude: Selection = None,
-        categorical: Selection = None,
-        scale: str | None = None,
-        missing: str | None = None,
-        sample: int | None = None,
-        seed: int | None = None,
-        n_jobs: int | None = -1,
-        time: str | int | None = None,
-        independent: bool = False,
-    ) -> None:
-        self.time, self.independent = time, independent
-        self.attributes, self.exclude, self.categorical = attributes, exclude, categorical
-        self.scale, self.missing = scale, missing
-        self.sample, self.seed, self.n_jobs = sample, seed, n_jobs
