@@ -190,7 +190,7 @@ def _run(arguments: argparse.Namespace) -> int:
             relation, has_changed = connection.sql(statements), False
         if arguments.command == "to-sql" and arguments.format == "table":
             # Whole, to be pasted or piped.
-            print(printable_sql(relation.fetchall()[0][0], arguments.dialect or "duckdb"))
+            print(printable_sql(relation.fetchall()[0][0]))
         elif relation is not None:
             function = getattr(arguments, "function", None)
             has_queries = function is not None and "query" in function.columns.names

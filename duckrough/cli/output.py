@@ -7,49 +7,31 @@ import re
 import sys
 from collections.abc import Iterable
 from decimal import Decimal
-from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
-from duckrough.errors import RoughError, shown
+from duckrough.conditions.values import CONTROLS
+from duckrough.errors import RoughError
 
 FORMATS = ("table", "csv", "json")
 
-# What a terminal would obey: control characters, and those that reverse the text after them.
-_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def printable(text: str, also: str = "\t\n") -> str:
     """With control characters, and those of `also`, written as escapes."""
-    return re.sub(f"[{_CONTROLS}{also}]", lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(f"[{CONTROLS}{also}]", lambda match: ascii(match[0])[1:-1], text)
 
 
-def printable_sql(sql: str, dialect: str) -> str:
-    """The same expression, with each control character in a value spelled by its number."""
-    import sqlglot
-    from sqlglot import exp
-
-    def spelled(part: str) -> exp.Expr:
-        if re.fullmatch(f"[{_CONTROLS}]", part):
-            return exp.Chr(expressions=[exp.Literal.number(ord(part))])
-        return exp.Literal.string(part)
-
-    for token in reversed(sqlglot.tokenize(sql, dialect := dialect.lower())):
-        parts = re.split(f"([{_CONTROLS}])", token.text)
-        if len(parts) == 1 or sql[token.start : token.end + 1].isprintable():  # As is e'\t'.
-            continue
-        if token.token_type != sqlglot.TokenType.STRING:
-            raise RoughError(
-                f"the name {shown(token.text)} has a character that a terminal would obey; "
-                "rename the column, or give --format json"
-            )
-        joined = reduce(
-            lambda a, b: exp.DPipe(this=a, expression=b), map(spelled, filter(None, parts))
+def printable_sql(sql: str) -> str:
+    """An escape would change its meaning. The tested dialects spell values without such signs."""
+    if printable(sql, also="") != sql:
+        raise RoughError(
+            "a name or a value has a character that a terminal would obey; "
+            "change it in a view, or give --format json"
         )
-        sql = f"{sql[: token.start]}({joined.sql(dialect)}){sql[token.end + 1 :]}"
     return sql
 
 
@@ -111,7 +93,7 @@ def _write_json(names: list[str], rows: Iterable[tuple[Any, ...]]) -> None:
     sys.stdout.write("[")
     for index, row in enumerate(rows):
         text = json.dumps(dict(zip(names, _plain(row), strict=True)), ensure_ascii=not is_utf8)
-        text = re.sub(f"[{_CONTROLS}]", lambda match: f"\\u{ord(match[0]):04x}", text)
+        text = re.sub(f"[{CONTROLS}]", lambda match: f"\\u{ord(match[0]):04x}", text)
         sys.stdout.write(",\n " * bool(index) + text)
     sys.stdout.write("]\n")
 

@@ -59,7 +59,7 @@ class Syntax:
         return self._text(word)
 
     def _text(self, word: str) -> str:
-        return literal(word)
+        return text_sql(word, "CHAR")
 
     def fails(self, test: str) -> str:
         """That the test is false or NULL."""

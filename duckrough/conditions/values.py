@@ -17,6 +17,8 @@ from duckrough.table.columns import EXACT, Column
 # A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
 SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
 _FIRST_DATE, _LAST_DATE = -62135596800, 253402300799  # The years 1 and 9999.
+# What a terminal would obey: control characters, and those that reverse the text after them.
+CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _ARRIVES_CHANGED = r"TIME WITH TIME ZONE|\bVARIANT\b|\bGEOMETRY\b"  # Arrow drops a part of these.
 
 
@@ -31,8 +33,10 @@ def name_sql(name: str) -> str:
     return name if is_plain else identifier(name)
 
 
-def text_sql(word: str) -> str:
-    return literal(word).replace("\0", "' || chr(0) || '")
+def text_sql(word: str, by_number: str = "chr") -> str:
+    return re.sub(
+        f"[{CONTROLS}]", lambda own: f"' || {by_number}({ord(own[0])}) || '", literal(word)
+    )
 
 
 def _has_lookalikes(words: pa.Array, value: str) -> bool:
