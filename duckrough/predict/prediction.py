@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from duckrough.predict.calibration import Calibration, tails
-from duckrough.predict.neighbors.folds import Predictions
 from duckrough.predict.neighbors.model import NeighborModel
+from duckrough.predict.neighbors.search import Predictions
 from duckrough.predict.novelty import Novelty
 from duckrough.predict.points.model import Points
 from duckrough.runtime.arrays import Array

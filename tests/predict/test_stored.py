@@ -13,7 +13,7 @@ from duckrough.cli import main
 from duckrough.database.bridge import models as bridge
 from duckrough.predict import learning, prediction
 from duckrough.predict.neighbors.distance import place
-from duckrough.predict.neighbors.folds import Index, _NeighborSearch
+from duckrough.predict.neighbors.search import Index, NeighborSearch
 from duckrough.predict.stored import loading
 from duckrough.predict.stored.profile import Profile, Stretches
 from duckrough.runtime.parking import Parking
@@ -164,7 +164,7 @@ def test_the_index_finds_what_one_scan_of_all_rows_does(has_gaps, match_missing)
     weights, known, later = np.array([1, 0.3, 0.5, 0.2]), np.arange(200), np.arange(200, 300)
     answering = lambda objects: np.zeros((len(objects), 2)), np.asarray, Workers()
     found = Index(weights, table.take(known), None).predict(table.take(later), *answering)
-    search = _NeighborSearch(place(table, weights, Workers()), known, later, None)
+    search = NeighborSearch(place(table, weights, Workers()), known, later, None)
     np.testing.assert_equal(tuple(found), tuple(search.predict(search.scan, *answering)))
 
 

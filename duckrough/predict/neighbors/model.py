@@ -5,18 +5,21 @@ lopsided at the edge of the data, and a trend has neither fault. Predictions for
 decide how far each is trusted, and set the probabilities, the possible classes and the intervals.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
-from duckrough.predict.neighbors.folds import (
+from duckrough.predict.neighbors.distance import place, weights_by
+from duckrough.predict.neighbors.search import (
     NEAREST,
     Index,
-    NeighborFolds,
+    NeighborSearch,
     Predictions,
     Trends,
+    in_order,
     surprises_of,
 )
 from duckrough.predict.neighbors.votes import Votes, in_full
@@ -33,6 +36,8 @@ from duckrough.table.fit import Fit
 from duckrough.table.sampling import draw
 from duckrough.table.target import Classes, Numbers
 
+_FOLDS = 4
+_MOST_OBJECTS, _MOST_CELLS = 20_000, 5_000_000  # That a fold's trend is learned from.
 _MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES = 8000, 200_000  # Objects, and that times classes.
 
 
@@ -113,7 +118,11 @@ def _trends(trend: Points, values: Array, scale: Scale | None) -> Trends:
 
 
 class NeighborLearner:
-    """At most `sample` of the rows are kept as neighbours, and `objects` says which."""
+    """At most `sample` of the rows are kept as neighbours, and `objects` says which.
+
+    A trend, and the distance that follows from it, fit the objects that they were learned from too
+    well. So each fold has its own, which has seen none of its objects, nor any alike to them.
+    """
 
     def __init__(self, rows: Rows, sample: int | None, workers: Workers) -> None:
         self._workers, random = workers, np.random.default_rng(rows.fit.options.seed)
@@ -136,12 +145,24 @@ class NeighborLearner:
             table = replace(table, target=Numbers(scale.scaled(table.target.values)))
 
         counts = weights / rows.class_weights[table.labels[:size]] * rows.counts.mean()
+        most = min(_MOST_OBJECTS, _MOST_CELLS // max(table.width, len(table.classes)))
+        few, _ = draw(table.labels[:size], np.ones(size), most, random)
+        self._splits = [  # A lone object or block has no others to learn from.
+            split if split.learned[few].any() else split._replace(learned=split.tested | True)
+            for split in table.blocks.splits(table.labels, _FOLDS, random)
+        ]
 
-        def learn_trends(objects: Array, workers: Workers) -> Trends:
-            own = replace(rows.take(objects), counts=counts[objects])
-            return _trends(learn_points(own, workers, settings), rows.values, scale)
+        def fold_trend(fold: int) -> Points:
+            objects = few[self._splits[fold].learned[few]]
+            alone = Workers(1, lambda *_: workers.check(fold / len(self._splits)))
+            return learn_points(
+                replace(rows.take(objects), counts=counts[objects]), alone, settings
+            )
 
-        self._folds = NeighborFolds(table, size, learn_trends, random, workers)
+        cost = 10 * len(few) * table.width * len(table.classes)
+        models = workers.each(fold_trend, len(self._splits), cost)
+        self._table, self._weights = table, [weights_by(own, table.width) for own in models]
+        self._trends = [_trends(own, rows.values, scale) for own in models]
         known = table if size == table.size else table.take(np.arange(size))
         surprises = surprises_of(table.target, size, _trends(trend, rows.values, scale))
 
@@ -149,19 +170,31 @@ class NeighborLearner:
         shares = np.bincount(known.labels, weights, len(known.classes)) / weights.sum()
         most = min(_MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES // len(known.classes))
         tried, tried_weights = draw(known.labels, weights, most, random)
-        features = self._folds.predict(tried, in_full, workers).answers
+        features = self._held_out(tried, in_full).answers
         decide = _deciding(features, known.take(tried), tried_weights, workers)
         self.calibration = Calibration.of(decide(features), known.target.take(tried), tried_weights)
         known = replace(known, blocks=Blocks())
+        mean = np.mean(self._weights, axis=0)
         self.model = NeighborModel(
-            standardize, known, self._folds.mean_weights, trend, surprises, decide, scale, shares
+            standardize, known, mean, trend, surprises, decide, scale, shares
         )
+
+    def _held_out(self, objects: Array, answer: Callable[..., Array]) -> Predictions:
+        """For some objects, which are in order, each from the known ones outside its block."""
+        table, size, workers, parts = self._table, len(self.objects), self._workers, []
+        for split, weights, trends in zip(self._splits, self._weights, self._trends, strict=True):
+            if len(own := objects[split.tested[objects]]):
+                known = np.flatnonzero(split.learned[:size] | table.blocks.are_independent)
+                surprises = surprises_of(table.target, size, trends)
+                search = NeighborSearch(place(table, weights, workers), known, own, surprises)
+                parts.append((own, *search.predict(search.scan, trends, answer, workers)))
+        return in_order(parts)
 
     def predict_own(self, rows: Array) -> Predictions:
         """For some of the rows, each from those outside its own block."""
         self._workers.stage = "predicting"
         objects, places = np.unique(np.argsort(self._order)[rows], return_inverse=True)
-        found = self._folds.predict(objects, self.model.decide, self._workers)
+        found = self._held_out(objects, self.model.decide)
         return Predictions(found.answers[places], found.nearest[places])
 
 

@@ -1,8 +1,4 @@
-"""Distances that are learned on some objects, and tried on the others.
-
-A distance fits the objects that it was learned from too well. So each fold has a distance and a
-trend of its own, which none of its objects, and none alike to them, had a part in.
-"""
+"""From objects to their nearest known ones, and from those to an answer."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
@@ -20,18 +16,14 @@ from duckrough.predict.neighbors.votes import (
     NearClasses,
     class_features,
 )
-from duckrough.predict.neighbors.weights import learn_weights, without_negligible
 from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.runtime.hashing import row_hashes
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.sampling import draw
 from duckrough.table.target import Numbers, Target
 
 NEAREST = 3
-_FOLDS = 4
-_MOST_OBJECTS, _MOST_CELLS = 20_000, 5_000_000  # That a metric is learned from.
 
 
 class Predictions(NamedTuple):
@@ -43,7 +35,7 @@ class Predictions(NamedTuple):
 Trends: TypeAlias = Callable[[Array], Array]
 
 
-class _NeighborSearch:
+class NeighborSearch:
     """`surprises` has each known object's number less its trend."""
 
     def __init__(
@@ -82,7 +74,7 @@ class Index:
 
     def __init__(self, weights: Array, known: DecisionTable, surprises: Array | None) -> None:
         placed, objects = place(known, weights, Workers()), np.arange(known.size)
-        self._search = _NeighborSearch(placed, objects, objects[:1], surprises)
+        self._search = NeighborSearch(placed, objects, objects[:1], surprises)
         self._landmarks, self._known = Landmarks(placed.space, weights), known
         self._hashes = row_hashes(known.values, known.size)
         self._order = np.argsort(self._hashes)
@@ -123,51 +115,6 @@ def in_order(parts: Sequence[tuple[Array, ...]]) -> Predictions:
         for all_objects, array in zip(whole, arrays, strict=True):
             all_objects[np.searchsorted(objects, own)] = array
     return Predictions(*whole)
-
-
-class NeighborFolds:
-    """`table` has the known objects first, and then any others that are to be predicted."""
-
-    def __init__(
-        self,
-        table: DecisionTable,
-        size: int,
-        learn_trends: Callable[[Array, Workers], Trends],
-        random: np.random.Generator,
-        workers: Workers,
-    ) -> None:
-        self._table, self._size = table, size
-        most = min(_MOST_OBJECTS, _MOST_CELLS // max(table.width, len(table.classes)))
-        drawn, _ = draw(table.labels[:size], np.ones(size), most, random)
-        # A lone object or block has no others to learn from.
-        self._splits = [
-            split if split.learned[drawn].any() else split._replace(learned=split.tested | True)
-            for split in table.blocks.splits(table.labels, _FOLDS, random)
-        ]
-        even = place(table.take(drawn), np.ones(table.width), workers)
-        learned = [np.flatnonzero(split.learned[drawn]) for split in self._splits]
-        self._weights = [learn_weights(even, own, random) for own in learned]
-
-        def fold_trends(fold: int) -> Trends:
-            alone = Workers(1, lambda *_: workers.check(fold / len(learned)))
-            return learn_trends(drawn[learned[fold]], alone)
-
-        cost = 10 * len(drawn) * table.width * len(table.classes)
-        self._trends = workers.each(fold_trends, len(learned), cost)
-        self.mean_weights = without_negligible(np.mean(self._weights, axis=0))
-
-    def predict(
-        self, objects: Array, answer: Callable[..., Array], workers: Workers
-    ) -> Predictions:
-        """For some objects, which are in order, each from the known ones outside its block."""
-        table, parts = self._table, []
-        for split, weights, trends in zip(self._splits, self._weights, self._trends, strict=True):
-            if len(own := objects[split.tested[objects]]):
-                known = np.flatnonzero(split.learned[: self._size] | table.blocks.are_independent)
-                surprises = surprises_of(table.target, self._size, trends)
-                search = _NeighborSearch(place(table, weights, workers), known, own, surprises)
-                parts.append((own, *search.predict(search.scan, trends, answer, workers)))
-        return in_order(parts)
 
 
 def surprises_of(target: Target, size: int, trends: Trends) -> Array | None:
