@@ -54,6 +54,7 @@ SWITCHES: dict[str, Switch] = {
         lambda space, attribute: scan_on(space, [attribute]).count().total,
     ),
     "larger samples": (plan, "next_rate", partial(_first_sample_only, plan.next_rate)),
+    "heats": (plan, "suits_heats", lambda load: False),
     "grids": (spaces, "_grid_steps", lambda *_: 0),
     "near misses for pruning": (plan, "are_few", lambda conflicts: False),
 }

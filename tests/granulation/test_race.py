@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import count
 from unittest import mock
 
 import numpy as np
@@ -12,6 +13,8 @@ from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.counter import Conflicts
 from duckrough.granulation.conflicts.draws import draw_sample
+from duckrough.granulation.geometry.tiles import make_tiles, occupied
+from duckrough.granulation.scans.probe_sample import sample_probes
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
@@ -23,12 +26,12 @@ from tests.granulation.spaces import brute_force, conflict_matrix, list_of, nume
 @pytest.fixture
 def ran(monkeypatch):
     """Counts the ways that a search took."""
-    seen, count, narrowed = Counter(), TileScan.count, ConflictList.narrowed
+    seen, scanned, narrowed = Counter(), TileScan.count, ConflictList.narrowed
     look, draw = race.Race.on_sample, race.draw_sample
-    needed = race.evidence_needed
+    needed, heat = race.evidence_needed, race.Race.heat
 
-    def counting(scan, *arguments, keep=False, **slices):
-        found = count(scan, *arguments, keep=keep, **slices)
+    def counting(scan, *arguments, keep=False):
+        found = scanned(scan, *arguments, keep=keep)
         further = len(scan.attributes) - scan.tiles.points.shape[1]
         seen.update(scans=1, further=further, shared=len(found.by_contender) - further)
         seen.update(lists=keep)
@@ -44,6 +47,14 @@ def ran(monkeypatch):
         seen["of this search"] = seen[space]
         return draw(space, *arguments)
 
+    def heating(racer, route, rate):
+        seen.update(["heats", racer._space])
+        seen["of this search"] = seen[racer._space]
+        heat(racer, route, rate)
+        for length, contenders in enumerate(route.contenders, route.tiled):
+            left = racer._fields[frozenset(route.path[:length])].contenders
+            seen["set aside by heats"] += len(contenders) - len(left)
+
     def needing(width, drawn):
         assert drawn >= seen["of this search"]  # The proof counts on it.
         return needed(width, drawn)
@@ -54,6 +65,7 @@ def ran(monkeypatch):
 
     monkeypatch.setattr(TileScan, "count", counting)
     monkeypatch.setattr(race.Race, "on_sample", looking)
+    monkeypatch.setattr(race.Race, "heat", heating)
     monkeypatch.setattr(race, "draw_sample", drawing)
     monkeypatch.setattr(race, "evidence_needed", needing)
     monkeypatch.setattr(ConflictList, "narrowed", narrowing)
@@ -66,6 +78,18 @@ def force(monkeypatch, way, rate=0.5):
     monkeypatch.setattr(plan, "is_worth_sharing", lambda *costs: way in ("shared", "bitmaps"))
     monkeypatch.setattr(plan, "suits_bitmaps", lambda load: way == "bitmaps" and load.attributes)
     monkeypatch.setattr(plan, "next_rate", lambda load, field: rate * (field.rate < rate))
+
+
+def force_heats(monkeypatch, rate):
+    """One heat for each round that has rivals."""
+
+    def next_heat(route):
+        is_open = any(len(field.contenders) > 1 and field.rate < rate for _, field in route.rounds)
+        return rate * is_open * (route.tiled > 0)
+
+    monkeypatch.setattr(plan, "suits_heats", lambda load: load.attributes > 0)
+    monkeypatch.setattr(plan, "next_heat", next_heat)
+    monkeypatch.setattr(plan.Load, "clustering", lambda *loads: 1)
 
 
 def check_every_round(brute):
@@ -123,19 +147,39 @@ def test_bitmaps_find_every_winner(monkeypatch):
     assert calls.call_count > 8
 
 
-def test_a_pilot_corrects_guesses_and_no_count(monkeypatch):
-    """The samples are too small to guess by, and the slices of so few tiles are very uneven."""
-    force(monkeypatch, "shared", 0.002)
-    monkeypatch.setattr(plan, "is_worth_a_pilot", lambda table: True)
-    monkeypatch.setattr(plan, "is_worth_listing", lambda load: load.conflicts < 2000)
-    values = np.random.default_rng(0).random((7, 1300))
-    columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
-    with mock.patch.object(
-        race.Race, "promote", autospec=True, side_effect=race.Race.promote
-    ) as spy:
-        for delta in (0.2, 0.3, 0.4):
-            check_every_round(naive.Table(columns, np.arange(1300) % 2, delta=delta))
-    assert spy.called
+@pytest.mark.parametrize("way", ["apart", "shared"])
+def test_heats_find_every_winner(monkeypatch, ran, way):
+    """Pairs are drawn only for the first round, which has no tiles to take probes of."""
+    force(monkeypatch, way)
+    force_heats(monkeypatch, 300)
+    monkeypatch.setattr(plan, "next_rate", lambda load, field: not (load.attributes or field.rate))
+    monkeypatch.setattr(race.Race, "_sample_on", lambda racer, chosen: None)
+    monkeypatch.setattr(plan, "least_rate", lambda load: 1e-3)
+    for seed in range(200, 216):
+        check_every_round(brute_force(seed, 300))
+    assert ran["set aside by heats"] > 20
+
+
+@pytest.mark.parametrize("seed", range(200, 212))
+def test_a_heat_takes_each_probe_alike_and_on_its_own(seed):
+    """The proof assumes this. Sums over a Poisson sample have known means and variances."""
+    brute = next(own for at in count(9 * seed) if len((own := brute_force(at, 300)).names) > 4)
+    space, rounds, rate, repeats = space_of(brute), [[1, 2], [3], [1, 4]], 2, 60
+    tiles = make_tiles(space, [0])
+    scan = TileScan(space, [0], tiles, True, rounds)
+    sums = np.array([sample_probes(scan, rate) for _ in range(repeats)])
+
+    def by_probe(attributes):
+        conflicts = conflict_matrix(brute, attributes)
+        conflicts = (conflicts | conflicts.T) & np.less.outer(*[space.table.labels] * 2)
+        return (conflicts[tiles.objects] * occupied(tiles)[:, :, None]).sum(axis=1)
+
+    sets = [[0, 1], [0, 2], [0, 2, 3], [0, 2, 3, 1], [0, 2, 3, 4]]
+    left = np.array([by_probe(attributes) for attributes in sets])
+    each = np.array([left, (left - left[[1, 1, 2, 4, 4]]) ** 2], float)
+    mean, variance = rate * each.sum(axis=(2, 3)), rate * (each**2).sum(axis=(2, 3))
+    assert (abs(sums.mean(axis=0) - mean) <= 6.5 * np.sqrt(variance / repeats)).all()
+    assert variance[0, 0] / 5 <= sums[:, 0, 0].var() <= 3 * variance[0, 0]
 
 
 def near_ties(random, size):
@@ -163,6 +207,17 @@ def crowded(random, size):
     return list(values)
 
 
+@pytest.mark.parametrize("make", [near_ties, duplicates, few_conflicts, crowded])
+def test_hard_tables_in_heats(monkeypatch, ran, make):
+    force(monkeypatch, "apart", 0)
+    for seed, rate in enumerate([0.05, 3]):
+        force_heats(monkeypatch, rate)
+        values = make(np.random.default_rng(seed), 300)
+        columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
+        check_every_round(naive.Table(columns, np.arange(300) % 2))
+    assert ran["heats"]
+
+
 @pytest.mark.parametrize("way", ["apart", "shared", "list"])
 @pytest.mark.parametrize("make", [near_ties, duplicates, few_conflicts, crowded])
 def test_hard_tables(monkeypatch, ran, make, way):
@@ -184,6 +239,27 @@ def test_the_bound_holds_on_the_exact_distribution(rate, worse, better):
     shown = race.evidence(only_better - only_worse, only_worse)
     for level in (0.4, 1, 3, 10, 30):
         assert chances[shown > level].sum() <= math.exp(-level)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1, 0.5])
+@pytest.mark.parametrize(("losses", "size"), [(1, 32), (20, 32), (400, 32), (3000, 2)])
+def test_the_bound_on_probes_holds_on_the_exact_distribution(rate, losses, size):
+    """Two candidates tie: one leaves one more in many probes, and the other many more in a few."""
+    small, large = losses * size * rate, losses * rate
+    ones, others = np.ogrid[: 2 * int(small) + 60, : 2 * int(large) + 60]
+    chances = poisson.pmf(ones, small) * poisson.pmf(others, large)
+    assert chances.sum() == pytest.approx(1)
+    lead, spread = ones - size * others, ones + size**2 * others
+    likely = chances > 1e-30
+    shown = race.evidence_of_probes(lead[likely], spread[likely])
+    for level in (0.4, 1, 3, 10, 30):
+        assert chances[likely][shown > level].sum() <= math.exp(-level)
+
+
+def test_probes_show_a_clear_lead_nearly_as_well_as_pairs():
+    lead, only_leader = np.array([20_000.0]), np.array([1e6])
+    ratio = race.evidence_of_probes(lead, lead + 2 * only_leader) / race.evidence(lead, only_leader)
+    assert 0.65 < ratio < 1
 
 
 @pytest.mark.parametrize("width", [2, 30, 20_000])
@@ -261,10 +337,10 @@ def test_pruning_knows_the_exact_limit(monkeypatch, seed):
     space, chosen = space_of(brute), list(range(len(brute.names)))
     for dropped in chosen:
         rest, conflicts = [item for item in chosen if item != dropped], Conflicts(space, 9)
-        count = conflict_matrix(brute, rest).sum()
-        assert not conflicts.stays_within(chosen, rest, count - 1)
-        assert conflicts.stays_within(chosen, rest, count)
-        assert conflicts.count(rest) == count
+        left = conflict_matrix(brute, rest).sum()
+        assert not conflicts.stays_within(chosen, rest, left - 1)
+        assert conflicts.stays_within(chosen, rest, left)
+        assert conflicts.count(rest) == left
 
 
 def test_an_unrelated_count_leaves_the_next_plan_alone(monkeypatch):
@@ -295,12 +371,17 @@ def test_the_plan_follows_the_costs():
     def rate(load, rivals):
         return plan.next_rate(load, plan.Field(list(range(rivals + 1)), 2e-4, 1.0))
 
-    assert rate(dense, 0) == 0 < rate(dense, 3) < rate(dense, 20)
-    assert (
-        0
-        < plan.next_rate(endless, plan.Field([0, 1], 1e-7, 0.5)) * endless.conflicts
-        <= plan.longest_list(space.table)
-    )
+    def heat(rivals, raced=2e-4):
+        field = plan.Field(list(range(rivals + 1)), raced, 1.0)
+        return plan.next_heat(plan.Route([], 3, [(dense, field)], dense))
+
+    assert rate(boxed._replace(attributes=0), 0) == 0 < rate(boxed._replace(attributes=0), 20)
+    assert rate(dense, 3) == 0  # A heat costs less.
+    assert heat(0) == 0 < heat(3) <= heat(20)
+    assert heat(20, raced=1 / 16) == 0
+    field = plan.Field([0, 1], 1e-7, 0.5)
+    drawn = plan.next_rate(endless._replace(attributes=0), field) * endless.conflicts
+    assert 0 < drawn <= plan.longest_list(space.table)
     assert not plan.suits_bitmaps(dense)
     space.metric = "chebyshev"
     assert plan.suits_bitmaps(dense)

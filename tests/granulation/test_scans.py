@@ -121,7 +121,6 @@ def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, attributes
     """The proof assumes this. Steps of 1/20 put many pairs exactly at delta."""
     monkeypatch.setattr(draws, "_PICKS_PER_PART", 1000)
     monkeypatch.setattr(draws, "_PICKS_PER_CELL", 250)
-    monkeypatch.setattr(draws, "_PICKS_FOR_BOXES", 0)
     random, repeats, rate = np.random.default_rng(0), 300, 0.2
     values = random.integers(0, 21, (3, 250))
     columns = {f"c{index}": cells.tolist() for index, cells in enumerate(values)}
@@ -141,7 +140,7 @@ def test_a_draw_takes_each_conflict_alike_and_on_its_own(monkeypatch, attributes
 
 
 @pytest.mark.parametrize("seed", range(500, 512))
-def test_the_shortcuts_of_a_draw_lose_no_conflict(monkeypatch, seed):
+def test_the_cells_of_a_draw_lose_no_conflict(monkeypatch, seed):
     """At this rate, a conflict is missed with a chance of 4e-18."""
     monkeypatch.setattr(draws, "_PICKS_PER_CELL", 40 * 16**2)
     brute = brute_force(seed, 200)
@@ -222,7 +221,7 @@ for step in np.eye(4, dtype=int):
 for seed in range(500, 508):
     test_scans.test_further_rounds_count_every_contender(seed, pytest.MonkeyPatch())
     test_scans.test_bitmaps_count_every_contender(seed, pytest.MonkeyPatch())
-    test_scans.test_the_shortcuts_of_a_draw_lose_no_conflict(pytest.MonkeyPatch(), seed)
+    test_scans.test_the_cells_of_a_draw_lose_no_conflict(pytest.MonkeyPatch(), seed)
     test_scans.test_a_bound_is_never_high_and_misses_only_the_rim(seed)
 test_scans.test_a_scan_on_many_attributes_measures_them_in_stages("euclidean")
 test_scans.test_bounds_on_more_candidates_than_a_vector_holds(3000)

@@ -1,13 +1,11 @@
 """Counts the conflicts on sets of attributes, and finds the attribute that leaves the fewest.
 
-Conflicts only get fewer as attributes are added. While they are many, a sample of them leaves each
+Conflicts only get fewer as attributes are added. While they are many, samples of them leave each
 of the next rounds a few *contenders*: the *leader*, which did best there, and its *rivals*. One
 scan counts those. Once conflicts are few, that scan lists them, and later rounds filter the list.
 """
 
 from collections.abc import Sequence
-
-import numpy as np
 
 from duckrough.granulation.conflicts import plan
 from duckrough.granulation.conflicts.conflict_list import ConflictList
@@ -23,7 +21,7 @@ from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.bitmap_scan import count_by_bitmaps
 from duckrough.granulation.scans.sorted_window import single_conflicts
-from duckrough.granulation.scans.tile_scan import SLICES, TileScan
+from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
 
 
@@ -111,37 +109,59 @@ class Conflicts:
 
         With an `order` of the attributes, each round has just that one contender.
         """
-        known, last_round = {} if order else self._contenders, len(order) or self._rounds
-        path, load = list(chosen), self._load(chosen)
-        contenders, _, chance = self._field(path, order, load)
-        known[frozenset(path)] = contenders
-        is_counted = all(frozenset([*path, added]) in self._counts for added in contenders)
-        is_shared = plan.is_worth_sharing(*load.round_costs(len(contenders) - 1))
-        if is_counted or (len(contenders) > 1 and not is_shared):
-            return  # In the second case, a scan for each contender can skip more tiles.
-        path.append(contenders[-1])
-        last, keep = self._race.load_after(path, load), False
-        is_alone = len(contenders) == 1
-        tiled, load, rounds = (path.copy(), last, []) if is_alone else (chosen, load, [contenders])
+        route = self._route(chosen, order)
+        if not order and plan.suits_heats(route.load):
+            while rate := plan.next_heat(route := self._route(chosen, hopeful=True)):
+                self._race.heat(route, rate)
+            route = self._route(chosen)
+        path, tiled, rounds, load, keep = route
+        if not order:
+            fields = [[leader] for leader in path[len(chosen) : tiled]] + route.contenders
+            for length, contenders in enumerate(fields, len(chosen)):
+                self._contenders[frozenset(path[:length])] = contenders
+        if len(path) > 1 and self._is_worth_running(route, chosen):
+            by_bitmaps = bool(rounds) and plan.suits_bitmaps(load)
+            self._run(path[:tiled], route.contenders, keep, by_bitmaps)
+
+    def _is_worth_running(self, route: plan.Route, chosen: Sequence[int]) -> bool:
+        """Not if its first round is counted, or if a scan for each contender skips more tiles."""
+        if route.tiled > len(chosen):
+            return frozenset(route.path[: route.tiled]) not in self._counts
+        load, contenders = route.load, route.contenders[0]
+        is_counted = all(frozenset([*chosen, added]) in self._counts for added in contenders)
+        return not is_counted and plan.is_worth_sharing(*load.round_costs(len(contenders) - 1))
+
+    def _route(
+        self, chosen: Sequence[int], order: Sequence[int] = (), hopeful: bool = False
+    ) -> plan.Route:
+        """It takes in each further round that costs less now than in a later scan.
+
+        A `hopeful` one also takes in those that would, if a heat left them no rivals and no doubt.
+        """
+        load = self._load(chosen)
+        field = self._field(chosen, order, load)
+        path, chance = [*chosen, field.contenders[-1]], field.chance
+        is_alone = len(field.contenders) == 1  # Then its leader can be among the tiles' attributes.
+        route = plan.Route(path, len(chosen) + is_alone, [] if is_alone else [(load, field)], load)
+        if not self._is_worth_running(route, chosen):
+            return route
+        last = self._race.load_after(path, load)
+        route = route._replace(load=last if is_alone else load)
         # After a wrong guess two attributes have often just swapped places, so the rest is known.
-        while len(path) < last_round and frozenset(path) not in known:
+        while len(path) < (len(order) or self._rounds) and (
+            order or frozenset(path) not in self._contenders
+        ):
             self._tested.setdefault(frozenset(path), last.tested)
             if plan.is_worth_listing(last):
-                keep = self._list_within(path) is None
-                break
+                return route._replace(keep=self._list_within(path) is None)
             field = self._field(path, order, last)
-            now = load.further_cost(last, len(field.contenders), bool(rounds))
-            later = min(last.round_costs(len(field.contenders) - 1))
-            if not plan.is_worth_sharing(now, chance * later):
+            outlooks = [(len(field.contenders) - 1, chance), *[(0, 1.0)] * hopeful]
+            if not any(route.load.takes_in(last, bool(route.rounds), *own) for own in outlooks):
                 break
-            known[frozenset(path)], chance = field.contenders, chance * field.chance
-            rounds.append(field.contenders)
+            route.rounds.append((last, field))
             path.append(field.contenders[-1])
-            last = self._race.load_after(path, last)
-        by_bitmaps = bool(rounds) and plan.suits_bitmaps(load)
-        if len(path) > 1 and not self._run(tiled, rounds, keep, by_bitmaps):
-            for length in range(len(chosen), len(path)):
-                del known[frozenset(path[:length])]
+            chance, last = chance * field.chance, self._race.load_after(path, last)
+        return route
 
     def _field(self, path: Sequence[int], order: Sequence[int], load: plan.Load) -> plan.Field:
         if order:
@@ -150,33 +170,20 @@ class Conflicts:
 
     def _run(
         self, tiled: Sequence[int], rounds: list[list[int]], keep: bool, by_bitmaps: bool = False
-    ) -> bool:
-        """False if it gave up, as its first slice, the *pilot*, showed that a rival should lead."""
+    ) -> None:
         path = (*tiled, *(contenders[-1] for contenders in rounds))
-        entries = [(frozenset(path[:at]), own) for at, own in enumerate(rounds, len(tiled))]
         if by_bitmaps:
-            found = [count_by_bitmaps(self._space, tiled, rounds, keep)]
-        elif any(len(own) > 1 for own in rounds) and plan.is_worth_a_pilot(self._space.table):
-            scan = self._scan(tiled, rounds)
-            found = [scan.count(keep=keep, slices=(0, 1))]
-            counts = iter(found[0].by_contender)
-            for before, contenders in entries:
-                _, best = min((next(counts), added) for added in contenders)
-                if best != contenders[-1] and self._race.promote(before, best):
-                    return False
-            found.append(scan.count(keep=keep, slices=(1, SLICES)))
+            found = count_by_bitmaps(self._space, tiled, rounds, keep)
         else:
-            found = [self._scan(tiled, rounds).count(keep=keep)]
-        self.remember(tiled, sum(part.total for part in found))
-        sets = [before | {added} for before, contenders in entries for added in contenders]
-        totals = np.sum([part.by_contender for part in found], axis=0).tolist()
-        self._counts.update(zip(sets, totals, strict=True))
+            found = self._scan(tiled, rounds).count(keep=keep)
+        self.remember(tiled, found.total)
+        entries = enumerate(rounds, len(tiled))
+        sets = [frozenset([*path[:at], added]) for at, own in entries for added in own]
+        self._counts.update(zip(sets, found.by_contender.tolist(), strict=True))
         if keep:
-            kept = [pairs for part in found for pairs in part.kept]
-            self._lists = [ConflictList(self._space, path, kept)]
+            self._lists = [ConflictList(self._space, path, found.kept)]
         elif not rounds:
-            self._tested[frozenset(tiled)] = found[0].tested
-        return True
+            self._tested[frozenset(tiled)] = found.tested
 
     def _list_on(self, chosen: Sequence[int]) -> ConflictList | None:
         """All their conflicts, if those are listed or worth listing."""

@@ -4,11 +4,15 @@ Costs are rough counts of CPU cycles, measured on one machine with AVX2.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.probes import BATCH
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.lanes import WIDTH
 from duckrough.table.encoded import DecisionTable
 
@@ -17,14 +21,20 @@ _PER_TILED_OBJECT = 200
 _PER_PROBE, _PER_PROBE_ATTRIBUTE = 16, 4.5
 _PER_CONTENDER, _PER_BITMAP = 8, 40  # For each probe that is live in a further round.
 _PER_BATCH = 100  # And for each batch of those.
-_PER_PICK = 40
+_PER_PICK = 30
 _PER_RACED_PAIR, _PER_LISTED_PAIR = 90, 60  # The second is carried through the later rounds.
 _PER_BOUNDED_PAIR = 15  # For each vector of candidates.
 _PAIRS_PER_LIVE_PROBE = 2.5  # Where few probes are live.
+_SAMPLED_PROBE = 2.5  # A probe costs so many times more at random than in a scan.
+_PER_GATHERED_VALUE = 10
 
 _HIGHEST_RATE = 1 / 16  # To draw more pairs costs as much as to scan them all.
 _SMALLEST_USEFUL_SAMPLE = 1000  # Fewer conflicts set hardly a candidate aside.
 _GROWTH = 40  # The most from one sample to the next, as a smaller one may already do.
+_HALVINGS = 12  # Of the highest rate. A smaller sample of probes costs only its set-up.
+_NEARLY = 0.8
+
+_Rate = TypeVar("_Rate", float, Array)
 
 
 class Field(NamedTuple):
@@ -49,35 +59,83 @@ class Load(NamedTuple):
         return max(self.tested, self.conflicts + self.tested / 2, 1)
 
     def scan_cost(self, has_rounds: bool = False) -> float:
-        probes, objects = (self.near if has_rounds else self.tested) / WIDTH, self.space.table.size
-        tiles = _PER_SCAN + _PER_TILED_OBJECT * objects + objects**2 / 2000
         if has_rounds and suits_bitmaps(self):
-            return tiles + self.attributes * self.contender_cost(self.conflicts)
-        return tiles + probes * (_PER_PROBE + _PER_PROBE_ATTRIBUTE * self.attributes)
+            return self._tiling + self.attributes * self.contender_cost(self.conflicts)
+        return self._tiling + self._testing(self.near if has_rounds else self.tested)
 
     def contender_cost(self, conflicts: float) -> float:
         """In a further round of this scan, which starts from that many conflicts."""
-        lanes = WIDTH**2 if suits_bitmaps(self) else WIDTH
-        live = conflicts / (conflicts * lanes / self.near + _PAIRS_PER_LIVE_PROBE)
-        if lanes > WIDTH:
-            return _PER_BITMAP * live + SORT_CYCLES_PER_OBJECT * self.space.table.size
+        if suits_bitmaps(self):
+            sort = SORT_CYCLES_PER_OBJECT * self.space.table.size
+            return _PER_BITMAP * self._live(conflicts, WIDTH**2) + sort
+        return self._counting(conflicts)
+
+    def heat_cost(self, rounds: Sequence[tuple["Load", Field]], rate: _Rate) -> _Rate:
+        """Of a race of these rounds on a sample of this scan's probes."""
+        columns = len({added for _, field in rounds for added in field.contenders})
+        counts = sum(len(field.contenders) * self._counting(own.conflicts) for own, field in rounds)
+        fixed = 2 * self._tiling + _PER_GATHERED_VALUE * columns * self.space.table.size
+        return fixed + rate * _SAMPLED_PROBE * (self._testing(self.near) + counts)
+
+    def clustering(self, later: "Load") -> float:
+        """How many conflicts of sampled probes tell as much as one that is drawn on its own."""
+        return 1.5 + WIDTH / 4 * later.conflicts / self.near
+
+    @property
+    def _tiling(self) -> float:
+        objects = self.space.table.size
+        return _PER_SCAN + _PER_TILED_OBJECT * objects + objects**2 / 2000
+
+    def _testing(self, pairs: float) -> float:
+        return pairs / WIDTH * (_PER_PROBE + _PER_PROBE_ATTRIBUTE * self.attributes)
+
+    def _live(self, conflicts: float, lanes: int) -> float:
+        return conflicts / (conflicts * lanes / self.near + _PAIRS_PER_LIVE_PROBE)
+
+    def _counting(self, conflicts: float) -> float:
+        live = self._live(conflicts, WIDTH)
         return _PER_CONTENDER * live + _PER_BATCH * min(live, self.near / (WIDTH * BATCH))
 
-    def further_cost(self, later: "Load", contenders: int, has_rounds: bool) -> float:
-        """Of a later round in this scan. The first such round makes it test all near pairs."""
+    def takes_in(self, later: "Load", has_rounds: bool, rivals: int, chance: float) -> bool:
+        """Whether this scan should count a later round, which the search reaches by that chance.
+
+        The first such round makes it test all near pairs.
+        """
         more_tests = self.scan_cost(True) - self.scan_cost(has_rounds)
-        return more_tests + contenders * self.contender_cost(later.conflicts)
+        cost = more_tests + (1 + rivals) * self.contender_cost(later.conflicts)
+        return is_worth_sharing(cost, chance * min(later.round_costs(rivals)))
 
     def round_costs(self, rivals: int) -> tuple[float, float]:
         """Of the round that starts here: with one scan for all contenders, and one for each."""
         shared = self.scan_cost(True) + (1 + rivals) * self.contender_cost(self.conflicts)
         return shared, (1 + rivals) * self.after(self.conflicts).scan_cost()
 
+    def stake(self, field: Field, later: "Load | None" = None) -> float:
+        """What this round, or a later one of its scan, would save without rivals or doubt."""
+        rivals, wasted = len(field.contenders) - 1, (1 - field.chance) * self.scan_cost(True)
+        if later is not None:
+            return wasted + rivals * self.contender_cost(later.conflicts)
+        return wasted + min(self.round_costs(rivals)) - min(self.round_costs(0))
+
     def after(self, conflicts: float) -> "Load":
         """With one more attribute, which leaves that many. Boxes then decide fewer pairs."""
         rim = 20 * WIDTH * conflicts / self.space.table.size
         tested = max(self.tested, math.sqrt(self.tested * self.conflicts), rim)
         return Load(self.space, self.attributes + 1, min(conflicts, self.conflicts), tested)
+
+
+class Route(NamedTuple):
+    """The next rounds, as if each were won by its leader, and the scan that would count them."""
+
+    path: list[int]  # The attributes chosen so far, and then the leaders.
+    tiled: int  # So many of them make the scan's tiles.
+    rounds: list[tuple[Load, Field]]  # Those of the other leaders.
+    load: Load  # On the tiles' attributes.
+    keep: bool = False  # Whether the scan lists the conflicts that are left at its end.
+
+    @property
+    def contenders(self) -> list[list[int]]:
+        return [field.contenders for _, field in self.rounds]
 
 
 def longest_list(table: DecisionTable) -> int:
@@ -97,9 +155,24 @@ def is_worth_sharing(cost: float, otherwise: float) -> bool:
     return cost < otherwise
 
 
-def is_worth_a_pilot(table: DecisionTable) -> bool:
-    """Whether each slice of a scan spreads over enough groups of tiles to tell of the whole."""
-    return table.size > 100 * WIDTH**2
+def suits_heats(load: Load) -> bool:
+    """Whether a scan takes much longer than to set up a sample of its probes."""
+    return load.attributes > 0 and load.scan_cost(True) > 2 * load.heat_cost([], 0)
+
+
+def next_heat(route: Route) -> float:
+    """The rate of a sample of probes that would pay for a route's rounds, or else 0.
+
+    It is the least that gains nearly the most, as it leaves a larger one fewer rivals to count.
+    """
+    load, rates = route.load, _HIGHEST_RATE / 2.0 ** np.arange(_HALVINGS)
+    gains = -load.heat_cost(route.rounds, rates)
+    for later, field in route.rounds:
+        stake = load.stake(field, later if len(route.rounds) > 1 else None)
+        shares = field.rate * load.clustering(later) / rates
+        gains += stake * (1 - np.sqrt(shares)) * (shares < 1 / 2)
+    paying = rates[gains > max(_NEARLY * gains.max(), 0)]
+    return float(paying[-1]) if len(paying) and load.attributes else 0.0
 
 
 def is_worth_listing(load: Load) -> bool:
@@ -108,23 +181,25 @@ def is_worth_listing(load: Load) -> bool:
 
 
 def next_rate(load: Load, field: Field) -> float:
-    """Of a larger sample that would pay for a round, or else 0.
+    """Of a larger sample of pairs that would pay for a round, and cost less than a heat, or 0.
 
     A sample can save the counts of the rivals, and the scan that a wrong leader wastes. Both fall
     as the root of the sample's size, so the best size has a closed form. Later rounds use the
     sample too, and bear half of its cost.
     """
-    stake = min(load.round_costs(len(field.contenders) - 1)) - min(load.round_costs(0))
-    stake, table = stake + (1 - field.chance) * load.scan_cost(True), load.space.table
+    stake, table = load.stake(field), load.space.table
     per_pair: float = _PER_RACED_PAIR + _PER_BOUNDED_PAIR * math.ceil(table.width / WIDTH)
-    per_pair += _PER_PICK * min(table.enemy_pairs, 3 * load.near) / (load.conflicts + 1)
+    per_pair += _PER_PICK * table.enemy_pairs / (load.conflicts + 1)
     sampled = field.rate * load.conflicts
     size = (stake * math.sqrt(max(sampled, _SMALLEST_USEFUL_SAMPLE)) / per_pair) ** (2 / 3)
     size = min(size, _GROWTH * (sampled + 10 * _SMALLEST_USEFUL_SAMPLE))
     size = min(size, longest_list(table), _HIGHEST_RATE * load.conflicts)
     cost = _PER_SCAN + _PER_TILED_OBJECT * table.size + per_pair * size
     left = stake * math.sqrt((sampled + 1) / (size + 1)) + cost / 2
-    return size / load.conflicts if size > 2 * sampled and left < stake else 0.0
+    if size <= 2 * sampled or left >= stake:
+        return 0.0
+    heat = load.heat_cost([(load, field)], size / load.conflicts * load.clustering(load))
+    return 0.0 if suits_heats(load) and heat < cost else size / load.conflicts
 
 
 def least_rate(load: Load) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -11,10 +12,15 @@ from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.conflicts.lower_bounds import Grid, lower_bounds, make_grid
 from duckrough.granulation.conflicts.plan import Field
 from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.tiles import make_tiles
+from duckrough.granulation.scans.probe_sample import sample_probes
+from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.lanes import WIDTH
 from duckrough.runtime.lazy import lazy_property
 
 RISK = 1e-12  # That a whole search sets any round's winner aside.
+_BETS = 1 / (1 + 2.0 ** np.arange(-1, 13))  # From two thirds down, each about half of the last.
 
 
 class Race:
@@ -38,12 +44,25 @@ class Race:
         self._fields[key] = field
         return field
 
-    def promote(self, chosen: frozenset[int], leader: int) -> bool:
-        """Let another contender lead a round, unless that has been done before."""
-        contenders, rate, chance = self._fields[chosen]
-        if chance < 1:
-            self._fields[chosen] = Field(sorted(contenders, key=leader.__eq__), rate, 1)
-        return chance < 1
+    def heat(self, route: plan.Route, rate: float) -> None:
+        """Race all rounds of a route at once, on a sample of the probes of its scan."""
+        space, tiled = self._space, route.path[: route.tiled]
+        scan = TileScan(space, tiled, make_tiles(space, tiled), True, route.contenders)
+        sums, self._drawn = sample_probes(scan, rate), self._drawn + 1
+        needed = evidence_needed(space.table.width, self._drawn)
+        for length, (load, field) in enumerate(route.rounds, route.tiled):
+            (left, spread), sums = np.hsplit(sums, [len(field.contenders)])
+            best = np.lexsort((field.contenders, left))[0]
+            # Spreads are squared distances from the old leader, which bound those from the best.
+            lead, around = left - left[best], (np.sqrt(spread) + np.sqrt(spread[best])) ** 2
+            shown = evidence_of_probes(lead, around), evidence_of_probes(left - left[-1], spread)
+            contenders = list(compress(field.contenders, np.maximum(*shown) <= needed))
+            as_pairs = rate / route.load.clustering(load)
+            if as_pairs > field.rate or contenders[-1] != field.contenders[-1]:
+                contenders.sort(key=field.contenders[best].__eq__)
+                doubts = np.delete(lead**2 / (2 * np.maximum(spread, spread[best]) + 1), best)
+                field = Field(contenders, max(as_pairs, field.rate), _chance(doubts))
+            self._fields[frozenset(route.path[:length])] = field._replace(contenders=contenders)
 
     def load_after(self, chosen: Sequence[int], load: plan.Load) -> plan.Load:
         """An estimate, from the load without the last of the chosen."""
@@ -78,8 +97,7 @@ class Race:
         rivals, shown = np.array(entrants)[is_rival], lead[is_rival]
         if len(rivals):  # A second look tells more closely how many it removes.
             shown = evidence(shown, led.size - lower_bounds(led, self._grid, rivals))
-        chance = 1 / (1 + np.exp(-shown).sum() / 3)
-        return Field([*rivals[shown <= needed].tolist(), leader], sample.rate, chance), led
+        return Field([*rivals[shown <= needed].tolist(), leader], sample.rate, _chance(shown)), led
 
     def _draw(self, chosen: Sequence[int], rate: float) -> ConflictList:
         sample, self._drawn = draw_sample(self._space, chosen, rate), self._drawn + 1
@@ -108,6 +126,23 @@ def evidence(lead: Array, only_leader: Array) -> Array:
     lead = np.maximum(lead, 0.0)
     shown: Array = lead**2 / np.maximum(2 * (lead + 2 * only_leader), 1)
     return shown
+
+
+def evidence_of_probes(lead: Array, spread: Array) -> Array:
+    """The same for probes, from the sum of two candidates' differences and that of their squares.
+
+    It is the logarithm of the least that a bet on each difference has won, at the best of a few
+    stakes. No difference is more than a tile's objects, so no bet can lose everything.
+    """
+    bets = _BETS[:, None]
+    won = bets * lead / WIDTH + (bets + np.log1p(-bets)) * spread / WIDTH**2
+    shown: Array = won.max(axis=0) - math.log(len(bets))
+    return shown
+
+
+def _chance(shown: Array) -> float:
+    """A guess that a leader wins, from the evidence against each of its rivals."""
+    return float(1 / (1 + np.exp(-shown).sum() / 3))
 
 
 def evidence_needed(width: int, drawn: int) -> float:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.granulation.geometry.ruler import shortened
-from duckrough.granulation.scans.probes import Meeting, add_column, try_column
+from duckrough.granulation.scans.probes import Meeting, add_column, count_column
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined
-from duckrough.runtime.lanes import item, lane_sum, load
+from duckrough.runtime.lanes import item
 
 
 class Rounds(NamedTuple):
@@ -48,7 +48,6 @@ def count_rounds(meeting: Meeting, live: int, rounds: Rounds, columns: Array, co
         if is_leader:
             found, live = add_column(so_far, live, column)
         else:
-            rival = item(rounds.contenders, index)
-            found = lane_sum(try_column(so_far, live, rival, load(column, (tile,)), column))
+            found = count_column(so_far, live, item(rounds.contenders, index), column)
         counts[np.uint64(index)] += found
     return live

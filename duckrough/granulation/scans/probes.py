@@ -49,7 +49,7 @@ from duckrough.runtime.lanes import (
 )
 
 BATCH = 128  # Live probes whose excesses stay in the first cache. A byte can count them.
-_FIRST_STAGE, _STAGE = 7, 4  # Attributes between two looks at which probes are still live.
+_STAGE = 4  # Attributes between two looks at which probes are still live.
 
 
 class Batch(NamedTuple):
@@ -84,6 +84,15 @@ class Meeting(NamedTuple):
     others: Tiles
     batch: Batch
     ruler: Ruler  # On the attributes that have been measured.
+
+
+class _Source(NamedTuple):
+    """Values as [tile, attribute, lane], for both sides of a meeting."""
+
+    own: Array
+    others: Array
+    at: int  # The first attribute to add,
+    width: int  # of so many.
 
 
 @inlined
@@ -156,50 +165,55 @@ def _false_hits(meeting: Meeting, extra: int, place: int, excess: Lanes) -> int:
 
 
 @inlined
-def _widen(meeting: Meeting, live: int, at: int, count: int, norm: int) -> None:
-    """Add one to three attributes from position `at` on. So many fit the CPU's registers."""
-    own, tile, others, batch, ruler = meeting
-    first, second = load(own.points, (tile, at)), load(own.points, (tile, at + count // 2))
-    third = load(own.points, (tile, at + count - 1))
-    for index in range(live):
-        place, excess = excess_at(batch, index)
-        cell = place + ((place >> LANE_BITS) * (own.points.shape[1] - 1) + at) * WIDTH
-        excess = _widened(excess, first - item(others.points, cell), norm, ruler)
-        if count > 1:
-            excess = _widened(excess, second - item(others.points, cell + WIDTH), norm, ruler)
-        if count > 2:
-            excess = _widened(excess, third - item(others.points, cell + 2 * WIDTH), norm, ruler)
-        store(batch.excesses, (index,), excess)
-        batch.rows[np.uint64(index)] = index
-
-
-@inlined
 def _measure(
-    meeting: Meeting, live: int, own: Lanes, values: Array, at: int, width: int, norm: int
+    meeting: Meeting, live: int, source: _Source, count: int, norm: int, keeps: bool
 ) -> tuple[int, Lanes]:
-    """Add values[tile, `at` of `width`, lane]. Gives the pairs, and what `_has_doubt` takes."""
-    batch, found, lowest = meeting.batch, 0, lowest_octet(lane_numbers())
+    """Add one to four attributes, and set `hits`. Gives the pairs, and what `_has_doubt` takes.
+
+    Each constant `count` and `norm` makes a loop without a branch.
+    """
+    (own, values, at, width), batch, ruler = source, meeting.batch, meeting.ruler
+    lanes, last = (meeting.tile * width + at) * WIDTH, (count - 1) * WIDTH
+    first, second = load(own, lanes), load(own, lanes + min(WIDTH, last))
+    third, fourth = load(own, lanes + min(2 * WIDTH, last)), load(own, lanes + last)
+    found, lowest = 0, lowest_octet(lane_numbers())
     for index in range(live):
         place, excess = excess_at(batch, index)
         cell = place + ((place >> LANE_BITS) * (width - 1) + at) * WIDTH
-        excess = _widened(excess, own - item(values, cell), norm, meeting.ruler)
-        store(batch.excesses, (index,), excess)
+        excess = _widened(excess, repeat(item(values, cell)) - first, norm, ruler)
+        if count > 1:
+            excess = _widened(excess, repeat(item(values, cell + WIDTH)) - second, norm, ruler)
+        if count > 2:
+            excess = _widened(excess, repeat(item(values, cell + 2 * WIDTH)) - third, norm, ruler)
+        if count > 3:
+            excess = _widened(excess, repeat(item(values, cell + last)) - fourth, norm, ruler)
+        if keeps:
+            store(batch.excesses, (index,), excess)
         hits = batch.hits[np.uint64(index)] = count_bits(bits(signs(excess) < 0))
         found, lowest = found + hits, smaller(lowest, lowest_octet(as_int32(excess)))
     return found, lowest
 
 
 @inlined
-def _stage(meeting: Meeting, live: int, start: int, stop: int, norm: int) -> tuple[int, Lanes]:
-    for at in range(start, stop - 1, 3):  # Each constant makes a loop without a branch.
-        if at + 3 < stop:
-            _widen(meeting, live, at, 3, norm)
-        elif at + 2 < stop:
-            _widen(meeting, live, at, 2, norm)
-        else:
-            _widen(meeting, live, at, 1, norm)
-    last, points = load(meeting.own.points, (meeting.tile, stop - 1)), meeting.others.points
-    return _measure(meeting, live, last, points, stop - 1, points.shape[1], norm)
+def _stage(meeting: Meeting, live: int, at: int, norm: int) -> tuple[int, Lanes]:
+    """Add the tiles' next attributes."""
+    width = meeting.own.points.shape[1]
+    source = _Source(meeting.own.points, meeting.others.points, at, width)
+    if width - at >= _STAGE:
+        return _measure(meeting, live, source, _STAGE, norm, True)
+    if width - at == 3:
+        return _measure(meeting, live, source, 3, norm, True)
+    if width - at == 2:
+        return _measure(meeting, live, source, 2, norm, True)
+    return _measure(meeting, live, source, 1, norm, True)
+
+
+@inlined
+def _measure_column(meeting: Meeting, live: int, column: Array, keeps: bool) -> tuple[int, Lanes]:
+    source = _Source(column, column, 0, 1)
+    if meeting.ruler.norm == PLAIN_EUCLIDEAN:
+        return _measure(meeting, live, source, 1, PLAIN_EUCLIDEAN, keeps)
+    return _measure(meeting, live, source, 1, meeting.ruler.norm, keeps)
 
 
 @inlined
@@ -237,29 +251,38 @@ def measure_probes(
         store(batch.rows, offset, repeat(np.uint32(BATCH)))
     store(batch.excesses, (BATCH,), load(own.start, (tile,)) - ruler.maybe)
     meeting = Meeting(own, tile, others, batch, shortened(ruler, width))
-    lo, hi = 0, min(_FIRST_STAGE, width)
-    found, lowest = live * item(own.sizes, tile), lowest_octet(lane_numbers())
-    while live and lo < width:
+    at, found, lowest = 0, live * item(own.sizes, tile), lowest_octet(lane_numbers())
+    while live and at < width:
         if ruler.norm == PLAIN_EUCLIDEAN:  # The usual norms are spelled out, to have no branch.
-            found, lowest = _stage(meeting, live, lo, hi, PLAIN_EUCLIDEAN)
+            found, lowest = _stage(meeting, live, at, PLAIN_EUCLIDEAN)
         elif ruler.norm == CHEBYSHEV:
-            found, lowest = _stage(meeting, live, lo, hi, CHEBYSHEV)
+            found, lowest = _stage(meeting, live, at, CHEBYSHEV)
         else:
-            found, lowest = _stage(meeting, live, lo, hi, ruler.norm)
-        live, lo, hi = _close_up(batch, live), hi, min(hi + _STAGE, width)
+            found, lowest = _stage(meeting, live, at, ruler.norm)
+        live, at = _close_up(batch, live), at + _STAGE
     return found - _strike_false_hits(meeting, live, lowest), live
 
 
 @inlined
 def add_column(meeting: Meeting, live: int, column: Array) -> tuple[int, int]:
     """Measure a batch on the ruler's last attribute too. Gives the same as `measure_probes`."""
-    own = load(column, (meeting.tile,))
-    if meeting.ruler.norm == PLAIN_EUCLIDEAN:
-        found, lowest = _measure(meeting, live, own, column, 0, 1, PLAIN_EUCLIDEAN)
-    else:
-        found, lowest = _measure(meeting, live, own, column, 0, 1, meeting.ruler.norm)
+    found, lowest = _measure_column(meeting, live, column, True)
     live = _close_up(meeting.batch, live)
     return found - _strike_false_hits(meeting, live, lowest), live
+
+
+@inlined
+def count_column(meeting: Meeting, live: int, attribute: int, column: Array) -> int:
+    """A batch's pairs of neighbours if an attribute were added. `hits` gets those of each probe."""
+    batch, ruler = meeting.batch, meeting.ruler
+    found, lowest = _measure_column(meeting, live, column, False)
+    for index in range(live if _has_doubt(lowest, ruler) else 0):
+        place, excess = excess_at(batch, index)
+        gap = load(column, (meeting.tile,)) - item(column, place)
+        lanes = _false_hits(meeting, attribute, place, _widened(excess, gap, ruler.norm, ruler))
+        batch.hits[index] -= count_bits(lanes)
+        found -= count_bits(lanes)
+    return found
 
 
 @inlined

@@ -31,7 +31,6 @@ from duckrough.runtime.lanes import WIDTH, bits, count_bits, item
 # This many tiles meet each group in turn, while the group is in the cache.
 BLOCK = 8
 
-SLICES = 16  # A scan can run in so many slices, each an even spread of its pairs.
 _CHUNK = 200_000  # The kernel hands over its pairs once it has kept this many.
 
 
@@ -40,7 +39,7 @@ class Partners(NamedTuple):
     short: Array  # [group]: the bits of its tiles that have spare lanes
 
 
-class _Sweep(NamedTuple):
+class Sweep(NamedTuple):
     """All that a part of a scan needs."""
 
     tiles: Tiles
@@ -50,7 +49,6 @@ class _Sweep(NamedTuple):
     columns: Array  # Of their attributes.
     partners: Partners
     blocks: Array  # The first tile of each.
-    slices: tuple[int, int] = (0, SLICES)  # The first that it runs, and their end.
 
 
 class Totals(NamedTuple):
@@ -90,9 +88,7 @@ class TileScan:
         self.partners = Partners(first, np.packbits(short, bitorder="little").view("<u4"))
         columns = columns_by_place(space, tiles, further.attributes.tolist())
         coarse = with_block_boxes(tiles, BLOCK)
-        self._sweep = _Sweep(
-            tiles, coarse, self.ruler, further, columns, self.partners, self.blocks
-        )
+        self.sweep = Sweep(tiles, coarse, self.ruler, further, columns, self.partners, self.blocks)
 
     def parts(self, cycles_per_probe: float, blocks: Array) -> int:
         probes = (len(self.tiles.sizes) - self.partners.first[blocks]).sum() * BLOCK * WIDTH
@@ -103,14 +99,13 @@ class TileScan:
         blocks: Array | None = None,
         watch: Callable[[int], None] | None = None,
         keep: bool = False,
-        slices: tuple[int, int] = (0, SLICES),
     ) -> Totals:
         """Count the pairs of some blocks, or of all. With `keep`, list them too.
 
         `watch` is told the running total, and may raise.
         """
         blocks = self.blocks if blocks is None else blocks
-        sweep = self._sweep._replace(blocks=blocks, slices=slices)
+        sweep = self.sweep._replace(blocks=blocks)
         by_block, tested = np.zeros(len(sweep.blocks), np.int64), 0
         by_contender = np.zeros_like(sweep.rounds.contenders)
         parts = self.parts(8 + 3 * len(self.attributes) + 2 * len(by_contender), sweep.blocks)
@@ -133,7 +128,7 @@ class TileScan:
         return self.count(self.blocks[counts.by_block > 0], keep=True).kept
 
 
-def _count_part(sweep: _Sweep, keep: bool, part: int, parts: int) -> Totals:
+def _count_part(sweep: Sweep, keep: bool, part: int, parts: int) -> Totals:
     own = sweep._replace(blocks=sweep.blocks[part::parts].copy())
     counts = np.zeros_like(own.blocks), np.zeros_like(own.rounds.contenders)
     probes, kept = Probes.allocate(), []
@@ -155,7 +150,7 @@ def partner_tiles(tiles: Tiles, tile: int, partners: Partners, group: int, ruler
 
 @kernel
 def _sweep(
-    sweep: _Sweep,
+    sweep: Sweep,
     first_index: int,
     first_group: int,
     probes: Probes,
@@ -176,8 +171,6 @@ def _sweep(
         for group in range(max(sweep.partners.first[block] // WIDTH, first_group), len(tiles.low)):
             if size >= chunk:
                 return index, group, size, tested
-            if not sweep.slices[0] <= (block // BLOCK + group) % SLICES < sweep.slices[1]:
-                continue
             if not near_boxes(sweep.coarse, block, tiles, group, ruler):
                 continue
             for tile in range(block, stop):
