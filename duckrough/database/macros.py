@@ -16,7 +16,7 @@ from duckrough.database.readers import reader_body
 from duckrough.database.sources import FOR_MODEL, file_and_name, learns_or_loads, reading_inputs
 from duckrough.options import parse_options
 from duckrough.sql.inputs import Inputs, packed_row, struct
-from duckrough.sql.names import literal
+from duckrough.sql.names import identifier, literal
 from duckrough.sql.templates import read_sql
 
 TEMPORARY_NAMES = (
@@ -124,11 +124,10 @@ def macro_body(name: str) -> str:
 
 
 def create_macro(function: Function, catalog: str) -> str:
-    """`catalog` is quoted, or is `temp`."""
     return read_sql(
         "macro",
         temporary="TEMP" if catalog == "temp" else "",
-        name=f"{catalog}.main.{function.sql_name}",
+        name=identifier(catalog, "main", function.sql_name),
         parameters=_parameters(function),
         answer=fingerprint(function.name),
         body=macro_body(function.name),

@@ -6,6 +6,7 @@ operator of its name. So these queries name functions in full, and use no list, 
 
 import threading
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import duckdb
@@ -28,8 +29,12 @@ _HIDDEN = (
 )
 
 _lock = threading.Lock()
-# Parsing is half the time to connect, and these scripts are the same for each connection.
-_parsed: dict[str, list[duckdb.Statement]] = {}
+
+
+@lru_cache(8)
+def _parsed(catalog: str) -> dict[str, Any]:
+    """Its macros, or the types of its UDFs, by name. To parse them is half the time to connect."""
+    return {}
 
 
 def connect(*args: Any, **kwargs: Any) -> DuckDBPyConnection:
@@ -124,10 +129,12 @@ def _install_udfs(connection: DuckDBPyConnection) -> Link:
 
 def _create_udfs(connection: DuckDBPyConnection) -> None:
     arrow: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+    types = _parsed("system")
     for name, udf in UDFS.items():
-        returns = connection.sqltype(sql_type(udf.returns))
+        if name not in types:
+            types[name] = connection.sqltype(sql_type(udf.returns))
         connection.create_function(
-            name, udf.run, None, returns, side_effects=udf.has_effects, **arrow
+            name, udf.run, None, types[name], side_effects=udf.has_effects, **arrow
         )
     # Last, since for its new type DuckDB 1.5 would add an overload, and not say that it exists.
     token_type = connection.sqltype(sql_type(new_token_type()))
@@ -162,16 +169,13 @@ def _create_macros(connection: DuckDBPyConnection, store: bool, is_first: bool) 
     def missing(index: int, asked: DuckDBPyConnection) -> list[duckdb.Statement]:
         catalog, is_in_memory = catalogs[index]
         present = _present_macros(asked) if is_first and not is_in_memory else listed
-        script = "\n".join(
-            create_macro(function, catalog if catalog == "temp" else identifier(catalog))
-            for name, function in PUBLIC_FUNCTIONS.items()
-            if fingerprint(name) not in present.get((catalog, function.sql_name), "")
-        )
-        if catalog not in ("temp", "memory"):
-            return asked.extract_statements(script)
-        if script not in _parsed:
-            _parsed[script] = asked.extract_statements(script)
-        return _parsed[script]
+        parsed, statements = _parsed(catalog), []
+        for name, function in PUBLIC_FUNCTIONS.items():
+            if fingerprint(name) not in present.get((catalog, function.sql_name), ""):
+                if name not in parsed:
+                    parsed[name] = asked.extract_statements(create_macro(function, catalog))
+                statements += parsed[name]
+        return statements
 
     if in_transaction(connection):
         for index in range(len(catalogs)):

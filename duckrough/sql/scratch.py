@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
+from duckrough.sql.inputs import sql_type
 
 
 class Stream:
@@ -56,10 +57,10 @@ def numbers(statement: str, rows: pa.Table) -> Array:
 
 def typed_cells(cells: pa.Array) -> tuple[str, pa.Array]:
     """The SQL type of an Arrow array, and its cells as DuckDB would send them."""
-    if cells.type == pa.float64():
-        return "DOUBLE", cells
+    if cells.type in (pa.float64(), pa.int64(), pa.bool_(), pa.large_string()):
+        return sql_type(cells.type), cells
     if pa.types.is_dictionary(cells.type):
         return "ENUM", cells
     rows = pa.table({"cell": cells})
-    sql_type = query("SELECT typeof(any_value(cell)) FROM input", rows)[0].as_py()
-    return sql_type, query("FROM input", rows).combine_chunks()
+    kind = query("SELECT typeof(any_value(cell)) FROM input", rows)[0].as_py()
+    return kind, query("FROM input", rows).combine_chunks()
