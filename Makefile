@@ -9,9 +9,11 @@ VENV_IF_BROKEN := $(shell $(BIN)/python -m pip --version >/dev/null 2>&1 || echo
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py
 
-# Two processes fill two cores, so threads of BLAS would only spin.
+# Two processes fill two cores, so threads of BLAS would only spin. Many tests start Python,
+# which would compile our source each time if it could not keep the bytecode.
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import cache
 
 import duckdb
 import pytest
@@ -108,6 +109,11 @@ def plant(original):
         yield con
 
 
+@cache
+def answer(plant, name, source, reading):
+    return call(plant, name, source, **arguments(name, reading))
+
+
 @pytest.mark.parametrize(
     ("name", "reading"),
     [
@@ -119,7 +125,7 @@ def plant(original):
 )
 def test_a_function_answers(plant, name, reading):
     options = arguments(name, reading)
-    found = call(plant, name, "later" if "model" in options else "t", **options)
+    found = answer(plant, name, "later" if "model" in options else "t", reading)
     assert list(found[0]) == PUBLIC_FUNCTIONS[name].columns.names
     if PUBLIC_FUNCTIONS[name].reads == "stream":  # A row's answer does not depend on the others.
         plant.execute("CREATE OR REPLACE TEMP VIEW first_row AS FROM later LIMIT 1")
@@ -175,7 +181,7 @@ def test_the_command_line_gives_the_rows_of_sql(original, plant, name, capsys):
         flags += ["--" + option.replace("_", "-"), *map(str, values)]
     command = "to-sql" if name == "sql" else name
     assert main([command, "t", "--db", str(original), "--format", "json", *flags]) == 0
-    printed, found = json.loads(capsys.readouterr().out), call(plant, name, **options)
+    printed, found = json.loads(capsys.readouterr().out), answer(plant, name, "t", "guessed")
     first = PUBLIC_FUNCTIONS[name].columns.names[0]
     assert column(printed, first) == column(found, first)
 

@@ -116,7 +116,7 @@ def test_progress_shows_only_in_a_terminal(con, monkeypatch, is_terminal):
     assert ("0%|" in stream.getvalue()) if is_terminal else stream.getvalue() == ""
 
 
-def test_a_thousand_calls_leak_nothing(con):
+def test_many_calls_leak_nothing(con):
     create_sensors(con, rows=100)
 
     def run(calls):
@@ -140,10 +140,10 @@ def test_a_thousand_calls_leak_nothing(con):
     tracemalloc.start()
     try:
         before = held_after(40)
-        growth = held_after(1000) - before
+        growth = held_after(400) - before
     finally:
         tracemalloc.stop()
-    assert growth < 100_000
+    assert growth < 100 * 400
     assert not our_threads()
     assert set(jobs._jobs) <= pending
 

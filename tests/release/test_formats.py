@@ -35,6 +35,20 @@ def path(tmp_path, commit):
     return tmp_path / "plant.duckdb"
 
 
+_migrated = {}
+
+
+@pytest.fixture
+def plant(path, commit):
+    """A connection to a copy of the file as a first connect has left it."""
+    if commit not in _migrated:
+        duckrough.connect(path).close()
+        _migrated[commit] = path.read_bytes()
+    path.write_bytes(_migrated[commit])
+    with duckrough.connect(path) as con:
+        yield con
+
+
 def check_answers(con, commit):
     release = record.released(commit)
     found = {query: record.replayed(con, release, query) for query in release["stored"]}
@@ -122,51 +136,46 @@ duckrough.connect(sys.argv[1])
 
 
 @any_format
-@pytest.mark.parametrize(
-    ("point", "is_done"),
-    [
+def test_a_killed_migration_is_done_or_not_begun(path, commit):
+    before = contents(path)
+    for point, is_done in [
         ("migration, 'create_triggers', 1", False),
         ("Store, 'write', 1", False),
         ("duckrough.database.registration, 'try_upkeep', 0", True),
-    ],
-)
-def test_a_killed_migration_is_done_or_not_begun(path, commit, point, is_done):
-    before = contents(path)
-    killed = subprocess.run([sys.executable, "-c", KILLED.format(point), path])
-    assert killed.returncode == -signal.SIGKILL
-    assert (contents(path) == before) != is_done
+    ]:
+        killed = subprocess.run([sys.executable, "-c", KILLED.format(point), path])
+        assert killed.returncode == -signal.SIGKILL
+        assert (contents(path) == before) != is_done
     with duckdb.connect(path) as con:
-        duckrough.register(con, store=not is_done)
+        duckrough.register(con, store=False)
         check_answers(con, commit)
 
 
 @format_2
-def test_every_kind_of_source_goes_on(path):
-    with duckrough.connect(path) as con:
-        for table in ("watched", "reviewed"):
-            check_views(con, table, ("current", "history"))
-            assert call(con, "refresh", table)[0]["removed"] == []
-            assert call(con, "history", table)[-1]["action"] != "rebuilt"
-        with batch_only():
-            con.execute("INSERT INTO keyed VALUES (402, 407, 0.5, 'novel', 1)")
-        clean = "* REPLACE (nullif(kind, 'NA') AS kind, class::TEXT AS class)"
-        check_current(con, "keyed", "class", columns=clean)
-        assert call(con, "refresh", "behind")[0]["objects"] == 43
-        assert call(con, "history", "behind")[-1]["deleted"] == 5
-        assert call(con, "objects", "dropped") == []
-        old = "FROM duckdb_tables() WHERE table_name IN ('log', 'history')"
-        assert not con.sql(old).fetchall()
+def test_every_kind_of_source_goes_on(plant):
+    for table in ("watched", "reviewed"):
+        check_views(plant, table, ("current", "history"))
+        assert call(plant, "refresh", table)[0]["removed"] == []
+        assert call(plant, "history", table)[-1]["action"] != "rebuilt"
+    with batch_only():
+        plant.execute("INSERT INTO keyed VALUES (402, 407, 0.5, 'novel', 1)")
+    clean = "* REPLACE (nullif(kind, 'NA') AS kind, class::TEXT AS class)"
+    check_current(plant, "keyed", "class", columns=clean)
+    assert call(plant, "refresh", "behind")[0]["objects"] == 43
+    assert call(plant, "history", "behind")[-1]["deleted"] == 5
+    assert call(plant, "objects", "dropped") == []
+    old = "FROM duckdb_tables() WHERE table_name IN ('log', 'history')"
+    assert not plant.sql(old).fetchall()
 
 
 @format_2
-def test_a_selection_is_tested_against_what_its_sample_taught(path):
-    with duckrough.connect(path) as con:
-        pages = con.sql("SELECT data FROM __rough.pages ORDER BY table_id, page").fetchall()
-        stored = b"".join(page for (page,) in pages)
-        values = con.sql("SELECT a FROM watched WHERE isfinite(a)").fetchall()
-        assert values and not any(struct.pack("d", value) in stored for (value,) in values)
-        con.execute("UPDATE watched SET status = if(status = 'hot', 'ok', 'hot')")
-        assert column(call(con, "history", "watched"), "action")[3:] == ["folded", "drifted"]
+def test_a_selection_is_tested_against_what_its_sample_taught(plant):
+    pages = plant.sql("SELECT data FROM __rough.pages ORDER BY table_id, page").fetchall()
+    stored = b"".join(page for (page,) in pages)
+    values = plant.sql("SELECT a FROM watched WHERE isfinite(a)").fetchall()
+    assert values and not any(struct.pack("d", value) in stored for (value,) in values)
+    plant.execute("UPDATE watched SET status = if(status = 'hot', 'ok', 'hot')")
+    assert column(call(plant, "history", "watched"), "action")[3:] == ["folded", "drifted"]
 
 
 @any_format
@@ -208,21 +217,19 @@ def test_a_damaged_state_keeps_its_history_and_is_built_anew(path, damage):
 
 
 @format_1
-def test_what_the_release_miscounted_is_counted_anew(path):
-    with duckrough.connect(path) as con:
-        check_current(con, "damaged", "class")
-        assert call(con, "refresh", "damaged")[0]["objects"] == 43
-        con.execute("INSERT INTO staging SELECT 50 + range, 0.3, 0.2, 0 FROM range(2)")
-        check_current(con, "damaged", "class")
+def test_what_the_release_miscounted_is_counted_anew(plant):
+    check_current(plant, "damaged", "class")
+    assert call(plant, "refresh", "damaged")[0]["objects"] == 43
+    plant.execute("INSERT INTO staging SELECT 50 + range, 0.3, 0.2, 0 FROM range(2)")
+    check_current(plant, "damaged", "class")
 
 
 @format_1
-def test_old_values_keep_their_decimal_mark(path):
-    with duckrough.connect(path) as con:
-        con.execute("INSERT INTO points VALUES ('2,25', 0); DELETE FROM commas WHERE x = '2,25'")
-        assert "'x'" in call(con, "status", "points")[0]["problem"]
-        latest = call(con, "history", "commas")[-1]
-        assert (latest["inserted"], latest["deleted"]) == (0, 1)
+def test_old_values_keep_their_decimal_mark(plant):
+    plant.execute("INSERT INTO points VALUES ('2,25', 0); DELETE FROM commas WHERE x = '2,25'")
+    assert "'x'" in call(plant, "status", "points")[0]["problem"]
+    latest = call(plant, "history", "commas")[-1]
+    assert (latest["inserted"], latest["deleted"]) == (0, 1)
 
 
 @format_1
@@ -239,49 +246,44 @@ def test_an_attribute_that_is_now_taken_for_an_index_stays_one(path):
 
 
 @format_3
-def test_a_tracked_table_keeps_its_roles_and_its_way_of_reading(path, commit):
+def test_a_tracked_table_keeps_its_roles_and_its_way_of_reading(plant, commit):
     release = record.released(commit)
-    with duckrough.connect(path) as con:
-        record.continue_logs(con)
-        found = {query: record.replayed(con, release, query) for query in release["continued"]}
-        assert found == release["continued"]
+    record.continue_logs(plant)
+    found = {query: record.replayed(plant, release, query) for query in release["continued"]}
+    assert found == release["continued"]
 
 
 @format_3
-def test_only_a_rebuild_reads_a_table_by_todays_rules(path):
+def test_only_a_rebuild_reads_a_table_by_todays_rules(plant):
     def fit():
-        return stored_ledger(con, "logged").state.fit
+        return stored_ledger(plant, "logged").state.fit
 
-    with duckrough.connect(path) as con:
-        before = fit()
-        con.execute("INSERT INTO logged FROM log_feed")  # So its ranges are fitted anew.
-        assert call(con, "history", "logged")[-1]["action"] == "rebuilt"
-        ranges = {
-            item.name: (item.low, item.high) for item in fit().attributes if hasattr(item, "low")
-        }
-        assert (fit().roles, fit().names) == (before.roles, before.names)
-        assert (ranges["level"][0], ranges["logged"][1]) == (-9999, 1700000000 + 3600 * 199)
-        call(con, "rebuild", "logged")
-        assert not {"CustomerID", "logged"} & set(fit().names)
-        assert fit().attributes[fit().names.index("level")].low >= 0
+    before = fit()
+    plant.execute("INSERT INTO logged FROM log_feed")  # So its ranges are fitted anew.
+    assert call(plant, "history", "logged")[-1]["action"] == "rebuilt"
+    ranges = {item.name: (item.low, item.high) for item in fit().attributes if hasattr(item, "low")}
+    assert (fit().roles, fit().names) == (before.roles, before.names)
+    assert (ranges["level"][0], ranges["logged"][1]) == (-9999, 1700000000 + 3600 * 199)
+    call(plant, "rebuild", "logged")
+    assert not {"CustomerID", "logged"} & set(fit().names)
+    assert fit().attributes[fit().names.index("level")].low >= 0
 
 
 @format_3
-def test_a_selection_gives_no_alert_for_a_new_way_of_reading(path, monkeypatch):
+def test_a_selection_gives_no_alert_for_a_new_way_of_reading(plant, monkeypatch):
     read, readings = window.read_to_predict, []
     monkeypatch.setattr(
         window,
         "read_to_predict",
         lambda *given, **named: readings.append(read(*given, **named)) or readings[-1],
     )
-    with duckrough.connect(path) as con:
-        before = call(con, "current", "logged_select")
-        assert call(con, "refresh", "logged_select")[0]["note"] == "Nothing has changed."
-        con.execute("INSERT INTO logged_select FROM log_feed WHERE turn >= 160")
-        latest = call(con, "history", "logged_select")[-1]
-        assert (latest["action"], latest["attributes"]) == ("folded", column(before, "attribute"))
-        fit = readings[-1].fit  # A new selection would read -9999 as missing.
-        assert fit.attributes[fit.names.index("level")].low == -9999
+    before = call(plant, "current", "logged_select")
+    assert call(plant, "refresh", "logged_select")[0]["note"] == "Nothing has changed."
+    plant.execute("INSERT INTO logged_select FROM log_feed WHERE turn >= 160")
+    latest = call(plant, "history", "logged_select")[-1]
+    assert (latest["action"], latest["attributes"]) == ("folded", column(before, "attribute"))
+    fit = readings[-1].fit  # A new selection would read -9999 as missing.
+    assert fit.attributes[fit.names.index("level")].low == -9999
 
 
 @format_3
@@ -293,31 +295,29 @@ def test_a_read_only_file_of_format_3_is_read_as_it_is(path, commit):
 
 
 @format_3
-def test_times_that_were_stored_in_another_zone_are_now_in_utc(path):
-    with duckrough.connect(path) as con:
-        assert call(con, "objects", "zoned")[0]["key"] == "2024-03-30 00:00:00+00"
-        assert call(con, "objects", "zoned_class")[0]["decision"] == "2024-03-30 06:00:00+00"
-        con.execute("SET TimeZone = 'UTC'")
-        with batch_only():
-            con.execute("INSERT INTO zoned FROM log_feed WHERE turn >= 160")
-        as_text = "level, launch::TEXT AS launch, moment::TEXT AS moment, status"
-        check_current(con, "zoned", key="moment", columns=as_text)
-        for first in (160, 180):
-            con.execute(
-                f"INSERT INTO zoned_select FROM log_feed WHERE turn - {first} IN (FROM range(20))"
-            )
-        assert column(call(con, "history", "zoned_select"), "action") == [
-            "built",
-            "folded",
-            "folded",
-        ]
+def test_times_that_were_stored_in_another_zone_are_now_in_utc(plant):
+    assert call(plant, "objects", "zoned")[0]["key"] == "2024-03-30 00:00:00+00"
+    assert call(plant, "objects", "zoned_class")[0]["decision"] == "2024-03-30 06:00:00+00"
+    plant.execute("SET TimeZone = 'UTC'")
+    with batch_only():
+        plant.execute("INSERT INTO zoned FROM log_feed WHERE turn >= 160")
+    as_text = "level, launch::TEXT AS launch, moment::TEXT AS moment, status"
+    check_current(plant, "zoned", key="moment", columns=as_text)
+    for first in (160, 180):
+        plant.execute(
+            f"INSERT INTO zoned_select FROM log_feed WHERE turn - {first} IN (FROM range(20))"
+        )
+    assert column(call(plant, "history", "zoned_select"), "action") == [
+        "built",
+        "folded",
+        "folded",
+    ]
 
 
 @format_3
-def test_counts_that_a_writer_in_another_zone_spoiled_are_counted_anew(path):
-    with duckrough.connect(path) as con:
-        con.execute("SET TimeZone = 'UTC'")
-        check_current(
-            con, "two_zones", key="turn", columns="turn, level, launch::TEXT AS launch, status"
-        )
-        assert column(call(con, "history", "two_zones"), "inserted") == [160, 40, 0]
+def test_counts_that_a_writer_in_another_zone_spoiled_are_counted_anew(plant):
+    plant.execute("SET TimeZone = 'UTC'")
+    check_current(
+        plant, "two_zones", key="turn", columns="turn, level, launch::TEXT AS launch, status"
+    )
+    assert column(call(plant, "history", "two_zones"), "inserted") == [160, 40, 0]

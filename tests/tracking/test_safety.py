@@ -1,8 +1,10 @@
 """Nothing is lost or silently wrong, whatever happens round a tracked table."""
 
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -13,12 +15,18 @@ from tests.support import call, create_sensors, refusal
 from tests.tracking.checks import check_current
 
 
-@pytest.fixture
-def path(tmp_path):
-    with duckrough.connect(tmp_path / "plant.duckdb") as con:
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    path = tmp_path_factory.mktemp("safety") / "plant.duckdb"
+    with duckrough.connect(path) as con:
         create_sensors(con)
         con.execute("CALL rough_track('t')")
-    return tmp_path / "plant.duckdb"
+    return path
+
+
+@pytest.fixture
+def path(original, tmp_path):
+    return Path(shutil.copy(original, tmp_path))
 
 
 def size(con, source="t"):
