@@ -39,7 +39,7 @@ from duckrough.table.target import Classes
 def _first_sample_only(
     next_rate: Callable[..., float], load: plan.Load, field: plan.Field
 ) -> float:
-    return next_rate(load, field) if field.rate <= plan.least_rate(load) else 0.0
+    return next_rate(load, field) if field.rate <= plan.least_rate(load.space.table) else 0.0
 
 
 Switch = tuple[object, str, object]  # What to replace, to switch a fast path off.

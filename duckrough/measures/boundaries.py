@@ -26,12 +26,12 @@ class Boundaries:
         return np.flatnonzero(self._known[nearest])
 
     def suspects(self, attributes: Sequence[int], fewest: float) -> Iterator[Array]:
-        """Growing sets of more than the fewest objects, each much smaller than `around`.
+        """Growing sets of more than the fewest objects, all smaller than `around`.
 
         Those that kept a conflict longest are the likeliest to get one back.
         """
-        most = len(self.around(attributes)) / _GROWTH
+        most = len(self.around(attributes))
         for has_conflict in sorted(self._known.values(), key=np.count_nonzero):
-            if fewest < (size := int(np.count_nonzero(has_conflict))) <= most:
+            if fewest < (size := int(np.count_nonzero(has_conflict))) < most:
                 yield np.flatnonzero(has_conflict)
                 fewest = _GROWTH * size

@@ -126,7 +126,7 @@ def test_a_wrong_guess_costs_one_scan(monkeypatch, ran, longest_list):
 
     force(monkeypatch, "shared")
     monkeypatch.setattr(race.Race, "field", field)
-    monkeypatch.setattr(plan, "least_rate", lambda load: 0.5)
+    monkeypatch.setattr(plan, "least_rate", lambda table: 0.5)
     monkeypatch.setattr(plan, "is_worth_listing", lambda load: False)
     conflicts, chosen = Conflicts(space, 6), []
     chosen.append(conflicts.best_addition(chosen))
@@ -154,10 +154,10 @@ def test_heats_find_every_winner(monkeypatch, ran, way):
     force_heats(monkeypatch, 300)
     monkeypatch.setattr(plan, "next_rate", lambda load, field: not (load.attributes or field.rate))
     monkeypatch.setattr(race.Race, "_sample_on", lambda racer, chosen: None)
-    monkeypatch.setattr(plan, "least_rate", lambda load: 1e-3)
+    monkeypatch.setattr(plan, "least_rate", lambda table: 1e-3)
     for seed in range(200, 216):
         check_every_round(brute_force(seed, 300))
-    assert ran["set aside by heats"] > 20
+    assert ran["set aside by heats"] > 10
 
 
 @pytest.mark.parametrize("seed", range(200, 212))

@@ -31,6 +31,7 @@ _PER_GATHERED_VALUE = 10
 _HIGHEST_RATE = 1 / 16  # To draw more pairs costs as much as to scan them all.
 _SMALLEST_USEFUL_SAMPLE = 1000  # Fewer conflicts set hardly a candidate aside.
 _GROWTH = 40  # The most from one sample to the next, as a smaller one may already do.
+_PICKS_PER_OBJECT = 4  # So many cost less than to put it into a tile.
 _HALVINGS = 12  # Of the highest rate. A smaller sample of probes costs only its set-up.
 _NEARLY = 0.8
 
@@ -139,8 +140,8 @@ class Route(NamedTuple):
 
 
 def longest_list(table: DecisionTable) -> int:
-    """Or sample. At 12 bytes a pair, it takes under 100 MB or less than the table's values."""
-    return max(8_000_000, table.values.size // 2)
+    """Or sample. At 12 bytes a pair, it takes under 100 MB, or what the table's cells take."""
+    return max(8_000_000, table.values.size)
 
 
 def suits_bitmaps(load: Load) -> bool:
@@ -202,10 +203,9 @@ def next_rate(load: Load, field: Field) -> float:
     return 0.0 if suits_heats(load) and heat < cost else size / load.conflicts
 
 
-def least_rate(load: Load) -> float:
+def least_rate(table: DecisionTable) -> float:
     """Of a sample that is only to tell how many conflicts the next attributes leave."""
-    table = load.space.table
-    return min((table.size + _SMALLEST_USEFUL_SAMPLE) / (table.enemy_pairs + 1), _HIGHEST_RATE)
+    return min((_PICKS_PER_OBJECT * table.size + _SMALLEST_USEFUL_SAMPLE) / (table.enemy_pairs + 1), _HIGHEST_RATE)
 
 
 def are_few(conflicts: float) -> bool:

@@ -66,7 +66,7 @@ class Race:
 
     def load_after(self, chosen: Sequence[int], load: plan.Load) -> plan.Load:
         """An estimate, from the load without the last of the chosen."""
-        sample = self._sample_on(chosen) or self._draw(chosen, plan.least_rate(load))
+        sample = self._sample_on(chosen) or self._draw(chosen, plan.least_rate(self._space.table))
         return load.after(sample.high_estimate)
 
     def best(self, pairs: ConflictList, entrants: Sequence[int]) -> tuple[int, ConflictList, Array]:
