@@ -162,12 +162,10 @@ def test_the_screen_agrees_with_a_regression_on_each_set(monkeypatch, most):
         return screen.Screen(drafts, bundles, *given)
 
     sets = [frozenset(own) for size in range(5) for own in combinations(range(4), size)]
-    direct, grown, shrunk = fresh(), fresh(), fresh()
-    grown.rate_larger(frozenset([0]), [own for own in sets if 0 in own])
+    direct, shrunk = fresh(), fresh()
     for chosen in sets[:0:-1]:
         shrunk.without_each(chosen)
     for chosen in sets:
-        assert grown.losses(chosen) == pytest.approx(direct.losses(chosen))
         assert shrunk.losses(chosen) == pytest.approx(direct.losses(chosen))
     assert min(sets[5:11], key=direct.losses) == {0, 3}
     scaled = (truth - truth.mean()) / truth.std()

@@ -150,28 +150,6 @@ class Screen:
         told = (np.square(left).sum(axis=1) / products.diagonal().clip(1e-30)).tolist()
         return {own: sum(told[at] for at in columns) for own, columns in self.needs.items() if own}
 
-    def rate_larger(self, base: Choice, sets: Sequence[Choice]) -> None:
-        """Learns the losses of many supersets at once, from what the base leaves unexplained."""
-        if not (sets := [own for own in sets if own not in self._known]):
-            return
-        given, added = self._columns_of(base), [self._columns_of(own, base) for own in sets]
-        # Each set's added columns and the targets, side by side.
-        others = [at for columns in added for at in columns + self._targets]
-        learned, tested = self._learned.take(given, 1), self._tested.take(given, 1)
-        distinct, places = np.unique(others, return_inverse=True)
-        explained = symmetric_inverse(learned.take(given, 2)) @ learned.take(distinct, 2)
-        left = tested.take(distinct, 2) - tested.take(given, 2) @ explained / 2
-        each = (explained.mT.take(places, 1), learned.mT.take(others, 1), left.mT.take(places, 1))
-        end = 0
-        for chosen, columns in zip(sets, added, strict=True):
-            size, (own_learned, own_tested) = len(columns), self._blocks(columns)
-            start, end = end, end + size + len(self._targets)
-            part, with_learned, with_tested = (own[:, start:end] for own in each)
-            own_learned -= part @ with_learned.mT
-            own_tested -= (half := part @ with_tested.mT) + half.mT
-            found = np.linalg.solve(own_learned[:, :size, :size], own_learned[:, :size, size:])
-            self._remember(chosen, found, own_tested)
-
     def without_each(self, chosen: Choice) -> Array:
         """[bundle of the set, ascending, decision]: the losses without it, from one inverse."""
         smaller = [chosen - {bundle} for bundle in sorted(chosen)]

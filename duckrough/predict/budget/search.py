@@ -27,7 +27,6 @@ class ParetoSearch:
     def __init__(self, screen: Screen, bundles: Bundles, spare: bool, workers: Workers) -> None:
         self._screen, self._bundles, self._spare = screen, bundles, spare
         offers, nothing = [own for own in screen.needs if own], frozenset[int]()
-        screen.rate_larger(nothing, offers)
         self._baseline = screen.losses(nothing)
         least = np.min([screen.losses(own) for own in (*offers, bundles.every)], axis=0)
         self._gains = np.where(least < (1 - _NOTHING) * self._baseline, self._baseline - least, 0)
@@ -40,7 +39,7 @@ class ParetoSearch:
         self._kept: dict[Choice, float] = {}
         # The worst decision and the worst failure alone would hide the first steps towards both.
         self._promise: dict[Choice, float] = {}
-        self._rate(bundles.kept, [bundles.kept])
+        self._rate([bundles.kept])
         done: set[Choice] = set()
         while waiting := [own for own in self._front(self._promise) if own not in done]:
             done.add(chosen := waiting[0])
@@ -51,7 +50,7 @@ class ParetoSearch:
             )
             for base in (chosen, *(chosen - {own} for _, own in dearest[:_EXCHANGED])):
                 workers.check()
-                self._rate(base, [base, *(base | offer for offer in self._offers(base))])
+                self._rate([base, *(base | offer for offer in self._offers(base))])
 
     def _offers(self, base: Choice) -> list[Choice]:
         """With `spare`, also those that would make up for the loss of a bundle."""
@@ -69,13 +68,9 @@ class ParetoSearch:
         gains = self._baseline - losses
         return np.asarray(np.divide(gains, self._gains, out=0 * gains + 1, where=self._gains > 0))
 
-    def _rate(self, base: Choice, sets: list[Choice]) -> None:
+    def _rate(self, sets: list[Choice]) -> None:
         screen = self._screen
-        sets = [own for own in sets if own not in self._kept and self._bundles.allows(own)]
-        screen.rate_larger(base, sets)
-        for bundle in sorted(base) * self._spare:
-            screen.rate_larger(base - {bundle}, [own - {bundle} for own in sets])
-        for chosen in sets:
+        for chosen in (own for own in sets if own not in self._kept and self._bundles.allows(own)):
             failures = list(screen.without_each(chosen)) if self._spare else []
             shares = self._shares(np.array([screen.losses(chosen), *failures]))
             self._costs[chosen] = self._bundles.cost(chosen)
@@ -108,7 +103,6 @@ class ParetoSearch:
         """With the further bundles that a cost allows: first those that add or are missed most."""
         bundles, missed = self._bundles, self.missed(self._bundles.every)
         larger = {min(own): chosen | own for own in self._offers(chosen) if len(own) == 1}
-        self._screen.rate_larger(chosen, list(larger.values()))
         before = _worst(self._shares(self._screen.losses(chosen)))
 
         def promise(bundle: int) -> float:

@@ -7,13 +7,12 @@ import numpy as np
 
 from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
 from duckrough.predict.points.likelihood import Likelihood
-from duckrough.predict.points.model import Points, Term, or_zero
+from duckrough.predict.points.model import Points, Term
 from duckrough.predict.points.pairs import effect, pair_drafts
 from duckrough.predict.points.pieces import Shape, simplified
 from duckrough.predict.points.solver import NOTICEABLE, Solver
 from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
@@ -232,29 +231,11 @@ def _centred(
     term = Term(
         attributes, tuple(shape.piece() for shape in shapes), points, slopes, objects, importances
     )
-    pieces, cells = term.pieces_of(rows.values), rows.values[attributes[0]]
-    moments = np.zeros(len(points))
-    _add_by_piece(pieces, cells, rows.counts / rows.counts.sum(), objects, moments)
-    mean = objects @ points + moments @ slopes
+    pieces, shares = term.pieces_of(rows.values), rows.counts / rows.counts.sum()
+    earned = np.zeros((rows.size, points.shape[1]))
+    term.add_to(earned, rows.values, pieces)
+    earned -= (mean := shares @ earned)
     points -= mean
-    _add_sizes(pieces, cells, rows.counts, points, slopes, importances)
-    objects *= rows.counts.sum()
-    importances /= rows.counts.sum()
+    objects += np.bincount(pieces, rows.counts, len(points))
+    importances += shares @ np.abs(earned, out=earned)
     return term, mean
-
-
-@kernel
-def _add_by_piece(pieces: Array, cells: Array, shares: Array, sums: Array, moments: Array) -> None:
-    for row, piece in enumerate(pieces):
-        sums[piece] += shares[row]
-        moments[piece] += shares[row] * or_zero(cells[row])
-
-
-@kernel
-def _add_sizes(
-    pieces: Array, cells: Array, counts: Array, points: Array, slopes: Array, sums: Array
-) -> None:
-    for row, piece in enumerate(pieces):
-        cell = or_zero(cells[row])
-        for total in range(len(sums)):
-            sums[total] += counts[row] * abs(points[piece, total] + slopes[piece, total] * cell)

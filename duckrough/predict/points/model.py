@@ -8,7 +8,7 @@ import numpy as np
 from duckrough.conditions.rule import Comparison
 from duckrough.predict.bins import intervals
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.compiling import kernel
 from duckrough.runtime.lazy import lazy_property
 
 # What the totals are: a number, its logarithm, the log odds of the second of two classes, each
@@ -120,21 +120,14 @@ class Term:
         _add_points(pieces, cells, self.points, self.slopes, totals)
 
 
-@inlined
-def or_zero(cell: float) -> float:
-    """A missing value is in a piece without a slope, but 0 times NaN is not 0."""
-    return cell if cell == cell else 0.0
-
-
 @kernel
 def _add_points(pieces: Array, cells: Array, points: Array, slopes: Array, totals: Array) -> None:
-    if totals.shape[1] == 1:  # The usual case takes half the time without the inner loop.
-        for row in range(len(pieces)):
-            cell = or_zero(cells[row])
-            totals[row, 0] += points[pieces[row], 0] + slopes[pieces[row], 0] * cell
-        return
-    for row in range(len(pieces)):
-        cell, piece = or_zero(cells[row]), pieces[row]
+    for row, piece in enumerate(pieces):
+        # A missing value is in a piece without a slope, but 0 times NaN is not 0.
+        cell = cells[row] if cells[row] == cells[row] else 0.0
+        if totals.shape[1] == 1:  # The usual case takes half the time without the inner loop.
+            totals[row, 0] += points[piece, 0] + slopes[piece, 0] * cell
+            continue
         for total in range(totals.shape[1]):
             totals[row, total] += points[piece, total] + slopes[piece, total] * cell
 
