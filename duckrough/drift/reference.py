@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.drift.held_out import HeldOut, plain_rows
 from duckrough.drift.residuals import Residuals, Sums, levels
 from duckrough.drift.snapshot import WORDS, FeatureKey, Snapshot
+from duckrough.options import Options
 from duckrough.predict.bins import Bins
-from duckrough.predict.points.learning import Settings, learn_points
+from duckrough.predict.points.learning import Settings, held_out_totals, learn_points
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.model import Points
+from duckrough.predict.rows import Rows
 from duckrough.predict.stored.profile import LEVELS, Profile, Stretches
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.runtime.workers import Workers
+from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
+from duckrough.table.decision import NumberDecision
+from duckrough.table.fit import Fit
 from duckrough.table.target import Classes, Numbers
 
 _EDGES = [2, 6, 12, *range(20, 200, 20), 187, 193, 197]  # Among a profile's quantiles.
@@ -130,26 +134,18 @@ class Reference:
         target = Feature.of(FeatureKey("", WORDS * snapshot.is_classes), snapshot.decisions, orders)
         nothing = Points("identity", np.zeros(1), (), 0)
         blank = cls(features, used, len(used), target, nothing, snapshot.size)
-        truth, bins = target.read(snapshot.decisions), blank.bins(snapshot)
-        classes = Classes(truth.astype(np.int32), [""] * len(target.words))
+        bins = blank.bins(snapshot)
         while True:
-            rows = plain_rows(
-                blank.values(snapshot),
-                np.array([own.is_words for own in blank.inputs]),
-                classes if snapshot.is_classes else Numbers(truth),
-                snapshot.blocks,
-            )
-            blank = replace(
-                blank, model=replace(learn_points(rows, workers, Settings()), ends=None)
-            )
+            rows = blank._rows(snapshot)
+            model = replace(learn_points(rows, workers, Settings()), ends=None)
+            blank = replace(blank, model=model)
             own = blank.residuals(snapshot, periods)
             # A slow column may be too unsure to select, and still explain much within each period.
             overlooked = own.most_telling(bins, blank.used)
             if snapshot.blocks.are_independent or overlooked is None:
                 break
             blank = replace(blank, used=[*blank.used, overlooked])
-        held_out, flags = HeldOut(rows, workers), levels(snapshot, periods)
-        totals = held_out.totals * held_out.likelihood.unit
+        totals, flags = held_out_totals(rows, workers), levels(snapshot, periods)
         unseen = Residuals(blank.likelihood(snapshot), totals, flags)
         if not snapshot.is_classes:
             blank = replace(blank, noise=max(float(np.mean(unseen.raw**2)), _LEAST_NOISE))
@@ -176,6 +172,16 @@ class Reference:
     def values(self, snapshot: Snapshot) -> Array:
         cells = [own.read(snapshot.cells(own.key)) for own in self.inputs]
         return np.reshape(cells, (len(cells), snapshot.size))
+
+    def _rows(self, snapshot: Snapshot) -> Rows:
+        """Of numbers and codes that no source stands behind."""
+        kinds = (CategoricalAttribute if own.is_words else NumericAttribute for own in self.inputs)
+        fit = Fit(NumberDecision(""), {}, tuple(kind("") for kind in kinds), Options())
+        truth, names = self.target.read(snapshot.decisions), [""] * len(self.target.words)
+        target = Classes(truth.astype(np.int32), names) if snapshot.is_classes else Numbers(truth)
+        places, counts = np.arange(snapshot.size), np.ones(snapshot.size)
+        values = self.values(snapshot)
+        return Rows(fit, {"": "DOUBLE"}, places, values, target, counts, snapshot.blocks)
 
     def likelihood(self, snapshot: Snapshot) -> Likelihood:
         """An object of a class that the reference lacks has no weight."""

@@ -7,21 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.drift.held_out import HeldOut
 from duckrough.drift.judging import Verdict
 from duckrough.drift.scan import critical_value
 from duckrough.drift.sides import SIDES, read_sides
 from duckrough.drift.window import Window
 from duckrough.errors import shown
 from duckrough.options import Options
-from duckrough.predict.bins import intervals, quantile_cuts
-from duckrough.runtime.arrays import tie_groups
+from duckrough.predict.selection.importance import Ablation
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Estimate
-from duckrough.table.encoded import DecisionTable
 from duckrough.table.source import Source
 
-_ALIKE = 0.5  # The share of an attribute that its substitute explains.
+_ALIKE = 0.8  # The share of an attribute that its substitute explains.
+_NOTICEABLE = 2.0  # In nats. A column that surprises the quick test less is not worth a fit.
 
 
 class Shift(NamedTuple):
@@ -58,7 +56,7 @@ def drift_report(
     verdict = after.judge(reference, np.ones(after.table.size, np.int32))
     workers.stage = "weighing the attributes"
     names = list(dict.fromkeys(after.fit.names + before.fit.names))
-    models = [side.held_out(side.selected) for side in sides]
+    models = [side.ablation(side.selected) for side in sides]
     shifts = (Shift(*map(partial(_importance, name), sides, models)) for name in names)
     notes = _notes(before, after)
     findings = [
@@ -66,22 +64,20 @@ def drift_report(
         for name, shift in zip(names, shifts, strict=True)
     ]
     findings.sort(key=lambda item: (item.change is None, -max(item.shift).value))
-    models[1] = models[1] if old == new else after.held_out(old)
-    errors = (model.blocks.mean(model.gains).error for model in models)
+    models[1] = models[1] if old == new else after.ablation(old)
+    errors = (own.model.table.blocks.mean(own.whole.terms).error for own in models)
     scores = Shift(*map(Estimate, (side.scores(old)[-1] for side in sides), errors))
     return DriftReport(
         findings, scores, after.fit.decision.name, verdict.sentence if verdict else None
     )
 
 
-def _importance(name: str, side: Window, model: HeldOut) -> Estimate:
-    """What the side's selection loses without a column, or else gains with its effect."""
-    table, chosen, own = side.sample, side.positions(side.selected), side.positions([name])
-    if name in side.selected:
-        return model.blocks.mean(model.lost_without(list(map(chosen.index, own))))
-    varying = (at for at in own if np.ptp(table.values[at]))
-    each = (model.gained_with(table.values[at], table.categorical[at]) for at in varying)
-    return model.blocks.mean(sum(each, np.zeros(table.size)))
+def _importance(name: str, side: Window, ablation: Ablation) -> Estimate:
+    """What the side's selection loses without a column, or else gains with it."""
+    model, own = side.model, side.positions([name])
+    if name in side.selected or (model.surprises(ablation.whole)[own] > _NOTICEABLE).any():
+        return model.table.blocks.mean(ablation.terms(own))
+    return Estimate(0.0, 0.0)
 
 
 def _change(
@@ -103,25 +99,11 @@ def _change(
     return "altered" if is_blamed or has_moved else None
 
 
-def _likeness(table: DecisionTable, one: int, other: int) -> float:
-    """The share of one attribute's entropy that the other explains, with numbers in quartiles."""
-    each = ((table.values[at], table.categorical[at]) for at in (one, other))
-    first, second = (
-        np.nan_to_num(cells, nan=-1)
-        if is_coded
-        else intervals(cells, quantile_cuts(cells, np.ones(table.size), 3))
-        for cells, is_coded in each
-    )
-    shares = (tie_groups(own)[1] / table.size for own in (first, second, first + 1j * second))
-    alone, given, both = (-own @ np.log(own) for own in shares)
-    return float((alone + given - both) / (alone or 1))
-
-
 def _notes(before: Window, after: Window) -> dict[str, str]:
-    notes, table = {}, before.sample
+    notes, table = {}, before.table
     newcomers = before.positions([name for name in after.selected if name not in before.selected])
     for place in before.positions([name for name in before.selected if name not in after.selected]):
-        likeness = [_likeness(table, place, other) for other in newcomers]
+        likeness = before.model.sample_cells.likeness(place)[newcomers]
         if max(likeness, default=0) > _ALIKE:
             name, successor = (table.names[at] for at in (place, newcomers[np.argmax(likeness)]))
             notes[name] = f"its substitute {shown(successor)} has taken its place"

@@ -186,8 +186,8 @@ def _leads(window: Window, new: list[str], old: list[str], errors: float | None 
     """Whether the new columns predict better by so many standard errors, or beyond doubt."""
     if set(new) <= set(old):
         return False
-    lead = window.held_out(new).gains - window.held_out(old).gains
-    return window.sample.blocks.mean(lead).strength > (errors or critical_value())
+    lead = window.ablation(new).whole.terms - window.ablation(old).whole.terms
+    return window.model.table.blocks.mean(lead).strength > (errors or critical_value())
 
 
 def _with_reference(

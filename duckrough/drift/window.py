@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from duckrough.drift.held_out import HeldOut, plain_rows
 from duckrough.drift.judging import Verdict, judge
 from duckrough.drift.reference import Reference
 from duckrough.drift.snapshot import Snapshot
 from duckrough.errors import RoughError, shown
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.predict.reading import Reading, Settled, read_to_predict, roles_to_predict
+from duckrough.predict.selection.importance import Ablation
+from duckrough.predict.selection.model import HeldOutModel, neighbors_for
 from duckrough.predict.selection.selecting import Selection, select
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.table.columns import Column
 from duckrough.table.decision import find_decision, new_decision
-from duckrough.table.encoded import DecisionTable
 from duckrough.table.fitting import Labelled, kept_attributes
 from duckrough.table.roles import CONSTANT, EMPTY, Role
 from duckrough.table.sampling import shuffled, stratified
@@ -119,11 +119,12 @@ class Window(Reading):
         return np.sort(order[stratified(self.table.labels[order], max(size, FEWEST_OBJECTS))])
 
     @lazy_property
-    def sample(self) -> DecisionTable:
-        """In an order of their own, so that the source's has no say in the folds."""
-        table = self.table.take(self._learned)
+    def model(self) -> HeldOutModel:
+        """Of the objects in an order of their own, so the source's has no say in the folds."""
+        table, options = self.table.take(self._learned), self.fit.options
         by_name = table.project(np.argsort(table.names, kind="stable").tolist())
-        return table.take(shuffled(by_name, self.fit.options.seed))
+        table = table.take(shuffled(by_name, options.seed))
+        return HeldOutModel(table, neighbors_for(table, options), options, self.workers)
 
     @lazy_property
     def selection(self) -> Selection:
@@ -138,11 +139,8 @@ class Window(Reading):
         own = self.table.names
         return [place for name in names for place in range(len(own)) if own[place] == name]
 
-    def held_out(self, names: Sequence[str]) -> HeldOut:
-        own = self.sample.project(self.positions(names))
-        return HeldOut(
-            plain_rows(own.values, own.categorical, own.target, own.blocks), self.workers
-        )
+    def ablation(self, names: Sequence[str]) -> Ablation:
+        return Ablation(self.model, self.positions(names))
 
     def scores(self, names: Sequence[str]) -> list[float]:
         """Of no column, of the first, and so on."""

@@ -137,6 +137,15 @@ def _fold_models(
     )
 
 
+def held_out_totals(rows: Rows, workers: Workers) -> Array:
+    """[row, total]: each from a model with pairs that has seen no row alike to it."""
+    mains, likelihood = main_drafts(rows, workers), Likelihood.of(rows.target, rows.weights)
+    totals, splits = np.tile(likelihood.first_totals, (rows.size, 1)), _splits(rows)
+    for solver, split in zip(_fold_models(mains, likelihood, splits, workers), splits, strict=True):
+        totals[split.tested] = with_pairs(solver, mains, workers).totals[split.tested]
+    return np.asarray(totals * likelihood.unit)
+
+
 def _splits(rows: Rows) -> list[Split]:
     splits = rows.blocks.splits(rows.target.labels, _TRIED_FOLDS, np.random.default_rng(0))
     return [split for split in splits if split.learned.any() and split.tested.any()]

@@ -72,10 +72,6 @@ class Folds:
     def _in_folds(self) -> Likelihood:
         return self._likelihood.in_folds(self._splits)
 
-    @lazy_property
-    def _usual_totals(self) -> Array:
-        return fitted([], self._in_folds, self._workers, 1).held_out_totals(self._splits)
-
     def _fit(self, attributes: frozenset[int]) -> tuple[Solver, Array]:
         if attributes not in self._fits:
             drafts = [draft for draft in map(self._draft, sorted(attributes)) if len(draft.kinds)]
@@ -91,11 +87,12 @@ class Folds:
     def _calibrated(self, solver: Solver) -> Array:
         """Held-out totals, drawn in while that helps: on new blocks, a model is often too sure."""
         best, losses = solver.held_out_totals(self._splits), self._likelihood.losses
-        if self._response.blocks.are_independent:
+        if self._response.blocks.are_independent or len(solver.design.drafts) == 1:
             return best
-        change, least = best - self._usual_totals, losses(best).sum()
+        usual = self._fit(frozenset())[0].held_out_totals(self._splits)
+        change, least = best - usual, losses(best).sum()
         for shrinkage in _SHRINKAGES:
-            totals = self._usual_totals + shrinkage * change
+            totals = usual + shrinkage * change
             if (loss := losses(totals).sum()) >= least:
                 break
             best, least = totals, loss

@@ -16,18 +16,12 @@ _LEAST_LIKENESS = 0.2
 _MISSES = 2  # So many failures in a row end the tries.
 
 
-def gains(
-    model: HeldOutModel,
-    old: Prediction,
-    score_with: Callable[[int], float],
-    known: Sequence[int] = (),
-) -> Array:
+def gains(model: HeldOutModel, old: Prediction, gain_of: Callable[[int], float]) -> Array:
     """[attribute]: what it adds to a score. In a wide table, the quick test rates the weakest."""
     deviations, shares = model.cells.evidence(old.errors)
     found: Array = shares * (model.response.best_score - old.score)
     for attribute in np.argsort(-deviations, kind="stable")[:_FITTED].tolist():
-        if attribute not in known:
-            found[attribute] = score_with(attribute) - old.score
+        found[attribute] = gain_of(attribute)
     return found
 
 
@@ -39,33 +33,33 @@ class Ablation:
         self.whole = model.predict(self.chosen, self.core)
         self.others = sorted(set(range(model.table.width)) - set(chosen))
 
-    def _replaced(self, attribute: int, by: list[int]) -> Prediction:
-        """With other attributes, or none, in the place of a chosen one."""
+    def _replaced(self, old: Sequence[int], new: Sequence[int]) -> Prediction:
+        """With other attributes, or none, in the place of some chosen ones."""
         chosen, core = (
-            [item for item in own if item != attribute] for own in (self.chosen, self.core)
+            [item for item in own if item not in old] for own in (self.chosen, self.core)
         )
-        return self.model.predict(chosen + by, core + by * (attribute in self.core))
+        return self.model.predict([*chosen, *new], core if core == self.core else [*core, *new])
+
+    def terms(self, attributes: Sequence[int]) -> Array:
+        """[object]: its part of what the score loses without chosen ones, or gains with others."""
+        model, near, core = self.model, self.model.neighborhoods, [*self.core, *attributes]
+        if not set(attributes).isdisjoint(self.chosen):
+            return np.asarray(self.whole.terms - self._replaced(attributes, []).terms)
+        if model.options.delta is None and near.merit(core) < near.merit(self.core) + near.price:
+            core = self.core
+        return np.asarray(model.predict([*self.chosen, *attributes], core).terms - self.whole.terms)
 
     @lazy_property
     def losses(self) -> dict[int, float]:
         """What the score loses without each chosen attribute."""
-        return {item: self.whole.score - self._replaced(item, []).score for item in self.chosen}
+        return {item: self.terms([item]).mean() for item in self.chosen}
 
     def importances(self) -> Array:
         """[attribute]: what the score loses without it, or else gains with it."""
-        model = self.model
-        model.workers.stage = "weighing the attributes"
-
-        def score_with(attribute: int) -> float:
-            core, near = [*self.core, attribute], model.neighborhoods
-            if (
-                model.options.delta is None
-                and near.merit(core) < near.merit(self.core) + near.price
-            ):
-                core = self.core
-            return model.predict([*self.chosen, attribute], core).score
-
-        found = gains(model, self.whole, score_with, self.chosen)
+        self.model.workers.stage = "weighing the attributes"
+        found = gains(
+            self.model, self.whole, lambda item: self.losses.get(item) or self.terms([item]).mean()
+        )
         found[self.chosen] = list(self.losses.values())
         return found
 
@@ -90,7 +84,7 @@ class Ablation:
     def _is_as_good(self, other: int, attribute: int) -> bool:
         """The loss must be small too: if the attribute adds little, no loss is significant."""
         loss = self.model.table.blocks.mean(
-            self.whole.terms - self._replaced(attribute, [other]).terms
+            self.whole.terms - self._replaced([attribute], [other]).terms
         )
         chance, importance = _SIGNIFICANT * loss.error, self.losses[attribute]
         bearable = min(max(chance, _SLIGHT_LOSS * importance), _GRAVE_LOSS * importance)
