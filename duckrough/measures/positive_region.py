@@ -54,8 +54,9 @@ class PositiveRegion(Measure):
     def _list_on(self, chosen: Sequence[int]) -> ConflictList | None:
         """All their conflicts, if it costs less to filter those than to scan for the objects."""
         if self._listed is None or not set(chosen).issuperset(self._listed.attributes):
-            longest, rate = self._longest_list(chosen), plan.least_rate(self.table)
-            if longest < _SHORTEST_LIST or draw_sample(self.space, chosen, rate).high_estimate > longest:
+            if (longest := self._longest_list(chosen)) < _SHORTEST_LIST:
+                return None
+            if draw_sample(self.space, chosen, plan.least_rate(self.table)).high_estimate > longest:
                 return None
             self._listed = list_conflicts(self.space, chosen, self._boundaries.around(chosen))
         self._listed = self._listed.narrowed(chosen)

@@ -3,6 +3,8 @@ import re
 import numpy as np
 import pytest
 
+from duckrough.predict.rules import certain
+from duckrough.predict.rules.splits import Splits
 from tests import naive_models as naive
 from tests.support import (
     call,
@@ -145,8 +147,8 @@ def test_two_bounds_on_one_whole_number_are_an_equality(con):
     con.execute(
         "CREATE TABLE t AS SELECT range % 12 + 1 AS month, month = 4 AS class FROM range(240)"
     )
-    for certain in (False, True):
-        rules = call(con, "rules", certain=certain)
+    for is_certain in (False, True):
+        rules = call(con, "rules", certain=is_certain)
         assert ("month = 4", 1, 20) in [(r["condition"], r["length"], r["support"]) for r in rules]
 
 
@@ -217,8 +219,12 @@ def test_refusals(con):
     assert "looks continuous" in refusal(con, "rules", decision="a", certain=True)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_certain_rules_meet_their_definition(con, seed):
+@pytest.mark.parametrize("seed", range(18))
+def test_certain_rules_meet_their_definition(con, monkeypatch, seed):
+    if seed >= 12:  # As on a large table, rules begin where the last one did, and bins are coarse.
+        monkeypatch.setattr(certain, "_FEW_ROWS", 0)
+        monkeypatch.setattr(certain, "_STILL_FRESH", 0.3)
+        monkeypatch.setattr(certain, "CUTS", 3)
     case = random_case(seed, sizes=(30, 50))
     case.labels[-1] = "other"  # The last row repeats another, so the table is inconsistent.
     case.load(con)
@@ -243,6 +249,25 @@ def test_certain_rules_meet_their_definition(con, seed):
     assert covered >= consistent if missing == "match" else covered == consistent
     for position, rows in enumerate(covers):
         assert rows - set().union(*covers[:position], *covers[position + 1 :])
+
+
+def test_a_certain_rule_takes_no_more_rows_to_find_on_a_larger_table(con, monkeypatch):
+    """Labels that are wrong at random need rules in proportion to the rows."""
+    looked, best, each = [], Splits.best, []
+    monkeypatch.setattr(certain, "_FEW_ROWS", 0)
+    monkeypatch.setattr(
+        Splits,
+        "best",
+        lambda *given, **named: looked.append(len(given[1])) or best(*given, **named),
+    )
+    for size in (4000, 16_000):
+        random = np.random.default_rng(0)
+        a, b, noise = random.random((3, size))
+        create(con, {"a": a, "b": b, "class": (a > 0.5) ^ (noise < 0.02)})
+        looked.clear()
+        rules = call(con, "rules", certain=True)
+        each.append(sum(looked) / len(rules))
+    assert each[1] < 2.5 * each[0]  # To begin each rule on all rows would make it 4.
 
 
 def test_a_number_is_refused_with_a_way_out_that_works(con):

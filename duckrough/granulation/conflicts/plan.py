@@ -205,7 +205,8 @@ def next_rate(load: Load, field: Field) -> float:
 
 def least_rate(table: DecisionTable) -> float:
     """Of a sample that is only to tell how many conflicts the next attributes leave."""
-    return min((_PICKS_PER_OBJECT * table.size + _SMALLEST_USEFUL_SAMPLE) / (table.enemy_pairs + 1), _HIGHEST_RATE)
+    picks = _PICKS_PER_OBJECT * table.size + _SMALLEST_USEFUL_SAMPLE
+    return min(picks / (table.enemy_pairs + 1), _HIGHEST_RATE)
 
 
 def are_few(conflicts: float) -> bool:

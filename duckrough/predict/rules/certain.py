@@ -6,15 +6,33 @@ The next comparison is chosen by its information gain.
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from duckrough.conditions.rounding import Units, parts
-from duckrough.conditions.rule import Comparison, Condition, Rule, matches, without
+from duckrough.conditions.rule import Comparison, Condition, Rule, without
 from duckrough.predict.bins import CUTS, quantile_cuts
+from duckrough.predict.rules.index import BitmapIndex, as_bits
 from duckrough.predict.rules.splits import Splits
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+
+_FEW_ROWS = 2000  # To choose a comparison on so few costs little more than the call.
+_STILL_FRESH = 7 / 8  # Of the wanted rows that a comparison was chosen on.
+
+
+class _Step(NamedTuple):
+    """The start of a rule."""
+
+    condition: Condition
+    rows: Array
+    wanted: Array = np.empty(0, np.int64)  # Those on which its next comparison was chosen.
+
+    def is_stale(self, gains: Array) -> bool:
+        if len(self.rows) <= _FEW_ROWS:
+            return True
+        return bool(np.count_nonzero(gains[self.wanted]) < _STILL_FRESH * len(self.wanted))
 
 
 class CertainRules:
@@ -28,20 +46,25 @@ class CertainRules:
     ) -> None:
         self._values, self._labels, self._units, self._workers = values, labels, units, workers
         self._tests_missing = tests_missing
-        self._coarse = self._splits(values, CUTS)
+        edges = self._edges(values, CUTS)
+        self._coarse, self._index = self._splits(values, edges), BitmapIndex(values, edges)
 
-    def _splits(self, values: Array, cuts: int) -> Splits:
+    def _edges(self, values: Array, cuts: int) -> list[Array | None]:
         edges, weights = [], np.ones(values.shape[1])
         for attribute, cells in enumerate(values):
             self._workers.check()
             edges.append(quantile_cuts(cells, weights, cuts) if attribute in self._units else None)
+        return edges
+
+    def _splits(self, values: Array, edges: list[Array | None]) -> Splits:
         return Splits(values, edges, self._tests_missing, word_price=np.inf)
 
     def _best(self, rows: Array, gains: Array) -> Comparison | None:
         """Every cut is tried only where the coarse ones fail, by when few rows are left."""
         if found := self._coarse.best(rows, gains, by_purity=True):
             return found
-        fine = self._splits(self._values.take(rows, axis=1), len(rows))
+        values = self._values.take(rows, axis=1)
+        fine = self._splits(values, self._edges(values, len(rows)))
         return fine.best(np.arange(len(rows)), gains[rows], by_purity=True)
 
     def find(self, max_rules: int | None) -> list[Rule]:
@@ -75,24 +98,32 @@ class CertainRules:
         return consistent
 
     def _covering(self, wanted: Array, enemies: Array) -> Iterator[tuple[Condition, Array]]:
-        """Conditions with their rows, until none of the wanted rows is left."""
+        """Conditions with their rows, until none of the wanted rows is left.
+
+        To begin each rule on all rows would take rules times rows. So a comparison that was chosen
+        on many rows also begins the next rules, until their wanted rows have become fewer.
+        """
         gains, total = wanted - enemies.astype(float), wanted.sum()
-        while (left := np.count_nonzero(gains > 0)) > 0:
-            condition: Condition = ()
-            rows = np.flatnonzero(gains)
-            while enemies[rows].any():
-                self._workers.check(1 - left / total)
-                comparison = self._best(rows, gains)
-                if comparison is None:  # They differ from an enemy only by a missing value.
-                    rows = rows[~enemies[rows]]
-                    break
-                condition += (comparison,)
-                rows = rows[comparison.holds(self._values[comparison.attribute, rows])]
-            else:
-                condition = self._simplified(condition, rows, enemies)
-                rows = np.flatnonzero(matches(condition, self._values))
-                yield condition, rows
-            gains[rows] = 0
+        enemy_bits, path = as_bits(enemies), [_Step((), np.arange(len(gains)))]
+        while path:
+            condition, rows, _ = path.pop()
+            rows = rows[gains[rows] != 0]
+            if not len(own := rows[gains[rows] > 0]):
+                continue
+            path.append(_Step(condition, rows, own))
+            self._workers.check(1 - len(path[0].wanted) / total)
+            if len(own) == len(rows):
+                condition = self._simplified(condition, rows, enemy_bits)
+                own = self._index.rows(condition)
+                yield condition, own
+            elif (comparison := self._best(rows, gains)) is not None:
+                holds = comparison.holds(self._values[comparison.attribute, rows])
+                path.append(_Step((*condition, comparison), rows[holds]))
+                continue
+            gains[own] = (
+                0  # Without a comparison, they differ from an enemy only by missing values.
+            )
+            del path[next(at for at, step in enumerate(path) if step.is_stale(gains)) + 1 :]
 
     def _simplified(self, condition: Condition, rows: Array, enemies: Array) -> Condition:
         """Without needless comparisons, and with round cuts. It still covers the rows.
@@ -101,11 +132,11 @@ class CertainRules:
         """
         condition = tuple(self._tightened(comparison, rows) for comparison in condition)
         for position in reversed(range(len(condition))):
-            if not (matches(without(condition, position), self._values) & enemies).any():
+            if not len(self._index.rows(without(condition, position), enemies)):
                 condition = without(condition, position)
         for position, comparison in enumerate(condition):
             if comparison.has_cut:
-                kept_out = matches(without(condition, position), self._values) & enemies
+                kept_out = self._index.rows(without(condition, position), enemies)
                 widened = self._widened(comparison, self._values[comparison.attribute, kept_out])
                 condition = (*condition[:position], widened, *condition[position + 1 :])
         return condition
