@@ -23,7 +23,8 @@ from duckrough.sql import scratch
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
 from duckrough.table.cell_text import (
-    NUMBER_GAPS,
+    GAPS,
+    NOT_FINITE,
     SIGNS,
     SPACING,
     TRUTHS,
@@ -39,6 +40,7 @@ from duckrough.table.number_times import DAY, SPREADSHEET_1970, TIME_FORMS, Time
 from duckrough.table.unit_text import has_decimal_point, is_currency
 
 _MOST_ARGUMENTS = 100  # Of a function, in SQLite.
+_NO_NUMBER = (*GAPS, *NOT_FINITE)  # Any other word among numbers is refused.
 
 
 class _Number(NamedTuple):
@@ -185,7 +187,7 @@ class Dialect:
         else:
             number = _Number(*syntax.number(cell, column.sql_type, attribute.offset))
             if is_plain := syntax.is_plain_number(cell):
-                self._refuse(column, attribute, is_plain, "plain numbers", NUMBER_GAPS)
+                self._refuse(column, attribute, is_plain, "plain numbers", _NO_NUMBER)
         for fill in marked_numbers(attribute.markers, column.sql_type):
             without = f"NULLIF({number.value}, {self.literal(fill - attribute.offset)})"
             number = number._replace(value=without)
@@ -221,7 +223,7 @@ class Dialect:
         if unit and is_currency(unit):  # Accounts write a zero as $ -.
             is_zero = f"{bare} <> {word} AND {syntax.replaced(bare, SPACING)} IN ('-', '--', '(-)')"
             test, value = f"{test} OR {is_zero}", f"WHEN {is_zero} THEN 0 {value}"
-        self._refuse(column, attribute, test, kind + f" in {shown(unit)}" * bool(unit), NUMBER_GAPS)
+        self._refuse(column, attribute, test, kind + f" in {shown(unit)}" * bool(unit), _NO_NUMBER)
         return _Number(f"CASE {value} END")
 
     def _temporal(self, attribute: NumericAttribute, column: Column) -> _Number:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from duckrough.files.dialect import Row, usual_width
 from duckrough.options import DECISION_NAMES, MISSING_MARKERS
-from duckrough.table.cell_text import NO_NUMBER
+from duckrough.table.cell_text import GAPS, PLAIN_NUMBER
 
 _MOST_TITLE_ROWS = 20  # More rows of three cells or more are data of another width.
 _FEWEST_BELOW_UNIT = 10  # Rows of values that show one word above them to be a unit.
 _ENOUGH_ROWS = 30  # To see which columns hold values.
 _YEARS = frozenset(range(1700, 2101))
-_GAPS = {*MISSING_MARKERS, *NO_NUMBER}
 _VALUE = re.compile(r"(?i)[^\w#]*\d([\W\d]|e[-+]?\d|t\d|z$|[ap]m$)*+")
 
 
@@ -24,7 +23,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    return cell.lower() not in _GAPS and not is_value(cell)
+    return cell.lower() not in GAPS and not is_value(cell)
 
 
 class Top:
@@ -225,5 +224,5 @@ def _is_like_the_rest(tops: list[_TopCell]) -> bool:
 
 
 def number_in(cell: str) -> float | None:
-    is_number = re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", cell)
-    return float(cell.replace(",", ".")) if is_number else None
+    plain = cell.replace(",", ".")
+    return float(plain) if PLAIN_NUMBER.fullmatch(plain) else None

@@ -17,14 +17,10 @@ Replacements: TypeAlias = list[tuple[str, str]]
 # What is trimmed from any word. A column's own cells may add other white space.
 USUAL_PADDING = " \t\n\r\u00a0"
 WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
-# What spreadsheets and statistics programs put where a number is missing.
-NO_NUMBER = ("-", "--", "–", "—", "−", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
+# Missing among numbers: the usual markers, and those of spreadsheets and statistics programs.
+_DASHES = ("-", "--", "–", "—", "−", ".")
+GAPS = (*MISSING_MARKERS, *_DASHES, "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
 NOT_FINITE = tuple(sign + word for word in ("inf", "infinity", "nan") for sign in ("", "-", "+"))
-NUMBER_GAPS = (
-    *MISSING_MARKERS,
-    *NO_NUMBER,
-    *NOT_FINITE,
-)  # Any other word among numbers is refused.
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "true") | dict.fromkeys(
     ("false", "f", "no", "n"), "false"
 )

@@ -10,7 +10,7 @@ import numpy as np
 from duckrough.errors import RoughError, UnreadableColumn, shown
 from duckrough.options import DECISION_NAMES, MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
-from duckrough.table.cell_text import NO_NUMBER
+from duckrough.table.cell_text import GAPS
 from duckrough.table.columns import MISSING_CODE, Categories, Column
 from duckrough.table.markers import stated_markers
 from duckrough.table.source import Source
@@ -118,7 +118,7 @@ class ClassDecision:
         markers = self.markers or (MISSING_MARKERS if self.among_numbers else NO_CLASS)
         if self.among_numbers and column.kind == "text":
             classes = self.vocabulary.words.to_pylist()
-            markers += tuple({*NO_NUMBER, *MISSING_MARKERS}.difference(map(str.lower, classes)))
+            markers += tuple(set(GAPS).difference(map(str.lower, classes)))
         return column.categories_for(self.vocabulary.words, markers)
 
 

@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import UnreadableColumn, shown
-from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
-from duckrough.table.cell_text import NO_NUMBER, digits_pattern, mark_steps, plain_numbers
+from duckrough.table.cell_text import GAPS, digits_pattern, mark_steps, plain_numbers
 from duckrough.table.unit_text import (
     GROUP_MARKS,
     Amounts,
@@ -58,7 +57,7 @@ class NumberText:
 
     @classmethod
     def read(cls, column: str, words: pa.Array) -> "NumberText":
-        gaps = pc.is_in(pc.ascii_lower(words), pa.array(NO_NUMBER + MISSING_MARKERS, words.type))
+        gaps = pc.is_in(pc.ascii_lower(words), pa.array(GAPS, words.type))
         is_gap, amounts = gaps.to_numpy(zero_copy_only=False), None
         # The full patterns are slow to compile, and most text has no digit.
         if not _matches(words, rf"\d|{_NOT_FINITE}|\p{{Sc}}").any():

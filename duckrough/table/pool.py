@@ -19,6 +19,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
 from duckrough.runtime.hashing import mixed
 from duckrough.sql.arrow_forms import plain_array
+from duckrough.table.cell_text import NOT_FINITE
 from duckrough.table.columns import MISSING_CODE, Column
 from duckrough.table.decision import (
     MAX_CLASSES,
@@ -129,7 +130,7 @@ class _Draw:
             if self.is_stratified
             else np.zeros(len(found.words), np.int64)
         )
-        sure = found.without((*MISSING_MARKERS, "inf", "-inf", "-nan"))
+        sure = found.without((*MISSING_MARKERS, *NOT_FINITE))
         return found.spread(codes, MISSING_CODE), sure.codes != MISSING_CODE
 
     def merge_strata(self) -> None:
