@@ -11,7 +11,6 @@ from duckrough.predict.rows import Rows
 from duckrough.predict.rules.certain import CertainRules
 from duckrough.predict.rules.model import Rules, class_shares
 from duckrough.predict.rules.ordered import ListSearch
-from duckrough.predict.rules.polish import polished
 from duckrough.predict.rules.pruning import pruned
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -39,22 +38,18 @@ class RuleLearner:
         labels, weights, width = rows.target.labels, rows.weights, len(rows.class_sizes)
         size = options.sample or max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(values)), 1000)
         drawn, drawn_weights = draw(labels, weights, size, np.random.default_rng(options.seed))
-        sample, blocks = values[:, drawn], rows.blocks.take(drawn)
         rules = ListSearch(
-            sample,
+            values[:, drawn],
             [attribute not in self._units for attribute in range(len(values))],
             labels[drawn],
             drawn_weights,
-            blocks,
+            rows.blocks.take(drawn),
             rows.tests_missing,
             self._workers,
         ).run(options.max_rules)
-        rules = pruned(rules, sample, labels[drawn], drawn_weights, blocks, self._workers)
         self._workers.stage = "fitting the rules to all rows"
-        rules = polished(
-            rules, values, labels, weights / weights.mean(), self._units, self._workers
-        )
-
+        weights = weights / weights.mean()
+        rules = pruned(rules, values, labels, weights, self._units, rows.blocks, self._workers)
         cells = first_matches(rules, values) * width + labels
         counts = np.bincount(cells, rows.counts, len(rules) * width).reshape(-1, width)
         best = class_shares(counts, rows.class_sizes, rows.class_weights).argmax(axis=1).tolist()

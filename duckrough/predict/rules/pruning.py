@@ -1,17 +1,19 @@
-"""Drops what a search for rules would also have found in noise.
+"""Fits a list to all rows, and drops what a search for rules would also have found in noise.
 
 Each word, comparison and rule must tell more about the class than it takes to name it among all
 that were tried. That is the principle of minimum description length, in nats.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
+from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison, Condition, Rule, matches, without
-from duckrough.predict.rules.ordered import right_from
+from duckrough.predict.fine_cuts import with_fine_cuts
+from duckrough.predict.rules.ordered import price_unit, right_from
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
@@ -20,6 +22,8 @@ _DISTINCT_CUTS = 8  # Cuts that lie close together are one try.
 # Once a list is known to be no chance, most of what was tried for it is not either. So each part
 # of it need tell only this share of its length.
 _SHARE = 0.7
+_CHANCE_LOSS = 0.5  # What a rounder cut may lose, in standard errors.
+_SLACK = 1e-6
 _MARGIN = math.log(100)  # By which the best rule must pay, so that few lists of noise do.
 
 
@@ -28,19 +32,30 @@ def pruned(
     values: Array,
     labels: Array,
     weights: Array,
+    units: Mapping[int, Units],
     blocks: Blocks,
     workers: Workers,
 ) -> list[Rule]:
-    pruning = _Pruning(values, blocks)
+    """The weights' mean is 1."""
+    pruning, most_lost = _Pruning(values, blocks), price_unit(weights)
     right = right_from(rules, labels, lambda condition: matches(condition, values))
     kept, left, best = [], np.ones(len(labels), bool), -math.inf
     for (condition, label), right_later in zip(rules, right[1:], strict=False):
         workers.check()
         is_wanted = labels == label
-        condition = pruning.shortened(condition, left, is_wanted)
+        gains = weights * left * (is_wanted * 1.0 - right_later)
+        condition = with_fine_cuts(
+            pruning.shortened(condition, left, is_wanted),
+            values,
+            np.stack([gains, gains**2], axis=1),
+            units,
+            lambda sums: sums[:, 0],
+            lambda between: np.minimum(_CHANCE_LOSS * between[:, 1] ** 0.5, most_lost),
+        )
+        condition = _without_needless(condition, values, gains)
         covered = left & matches(condition, values)
         # What is left of a narrow rule may be true of its class, and yet too wide to be right.
-        if not condition or weights @ (covered & is_wanted) <= weights @ (covered & right_later):
+        if not condition or gains @ covered < _SLACK:
             continue
         told, length = pruning.information(covered, is_wanted, left), pruning.length(condition)
         if told > _SHARE * length:
@@ -53,6 +68,16 @@ def pruned(
     if best <= _MARGIN:
         kept, left = [], np.ones(len(labels), bool)
     return [*kept, Rule((), int(np.bincount(labels, weights * left).argmax()))]
+
+
+def _without_needless(condition: Condition, values: Array, gains: Array) -> Condition:
+    """That includes any comparison that the others imply."""
+    net_gain = gains @ matches(condition, values)
+    for position in reversed(range(len(condition))):
+        shorter = without(condition, position)
+        if shorter and gains @ matches(shorter, values) > net_gain - _SLACK:
+            return _without_needless(shorter, values, gains)
+    return condition
 
 
 class _Pruning:

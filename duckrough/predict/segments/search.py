@@ -9,6 +9,7 @@ import numpy as np
 from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison, Condition, matches, without
 from duckrough.predict.bins import Bins, quantile_cuts
+from duckrough.predict.fine_cuts import with_fine_cuts
 from duckrough.predict.segments.contrasts import Contrast
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -83,36 +84,11 @@ class SegmentSearch:
         return candidate
 
     def with_fine_cuts(self, condition: Condition, contrast: Contrast) -> Condition:
-        """Each cut moves from the edge of its bin to its best and roundest place."""
-        for position, comparison in enumerate(condition):
-            if comparison.has_cut:
-                rows = matches(without(condition, position), self._values)
-                moved = self._recut(comparison, rows, contrast)
-                condition = (*condition[:position], moved, *condition[position + 1 :])
-        return condition
-
-    def _recut(self, comparison: Comparison, rows: Array, contrast: Contrast) -> Comparison:
-        cells = self._values[comparison.attribute]
-        rows = rows & ~np.isnan(cells)
-        distinct, places = np.unique(cells[rows], return_inverse=True)
-        if len(distinct) < 2:
-            return comparison
-        # Entry k is for a cut with k + 1 distinct values below it.
-        sums = np.stack([np.bincount(places, own) for own in contrast.channels[rows].T], 1)
-        below = sums.cumsum(axis=0)
-        nats = contrast.nats(below if comparison.is_upper_bound else below[-1] - below)[:-1]
-        nats *= np.sign(nats[min(int(np.sum(distinct <= comparison.cut)), len(nats)) - 1])
-        best = int(nats.argmax())
-
-        def is_as_good(form: Comparison) -> bool:
-            is_below = form.holds(distinct) == form.is_upper_bound
-            place = int(np.count_nonzero(is_below)) - 1
-            return bool(0 <= place < len(nats) and nats[place] >= nats[best] - _SLIGHT)
-
-        forms = self._units[comparison.attribute].round_forms(
-            comparison, *distinct[best : best + 2]
+        sign = np.sign(contrast.nats(matches(condition, self._values) @ contrast.channels))
+        given = self._values, contrast.channels, self._units
+        return with_fine_cuts(
+            condition, *given, lambda sums: sign * contrast.nats(sums), lambda _: _SLIGHT
         )
-        return next(filter(is_as_good, forms), comparison)
 
     def scored(self, condition: Condition, contrast: Contrast) -> Candidate:
         sums = matches(condition, self._values) @ contrast.channels
