@@ -6,10 +6,12 @@ Pearson's chi-square of the classes on an attribute's bins, alone and within tho
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
+from duckrough.runtime.arrays import Array, tie_groups
+from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 
@@ -31,50 +33,88 @@ def reduct_warnings(
     drawn = np.arange(table.size)
     if table.size > _SAMPLE:
         drawn = np.random.default_rng(0).choice(table.size, _SAMPLE, replace=False)
-    classes, own = len(table.classes), table.project(attributes)
-    levels = [_levels(*cells, drawn) for cells in zip(own.values, own.categorical, strict=True)]
+    classes, sample = len(table.classes), table.take(drawn).project(attributes)
+    order = np.argsort(sample.values)  # Missing values come last.
+    ordered = np.take_along_axis(sample.values, order, axis=1)
+    levels = [_bins(table, *own) for own in zip(attributes, ordered, strict=True)]
     alone = _each_tail(
-        [_counts(codes.clip(max=_MOST_CELLS // classes), table.labels, [0]) for codes, _ in levels]
+        [_counts(codes, table.labels, [0], _MOST_CELLS // classes) for codes in levels]
     )
+    strata = cache(lambda at: _strata(levels[at], sample.categorical[at]))
     warnings: list[str | None] = []
-    for at, repeated in enumerate(_repeated(own.take(drawn))):
+    for at, repeated in enumerate(_repeated(sample, order)):
         workers.check()
         if not (tells := alone[at] < _LEVEL) and len(levels) > 1:
-            codes, others = levels[at][0], [own for _, own in levels[:at] + levels[at + 1 :]]
+            others = [strata(other) for other in range(len(levels)) if other != at]
             step = max(_MOST_CELLS // (table.size + _MOST_BESIDE**2 * classes), 1)
-            few, level = codes.clip(max=_MOST_BESIDE), _LEVEL / len(others)
             parts = (others[first : first + step] for first in range(0, len(others), step))
-            tells = any(min(_tails(_counts(few, table.labels, part))) < level for part in parts)
+            tests = (_counts(levels[at], table.labels, part, _MOST_BESIDE) for part in parts)
+            tells = any(min(_tails(part)) < _LEVEL / len(others) for part in tests)
         found = [NO_SIGN] * (not tells) + [f"it nearly repeats {name}" for name in repeated]
         warnings.append("; ".join(found) or None)
     return warnings
 
 
-def _levels(cells: Array, is_categorical: bool, drawn: Array) -> tuple[Array, Array]:
-    """[object]: its bin, and its coarser stratum. Missing values have their own."""
-    is_missing = np.isnan(cells)
+def _bins(table: DecisionTable, attribute: int, ordered: Array) -> Array:
+    """[object]: its bin, by the quantiles of an `ordered` sample. Missing values have their own."""
+    cells = table.values[attribute]
+    if table.categorical[attribute]:
+        codes, sizes = tie_groups(np.where(np.isnan(cells), -1, cells))
+        return np.argsort(np.argsort(-sizes, kind="stable"))[codes]
+    present = ordered[: np.searchsorted(ordered, np.nan)]
+    present = present if len(present) else np.sort(np.append(cells[~np.isnan(cells)], 0))
+    cuts, bins = (
+        present[np.arange(1, _BINS) * len(present) // _BINS],
+        np.empty(len(cells), np.uint8),
+    )
+    if cuts[-1] == present[-1]:  # A cut at the greatest value would part nothing, so it goes below.
+        cuts = np.minimum(cuts, np.nextafter(np.fmax.reduce(cells), -np.inf))
+    _cut(cells, cuts, bins)
+    return bins
+
+
+def _strata(bins: Array, is_categorical: Array) -> Array:
     if is_categorical:
-        codes, sizes = tie_groups(np.where(is_missing, -1, cells))
-        ranks = np.argsort(np.argsort(-sizes, kind="stable"))[codes]
-        return ranks, ranks.clip(max=_MOST_BESIDE)
-    present = np.sort(cells[drawn][~is_missing[drawn]] if is_missing.any() else cells[drawn])
-    present = present if len(present) else np.sort(np.append(cells[~is_missing], 0))
-    cuts = present[np.arange(1, _BINS) * len(present) // _BINS]
-    # A cut at the greatest value would part nothing, so it goes just below.
-    cuts = np.minimum(cuts, np.nextafter(np.fmax.reduce(cells), -np.inf))
-    bins = (cells > cuts[:, None]).sum(axis=0, dtype=np.uint8) + is_missing * np.uint8(_BINS)
-    strata = bins // (_BINS // _STRATA)  # Bytes divide far faster than wider numbers.
-    return bins.astype(int), (strata if np.ptp(strata) else bins).astype(int)
+        return bins.clip(max=_MOST_BESIDE)
+    strata = bins // (_BINS // _STRATA)
+    return (strata if np.ptp(strata) else bins).astype(int)
 
 
-def _counts(codes: Array, labels: Array, strata: Sequence[Array | int]) -> Array:
-    """[test, stratum, bin, class], with a test within the strata of each of several attributes."""
-    rows, columns = int(codes.max()) + 1, int(labels.max()) + 1
-    depth, cells = max(int(np.max(own)) for own in strata) + 1, codes * columns + labels
+def _counts(codes: Array, labels: Array, strata: Sequence[Array | int], last: int) -> Array:
+    """[test, stratum, bin, class], with a test within the strata of each of several attributes.
+
+    The bins after the `last` join it.
+    """
+    rows, columns = min(int(codes.max()), last) + 1, int(labels.max()) + 1
+    cells = np.minimum(codes, rows - 1, dtype=np.int64) * columns + labels
+    depth = max(int(np.max(own)) for own in strata) + 1
     counts = [
         np.bincount(cells + own * (rows * columns), None, depth * rows * columns) for own in strata
     ]
     return np.reshape(counts, (len(strata), depth, rows, columns)).astype(float)
+
+
+@kernel
+def _cut(cells: Array, cuts: Array, bins: Array) -> None:
+    for index in range(len(cells)):
+        found = _BINS * (cells[index] != cells[index])
+        for at in range(_BINS - 1):
+            found += cells[index] > cuts[at]
+        bins[index] = found
+
+
+@kernel
+def _centre_ranks(values: Array, order: Array, ranks: Array) -> None:
+    """Ties share a rank. A missing value keeps 0, so to be missing together is no likeness."""
+    for cells, places, own in zip(values, order, ranks):  # noqa: B905  numba has no `strict`.
+        present = start = 0
+        for cell in cells:
+            present += cell == cell
+        for end in range(1, present + 1):
+            if end == present or cells[places[end]] != cells[places[start]]:
+                for at in range(start, end):
+                    own[places[at]] = (start + end - present) / 2
+                start = end
 
 
 def _each_tail(tests: list[Array]) -> dict[int, float]:
@@ -118,18 +158,16 @@ def _tail(statistic: float, mean: float, variance: float) -> float:
     return math.erfc(((statistic / mean) ** (1 / 3) - 1 + spread) / math.sqrt(2 * spread)) / 2
 
 
-def _repeated(table: DecisionTable) -> list[list[str]]:
+def _repeated(table: DecisionTable, order: Array) -> list[list[str]]:
     """For each attribute, the first earlier one that it nearly repeats, if there is one."""
-    is_missing = np.isnan(table.values)
-    groups = [tie_groups(own) for own in np.where(is_missing, np.inf, table.values)]
-    ranks = np.array([mid_ranks(sizes)[codes] for codes, sizes in groups])
-    # A missing value gets the mean rank, so that being missing together is no likeness.
-    ranks = np.where(is_missing, 0, ranks - (~is_missing).sum(axis=1, keepdims=True) / 2)
+    ranks = np.zeros(table.values.shape)
+    _centre_ranks(table.values, order, ranks)
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-30
     is_alike = (np.abs(ranks @ ranks.T) >= _NEARLY) & ~np.logical_or.outer(*[table.categorical] * 2)
     words = np.flatnonzero(table.categorical).tolist()
     # Categories that agree have the same counts, which spares most pairs the comparison.
-    largest = [sizes.max() for _, sizes in groups]
+    groups = {at: tie_groups(np.nan_to_num(table.values[at], nan=np.inf)) for at in words}
+    largest = {at: sizes.max() for at, (_, sizes) in groups.items()}
     for place, at in enumerate(words):
         for other in words[:place]:
             most = (1 - _NEARLY) * (table.size - largest[at])
