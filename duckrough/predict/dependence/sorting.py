@@ -104,15 +104,17 @@ def is_series(table: DecisionTable) -> bool:
 def _drifts(ranks: Array, categorical: Array, sure: float) -> bool:
     """Whether the decision, or a column's effect on it, moves one way, and by no rough sorting."""
     size = ranks.shape[1]
-    centred = ranks - ranks.mean(axis=1, keepdims=True)
-    effects = np.vstack([centred[-1], centred[:-1] * centred[-1]])
+    effects = ranks - ranks.mean(axis=1, keepdims=True)
+    effects[:-1] *= effects[-1]
     means = np.array([own.mean(axis=1) for own in np.array_split(effects, _STRETCHES, axis=1)])
     if _trends(means.T).max() < _STEADY:
         return False
     trends = _trends(ranks) / np.maximum(_trends(np.sort(ranks)), 1e-9)
     key = trends.argmax()
-    if trends[key] < _STEADY or categorical[key]:  # A category's rows often keep a loose order.
-        return bool(trends[key] < _STEADY)
+    if trends[key] < _STEADY:
+        return True
+    if categorical[key]:  # Within one category, sorted rows often keep a loose order.
+        return False
     # Among rows with about the same key, sorting leaves the other columns in no order. Time does.
     order = np.lexsort([np.random.default_rng(0).random(size), ranks[key]])
     terms = np.diff(np.delete(ranks, key, axis=0)[:, order]) * np.diff(order)
