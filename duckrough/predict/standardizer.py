@@ -9,7 +9,7 @@ from duckrough.table.encoded import DecisionTable
 
 CATEGORY_GAP = 2.0  # As between the two values of a balanced flag.
 LARGEST_GAP = 3.0  # So that a spike or a missing value does not cut an object off.
-_FARTHEST = 100.0
+FARTHEST = 100.0  # In standard deviations.
 _QUANTILES = np.array([0, 0.05, 0.5, 0.95, 1])
 
 
@@ -42,7 +42,7 @@ class Standardizer:
     def __call__(self, table: DecisionTable) -> DecisionTable:
         halves = np.clip(table.values / 2, self.least, self.most)
         values = _drawn_in(halves, self.middles, self.spreads) / self.deviations
-        values.clip(-_FARTHEST, _FARTHEST, out=values)
+        values.clip(-FARTHEST, FARTHEST, out=values)
         values[table.categorical] = table.values[table.categorical]
         return replace(table, values=values)
 

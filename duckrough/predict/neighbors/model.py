@@ -37,6 +37,7 @@ from duckrough.table.sampling import draw
 from duckrough.table.target import Classes, Numbers
 
 _FOLDS = 4
+_SURE = 2.0  # Standard errors of a gain.
 _MOST_OBJECTS, _MOST_CELLS = 20_000, 5_000_000  # That a fold's trend is learned from.
 _MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES = 8000, 200_000  # Objects, and that times classes.
 
@@ -171,7 +172,7 @@ class NeighborLearner:
         most = min(_MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES // len(known.classes))
         tried, tried_weights = draw(known.labels, weights, most, random)
         features = self._held_out(tried, in_full).answers
-        decide = _deciding(features, known.take(tried), tried_weights, workers)
+        decide = _deciding(features, known.take(tried), tried_weights, trend, workers)
         self.calibration = Calibration.of(decide(features), known.target.take(tried), tried_weights)
         known = replace(known, blocks=Blocks())
         mean = np.mean(self._weights, axis=0)
@@ -199,15 +200,16 @@ class NeighborLearner:
 
 
 def _deciding(
-    features: Array, tried: DecisionTable, weights: Array, workers: Workers
+    features: Array, tried: DecisionTable, weights: Array, trend: Points, workers: Workers
 ) -> Votes | Blend:
     """What turns features into answers.
 
     Objects whose errors agree count for less, which draws the answers towards the base rate.
+    Where the trend has found nothing, the neighbours have a say only if they beat that rate surely.
     """
-    target = tried.target
+    target, blocks = tried.target, tried.blocks
 
-    def fitted(weights: Array) -> tuple[Votes | Blend, Array]:
+    def fitted(features: Array, weights: Array) -> tuple[Votes | Blend, Array]:
         if isinstance(target, Classes):
             votes = Votes.fitted(features, target.labels, weights, workers)
             truth = np.equal.outer(target.labels, np.arange(features.shape[1]))
@@ -215,7 +217,11 @@ def _deciding(
         blend = Blend.fitted(features, target.values, weights)
         return blend, target.values[:, None] - blend(features)[:, :1]
 
-    decide, errors = fitted(weights)
-    if tried.blocks.are_independent:
+    decide, errors = fitted(features, weights)
+    if not trend.terms:
+        usual, guessed = fitted(0 * features, weights)
+        if blocks.mean((guessed**2 - errors**2).sum(axis=1), weights).strength < _SURE:
+            return usual
+    if blocks.are_independent:
         return decide
-    return fitted(weights / tried.blocks.design_effect(errors.T * weights))[0]
+    return fitted(features, weights / blocks.design_effect(errors.T * weights))[0]

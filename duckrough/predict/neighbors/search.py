@@ -7,7 +7,7 @@ import numpy as np
 
 from duckrough.predict.dependence.groups import BY_CHANCE
 from duckrough.predict.neighbors.blend import NEIGHBORS, number_features
-from duckrough.predict.neighbors.distance import Landmarks, Placed, place
+from duckrough.predict.neighbors.distance import Placed, place
 from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
 from duckrough.predict.neighbors.votes import (
     MOST_CLASSES,
@@ -75,14 +75,14 @@ class Index:
     def __init__(self, weights: Array, known: DecisionTable, surprises: Array | None) -> None:
         placed, objects = place(known, weights, Workers()), np.arange(known.size)
         self._search = NeighborSearch(placed, objects, objects[:1], surprises)
-        self._landmarks, self._known = Landmarks(placed.space, weights), known
+        self._weights, self._known = weights, known
         self._hashes = row_hashes(known.values, known.size)
         self._order = np.argsort(self._hashes)
 
     def predict(
         self, rows: DecisionTable, trends: Trends, answer: Callable[..., Array], workers: Workers
     ) -> Predictions:
-        space = self._landmarks.place(rows, workers)
+        space = place(rows, self._weights, workers).space
         scan = self._search.scan.for_others(space, self._originals(rows))
         return self._search.predict(scan, trends, answer, workers)
 
