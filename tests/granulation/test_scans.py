@@ -66,6 +66,25 @@ def test_bitmaps_count_every_contender(seed, monkeypatch):
     check_rounds(brute, min(1 + seed % 5, len(brute.names)), count)
 
 
+@pytest.mark.parametrize("seed", range(500, 512))
+def test_tiles_that_are_split_on_one_attribute_lose_no_neighbour(seed, monkeypatch):
+    monkeypatch.setattr(tile_module, "positions_to_split", lambda _, own: np.array([len(own) - 1]))
+    brute = brute_force(seed)
+    counts = neighbor_counts(space_of(brute), range(len(brute.names)))
+    assert (counts == brute.counts(brute.names)).all()
+
+
+def test_tiles_are_split_on_a_few_wide_attributes_that_differ():
+    random, labels = np.random.default_rng(0), np.arange(20_000) % 2
+    wide, narrow = random.random((2, 5, 20_000)) * [[[1]], [[0.01]]]
+    space = numeric_space(np.vstack([narrow, wide, wide + narrow]), labels)
+    assert sorted(make_tiles(space, range(15)).split % 5) == [0, 1, 2, 3, 4]
+    assert make_tiles(space, range(15)).split.min() >= 5
+    flags = numeric_space(random.integers(0, 2, (15, 20_000)).astype(float), labels)
+    assert 8 <= len(make_tiles(flags, range(15)).split) <= 10  # Each has room for one split.
+    assert len(make_tiles(flags, range(9)).split) == 9
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("nudge", [0, 1e-11, 1e-8])
 def test_values_on_a_grid_leave_no_doubt_unless_one_is_off_it(metric, nudge):

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from duckrough.granulation.geometry import tiles
 from tests import naive
 from tests.support import Case, attributes, call, column, create, random_case
 
@@ -59,6 +60,18 @@ def test_matches_brute_force_over_several_groups_of_tiles(con, seed, setting):
     case.columns = dict(list(case.columns.items())[:4])
     case.options["delta"] = 0.15
     check_reduct(con, case, **setting)
+
+
+@pytest.mark.parametrize(
+    "setting", SETTINGS, ids=lambda setting: "-".join(map(str, setting.values()))
+)
+@pytest.mark.parametrize("seed", range(40, 46))
+def test_matches_brute_force_on_tiles_split_on_a_few_attributes(con, monkeypatch, seed, setting):
+    def every_other(space, attributes):
+        return np.arange(len(attributes))[seed % 2 :: 2].copy()
+
+    monkeypatch.setattr(tiles, "positions_to_split", every_other)
+    check_reduct(con, random_case(seed, sizes=[200]), **setting)
 
 
 @pytest.mark.parametrize("measure", naive.MEASURES[:5])

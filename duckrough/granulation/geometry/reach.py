@@ -1,6 +1,7 @@
 """What a scan can skip, or count without looking: the tests on layers and boxes.
 
 Each test takes one tile, and answers for 32 tiles of a group or for the 32 objects of a tile.
+A least distance is on the attributes that tiles were split on. The others would add little to it.
 """
 
 import numpy as np
@@ -51,7 +52,8 @@ def box_distances(
 ) -> Lanes:
     """The least (or greatest) distance from this tile's box to each box of a group."""
     distance = repeat(np.float32(0))
-    for position in range(own.points.shape[1]):
+    for step in range(own.points.shape[1] if farthest else len(own.split)):
+        position = step if farthest else item(own.split, step)
         low, high = _box(own, tile, position)
         other_low, other_high = (
             load(others.low, (group, position)),
@@ -71,7 +73,8 @@ def point_distances(
 ) -> Lanes:
     """The least (or greatest) distance from this tile's box to each object of another tile."""
     distance = load(others.start, (other,))
-    for position in range(own.points.shape[1]):
+    for step in range(own.points.shape[1] if farthest else len(own.split)):
+        position = step if farthest else item(own.split, step)
         low, high = _box(own, tile, position)
         points = load(others.points, (other, position))
         if farthest:

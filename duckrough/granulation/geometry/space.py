@@ -20,6 +20,7 @@ NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev"
 _ROUNDING = 2.0**-23
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
 _WIDEST_PLAIN_RANGE = 1000.0  # In deltas. On a wider one, float32 leaves many pairs in doubt.
+_SAMPLED_PAIRS = 256  # Enough to tell a share to within a few percent.
 _MOST_STEPS = 100  # To a delta. On a finer grid, float32 cannot tell delta from the next distance.
 
 
@@ -47,6 +48,16 @@ class Space:
         """Each object's layer key, on all attributes."""
         keys: Array = self.layers_on(range(self.table.width))[0]
         return keys
+
+    @lazy_property
+    def sampled_gaps(self) -> Array:
+        """[attribute, pair] for some random pairs, in different classes if there are such."""
+        labels, random = self.table.labels, np.random.default_rng(0)
+        first, second = random.integers(len(labels), size=(2, 8 * _SAMPLED_PAIRS))
+        kept = np.argsort(labels[first] == labels[second], kind="stable")[:_SAMPLED_PAIRS]
+        gaps = self.coordinates[:, first[kept]] - self.coordinates[:, second[kept]]
+        sampled: Array = np.nan_to_num(gaps.astype(float)).clip(-_APART, _APART)
+        return sampled
 
     def layers_on(self, *subsets: Sequence[int]) -> Array:
         """[subset of the attributes, object]"""

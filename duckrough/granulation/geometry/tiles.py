@@ -11,6 +11,7 @@ import numpy as np
 from duckrough.granulation.geometry.layers import ANY_LAYER
 from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.splitting import positions_to_split
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH
@@ -28,6 +29,7 @@ class Tiles(NamedTuple):
     sizes: Array  # [tile]
     labels: Array  # [tile]
     class_starts: Array  # Class c has the tiles from class_starts[c] to class_starts[c + 1].
+    split: Array  # The positions of the attributes that tiles were split on, or of all.
     low: Array  # [group, attribute, tile in group]
     high: Array
     first_layer: Array  # [group, tile in group]
@@ -41,18 +43,21 @@ def make_tiles(
     layers: Array | None = None,
     compact: bool = True,
     by_class: bool = True,
+    splits_all: bool = False,
 ) -> Tiles:
     """Tile some objects, or all. `layers` has a key for each object of the space.
 
     Without `compact` the boxes are loose, which suits a large side that meets only a few tiles.
     Only then are objects sorted by layer: compact tiles of a thin layer have larger boxes.
     Without `by_class` all objects count as of the first class, so many classes cost no more.
+    `splits_all` suits a search for the nearest objects, whose reach is not delta.
     """
     chosen, classes = np.array(attributes, np.int64), len(space.table.classes)
     object_labels = space.table.labels * by_class
     order, run_starts = _sort_into_runs(
         object_labels, classes, objects, None if compact else layers
     )
+    split = np.arange(len(chosen)) if splits_all else positions_to_split(space, attributes)
     runs = len(run_starts) - 1
     first_tiles = np.zeros(runs + 1, np.int64)
     np.cumsum(-(-np.diff(run_starts) // WIDTH), out=first_tiles[1:])
@@ -66,6 +71,7 @@ def make_tiles(
         sizes=np.empty(count, np.int64),
         labels=labels,
         class_starts=np.searchsorted(labels, np.arange(classes + 1)),
+        split=split,
         low=np.zeros((groups, len(chosen), WIDTH), np.float32),
         high=np.zeros((groups, len(chosen), WIDTH), np.float32),
         first_layer=np.zeros((groups, WIDTH), np.int32),
@@ -75,9 +81,13 @@ def make_tiles(
 
     def fill_run(run: int) -> None:
         members = order[run_starts[run] : run_starts[run + 1]]
-        if compact and len(chosen):
+        if compact and len(split):
             _split(
-                coordinates, coordinates.view(np.int32), chosen, members, np.empty(128, np.int64)
+                coordinates,
+                coordinates.view(np.int32),
+                chosen[split],
+                members,
+                np.empty(128, np.int64),
             )
         _fill(coordinates, chosen, members, first_tiles[run], tiles)
 
@@ -121,8 +131,11 @@ def without_attribute(tiles: Tiles, position: int) -> Tiles:
         np.ascontiguousarray(np.delete(array, position, axis=1))
         for array in (tiles.points, tiles.low, tiles.high)
     )
+    split = (tiles.split - (tiles.split > position))[tiles.split != position]
     layer = np.zeros_like(tiles.first_layer)
-    return tiles._replace(points=points, low=low, high=high, first_layer=layer, last_layer=layer)
+    return tiles._replace(
+        points=points, split=split, low=low, high=high, first_layer=layer, last_layer=layer
+    )
 
 
 def occupied(tiles: Tiles) -> Array:

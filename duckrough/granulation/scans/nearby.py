@@ -43,7 +43,7 @@ class NearbyPoints:
             table.names, places, flags, table.origins * 0, Classes(halves, ["", ""]), True
         )
         space = Space(reflected, 1 / (1 + NEIGHBOR_SLACK), metric, workers)
-        self._tiles = make_tiles(space, range(table.width), np.arange(table.size))
+        self._tiles = make_tiles(space, range(table.width), np.arange(table.size), splits_all=True)
         self._low, self._high = self._tiles.low.min(axis=2), self._tiles.high.max(axis=2)
 
     @property

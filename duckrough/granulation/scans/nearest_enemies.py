@@ -153,9 +153,9 @@ class NearestEnemies:
     def _search(
         self, attributes: Sequence[int], values: _Values, objects: Array | None = None
     ) -> _Search:
-        own = tiles = make_tiles(self._space, attributes)
+        own = tiles = make_tiles(self._space, attributes, splits_all=True)
         if objects is not None and len(objects) < self._space.table.size:
-            own = make_tiles(self._space, attributes, objects)
+            own = make_tiles(self._space, attributes, objects, splits_all=True)
         return _Search(values, own, tiles, float(self._space.ruler(attributes).maybe) - 1)
 
     def _by_object(self, attributes: Sequence[int], width: int) -> Array:

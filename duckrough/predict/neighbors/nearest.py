@@ -74,15 +74,18 @@ class NearestScan:
         self._caps, self._unit, self._count = placed.caps, placed.unit, count
         self._classes = len(space.table.classes) if by_class else 1
         known = _first_copies(space, space.table.labels * by_class, known, count + 1)
-        self._known = make_tiles(space, attributes, known, by_class=by_class)
-        self._aim(make_tiles(space, attributes, objects, by_class=by_class), space.workers)
+        self._known = make_tiles(space, attributes, known, by_class=by_class, splits_all=True)
+        self._aim(
+            make_tiles(space, attributes, objects, by_class=by_class, splits_all=True),
+            space.workers,
+        )
 
     def for_others(self, space: Space, originals: Array) -> "NearestScan":
         """The same search for all the objects of another space, which has this one's scale.
 
         `originals[object]` is the known object that it is, or -1.
         """
-        own = make_tiles(space, range(space.table.width), by_class=False)
+        own = make_tiles(space, range(space.table.width), by_class=False, splits_all=True)
         scan = copy(self)
         scan._aim(own, space.workers)
         scan._own = own._replace(objects=originals[own.objects].astype(own.objects.dtype))
