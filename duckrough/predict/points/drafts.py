@@ -12,7 +12,6 @@ import numpy as np
 from duckrough.conditions.rounding import Units
 from duckrough.predict.bins import intervals
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import kernel
 
 # The kinds of part. Each part has a prior variance, which is drawn towards the mean of its kind.
 BASE, LINE, CURVE, JAGS, CATEGORIES, MISSING, PAIR, CORNER = KINDS = range(8)
@@ -39,19 +38,11 @@ class Draft(NamedTuple):
     def columns(self, rows: Array) -> Array:
         """float32 [coefficient, row]: what each coefficient adds to some rows' totals."""
         assert self.basis is not None
-        basis, nodes = self.basis.T.astype(np.float32, order="C"), self.nodes[rows]
-        found = np.empty((len(basis), len(nodes)), np.float32)
-        shares = np.zeros(len(nodes), np.float32) if self.shares is None else self.shares[rows]
-        _interpolate(basis, nodes, shares, found)
+        basis, nodes = self.basis.T.astype(np.float32), self.nodes[rows]
+        found: Array = basis.take(nodes, axis=1)
+        if self.shares is not None:
+            found += np.diff(basis, append=basis[:, -1:]).take(nodes, axis=1) * self.shares[rows]
         return found
-
-
-@kernel
-def _interpolate(basis: Array, nodes: Array, shares: Array, found: Array) -> None:
-    for column, values in enumerate(basis):
-        for row, node in enumerate(nodes):
-            onward = values[node + np.uint32(shares[row] > 0)] - values[node]
-            found[column, row] = values[node] + shares[row] * onward
 
 
 def base_draft(rows: int) -> Draft:

@@ -12,7 +12,6 @@ from duckrough.predict.points.drafts import Draft
 from duckrough.predict.points.model import Clause, Piece
 from duckrough.predict.points.pairs import along_main_direction
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import kernel
 
 _TINY = 1e-7  # As a share of all: the weight of a node that no row is at.
 
@@ -58,7 +57,7 @@ def _groups(
             if not is_ordered:
                 along = along_main_direction(values[nodes], weights[nodes])
                 nodes = nodes[np.argsort(along, kind="stable")]
-            gain, size = _best_halves(values, weights, nodes, np.zeros((4, values.shape[1])))
+            gain, size = _best_halves(values[nodes], weights[nodes])
             if gain > price:
                 waiting += [nodes[size:], nodes[:size]]
                 continue
@@ -66,25 +65,13 @@ def _groups(
     return done
 
 
-@kernel
-def _best_halves(values: Array, weights: Array, nodes: Array, sums: Array) -> tuple[float, int]:
+def _best_halves(values: Array, weights: Array) -> tuple[float, int]:
     """The greatest gain of a cut through the nodes, and how many lie before it."""
-    for node in nodes:
-        for total in range(values.shape[1]):
-            sums[0, total] += weights[node, total]
-            sums[1, total] += weights[node, total] * values[node, total]
-    best = (0.0, 0)
-    for place in range(len(nodes) - 1):
-        node, gain = nodes[place], 0.0
-        for total in range(values.shape[1]):
-            mean = sums[1, total] / sums[0, total]
-            sums[2, total] += weights[node, total]
-            sums[3, total] += weights[node, total] * (values[node, total] - mean)
-            rest = max(sums[0, total] - sums[2, total], 1e-9 * sums[0, total])
-            gain += sums[3, total] ** 2 * (1 / sums[2, total] + 1 / rest) / 2
-        if gain > best[0]:
-            best = (gain, place + 1)
-    return best
+    before = weights.cumsum(axis=0)
+    excess = (weights * (values - _mean(values, weights))).cumsum(axis=0)
+    after = np.maximum(before[-1] - before, 1e-9 * before[-1])
+    gains = (excess**2 * (1 / before + 1 / after)).sum(axis=1)[:-1] / 2
+    return gains.max(), int(gains.argmax()) + 1
 
 
 def _table(

@@ -7,12 +7,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from duckrough.predict.bins import intervals
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.blocks import PERIODS, Blocks
@@ -29,7 +29,7 @@ _FEWEST_ALIKE, _COMMON = 5, 0.01  # The rows, and their share, that make a value
 _LEAST_MEMORY = 0.2  # The correlation of neighbouring rows that makes a column a series.
 _SURPRISE = math.log(1e5)  # A share has risen if chance gives that once in 100,000 times.
 _ODDS = 10  # A stretch's share is real at such odds against any stretch having it by chance.
-_MISSING, _REPEATED, _SMALL, _LARGE, _KINDS = range(5)  # The common values are counted after these.
+_KINDS = 4  # Missing, repeated, small and large values. The common ones are counted after these.
 
 _no_numbers = partial(np.empty, 0)
 
@@ -124,8 +124,8 @@ class Profile:
         extremes, unseen, run, is_series = [], 0.0, 1, False
         for stretches in orders:
             own = np.ascontiguousarray(cells[stretches.order])
-            counts = np.zeros((_KINDS + len(common), len(stretches.cuts) - 1))
-            run = max(run, _count(own, stretches.cuts, common, float(offset or 0), ends, counts))
+            counts, longest = _counts(own, stretches.cuts, common, offset or 0, ends)
+            run = max(run, longest)
             extremes.append(stretches.extremes(counts))
             if offset is None:
                 unseen = max(unseen, stretches.most_unseen(own))
@@ -171,37 +171,18 @@ class Profile:
         return float(np.maximum(below - LEVELS, LEVELS - up_to).max())
 
 
-@kernel
-def _count(
-    cells: Array,
-    cuts: Array,
-    common: Array,
-    offset: float,
-    ends: tuple[float, float],
-    counts: Array,
-) -> int:
-    """Fills `counts[kind, stretch]`, and returns the longest run of one value."""
-    last, run, longest = np.nan, 0, 0
-    for stretch in range(len(cuts) - 1):
-        own = cells[cuts[stretch] : cuts[stretch + 1]]
-        missing = repeated = small = large = 0
-        for cell in own:
-            if cell != cell:
-                missing += 1
-                continue
-            run = run * (cell == last) + 1
-            last, longest, size = cell, max(longest, run), abs(cell + offset)
-            small, large = small + (size > 0) * (size < ends[0]), large + (size > ends[1])
-            place = 0
-            for value in common:
-                place += value < cell
-            if place < len(common) and common[place] == cell:
-                counts[_KINDS + place, stretch] += 1
-            else:
-                repeated += run > 1
-        counts[_MISSING, stretch], counts[_REPEATED, stretch] = missing, repeated
-        counts[_SMALL, stretch], counts[_LARGE, stretch] = small, large
-    return longest
+def _counts(
+    cells: Array, cuts: Array, common: Array, offset: float, ends: tuple[float, float]
+) -> tuple[Array, int]:
+    """[kind, rows between two cuts], and the longest run of one value."""
+    is_missing, sizes = np.isnan(cells), np.abs(cells + offset)
+    present, is_repeat = cells[~is_missing], np.zeros(len(cells), bool)
+    is_repeat[~is_missing] = goes_on = present == np.append(np.nan, present[:-1])
+    is_repeat[is_repeat] = ~np.isin(cells[is_repeat], common)
+    kinds = is_missing, is_repeat, (sizes > 0) & (sizes < ends[0]), sizes > ends[1]
+    each = chain(kinds, (cells == value for value in common))
+    counts = np.array([np.diff(np.flatnonzero(flags).searchsorted(cuts)) for flags in each])
+    return counts, int(np.diff(np.flatnonzero(~goes_on), append=len(present)).max(initial=0))
 
 
 def has_risen(flags: Array, usual: float, least: float) -> bool:
