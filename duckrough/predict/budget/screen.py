@@ -88,11 +88,7 @@ class Screen:
             return np.asarray(part @ part.T)
 
         self._tested = np.array([products(split.tested) for split in splits])
-        is_parted = all((split.learned != split.tested).all() for split in splits)
-        if is_parted and np.any([split.tested for split in splits], axis=0).all():
-            self._learned = self._tested.sum(axis=0) - self._tested
-        else:
-            self._learned = np.array([products(split.learned) for split in splits])
+        self._learned = np.array([products(split.learned) for split in splits])
         self._known: dict[Choice, Array] = {}
         self._choose_ridge(bundles.every)
 

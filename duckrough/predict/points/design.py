@@ -29,7 +29,6 @@ class Group(NamedTuple):
 class _NodesByRow(NamedTuple):
     nodes: Array  # uint32 [term, row]
     shares: Array  # float32 [term, row]
-    is_curve: Array
     starts: Array  # [term]: its first node
 
 
@@ -39,11 +38,10 @@ class Design:
         self.starts = np.cumsum([0, *(draft.size for draft in drafts)])
         self.firsts = np.cumsum([0, *(len(draft.kinds) for draft in drafts)])  # Of coefficients.
         nodes = np.array([draft.nodes for draft in drafts])
-        is_curve = np.array([draft.shares is not None for draft in drafts])
         shares = np.zeros(nodes.shape, np.float32)
-        for term in np.flatnonzero(is_curve).tolist():
-            shares[term] = drafts[term].shares
-        self._rows = _NodesByRow(nodes, shares, is_curve, self.starts)
+        for own, draft in zip(shares, drafts, strict=True):
+            own[:] = 0 if draft.shares is None else draft.shares
+        self._rows = _NodesByRow(nodes, shares, self.starts)
         self.groups = self._grouped()
 
     def _grouped(self) -> list[Group]:
@@ -138,16 +136,10 @@ def _add_term(
 ) -> None:
     nodes, shares, own = rows.nodes[term][tile], rows.shares[term][tile], totals[tile]
     values = table[rows.starts[term] :]
-    if rows.is_curve[term]:
-        for row in range(len(nodes)):
-            node, share = nodes[row], shares[row]
-            for total in range(width):
-                own[row, total] += values[node, 0, total] + share * values[node, 1, total]
-    else:
-        for row in range(len(nodes)):
-            node = nodes[row]
-            for total in range(width):
-                own[row, total] += values[node, 0, total]
+    for row in range(len(nodes)):
+        node, share = nodes[row], shares[row]
+        for total in range(width):
+            own[row, total] += values[node, 0, total] + share * values[node, 1, total]
 
 
 @kernel
@@ -168,18 +160,12 @@ def _sum_term(
 ) -> None:
     nodes, shares, values = rows.nodes[term][tile], rows.shares[term][tile], channels[tile]
     own = sums[rows.starts[term] :]
-    if rows.is_curve[term]:
-        for row in range(len(nodes)):
-            node, share = nodes[row], shares[row]
-            for total in range(width):
-                own[node, 0, total] += values[row, total]
-            for total in range(width):
-                own[node, 1, total] += values[row, total] * share
-    else:
-        for row in range(len(nodes)):
-            node = nodes[row]
-            for total in range(width):
-                own[node, 0, total] += values[row, total]
+    for row in range(len(nodes)):
+        node, share = nodes[row], shares[row]
+        for total in range(width):
+            own[node, 0, total] += values[row, total]
+        for total in range(width):
+            own[node, 1, total] += values[row, total] * share
 
 
 @kernel
