@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.scans.candidate_counts import Counts, Summary, summarize_candidates
 from duckrough.granulation.scans.class_counts import SHARE_SLACK
+from duckrough.granulation.scans.neighbor_counts import neighbor_counts
 from duckrough.measures.base import Measure
 from duckrough.runtime.arrays import Array, fixed_point_sums, from_fixed_point
 
@@ -62,7 +62,9 @@ class Information(Measure):
     def _evaluate(self, attributes: Sequence[int]) -> float:
         if len(attributes) == 1:
             return self.additions([], attributes)[0]
-        return self.additions(attributes, [NO_ATTRIBUTE])[0]
+        neighbors, same_class = neighbor_counts(self.space, attributes)[:, None]
+        shares = (self.table.class_sizes / self.table.size)[self.table.labels]
+        return _merits(fixed_point_sums(information_terms(neighbors, same_class, shares)))[0]
 
     def _summary(self) -> Summary:
         return partial(_information, self.table.class_sizes / self.table.size)

@@ -13,6 +13,7 @@ from duckrough.granulation.conflicts import counter, plan, race
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.counter import Conflicts
 from duckrough.granulation.conflicts.draws import draw_sample
+from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import make_tiles, occupied
 from duckrough.granulation.scans.probe_sample import sample_probes
 from duckrough.granulation.scans.tile_scan import TileScan
@@ -20,7 +21,14 @@ from duckrough.options import Options
 from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, grow, prune
 from tests import naive
-from tests.granulation.spaces import brute_force, conflict_matrix, list_of, numeric_space, space_of
+from tests.granulation.spaces import (
+    brute_force,
+    conflict_matrix,
+    list_of,
+    numeric_space,
+    scan_of,
+    space_of,
+)
 
 
 @pytest.fixture
@@ -145,6 +153,17 @@ def test_bitmaps_find_every_winner(monkeypatch):
     for seed in range(200, 216):
         check_every_round(brute_force(seed, 300, metric="chebyshev"))
     assert calls.call_count > 8
+
+
+def test_a_plain_count_takes_bitmaps_where_many_pairs_are_near(monkeypatch):
+    calls = mock.Mock(side_effect=counter.count_by_bitmaps)
+    monkeypatch.setattr(counter, "count_by_bitmaps", calls)
+    values = np.random.default_rng(0).random((6, 30_000))
+    table = numeric_space(values, np.arange(30_000) % 2).table
+    for delta, expected in ((0.1, 0), (0.8, 1)):
+        space = Space(table, delta, "chebyshev", Workers())
+        assert Conflicts(space, 6).count(range(6)) == scan_of(space, range(6)).count().total
+        assert calls.call_count == expected
 
 
 @pytest.mark.parametrize("way", ["apart", "shared"])

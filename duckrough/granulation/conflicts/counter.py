@@ -18,6 +18,7 @@ from duckrough.granulation.conflicts.returning import (
 )
 from duckrough.granulation.geometry.estimates import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
+from duckrough.granulation.geometry.splitting import FEWEST_TO_SPLIT
 from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.bitmap_scan import count_by_bitmaps
 from duckrough.granulation.scans.sorted_window import single_conflicts
@@ -101,7 +102,10 @@ class Conflicts:
             return listed.narrowed(attributes).size
         if len(attributes) == 1:
             return single_conflicts(self._space, attributes[0])
-        self._run(attributes, [], keep=False)
+        load = plan.Load(self._space, len(attributes), self.count([]), 0)
+        if plan.suits_bitmaps(load):  # Tiles would test about the conflicts on a few attributes.
+            load = self._race.load_after(attributes[:FEWEST_TO_SPLIT], load)
+        self._run(attributes, [], False, plan.suits_bitmaps(load._replace(tested=0)))
         return self.count(attributes)
 
     def _scan_ahead(self, chosen: Sequence[int], order: Sequence[int] = ()) -> None:

@@ -14,7 +14,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lanes import WIDTH
 
 _FEWEST_OBJECTS = 16_000  # On fewer, to choose takes a tenth of a scan.
-_FEWEST = 5  # Attributes. On fewer, too many objects are near each other.
+FEWEST_TO_SPLIT = 5  # Attributes. On fewer, too many objects are near each other.
 _FINEST = 1 / 4  # Of delta. A box that is narrower than this skips hardly more.
 _MOST_SPLITS = 3  # On one attribute, however wide. A further one skips more on another.
 
@@ -26,13 +26,13 @@ def positions_to_split(space: Space, attributes: Sequence[int]) -> Array:
     beyond what those of the earlier ones tell.
     """
     everything, table = np.arange(len(attributes)), space.table
-    if len(attributes) <= _FEWEST + 1 or table.size < _FEWEST_OBJECTS:
+    if len(attributes) <= FEWEST_TO_SPLIT + 1 or table.size < _FEWEST_OBJECTS:
         return everything
     gaps, chosen = space.sampled_gaps[list(attributes)], list[int]()
     near = np.mean(np.abs(gaps) <= _FINEST, axis=1).clip(2.0**-_MOST_SPLITS)
     splits_left = math.log2(table.size / len(table.classes) / WIDTH)
     whole = new = np.square(gaps).sum(axis=1)
-    while splits_left > 0 or len(chosen) < _FEWEST:
+    while splits_left > 0 or len(chosen) < FEWEST_TO_SPLIT:
         best = int(new.argmax())
         if np.isclose(new[best], 0) or len(chosen) + 2 >= len(attributes):
             return everything
