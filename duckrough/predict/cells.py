@@ -17,6 +17,7 @@ from duckrough.table.encoded import DecisionTable
 _QUANTILES = np.array([0.04, 0.14, 0.3, 0.5, 0.7, 0.86, 0.96])
 _SMALLEST_CATEGORY = 4  # Smaller ones share a cell.
 _PAIR_CELLS = 16  # In a pair, more categories are dealt out to so many cells.
+_BEST_PAIRS = 3
 _DIRECTIONS = 15  # Of the errors. More classes than they tell apart are also tried merged.
 
 
@@ -82,11 +83,12 @@ class Cells:
         return np.asarray((self._by_attribute(squares) - self.sizes).sum(axis=0) / len(own))
 
     def best_pairs(
-        self, errors: Array, groups: Sequence[Sequence[int]], count: int, workers: Workers
+        self, errors: Array, groups: Sequence[Sequence[int]], leading: int, workers: Workers
     ) -> list[list[int]]:
-        """The attributes of the two groups over whose joint cells the errors vary most.
+        """The attributes of the few pairs of groups over whose joint cells the errors vary most.
 
-        The cells of a group of several attributes are the combinations of their halves.
+        Each pair has one of the `leading` groups. The cells of a group of several attributes are
+        the combinations of their halves.
         """
 
         def cells_of(group: Sequence[int]) -> Array:
@@ -106,9 +108,10 @@ class Cells:
             freedom = np.maximum(np.count_nonzero(sizes, axis=(1, 2)) - 1, 1) * len(errors)
             return deviate((squares / sizes.clip(1)).sum(axis=(1, 2)), freedom)
 
-        found = np.concatenate(workers.each(with_later, len(codes), codes.size * len(codes)))
-        pairs = np.transpose(np.triu_indices(len(codes), 1))[np.argsort(-found, kind="stable")]
-        return [[*groups[first], *groups[second]] for first, second in pairs[:count]]
+        found = np.concatenate(workers.each(with_later, leading, codes.size * leading))
+        pairs = np.transpose(np.triu_indices(leading, 1, len(codes)))
+        best = pairs[np.argsort(-found, kind="stable")[:_BEST_PAIRS]]
+        return [[*groups[first], *groups[second]] for first, second in best]
 
     def _sums(self, channels: Array) -> Array:
         """[channel, cell], from [channel, object]."""

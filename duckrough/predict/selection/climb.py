@@ -1,7 +1,7 @@
 """The attributes whose neighbourhoods predict the decision, by a greedy search."""
 
-import math
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from duckrough.predict.selection.model import HeldOutModel
 
 _STEP_PAIRS = 1e6  # The budget of one step, in pairs of objects times candidates.
 _FEWEST_CANDIDATES = 3
-_PAIR_LOOKUPS = 1.5e8  # That of one look at pairs of attributes, in objects times pairs.
-_PAIRS_TRIED = 3
+_PAIR_LOOKUPS = 7e7  # That of one look at pairs of attributes, in objects times pairs.
 _LARGEST_GROUP = 4  # The halves of so many attributes make 16 cells.
 
 
@@ -24,7 +23,8 @@ def climb(model: HeldOutModel, keep: Sequence[int]) -> list[int]:
     near, width, chosen = model.neighborhoods, model.table.width, list(keep)
     cells, most = model.sample_cells, model.options.max_attributes or width
     shortlist = max(int(_STEP_PAIRS / max(near.size, 300) ** 2), _FEWEST_CANDIDATES)
-    affordable = max(int(math.sqrt(_PAIR_LOOKUPS / (near.size + 300))), 2)
+    pairs = int(_PAIR_LOOKUPS / (near.size + 300))  # A pair's setup costs as much as 300 objects.
+    affordable = width if width**2 < 2 * pairs else pairs // width
 
     def best(additions: Sequence[Sequence[int]]) -> list[int]:
         sets = [chosen]
@@ -40,11 +40,13 @@ def climb(model: HeldOutModel, keep: Sequence[int]) -> list[int]:
         errors = near.response.observed - near.sample_estimates(chosen)
         order = np.argsort(-cells.evidence(errors).deviations, kind="stable").tolist()
         others = [item for item in order if item not in chosen]
-        found = best([[item] for item in others[:shortlist]])
+        new = (item for item in others if model.is_new(item, chosen))
+        found = best([[item] for item in islice(new, shortlist)])
         if found == chosen and others and width > 1:
-            groups = [[item] for item in (*chosen, *others[:affordable])]
-            groups.append([*chosen, *others][: min(max(len(chosen) + 1, 2), _LARGEST_GROUP)])
-            found = best(cells.best_pairs(errors, groups, _PAIRS_TRIED, model.workers))
+            together = [*chosen, *others][: min(max(len(chosen) + 1, 2), _LARGEST_GROUP)]
+            groups = [together, *([item] for item in (*chosen, *others))]
+            leading = min(1 + len(chosen) + affordable, width)
+            found = best(cells.best_pairs(errors, groups, leading, model.workers))
         if found == chosen:
             break
         chosen = found

@@ -57,9 +57,11 @@ class Ablation:
     def importances(self) -> Array:
         """[attribute]: what the score loses without it, or else gains with it."""
         self.model.workers.stage = "weighing the attributes"
-        found = gains(
-            self.model, self.whole, lambda item: self.losses.get(item) or self.terms([item]).mean()
-        )
+
+        def gain_of(item: int) -> float:
+            return 0.0 if item in self.chosen else self.terms([item]).mean()
+
+        found = gains(self.model, self.whole, gain_of)
         found[self.chosen] = list(self.losses.values())
         return found
 

@@ -44,6 +44,7 @@ _LEVELS = 12  # To a standard deviation of a numeric decision. A run has one lev
 _LONGEST_RUN = 120  # It must fit the int8 counters.
 _VALUE_UNIT = 2.0**-10  # The scan sums a numeric decision as integers of this unit.
 _BARRED = 1e6  # A distance past every radius.
+_PART_COST = 2e6  # About a millisecond, beside which its setup is slight.
 _PART_ESTIMATES = 50_000  # Objects times classes, which bounds the memory of a part of a scan.
 
 
@@ -127,11 +128,9 @@ class Neighborhoods:
         own = self.response.own(self.sample_estimates(attributes))
         if self._by_roots:
             return float(2 * np.sqrt(own).sum())
-        loss = self.response.losses(own).mean()
+        loss = float(self.response.losses(own).mean())
         # In bits, so that a step counts by the share of the remaining error that it takes.
-        return float(
-            -self.size * (loss if self.response.is_classes else math.log2(loss + 1e-9) / 2)
-        )
+        return -self.size * (loss if self.response.is_classes else math.log2(loss + 1e-9) / 2)
 
     def _means(self, attributes: Sequence[int], objects: Array, radii: int) -> Array:
         """[channel, object]. Each starts as its prior, and each neighbourhood in turn corrects it.
@@ -157,9 +156,8 @@ class Neighborhoods:
             return np.asarray(self._priors[:, part] * left[0] + votes)
 
         cost = len(objects) * self.size * (len(points) + 3) / 8
-        count = max(
-            self._workers.split(cost, len(objects)), len(objects) * channels // _PART_ESTIMATES
-        )
+        # The parts are the same for any number of threads, so that those change no digit.
+        count = 1 + max(int(cost / _PART_COST), len(objects) * channels // _PART_ESTIMATES)
         parts = np.array_split(objects, count)
         return np.hstack(self._workers.each(lambda part: means_of(parts[part]), count, cost))
 
