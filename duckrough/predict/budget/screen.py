@@ -114,10 +114,13 @@ class Screen:
             at for own in (*singles, *pairs) for at in self.needs.get(own, ())
         ]
 
-    def _remember(self, chosen: Choice, coefficients: Array, tested: Array) -> None:
-        """`tested` has the cross products of the coefficients' columns, and then the targets."""
+    def _remember(self, chosen: Choice, coefficients: Array, fitted: Array, tested: Array) -> None:
+        """`tested` has the cross products of the coefficients' columns, and then the targets.
+
+        `fitted` has those of the columns with the predictions.
+        """
         size = coefficients.shape[1]
-        change = tested[:, :size, :size] @ coefficients - 2 * tested[:, :size, size:]
+        change = fitted - 2 * tested[:, :size, size:]
         squares = tested.diagonal(axis1=1, axis2=2)[:, size:].sum(axis=0)
         self._known[chosen] = np.add.reduceat(
             squares + (coefficients * change).sum(axis=(0, 1)), self._starts
@@ -135,7 +138,7 @@ class Screen:
             size = len(columns := self._columns_of(chosen))
             learned, tested = self._blocks(columns)
             found = np.linalg.solve(learned[:, :size, :size], learned[:, :size, size:])
-            self._remember(chosen, found, tested)
+            self._remember(chosen, found, tested[:, :size, :size] @ found, tested)
         return self._known[chosen]
 
     def hints(self, base: Choice) -> dict[Choice, float]:
@@ -154,8 +157,12 @@ class Screen:
             places, (learned, tested) = np.argsort(columns), self._blocks(columns)
             inverse = symmetric_inverse(learned[:, :size, :size])
             whole = inverse @ learned[:, :size, size:]
+            # Each smaller set's coefficients and products differ from these by a few rows' worth.
+            steps = np.dstack([inverse, inverse @ tested[:, :size, :size]])
+            start = np.hstack([whole, tested[:, :size, :size] @ whole])
             for own in lacking:
                 at = places[np.searchsorted(columns, self._columns_of(chosen, own), sorter=places)]
                 lost = np.linalg.solve(inverse[:, at[:, None], at], whole[:, at])
-                self._remember(own, whole - inverse[:, :, at] @ lost, tested)
+                left = start - steps[:, at].swapaxes(1, 2) @ lost
+                self._remember(own, left[:, :size], left[:, size:], tested)
         return np.array([self._known[own] for own in smaller])
