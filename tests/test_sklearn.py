@@ -25,7 +25,7 @@ def test_estimator_checks(estimator, check):
 
 
 def test_docstring_example():
-    assert doctest.testmod(duckrough.sklearn.base) == (0, 3)
+    assert doctest.testmod(duckrough.sklearn.selector) == (0, 3)
 
 
 @pytest.mark.parametrize("measure", [None, "dependency"])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import nnls
+from scipy.optimize import approx_fprime, nnls
 
 from duckrough.predict.neighbors import nearest
 from duckrough.predict.neighbors.distance import STEP, place
@@ -17,9 +17,10 @@ from duckrough.predict.neighbors.votes import (
     class_features,
     in_full,
 )
+from duckrough.predict.neighbors.weights import loss_gradient
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.target import Classes
+from duckrough.table.target import Classes, Numbers
 from tests import naive_models as naive
 
 
@@ -68,6 +69,36 @@ def test_the_scan_finds_what_brute_force_finds(seed, monkeypatch):
                     )
                     assert distance == pytest.approx(defined, abs=width * STEP * placed.unit)
     assert sorted(seen) == objects.tolist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_gradient_is_that_of_the_loss(seed):
+    random = np.random.default_rng(seed)
+    table = random_table(random, 40, 4, 3)
+    numbers = random.normal(size=40)
+    if seed % 2:
+        table = DecisionTable(**vars(table) | {"target": Numbers(numbers)})
+    gaps = np.array(
+        [
+            [
+                naive.capped_distance(x, y, unit, table.categorical, table.match_missing)
+                for unit in np.eye(4)
+            ]
+            for x in table.values.T
+            for y in table.values.T
+        ]
+    ).reshape(40, 40, 4)
+
+    def loss(weights):
+        votes = np.exp(-gaps @ weights) * (1 - np.eye(40))
+        votes /= votes.sum(axis=1, keepdims=True)
+        if seed % 2:
+            return np.log(np.mean((votes @ numbers - numbers) ** 2) + 0.01) / 2
+        return -np.log((votes * (table.labels[:, None] == table.labels)).sum(axis=1) + 0.05).mean()
+
+    weights = random.random(4)
+    found = loss_gradient(place(table, np.ones(4), Workers()), weights, np.arange(40))
+    assert found == pytest.approx(approx_fprime(weights, loss), abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))

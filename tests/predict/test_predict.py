@@ -23,6 +23,13 @@ def create_split(con, columns, known):
     create(con, {name: cells[known:] for name, cells in columns.items()}, "unseen")
 
 
+def test_the_neighbours_find_three_columns_that_tell_only_together(con):
+    values = np.random.default_rng(0).random((8, 3000))
+    parity = (values[:3] > 0.5).sum(axis=0) % 2
+    create(con, {f"c{index}": cells for index, cells in enumerate(values)} | {"class": parity})
+    assert share(call(con, "predict"), is_right) > 0.9
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_the_columns_agree_with_each_other_on_random_tables(con, seed):
     case = random_case(seed)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from duckrough.granulation.geometry.space import Space
-from duckrough.predict.points.model import Points
 from duckrough.predict.standardizer import CATEGORY_GAP, FARTHEST, LARGEST_GAP
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -16,8 +15,6 @@ from duckrough.table.encoded import DecisionTable
 
 # Gaps are whole steps, so float32 adds them exactly, and equal distances are equal on any CPU.
 STEP = 2.0**-10
-_EVENING = 0.7  # A power. The points miss some of what a weak attribute does beside others.
-_TOTAL_WEIGHT = 6.0  # Objects at random are then about 7 apart, and have no say beside near ones.
 _WIDEST_GAP = 2.0  # The largest cap, in the space.
 
 
@@ -28,15 +25,6 @@ class Placed:
     space: Space
     caps: Array  # float32 [attribute]
     unit: float  # A distance of 1 in the space, in weighted standard deviations.
-
-
-def weights_by(trend: Points, width: int) -> Array:
-    """[attribute]: more for one that a points model makes much of, and none for one of noise."""
-    effects = np.zeros(width)
-    for term in trend.terms:
-        effects[list(term.attributes)] += term.importances.sum()
-    weights = (effects / effects.max()) ** _EVENING if effects.any() else np.ones(width)
-    return np.asarray(weights * _TOTAL_WEIGHT / weights.sum())
 
 
 def place(standardized: DecisionTable, weights: Array, workers: Workers) -> Placed:

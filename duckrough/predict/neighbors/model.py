@@ -12,7 +12,7 @@ import numpy as np
 
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
-from duckrough.predict.neighbors.distance import place, weights_by
+from duckrough.predict.neighbors.distance import place
 from duckrough.predict.neighbors.search import (
     NEAREST,
     Index,
@@ -23,6 +23,7 @@ from duckrough.predict.neighbors.search import (
     surprises_of,
 )
 from duckrough.predict.neighbors.votes import Votes, in_full
+from duckrough.predict.neighbors.weights import learn_weights, without_negligible
 from duckrough.predict.points.learning import choose_settings, learn_points
 from duckrough.predict.points.model import Points
 from duckrough.predict.rows import Rows
@@ -37,8 +38,7 @@ from duckrough.table.sampling import draw
 from duckrough.table.target import Classes, Numbers
 
 _FOLDS = 4
-_SURE = 2.0  # Standard errors of a gain.
-_MOST_OBJECTS, _MOST_CELLS = 20_000, 5_000_000  # That a fold's trend is learned from.
+_MOST_OBJECTS, _MOST_CELLS = 20_000, 5_000_000  # That a fold learns from.
 _MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES = 8000, 200_000  # Objects, and that times classes.
 
 
@@ -121,8 +121,8 @@ def _trends(trend: Points, values: Array, scale: Scale | None) -> Trends:
 class NeighborLearner:
     """At most `sample` of the rows are kept as neighbours, and `objects` says which.
 
-    A trend, and the distance that follows from it, fit the objects that they were learned from too
-    well. So each fold has its own, which has seen none of its objects, nor any alike to them.
+    A trend and a distance fit the objects that they were learned from too well.
+    So each fold has its own, which has seen none of its objects, nor any alike to them.
     """
 
     def __init__(self, rows: Rows, sample: int | None, workers: Workers) -> None:
@@ -162,7 +162,11 @@ class NeighborLearner:
 
         cost = 10 * len(few) * table.width * len(table.classes)
         models = workers.each(fold_trend, len(self._splits), cost)
-        self._table, self._weights = table, [weights_by(own, table.width) for own in models]
+        even, self._table = place(table.take(few), np.ones(table.width), workers), table
+        self._weights = [
+            learn_weights(even, np.flatnonzero(split.learned[few]), random)
+            for split in self._splits
+        ]
         self._trends = [_trends(own, rows.values, scale) for own in models]
         known = table if size == table.size else table.take(np.arange(size))
         surprises = surprises_of(table.target, size, _trends(trend, rows.values, scale))
@@ -172,10 +176,10 @@ class NeighborLearner:
         most = min(_MOST_CALIBRATED, _MOST_CALIBRATED_CHANCES // len(known.classes))
         tried, tried_weights = draw(known.labels, weights, most, random)
         features = self._held_out(tried, in_full).answers
-        decide = _deciding(features, known.take(tried), tried_weights, trend, workers)
+        decide = _deciding(features, known.take(tried), tried_weights, workers)
         self.calibration = Calibration.of(decide(features), known.target.take(tried), tried_weights)
         known = replace(known, blocks=Blocks())
-        mean = np.mean(self._weights, axis=0)
+        mean = without_negligible(np.mean(self._weights, axis=0))
         self.model = NeighborModel(
             standardize, known, mean, trend, surprises, decide, scale, shares
         )
@@ -200,16 +204,15 @@ class NeighborLearner:
 
 
 def _deciding(
-    features: Array, tried: DecisionTable, weights: Array, trend: Points, workers: Workers
+    features: Array, tried: DecisionTable, weights: Array, workers: Workers
 ) -> Votes | Blend:
     """What turns features into answers.
 
     Objects whose errors agree count for less, which draws the answers towards the base rate.
-    Where the trend has found nothing, the neighbours have a say only if they beat that rate surely.
     """
     target, blocks = tried.target, tried.blocks
 
-    def fitted(features: Array, weights: Array) -> tuple[Votes | Blend, Array]:
+    def fitted(weights: Array) -> tuple[Votes | Blend, Array]:
         if isinstance(target, Classes):
             votes = Votes.fitted(features, target.labels, weights, workers)
             truth = np.equal.outer(target.labels, np.arange(features.shape[1]))
@@ -217,11 +220,7 @@ def _deciding(
         blend = Blend.fitted(features, target.values, weights)
         return blend, target.values[:, None] - blend(features)[:, :1]
 
-    decide, errors = fitted(features, weights)
-    if not trend.terms:
-        usual, guessed = fitted(0 * features, weights)
-        if blocks.mean((guessed**2 - errors**2).sum(axis=1), weights).strength < _SURE:
-            return usual
+    decide, errors = fitted(weights)
     if blocks.are_independent:
         return decide
-    return fitted(features, weights / blocks.design_effect(errors.T * weights))[0]
+    return fitted(weights / blocks.design_effect(errors.T * weights))[0]

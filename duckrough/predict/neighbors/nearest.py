@@ -126,7 +126,7 @@ def _first_copies(space: Space, labels: Array, known: Array, most: int) -> Array
 
 
 @inlined
-def _capped(gap: Lanes, cap: float) -> Lanes:
+def capped(gap: Lanes, cap: float) -> Lanes:
     """A negative gap is an overlap of boxes, and NaN a missing value that matches."""
     return smaller(larger(gap, 0), cap)
 
@@ -145,7 +145,7 @@ def _box_to_boxes(own: Tiles, tile: int, known: Tiles, group: int, caps: Array) 
         gap = larger(
             load(known.low, (group, position)) - high, low - load(known.high, (group, position))
         )
-        distance = distance + _capped(gap, item(caps, position))
+        distance = distance + capped(gap, item(caps, position))
     return distance
 
 
@@ -155,7 +155,7 @@ def _points_to_box(own: Tiles, tile: int, known: Tiles, other: int, caps: Array)
     for position in range(len(caps)):
         low, high = _box(known, other, position)
         points = load(own.points, (tile, position))
-        distance = distance + _capped(larger(points - high, low - points), item(caps, position))
+        distance = distance + capped(larger(points - high, low - points), item(caps, position))
     return distance
 
 
@@ -169,7 +169,7 @@ def _point_to_points(
         gap = load(known.points, lanes_at + position * WIDTH) - item(
             own.points, probe_at + position * WIDTH
         )
-        distance = distance + _capped(magnitude(gap), item(caps, position))
+        distance = distance + capped(magnitude(gap), item(caps, position))
     return distance
 
 

@@ -1,0 +1,127 @@
+"""Learns how much each attribute weighs in the distance.
+
+As in neighbourhood component analysis (Goldberger et al.), each object is predicted by others,
+with a vote that falls exponentially with their distance, and the weights descend that loss.
+"""
+
+import numpy as np
+
+from duckrough.predict.neighbors.distance import Placed
+from duckrough.predict.neighbors.nearest import capped
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
+from duckrough.runtime.lanes import WIDTH, item, load, magnitude, repeat, store
+from duckrough.table.target import Classes, Target
+
+_STEPS = 60
+_VOTERS, _ANCHORS = 512, 64  # Each step predicts the first of its voters by all of them.
+_RATE = 0.15
+_FIRST_TOTAL = 3.0
+# Each step hides this share of the attributes, so that none is relied on alone.
+_HIDDEN = 0.2
+_PRICE, _SQUARE_PRICE = 0.03, 0.05  # Of a weight, over the root of the number of objects.
+_LABEL_DOUBT = 0.05  # It bounds the pull of an object whose label is wrong.
+_EXCLUDED = 1e6  # The distance of a voter in the anchor's own block.
+_NEGLIGIBLE = 0.03  # Of the largest weight.
+
+
+def learn_weights(even: Placed, objects: Array, random: np.random.Generator) -> Array:
+    """From some objects of a space in which all weights are 1. Not all that it gives are 0."""
+    space, width = even.space, len(even.caps)
+    first = np.full(width, min(_FIRST_TOTAL / width, 1.0))
+    if len(objects) < 3:
+        return first
+    labels = space.table.labels[objects]
+    waits = np.sqrt(np.bincount(labels))[labels]  # A rare class is drawn more densely.
+    weights, (mean, square, total) = first, np.zeros((3, width))
+    for step in range(1, _STEPS + 1):
+        space.workers.check(step / _STEPS)
+        voters = objects[_least(random.standard_exponential(len(objects)) * waits, _VOTERS)]
+        shown = (random.random(width) >= _HIDDEN) / (1 - _HIDDEN)
+        gradient = shown * loss_gradient(even, weights * shown, voters)
+        gradient += (_PRICE + _SQUARE_PRICE * weights) / np.sqrt(len(objects))
+        # Kingma and Ba's Adam, with steps in proportion to the weight.
+        mean += 0.2 * (gradient - mean)
+        square += (gradient**2 - square) / min(step, 20)
+        weights = np.maximum(weights - _RATE * (weights + first) * mean / np.sqrt(square), 0)
+        if step > _STEPS // 2:
+            total += weights / (_STEPS - _STEPS // 2)
+    return without_negligible(total) if total.any() else first
+
+
+def without_negligible(weights: Array) -> Array:
+    return np.where(weights < _NEGLIGIBLE * weights.max(), 0.0, weights)
+
+
+def _least(keys: Array, count: int) -> Array:
+    chosen = np.argpartition(keys, min(count, len(keys)) - 1)[:count]
+    return chosen[np.argsort(keys[chosen])]
+
+
+def loss_gradient(even: Placed, weights: Array, voters: Array) -> Array:
+    padded = np.resize(voters, -(-len(voters) // WIDTH) * WIDTH)
+    points = even.space.coordinates.take(padded, axis=1)
+    distances = np.empty((min(len(voters), _ANCHORS), len(padded)), np.float32)
+    _distances(points, even.caps, (weights * even.unit).astype(np.float32), distances)
+    distances[:, len(voters) :] = np.inf
+    for keys in even.space.table.blocks.take(padded).keys(len(padded)):
+        distances[np.abs(keys[: len(distances), None] - keys) < 1] = _EXCLUDED
+    # The bound keeps clear of subnormal numbers, which are slow.
+    votes = np.exp(np.maximum(distances.min(axis=1, keepdims=True) - distances, -30))
+    votes /= votes.sum(axis=1, keepdims=True)
+    sums = np.empty((len(weights), WIDTH), np.float32)
+    _gap_sums(points, even.caps, _slopes(votes, even.space.table.target.take(padded)), sums)
+    gradient: Array = sums.sum(axis=1, dtype=float) * even.unit / len(distances)
+    return gradient
+
+
+def _slopes(votes: Array, target: Target) -> Array:
+    """[anchor, voter]: how the anchor's loss changes with their distance.
+
+    The loss is minus the log of the true class's share of the votes, or half the log of the
+    mean squared error of a number, which has unit variance.
+    """
+    if isinstance(target, Classes):
+        answers = (target.labels[: len(votes), None] == target.labels).astype(np.float32)
+        right = (votes * answers).sum(axis=1, keepdims=True)
+        slopes = votes * (answers - right) / (right + np.float32(_LABEL_DOUBT))
+    else:
+        answers = target.values.astype(np.float32)
+        estimates = (votes * answers).sum(axis=1, keepdims=True)
+        errors = answers[: len(votes), None] - estimates
+        slopes = votes * (answers - estimates) * errors / (np.mean(errors**2) + np.float32(0.01))
+    return np.asarray(slopes)
+
+
+@kernel
+def _distances(points: Array, caps: Array, weights: Array, distances: Array) -> None:
+    """From each of the first objects of points[attribute, object] to all."""
+    size = points.shape[1]
+    for anchor in range(len(distances)):
+        for first in range(0, size, WIDTH):
+            distance = repeat(np.float32(0))
+            for attribute in range(len(caps)):
+                gap = load(points, attribute * size + first) - item(
+                    points, attribute * size + anchor
+                )
+                distance = distance + capped(magnitude(gap), item(caps, attribute)) * item(
+                    weights, attribute
+                )
+            store(distances, anchor * size + first, distance)
+
+
+@kernel
+def _gap_sums(points: Array, caps: Array, slopes: Array, sums: Array) -> None:
+    """For each attribute, the sum of the pairs' gaps times their slopes, in lanes."""
+    size = points.shape[1]
+    for attribute in range(len(caps)):
+        total = repeat(np.float32(0))
+        for anchor in range(len(slopes)):
+            for first in range(0, size, WIDTH):
+                gap = load(points, attribute * size + first) - item(
+                    points, attribute * size + anchor
+                )
+                total = total + capped(magnitude(gap), item(caps, attribute)) * load(
+                    slopes, anchor * size + first
+                )
+        store(sums, (attribute,), total)
