@@ -5,8 +5,8 @@ Pearson's chi-square of the classes on an attribute's bins, alone and within tho
 """
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -36,23 +36,26 @@ def reduct_warnings(
     classes, sample = len(table.classes), table.take(drawn).project(attributes)
     order = np.argsort(sample.values)  # Missing values come last.
     ordered = np.take_along_axis(sample.values, order, axis=1)
-    levels = [_bins(table, *own) for own in zip(attributes, ordered, strict=True)]
-    alone = _each_tail(
-        [_counts(codes, table.labels, [0], _MOST_CELLS // classes) for codes in levels]
-    )
-    strata = cache(lambda at: _strata(levels[at], sample.categorical[at]))
-    warnings: list[str | None] = []
-    for at, repeated in enumerate(_repeated(sample, order)):
-        workers.check()
-        if not (tells := alone[at] < _LEVEL) and len(levels) > 1:
-            others = [strata(other) for other in range(len(levels)) if other != at]
-            step = max(_MOST_CELLS // (table.size + _MOST_BESIDE**2 * classes), 1)
-            parts = (others[first : first + step] for first in range(0, len(others), step))
-            tests = (_counts(levels[at], table.labels, part, _MOST_BESIDE) for part in parts)
-            tells = any(min(_tails(part)) < _LEVEL / len(others) for part in tests)
-        found = [NO_SIGN] * (not tells) + [f"it nearly repeats {name}" for name in repeated]
-        warnings.append("; ".join(found) or None)
-    return warnings
+    width, cost = len(attributes), 3 * table.size * len(attributes)
+    levels = workers.each(lambda at: _bins(table, attributes[at], ordered[at]), width, cost)
+    whole, most = np.zeros((1, table.size), np.uint8), _MOST_CELLS // classes
+    alone = _each_tail([_counts(codes, table.labels, whole, most) for codes in levels])
+    doubtful = [at for at in range(width) if alone[at] >= _LEVEL]
+    strata = list(map(_strata, levels, sample.categorical)) if doubtful else []
+
+    def is_noise(index: int) -> bool:
+        at, step = doubtful[index], max(_MOST_CELLS // (_MOST_BESIDE**2 * classes), 1)
+        others = strata[:at] + strata[at + 1 :]
+        parts = (others[first : first + step] for first in range(0, len(others), step))
+        tests = (_counts(levels[at], table.labels, part, _MOST_BESIDE) for part in parts)
+        return not any(min(_tails(part)) < _LEVEL / len(others) for part in tests)
+
+    noise = set(compress(doubtful, workers.each(is_noise, len(doubtful), cost * len(doubtful))))
+    return [
+        "; ".join([NO_SIGN] * (at in noise) + [f"it nearly repeats {name}" for name in repeated])
+        or None
+        for at, repeated in enumerate(_repeated(sample, order))
+    ]
 
 
 def _bins(table: DecisionTable, attribute: int, ordered: Array) -> Array:
@@ -63,35 +66,37 @@ def _bins(table: DecisionTable, attribute: int, ordered: Array) -> Array:
         return np.argsort(np.argsort(-sizes, kind="stable"))[codes]
     present = ordered[: np.searchsorted(ordered, np.nan)]
     present = present if len(present) else np.sort(np.append(cells[~np.isnan(cells)], 0))
-    cuts, bins = (
-        present[np.arange(1, _BINS) * len(present) // _BINS],
-        np.empty(len(cells), np.uint8),
-    )
+    cuts = present[np.arange(1, _BINS) * len(present) // _BINS]
     if cuts[-1] == present[-1]:  # A cut at the greatest value would part nothing, so it goes below.
         cuts = np.minimum(cuts, np.nextafter(np.fmax.reduce(cells), -np.inf))
-    _cut(cells, cuts, bins)
+    _cut(cells, cuts, bins := np.empty(len(cells), np.uint8))
     return bins
 
 
 def _strata(bins: Array, is_categorical: Array) -> Array:
     if is_categorical:
-        return bins.clip(max=_MOST_BESIDE)
+        return bins.clip(max=_MOST_BESIDE).astype(np.uint8)
     strata = bins // (_BINS // _STRATA)
-    return (strata if np.ptp(strata) else bins).astype(int)
+    return strata if np.ptp(strata) else bins
 
 
-def _counts(codes: Array, labels: Array, strata: Sequence[Array | int], last: int) -> Array:
+def _counts(codes: Array, labels: Array, strata: Collection[Array], last: int) -> Array:
     """[test, stratum, bin, class], with a test within the strata of each of several attributes.
 
     The bins after the `last` join it.
     """
     rows, columns = min(int(codes.max()), last) + 1, int(labels.max()) + 1
-    cells = np.minimum(codes, rows - 1, dtype=np.int64) * columns + labels
-    depth = max(int(np.max(own)) for own in strata) + 1
-    counts = [
-        np.bincount(cells + own * (rows * columns), None, depth * rows * columns) for own in strata
-    ]
-    return np.reshape(counts, (len(strata), depth, rows, columns)).astype(float)
+    cells = np.minimum(codes, rows - 1, dtype=np.int32) * columns + labels.astype(np.int32)
+    counts = np.zeros((len(strata), max(int(own.max()) for own in strata) + 1, rows * columns), int)
+    for own, found in zip(strata, counts, strict=True):
+        _tally(own, cells, found)
+    return counts.reshape(len(strata), -1, rows, columns).astype(float)
+
+
+@kernel
+def _tally(strata: Array, cells: Array, counts: Array) -> None:
+    for index in range(len(cells)):
+        counts[strata[index], np.uint32(cells[index])] += 1
 
 
 @kernel

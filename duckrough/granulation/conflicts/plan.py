@@ -33,7 +33,7 @@ _SMALLEST_USEFUL_SAMPLE = 1000  # Fewer conflicts set hardly a candidate aside.
 _GROWTH = 40  # The most from one sample to the next, as a smaller one may already do.
 _PICKS_PER_OBJECT = 4  # So many cost less than to put it into a tile.
 _HALVINGS = 12  # Of the highest rate. A smaller sample of probes costs only its set-up.
-_NEARLY = 0.8
+_NEARLY = 0.9  # Of the most that any sample of probes would gain.
 
 _Rate = TypeVar("_Rate", float, Array)
 
