@@ -112,6 +112,22 @@ def test_one_customer_is_one_piece_of_evidence_about_a_region(con):
     assert conditions(con, exclude=["customer_id"], independent=True) != []
 
 
+@pytest.mark.parametrize("decision", ["level", "level > 0", "level > 1.3"])
+def test_the_customers_that_happen_to_be_high_are_no_segment(con, decision):
+    random, ids = np.random.default_rng(0), np.arange(3600) % 300
+    columns = {"customer_id": ids, "x": random.random(3600), "level": random.normal(size=300)[ids]}
+    create(con, columns, "plain")
+    con.execute(f"CREATE TABLE t AS SELECT customer_id, x, {decision} AS y FROM plain")
+    assert conditions(con) == []
+
+
+def test_a_few_customers_who_fail_far_more_are_one_segment(con):
+    random, ids = np.random.default_rng(0), np.arange(6000) % 300
+    failed = random.random(6000) < np.where(ids < 4, 0.9, 0.05)
+    create(con, {"customer_id": ids, "x": random.random(6000), "y": failed})
+    assert conditions(con) == ["customer_id IN (0, 1, 2, 3)"]
+
+
 @pytest.mark.parametrize("cause", ["mix_effect", "rate_effect"])
 def test_a_change_is_put_down_to_its_cause_and_the_effects_add_up(con, cause):
     def monthly(cells):

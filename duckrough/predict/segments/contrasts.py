@@ -185,6 +185,11 @@ class _Clustered:
             effects.append(axis.variance(sides @ sums) / (sides**2 @ squares + _TINY))
             # That is blind to a segment of one block, so Moulton's factor is tried too.
             agreement = np.square(sums.sum(axis=0)).sum() / (squares.sum() + _TINY) - 1
+            if not axis.is_time and (picked := np.count_nonzero(sizes[0]) - 1):
+                # To pick the groups that happen to be high hides up to this share of the agreement.
+                hidden = min(2 * picked / axis.count * np.log(np.e * axis.count / picked), 1)
+                whole = totals @ totals / (self._squares + _TINY) - 1
+                agreement += hidden * max(whole - agreement, 0)
             correlation = agreement / max(axis.sizes @ axis.sizes / len(inside) - 1, _TINY)
             together = np.square(sides @ sizes).sum() / (sides**2 @ sizes.sum(axis=1))
             effects.append(1 + min(correlation, 1) * (together - 1))
