@@ -390,14 +390,15 @@ def test_the_plan_follows_the_costs():
     def rate(load, rivals):
         return plan.next_rate(load, plan.Field(list(range(rivals + 1)), 2e-4, 1.0))
 
-    def heat(rivals, raced=2e-4):
+    def heat(rivals, raced=2e-4, is_check=False):
         field = plan.Field(list(range(rivals + 1)), raced, 1.0)
-        return plan.next_heat(plan.Route([], 3, [(dense, field)], dense))
+        return plan.next_heat(plan.Route([], 3, [(dense, field)], dense, is_check))
 
     assert rate(boxed._replace(attributes=0), 0) == 0 < rate(boxed._replace(attributes=0), 20)
     assert rate(dense, 3) == 0  # A heat costs less.
     assert heat(0) == 0 < heat(3) <= heat(20)
     assert heat(20, raced=1 / 16) == 0
+    assert heat(1, raced=1e-3) < heat(1, raced=1e-3, is_check=True)
     field = plan.Field([0, 1], 1e-7, 0.5)
     drawn = plan.next_rate(endless._replace(attributes=0), field) * endless.conflicts
     assert 0 < drawn <= plan.longest_list(space.table)

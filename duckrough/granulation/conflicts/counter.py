@@ -118,7 +118,7 @@ class Conflicts:
             while rate := plan.next_heat(route := self._route(chosen, hopeful=True)):
                 self._race.heat(route, rate)
             route = self._route(chosen)
-        path, tiled, rounds, load, keep = route
+        path, tiled, rounds, load, _, keep = route
         if not order:
             fields = [[leader] for leader in path[len(chosen) : tiled]] + route.contenders
             for length, contenders in enumerate(fields, len(chosen)):
@@ -146,7 +146,9 @@ class Conflicts:
         field = self._field(chosen, order, load)
         path, chance = [*chosen, field.contenders[-1]], field.chance
         is_alone = len(field.contenders) == 1  # Then its leader can be among the tiles' attributes.
-        route = plan.Route(path, len(chosen) + is_alone, [] if is_alone else [(load, field)], load)
+        rounds = [] if is_alone else [(load, field)]
+        is_check = not is_alone and frozenset(path) in self._counts
+        route = plan.Route(path, len(chosen) + is_alone, rounds, load, is_check)
         if not self._is_worth_running(route, chosen):
             return route
         last = self._race.load_after(path, load)

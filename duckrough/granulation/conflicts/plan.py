@@ -132,6 +132,7 @@ class Route(NamedTuple):
     tiled: int  # So many of them make the scan's tiles.
     rounds: list[tuple[Load, Field]]  # Those of the other leaders.
     load: Load  # On the tiles' attributes.
+    is_check: bool  # Whether its first leader is counted, so that only rivals call for a scan.
     keep: bool = False  # Whether the scan lists the conflicts that are left at its end.
 
     @property
@@ -170,6 +171,7 @@ def next_heat(route: Route) -> float:
     gains = -load.heat_cost(route.rounds, rates)
     for later, field in route.rounds:
         stake = load.stake(field, later if len(route.rounds) > 1 else None)
+        stake += load.scan_cost(True) * (route.is_check and field is route.rounds[0][1])
         shares = field.rate * load.clustering(later) / rates
         gains += stake * (1 - np.sqrt(shares)) * (shares < 1 / 2)
     paying = rates[gains > max(_NEARLY * gains.max(), 0)]
