@@ -41,7 +41,10 @@ def saved(folder, text, name="saved.csv", encoding="utf-8"):
 
 def read(con, path, source=None):
     with con.cursor() as cursor:
-        rows = cursor.sql(file_query(str(path), cursor, source))
+        # In the order in which the macros number them. DuckDB may hand a union over in another.
+        query = file_query(str(path), cursor, source)
+        numbered = f"SELECT *, row_number() OVER () AS __place FROM ({query})"
+        rows = cursor.sql(f"SELECT * EXCLUDE __place FROM ({numbered}) ORDER BY __place")
         return rows.columns, rows.fetchall()
 
 
