@@ -66,7 +66,8 @@ class PositiveRegion(Measure):
         """A scan spends its time on the objects that lose their last conflict, as they meet all."""
         before, now = (len(self._boundaries.around(own)) for own in (chosen[:-1], chosen))
         per_candidate = (before - now) * now / (self.table.width - len(chosen))
-        return min(per_candidate / _SCANNED_PER_LISTED, plan.longest_list(self.table))
+        # No sample and no earlier list take memory beside it, so it may be twice as long.
+        return min(per_candidate / _SCANNED_PER_LISTED, 2 * plan.longest_list(self.table))
 
     def _merit_of_list(self, listed: ConflictList) -> float:
         return self.table.size - int(np.count_nonzero(listed.of_each_object()))

@@ -141,8 +141,8 @@ class Route(NamedTuple):
 
 
 def longest_list(table: DecisionTable) -> int:
-    """Or sample. At 12 bytes a pair, it takes under 100 MB, or what the table's cells take."""
-    return max(8_000_000, table.values.size)
+    """Or sample. At 12 bytes a pair, it takes under 100 MB or less than the table's values."""
+    return max(8_000_000, table.values.size // 2)
 
 
 def suits_bitmaps(load: Load) -> bool:
