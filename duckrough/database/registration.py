@@ -29,11 +29,12 @@ _HIDDEN = (
 )
 
 _lock = threading.Lock()
+_udf_types: dict[str, Any] = {}  # Parsed once for all connections, as the macros are.
 
 
 @lru_cache(8)
 def _parsed(catalog: str) -> dict[str, Any]:
-    """Its macros, or the types of its UDFs, by name. To parse them is half the time to connect."""
+    """Its macros by name. To parse them is half the time to connect."""
     return {}
 
 
@@ -129,12 +130,11 @@ def _install_udfs(connection: DuckDBPyConnection) -> Link:
 
 def _create_udfs(connection: DuckDBPyConnection) -> None:
     arrow: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
-    types = _parsed("system")
     for name, udf in UDFS.items():
-        if name not in types:
-            types[name] = connection.sqltype(sql_type(udf.returns))
+        if name not in _udf_types:
+            _udf_types[name] = connection.sqltype(sql_type(udf.returns))
         connection.create_function(
-            name, udf.run, None, types[name], side_effects=udf.has_effects, **arrow
+            name, udf.run, None, _udf_types[name], side_effects=udf.has_effects, **arrow
         )
     # Last, since for its new type DuckDB 1.5 would add an overload, and not say that it exists.
     token_type = connection.sqltype(sql_type(new_token_type()))

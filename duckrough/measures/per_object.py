@@ -63,8 +63,9 @@ class Information(Measure):
         if len(attributes) == 1:
             return self.additions([], attributes)[0]
         neighbors, same_class = neighbor_counts(self.space, attributes)[:, None]
-        shares = (self.table.class_sizes / self.table.size)[self.table.labels]
-        return _merits(fixed_point_sums(information_terms(neighbors, same_class, shares)))[0]
+        unused_rival = np.zeros_like(neighbors)
+        counts = Counts(neighbors, same_class, unused_rival, self.table.labels)
+        return _merits(self._summary()(counts))[0]
 
     def _summary(self) -> Summary:
         return partial(_information, self.table.class_sizes / self.table.size)

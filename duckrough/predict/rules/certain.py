@@ -120,9 +120,8 @@ class CertainRules:
                 holds = comparison.holds(self._values[comparison.attribute, rows])
                 path.append(_Step((*condition, comparison), rows[holds]))
                 continue
-            gains[own] = (
-                0  # Without a comparison, they differ from an enemy only by missing values.
-            )
+            # Either a rule covers them, or they differ from an enemy only by missing values.
+            gains[own] = 0
             del path[next(at for at, step in enumerate(path) if step.is_stale(gains)) + 1 :]
 
     def _simplified(self, condition: Condition, rows: Array, enemies: Array) -> Condition:

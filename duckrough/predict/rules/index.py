@@ -40,11 +40,8 @@ class BitmapIndex:
     def _loosened(self, comparison: Comparison) -> Comparison:
         if not comparison.has_cut:
             return comparison
-        attribute, cut, edges = (
-            comparison.attribute,
-            comparison.cut,
-            self._edges[comparison.attribute],
-        )
+        attribute, cut = comparison.attribute, comparison.cut
+        edges = self._edges[attribute]
         if comparison.is_upper_bound:
             return Comparison(attribute, "<=", edges[bisect_left(edges, cut)])
         return Comparison(attribute, ">=", edges[bisect_right(edges, cut) - 1])
