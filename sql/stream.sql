@@ -1,21 +1,10 @@
 -- Python answers the source batch by batch as it passes, so nothing holds all its rows.
-WITH
-${inputs}
-__rough_opened AS MATERIALIZED (
-    SELECT __rough_open_stream(
-        '${function}', __rough_database(), current_setting('threads'), ${request}, (
-            SELECT __rough_columns_of(typeof(any_value(struct_pack(*COLUMNS(*)))), '__rough_fingerprint')
-            FROM query_table(${source}) WHERE false
-        )
-    ) AS __rough_opening
-    FROM ${tables}
+WITH ${file}
+__rough_header AS MATERIALIZED (
+    SELECT __rough_columns_of(typeof(any_value(struct_pack(*COLUMNS(*)))), '__rough_fingerprint')
+    FROM query_table(${source}) WHERE false
 ),
-__rough_stream AS MATERIALIZED (
-    SELECT if(
-        __rough_opening['error'] IS NULL, __rough_opening['id'], error(__rough_opening['error'])
-    ) AS __rough_id
-    FROM __rough_opened
-)
+__rough_stream(__rough_id) AS MATERIALIZED (${opening})
 SELECT unnest(
     CASE
         WHEN __rough_outcome['error'] IS NULL THEN __rough_outcome['rows']
@@ -24,7 +13,7 @@ SELECT unnest(
     max_depth := 2
 )
 FROM (
-    SELECT __rough_result_${function}(
+    SELECT __rough_answer_${function}(
         (SELECT __rough_id FROM __rough_stream), __rough_position, __rough_is_last, __rough_row
     ) AS __rough_outcome
     FROM (

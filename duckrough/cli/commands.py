@@ -18,7 +18,7 @@ from duckrough.cli.output import FORMATS, printable, printable_sql, write_rows
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql, sql_value
 from duckrough.database.registration import register
-from duckrough.database.sources import learns_or_loads
+from duckrough.database.sources import needs_source
 from duckrough.errors import RoughError, shown
 from duckrough.files.reader import FILE_NAME
 from duckrough.options import Option
@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.add_argument(
             "source",
-            nargs="?" if learns_or_loads(function) else None,
+            nargs=None if needs_source(function) else "?",
             help="The model's name." if function.name == "forget" else source,
         )
         for option in function.options.values():

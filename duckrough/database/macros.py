@@ -9,11 +9,17 @@ from typing import Any
 import pyarrow as pa
 
 from duckrough.database.bridge.models import model_inputs
+from duckrough.database.bridge.readers import reader_body
 from duckrough.database.functions import FUNCTIONS, PUBLIC_FUNCTIONS
 from duckrough.database.functions.declaration import Function
 from duckrough.database.functions.tracking_commands import SESSION
-from duckrough.database.readers import reader_body
-from duckrough.database.sources import FOR_MODEL, file_and_name, learns_or_loads, reading_inputs
+from duckrough.database.sources import (
+    FOR_MODEL,
+    file_and_name,
+    learns_or_loads,
+    needs_source,
+    reading_inputs,
+)
 from duckrough.options import parse_options
 from duckrough.sql.inputs import Inputs, packed_row, struct
 from duckrough.sql.names import identifier, literal
@@ -49,7 +55,8 @@ def call_sql(function: Function, source: str | None, options: Mapping[str, Any])
 def _inputs(function: Function) -> Inputs:
     model = model_inputs() if "model" in function.options else Inputs({})
     if function.reads == "stream":
-        return Inputs({}, definitions=file_and_name("source", FOR_MODEL)[0]) + model
+        learning = reading_inputs(function) if learns_or_loads(function) else Inputs({})
+        return learning + model + Inputs({"header": "(FROM __rough_header)"})
     if function.reads != "name":
         paths = {
             "catalog": "current_database()",
@@ -77,18 +84,11 @@ def _body(name: str) -> str:
         inputs += Inputs(
             {"options": struct({option: f'"{option}"' for option in function.options})}
         )
+    body = inputs.call(name)
     if function.reads == "stream":
-        body = read_sql(
-            "stream",
-            function=name,
-            row=packed_row(),
-            source=file_and_name("source")[1],
-            inputs=inputs.definitions,
-            tables=", ".join(inputs.tables),
-            request=struct(inputs.fields),
-        )
-    else:
-        body = inputs.call(name)
+        file, source = file_and_name("source", FOR_MODEL)
+        slots = {"function": name, "row": packed_row(), "file": file, "source": source}
+        body = read_sql("stream", opening=body, **slots)
     maps = [column.name for column in function.columns if pa.types.is_map(column.type)]
     made = ", ".join(f"map_from_entries({name}) AS {name}" for name in maps)
     return f"SELECT * REPLACE ({made}) FROM ({body})" if maps else body
@@ -101,7 +101,7 @@ def macro_parameters(function: Function) -> dict[str, str | None]:
         name: re.sub(r"^\[(.*)]$", r"system.main.list_value(\1)", sql_value(option.default))
         for name, option in function.options.items()
     }
-    return {"source": "NULL" if learns_or_loads(function) else None, **defaults}
+    return {"source": None if needs_source(function) else "NULL", **defaults}
 
 
 def _parameters(function: Function) -> str:

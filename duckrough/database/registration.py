@@ -13,9 +13,10 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.links import Link, join, link_of, new_token_type, token_value
+from duckrough.database.bridge.udf import UDFS
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import create_macro, fingerprint
-from duckrough.database.udfs import TOKEN_UDF, UDFS
+from duckrough.database.udfs import TOKEN_UDF
 from duckrough.errors import RoughError, missing_extra
 from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type

@@ -1,24 +1,22 @@
-"""How a macro reads its sources, and the UDFs that help it."""
+"""How a macro reads its sources."""
 
-import pyarrow as pa
-
-from duckrough.database.bridge.files import FILE_UDFS
-from duckrough.database.bridge.pools import POOL_UDFS
-from duckrough.database.bridge.udf import value_udf
 from duckrough.database.functions.declaration import SECOND_SOURCES, Function
 from duckrough.files.reader import FILE_NAME, IN_MAIN, KEEL_NAME
 from duckrough.sql.inputs import Inputs, source_inputs, struct
-from duckrough.sql.names import columns_of, literal
+from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
 
-_COLUMNS = pa.struct(dict.fromkeys(("names", "types"), pa.list_(pa.string())))
 _POOL_OPTIONS = ("decision", "decision_kind", "sample", "seed", "missing_values", "weight")
 _NO_SOURCE = "__rough_no_source"
 FOR_MODEL = "''"  # As `read_like`: new rows, for a source that is gone.
 
 
 def learns_or_loads(function: Function) -> bool:
-    return function.reads == "rows" and {"model", "decision"} <= function.options.keys()
+    return {"model", "decision"} <= function.options.keys()
+
+
+def needs_source(function: Function) -> bool:
+    return function.reads == "stream" or not learns_or_loads(function)
 
 
 def reading_inputs(function: Function) -> Inputs:
@@ -97,11 +95,3 @@ def _second_source_inputs(function: Function, option: str) -> Inputs:
         request=struct(inner.fields),
     )
     return Inputs({option: "__rough_second"}, ["__rough_second_source"], definitions)
-
-
-SOURCE_UDFS = {
-    # A macro adds its fingerprint, which only the extension looks at.
-    "__rough_columns_of": value_udf(lambda row, *_: columns_of(row), _COLUMNS, has_effects=True),
-    **POOL_UDFS,
-    **FILE_UDFS,
-}

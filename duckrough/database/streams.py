@@ -1,26 +1,21 @@
-"""The UDFs of a function that answers each row by itself, batch by batch."""
+"""Runs a function that answers each row by itself, batch by batch, as the rows pass."""
 
 import threading
-from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from duckrough.database.bridge.links import link_of
+from duckrough.database.bridge.pools import no_rows
 from duckrough.database.bridge.requests import Request
-from duckrough.database.bridge.results import error_line, outcome_type, row_type, to_rows
-from duckrough.database.bridge.udf import Udf
-from duckrough.database.functions import FUNCTIONS
-from duckrough.database.functions.declaration import Function
-from duckrough.options import parse_options
+from duckrough.database.bridge.results import error_line, outcome_type, to_rows
+from duckrough.database.bridge.udf import by_receiver
+from duckrough.database.functions.declaration import BatchAnswerer
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.parking import Parking
 from duckrough.runtime.workers import Workers
-from duckrough.sql.arrow_forms import plain_array, plain_value
 from duckrough.table.source import Source
 
-_OPENING = pa.struct({"error": pa.string(), "id": pa.int64()})
+OPENED = pa.schema({"stream": pa.int64()})
 # A search is quicker for rows that have others near them, but a batch cannot be interrupted.
 _LARGEST_BATCH = 32_768
 
@@ -28,82 +23,51 @@ _LARGEST_BATCH = 32_768
 class _Stream:
     """Each batch is as large as all before it, so the first rows come at once."""
 
-    def __init__(self, function: Function, request: Request) -> None:
-        self._function, self._request = function, request
+    def __init__(self, answerer: BatchAnswerer, columns: pa.Schema, request: Request) -> None:
+        self._answerer, self._columns, self._threads = answerer, columns, request.workers.threads
         self._chunks: list[tuple[pa.StructArray, Array]] = []
         self._arrived = self._answered = self._size = 0
         self._lock = threading.Lock()
+        header = request.value("header")
+        self._types = header["types"]
+        # So a source without rows meets the same errors as any.
+        self.no_answers = self._answer(no_rows(header["names"]), np.empty(0, np.int64))
 
-    def add(self, cells: pa.StructArray, positions: Array, is_last: Array) -> pa.Array | None:
+    def add(self, cells: pa.StructArray, positions: Array, is_last: Array) -> pa.Array:
         with self._lock:
             self._chunks.append((cells, positions))
             self._arrived += len(cells)
             self._size += int(positions[is_last].sum())
             is_full = self._arrived - self._answered >= min(self._answered, _LARGEST_BATCH)
             if not is_full and self._arrived != self._size:
-                return None
+                return self.no_answers
             chunks, places = zip(*self._chunks, strict=True)
             self._chunks, self._answered = [], self._arrived
-        return self.answer(pa.chunked_array(chunks), np.concatenate(places))
+        return self._answer(pa.chunked_array(chunks), np.concatenate(places))
 
-    def answer(self, cells: pa.StructArray | pa.ChunkedArray, positions: Array) -> pa.Array:
-        request, fields = self._request, self._request.fields
-        rows = {"rows": Source.of(cells, fields["types"]), "positions": positions}
-        with Workers(request.workers.threads) as workers:
-            found = self._function.run(replace(request, fields={**fields, **rows}, workers=workers))
-        return to_rows(found, self._function.columns)
+    def _answer(self, cells: pa.StructArray | pa.ChunkedArray, positions: Array) -> pa.Array:
+        with Workers(self._threads) as workers:
+            found = self._answerer(Source.of(cells, self._types), positions, workers)
+        return to_rows(found, self._columns)
 
 
 _streams: Parking[_Stream] = Parking()
 
 
-def _open(*arguments: pa.ChunkedArray) -> pa.Array:
-    """It answers no rows first, so that a source without any meets the same errors."""
-    openings: list[dict[str, object]] = []
-    for name, token, threads, given, columns in zip(*arguments, strict=True):
-        function, columns = FUNCTIONS[plain_value(name)], plain_value(columns)
-        fields = {**dict(given), "types": columns["types"]}
-        try:
-            options = parse_options(fields["options"].as_py(), function.options)
-            request = Request(fields, options, Workers(threads.as_py()), link_of(token.as_py()))
-            names = columns["names"]
-            cells = pa.StructArray.from_arrays([pa.nulls(0)] * len(names), names)
-            stream = _Stream(function, request)
-            stream.answer(cells, np.empty(0, np.int64))
-            # The model is loaded now, and its pages need not be kept.
-            fields["model"] = {"stored": fields["model"]["stored"], "pages": pa.scalar(None)}
-            openings.append({"id": _streams.add(stream)})
-        except Exception as error:
-            openings.append({"error": error_line(error)})
-    return pa.array(openings, _OPENING)
+def open_stream(answerer: BatchAnswerer, columns: pa.Schema, request: Request) -> pa.StructArray:
+    return to_rows({"stream": [_streams.add(_Stream(answerer, columns, request))]}, OPENED)
 
 
-def stream_udf(function: Function) -> Udf:
-    outcome = outcome_type(function.columns)
-    no_rows = cache(lambda: pa.nulls(0, row_type(function.columns)))
-
-    def result(*arguments: pa.ChunkedArray) -> pa.Array:
-        """The answers to a batch go out as a list, with a row of the chunk that completes it."""
-        numbers, positions, is_last = (argument.to_numpy() for argument in arguments[:3])
-        (cells,), sizes = arguments[3].chunks, np.zeros(len(numbers) + 1, np.int32)
-        answers = [no_rows()]
-        try:
-            # A lateral join runs several streams at once.
-            for first in np.sort(np.unique(numbers, return_index=True)[1]):
-                rows = np.flatnonzero(numbers == numbers[first])
-                own = cells if len(rows) == len(cells) else plain_array(cells).take(rows)
-                found = _streams.get(int(numbers[first])).add(own, positions[rows], is_last[rows])
-                if found is not None:
-                    answers.append(found)
-                    sizes[first + 1] = len(found)
-        except Exception as error:
-            return pa.array([{"error": error_line(error)}] * len(cells), outcome)
-        lists = pa.ListArray.from_arrays(sizes.cumsum(dtype=np.int32), pa.concat_arrays(answers))
-        return pa.StructArray.from_arrays(
-            [pa.nulls(len(cells), pa.string()), lists], fields=outcome
-        )
-
-    return Udf(result, outcome)
-
-
-STREAM_UDFS = {"__rough_open_stream": Udf(_open, _OPENING)}
+def answer_chunk(columns: pa.Schema, *arguments: pa.ChunkedArray) -> pa.Array:
+    """The answers to a batch go out as a list, with a row of the chunk that completes it."""
+    positions, is_last = arguments[1].to_numpy(), arguments[2].to_numpy()
+    answers, sizes = [], np.zeros(len(positions) + 1, np.int32)
+    try:
+        for number, rows, cells in by_receiver(arguments[0], arguments[3]):
+            answers.append(_streams.get(number).add(cells, positions[rows], is_last[rows]))
+            sizes[rows[0] + 1] = len(answers[-1])
+    except Exception as error:
+        return pa.array([{"error": error_line(error)}] * len(positions), outcome_type(columns))
+    lists = pa.ListArray.from_arrays(sizes.cumsum(dtype=np.int32), pa.concat_arrays(answers))
+    errors = pa.nulls(len(positions), pa.string())
+    return pa.StructArray.from_arrays([errors, lists], ["error", "rows"])

@@ -1,27 +1,23 @@
-"""The Arrow UDFs that the macros and triggers call.
-
-They belong to a database, but DuckDB keeps them alive only as long as the connection that
-created them, and calling a freed one crashes the process. So each lives as long as this module.
-"""
+"""Runs a function for a macro, as a job. Importing this module declares all UDFs."""
 
 from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import pyarrow as pa
 
+from duckrough.database import bridge
 from duckrough.database.bridge import jobs
-from duckrough.database.bridge.exchanges import EXCHANGE_UDFS
 from duckrough.database.bridge.links import CLOSED, Link, link_of
-from duckrough.database.bridge.models import MODEL_UDFS
 from duckrough.database.bridge.pools import take_pools
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import error_line, outcome_type, to_outcomes, to_rows
-from duckrough.database.bridge.udf import Udf
+from duckrough.database.bridge.udf import UDFS, Udf, arrow_udf
 from duckrough.database.functions import FUNCTIONS
 from duckrough.database.functions.declaration import Function
-from duckrough.database.readers import READER_UDFS
-from duckrough.database.sources import SOURCE_UDFS
-from duckrough.database.streams import STREAM_UDFS, stream_udf
+from duckrough.database.streams import OPENED, answer_chunk, open_stream
 from duckrough.errors import RoughError, by_command
 from duckrough.options import parse_options
 from duckrough.runtime.workers import Checkpoint, Workers
@@ -44,10 +40,12 @@ def _answer(
     function: Function, fields: Mapping[str, Any], link: Link, workers: Workers
 ) -> pa.StructArray | Exception:
     try:
-        options = parse_options(
-            fields["options"].as_py() if function.options else {}, function.options
-        )
-        return to_rows(function.run(Request(fields, options, workers, link)), function.columns)
+        given = fields["options"].as_py() if function.options else {}
+        request = Request(fields, parse_options(given, function.options), workers, link)
+        result = function.run(request)
+        if callable(result):
+            return open_stream(result, function.columns, request)
+        return to_rows(result, function.columns)
     except Exception as error:
         if link.is_extension and str(error) == CLOSED:
             return RoughError(
@@ -58,6 +56,7 @@ def _answer(
         return RoughError(error_line(error))
 
 
+@arrow_udf("__rough_start", _TICKET)
 def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     """A lateral join sends several requests at once. One job answers them in turn."""
     name, token, threads = (argument[0].as_py() for argument in arguments[:3])
@@ -83,32 +82,28 @@ def _start(*arguments: pa.ChunkedArray) -> pa.Array:
     )
 
 
+@arrow_udf("__rough_wait", pa.bool_())
 def _wait(*arguments: pa.ChunkedArray) -> pa.Array:
     numbers = arguments[0].to_pylist()
     done = {number: jobs.poll(number) for number in set(numbers)}
     return pa.array([done[number] for number in numbers], pa.bool_())
 
 
-def _result_udf(function: Function) -> Udf:
+def _result(columns: pa.Schema, *arguments: pa.ChunkedArray) -> pa.Array:
+    tickets = zip(*(argument.to_pylist() for argument in arguments), strict=True)
+    return to_outcomes([jobs.take_outcome(number, slot) for number, slot in tickets], columns)
+
+
+def _declare_results(function: Function) -> None:
+    """A UDF has one type of result, so each function needs its own."""
+    columns = function.columns
     if function.reads == "stream":
-        return stream_udf(function)
-
-    def result(*arguments: pa.ChunkedArray) -> pa.Array:
-        tickets = zip(*(argument.to_pylist() for argument in arguments), strict=True)
-        return to_outcomes(
-            [jobs.take_outcome(number, slot) for number, slot in tickets], function.columns
-        )
-
-    return Udf(result, outcome_type(function.columns))
+        answer = Udf(partial(answer_chunk, columns), outcome_type(columns))
+        UDFS[f"__rough_answer_{function.name}"], columns = answer, OPENED
+    UDFS[f"__rough_result_{function.name}"] = Udf(partial(_result, columns), outcome_type(columns))
 
 
-UDFS = {
-    "__rough_start": Udf(_start, _TICKET),
-    "__rough_wait": Udf(_wait, pa.bool_()),
-    **SOURCE_UDFS,
-    **EXCHANGE_UDFS,
-    **READER_UDFS,
-    **MODEL_UDFS,
-    **STREAM_UDFS,
-    **{f"__rough_result_{name}": _result_udf(function) for name, function in FUNCTIONS.items()},
-}
+for _module in iter_modules(bridge.__path__):
+    import_module(f"{bridge.__name__}.{_module.name}")
+for _function in FUNCTIONS.values():
+    _declare_results(_function)

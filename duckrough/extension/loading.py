@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from duckrough.database.bridge.links import Link, link_of, new_token_type
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import Udf
+from duckrough.database.bridge.udf import UDFS, Udf
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import fingerprint, macro_body, macro_parameters
-from duckrough.database.udfs import TOKEN_UDF, UDFS
+from duckrough.database.udfs import TOKEN_UDF
 from duckrough.errors import RoughError
 from duckrough.extension.building import refuse_duckdb_1
 from duckrough.sql import scratch

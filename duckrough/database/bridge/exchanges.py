@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.database.bridge.udf import UDFS, Udf, udf
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
@@ -112,11 +112,11 @@ def _new_head(*arguments: pa.ChunkedArray) -> pa.Array:
     return pa.array([outcome and outcome.head.to_row() for outcome in found], _HEAD)
 
 
-EXCHANGE_UDFS = {
+udf("__rough_tries_excerpt", pa.bool_(), has_effects=False)(tries_excerpt)
+UDFS |= {
     "__rough_token": Udf(_token, pa.int64()),
     "__rough_open_exchange": Udf(_open, _OPENED),
     "__rough_feed": Udf(_feed, pa.bool_()),
-    "__rough_tries_excerpt": value_udf(tries_excerpt, pa.bool_(), has_effects=False),
     "__rough_wants_excerpt": _asking(TriggeredWrite, TriggeredWrite.wants_excerpt),
     "__rough_picked": Udf(_picked, _NUMBERS),
     "__rough_wants_all_rows": _asking(TriggeredWrite, TriggeredWrite.wants_all_rows),

@@ -15,9 +15,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.links import Link, Token, link_of
-from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.database.bridge.udf import arrow_udf, binds, udf
 from duckrough.files.part import whole_rows
 from duckrough.files.reader import declared_outputs, file_query, may_name_table, table_query
 from duckrough.files.text_file import decoded_lines
@@ -52,9 +51,8 @@ def _cursor(link: Link, search_path: str) -> Iterator[DuckDBPyConnection | None]
         yield None
         return
     with cursor:
-        if search_path and cursor.sql("SELECT current_setting('file_search_path')").fetchall() != [
-            (search_path,)
-        ]:
+        setting = "SELECT current_setting('file_search_path')"
+        if search_path and cursor.sql(setting).fetchall() != [(search_path,)]:
             cursor.execute(f"SET file_search_path = {literal(search_path)}").fetchall()
         yield cursor
 
@@ -70,6 +68,7 @@ def _ask_client(name: str, search_path: str, source: str | None) -> str:
     return f"FROM query(__rough_file_query({', '.join(arguments)}))"
 
 
+@udf("__rough_file_query", pa.string(), has_effects=False)
 def _query(
     name: str,
     token: Token,
@@ -96,6 +95,7 @@ def _query(
         return f"SELECT 1 AS unread WHERE error({literal(message)})"
 
 
+@udf("__rough_file_outputs", pa.list_(pa.string()))
 def _outputs(name: str, token: Token, search_path: str) -> list[str]:
     # The name may be a table's. Any fault of a file was reported when its query was bound.
     with suppress(duckdb.Error), _cursor(link_of(token), search_path) as cursor:
@@ -103,19 +103,13 @@ def _outputs(name: str, token: Token, search_path: str) -> list[str]:
     return []
 
 
+@udf("__rough_file_lines", pa.list_(pa.large_string()))
 def _lines(content: bytes, path: str, choice: str) -> list[str]:
     return [line.text for line in decoded_lines(content, path, choice)]
 
 
+@arrow_udf("__rough_file_rows", pa.large_list(pa.large_list(pa.large_string())))
 def _rows(*arguments: pa.ChunkedArray) -> pa.Array:
     """It is given one file, whose bytes the query has read under the caller's access settings."""
     rows = whole_rows(*(argument[0].as_py() for argument in arguments))
     return pa.LargeListArray.from_arrays([0, len(rows)], rows)
-
-
-FILE_UDFS = {
-    "__rough_file_lines": value_udf(_lines, pa.list_(pa.large_string()), has_effects=True),
-    "__rough_file_rows": Udf(_rows, pa.large_list(pa.large_list(pa.large_string()))),
-    "__rough_file_query": value_udf(_query, pa.string(), has_effects=False),
-    "__rough_file_outputs": value_udf(_outputs, pa.list_(pa.string()), has_effects=True),
-}

@@ -16,6 +16,7 @@ from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.ctrl_c import is_main_thread
 from duckrough.database.bridge.jobs import Job
+from duckrough.errors import RoughError
 from duckrough.sql.names import TableName
 from duckrough.store.catalog import Location
 
@@ -46,6 +47,12 @@ class Link:
             except duckdb.ConnectionException:
                 self.connections.discard(connection)
         return None
+
+    def writing_cursor(self) -> DuckDBPyConnection:
+        """A macro cannot write, so a command commits on a connection of its own."""
+        if (cursor := self.cursor()) is None:
+            raise RoughError(CLOSED)
+        return cursor
 
 
 _links: WeakValueDictionary[str, Link] = WeakValueDictionary()

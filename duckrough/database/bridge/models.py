@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from duckrough.database.bridge.links import link_of
-from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.requests import Request
-from duckrough.database.bridge.udf import value_udf
+from duckrough.database.bridge.udf import binds, udf
 from duckrough.errors import RoughError, shown
 from duckrough.runtime.parking import Parking
 from duckrough.sql.arrow_forms import plain_array, plain_value
@@ -33,6 +32,7 @@ def model_inputs() -> Inputs:
     return Inputs({"model": "__rough_packed_model"}, ["__rough_model"], definition)
 
 
+@udf("__rough_model_query", pa.string(), has_effects=False)
 def _query(name: object, token: int, catalog: str, transaction: int) -> str:
     """It must bind even where no model was ever stored."""
     absent = "SELECT {'stored': NULL::BOOLEAN} AS __rough_packed_model"
@@ -64,11 +64,6 @@ def model_of(request: Request) -> "Model":
     return model
 
 
+@udf("__rough_lacks_model", pa.bool_())
 def _lacks(revision: int | None) -> bool:
     return revision is not None and loaded.find(revision) is None
-
-
-MODEL_UDFS = {
-    "__rough_model_query": value_udf(_query, pa.string(), has_effects=False),
-    "__rough_lacks_model": value_udf(_lacks, pa.bool_(), has_effects=True),
-}

@@ -5,17 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.database.bridge.udf import arrow_udf, by_receiver, udf
 from duckrough.files.arff import with_outputs
 from duckrough.options import DECISIONS, OPTIONS, parse_options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.parking import Parking
-from duckrough.sql.arrow_forms import plain_array
+from duckrough.sql.names import columns_of
 from duckrough.table.columns import Column
 from duckrough.table.pool import Pool, capacity
 from duckrough.table.source import Source
@@ -23,6 +22,10 @@ from duckrough.table.source import Source
 _OTHER_MACROS = (
     "this database stores the macros of another duckrough; call duckrough.register on this cursor"
 )
+
+
+def no_rows(names: list[str]) -> pa.StructArray:
+    return pa.StructArray.from_arrays([pa.nulls(0)] * len(names), names)
 
 
 @dataclass
@@ -52,8 +55,7 @@ class Filling:
     def _source(self) -> Source:
         if self.pool.size:
             return self.pool.source()
-        no_rows = pa.StructArray.from_arrays([pa.nulls(0)] * len(self.names), self.names)
-        return Source.of(no_rows, self.types)
+        return Source.of(no_rows(self.names), self.types)
 
 
 @dataclass
@@ -112,6 +114,13 @@ def take_pools(fields: dict[str, Any], job: object) -> None:
             take_pools(fields[name], job)
 
 
+@udf("__rough_columns_of", pa.struct(dict.fromkeys(("names", "types"), pa.list_(pa.string()))))
+def _columns_of(row_type: str, *fingerprint: str) -> dict[str, list[str]]:
+    """A macro adds its fingerprint, which only the extension looks at."""
+    return columns_of(row_type)
+
+
+@udf("__rough_open_pool", pa.int64())
 def _open(columns: dict[str, list[str]], options: dict[str, Any] | None) -> int:
     if options is not None and "counter" in options:
         return _fillings.add(Counting(columns["types"], options["counter"]))
@@ -119,34 +128,18 @@ def _open(columns: dict[str, list[str]], options: dict[str, Any] | None) -> int:
     return _fillings.add(kind(columns["names"], columns["types"], options))
 
 
-def _add(number: int, cells: pa.StructArray, positions: Array, hashes: Array) -> None:
-    filling = _fillings.get(number)
-    try:
-        with filling.lock:
-            filling.add(cells, positions, hashes)
-    except BaseException:
-        _fillings.drop(number)
-        raise
-
-
+@arrow_udf("__rough_fill_pool", pa.string())
 def _fill(*arguments: pa.ChunkedArray) -> pa.Array:
+    """Takes the pools' numbers and the rows' positions, hashes and cells. Gives any error."""
     if len(arguments) != 4:
         return pa.repeat(_OTHER_MACROS, len(arguments[0]))
-    numbers, positions = arguments[0].to_numpy(), arguments[1].to_numpy() - 1
-    hashes, (cells,) = arguments[2].to_numpy(), arguments[3].chunks
-    try:
-        if (numbers == numbers[0]).all():
-            _add(int(numbers[0]), cells, positions, hashes)
-        else:  # A lateral join fills several pools at once.
-            for number in np.unique(numbers).tolist():
-                rows = np.flatnonzero(numbers == number)
-                _add(number, plain_array(cells).take(rows), positions[rows], hashes[rows])
-    except Exception as error:
-        return pa.repeat(error_line(error), len(cells))
-    return pa.nulls(len(cells), pa.string())
-
-
-POOL_UDFS = {
-    "__rough_open_pool": value_udf(_open, pa.int64(), has_effects=True),
-    "__rough_fill_pool": Udf(_fill, pa.string()),
-}
+    positions, hashes = arguments[1].to_numpy() - 1, arguments[2].to_numpy()
+    for number, rows, cells in by_receiver(arguments[0], arguments[3]):
+        try:
+            filling = _fillings.get(number)
+            with filling.lock:
+                filling.add(cells, positions[rows], hashes[rows])
+        except Exception as error:
+            _fillings.drop(number)
+            return pa.repeat(error_line(error), len(positions))
+    return pa.nulls(len(positions), pa.string())

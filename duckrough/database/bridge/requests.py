@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
-
 from duckrough.database.bridge.links import Link
 from duckrough.database.bridge.pools import Filling
 from duckrough.errors import RoughError
@@ -16,7 +14,7 @@ from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
 from duckrough.search.analysis import Analysis
-from duckrough.sql.arrow_forms import plain_array, plain_value
+from duckrough.sql.arrow_forms import plain_value
 from duckrough.sql.inputs import refuse_wide_source
 from duckrough.table.source import Source, refuse_repeated_header
 
@@ -35,10 +33,9 @@ class Request:
     def value(self, name: str) -> Any:
         return plain_value(self.fields[name])
 
-    def rows(self, name: str) -> pa.StructArray:
-        """A field that is a list of structs. DuckDB's `list` of no rows is NULL."""
-        field = self.fields[name]
-        return plain_array(field.values if field.is_valid else pa.nulls(0, field.type.value_type))
+    def is_given(self, option: str) -> bool:
+        """For an option whose default in the macro is NULL."""
+        return self.value("options")[option] is not None
 
     @lazy_property
     def source(self) -> Source:

@@ -1,27 +1,22 @@
 """All reducts, cheapest first."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
-    COUNT,
-    FLAG,
     MEASURE_OPTIONS,
-    NAMES,
-    REAL,
     accepting,
     function,
     measure_among,
+    variant,
 )
-from duckrough.options import COUNT_MEASURES, OPTIONS, Kind
+from duckrough.options import COUNT_MEASURES, Kind
 from duckrough.table.fitting import kept_attributes
 
-_BETA = replace(
-    OPTIONS["beta"],
+_BETA = variant(
+    "beta",
     kind=Kind("1 (rough_reduct takes less)", lambda value: 1.0 if value == 1 else None, float),
 )
 
@@ -34,16 +29,8 @@ _BETA = replace(
         measure_among(*COUNT_MEASURES),
         _BETA,
     ),
-    pa.schema(
-        {
-            "reduct": COUNT,
-            "attributes": NAMES,
-            "size": COUNT,
-            "cost": REAL,
-            "proven": FLAG,
-            "complete": FLAG,
-        }
-    ),
+    "reduct BIGINT, attributes VARCHAR[], size BIGINT, cost DOUBLE, proven BOOLEAN, "
+    "complete BOOLEAN",
     example="FROM rough_reducts('sensors', max_reducts := 5)",
 )
 def reducts(request: Request) -> Columns:

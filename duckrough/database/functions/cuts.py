@@ -1,16 +1,12 @@
 """Intervals for numeric attributes, chosen by the decision."""
 
-from dataclasses import replace
-
-import pyarrow as pa
-
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
-from duckrough.database.functions.declaration import REAL, TABLE_OPTIONS, TEXT, accepting, function
-from duckrough.options import OPTIONS, choice
+from duckrough.database.functions.declaration import TABLE_OPTIONS, accepting, function, variant
+from duckrough.options import choice
 
-_METHOD = replace(
-    OPTIONS["method"],
+_METHOD = variant(
+    "method",
     default="mdl",
     kind=choice("mdl", "discernibility"),
     help="Cut where that pays in bits, or until all classes are told apart.",
@@ -21,7 +17,7 @@ _METHOD = replace(
     "Cut points for each numeric attribute, and SQL that names a value's interval.",
     "rows",
     accepting(f"{TABLE_OPTIONS} max_objects", _METHOD),
-    pa.schema({"attribute": TEXT, "cuts": pa.list_(REAL), "expression": TEXT}),
+    "attribute VARCHAR, cuts DOUBLE[], expression VARCHAR",
     example="FROM rough_cuts('sensors')",
 )
 def cuts(request: Request) -> Columns:

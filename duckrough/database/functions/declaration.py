@@ -1,8 +1,9 @@
 """How a SQL function is declared, and the options and result columns that several share."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
@@ -10,14 +11,28 @@ from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.options import OPTIONS, Option, choice
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.sql.inputs import sql_type
+from duckrough.table.source import Source
 
-TEXT, COUNT, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
-NAMES = pa.list_(TEXT)
+_SIMPLE_TYPES = (pa.string(), pa.int64(), pa.float64(), pa.bool_())
+_COLUMN_TYPES = {
+    sql_type(kind): kind
+    for kind in (*_SIMPLE_TYPES, *map(pa.list_, _SIMPLE_TYPES), pa.map_(pa.string(), pa.float64()))
+}
 
-Body: TypeAlias = Callable[[Request], Columns | list[Columns]]
-# All rows of a source, those with what GROUP BY takes for equal, a bounded pool of them, one chunk
-# after another, only its name, or what tracking has stored.
-Reads: TypeAlias = Literal["rows", "grouped", "pool", "stream", "name", "state"]
+# What answers one batch of a source's rows, given their positions in it.
+BatchAnswerer: TypeAlias = Callable[[Source, Array, Workers], Columns]
+Body: TypeAlias = Callable[[Request], Columns | list[Columns] | BatchAnswerer]
+Reads: TypeAlias = Literal[
+    "rows",  # All rows of the source.
+    "grouped",  # All rows, and which cells GROUP BY takes for equal.
+    "pool",  # A bounded random part of the rows.
+    "stream",  # One batch after another. The body gives a `BatchAnswerer`.
+    "name",  # Only the source's name.
+    "state",  # What tracking has stored about the source.
+]
 # The options that name another source, and how each is read.
 SECOND_SOURCES: dict[str, Reads] = {"new": "rows", "baseline": "pool"}
 
@@ -53,11 +68,14 @@ def function(
     summary: str,
     reads: Reads,
     options: Mapping[str, Option],
-    columns: pa.Schema,
+    columns: pa.Schema | str,
     after: Function | None = None,
     example: str = "",
 ) -> Callable[[Body], Function]:
-    """Declare the SQL function that is named after a body."""
+    """Declare the SQL function that is named after a body. Columns may be given as in SQL."""
+    if isinstance(columns, str):
+        declared = re.findall(r"(\w+) (MAP\(.*?\)|[^,]+)", columns)
+        columns = pa.schema({name: _COLUMN_TYPES[kind] for name, kind in declared})
     if "categorical" in options:  # A table option too, but released options keep their places.
         options = {**options, "missing_values": OPTIONS["missing_values"]}
     if "measure" in options:
@@ -71,22 +89,23 @@ def accepting(names: str, *variants: Option) -> dict[str, Option]:
     }
 
 
-def measure_among(*measures: str) -> Option:
-    return replace(OPTIONS["measure"], kind=choice(*measures))
+def variant(name: str, **changes: Any) -> Option:
+    """An option that has another default, kind or help in one function."""
+    return replace(OPTIONS[name], **changes)
 
 
 def unset(name: str, help: str) -> Option:
-    return replace(OPTIONS[name], default=None, help=help)
+    return variant(name, default=None, help=help)
+
+
+def measure_among(*measures: str) -> Option:
+    return variant("measure", kind=choice(*measures))
 
 
 TABLE_OPTIONS = "decision attributes exclude categorical scale bins missing"
 MEASURE_OPTIONS = f"{TABLE_OPTIONS} delta metric measure beta max_objects"
 BLOCK_OPTIONS = "time groups independent"
 SEARCH_OPTIONS = "tolerance max_attributes keep prune sample patience seed"
-
-STEP_COLUMNS = {"step": COUNT, "attribute": TEXT, "score": REAL, "gain": REAL}
-REDUCT_COLUMNS = STEP_COLUMNS | {"full_score": REAL, "decision": TEXT}
-GRANULE_COLUMNS = dict.fromkeys(("layer", "neighbors", "same_class", "entropy_term"), COUNT)
 
 
 def step_columns(names: Sequence[str], scores: Sequence[float | None], measure: str) -> Columns:

@@ -1,14 +1,10 @@
 """Whether the attributes that predict have changed."""
 
-import pyarrow as pa
-
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
     BLOCK_OPTIONS,
-    REAL,
     TABLE_OPTIONS,
-    TEXT,
     accepting,
     function,
     unset,
@@ -25,11 +21,9 @@ from duckrough.errors import RoughError
         unset("delta", "The radius of a neighbourhood. Chosen when not given."),
         unset("sample", "Search on this many objects. Chosen when not given."),
     ),
-    pa.schema(
-        {"attribute": TEXT, "change": TEXT}
-        | dict.fromkeys(("before", "after", "strength", "score_before", "score_after"), REAL)
-        | {"score_strength": REAL, "note": TEXT, "decision": TEXT, "verdict": TEXT}
-    ),
+    "attribute VARCHAR, change VARCHAR, before DOUBLE, after DOUBLE, strength DOUBLE, "
+    "score_before DOUBLE, score_after DOUBLE, score_strength DOUBLE, note VARCHAR, "
+    "decision VARCHAR, verdict VARCHAR",
     example="FROM rough_drift('feed', baseline := 'sensors')",
 )
 def drift(request: Request) -> Columns:

@@ -6,34 +6,24 @@ Each of these takes a stored model, or else learns one from the source.
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from duckrough.database.bridge.models import model_of
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
-from duckrough.database.functions.declaration import (
-    COUNT,
-    NAMES,
-    REAL,
-    TEXT,
-    accepting,
-    function,
-    unset,
-)
+from duckrough.database.functions.declaration import BatchAnswerer, accepting, function, unset
 from duckrough.database.functions.models import LEARNING, learning_from
 from duckrough.database.functions.stored_models import given_options, new_rows
 from duckrough.errors import RoughError, shown
-from duckrough.runtime.parking import Parking
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
+from duckrough.table.source import Source
 
 if TYPE_CHECKING:
-    from duckrough.predict.points.effects import Effects
     from duckrough.predict.stored.model import Model
 
 _MODEL = unset("model", "Use this stored model, and learn none.")
 _SAMPLE = unset("sample", "Learn from this many objects. Chosen when not given.")
 _OF = unset("of", "The class that the points are for.")
 _OPTIONS = accepting(f"model of form weight {LEARNING}", _MODEL, _OF, _SAMPLE)
-_EXPLAIN_OPTIONS = _OPTIONS | accepting("max_reasons key")
 
 
 def _model(request: Request, wanted_class: str | None) -> "Model":
@@ -77,7 +67,7 @@ def _label(model: "Model", wanted: str | None, option: str) -> int | None:
     "A model as one SQL expression: for the class, its probability, or a number.",
     "rows",
     accepting(f"dialect probability_of {LEARNING} model form weight", _MODEL, _SAMPLE),
-    pa.schema({"expression": TEXT}),
+    "expression VARCHAR",
     example="FROM rough_sql(model := 'faults', dialect := 'postgres')",
 )
 def sql(request: Request) -> Columns:
@@ -93,10 +83,8 @@ def sql(request: Request) -> Columns:
     "All that a model does: the points that a row earns by each condition.",
     "rows",
     _OPTIONS,
-    pa.schema(
-        {"term": COUNT, "attributes": NAMES, "condition": TEXT, "points": REAL, "slope": REAL}
-        | {"objects": COUNT, "importance": REAL, "decision": TEXT}
-    ),
+    "term BIGINT, attributes VARCHAR[], condition VARCHAR, points DOUBLE, slope DOUBLE, "
+    "objects BIGINT, importance DOUBLE, decision VARCHAR",
     example="FROM rough_effects(model := 'faults', of := 'leak')",
 )
 def effects(request: Request) -> list[Columns]:
@@ -105,33 +93,23 @@ def effects(request: Request) -> list[Columns]:
     return model.effects(options.form).pieces(_label(model, options.of, "of"))
 
 
-_explained: Parking[tuple["Model", "Effects"]] = Parking()
-
-
-@function("", "rows", _EXPLAIN_OPTIONS, pa.schema({"result": COUNT}))
-def model_to_explain(request: Request) -> Columns:
-    model = _model(request, request.options.of)
-    return {"result": [_explained.add((model, model.effects(request.options.form)))]}
-
-
 @function(
     "Why each row got its score: the conditions that earned it most points.",
     "stream",
-    _EXPLAIN_OPTIONS,
-    pa.schema(
-        {"object": COUNT, "key": TEXT, "reason": COUNT, "attributes": NAMES, "condition": TEXT}
-        | {"points": REAL, "decision": TEXT}
-    ),
-    after=model_to_explain,
+    _OPTIONS | accepting("max_reasons key"),
+    "object BIGINT, key VARCHAR, reason BIGINT, attributes VARCHAR[], condition VARCHAR, "
+    "points DOUBLE, decision VARCHAR",
     example="FROM rough_explain('sensors', model := 'faults')",
 )
-def explain(request: Request) -> Columns:
-    options, (model, effects) = request.options, _explained.get(request.value("result"))
-    predictor = model.predictor(options.form)
-    new, keys = new_rows(request, model, predictor)
+def explain(request: Request) -> BatchAnswerer:
+    options, model = request.options, _model(request, request.options.of)
+    effects, predictor = model.effects(options.form), model.predictor(options.form)
     label = _label(model, options.of, "of")
-    rows, reasons = effects.reasons(predictor.read(new), label, options.max_reasons)
-    return reasons | {
-        "object": request.fields["positions"][rows],
-        "key": None if keys is None else keys.take(rows),
-    }
+
+    def answer(batch: Source, positions: Array, workers: Workers) -> Columns:
+        new, keys = new_rows(batch, options.key, model, predictor)
+        rows, reasons = effects.reasons(predictor.read(new), label, options.max_reasons)
+        keys = None if keys is None else keys.take(rows)
+        return reasons | {"object": positions[rows], "key": keys}
+
+    return answer

@@ -2,18 +2,12 @@
 
 from dataclasses import replace
 
-import pyarrow as pa
-
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
     BLOCK_OPTIONS,
-    COUNT,
-    FLAG,
     MEASURE_OPTIONS,
-    REAL,
     TABLE_OPTIONS,
-    TEXT,
     accepting,
     function,
     unset,
@@ -27,10 +21,8 @@ from duckrough.table.report import describe_columns
     "Each column's role, and the reason for it.",
     "rows",
     accepting(f"{TABLE_OPTIONS} key max_objects decision_kind {BLOCK_OPTIONS}"),
-    pa.schema(
-        dict.fromkeys(("name", "type", "role", "reason"), TEXT)
-        | {"missing": COUNT, "minimum": REAL, "maximum": REAL, "skipped_rows": COUNT, "use": TEXT}
-    ),
+    "name VARCHAR, type VARCHAR, role VARCHAR, reason VARCHAR, missing BIGINT, minimum DOUBLE, "
+    "maximum DOUBLE, skipped_rows BIGINT, use VARCHAR",
     example="FROM rough_columns('sensors')",
 )
 def columns(request: Request) -> Columns:
@@ -46,14 +38,12 @@ def columns(request: Request) -> Columns:
     "The score of all attributes under each measure.",
     "rows",
     accepting(MEASURE_OPTIONS, unset("measure", "Give only this measure's score.")),
-    pa.schema({"measure": TEXT, "score": REAL, "objects": COUNT}),
+    "measure VARCHAR, score DOUBLE, objects BIGINT",
     example="FROM rough_score('sensors')",
 )
 def score(request: Request) -> Columns:
     analysis = request.analysis
-    measures = (
-        list(MEASURES) if request.value("options")["measure"] is None else [request.options.measure]
-    )
+    measures = [request.options.measure] if request.is_given("measure") else list(MEASURES)
     problems = (analysis.problem(replace(request.options, measure=measure)) for measure in measures)
     scores = [problem.score(range(analysis.table.width)) for problem in problems]
     return {"measure": measures, "score": scores, "objects": analysis.table.size}
@@ -63,15 +53,7 @@ def score(request: Request) -> Columns:
     "What each attribute scores alone, and what the others lose without it.",
     "rows",
     accepting(MEASURE_OPTIONS),
-    pa.schema(
-        {
-            "attribute": TEXT,
-            "score": REAL,
-            "significance": REAL,
-            "in_core": FLAG,
-            "information": REAL,
-        }
-    ),
+    "attribute VARCHAR, score DOUBLE, significance DOUBLE, in_core BOOLEAN, information DOUBLE",
     example="FROM rough_rank('sensors')",
 )
 def rank(request: Request) -> Columns:
@@ -83,7 +65,7 @@ def rank(request: Request) -> Columns:
     "The sizes of each class's lower and upper approximation.",
     "rows",
     accepting(MEASURE_OPTIONS),
-    pa.schema({"decision": TEXT, "objects": COUNT, "lower": REAL, "upper": REAL, "accuracy": REAL}),
+    "decision VARCHAR, objects BIGINT, lower DOUBLE, upper DOUBLE, accuracy DOUBLE",
     example="FROM rough_approximation('sensors', delta := 0.4)",
 )
 def approximation(request: Request) -> Columns:

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -13,18 +12,9 @@ import pyarrow as pa
 from duckrough.database.bridge.pools import Keeping
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
-from duckrough.database.functions.declaration import (
-    COUNT,
-    FLAG,
-    NAMES,
-    TEXT,
-    accepting,
-    function,
-    unset,
-)
+from duckrough.database.functions.declaration import accepting, function, unset, variant
 from duckrough.errors import RoughError
 from duckrough.files.reader import FILE_NAME, table_query
-from duckrough.options import OPTIONS
 from duckrough.runtime.clock import Clock, working_clock
 from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
@@ -37,11 +27,10 @@ if TYPE_CHECKING:
 
 _SHARED = "attributes exclude tolerance max_attributes max_seconds max_objects"
 _VARIANTS = (
-    replace(OPTIONS["tolerance"], default=0.01, help="The share of the rows that may break it."),
-    replace(OPTIONS["max_objects"], default=10_000_000),
+    variant("tolerance", default=0.01, help="The share of the rows that may break it."),
+    variant("max_objects", default=10_000_000),
 )
 _MAX_SIZE = "A set has at most this many columns."
-_LAST_COLUMNS = {"query": TEXT, "complete": FLAG, "note": TEXT}
 _NO_ROWS = {"complete": [True], "note": "the source has no rows"}
 _OUT_OF_TIME = "none was found in time; raise max_seconds, or name fewer attributes"
 _SEARCH_SHARE = 0.75  # Of `max_seconds`. The rest is for reading a wide table, and the report.
@@ -124,10 +113,8 @@ class _Table:
     "What one row is: the minimal sets of columns that tell the rows apart, likeliest first.",
     "grouped",
     accepting(f"{_SHARED} max_keys", *_VARIANTS, unset("max_attributes", _MAX_SIZE)),
-    pa.schema(
-        {"attributes": NAMES, "size": COUNT, "duplicates": COUNT, "likely": FLAG, "nulls": COUNT}
-        | _LAST_COLUMNS
-    ),
+    "attributes VARCHAR[], size BIGINT, duplicates BIGINT, likely BOOLEAN, nulls BIGINT, "
+    "query VARCHAR, complete BOOLEAN, note VARCHAR",
     example="FROM rough_keys('sensors')",
 )
 def keys(request: Request) -> Columns:
@@ -174,9 +161,10 @@ def keys(request: Request) -> Columns:
         f"decision {_SHARED}",
         *_VARIANTS,
         unset("decision", "Ask only what this column follows from."),
-        replace(OPTIONS["max_attributes"], default=3, help=_MAX_SIZE),
+        variant("max_attributes", default=3, help=_MAX_SIZE),
     ),
-    pa.schema({"attribute": TEXT, "determined_by": NAMES, "exceptions": COUNT} | _LAST_COLUMNS),
+    "attribute VARCHAR, determined_by VARCHAR[], exceptions BIGINT, query VARCHAR, "
+    "complete BOOLEAN, note VARCHAR",
     example="FROM rough_dependencies('sensors')",
 )
 def dependencies(request: Request) -> Columns:

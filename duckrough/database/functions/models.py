@@ -1,6 +1,5 @@
 """Models of the decision: rules, prediction and validation."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,17 +9,13 @@ from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
     BLOCK_OPTIONS,
-    COUNT,
-    FLAG,
-    NAMES,
-    REAL,
     TABLE_OPTIONS,
-    TEXT,
     accepting,
     function,
     unset,
+    variant,
 )
-from duckrough.options import OPTIONS, choice
+from duckrough.options import choice
 from duckrough.runtime.arrays import Array
 from duckrough.store.models import SCORES
 from duckrough.table.fit import Fit
@@ -60,12 +55,10 @@ def learning_from(request: Request, usual_form: str, remedy: str = "sample :=") 
         f"{TABLE_OPTIONS} balanced max_rules certain sample seed max_objects {BLOCK_OPTIONS} "
         "weight",
         _SAMPLE,
-        replace(OPTIONS["decision_kind"], kind=choice("class"), help="Read numbers as classes."),
+        variant("decision_kind", kind=choice("class"), help="Read numbers as classes."),
     ),
-    pa.schema(
-        {"rule": COUNT, "condition": TEXT, "decision": TEXT, "support": COUNT}
-        | {"confidence": REAL, "lift": REAL, "length": COUNT, "exact": FLAG}
-    ),
+    "rule BIGINT, condition VARCHAR, decision VARCHAR, support BIGINT, confidence DOUBLE, "
+    "lift DOUBLE, length BIGINT, exact BOOLEAN",
     example="FROM rough_rules('sensors')",
 )
 def rules(request: Request) -> Columns:
@@ -93,11 +86,9 @@ def rules(request: Request) -> Columns:
         f"{BLOCK_OPTIONS} form weight max_rules",
         unset("sample", "Learn from this many objects, not from all."),
     ),
-    pa.schema(
-        {"object": COUNT, "key": TEXT, "decision": TEXT, "predicted": TEXT, "probability": REAL}
-        | {"probabilities": pa.map_(TEXT, REAL), "possible": NAMES}
-        | {"estimate": REAL, "nearest": NAMES, "low": REAL, "high": REAL, "warning": TEXT}
-    ),
+    "object BIGINT, key VARCHAR, decision VARCHAR, predicted VARCHAR, probability DOUBLE, "
+    "probabilities MAP(VARCHAR, DOUBLE), possible VARCHAR[], estimate DOUBLE, nearest VARCHAR[], "
+    "low DOUBLE, high DOUBLE, warning VARCHAR",
     example="FROM rough_predict('sensors', new := 'feed')",
 )
 def predict(request: Request) -> Columns:
@@ -134,7 +125,7 @@ def answer_rows(
 def _true_decisions(source: Source, rows: Array, name: str, target: Target) -> pa.Array | None:
     column, unknown = source.find(name), ~target.is_known
     if isinstance(target, Classes):
-        return pa.array(target.names, TEXT).take(pa.array(target.labels, mask=unknown))
+        return pa.array(target.names, pa.string()).take(pa.array(target.labels, mask=unknown))
     return None if column is None else column.text.take(pa.array(rows, mask=unknown))
 
 
@@ -150,7 +141,7 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
         columns["low"], columns["high"] = interval
     if not isinstance(target, Classes):
         return columns
-    classes, order = pa.array(target.names, TEXT), answers.ranking
+    classes, order = pa.array(target.names, pa.string()), answers.ranking
     chances = answers.ranked_chances
     offsets = pa.array(np.arange(len(order) + 1) * len(classes), pa.int32())
     entries = pa.StructArray.from_arrays(
@@ -172,12 +163,9 @@ def _answer_columns(answers: "Answers", target: Target, coverage: float) -> Colu
         "weight",
         unset("sample", "Validate on this many objects. At most 50,000 when not given."),
     ),
-    pa.schema(
-        {"model": TEXT}
-        | dict.fromkeys(SCORES[:-2], REAL)
-        | {"objects": COUNT, "decision": TEXT, "held_out": TEXT}
-        | dict.fromkeys(SCORES[-2:], REAL)
-    ),
+    "model VARCHAR, accuracy DOUBLE, balanced_accuracy DOUBLE, log_loss DOUBLE, r2 DOUBLE, "
+    "standard_error DOUBLE, objects BIGINT, decision VARCHAR, held_out VARCHAR, auc DOUBLE, "
+    "mae DOUBLE",
     example="FROM rough_validate('sensors')",
 )
 def validate(request: Request) -> Columns:

@@ -6,13 +6,8 @@ import pyarrow as pa
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
-    COUNT,
-    FLAG,
-    GRANULE_COLUMNS,
     MEASURE_OPTIONS,
-    REAL,
     TABLE_OPTIONS,
-    TEXT,
     accepting,
     function,
 )
@@ -25,19 +20,16 @@ from duckrough.search.analysis import Analysis
 
 
 def _keys(analysis: Analysis, objects: Array | slice = slice(None)) -> pa.Array | None:
-    name = analysis.options.key
-    return (
-        None
-        if name is None
-        else analysis.source.column(name, "key").text.take(analysis.rows[objects])
-    )
+    if (name := analysis.options.key) is None:
+        return None
+    return analysis.source.column(name, "key").text.take(analysis.rows[objects])
 
 
 @function(
     "Each object's layer key. Neighbours lie in the same or in adjacent layers.",
     "rows",
     accepting(f"{TABLE_OPTIONS} delta metric measure key max_objects"),
-    pa.schema({"object": COUNT, "layer": COUNT, "key": TEXT}),
+    "object BIGINT, layer BIGINT, key VARCHAR",
     example="FROM rough_layers('sensors')",
 )
 def layers(request: Request) -> Columns:
@@ -53,9 +45,8 @@ def layers(request: Request) -> Columns:
     "Each object's neighbourhood counts and region.",
     "rows",
     accepting(f"{MEASURE_OPTIONS} key"),
-    pa.schema(
-        {"object": COUNT, "decision": TEXT} | GRANULE_COLUMNS | {"region": TEXT, "key": TEXT}
-    ),
+    "object BIGINT, decision VARCHAR, layer BIGINT, neighbors BIGINT, same_class BIGINT, "
+    "entropy_term BIGINT, region VARCHAR, key VARCHAR",
     example="FROM rough_granules('sensors')",
 )
 def granules(request: Request) -> Columns:
@@ -79,16 +70,8 @@ def granules(request: Request) -> Columns:
     "Each unordered pair of neighbours.",
     "rows",
     accepting(f"{TABLE_OPTIONS} delta metric measure key conflicts max_pairs max_objects"),
-    pa.schema(
-        {
-            "object": COUNT,
-            "neighbor": COUNT,
-            "distance": REAL,
-            "conflict": FLAG,
-            "key": TEXT,
-            "neighbor_key": TEXT,
-        }
-    ),
+    "object BIGINT, neighbor BIGINT, distance DOUBLE, conflict BOOLEAN, key VARCHAR, "
+    "neighbor_key VARCHAR",
     example="FROM rough_neighbors('sensors', delta := 0.05)",
 )
 def neighbors(request: Request) -> Columns:

@@ -1,18 +1,11 @@
 """The greedy reduct, at one radius or at several."""
 
-import pyarrow as pa
-
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
-    COUNT,
     MEASURE_OPTIONS,
-    NAMES,
-    REAL,
-    REDUCT_COLUMNS,
     SEARCH_OPTIONS,
     TABLE_OPTIONS,
-    TEXT,
     accepting,
     function,
     measure_among,
@@ -27,7 +20,8 @@ from duckrough.search.warnings import reduct_warnings
     "The attributes that tell the classes apart as well as all do, in the order chosen.",
     "rows",
     accepting(f"{MEASURE_OPTIONS} {SEARCH_OPTIONS}", measure_among(*SEARCH_MEASURES)),
-    pa.schema(REDUCT_COLUMNS | {"warning": TEXT}),
+    "step BIGINT, attribute VARCHAR, score DOUBLE, gain DOUBLE, full_score DOUBLE, "
+    "decision VARCHAR, warning VARCHAR",
     example="FROM rough_reduct('sensors', delta := 0.15)",
 )
 def reduct(request: Request) -> Columns:
@@ -48,15 +42,7 @@ def reduct(request: Request) -> Columns:
         f"{TABLE_OPTIONS} deltas metric measure beta max_objects {SEARCH_OPTIONS}",
         measure_among(*SEARCH_MEASURES),
     ),
-    pa.schema(
-        {
-            "delta": REAL,
-            "size": COUNT,
-            "attributes": NAMES,
-            "score": REAL,
-            "information": REAL,
-        }
-    ),
+    "delta DOUBLE, size BIGINT, attributes VARCHAR[], score DOUBLE, information DOUBLE",
     example="FROM rough_sweep('sensors')",
 )
 def sweep(request: Request) -> Columns:

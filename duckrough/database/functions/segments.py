@@ -6,20 +6,10 @@ The segments are found on a pool of the rows. Where there are more, a second sca
 from functools import partial
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from duckrough.database.bridge.pools import counters
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
-from duckrough.database.functions.declaration import (
-    BLOCK_OPTIONS,
-    COUNT,
-    REAL,
-    TEXT,
-    accepting,
-    function,
-    unset,
-)
+from duckrough.database.functions.declaration import BLOCK_OPTIONS, accepting, function, unset
 from duckrough.runtime.parking import Parking
 
 if TYPE_CHECKING:
@@ -30,13 +20,11 @@ _OPTIONS = accepting(
     f"decision_kind sample seed {BLOCK_OPTIONS} weight",
     unset("sample", "Search on at least this many objects. Up to 100,000 when not given."),
 )
-_FIGURES = ("value", "expected", "excess", "strength")
-_EFFECTS = ("share", "share_before", "rate_effect", "mix_effect")
 _COUNTERS = ("source_counter", "baseline_counter")
 _studies: Parking["Study"] = Parking()
 
 
-@function("", "pool", _OPTIONS, pa.schema(dict.fromkeys(("result", *_COUNTERS), COUNT)))
+@function("", "pool", _OPTIONS, "result BIGINT, source_counter BIGINT, baseline_counter BIGINT")
 def find_segments(request: Request) -> Columns:
     from duckrough.predict.segments.study import Study
 
@@ -54,11 +42,9 @@ def find_segments(request: Request) -> Columns:
     "Where a metric is unusual or, against a baseline, why it moved.",
     "pool",
     _OPTIONS,
-    pa.schema(
-        {"segment": COUNT, "condition": TEXT, "objects": COUNT}
-        | dict.fromkeys((*_FIGURES, *_EFFECTS), REAL)
-        | {"metric": TEXT}
-    ),
+    "segment BIGINT, condition VARCHAR, objects BIGINT, value DOUBLE, expected DOUBLE, "
+    "excess DOUBLE, strength DOUBLE, share DOUBLE, share_before DOUBLE, rate_effect DOUBLE, "
+    "mix_effect DOUBLE, metric VARCHAR",
     after=find_segments,
     example="FROM rough_segments('sensors', of := 'leak')",
 )

@@ -1,17 +1,10 @@
 """The attributes that predict the decision."""
 
-import pyarrow as pa
-
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
     BLOCK_OPTIONS,
-    FLAG,
-    NAMES,
-    REAL,
-    STEP_COLUMNS,
     TABLE_OPTIONS,
-    TEXT,
     accepting,
     function,
     step_columns,
@@ -31,10 +24,8 @@ _OPTIONS = accepting(
     "The attributes that predict the decision, in the order chosen. No rows if none does.",
     "pool",
     _OPTIONS,
-    pa.schema(
-        STEP_COLUMNS
-        | {"delta": REAL, "decision": TEXT, "rows": TEXT, "parts": NAMES, "warning": TEXT}
-    ),
+    "step BIGINT, attribute VARCHAR, score DOUBLE, gain DOUBLE, delta DOUBLE, decision VARCHAR, "
+    "rows VARCHAR, parts VARCHAR[], warning VARCHAR",
     example="FROM rough_select('sensors', decision := 'status')",
 )
 def select(request: Request) -> Columns:
@@ -71,11 +62,8 @@ def select(request: Request) -> Columns:
     "What each attribute is worth to rough_select, how sure that is, and what could replace it.",
     "pool",
     _OPTIONS,
-    pa.schema(
-        {"attribute": TEXT, "selected": FLAG}
-        | dict.fromkeys(("importance", "alone", "stability"), REAL)
-        | {"substitutes": NAMES, "warning": TEXT}
-    ),
+    "attribute VARCHAR, selected BOOLEAN, importance DOUBLE, alone DOUBLE, stability DOUBLE, "
+    "substitutes VARCHAR[], warning VARCHAR",
     example="FROM rough_importance('sensors')",
 )
 def importance(request: Request) -> Columns:

@@ -9,23 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import CLOSED
 from duckrough.database.bridge.models import loaded, model_of
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions import models
-from duckrough.database.functions.declaration import (
-    REAL,
-    TEXT,
-    accepting,
-    function,
-    unset,
-)
+from duckrough.database.functions.declaration import BatchAnswerer, accepting, function, unset
 from duckrough.errors import RoughError
 from duckrough.files.reader import source_dates
 from duckrough.options import Option
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.workers import Workers
 from duckrough.sql.names import literal
 from duckrough.store.catalog import Catalog
 from duckrough.store.models import MODEL_COLUMNS, ModelStore
@@ -37,14 +31,6 @@ if TYPE_CHECKING:
     from duckrough.predict.stored.model import Model
 
 _ABSENT = "the rows have no column {}, which the model needs; add or rename it in a view"
-
-
-def _cursor(request: Request) -> DuckDBPyConnection:
-    """A macro cannot write, so a command commits on a cursor of its own."""
-    cursor = request.link.cursor()
-    if cursor is None:
-        raise RoughError(CLOSED)
-    return cursor
 
 
 def given_options(request: Request, accepted: Mapping[str, Option]) -> dict[str, Any]:
@@ -69,7 +55,7 @@ def fit(request: Request) -> Columns:
     options, workers, catalog = request.options, request.workers, request.value("catalog")
     if not options.name:
         raise RoughError("give name := with a name for the model, such as 'churn'")
-    with _cursor(request) as cursor:
+    with request.link.writing_cursor() as cursor:
         Catalog(cursor).refuse_unwritable(catalog)
         if path := request.value("file_path"):
             cursor.execute(f"SET file_search_path = {literal(path)}")
@@ -105,7 +91,7 @@ def fit(request: Request) -> Columns:
     }
     data = to_bytes(model)
     workers.check()  # An interrupted fit stores nothing.
-    with _cursor(request) as cursor:
+    with request.link.writing_cursor() as cursor:
         ModelStore(cursor, catalog).put(row, data)
     return {name: [value] for name, value in row.items()}
 
@@ -122,23 +108,27 @@ def fit(request: Request) -> Columns:
     models.predict.columns,
     example="FROM rough_apply('feed', model := 'faults')",
 )
-def apply(request: Request) -> Columns:
+def apply(request: Request) -> BatchAnswerer:
     model, options = model_of(request), request.options
     predictor = model.predictor(options.form)
-    new, keys = new_rows(request, model, predictor)
-    answers = predictor.predict(predictor.read(new), request.workers)
-    coverage = model.coverage if request.value("options")["coverage"] is None else options.coverage
-    found = models.answer_rows(answers, model.fit, new, np.arange(new.size), model.names, coverage)
-    return found | {"object": request.fields["positions"], "key": keys}
+    coverage = options.coverage if request.is_given("coverage") else model.coverage
+
+    def answer(batch: Source, positions: Array, workers: Workers) -> Columns:
+        new, keys = new_rows(batch, options.key, model, predictor)
+        answers, rows = predictor.predict(predictor.read(new), workers), np.arange(new.size)
+        found = models.answer_rows(answers, model.fit, new, rows, model.names, coverage)
+        return found | {"object": positions, "key": keys}
+
+    return answer
 
 
 def new_rows(
-    request: Request, model: "Model", predictor: "Predictor"
+    batch: Source, key: str | None, model: "Model", predictor: "Predictor"
 ) -> tuple[Source, pa.Array | None]:
-    """A stream's batch, read as the model's source was, and its keys."""
+    """A batch, read as the model's source was, and its keys."""
     from duckrough.predict.reading import read_new
 
-    new, key = model.with_dates_read(request.fields["rows"]), request.options.key or model.key
+    new, key = model.with_dates_read(batch), key or model.key
     refuse_absent_columns([key] if key else [], new, _ABSENT)
     keys = None if key is None else new.column(key, "key").text
     return read_new(predictor.used_fit, model.types, new, _ABSENT), keys
@@ -148,11 +138,8 @@ def new_rows(
     "Whether these rows are a broken feed for a stored model, column by column.",
     "rows",
     accepting("model max_objects"),
-    pa.schema(
-        {"attribute": TEXT}
-        | dict.fromkeys(("missing_before", "missing_now", "unseen", "outside"), REAL)
-        | {"problem": TEXT, "effect": REAL}
-    ),
+    "attribute VARCHAR, missing_before DOUBLE, missing_now DOUBLE, unseen DOUBLE, outside DOUBLE, "
+    "problem VARCHAR, effect DOUBLE",
     example="FROM rough_check('feed', model := 'faults')",
 )
 def check(request: Request) -> Columns:
@@ -168,12 +155,12 @@ def check(request: Request) -> Columns:
     "Remove the stored model of this name.",
     "name",
     {},
-    pa.schema({"name": TEXT}),
+    "name VARCHAR",
     example="CALL rough_forget('faults')",
 )
 def forget(request: Request) -> Columns:
     name = request.value("source")
-    with _cursor(request) as cursor:
+    with request.link.writing_cursor() as cursor:
         Catalog(cursor).refuse_unwritable(catalog := request.value("catalog"))
         loaded.drop(ModelStore(cursor, catalog).remove(str(name)))
     return {"name": [str(name)]}

@@ -5,31 +5,25 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import Any
 
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckrough.database.bridge.links import CLOSED
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import (
     BLOCK_OPTIONS,
-    COUNT,
     MEASURE_OPTIONS,
-    NAMES,
-    TEXT,
     accepting,
     function,
     measure_among,
     unset,
 )
-from duckrough.errors import RoughError
 from duckrough.options import COUNT_MEASURES
 from duckrough.sql.names import identifier, literal, possible_tables
 from duckrough.tracking.tracker import Tracker
 
-_REPORT = pa.schema(
-    {"source": TEXT, "mode": TEXT, "batch": COUNT, "objects": COUNT}
-    | {"attributes": NAMES, "added": NAMES, "removed": NAMES, "note": TEXT}
+_REPORT = (
+    "source VARCHAR, mode VARCHAR, batch BIGINT, objects BIGINT, attributes VARCHAR[], "
+    "added VARCHAR[], removed VARCHAR[], note VARCHAR"
 )
 # What our cursor takes over from the caller, so that a view gives both the same rows.
 SESSION = """{
@@ -54,9 +48,7 @@ def _adopt_session(cursor: DuckDBPyConnection, session: Mapping[str, Any]) -> No
 def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Columns:
     name = request.value("source")
     possible = possible_tables(name, request.value("catalog"), request.value("path"))
-    cursor = request.link.cursor()
-    if cursor is None:
-        raise RoughError(CLOSED)
+    cursor = request.link.writing_cursor()
     running: Future[dict[str, Any]] = Future()
 
     def run() -> None:
@@ -93,7 +85,7 @@ def _run(request: Request, command: Callable[[Tracker], dict[str, Any]]) -> Colu
     example="CALL rough_track('sensors', mode := 'deferred')",
 )
 def track(request: Request) -> Columns:
-    has_mode, temporary = request.value("options")["mode"] is not None, request.value("temporary")
+    has_mode, temporary = request.is_given("mode"), request.value("temporary")
     return _run(request, lambda tracker: tracker.track(request.options, has_mode, temporary or []))
 
 

@@ -7,17 +7,10 @@ import pyarrow as pa
 
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.results import Columns
-from duckrough.database.functions.declaration import (
-    COUNT,
-    FLAG,
-    GRANULE_COLUMNS,
-    REAL,
-    REDUCT_COLUMNS,
-    TEXT,
-    function,
-)
+from duckrough.database.functions.declaration import function
 from duckrough.errors import RoughError
 from duckrough.granulation.geometry.layers import layers_to_arrow
+from duckrough.sql.arrow_forms import plain_array
 from duckrough.store.history import HISTORY_COLUMNS, answer_entry
 from duckrough.store.rows import FULL, LAYER, REDUCT, REDUCT_LAYER
 from duckrough.tracking.exchanges import outcomes
@@ -25,6 +18,7 @@ from duckrough.tracking.freshness import Freshness, Read
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.triggers import trigger_count
 
+_GRANULE = ("layer", "neighbors", "same_class", "entropy_term")
 _NO_TRIGGERS = "its triggers are gone, as after a replace or an import; call rough_refresh"
 
 
@@ -53,7 +47,8 @@ def _freshness(request: Request, read: Read) -> Freshness:
     "A tracked source's reduct or selection, and whether it is stale.",
     "state",
     {},
-    pa.schema(REDUCT_COLUMNS | {"batch": COUNT, "stale": FLAG}),
+    "step BIGINT, attribute VARCHAR, score DOUBLE, gain DOUBLE, full_score DOUBLE, "
+    "decision VARCHAR, batch BIGINT, stale BOOLEAN",
     example="FROM rough_current('sensors')",
 )
 def current(request: Request) -> Columns:
@@ -72,12 +67,9 @@ def current(request: Request) -> Columns:
     "A tracked table's stored counts, on all attributes and on the reduct.",
     "state",
     {},
-    pa.schema(
-        {"key": TEXT, "decision": TEXT}
-        | GRANULE_COLUMNS
-        | {f"reduct_{name}": COUNT for name in GRANULE_COLUMNS}
-        | {"stale": FLAG}
-    ),
+    "key VARCHAR, decision VARCHAR, layer BIGINT, neighbors BIGINT, same_class BIGINT, "
+    "entropy_term BIGINT, reduct_layer BIGINT, reduct_neighbors BIGINT, reduct_same_class BIGINT, "
+    "reduct_entropy_term BIGINT, stale BOOLEAN",
     example="CALL rough_track('feed', mode := 'deferred'); FROM rough_objects('feed')",
 )
 def objects(request: Request) -> Columns:
@@ -106,7 +98,7 @@ def _object_columns(ledger: Ledger) -> Columns:
         if not neighbors.any():  # On no attribute.
             neighbors, same_class = np.full(len(slots), len(slots)), sizes[labels]
         granules = layers_to_arrow(counts[:, key]), neighbors, same_class, neighbors - same_class
-        columns |= {prefix + name: own for name, own in zip(GRANULE_COLUMNS, granules, strict=True)}
+        columns |= {prefix + name: own for name, own in zip(_GRANULE, granules, strict=True)}
     return columns
 
 
@@ -118,8 +110,10 @@ def _object_columns(ledger: Ledger) -> Columns:
     example="FROM rough_history('sensors')",
 )
 def history(request: Request) -> Columns:
-    _field(request, "entries")
-    entries = request.rows("entries")
+    listed = _field(request, "entries")
+    if not listed.is_valid:  # DuckDB's `list` of no rows is NULL.
+        return {"batch": []}
+    entries = plain_array(listed.values)
     entries = entries.take(np.argsort(entries.field("batch").to_numpy(), kind="stable"))
     return {name: entries.field(name) for name in HISTORY_COLUMNS.names}
 
@@ -128,16 +122,7 @@ def history(request: Request) -> Columns:
     "Whether a tracked table is stale, why, and how far its ranges have drifted.",
     "state",
     {},
-    pa.schema(
-        {
-            "mode": TEXT,
-            "objects": COUNT,
-            "stale": FLAG,
-            "problem": TEXT,
-            "drift": REAL,
-            "options": TEXT,
-        }
-    ),
+    "mode VARCHAR, objects BIGINT, stale BOOLEAN, problem VARCHAR, drift DOUBLE, options VARCHAR",
     example="FROM rough_status('sensors')",
 )
 def status(request: Request) -> Columns:
@@ -153,7 +138,7 @@ def status(request: Request) -> Columns:
     }
 
 
-@function("", "state", {}, pa.schema(dict.fromkeys(("token", "generation", "page", "size"), COUNT)))
+@function("", "state", {}, "token BIGINT, generation BIGINT, page BIGINT, size BIGINT")
 def write(request: Request) -> Columns:
     """Only triggers and commands call it. They then fetch the new rows one vector at a time.
 

@@ -11,9 +11,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from duckrough.database.bridge.links import Token, link_of
-from duckrough.database.bridge.probes import binds
 from duckrough.database.bridge.results import error_line
-from duckrough.database.bridge.udf import Udf, value_udf
+from duckrough.database.bridge.udf import arrow_udf, binds, udf
 from duckrough.errors import RoughError, by_command, shown
 from duckrough.sql.inputs import Inputs
 from duckrough.sql.names import TableName, identifier, literal, possible_tables
@@ -138,6 +137,7 @@ def _query(
     return f"FROM query(__rough_reader({again}, {_probes(possible)})['query'])"
 
 
+@udf("__rough_reader", pa.struct({"query": pa.string()}), has_effects=False)
 def _reader(function: str, *arguments: Any) -> dict[str, str]:
     try:
         return {"query": _query(function, *arguments)}
@@ -145,17 +145,12 @@ def _reader(function: str, *arguments: Any) -> dict[str, str]:
         return {"query": Inputs({"refusal": literal(error_line(error))}).call(function)}
 
 
+@arrow_udf("__rough_digest", pa.uint64())
 def _digests(*arguments: pa.ChunkedArray) -> pa.ChunkedArray:
     (cells,), (texts,) = arguments[1].chunks, arguments[2].chunks
     return digests(ColumnPlan.from_json(arguments[0][0].as_py()), cells, texts)
 
 
+@udf("__rough_plan_version", pa.string(), has_effects=False)
 def _plan_version(plan: str | None) -> str:
     return ColumnPlan.from_json(plan).version
-
-
-READER_UDFS = {
-    "__rough_reader": value_udf(_reader, pa.struct({"query": pa.string()}), has_effects=False),
-    "__rough_digest": Udf(_digests, pa.uint64(), has_effects=False),
-    "__rough_plan_version": value_udf(_plan_version, pa.string(), has_effects=False),
-}
