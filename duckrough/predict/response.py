@@ -1,9 +1,10 @@
-"""The decision in channels: one for each class, or one for a number."""
+"""The decision as a selection scores it: a *channel* for each class, or one for a number."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from duckrough.predict.standardizer import standardized
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.blocks import Blocks
@@ -22,7 +23,7 @@ class Response:
     def of(cls, target: Target, blocks: Blocks) -> "Response":
         if isinstance(target, Classes):
             return cls(True, (np.cumsum(np.bincount(target.labels) > 0) - 1)[target.labels], blocks)
-        return cls(False, _standardized(target.values), blocks)
+        return cls(False, standardized(target.values, np.sort(target.values)), blocks)
 
     @lazy_property
     def observed(self) -> Array:
@@ -65,17 +66,3 @@ class Response:
         if self.is_classes:
             return np.asarray(-np.log2(own + _DOUBT * (self.priors[self.values] - own)))
         return np.asarray(np.square(self.values - own))
-
-
-def _standardized(values: Array) -> Array:
-    """Unit variance. Far out in a tail the scale is logarithmic, so that no few objects decide."""
-    values = values / (np.abs(values).max() or 1.0)
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
-    values = values - middle
-    if not values.any():
-        return np.zeros(len(values))
-    reach = (high - low) or np.median(np.abs(values[values != 0]))
-    sizes = np.abs(values) / max(reach, 1e-300)
-    values = np.sign(values) * np.where(sizes > 1, 1 + np.log(np.maximum(sizes, 1)), sizes)
-    result: Array = (values - values.mean()) / values.std()
-    return result

@@ -12,7 +12,7 @@ from duckrough.predict.points.drafts import base_draft, category_draft, curve_dr
 from duckrough.predict.points.learning import fitted
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.pairs import _corners
-from duckrough.runtime.arrays import symmetric_inverse
+from duckrough.predict.points.solver import inverse_root
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
 from duckrough.table.target import Classes, Numbers
@@ -210,10 +210,28 @@ def test_sets_and_intervals_hold_the_truth(bank, decision):
 
 
 @pytest.mark.parametrize("size", [5, 49, 201])
-def test_the_inverse_by_halves_is_lapacks(size):
-    factors = np.random.default_rng(0).normal(size=(2, size, 2 * size))
-    matrices = factors @ factors.mT
-    assert symmetric_inverse(matrices) == pytest.approx(np.linalg.inv(matrices), abs=1e-10)
+@pytest.mark.parametrize("rows", [10, 400])
+def test_the_inverse_by_halves_is_lapacks_also_for_few_rows(size, rows):
+    factors = np.random.default_rng(0).normal(size=(2, size, rows))
+    matrices = factors @ factors.mT * (1 + 1e-5 * np.eye(size))
+    root = inverse_root(matrices)
+    assert np.abs(root.mT @ root @ matrices - np.eye(size)).max() < 1e-7
+
+
+def test_a_matrix_that_rounding_has_made_indefinite_still_has_a_root():
+    (root,) = inverse_root(np.diag([4, -1e-8])[None])
+    assert root.T @ root == pytest.approx(np.diag([0.25, 1e8]))
+
+
+@pytest.mark.parametrize("signs", [[1], [-1, 1]])
+def test_a_curve_bends_among_small_values_beside_huge_ones(con, signs):
+    random = np.random.default_rng(0)
+    powers = random.uniform(0, 14, 2400)
+    create(
+        con, {"x": 10**powers * random.choice(signs, 2400), "class": (powers > 2) & (powers < 5)}
+    )
+    found = call(con, "predict", new="t", form="points")
+    assert np.mean([row["predicted"] == row["decision"] for row in found]) > 0.93
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

@@ -14,12 +14,14 @@ from duckrough.runtime.workers import Workers
 # The coefficients that are solved together. The work on a group grows as the cube of its size,
 # so a wide table has smaller groups, and all of them cost as much as two full ones.
 _GROUP, _SMALLEST_GROUP = 400, 64
-_CURVATURE_ROWS = 10 * _GROUP
+_CURVATURE_ROWS = 10 * _GROUP  # Ten for each coefficient give a group's curvature its shape.
 _ROUNDING = 1e-5  # More than the relative error of a sum of products in float32.
 _TILE_CELLS = 8192  # Of the totals, which stay in the CPU's cache while each term is added.
 
 
 class Group(NamedTuple):
+    """Consecutive drafts whose coefficients are solved together."""
+
     terms: slice
     nodes: slice
     coefficients: slice
@@ -35,8 +37,9 @@ class _NodesByRow(NamedTuple):
 class Design:
     def __init__(self, drafts: Sequence[Draft], workers: Workers) -> None:
         self.drafts, self._workers = drafts, workers
+        # Each draft's first node, and its first coefficient.
         self.starts = np.cumsum([0, *(draft.size for draft in drafts)])
-        self.firsts = np.cumsum([0, *(len(draft.kinds) for draft in drafts)])  # Of coefficients.
+        self.firsts = np.cumsum([0, *(len(draft.kinds) for draft in drafts)])
         nodes = np.array([draft.nodes for draft in drafts])
         shares = np.zeros(nodes.shape, np.float32)
         for own, draft in zip(shares, drafts, strict=True):
@@ -53,7 +56,7 @@ class Design:
             if is_open and drafts[first].basis is not None and drafts[end].basis is not None:
                 continue
             basis = None
-            if drafts[first].basis is not None:
+            if drafts[first].basis is not None:  # The drafts' own, along the diagonal.
                 nodes, own = starts - starts[first], firsts - firsts[first]
                 basis = np.zeros((nodes[end], own[end]))
                 for term in range(first, end):
@@ -72,6 +75,7 @@ class Design:
     def totals(self, coefficients: Array) -> Array:
         """float32 [row, total]"""
         values = self.at_nodes(coefficients)
+        # Each node's value, and the rise from there to the next node.
         table = np.zeros((len(values), 2, values.shape[1]), np.float32)
         table[:, 0], table[:-1, 1] = values, values[1:] - values[:-1]
         rows = self._rows
@@ -88,6 +92,7 @@ class Design:
         # Each part has terms of its own, so the number of threads changes no digit.
         parts = self._workers.split(cost, len(rows.nodes))
         self._workers.each(lambda part: _add_up(rows, channels, part, parts, sums), parts, cost)
+        # Each node has the sum of its rows, and the part of that which belongs to the next node.
         found: Array = sums[:, 0] - sums[:, 1]
         found[1:] += sums[:-1, 1]
         return found
@@ -124,7 +129,7 @@ class Design:
             matrix *= roots
             products = (matrix @ matrix.T).astype(float)
             products.flat[:: len(products) + 1] *= 1 + _ROUNDING
-            if len(sample) < len(weights):  # It may miss a rare node, whose step is then too long.
+            if len(sample) < len(weights):  # A rare node that it missed would take too long a step.
                 products += basis.T * np.maximum(exact[nodes] - sampled[nodes], 0) @ basis
             found.append(products)
         return found

@@ -14,21 +14,24 @@ from duckrough.predict.points.solver import NOTICEABLE, Solver
 from duckrough.predict.rows import Rows
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
 _ROUNDS, _LATER_ROUNDS = 5, 4  # Of the variances' update. More change no score.
 _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still be read.
-_LEAST_PRICE = 0.12  # Of a piece, in nats. The drafts are shrunk, so little of them is chance.
-_BEYOND_DOUBT = 3  # Times the effect that chance gives.
-_SURE = 2.6  # Twice the statistic's spread on noise, which is 1.3 as the folds share their rows.
+# What a piece or a term must gain, in nats. The drafts are shrunk, so little of a gain is chance.
+_LEAST_PRICE = 0.12
+_BEYOND_DOUBT = 3  # A term with so many times the effect of chance needs no test on held-out rows.
+_SURE = 2.6  # Twice that test's spread on noise, which is 1.3 as the folds share their rows.
 _SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
 _SKEWED = 0.7  # From this skewness on, a number's logarithm is tried.
-_TRIED_ROWS, _TRIED_FOLDS = 10_000, 3  # On which the settings are chosen.
+_TRIED_ROWS, _TRIED_FOLDS = 10_000, 3  # Enough to choose among a few settings.
+# Each discount that is tried is so many times the last, while so many independent rows are left.
 _DISCOUNT_STEP, _FEWEST_INDEPENDENT = 4, 25
 
 
 class Settings(NamedTuple):
+    """The choices that held-out rows make before a model is learned."""
+
     by_logarithm: bool = False
     discount: float = 1.0  # So many rows count as one independent row.
     has_pairs: bool = True
@@ -44,15 +47,19 @@ def learn_points(rows: Rows, workers: Workers, settings: Settings | None = None)
     if has_pairs:
         solver = with_pairs(solver, mains, workers)
     kept = earning(solver, discount)
-    if rows.blocks.are_independent and not _is_more_than_noise(solver, mains, rows, workers):
-        kept = kept[:1]
+    if rows.blocks.are_independent and not _has_a_sure_term(solver):
+        # Many terms on noise add up to a model that looks good, so held-out rows decide.
+        trial = _Trial(rows, mains, workers)
+        if trial.strength(trial.models(likelihood.weighted(rows.weights))) <= _SURE:
+            kept = kept[:1]
     if len(kept) < len(solver.design.drafts):
         solver = Solver(kept, likelihood, workers, solver).solve(1)
     base, shapes = _in_pieces(solver, mains, workers)
-    unit = likelihood.unit if likelihood.link == "identity" else 1.0
-    base = base * unit + (
-        np.log(likelihood.unit) if likelihood.link == "log" else likelihood.origin
-    )
+    # From the solver's scale to the decision's own.
+    if likelihood.link == "log":
+        base, unit = base + np.log(likelihood.unit), 1.0
+    else:
+        base, unit = base * likelihood.unit + likelihood.origin, likelihood.unit
     terms = []
     for draft, own in zip(kept[1:], shapes, strict=True):
         term, mean = _centred(draft.attributes, own, rows, unit)
@@ -116,39 +123,52 @@ def earning(solver: Solver, discount: float = 1.0) -> list[Draft]:
     return [base, *(draft for draft, own in zip(drafts, effects, strict=True) if own > least)]
 
 
-def _is_more_than_noise(solver: Solver, mains: list[Draft], rows: Rows, workers: Workers) -> bool:
-    """Many terms on noise add up to a model that looks good, so held-out rows decide."""
-    if _effects(solver).max(initial=0) > _BEYOND_DOUBT * _by_chance(solver):
-        return True
-    splits = _splits(rows)
-    likelihood = solver.likelihood.weighted(rows.weights)
-    return (
-        _held_out_strength(_fold_models(mains, likelihood, splits, workers), splits, rows) > _SURE
-    )
+def _has_a_sure_term(solver: Solver) -> bool:
+    return bool(_effects(solver).max(initial=0) > _BEYOND_DOUBT * _by_chance(solver))
 
 
-def _fold_models(
-    mains: list[Draft], likelihood: Likelihood, splits: list[Split], workers: Workers
-) -> list[Solver]:
-    if not splits:
-        return []
-    return list(
-        map(fitted(mains, likelihood.in_folds(splits), workers).of_fold, range(len(splits)))
-    )
+class _Trial:
+    """Cross-validation of some drafts. Its methods take a model for each fold."""
+
+    def __init__(self, rows: Rows, mains: list[Draft], workers: Workers) -> None:
+        self._rows, self._mains, self._workers = rows, mains, workers
+        splits = rows.blocks.splits(rows.target.labels, _TRIED_FOLDS, np.random.default_rng(0))
+        self.splits = [split for split in splits if split.learned.any() and split.tested.any()]
+
+    def models(self, likelihood: Likelihood) -> list[Solver]:
+        if not self.splits:
+            return []
+        together = fitted(self._mains, likelihood.in_folds(self.splits), self._workers)
+        return list(map(together.of_fold, range(len(self.splits))))
+
+    def with_pairs(self, models: list[Solver]) -> list[Solver]:
+        return [with_pairs(model, self._mains, self._workers) for model in models]
+
+    def loss(self, models: list[Solver]) -> float:
+        return sum(
+            float(self._rows.weights * tested @ model.likelihood.losses(model.totals))
+            for model, (_, tested) in zip(models, self.splits, strict=True)
+        )
+
+    def strength(self, models: list[Solver]) -> float:
+        """How surely held-out rows with higher totals have higher decisions, in standard errors."""
+        rows, products = self._rows, np.zeros(self._rows.size)
+        for model, (learned, tested) in zip(models, self.splits, strict=True):
+            usual = np.tile(model.totals[learned].mean(axis=0), (rows.size, 1))
+            errors, moves = model.likelihood.errors(usual)[tested], (model.totals - usual)[tested]
+            products[tested] = ((errors - errors.mean(axis=0)) * moves).sum(axis=1)
+        return rows.blocks.mean(products, rows.weights).strength
 
 
 def held_out_totals(rows: Rows, workers: Workers) -> Array:
     """[row, total]: each from a model with pairs that has seen no row alike to it."""
-    mains, likelihood = main_drafts(rows, workers), Likelihood.of(rows.target, rows.weights)
-    totals, splits = np.tile(likelihood.first_totals, (rows.size, 1)), _splits(rows)
-    for solver, split in zip(_fold_models(mains, likelihood, splits, workers), splits, strict=True):
-        totals[split.tested] = with_pairs(solver, mains, workers).totals[split.tested]
+    trial = _Trial(rows, main_drafts(rows, workers), workers)
+    likelihood = Likelihood.of(rows.target, rows.weights)
+    totals = np.tile(likelihood.first_totals, (rows.size, 1))
+    models = trial.with_pairs(trial.models(likelihood))
+    for model, (_, tested) in zip(models, trial.splits, strict=True):
+        totals[tested] = model.totals[tested]
     return np.asarray(totals * likelihood.unit)
-
-
-def _splits(rows: Rows) -> list[Split]:
-    splits = rows.blocks.splits(rows.target.labels, _TRIED_FOLDS, np.random.default_rng(0))
-    return [split for split in splits if split.learned.any() and split.tested.any()]
 
 
 def choose_settings(rows: Rows, workers: Workers) -> Settings:
@@ -159,50 +179,30 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
         return Settings()
     workers.stage = "trying the points on held-out rows"
     tried = rows.drawn(_TRIED_ROWS, np.random.default_rng(0))
-    mains, weights, splits = main_drafts(tried, workers), tried.weights, _splits(tried)
-    if not splits:
+    trial, weights = _Trial(tried, main_drafts(tried, workers), workers), tried.weights
+    if not trial.splits:
         return Settings()
-
-    def loss(solvers: list[Solver]) -> float:
-        each = zip(solvers, splits, strict=True)
-        return sum(
-            float(weights * split.tested @ own.likelihood.losses(own.totals)) for own, split in each
-        )
-
-    least, best, best_solvers = np.inf, Settings(), []
+    least, best, best_models = np.inf, Settings(), []
     for by_logarithm in (False, True)[: 1 + may_take_logarithm]:
         likelihood, last = Likelihood.of(tried.target, weights, by_logarithm), np.inf
-        # Copies of a row count as one at most, so the search starts there.
+        # A weighted row that is alike to others counts as one at most, so the search starts there.
         discount = max(float(tried.counts.mean()), 1.0) if is_alike else 1.0
         while True:
-            discounted = likelihood.weighted(weights / discount)
-            found = loss(solvers := _fold_models(mains, discounted, splits, workers))
-            if found < least:
-                least, best, best_solvers = found, Settings(by_logarithm, discount), solvers
+            models = trial.models(likelihood.weighted(weights / discount))
+            if (loss := trial.loss(models)) < least:
+                least, best, best_models = loss, Settings(by_logarithm, discount), models
             discount *= _DISCOUNT_STEP
-            if not is_alike or found >= last or weights.sum() < _FEWEST_INDEPENDENT * discount:
+            if not is_alike or loss >= last or weights.sum() < _FEWEST_INDEPENDENT * discount:
                 break
-            last = found
+            last = loss
     if not is_alike:
         return best
-    if _held_out_strength(best_solvers, splits, tried) < 1:
+    if trial.strength(best_models) < 1:
         return Settings(has_terms=False)
-    paired = loss([with_pairs(own, mains, workers) for own in best_solvers])
-    # Where the sample's rows were too many for their blocks, the other rows add nothing either.
+    has_pairs = trial.loss(trial.with_pairs(best_models)) <= least
+    # If the sample's blocks already had more rows than they need, the other rows add nothing.
     more = rows.size / tried.size if best.discount > tried.counts.mean() else 1
-    return Settings(best.by_logarithm, best.discount * more, paired <= least)
-
-
-def _held_out_strength(solvers: Sequence[Solver], splits: Sequence[Split], rows: Rows) -> float:
-    """How surely held-out rows with higher totals have higher decisions, in standard errors."""
-    products = np.zeros(rows.size)
-    for solver, (learned, tested) in zip(solvers, splits, strict=True):
-        usual = np.tile(solver.totals[learned].mean(axis=0), (rows.size, 1))
-        errors = solver.likelihood.errors(usual)[tested]
-        products[tested] = ((errors - errors.mean(axis=0)) * (solver.totals - usual)[tested]).sum(
-            axis=1
-        )
-    return rows.blocks.mean(products, rows.weights).strength
+    return Settings(best.by_logarithm, best.discount * more, has_pairs)
 
 
 def _is_skewed(numbers: Array) -> bool:
@@ -237,9 +237,8 @@ def _centred(
     points = np.array([shape.points for shape in shapes]) * unit
     slopes = np.array([shape.slopes + 0 * shape.points for shape in shapes]) * unit
     objects, importances = np.zeros(len(points)), np.zeros(points.shape[1])
-    term = Term(
-        attributes, tuple(shape.piece() for shape in shapes), points, slopes, objects, importances
-    )
+    conditions = tuple(shape.piece for shape in shapes)
+    term = Term(attributes, conditions, points, slopes, objects, importances)
     pieces, shares = term.pieces_of(rows.values), rows.counts / rows.counts.sum()
     earned = np.zeros((rows.size, points.shape[1]))
     term.add_to(earned, rows.values, pieces)

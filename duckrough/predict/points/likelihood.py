@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from duckrough.predict.points.model import Link
+from duckrough.predict.standardizer import Scale
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.blocks import Split
 from duckrough.table.target import Classes, Target
 
 _LARGEST_TOTAL = 30  # Its exponential, and the square of that, still fit a float32.
-_CACHED_CELLS = 32_768
+_CACHED_CELLS = 32_768  # So many floats stay in the CPU's cache through the steps of a softmax.
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,12 @@ class Likelihood:
             if len(target.names) == 2:
                 return cls("logit", target.labels.astype(np.float32), own)
             return cls("softmax", target.labels, own, len(target.names))
-        size = float(np.abs(target.values).max()) or 1.0  # Squares must not overflow.
-        small = target.values / size
-        mean = float(np.average(small, weights=weights))
-        if by_logarithm and mean:
-            return cls("log", (small / mean).astype(np.float32), own, unit=mean * size)
-        deviation = float(np.average((small - mean) ** 2, weights=weights)) ** 0.5 or 1.0
-        truth = ((small - mean) / deviation).astype(np.float32)
-        return cls("identity", truth, own, origin=mean * size, unit=deviation * size)
+        scale = Scale.of(target.values, weights)
+        if by_logarithm and scale.origin:  # The unit is then the mean.
+            truth = (target.values / scale.origin).astype(np.float32)
+            return cls("log", truth, own, unit=scale.origin)
+        truth = scale.scaled(target.values).astype(np.float32)
+        return cls("identity", truth, own, origin=scale.origin, unit=scale.unit)
 
     @property
     def is_number(self) -> bool:
@@ -83,7 +82,7 @@ class Likelihood:
         chances, step = np.empty_like(totals, order="C"), _CACHED_CELLS // self.width + 1
         for first in range(0, len(totals), step):
             own, odds = totals[first : first + step], chances[first : first + step]
-            # NumPy runs in vectors only along the axis that is side by side, so that is the longer.
+            # NumPy is fast only along the contiguous axis, so that must be the longer one.
             own = own.T if self.width > step else np.ascontiguousarray(own.T)
             shifted = own - own.max(axis=0)
             np.exp(np.maximum(shifted, -_LARGEST_TOTAL, out=shifted), out=shifted)
@@ -115,11 +114,12 @@ class Likelihood:
         return means
 
     def dispersion(self, totals: Array, freedom: float) -> float:
-        """The variance of the errors over that which the curvatures imply."""
+        """A number's noise: the variance of its errors, over that which the link implies."""
         if not self.is_number:
             return 1.0
         squares = self.weights @ np.square(self.errors(totals)[:, 0], dtype=float)
         rows = self.weights.sum(dtype=float)
+        # The fit has used up `freedom` of the rows. A tenth is left even if it fits them all.
         implied = self.curvatures(totals).sum(dtype=float) * max(1 - freedom / rows, 0.1)
         return max(float(squares / implied), 1e-6)  # Below that, float32 rounding would count.
 

@@ -56,12 +56,12 @@ class _Axis(NamedTuple):
         if codes := [code for item in comparisons for code in item.codes]:
             cuts, examples = None, np.append(np.arange(max(codes) + 2), np.nan)
         else:
-            cuts = np.array(sorted({least_above(item) for item in comparisons if item.has_cut}))
+            cuts = np.array(sorted({_least_above(item) for item in comparisons if item.has_cut}))
             examples = np.concatenate([[-np.inf], cuts, [np.nan]])
         members = np.array([own.holds(examples) if own else examples != np.inf for own in clauses])
         if cuts is not None:
             return cls(cuts, np.arange(len(examples)), members)
-        # As bytes, the categories' pieces sort far faster than as columns of flags.
+        # Categories in the same pieces share a cell. As bytes, their flags sort far faster.
         packed = np.ascontiguousarray(np.packbits(members, axis=0).T)
         _, firsts, cells = np.unique(packed.view(f"S{packed.shape[1]}").ravel(), True, True)
         return cls(cuts, cells, members[:, firsts])
@@ -74,7 +74,7 @@ class _Axis(NamedTuple):
         return found
 
 
-def least_above(comparison: Comparison) -> float:
+def _least_above(comparison: Comparison) -> float:
     is_on_cut = comparison.operator in ("<", ">=")
     return comparison.cut if is_on_cut else float(np.nextafter(comparison.cut, np.inf))
 
@@ -108,10 +108,8 @@ class Term:
             return first
         axes, grid = self._lookup
         places: Array = axes[0].cells_of(values[self.attributes[0]])
-        for axis, attribute, size in zip(
-            axes[1:], self.attributes[1:], grid.shape[1:], strict=True
-        ):
-            places = places * size + axis.cells_of(values[attribute])
+        if len(axes) > 1:  # A table is on one attribute or two.
+            places = places * grid.shape[1] + axes[1].cells_of(values[self.attributes[1]])
         found: Array = grid.ravel().take(places)
         return found
 

@@ -1,71 +1,70 @@
 """Finds the pairs of attributes that act together, by a score test on a model's residuals."""
 
+import math
+
 import numpy as np
 
 from duckrough.predict.bins import joint_sums
-from duckrough.predict.points.drafts import Draft, pair_draft
+from duckrough.predict.points.drafts import MOST_VALUES, Draft, pair_draft
 from duckrough.predict.points.solver import Solver
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.workers import Workers
 
-_LEVELS = 12  # At which an attribute may be cut in the test.
-_TESTED_ROWS = 20_000
-_DIRECTIONS = 3  # The residuals of more classes are summed up in so many.
-# Each attribute is tried beside so many, those with most effect, so the work grows as they do.
+_LEVELS = 12  # The ranges into which the test cuts an attribute. Its work grows as their square.
+_TESTED_ROWS = 20_000  # A pair that so many rows do not show would hardly raise a score.
+_DIRECTIONS = 3  # The residuals of more classes are reduced to so many principal components.
+# Each attribute is tried beside so many, those with most effect, so the work is linear in them.
 _PARTNERS = 40
 _MOST_PAIRS = 16  # More would leave too few pieces for each.
 _FEWEST_ROWS = 40  # For each class, to fill four corners.
-_MOST_SIDE = 6  # The rows or columns of a pair's table.
+_FEWEST_SIDE, _MOST_SIDE = 3, 6  # The rows or columns of a pair's table, which people must read.
 _PRIOR_CURVATURE = 4  # Before any row is seen, a corner's step has a deviation of 0.5.
-_SIGNS = (1.0, 1.0, -1.0, -1.0)  # Of the corners.
+_SIGNS = (1.0, 1.0, -1.0, -1.0)  # Of the corners, in the order of `_in_corners`.
 
 
 def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Draft]:
     """`mains` has a draft for each attribute, of which the solver may have only some."""
     if len(mains) < 2 or len(solver.totals) < _FEWEST_ROWS * solver.likelihood.width:
         return []
-    fitted = {
-        id(own): at for own, at in zip(solver.design.drafts, solver.node_values(), strict=True)
-    }
+    by_draft = dict(zip(map(id, solver.design.drafts), solver.node_values(), strict=True))
+    fitted = [by_draft.get(id(draft)) for draft in mains]
     rows = np.flatnonzero(solver.likelihood.weights)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_TESTED_ROWS])
-    levels = [_levels(draft, fitted.get(id(draft))) for draft in mains]
-    codes = np.array(
-        [own.take(draft.nodes[rows]) for own, draft in zip(levels, mains, strict=True)], np.uint32
-    )
     channels = _residuals(solver, rows)
-    effects = [effect(*fitted[id(draft)]) if id(draft) in fitted else 0 for draft in mains]
-    partners = np.argsort(np.negative(effects), kind="stable")[:_PARTNERS]
-    found, is_open = [], np.ones(len(mains), bool)
-    for first in partners.tolist():
-        workers.check()
-        is_open[first] = False
-        tests = _corners(codes[first], codes[is_open], (_LEVELS, _LEVELS), channels)
-        for second, evidence, corner in zip(np.flatnonzero(is_open).tolist(), *tests, strict=True):
-            found.append((evidence, first, second, corner))
-    found.sort(key=lambda item: -item[0])
-    drafts: list[Draft] = []
-    side = int(np.clip(solver.likelihood.weights.sum() ** 0.25, 3, _MOST_SIDE))
-    for evidence, first, second, corner in found[:_MOST_PAIRS]:
-        # By Wang and Ramdas's rule for e-values, each pair that is taken lowers the bar.
-        if evidence < np.log(2 * len(found) / (len(drafts) + 1)):
-            break
-        axes = []
-        for own, other, cut, other_cut in (
-            (first, second, *corner),
-            (second, first, *corner[::-1]),
-        ):
-            nodes, is_above = mains[own].nodes[rows], codes[other] > other_cut
-            exact = _with_exact_cut(mains[own], levels[own], cut, nodes, is_above, channels)
-            axes.append(_coarser(*exact, nodes, side))
-        (down, down_cut), (across, across_cut) = axes
-        drafts.append(
-            pair_draft(
-                mains[first], mains[second], (down, across), np.array([down_cut, across_cut])
-            )
-        )
+
+    def cut_up(main: int, count: int) -> tuple[Array, Array]:
+        """The level of each node, and of each tested row."""
+        levels = _levels(mains[main], fitted[main], count)
+        return levels, levels.take(mains[main].nodes[rows]).astype(np.uint32)
+
+    codes = np.array([cut_up(main, _LEVELS)[1] for main in range(len(mains))])
+    order = np.argsort([-effect(*own) if own else 0 for own in fitted], kind="stable")
+    side = int(np.clip(solver.likelihood.weights.sum() ** 0.25, _FEWEST_SIDE, _MOST_SIDE))
+    drafts = []
+    for pair in order[_passing_pairs(codes[order], channels, workers)]:
+        # A pair that has passed is tested again at every knot, to place its corner exactly.
+        (down, first), (across, second) = (cut_up(main, MOST_VALUES + 1) for main in pair)
+        _, (corner,) = _corners(first, second[None], (down.max() + 1, across.max() + 1), channels)
+        down, down_cut = _coarser(down, corner[0], first, side)
+        across, across_cut = _coarser(across, corner[1], second, side)
+        both = mains[pair[0]], mains[pair[1]]
+        drafts.append(pair_draft(*both, (down, across), (down_cut, across_cut)))
     return drafts
+
+
+def _passing_pairs(codes: Array, channels: Array, workers: Workers) -> Array:
+    """[pair, first or second], from the levels of [attribute, row] with the partners first."""
+    found, partners = [], min(_PARTNERS, len(codes) - 1)
+    for first in range(partners):
+        workers.check()
+        found.append(_corners(codes[first], codes[first + 1 :], (_LEVELS, _LEVELS), channels)[0])
+    evidence = np.concatenate(found)
+    best = np.argsort(-evidence, kind="stable")[:_MOST_PAIRS]
+    # By Wang and Ramdas's rule for e-values, each pair that is taken lowers the bar for the next.
+    passes = evidence[best] >= np.log(2 * len(evidence) / np.arange(1, len(best) + 1))
+    pairs: Array = np.transpose(np.triu_indices(partners, 1, len(codes)))
+    return np.asarray(pairs[best[np.logical_and.accumulate(passes)]])
 
 
 def effect(values: Array, weights: Array) -> float:
@@ -74,8 +73,8 @@ def effect(values: Array, weights: Array) -> float:
     return float((weights * (values - means) ** 2).sum() / 2)
 
 
-def _levels(draft: Draft, fitted: tuple[Array, Array] | None) -> Array:
-    """[node]: up to `_LEVELS` ranges of about as many rows each. Categories go by their effect."""
+def _levels(draft: Draft, fitted: tuple[Array, Array] | None, count: int) -> Array:
+    """[node]: up to `count` ranges of about as many rows each. Categories go by their effect."""
     sizes = np.bincount(draft.nodes, minlength=draft.size)
     order = np.arange(draft.size)
     if draft.knots is None and fitted is not None:
@@ -83,16 +82,14 @@ def _levels(draft: Draft, fitted: tuple[Array, Array] | None) -> Array:
     filled = order[sizes[order] > 0]
     if draft.knots is not None and sizes[-1] * _LEVELS < sizes.sum():
         filled = filled[filled < draft.size - 1]
-    ranks = np.arange(len(filled))
-    if len(filled) > _LEVELS:
-        middles = (sizes[filled].cumsum() - sizes[filled] / 2) / sizes[filled].sum()
-        ranks = np.unique((middles * _LEVELS).astype(int), return_inverse=True)[1]
+    reached, ranks = sizes[filled].cumsum(), np.arange(len(filled))
+    if len(filled) > count:
+        ranges = ((reached - sizes[filled] / 2) / reached[-1] * count).astype(int)
+        ranks[1:] = (ranges[1:] > ranges[:-1]).cumsum()
     # An unseen category, or a rare missing value, goes with the middle row.
-    levels = np.full(
-        draft.size, ranks[np.searchsorted(sizes[filled].cumsum(), sizes[filled].sum() / 2)]
-    )
-    if draft.knots is not None:
-        levels[:-1] = ranks[(np.searchsorted(filled, order[:-1], "right") - 1).clip(0)]
+    levels = np.full(draft.size, ranks[reached.searchsorted(reached[-1] / 2)])
+    if draft.knots is not None:  # A knot without rows goes with the one before it.
+        levels[:-1] = ranks[np.maximum(filled.searchsorted(order[:-1], "right") - 1, 0)]
     levels[filled] = ranks
     return levels
 
@@ -128,22 +125,26 @@ def _corners(
     Two cuts make four corners. Without an interaction, the residuals of opposite corners add up
     alike. The evidence is the log of that test's likelihood ratio, as a mean over all cuts.
     """
-    nats: Array = np.empty((len(others), shape[0] - 1, shape[1] - 1))
-    _test_corners(joint_sums(first, others, shape, channels), nats)
-    nats = nats.reshape(len(others), (shape[0] - 1) * (shape[1] - 1))
-    tried = (nats > -np.inf).sum(axis=1).clip(1)
-    cuts = np.transpose(np.divmod(nats.argmax(axis=1), shape[1] - 1))
-    return np.logaddexp.reduce(nats, axis=1) - np.log(tried), cuts
+    evidence, cuts = np.empty(len(others)), np.zeros((len(others), 2), np.int64)
+    _test_corners(joint_sums(first, others, shape, channels), evidence, cuts)
+    return evidence, cuts
 
 
 @kernel
-def _test_corners(below: Array, nats: Array) -> None:
-    _, downs, acrosses, _ = below.shape
+def _test_corners(below: Array, evidence: Array, cuts: Array) -> None:
     for pair, sums in enumerate(below):
         _accumulate(sums)
-        for down in range(downs - 1):
-            for across in range(acrosses - 1):
-                nats[pair, down, across] = _interaction(sums, down, across)
+        # The ratios are summed as multiples of the greatest so far, so that none overflows.
+        most, ratios, tried = -np.inf, 0.0, 0
+        for down in range(sums.shape[0] - 1):
+            for across in range(sums.shape[1] - 1):
+                nats = _interaction(sums, down, across)
+                if nats > most:
+                    ratios, most = ratios * math.exp(most - nats), nats
+                    cuts[pair, 0], cuts[pair, 1] = down, across
+                if nats > -np.inf:
+                    ratios, tried = ratios + math.exp(nats - most), tried + 1
+        evidence[pair] = most + math.log(ratios / tried) if tried else most
 
 
 @inlined
@@ -188,27 +189,9 @@ def _in_corners(below: Array, down: int, across: int, channel: int) -> tuple[flo
     return both, whole - both - first - second, first, second
 
 
-def _with_exact_cut(
-    draft: Draft, levels: Array, cut: int, nodes: Array, is_above: Array, channels: Array
-) -> tuple[Array, int]:
-    """The levels with a number's cut moved to its best knot. `is_above`: the other's cut."""
-    if draft.knots is None or not levels[:-1].min() <= cut < levels[:-1].max():
-        return levels, cut
-    is_present, shape = nodes < draft.size - 1, (draft.size - 1, 2)
-    sides = is_above[None, is_present].astype(np.uint32, order="C")
-    evidence, ((best, _),) = _corners(nodes[is_present], sides, shape, channels[is_present])
-    if evidence[0] == -np.inf:
-        return levels, cut
-    moved = np.concatenate(
-        [levels[: best + 1].clip(max=cut), levels[best + 1 : -1].clip(cut + 1), levels[-1:]]
-    )
-    filled = np.unique(moved[nodes])
-    return np.searchsorted(filled, moved).clip(max=len(filled) - 1), int(np.sum(filled <= cut)) - 1
-
-
-def _coarser(levels: Array, cut: int, nodes: Array, side: int) -> tuple[Array, int]:
-    """At most `side` levels, and the one after which the given cut now falls."""
-    reached = np.cumsum(np.bincount(levels[nodes]))[:-1] / len(nodes)
+def _coarser(levels: Array, cut: int, codes: Array, side: int) -> tuple[Array, int]:
+    """At most `side` levels, for rows at the levels `codes`. One cut stays, and is renumbered."""
+    reached = np.cumsum(np.bincount(codes, minlength=levels.max() + 1))[:-1] / len(codes)
     cuts = np.arange(len(reached))
     if len(cuts) >= side:
         cuts = np.abs(reached - np.arange(1, side)[:, None] / side).argmin(axis=1)

@@ -1,7 +1,6 @@
 """From a draft's many nodes to a term's few pieces. Each piece must be worth a price, in nats."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ _TINY = 1e-7  # As a share of all: the weight of a node that no row is at.
 class Shape(NamedTuple):
     """A piece with its points and slopes, each [total]."""
 
-    piece: Callable[[], Piece]  # It is worded only once the price is settled.
+    piece: Piece
     points: Array
     slopes: Array | float = 0.0
 
@@ -37,7 +36,7 @@ def simplified(
     if draft.knots is not None:
         return _curve(draft, values, weights, price)
     return [
-        Shape(partial(_of_nodes, draft, nodes), _mean(values[nodes], weights[nodes]))
+        Shape(_of_nodes(draft, nodes), _mean(values[nodes], weights[nodes]))
         for nodes in _groups(np.arange(draft.size), values, weights, price, is_ordered=False)
     ]
 
@@ -82,29 +81,24 @@ def _table(
     shape = (down.max() + 1, across.max() + 1, -1)
     values, weights, shapes = values.reshape(shape), weights.reshape(shape), []
     flat_values, flat_weights = (own.reshape(len(own), -1) for own in (values, weights))
-    # A band brings two pieces at least.
+    # A band is only of use if it is cut again, so it must be worth two pieces.
     for band in _groups(np.arange(shape[0]), flat_values, flat_weights, 2 * price, is_ordered=True):
         means, sizes = _mean(values[band], weights[band]), weights[band].sum(axis=0)
         for cell in _groups(np.arange(shape[1]), means, sizes, price, is_ordered=True):
-            piece = partial(_of_levels, (first, second), draft.levels, (band, cell))
+            piece = _of_levels(first, down, band) + _of_levels(second, across, cell)
             shapes.append(Shape(piece, _mean(means[cell], sizes[cell])))
     return shapes
 
 
-def _of_levels(mains: Sequence[Draft], levels: Sequence[Array], spans: Sequence[Array]) -> Piece:
-    return tuple(
-        _of_nodes(draft, np.flatnonzero((own >= span[0]) & (own <= span[-1])))[0]
-        for draft, own, span in zip(mains, levels, spans, strict=True)
-        if len(span) <= own.max()
-    )
-
-
-def _of_range(attribute: int, low: float, high: float) -> Piece:
-    return (Clause(attribute, _between(attribute, low, high)),)
+def _of_levels(draft: Draft, levels: Array, span: Array) -> Piece:
+    """For a run of one attribute's levels. All of them need no condition."""
+    if len(span) > levels.max():
+        return ()
+    return _of_nodes(draft, np.flatnonzero((levels >= span[0]) & (levels <= span[-1])))
 
 
 def _of_nodes(draft: Draft, nodes: Array) -> Piece:
-    """For some nodes of one attribute. Those of a number are in a row, apart from the missing."""
+    """For some nodes of one attribute. A number's must be consecutive, or that of missing."""
     (attribute,), missing = draft.attributes, draft.size - 1
     present = np.sort(nodes[nodes < missing])
     comparisons: tuple[Comparison, ...] = ()
@@ -112,7 +106,7 @@ def _of_nodes(draft: Draft, nodes: Array) -> Piece:
         comparisons = (Comparison(attribute, "present"),)
     elif len(present) and draft.knots is not None:
         ends = np.concatenate([[-np.inf], draft.knots[1:], [np.inf]])
-        comparisons = _between(attribute, ends[present[0]], ends[present[-1] + 1])
+        comparisons = between(attribute, ends[present[0]], ends[present[-1] + 1])
     elif len(present) and present[-1] == missing - 1:  # It has the unseen categories.
         others = np.setdiff1d(np.arange(missing), present)
         comparisons = (Comparison(attribute, "not in", codes=tuple(others.tolist())),)
@@ -121,11 +115,10 @@ def _of_nodes(draft: Draft, nodes: Array) -> Piece:
     return (Clause(attribute, comparisons, len(present) < len(nodes)),)
 
 
-def _between(attribute: int, low: float, high: float) -> tuple[Comparison, ...]:
+def between(attribute: int, low: float, high: float) -> tuple[Comparison, ...]:
     bounds = Comparison(attribute, ">=", float(low)), Comparison(attribute, "<", float(high))
-    return tuple(item for item in bounds if np.isfinite(item.cut)) or (
-        Comparison(attribute, "present"),
-    )
+    finite = tuple(item for item in bounds if np.isfinite(item.cut))
+    return finite or (Comparison(attribute, "present"),)
 
 
 def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Shape]:
@@ -133,11 +126,12 @@ def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Sh
     assert draft.knots is not None
     (attribute,), knots = draft.attributes, draft.knots
     kept, heights = _bends(knots, values[:-1], weights[:-1].sum(axis=1), price)
-    # [low, height at low, slope]
+    # Each line is where it starts, its height there, and its slope.
     lines = [(-np.inf, heights[0], 0.0 * heights[0])]
     for (low, high), (start, end) in zip(pairwise(kept), pairwise(heights), strict=True):
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             slope = (end - start) / 2 / (knots[high] / 2 - knots[low] / 2)
+            # Far from 0, a steep line would lose its digits in `points + slope * value`.
             is_exact = np.all(np.abs(slope * knots[low]) <= 1e9 * np.abs(end - start))
         # Where the rows lie only at the knots, as a flag's do, a step is easier to read.
         is_step = (high == low + 1 and draft.is_stepped) or not is_exact
@@ -147,39 +141,46 @@ def _curve(draft: Draft, values: Array, weights: Array, price: float) -> list[Sh
             lines.append((knots[low], start, 0.0 * start))
     if len(kept) > 1:
         lines.append((knots[kept[-1]], heights[-1], 0.0 * heights[0]))
-    highs = [*(low for low, _, _ in lines[1:]), np.inf]
-    shapes = [
-        Shape(
-            partial(_of_range, attribute, low, high),
-            height - slope * low if slope.any() else height,
-            slope,
-        )
-        for (low, height, slope), high in zip(lines, highs, strict=True)
-    ]
-    return [*shapes, Shape(partial(_of_nodes, draft, np.array([len(knots)])), values[-1])]
+    rights = [*(left for left, _, _ in lines[1:]), np.inf]
+    shapes = []
+    for (left, height, slope), right in zip(lines, rights, strict=True):
+        piece = (Clause(attribute, between(attribute, left, right)),)
+        shapes.append(Shape(piece, height - slope * left if slope.any() else height, slope))
+    return [*shapes, Shape(_of_nodes(draft, np.array([len(knots)])), values[-1])]
 
 
 def _bends(knots: Array, values: Array, weights: Array, price: float) -> tuple[list[int], Array]:
     """The knots that are worth their price, and the best heights there.
 
-    As in Friedman's MARS, each step adds the hinge that gains most.
+    This is weighted least squares with forward selection: each step adds the knot that gains most.
     """
     if len(knots) < 2:
         return [0], values
-    places = (knots / 2 - knots[0] / 2) / (knots[-1] / 2 - knots[0] / 2 or 1)
-    roots = np.sqrt(weights / values.shape[1])[:, None]
-    hinges = np.maximum(places[:, None] - places[:-1], 0) * roots
-    hinges /= np.linalg.norm(hinges, axis=0) + 1e-300
-    left, taken, kept = values * roots, roots[:, 0], [len(knots) - 1]
+    halves, roots = knots / 2, np.sqrt(weights / values.shape[1])[:, None]
+    line = (halves - halves[0]) / (halves[-1] - halves[0] or 1)
+    basis = np.linalg.qr(np.column_stack([1 - line, line]) * roots)[0]
+    kept = [0, len(knots) - 1]
     while True:
-        taken = taken / (np.linalg.norm(taken) or 1)
-        left = left - np.outer(taken, taken @ left)
-        hinges -= np.outer(taken, taken @ hinges)
-        gains = np.square(hinges.T @ left).sum(axis=1) / (np.square(hinges).sum(axis=0) + 1e-14) / 2
-        gains[kept[1:]] = 0
-        best = int(gains.argmax()) if len(kept) > 1 else 0
-        if len(kept) > 1 and gains[best] <= price:
-            break
-        kept.append(best)
-        taken = hinges[:, best]
-    return sorted(kept), (values - left / roots)[sorted(kept)]
+        left = values * roots - basis @ (basis.T @ (values * roots))
+        tents = _tents(halves, kept) * roots
+        tents -= basis @ (basis.T @ tents)
+        tents /= np.sqrt(np.square(tents).sum(axis=0)) + 1e-300
+        gains = np.square(tents.T @ left).sum(axis=1) / 2
+        if gains[best := int(gains.argmax())] <= price:
+            return kept, (values - left / roots)[kept]
+        kept, basis = sorted([*kept, best]), np.column_stack([basis, tents[:, best]])
+
+
+def _tents(knots: Array, kept: list[int]) -> Array:
+    """[knot, candidate]: 1 at the candidate, and falling to 0 at the kept knots on either side.
+
+    Hinges would span the same curves, but cannot be told apart among values from 1 to 1e12.
+    """
+    after = np.maximum(np.searchsorted(kept, np.arange(len(knots))), 1)
+    low, high = knots[kept][after - 1], knots[kept][after]
+    with np.errstate(all="ignore"):
+        rising = (knots[:, None] - low) / (knots - low)
+        falling = (high - knots[:, None]) / (high - knots)
+    tents: Array = np.fmax(np.minimum(rising, falling), 0)
+    tents[:, kept] = 0
+    return tents

@@ -17,21 +17,24 @@ import numpy as np
 from duckrough.predict.points.design import Design
 from duckrough.predict.points.drafts import BASE, CORNER, JAGS, KINDS, PAIR, Draft
 from duckrough.predict.points.likelihood import Likelihood
-from duckrough.runtime.arrays import Array, symmetric_inverse
+from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 
-_FLAT_VARIANCE = 100.0  # The base's.
+_FLAT_VARIANCE = 100.0  # The base's, which is so wide that it shrinks nothing.
 _MOST_VARIANCE = 25.0  # It keeps the points finite where a class is told without error.
 # Before any row is seen, the terms share a variance of 1. Jags and pairs are rarer than the rest.
 _SHARES = np.where(np.isin(KINDS, [JAGS, PAIR, CORNER]), 0.2, 1)
-_USUAL_VARIANCE = 0.006  # Each kind counts one more degree of freedom that explains so much.
+# The prior on a kind's variance: one more degree of freedom, which explains so much of the noise.
+_USUAL_VARIANCE = 0.006
 _PULL = 0.3  # In degrees of freedom: how strongly a part's variance is drawn to its kind's.
-_LEAST_CURVATURE = 0.02  # As a share of that of a model without terms.
+_LEAST_CURVATURE = 0.02  # Of a row, as a share of what it has in a model without terms.
 _STEPS = 3  # Of conjugate gradients, between two updates of the variances.
-_REFIT_ROUNDS = 2
+_REFIT_ROUNDS = 2  # The fewest in which the variances are updated.
 _SETTLED = 0.3  # In nats: a step that promises less is not taken.
 NOTICEABLE = 2e-5  # In nats a row. A smaller gain shows in no score's third digit.
+_SMALL_MATRIX = 64  # Up to this size, a matrix stays in the CPU's first cache.
 
 
 class Solver:
@@ -54,7 +57,7 @@ class Solver:
         self.coefficients = np.zeros((folds, len(terms), likelihood.width))
         self.coefficients[:, 0] = likelihood.first_totals
         self._length = 1.0  # Of the last step, which the next is likely to need too.
-        self._warm_rounds = 0 if start is None else 1
+        self._is_warm = start is not None
         self.dispersion, self.freedom = 1.0, np.zeros((folds, len(terms)))
         self.variances = np.tile(_SHARES[kinds] / len(drafts), (folds, 1))
         self.variances[:, 0] = _FLAT_VARIANCE
@@ -65,15 +68,16 @@ class Solver:
 
     def _continue(self, start: "Solver") -> None:
         self.dispersion = start.dispersion
+        # A new draft has passed a test, so it starts with more than the usual variance.
         self.variances[:, 1:] = 3 * _USUAL_VARIANCE * start.dispersion
-        known = {id(draft): start.span(term) for term, draft in enumerate(start.design.drafts)}
+        known = {id(draft): start._span(term) for term, draft in enumerate(start.design.drafts)}
         for term, draft in enumerate(self.design.drafts):
             if (old := known.get(id(draft))) is not None:
-                own = self.span(term)
+                own = self._span(term)
                 self.coefficients[own] = start.coefficients[old]
                 self.variances[own], self.freedom[own] = start.variances[old], start.freedom[old]
 
-    def span(self, term: int) -> tuple[slice, slice]:
+    def _span(self, term: int) -> tuple[slice, slice]:
         """A term's coefficients, in every fold."""
         return slice(None), slice(*self.design.firsts[term : term + 2])
 
@@ -107,8 +111,8 @@ class Solver:
         likelihood = self.likelihood
         self._set_gradient(likelihood.slopes(self.totals))
         for turn in range(rounds):
-            # The curvatures change ever more slowly, and those of a plain number never.
-            is_due = likelihood.link != "identity" and turn % 2 and turn > self._warm_rounds
+            # The curvatures are dear, so every other round keeps them. A plain number's are fixed.
+            is_due = likelihood.link != "identity" and turn % 2 and turn > self._is_warm
             if is_fresh := not turn or is_due:
                 self._set_curvatures()
             if is_fresh or likelihood.is_number:
@@ -121,40 +125,44 @@ class Solver:
         return self
 
     def _set_curvatures(self) -> None:
-        """All folds and classes share one shape of curvature. A rare class takes longer steps."""
+        """All folds and classes share one matrix, and each has a factor for its own size."""
         own = self.likelihood.curvatures(self.totals).reshape(-1, self._gradient[:, 0].size)
         # Products with ones, since NumPy sums slowly along an axis that is short.
         sums = self._by_fold(np.ones(len(own), own.dtype) @ own)[0].astype(float) + 1
-        self._reaches = np.sqrt(sums.mean(axis=1, keepdims=True) / sums)[:, None]
+        self._class_steps = np.sqrt(sums.mean(axis=1, keepdims=True) / sums)[:, None]
         self._fold_sizes = sums.mean(axis=1) / sums.mean()
         shares = np.full(own.shape[1], 1 / own.shape[1], own.dtype)
         self._curvatures = self.design.curvatures(own @ shares)
 
     def _invert(self) -> None:
-        self._covariances = []
+        """Sets a root of each group's posterior covariance, and the degrees of freedom."""
+        self._roots = []
         for group, curvature in zip(self.design.groups, self._curvatures, strict=True):
             self._workers.check()
             variances = self.variances[:, group.coefficients]
             precision = np.multiply.outer(self._fold_sizes / self.dispersion, curvature)
             if group.basis is None:
-                covariance = own = 1 / (precision + 1 / variances)
+                posterior = 1 / (precision + 1 / variances)
+                root = np.sqrt(posterior)
             else:
                 precision.reshape(len(precision), -1)[:, :: len(curvature) + 1] += 1 / variances
-                covariance = symmetric_inverse(precision)
-                own = covariance.diagonal(axis1=1, axis2=2)
-            self.freedom[:, group.coefficients] = np.maximum(1 - own / variances, 1e-9)
-            self._covariances.append(covariance)
+                root = inverse_root(precision)
+                posterior = np.einsum("fij,fij->fj", root, root)
+            self.freedom[:, group.coefficients] = np.maximum(1 - posterior / variances, 1e-9)
+            self._roots.append(root)
 
     def _ascent(self) -> tuple[Array, Array]:
         """The gradient of the log posterior, and Newton's step as far as each group can tell."""
         gradient = self._gradient / self.dispersion - self.coefficients / self.variances[..., None]
         steps = []
-        for group, covariance in zip(self.design.groups, self._covariances, strict=True):
+        for group, root in zip(self.design.groups, self._roots, strict=True):
             own = gradient[:, group.coefficients]
-            steps.append(covariance[..., None] * own if group.basis is None else covariance @ own)
-        return gradient, np.concatenate(steps, axis=1) * self._reaches
+            is_diagonal = group.basis is None
+            steps.append(root[..., None] ** 2 * own if is_diagonal else root.mT @ (root @ own))
+        return gradient, np.concatenate(steps, axis=1) * self._class_steps
 
     def _update_variances(self) -> None:
+        """MacKay's update, with each part drawn towards the others of its kind."""
         kinds, width, ahead = self._part_kinds, self.likelihood.width, self.coefficients
         if len(self.design.groups) == 1 and width == 1:  # Newton's step is then nearly exact.
             ahead = ahead + self._ascent()[1]
@@ -184,6 +192,7 @@ class Solver:
     def _move(self, direction: Array, slope: float) -> None:
         """To where the slope along a direction is nearly 0, by the secant method."""
         change, pulls = self._totals(direction), direction / self.variances[..., None]
+        # `low` falls short and `high` overshoots. Each is a length, and the slope there.
         low, high, length = (0.0, slope), None, self._length
         for _ in range(8):
             totals = change * np.float32(length)
@@ -222,3 +231,36 @@ class Solver:
         weights = self._by_fold(sums).mean(axis=1).clip(0) / self.dispersion
         each = (design.at_nodes(self.coefficients.mean(axis=0)), weights)
         return list(zip(*(np.split(own, design.starts[1:-1]) for own in each), strict=True))
+
+
+def inverse_root(matrices: Array) -> Array:
+    """R for which R'R is the inverse of each positive definite [fold, row, column].
+
+    It is the inverse of Cholesky's factor, found by halves in matrix products, which are fast.
+    """
+    if (size := matrices.shape[-1]) <= _SMALL_MATRIX:
+        _eliminate(root := matrices.copy())
+        return root
+    top, low, root = np.s_[: size // 2], np.s_[size // 2 :], np.zeros_like(matrices)
+    first = root[..., top, top] = inverse_root(matrices[..., top, top])
+    across = matrices[..., low, top] @ first.mT
+    second = root[..., low, low] = inverse_root(matrices[..., low, low] - across @ across.mT)
+    root[..., low, top] = -second @ across @ first
+    return root
+
+
+@kernel
+def _eliminate(matrices: Array) -> None:
+    """Gauss's elimination in place. The cells that it clears record what was done to each row."""
+    size = matrices.shape[1]
+    for fold in range(len(matrices)):
+        for at in range(size):
+            row = matrices[fold, at]
+            pivot, row[at] = abs(row[at]), 1  # Rounding may have put a tiny pivot below 0.
+            for later in range(at + 1, size):
+                other = matrices[fold, later]
+                factor, other[at] = other[at] / pivot, 0
+                for column in range(size):
+                    other[column] -= factor * row[column]
+            for column in range(size):
+                row[column] *= (column <= at) / np.sqrt(pivot)
