@@ -58,7 +58,7 @@ def with_spread(model: Points, values: Array) -> Array:
     if model.ends is None:
         return answers
     spreads = np.ones_like(answers)
-    if model.link == "log":
+    if model.link == "log":  # Its variance grows as the estimate does, as a count's.
         spreads = np.sqrt(answers / np.exp(model.base)) + 1e-3
     return np.hstack([answers, spreads])
 
@@ -159,9 +159,9 @@ class NeighborAnswers(Answers):
         return self._blind + self._far > 1 - coverage
 
     def _numbers(self) -> Array:
-        scale = self._model.scale
-        assert scale is not None
-        return scale.restored((1 - self._blind) * self._answers[:, 0]).clip(scale.least, scale.most)
+        scale, ends = self._model.scale, self._model.ends
+        assert scale is not None and ends is not None
+        return scale.restored((1 - self._blind) * self._answers[:, 0]).clip(*ends)
 
     def _ends(self, calibration: Calibration, coverage: float) -> Array:
         model, ends = self._model, calibration.ends(self._answers, coverage)

@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime, nnls
 
 from duckrough.predict.neighbors import nearest
 from duckrough.predict.neighbors.distance import STEP, place
-from duckrough.predict.neighbors.nearest import NOBODY, NearestScan
+from duckrough.predict.neighbors.nearest import NOBODY, NearestScan, Neighbors
 from duckrough.predict.neighbors.quadratic import bounded_minimum
 from duckrough.predict.neighbors.votes import (
     MOST_CLASSES,
@@ -37,6 +37,15 @@ def random_table(random, size, width, classes):
     return DecisionTable(names, values, categorical, np.zeros(width), target, random.random() < 0.5)
 
 
+def scanned(table, weights, known, objects, count, by_class=True):
+    """The neighbours of some objects among the first `known`."""
+    placed = place(table.take(np.arange(known)), weights, Workers())
+    rows = place(table.take(objects), weights, Workers()).space
+    originals = np.where(objects < known, objects, -1)
+    (keys,) = NearestScan(placed, count, by_class).each(rows, originals, lambda _, own: own[:1])
+    return Neighbors(keys, placed.unit)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_the_scan_finds_what_brute_force_finds(seed, monkeypatch):
     monkeypatch.setattr(nearest, "_NEIGHBORS_PER_PART", 500)
@@ -47,28 +56,25 @@ def test_the_scan_finds_what_brute_force_finds(seed, monkeypatch):
     known, count = random.choice([size, size * 3 // 4]), random.choice([1, 5, 32])
     objects = np.sort(random.permutation(size)[:70])
     placed = place(table, weights, Workers())
-    scan = NearestScan(placed, np.arange(known), objects, count)
-    seen, labels = [], table.labels.tolist()
-    for own, found in map(scan.part, range(scan.parts)):
-        seen += own.tolist()
-        for row, item in enumerate(own[:20]):
-            expected = naive.nearest_of_each_class(
-                placed.space.coordinates, placed.caps, labels, known, item, count
-            )
-            for label, pairs in expected.items():
-                is_there = found.keys[row, label] != NOBODY
-                distances = found.distances[row, label, is_there]
-                assert found.positions[row, label, is_there].tolist() == [at for _, at in pairs]
-                assert distances == pytest.approx([gap * placed.unit for gap, _ in pairs])
-                for distance, (_, other) in zip(distances[:2], pairs, strict=False):
-                    defined = naive.capped_distance(
-                        *table.values[:, [item, other]].T,
-                        weights,
-                        table.categorical,
-                        table.match_missing,
-                    )
-                    assert distance == pytest.approx(defined, abs=width * STEP * placed.unit)
-    assert sorted(seen) == objects.tolist()
+    found, labels = scanned(table, weights, known, objects, count), table.labels.tolist()
+    assert len(found.keys) == len(objects)
+    for row, item in enumerate(objects):
+        expected = naive.nearest_of_each_class(
+            placed.space.coordinates, placed.caps, labels, known, item, count
+        )
+        for label, pairs in expected.items():
+            is_there = found.keys[row, label] != NOBODY
+            distances = found.distances[row, label, is_there]
+            assert found.positions[row, label, is_there].tolist() == [at for _, at in pairs]
+            assert distances == pytest.approx([gap * placed.unit for gap, _ in pairs])
+            for distance, (_, other) in zip(distances[:2], pairs, strict=False):
+                defined = naive.capped_distance(
+                    *table.values[:, [item, other]].T,
+                    weights,
+                    table.categorical,
+                    table.match_missing,
+                )
+                assert distance == pytest.approx(defined, abs=width * STEP * placed.unit)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -122,18 +128,17 @@ def test_votes_recover_a_logistic_model_but_never_count_a_sign_against_its_class
 
 
 @pytest.mark.parametrize("size", [20, 400])
-def test_a_shortlist_has_the_signs_that_a_search_of_each_class_gives(size, monkeypatch):
-    monkeypatch.setattr(nearest, "_NEIGHBORS_PER_PART", 10**7)
+def test_a_shortlist_has_the_signs_that_a_search_of_each_class_gives(size):
     random = np.random.default_rng(size)
     labels = random.integers(0, 40, size).astype(np.int32)
     table = replace(
         random_table(random, size, 4, 1), target=Classes(labels, [*map(str, range(40))])
     )
-    placed, objects = place(table, np.ones(4), Workers()), np.arange(size)
-    own, found = NearestScan(placed, objects, objects, 96, by_class=False).part(0)
-    each_own, each = NearestScan(placed, objects, objects, 96).part(0)
-    keys = each.keys[np.argsort(each_own)][own]
-    assert (found.keys[:, 0] == each._replace(keys=keys).of_any_class(96).keys).all()
+    found, each = (
+        scanned(table, np.ones(4), size, np.arange(size), 96, own) for own in (False, True)
+    )
+    keys = each.keys
+    assert (found.keys[:, 0] == each.of_any_class(96).keys).all()
 
     # A shortlist sees its first classes among those neighbours, and all else at the last one.
     last = np.where(found.keys == NOBODY, 0, found.keys).max(axis=2, keepdims=True)

@@ -217,6 +217,15 @@ def test_a_row_of_the_source_is_not_its_own_neighbour(fresh, width):
     assert column(call(fresh, "apply", model="m"), "nearest") == column(rows, "nearest")
 
 
+def test_a_rare_row_is_not_its_own_neighbour_though_common_ones_repeat(con):
+    random = np.random.default_rng(0)
+    is_active = random.random(600) < 0.5
+    spending = {name: random.exponential(size=600) * is_active for name in "abc"}
+    create(con, spending | {"label": random.choice(["a", "b"], 600)})
+    found = call(con, "predict", new="t")
+    assert not any(str(row["object"]) in row["nearest"] for row in np.array(found)[is_active])
+
+
 @pytest.mark.parametrize(
     "rows",
     [

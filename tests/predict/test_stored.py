@@ -13,7 +13,7 @@ from duckrough.cli import main
 from duckrough.database.bridge import models as bridge
 from duckrough.predict import learning, prediction
 from duckrough.predict.neighbors.distance import place
-from duckrough.predict.neighbors.search import Index, NeighborSearch
+from duckrough.predict.neighbors.search import Index
 from duckrough.predict.stored import loading
 from duckrough.predict.stored.profile import Profile, Stretches
 from duckrough.runtime.parking import Parking
@@ -21,6 +21,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.sklearn import RoughRuleClassifier
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes
+from tests import naive_models as naive
 from tests.support import call, column, create, refusal
 
 ROWS = """CREATE OR REPLACE MACRO customers(first, last) AS TABLE SELECT
@@ -162,10 +163,15 @@ def test_the_index_finds_what_one_scan_of_all_rows_does(has_gaps, match_missing)
         list("wxyz"), values, np.arange(4) > 1, np.zeros(4), target, match_missing
     )
     weights, known, later = np.array([1, 0.3, 0.5, 0.2]), np.arange(200), np.arange(200, 300)
+    index, rows = Index(table.take(known), weights, None, Workers()), table.take(later)
     answering = lambda objects: np.zeros((len(objects), 2)), np.asarray, Workers()
-    found = Index(weights, table.take(known), None).predict(table.take(later), *answering)
-    search = NeighborSearch(place(table, weights, Workers()), known, later, None)
-    np.testing.assert_equal(tuple(found), tuple(search.predict(search.scan, *answering)))
+    found = index.predict(rows, index.originals(rows), *answering)
+    placed = place(table, weights, Workers())
+    for row, nearest in zip(later, found.nearest, strict=True):
+        (pairs,) = naive.nearest_of_each_class(
+            placed.space.coordinates, placed.caps, [0] * 300, 200, row, 3
+        ).values()
+        assert nearest.tolist() == [at for _, at in pairs]
 
 
 def test_replacing_and_forgetting(shop):

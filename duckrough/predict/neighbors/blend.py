@@ -10,24 +10,25 @@ from duckrough.predict.neighbors.votes import ordered_means
 from duckrough.runtime.arrays import Array
 
 NEIGHBORS = 64
-SIZES = (1, 3, 8, 24, NEIGHBORS)
-_SHARPNESSES = (1.0, 3.0)
-_SPREAD_SIZE = 24
-_RIDGE = 0.3
+# The kinds of mean: over so many neighbours, and with votes that fall so fast with the distance.
+# They span a wide range, and held-out objects weigh them. Stored models have a factor for each.
+SIZES, _SHARPNESSES = (1, 3, 8, 24, NEIGHBORS), (1.0, 3.0)
+_SPREAD_SIZE = 24  # Neighbours, which tell a standard deviation to within 15%.
+_RIDGE = 0.3  # In objects. It only settles the factors of means that are nearly equal.
 
 
-def number_features(found: Neighbors, trends: Array, numbers: Array, surprises: Array) -> Array:
+def number_features(found: Neighbors, trends: Array, numbers: Array, residuals: Array) -> Array:
     """[object, kind]: estimates, each of which could stand alone. The numbers' mean is 0.
 
     The first is the trend. Each mean of the neighbours comes twice: of their numbers, and of their
-    `surprises` over the trend, added to the object's own. Last comes no estimate, but their spread.
+    `residuals` over the trend, added to the object's own. The last column is instead their spread.
     """
     is_there = found.keys[:, 0] != NOBODY
     positions, distances = found.positions[:, 0], found.distances[:, 0]
     votes = [np.exp(sharpness * (distances[:, :1] - distances)) for sharpness in _SHARPNESSES]
     plain = numbers[positions]
     features = [trends[:, None]]
-    for start, cells in ((0, plain * is_there), (trends[:, None], surprises[positions] * is_there)):
+    for start, cells in ((0, plain * is_there), (trends[:, None], residuals[positions] * is_there)):
         features.append(start + ordered_means(cells, SIZES))
         features += [
             start + ((cells * vote).sum(axis=1) / vote.sum(axis=1))[:, None] for vote in votes
@@ -37,6 +38,8 @@ def number_features(found: Neighbors, trends: Array, numbers: Array, surprises: 
 
 @dataclass(frozen=True)
 class Blend:
+    """A weighted sum of the estimates, by non-negative least squares."""
+
     factors: Array  # [feature], none below 0
     usual_spread: float
 

@@ -4,7 +4,7 @@ Tiles are visited in widening rings, and a tile is skipped for each object that 
 neighbours nearer than its box.
 """
 
-from copy import copy
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +31,12 @@ from duckrough.runtime.lanes import (
     smaller,
     store,
 )
-from duckrough.runtime.workers import Workers
 
 # A neighbour is one integer, its distance in steps and then its position, so ties have an order.
 _POSITION_BITS = 32
 NOBODY = 2**62
-_FIRST_RING = 2.0**-5
-_NEIGHBORS_PER_PART = 250_000
+_FIRST_RING = 2.0**-5  # Each further ring is twice as wide, so a small start costs little.
+_NEIGHBORS_PER_PART = 250_000  # It bounds a thread's memory.
 
 
 class Neighbors(NamedTuple):
@@ -62,67 +61,62 @@ class Neighbors(NamedTuple):
 
 
 class NearestScan:
-    """Finds, for some objects of a space, the nearest among the `known` ones, itself aside.
+    """The known objects, laid out once to find the `count` nearest of each class.
 
     Without `by_class` all objects count as of one class.
     """
 
-    def __init__(
-        self, placed: Placed, known: Array, objects: Array, count: int, by_class: bool = True
-    ) -> None:
-        space, attributes = placed.space, range(len(placed.caps))
-        self._caps, self._unit, self._count = placed.caps, placed.unit, count
-        self._classes = len(space.table.classes) if by_class else 1
-        known = _first_copies(space, space.table.labels * by_class, known, count + 1)
-        self._known = make_tiles(space, attributes, known, by_class=by_class, splits_all=True)
-        self._aim(
-            make_tiles(space, attributes, objects, by_class=by_class, splits_all=True),
-            space.workers,
-        )
+    def __init__(self, known: Placed, count: int, by_class: bool = True) -> None:
+        space, self._caps, self._unit = known.space, known.caps, known.unit
+        self._shape = (len(space.table.classes) if by_class else 1, count)
+        # One more than `count`, since an object is not its own neighbour.
+        objects = _first_copies(space, space.table.labels * by_class, count + 1)
+        attributes = range(space.table.width)
+        self._known = make_tiles(space, attributes, objects, by_class=by_class, splits_all=True)
 
-    def for_others(self, space: Space, originals: Array) -> "NearestScan":
-        """The same search for all the objects of another space, which has this one's scale.
+    def each(
+        self, rows: Space, originals: Array, answer: Callable[[Array, Neighbors], tuple[Array, ...]]
+    ) -> list[Array]:
+        """What `answer` makes of some rows and their neighbours, put together for all rows.
 
-        `originals[object]` is the known object that it is, or -1.
+        `originals[row]` is the known object that the row is itself, or -1.
         """
-        own = make_tiles(space, range(space.table.width), by_class=False, splits_all=True)
-        scan = copy(self)
-        scan._aim(own, space.workers)
-        scan._own = own._replace(objects=originals[own.objects].astype(own.objects.dtype))
-        return scan
+        known, workers = self._known, rows.workers
+        own = make_tiles(rows, range(rows.table.width), by_class=False, splits_all=True)
+        as_known = own._replace(objects=originals[own.objects].astype(own.objects.dtype))
+        size, found = len(own.sizes), len(originals) * self._shape[0] * self._shape[1]
+        cost = len(originals) * known.points.size / 8 + 100 * found
+        parts = max(workers.split(cost, size), min(found // _NEIGHBORS_PER_PART, size))
 
-    def _aim(self, own: Tiles, workers: Workers) -> None:
-        self._own, self._objects = own, own.objects
-        tiles, objects = len(own.sizes), int(own.sizes.sum())
-        found = objects * self._classes * self._count
-        self.cost = objects * self._known.points.size / 8 + 100 * found
-        self.parts = max(workers.split(self.cost, tiles), min(found // _NEIGHBORS_PER_PART, tiles))
+        def answer_part(part: int) -> tuple[Array, ...]:
+            tiles = np.arange(part, size, parts)
+            keys = np.full((len(tiles), WIDTH, *self._shape), NOBODY)
+            gaps = aligned_empty((len(known.low) + 1, WIDTH), np.float32)
+            _find(as_known, tiles, known, self._caps, gaps, np.empty(WIDTH, np.float32), keys)
+            held = occupied(own)[tiles]
+            objects = own.objects[tiles][held]
+            return objects, *answer(objects, Neighbors(keys[held], self._unit))
 
-    def part(self, part: int) -> tuple[Array, Neighbors]:
-        """Some of the objects, and their neighbours."""
-        known, own = self._known, self._own
-        tiles = np.arange(part, len(own.sizes), self.parts)
-        keys = np.full((len(tiles), WIDTH, self._classes, self._count), NOBODY)
-        gaps, reaches = (
-            aligned_empty((len(known.low) + 1, WIDTH), np.float32),
-            np.empty(WIDTH, np.float32),
-        )
-        _find(own, tiles, known, self._caps, gaps, reaches, keys)
-        held = occupied(own)[tiles]
-        return self._objects[tiles][held], Neighbors(keys[held], self._unit)
+        return in_order(workers.each(answer_part, parts, cost))
 
 
-def _first_copies(space: Space, labels: Array, known: Array, most: int) -> Array:
+def in_order(parts: Sequence[tuple[Array, ...]]) -> list[Array]:
+    """Each part has some objects, and then arrays for them. Gives those for all, in order."""
+    objects, *arrays = zip(*parts, strict=True)
+    order = np.argsort(np.concatenate(objects))
+    return [np.concatenate(own)[order] for own in arrays]
+
+
+def _first_copies(space: Space, labels: Array, most: int) -> Array:
     """Of equal objects in one class only the first few can be anyone's neighbours.
 
     Without the rest, a table of few distinct rows does not take quadratic time.
     """
-    hashes = row_hashes([labels, *space.coordinates], space.table.size)[known]
+    hashes = row_hashes([labels, *space.coordinates], space.table.size)
     order = np.argsort(hashes, kind="stable")
-    is_spare = np.zeros(len(known), bool)
+    is_spare = np.zeros(len(hashes), bool)
     is_spare[order[most:]] = hashes[order[most:]] == hashes[order[:-most]]
-    firsts: Array = known[~is_spare]
-    return firsts
+    return np.flatnonzero(~is_spare)
 
 
 @inlined
@@ -164,11 +158,8 @@ def _point_to_points(
     own: Tiles, tile: int, probe: int, known: Tiles, other: int, caps: Array
 ) -> Lanes:
     distance = load(known.start, (other,))
-    lanes_at, probe_at = other * len(caps) * WIDTH, tile * len(caps) * WIDTH + probe
     for position in range(len(caps)):
-        gap = load(known.points, lanes_at + position * WIDTH) - item(
-            own.points, probe_at + position * WIDTH
-        )
+        gap = load(known.points, (other, position)) - item(own.points, (tile, position, probe))
         distance = distance + capped(magnitude(gap), item(caps, position))
     return distance
 
@@ -187,17 +178,19 @@ def _insert(nearest: Array, key: int) -> None:
 def _find(
     own: Tiles, tiles: Array, known: Tiles, caps: Array, gaps: Array, reaches: Array, keys: Array
 ) -> None:
-    """`reaches` has the distance of each object's last neighbour so far."""
+    """Fills keys[tile, lane, class, rank]. The other two arrays are room to work in.
+
+    `gaps` takes a tile's distance to each known one, and in its last row one object's distances.
+    `reaches` takes the distance of each object's last neighbour so far.
+    """
     for index in range(len(tiles)):
         tile = tiles[index]
         for group in range(len(known.low)):
             store(gaps, (group,), _box_to_boxes(own, tile, known, group, caps))
         for label in range(keys.shape[2]):
             first, end = known.class_starts[label], known.class_starts[label + 1]
-            for probe in range(WIDTH):
-                reaches[probe] = (
-                    (NOBODY >> _POSITION_BITS) * STEP if probe < own.sizes[tile] else -1
-                )
+            reaches[:], nearest = -1, keys[index, :, label]  # A spare lane reaches nothing.
+            reaches[: own.sizes[tile]] = (NOBODY >> _POSITION_BITS) * STEP
             inner, outer = np.float32(-1), np.float32(0)
             while inner < lane_max(load(reaches, 0)):
                 for group in range(first >> LANE_BITS, (end + WIDTH - 1) >> LANE_BITS):
@@ -206,9 +199,7 @@ def _find(
                     while ring:
                         other = group * WIDTH + lowest_bit(ring)
                         ring &= ring - 1
-                        _visit(
-                            own, tile, known, other, caps, gaps[-1], reaches, keys[index, :, label]
-                        )
+                        _visit(own, tile, known, other, caps, gaps[-1], reaches, nearest)
                 inner, outer = outer, max(outer * np.float32(2), np.float32(_FIRST_RING))
 
 

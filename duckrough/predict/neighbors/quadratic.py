@@ -4,7 +4,7 @@ import numpy as np
 
 from duckrough.runtime.arrays import Array
 
-_MOST_STEPS = 100
+_MOST_STEPS = 100  # Each frees or binds one unknown. Only rounding could make them cycle.
 
 
 def bounded_minimum(curvature: Array, slope: Array, least: Array) -> Array:

@@ -17,13 +17,14 @@ from duckrough.predict.neighbors.quadratic import bounded_minimum
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 
+# Stored models have a factor for each feature, so a change to the next five changes their answers.
 PER_CLASS = 32
 MOST_CLASSES = 26  # Up to so many, each is searched for its nearest objects.
-OF_ANY_CLASS = 96
-_SIZES = (1, 3, 8, PER_CLASS)
-_SOFTNESS = 0.1
-_RIDGE = 1.0
-_MOST_STEPS = 50
+OF_ANY_CLASS = 3 * PER_CLASS
+_SIZES = (1, 3, 8, PER_CLASS)  # Of the means.
+_SOFTNESS = 0.1  # It keeps the logarithm of a distance of 0 finite.
+_RIDGE = 1.0  # It keeps the factors finite where the classes are told without error.
+_MOST_STEPS = 50  # Newton's method needs about ten.
 
 
 def ordered_means(terms: Array, sizes: tuple[int, ...]) -> Array:
@@ -97,6 +98,7 @@ class NearClasses(NamedTuple):
 
 
 def in_full(features: Array | NearClasses) -> Array:
+    """[object, class, kind]"""
     if isinstance(features, NearClasses):
         return np.concatenate(
             [features.by_class(features.nearness), features.trends[..., None]], axis=2
@@ -112,6 +114,8 @@ def _log_softmax(scores: Array) -> Array:
 
 @dataclass(frozen=True)
 class Votes:
+    """A conditional logit model: all classes share the factors of their features."""
+
     factors: Array  # [feature], none below 0
     biases: Array  # [class]
 

@@ -9,30 +9,32 @@ import numpy as np
 from duckrough.predict.neighbors.distance import Placed
 from duckrough.predict.neighbors.nearest import capped
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.compiling import kernel
-from duckrough.runtime.lanes import WIDTH, item, load, magnitude, repeat, store
+from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.lanes import WIDTH, Lanes, item, load, magnitude, repeat, store
 from duckrough.table.target import Classes, Target
 
-_STEPS = 60
+_STEPS = 60  # The first half find the weights, and the mean of the second evens out the noise.
 _VOTERS, _ANCHORS = 512, 64  # Each step predicts the first of its voters by all of them.
-_RATE = 0.15
-_FIRST_TOTAL = 3.0
+_RATE = 0.15  # The share by which a step moves a weight, so that half of them can move it 50-fold.
+_FIRST_TOTAL = 3.0  # Of all weights. A near object then has some times the vote of a usual one.
 # Each step hides this share of the attributes, so that none is relied on alone.
 _HIDDEN = 0.2
-_PRICE, _SQUARE_PRICE = 0.03, 0.05  # Of a weight, over the root of the number of objects.
+# The lasso and ridge penalties, over the root of the number of objects. They drive noise to 0.
+_PRICE, _SQUARE_PRICE = 0.03, 0.05
 _LABEL_DOUBT = 0.05  # It bounds the pull of an object whose label is wrong.
 _EXCLUDED = 1e6  # The distance of a voter in the anchor's own block.
-_NEGLIGIBLE = 0.03  # Of the largest weight.
+_NEGLIGIBLE = 0.03  # Of the largest weight. A smaller one changes few neighbours, but costs time.
 
 
 def learn_weights(even: Placed, objects: Array, random: np.random.Generator) -> Array:
-    """From some objects of a space in which all weights are 1. Not all that it gives are 0."""
+    """From some objects of a space in which all weights are 1. At least one is above 0."""
     space, width = even.space, len(even.caps)
     first = np.full(width, min(_FIRST_TOTAL / width, 1.0))
     if len(objects) < 3:
         return first
     labels = space.table.labels[objects]
-    waits = np.sqrt(np.bincount(labels))[labels]  # A rare class is drawn more densely.
+    # The least of random waiting times are a weighted draw, here one that favours rare classes.
+    waits = np.sqrt(np.bincount(labels))[labels]
     weights, (mean, square, total) = first, np.zeros((3, width))
     for step in range(1, _STEPS + 1):
         space.workers.check(step / _STEPS)
@@ -93,35 +95,34 @@ def _slopes(votes: Array, target: Target) -> Array:
     return np.asarray(slopes)
 
 
+@inlined
+def _gaps(points: Array, caps: Array, attribute: int, anchor: int, first: int) -> Lanes:
+    """From an anchor to the voters from `first` on, in points[attribute, voter]."""
+    start = attribute * points.shape[1]
+    gaps = load(points, start + first) - item(points, start + anchor)
+    return capped(magnitude(gaps), item(caps, attribute))
+
+
 @kernel
 def _distances(points: Array, caps: Array, weights: Array, distances: Array) -> None:
-    """From each of the first objects of points[attribute, object] to all."""
+    """[anchor, voter]. Plain loops would take five times as long as these lanes."""
     size = points.shape[1]
     for anchor in range(len(distances)):
         for first in range(0, size, WIDTH):
-            distance = repeat(np.float32(0))
-            for attribute in range(len(caps)):
-                gap = load(points, attribute * size + first) - item(
-                    points, attribute * size + anchor
-                )
-                distance = distance + capped(magnitude(gap), item(caps, attribute)) * item(
-                    weights, attribute
-                )
-            store(distances, anchor * size + first, distance)
+            total = repeat(np.float32(0))
+            for at in range(len(caps)):
+                total = total + _gaps(points, caps, at, anchor, first) * item(weights, at)
+            store(distances, anchor * size + first, total)
 
 
 @kernel
 def _gap_sums(points: Array, caps: Array, slopes: Array, sums: Array) -> None:
-    """For each attribute, the sum of the pairs' gaps times their slopes, in lanes."""
+    """[attribute, lane]: the sum of the pairs' gaps times their slopes."""
     size = points.shape[1]
-    for attribute in range(len(caps)):
+    for at in range(len(caps)):
         total = repeat(np.float32(0))
         for anchor in range(len(slopes)):
             for first in range(0, size, WIDTH):
-                gap = load(points, attribute * size + first) - item(
-                    points, attribute * size + anchor
-                )
-                total = total + capped(magnitude(gap), item(caps, attribute)) * load(
-                    slopes, anchor * size + first
-                )
-        store(sums, (attribute,), total)
+                gaps = _gaps(points, caps, at, anchor, first)
+                total = total + gaps * load(slopes, anchor * size + first)
+        store(sums, (at,), total)

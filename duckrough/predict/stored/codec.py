@@ -17,11 +17,11 @@ from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
-from duckrough.predict.neighbors.model import NeighborModel, Scale
+from duckrough.predict.neighbors.model import NeighborModel
 from duckrough.predict.neighbors.votes import Votes
 from duckrough.predict.points.model import Clause, Points, Term
 from duckrough.predict.prediction import Predictor
-from duckrough.predict.standardizer import Standardizer
+from duckrough.predict.standardizer import Scale, Standardizer
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
@@ -45,7 +45,7 @@ MODEL_KINDS: Kinds = {
     "comparison": (Comparison, "attribute operator cut codes"),
     "neighbors": (
         NeighborModel,
-        "standardize known weights trend surprises decide scale shares is_trend_standardized",
+        "standardize known weights trend decide shares scale ends residuals is_trend_standardized",
     ),
     "standardizer": (Standardizer, "least most middles spreads deviations"),
     "rows": (DecisionTable, "names values categorical origins target match_missing"),
@@ -53,7 +53,7 @@ MODEL_KINDS: Kinds = {
     "numbers": (Numbers, "values"),
     "votes": (Votes, "factors biases"),
     "blend": (Blend, "factors usual_spread"),
-    "scale": (Scale, "least most mean deviation"),
+    "scale": (Scale, "origin unit"),
     "profile": (
         Profile,
         "attribute missing most_missing most_unseen longest_run is_series sizes quantiles common "

@@ -5,9 +5,9 @@ today's shapes that gives the same answers.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from itertools import product
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,21 +16,22 @@ import pyarrow as pa
 from duckrough.conditions.rule import Comparison, Rule
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import NEIGHBORS, SIZES, Blend
-from duckrough.predict.neighbors.model import NeighborModel, Scale
+from duckrough.predict.neighbors.model import NeighborModel
 from duckrough.predict.neighbors.votes import Votes, ordered_means
-from duckrough.predict.points.model import Clause, Link, Points, Term, least_above
+from duckrough.predict.points.model import Clause, Link, Piece, Points, Term
+from duckrough.predict.points.pieces import between
 from duckrough.predict.prediction import Predictor
 from duckrough.predict.rules.model import Rules
-from duckrough.predict.standardizer import Standardizer
+from duckrough.predict.standardizer import Scale, Standardizer
 from duckrough.predict.stored.codec import Saved, loaded_comparison, loaded_fit
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.runtime.arrays import Array
+from duckrough.table.attributes import NumericAttribute
 from duckrough.table.fit import Fit
-from duckrough.table.target import Classes, Numbers
+from duckrough.table.target import Classes, Numbers, Target
 
-_Path = list[tuple[Comparison, bool]]  # Comparisons, and the side that a row must be on.
-_TREND_SCALE = 4  # Of a class's trends, as features.
+_TREND_SCALE = 4  # Format 3 multiplied a class's trends by this.
 
 
 def migrated(document: Saved, types: Mapping[str, str]) -> Model:
@@ -75,95 +76,76 @@ def _plain(value: Any) -> Any:
 def _neighbors(predictor: Saved, fit: Fit) -> Predictor:
     """The two trends were weighed and added up, which one trend can stand for."""
     saved = predictor["model"]
-    known, trend = saved["known"], saved["metric"]["trend"]
-    scale, factors = saved["scale"] and Scale(**saved["scale"]), saved["decide"]["factors"]
-    decisions = known["target"]["values" if scale else "labels"]
-
-    def tabulated(shares: Array) -> Points:
-        return _trend(trend, shares, known["categorical"], scale)
-
-    surprises = None
-    if scale is None:
-        shares, factors = _TREND_SCALE * factors[-2:], np.append(factors[:-2], 1)
-    else:
-        additive = tabulated(np.array([1.0, 0])).totals(known["values"])[:, 0]
-        surprises, moved = decisions - scale.scaled(additive), np.split(factors[2:], 2)[1]
+    known, trend, factors = saved["known"], saved["metric"]["trend"], saved["decide"]["factors"]
+    scale = ends = residuals = None
+    if numbers := saved["scale"]:  # Its mean and deviation were shares of the largest magnitude.
+        ends, decisions = (numbers["least"], numbers["most"]), known["target"]["values"]
+        size = max(map(abs, ends)) or 1.0
+        scale = Scale(numbers["mean"] * size, numbers["deviation"] * size)
+        additive = _trend(trend, np.array([1.0, 0]), fit, scale).totals(known["values"])[:, 0]
+        residuals, moved = decisions - scale.scaled(additive), np.split(factors[2:], 2)[1]
         # Where neighbours were too few to fill a mean, the trend was missing from it too.
         filled = ordered_means(np.arange(NEIGHBORS) < len(decisions), SIZES)
         within = moved.sum() - moved[: len(SIZES)] @ (1 - filled)
         shares = (factors[:2] + np.array([within, 0])) / (1 + moved.sum())
         factors = np.append(1, factors[2:])
-    target = Numbers(decisions) if scale else Classes(decisions, fit.decision.absent(0).names)
+        target: Target = Numbers(decisions)
+    else:
+        shares, factors = _TREND_SCALE * factors[-2:], np.append(factors[:-2], 1)
+        target = Classes(known["target"]["labels"], fit.decision.absent(0).names)
     model = NeighborModel(
         Standardizer(**saved["standardize"]),
         fit.table_of(known["values"], target),
         saved["metric"]["weights"],
-        tabulated(shares),
-        surprises,
+        _trend(trend, shares, fit, scale),
         (Blend if scale else Votes)(**saved["decide"] | {"factors": factors}),
-        scale,
         saved["shares"],
+        scale,
+        ends,
+        residuals,
         is_trend_standardized=True,
     )
     calibration = saved["calibration"] and Calibration(**saved["calibration"])
     return Predictor(fit, model, calibration, predictor["may_miss"], predictor["class_numbers"])
 
 
-def _trend(trend: Saved, shares: Array, is_categorical: Array, scale: Scale | None) -> Points:
-    """Its terms were flags of a category or a missing value, and ramps from `low` to `high`."""
+def _trend(trend: Saved, shares: Array, fit: Fit, scale: Scale | None) -> Points:
+    """The two trends, added up by their `shares`, with a term for each attribute."""
     saved, factors, base = trend["terms"], trend["factors"] @ shares, trend["constants"] @ shares
     if scale is not None:
         factors, base = factors * scale.unit, scale.restored(base)
     terms = []
     for attribute in np.unique(saved["attributes"]).tolist():
         own = saved["attributes"] == attribute
-        low, high, scales, middles = (
-            saved[name][own] for name in ("low", "high", "scales", "middles")
-        )
-        is_flag = ~(low < high)
-        marks = np.unique(np.append(low, high)[np.tile(~np.isnan(low), 2)])
-        if is_categorical[attribute]:
-            clauses = _categories(attribute, [(int(code),) for code in marks])
-            cells = np.append(marks, [-1, np.nan])[:, None]
-        else:
-            clauses = _ranges(
-                attribute, [Comparison(attribute, "<", cut) for cut in marks.tolist()]
-            )
-            cells = np.concatenate([[-np.inf], marks, [np.nan]])[:, None]
-        ramps = np.clip(np.where(np.isnan(cells), middles, cells), low, high) * scales
-        points = (
-            np.where(is_flag, np.where(np.isnan(low), np.isnan(cells), cells == low), ramps)
-            @ factors[own]
-        )
-        slopes = np.zeros_like(points)
-        if not is_categorical[attribute] and len(marks):
-            slopes[1:-2] = np.diff(points[1:-1], axis=0) / np.diff(marks)[:, None]
-            points[1:-2] -= slopes[1:-2] * marks[:-1, None]
-        pieces = tuple((clause,) for clause in clauses)
-        terms.append(Term((attribute,), pieces, points, slopes, np.zeros(len(pieces)), 0 * base))
+        parts = (saved[name][own] for name in ("low", "high", "scales", "middles"))
+        is_number = isinstance(fit.attributes[attribute], NumericAttribute)
+        terms.append(_tabulated(attribute, is_number, factors[own], *parts))
     if scale is None:
         return Points("softmax", base, tuple(terms), 0)
     return Points("identity", base, tuple(terms), 0, (-np.inf, np.inf))
 
 
-def _categories(attribute: int, lists: Sequence[tuple[int, ...]]) -> list[Clause]:
-    """For each list of codes, for all others, and for a missing value."""
-    listed = [Comparison(attribute, "in", codes=codes) for codes in lists]
-    others = Comparison(attribute, "not in", codes=tuple(sorted(sum(lists, ()))))
-    return [
-        *(Clause(attribute, (item,)) for item in (*listed, others)),
-        Clause(attribute, (), True),
-    ]
-
-
-def _ranges(attribute: int, uppers: Sequence[Comparison]) -> list[Clause]:
-    """For each range between ascending upper bounds, and for a missing value."""
-    lowers = [item._replace(operator=">=" if item.operator == "<" else ">") for item in uppers]
-    ranges = (
-        tuple(filter(None, own)) for own in zip([None, *lowers], [*uppers, None], strict=True)
-    )
-    present = (Comparison(attribute, "present"),)
-    return [*(Clause(attribute, own or present) for own in ranges), Clause(attribute, (), True)]
+def _tabulated(attribute: int, is_number: bool, factors: Array, *parts: Array) -> Term:
+    """A sum of ramps from `low` to `high`, and of flags, whose `low` is a category or NaN."""
+    low, high, scales, middles = parts
+    marks = np.unique(np.append(low, high)[np.tile(~np.isnan(low), 2)])
+    if is_number:
+        cells = np.array([-np.inf, *marks, np.nan])
+        tests = [between(attribute, *ends) for ends in pairwise([-np.inf, *marks, np.inf])]
+    else:
+        cells, codes = np.array([*marks, -1, np.nan]), tuple(map(int, marks))
+        tests = [(Comparison(attribute, "in", codes=(code,)),) for code in codes]
+        tests.append((Comparison(attribute, "not in", codes=codes),))
+    cells = cells[:, None]  # A value in each piece.
+    ramps = np.clip(np.where(np.isnan(cells), middles, cells), low, high) * scales
+    flags = np.where(np.isnan(low), np.isnan(cells), cells == low)
+    points = np.where(low < high, ramps, flags) @ factors
+    slopes = np.zeros_like(points)
+    if is_number and len(marks):
+        slopes[1:-2] = np.diff(points[1:-1], axis=0) / np.diff(marks)[:, None]
+        points[1:-2] -= slopes[1:-2] * marks[:-1, None]
+    pieces = (*((Clause(attribute, own),) for own in tests), (Clause(attribute, (), True),))
+    return Term((attribute,), pieces, points, slopes, np.zeros(len(pieces)), 0 * points[0])
 
 
 def _tables(saved: Saved, fit: Fit, neighbors: Predictor | None = None) -> dict[str, Predictor]:
@@ -177,93 +159,61 @@ def _tables(saved: Saved, fit: Fit, neighbors: Predictor | None = None) -> dict[
         counts = (listed[name] for name in ("counts", "class_sizes", "class_weights"))
         found["rules"] = Rules(rules, *counts).as_points()
     if saved["cards"]:
-        found["points"] = _scorecards(saved, fit, neighbors)
+        found["points"] = _scorecards(saved, neighbors)
     may_miss = np.ones(len(fit.attributes), bool) if neighbors is None else neighbors.may_miss
     numbers = None if neighbors is None else neighbors.class_numbers
     return {form: Predictor(fit, own, None, may_miss, numbers) for form, own in found.items()}
 
 
-def _scorecards(saved: Saved, fit: Fit, neighbors: Predictor | None) -> Points:
-    """A step earned its points where its comparison held, and those above it gave certain sides.
+def _scorecards(saved: Saved, neighbors: Predictor | None) -> Points:
+    """A card for each total. Each of its steps becomes a term that is a short list of rules.
 
-    All steps on the same attributes make one term.
+    A step earned its points where its comparison held, and those above it gave certain sides.
     """
-    cards = saved["cards"]
-    steps: dict[tuple[int, ...], list[tuple[_Path, int, float]]] = {}
+    cards, terms = saved["cards"], []
     worths = np.array([10.0 ** card["power"] for card in cards])
+    base = np.array([card["base"] for card in cards]) * worths
     for total, card in enumerate(cards):
-        paths: list[_Path] = []
-        for step, points in zip(card["steps"], card["points"], strict=True):
-            above = paths[step["parent"]] if step["parent"] >= 0 else []
-            path = [*above[:-1], *((item, step["side"]) for item, _ in above[-1:])]
-            paths.append([*path, (loaded_comparison(step["comparison"]), True)])
-            attributes = tuple(sorted({item.attribute for item, _ in paths[-1]}))
-            steps.setdefault(attributes, []).append((paths[-1], total, points * worths[total]))
-    base, terms = np.array([card["base"] for card in cards]) * worths, []
-    for attributes, own in steps.items():
-        compared = [item for path, _, _ in own for item, _ in path]
-        cells = [
-            _cells(at, [item for item in compared if item.attribute == at]) for at in attributes
-        ]
-        pieces, examples = zip(
-            *(zip(*piece, strict=True) for piece in product(*cells)), strict=True
-        )
-        values, points = (
-            dict(zip(attributes, np.array(examples).T, strict=True)),
-            np.zeros((len(pieces), len(cards))),
-        )
-        for path, total, worth in own:
-            points[:, total] += worth * np.all(
-                [item.holds(values[item.attribute]) == side for item, side in path], axis=0
-            )
-        sizes = np.ones(len(pieces)) if neighbors is None else _sizes(pieces, neighbors)
-        mean = sizes @ points / sizes.sum()
-        base, points = base + mean, points - mean
-        terms.append(
-            Term(
-                attributes, pieces, points, 0 * points, sizes, sizes @ np.abs(points) / sizes.sum()
-            )
-        )
+        for step, earned in zip(card["steps"], card["points"], strict=True):
+            pieces = _step_pieces(card["steps"], step)
+            points = np.zeros((len(pieces), len(cards)))
+            points[-2, total] = earned * worths[total]
+            attributes = tuple(sorted({clause.attribute for own in pieces for clause in own}))
+            term = Term(attributes, pieces, points, 0 * points, np.ones(len(pieces)), base, True)
+            sizes = term.objects if neighbors is None else _sizes(term, neighbors)
+            points -= (mean := sizes @ points / sizes.sum())
+            importances, base = sizes @ np.abs(points) / sizes.sum(), base + mean
+            terms.append(replace(term, objects=sizes, importances=importances))
     link: Link = "identity" if saved["ends"] else "logit" if len(cards) == 1 else "one against rest"
-    objects = (
-        neighbors.model.known.size
-        if neighbors and isinstance(neighbors.model, NeighborModel)
-        else 0
-    )
+    objects = terms[0].objects.sum() if terms and neighbors else 0
     rarer = int(saved["rules"]["class_sizes"].argmin()) if saved["rules"] else 0
     return Points(link, base, tuple(terms), objects, saved["ends"] and tuple(saved["ends"]), rarer)
 
 
-def _cells(attribute: int, compared: Sequence[Comparison]) -> Iterator[tuple[Clause, float]]:
-    """The ranges or lists that no comparison parts, each with a value that is in it."""
-    if codes := sorted({code for item in compared for code in item.codes}):
-        lists: dict[tuple[bool, ...], tuple[int, ...]] = {}
-        for code in codes:
-            signs = tuple(code in item.codes for item in compared)
-            lists[signs] = (*lists.get(signs, ()), code)
-        examples = [*(own[0] for own in lists.values()), -1, np.nan]
-        return zip(_categories(attribute, list(lists.values())), examples, strict=True)
-    uppers = {
-        least_above(item): item._replace(operator="<" if item.operator in ("<", ">=") else "<=")
-        for item in compared
-        if item.has_cut
-    }
-    ranges = _ranges(attribute, [uppers[start] for start in sorted(uppers)])
-    return zip(ranges, [-np.inf, *sorted(uppers), np.nan], strict=True)
+def _step_pieces(steps: list[Saved], step: Saved) -> tuple[Piece, ...]:
+    """Each comparison that bars a row from the step, then the rule that earns, and then all."""
+
+    def clause(step: Saved) -> Clause:
+        comparison = loaded_comparison(step["comparison"])
+        return Clause(comparison.attribute, (comparison,))
+
+    needed, barring = [clause(step)], list[Clause]()
+    while step["parent"] >= 0:
+        side, step = step["side"], steps[step["parent"]]
+        (needed if side else barring).append(clause(step))
+    return (*((own,) for own in barring), tuple(needed), ())
 
 
-def _sizes(pieces: Sequence[tuple[Clause, ...]], neighbors: Predictor) -> Array:
-    """The stored rows in each piece. They are standardised, so the cuts are too."""
+def _sizes(term: Term, neighbors: Predictor) -> Array:
+    """The stored rows in each piece. They are standardised, so the cuts must be too."""
     model, fit = neighbors.model, neighbors.fit
     assert isinstance(model, NeighborModel)
 
-    @cache
-    def holds(clause: Clause) -> Array:
-        cuts = np.tile([item.cut for item in clause.comparisons], (len(fit.attributes), 1))
-        placed = model.standardize(fit.scaled(cuts, model.known.target)).values[clause.attribute]
-        moved = (
-            item._replace(cut=cut) for item, cut in zip(clause.comparisons, placed, strict=True)
-        )
-        return clause._replace(comparisons=tuple(moved)).holds(model.known.values[clause.attribute])
+    def moved(clause: Clause) -> Clause:
+        (comparison,) = clause.comparisons
+        cuts = fit.scaled(np.full((len(fit.attributes), 1), comparison.cut), model.known.target)
+        cut = model.standardize(cuts).values[clause.attribute, 0]
+        return Clause(clause.attribute, (comparison._replace(cut=cut),))
 
-    return np.array([np.all(list(map(holds, piece)), axis=0).sum() for piece in pieces], float)
+    term = replace(term, pieces=tuple(tuple(map(moved, piece)) for piece in term.pieces))
+    return np.bincount(term.pieces_of(model.known.values), minlength=len(term.pieces)) * 1.0
