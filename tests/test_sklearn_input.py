@@ -36,6 +36,15 @@ def test_advice_is_in_python(estimator, X, y, options, ending):
     assert not any(word in own_words for word in (":=", "view", "decision=", "decision_kind"))
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pa.table])
+def test_a_category_of_integers_is_no_number(frame):
+    shops = np.arange(600) % 30
+    X = frame(pd.DataFrame({"shop": pd.Categorical(shops)}))
+    first = RoughRuleClassifier().fit(X, shops % 3 == 0).rules_[0]
+    assert first["condition"].startswith(("shop IN", "shop NOT IN"))
+    assert first["confidence"] == 1
+
+
 @pytest.mark.parametrize("unit", [1, 10**30, 10**37])
 def test_polars_integers_of_128_bits(unit):
     wide = pl.Series([int(row) % 14 * unit for row in ROWS], dtype=pl.Int128)

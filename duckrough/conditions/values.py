@@ -1,9 +1,10 @@
 """Names and values of any type, as DuckDB's SQL."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from duckrough.conditions.rounding import Units
 from duckrough.errors import RoughError, shown
 from duckrough.sql import scratch
 from duckrough.sql.names import identifier, literal
-from duckrough.table.columns import EXACT, Column
+from duckrough.table.columns import EXACT, kind_of
 
 # A decimal literal with no more digits than this becomes the nearest float in any DuckDB.
 SAFE_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
@@ -39,40 +40,49 @@ def text_sql(word: str, by_number: str = "chr") -> str:
     )
 
 
+def among(operand: str, values: Iterable[str], is_negated: bool = False) -> str:
+    """That the operand is one of the values, or else that it is none of them."""
+    distinct = list(dict.fromkeys(values))
+    if len(distinct) == 1:
+        return f"{operand} {'<>' if is_negated else '='} {distinct[0]}"
+    return f"{operand} {'NOT IN' if is_negated else 'IN'} ({', '.join(distinct)})"
+
+
 def _has_lookalikes(words: pa.Array, value: str) -> bool:
     """Whether SQL would take two of the words for one `value`."""
     statement = f"SELECT count(DISTINCT {value}) < count(*) FROM input"
     return bool(scratch.query(statement, pa.table({"word": words}))[0].as_py())
 
 
-def typed_values(column: Column, words: pa.Array) -> tuple[str, Callable[[str], str]]:
-    """What follows the column's name in a comparison, and what makes a word a value of its type."""
-    sql_type = column.sql_type
-    if column.kind == "text":
+def typed_values(name: str, sql_type: str, words: pa.Array) -> tuple[str, Callable[[str], str]]:
+    """A column as an operand, and what makes one of its words a value of that operand's type."""
+    cell, kind = name_sql(name), kind_of(sql_type)
+    if kind == "text":
         # The column may have a collation, which takes words for equal that the fit tells apart.
-        return ' COLLATE "binary"' * _has_lookalikes(words, "lower(strip_accents(word))"), text_sql
+        collation = ' COLLATE "binary"' * _has_lookalikes(words, "lower(strip_accents(word))")
+        return cell + collation, text_sql
     if sql_type == "BOOLEAN":
-        return "", str
-    if column.kind == "category" or sql_type in ("UUID", "BLOB", "BIGNUM", "UHUGEINT"):
-        return "", text_sql
+        return cell, str
+    if kind == "category" or sql_type in ("UUID", "BLOB", "BIGNUM", "UHUGEINT"):
+        return cell, text_sql
     if sql_type in SAFE_DIGITS:
-        return "", _float_writer(words, sql_type)
-    if column.kind == "number":
-        return "", lambda word: f"{Decimal(word).normalize(EXACT):f}"
+        return cell, _float_writer(words, sql_type)
+    if kind == "number":
+        return cell, lambda word: f"{Decimal(word).normalize(EXACT):f}"
     if sql_type == "BIT":
-        return "", _bits
-    is_nested = column.kind == "other"
+        return cell, _bits
+    is_nested = kind == "other"
     bare_type = re.sub(r""""[^"]*"|'[^']*'""", "", sql_type)
     if re.search(_ARRIVES_CHANGED + r"|\bBIT\b|TIME ZONE" * is_nested, bare_type):
         raise RoughError(
-            f"no condition can compare the values of {shown(column.name)}, whose type is "
+            f"no condition can compare the values of {shown(name)}, whose type is "
             f"{shown(sql_type)}; cast it to VARCHAR in a view, or name it in exclude := [...]"
         )
     # To SQL, 30 days are one month.
     if is_nested or (sql_type == "INTERVAL" and _has_lookalikes(words, "word::INTERVAL")):
-        return "::VARCHAR", text_sql
+        return f"{cell}::VARCHAR", text_sql
     prefix = "TIMESTAMPTZ" if sql_type.endswith("ZONE") else sql_type
-    return "", lambda word: f"{prefix} {text_sql(word)}"
+    return cell, lambda word: f"{prefix} {text_sql(word)}"
 
 
 def _float_writer(words: pa.Array, sql_type: str) -> Callable[[str], str]:
@@ -93,20 +103,32 @@ def _bits(word: str) -> str:
     return f"BIT '{''.join(f'{octet:08b}' for octet in octets)[padding:]}'"
 
 
-def float_sql(cut: float, sql_type: str) -> str:
-    shortest = Decimal(str(np.float32(cut) if sql_type == "FLOAT" else cut)) + 0
+def has_long_digits(sql_type: str) -> bool:
+    """Whether a type has more digits than a BIGINT, or more decimal ones than a double."""
+    return re.match(r"U?HUGEINT|BIGNUM|DECIMAL\((1[6-9]|[23]\d)", sql_type) is not None
+
+
+def float_sql(number: float | np.floating[Any], sql_type: str = "DOUBLE") -> str:
+    """A literal that any database takes for the same float."""
+    number = float(number)
+    shortest = Decimal(str(np.float32(number) if sql_type == "FLOAT" else number)) + 0
     plain = f"{shortest.normalize():f}"
     if len(plain.lstrip("-0").replace(".", "")) <= SAFE_DIGITS[sql_type]:
         return plain
-    return repr(cut) if "e" in repr(cut) else f"{cut!r}e0"
+    return repr(number) if "e" in repr(number) else f"{number!r}e0"
 
 
-def is_date(cut: float, sql_type: str) -> bool:
-    """Whether `date_sql` can write so many seconds since 1970."""
-    return Units(sql_type, 0).is_calendar and _FIRST_DATE <= cut <= _LAST_DATE and cut % 1 == 0
-
-
-def date_sql(cut: float, sql_type: str) -> str:
+def cut_in_type(cut: float, sql_type: str, offset: int) -> str:
+    """A literal that compares with a cell as the cut does with the cell's number, if one does."""
+    if sql_type in SAFE_DIGITS:
+        is_held = sql_type == "DOUBLE" or float(np.float32(cut)) == cut
+        return float_sql(cut, sql_type) if is_held else ""
+    if kind_of(sql_type) == "number":
+        exact = f"{EXACT.add(Decimal(repr(float(cut))), offset).normalize(EXACT):f}"
+        # A longer fraction and a BIGINT would not fit one DECIMAL.
+        return exact if abs(cut) < 2**53 and len(exact.partition(".")[2]) <= 18 else ""
+    if not (Units(sql_type, 0).is_calendar and _FIRST_DATE <= cut <= _LAST_DATE and cut % 1 == 0):
+        return ""
     day, time = str(np.datetime64(int(cut), "s")).split("T")
     if sql_type.endswith("ZONE"):
         return f"TIMESTAMPTZ '{day} {time}+00'"

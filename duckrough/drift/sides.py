@@ -59,7 +59,7 @@ def _with_words_of(source: Source, baseline: Source, names: list[str]) -> Source
         if own is not None and (is_coded or own.kind in ("text", "category")):
             words = own.categories.words
             if len(words) <= (MAX_CLASSES if is_coded else 2):
-                column = in_words_of(own, words, column, is_class=own is coded[0])
+                column = in_words_of(own.sql_type, words, column, is_class=own is coded[0])
         columns.append(column)
     return replace(baseline, columns=columns)
 

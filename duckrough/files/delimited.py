@@ -53,6 +53,7 @@ class Delimited:
             self._seen[ascii_lower(name)].add(cells)
 
     def _survey(self, part: Part) -> None:
+        """Notes its types, size and totals. If DuckDB cannot read it, Python tries."""
         last, part.size = None, 0
         try:
             for rows in part.batches():
@@ -87,14 +88,16 @@ class Delimited:
         for folders in self._folders.values():
             for name in [name for name in folders if ascii_lower(name) in names]:
                 del folders[name]
-        used = [name for name in first.layout.names if self._seen[ascii_lower(name)].first]
-        place = first.layout.names.index(used[-1]) if used else 0
-        later = list(names.values())[len(first.layout.names) :]
-        own_names = first.layout.names
-        return [*self._folders[first.file.path], *own_names[:place], *later, *own_names[place:]]
+        own_names, later = first.layout.names, list(names.values())[len(first.layout.names) :]
+        filled = [at for at, name in enumerate(own_names) if self._seen[ascii_lower(name)].first]
+        last = max(filled, default=0)
+        return [*self._folders[first.file.path], *own_names[:last], *later, *own_names[last:]]
 
     def query(self, source_dates: SourceDates | None = None) -> str:
-        """`source_dates` is given for new rows. Their totals go, while a source's are emptied."""
+        """`source_dates` is given for new rows, whose totals are dropped.
+
+        A source's totals become empty rows, which then count as skipped.
+        """
         spelling, start, summaries = self.spelling, 1, []
         values = spelling.values() if source_dates is None else spelling.new_values(source_dates)
         for part in self._parts:

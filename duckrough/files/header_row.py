@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple
 
 from duckrough.files.dialect import Row, usual_width
 from duckrough.options import DECISION_NAMES, MISSING_MARKERS
@@ -13,7 +12,7 @@ from duckrough.table.cell_text import GAPS, PLAIN_NUMBER
 _MOST_TITLE_ROWS = 20  # More rows of three cells or more are data of another width.
 _FEWEST_BELOW_UNIT = 10  # Rows of values that show one word above them to be a unit.
 _ENOUGH_ROWS = 30  # To see which columns hold values.
-_YEARS = frozenset(range(1700, 2101))
+_YEARS = range(1700, 2101)  # That may name a column.
 _VALUE = re.compile(r"(?i)[^\w#]*\d([\W\d]|e[-+]?\d|t\d|z$|[ap]m$)*+")
 
 
@@ -35,18 +34,19 @@ class Top:
         whole = [row for row in self._rows if len(row.cells) == width]
         lower = [row for row in whole[len(whole) // 2 :] if row.filled][:_ENOUGH_ROWS] or whole
         columns = list(zip(*(row.cells for row in lower), strict=True))
+        # The positions of the columns that have any cell, and of those that mostly have values.
         self._used = [index for index, cells in enumerate(columns) if any(cells)]
         self._measured = [
             index
             for index, cells in enumerate(columns)
             if sum(map(is_value, cells)) >= max(sum(map(is_word, cells)), 1)
         ]
-        self._filled = median_low(row.filled for row in lower)
+        self._filled = median_low(row.filled for row in lower)  # The cells of a usual row.
         first = next(filter(self._is_data, whole), lower[0])
         self._above = [row for row in self._rows if row.number < first.number]
         below = (row.cells for row in whole if row.number >= first.number)
         self._below = list(zip(*below, strict=True))
-        self._plain = [
+        self._plain = [  # The columns that have nothing but values.
             at for at in self._measured if not any(map(is_word, self._below[at][:_ENOUGH_ROWS]))
         ]
 
@@ -60,7 +60,7 @@ class Top:
         header = self._labelled_header() or self._guessed_header(known)
         start = header or next(row for row in rows if len(row.cells) == self.width)
         titles = [row for row in rows if row.number < start.number and not row.may_be_comment]
-        # Rows of another width are no titles. They are to be refused as what they are.
+        # Data of another width is no title. The rows then start with it, so that it is refused.
         lost = [row for row in titles if row.filled > 1 and is_value(row.cells[0])]
         wide = [row for row in titles if row.filled > 2]
         if len(lost) > bool(header) or len(wide) > _MOST_TITLE_ROWS:
@@ -71,7 +71,7 @@ class Top:
         rest = [row for row in rows if row.number > header.number]
         units = [row for row in self._above if row.number > header.number]
         count = next((at for at, row in enumerate(units) if not self._is_units(row)), len(units))
-        while count and not rest[count - 1].filled:  # An empty row of the data is a skipped one.
+        while count and not rest[count - 1].filled:  # A last empty row belongs to the data.
             count -= 1
         return header, next(iter(rest[count:]), None)
 
@@ -93,7 +93,7 @@ class Top:
         return best[max(best)] if best else None
 
     def _guessed_header(self, known: Sequence[str]) -> Row | None:
-        """Where names are numbers, or no column has any."""
+        """Where the names are numbers, or all columns are text, no row has words above values."""
         whole = [row for row in self._rows if len(row.cells) == self.width]
         # A spreadsheet pads its titles with separators.
         titles = next((at for at, row in enumerate(whole) if 2 * row.filled > self._filled), 0)
@@ -120,7 +120,7 @@ class Top:
             return False
         if (labels := self._labels(row.cells)) != 1:
             return labels > 1
-        # One word may also be a remark in place of a number, in the row of some member.
+        # A lone word may be a remark in a row of data, such as 'broken' beside a sensor's name.
         names_member = any(
             cell[:1].isalnum() and index not in self._measured and 2 * len(set(below)) > len(below)
             for index, (cell, below) in enumerate(columns)
@@ -143,28 +143,21 @@ def _tidied(row: Row, width: int) -> Row:
     return Row(row.number, cells[:width] if is_padded else cells)
 
 
-class _TopCell(NamedTuple):
+class _TopCell:
     """A cell of the first row, and the cells below it that are not missing."""
 
-    cell: str
-    below: list[str]
-
-    @property
-    def is_word(self) -> bool:
-        return self.cell.lower() not in MISSING_MARKERS and number_in(self.cell) is None
-
-    @property
-    def recurs(self) -> bool:
-        return self.cell in self.below
+    def __init__(self, cell: str, below: list[str]) -> None:
+        self.cell, self.below, self.number = cell, below, number_in(cell)
+        self.is_word = self.number is None and cell.lower() not in MISSING_MARKERS
+        self.recurs = cell in below
 
     @property
     def stands_out(self) -> bool:
         """Whether it is unlike the cells below, as a name is."""
         numbers = [number for cell in self.below if (number := number_in(cell)) is not None]
-        own = number_in(self.cell)
         if 2 * len(numbers) <= len(self.below):
             return not self.recurs and 2 * len(set(self.below)) <= len(self.below) > 0
-        if own is None:
+        if (own := self.number) is None:
             return self.is_word
         has_fractions = 2 * sum(number % 1 > 0 for number in numbers) > len(numbers)
         return not min(numbers) <= own <= max(numbers) or (has_fractions and self.cell.isdigit())
@@ -174,34 +167,25 @@ def _is_header(rows: Sequence[Row], by_types: bool) -> bool:
     """`by_types` is whether the first row has a word above values, or all columns are text."""
     first = rows[0].cells
     rest = [row.cells for row in rows[1:] if len(row.cells) == len(first) and row.cells != first]
-    tops = _tops(first, rest)
-    is_plain = _has_numbers_for_names(tops) or _has_blank_above_index(tops, len(rest))
-    return is_plain or (by_types and not _is_like_the_rest(tops))
-
-
-def _has_blank_above_index(tops: list[_TopCell], rows: int) -> bool:
-    index, *others = tops
-    is_index = not index.cell and len(index.below) == rows
-    return is_index and all(top.is_word and not top.recurs for top in others)
-
-
-def _tops(first: list[str], rest: list[list[str]]) -> list[_TopCell]:
-    rest = [row for row in rest if len(row) == len(first)]
-    return [
-        _TopCell(cell, [row[index] for row in rest if row[index].lower() not in MISSING_MARKERS])
-        for index, cell in enumerate(first)
+    index, *others = tops = [
+        _TopCell(cell, [row[at] for row in rest if row[at].lower() not in MISSING_MARKERS])
+        for at, cell in enumerate(first)
     ]
+    is_index = not index.cell and len(index.below) == len(rest)  # As pandas and R save one.
+    if is_index and all(top.is_word and not top.recurs for top in others):
+        return True
+    return _has_numbers_for_names(tops) or (by_types and not _is_like_the_rest(tops))
 
 
 def _has_numbers_for_names(tops: list[_TopCell]) -> bool:
     """Such as pandas' 0, 1, 2..., or years, or wavelengths."""
     words = [top for top in tops if top.is_word]
-    numbers = [number for top in tops if (number := number_in(top.cell)) is not None]
+    numbers = [top.number for top in tops if top.number is not None]
     if not numbers or any(top.recurs for top in words):
         return False
     if any(top.cell.lower() in DECISION_NAMES for top in words):
         return True
-    unlike = sum(top.stands_out for top in tops if number_in(top.cell) is not None)
+    unlike = sum(top.stands_out for top in tops if top.number is not None)
     are_years = numbers == sorted(set(numbers)) and all(number in _YEARS for number in numbers)
     are_names = are_years or (words and all(top.stands_out for top in words))
     if 2 * unlike > len(numbers) > 1 and are_names:
@@ -213,13 +197,10 @@ def _has_numbers_for_names(tops: list[_TopCell]) -> bool:
 
 
 def _is_like_the_rest(tops: list[_TopCell]) -> bool:
-    words = [top for top in tops if top.is_word]
-    if any(
-        top.stands_out and number_in(top.below[0]) is not None for top in words if not top.recurs
-    ):
+    names = (top for top in tops if top.is_word and not top.recurs and top.stands_out)
+    if any(number_in(top.below[0]) is not None for top in names):
         return False
-    filled = [top for top in tops if top.cell]
-    alike = [not top.is_word or top.recurs for top in filled]
+    alike = [not top.is_word or top.recurs for top in tops if top.cell]
     return 2 * sum(alike) > len(alike) and alike[-1]
 
 

@@ -28,7 +28,7 @@ from duckrough.sql.inputs import struct
 from duckrough.sql.names import ascii_lower, identifier, literal
 
 _BATCH_CELLS = 2_000_000  # Bounds the memory of one pass over a file.
-_LATER_HEAD_LINES = 100  # Past the place where the first file's rows begin.
+_LATER_HEAD_LINES = 100  # A later file's header is sought only so far past the first one's.
 
 
 class Layout(NamedTuple):
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 class Part:
     file: TextFile
     layout: Layout
-    first_cells: list[str]
+    first_cells: list[str]  # Of the first row, by which DuckDB's reading is checked.
     is_regular: bool  # Whether DuckDB's reader can read it. Python reads the others whole.
     size: int = 0
     summaries: list[int] = field(default_factory=list)  # The positions of totals and notes.

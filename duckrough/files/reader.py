@@ -34,11 +34,11 @@ IN_MAIN = r'(?is)(main|"main")\..*'
 KEEL_NAME = r'(?i)[^"]*\.(dat|arff)(\.gz|\.zst)?(\[.+\])?'
 
 # From the first rows alone, a late 1.5 among whole numbers would be rounded without a word.
-_ALL_ROWS = {"sample_size": "-1"}
-# Types come from all files too, and many keys stay columns.
-_JSON_OPTIONS = _ALL_ROWS | {
+_CSV_OPTIONS = {"sample_size": "-1", "files_to_sniff": "-1"}
+_JSON_OPTIONS = {
+    "sample_size": "-1",
     "maximum_sample_files": "-1",
-    "map_inference_threshold": "-1",
+    "map_inference_threshold": "-1",  # Many keys, and rare ones, stay columns.
     "field_appearance_threshold": "0",
 }
 _PARQUET_OPTIONS = {"union_by_name": "true"}
@@ -97,8 +97,9 @@ def _text_files(cursor: DuckDBPyConnection, name: str, paths: list[str]) -> list
 
 
 def _unseen_query(name: str, ending: str) -> str:
+    """For a file that we cannot look at first, or a name that is left to DuckDB."""
     for function, endings, options in (
-        ("read_csv", _CSV, _ALL_ROWS | {"files_to_sniff": "-1"}),
+        ("read_csv", _CSV, _CSV_OPTIONS),
         ("read_json", _JSON, _JSON_OPTIONS),
         ("read_parquet", ("parquet",), _PARQUET_OPTIONS),
     ):

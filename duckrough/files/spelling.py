@@ -18,8 +18,8 @@ from duckrough.table.date_text import are_dates, iso_sql, likely_readings, momen
 from duckrough.table.number_text import MOST_CODES
 
 _TRUTHS = (["true", "t", "yes"], ["false", "f", "no"])
-# The cells that are kept to judge spellings by, and those that are checked at a time.
-_FIRST_CELLS, _BATCH_CELLS = 1000, 20_000
+_FIRST_CELLS = 1000  # Of a column, that are kept to judge its spelling by.
+_BATCH_CELLS = 20_000  # Small files are checked together, since each check has a fixed cost.
 _THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 _DECIMAL_COMMA = r"\D*[\d.]+,\d\d?\D*"
 _DAY, _CLOCK = r"\d{4}[-/]\d\d?[-/]\d\d?", r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -51,11 +51,11 @@ class Seen:
 
     def __init__(self) -> None:
         self.first: list[str] = []
-        self.truths: Counter[str] = Counter()
+        self.truths: Counter[str] = Counter()  # How often each spelling of true or false came.
         self.dates: list[pa.Array] = []
-        self.has_hundreds = False
+        self.has_hundreds = False  # Whether some cell is a whole number of three digits.
         self._patterns: dict[str, str] = {}  # Of the types that are still possible.
-        self._waiting: list[pa.Array] = []  # Small files are checked together.
+        self._waiting: list[pa.Array] = []  # The cells that are yet to be checked.
         self._count = 0
 
     def add(self, cells: pa.ChunkedArray) -> None:
@@ -142,7 +142,6 @@ class Spelling:
     def values(self) -> dict[str, str]:
         values = {name: _typed(name, seen.kind) for name, seen in self.columns.items()}
         for name, seen in self._of_kind("BOOLEAN").items():
-            # The commoner of Yes and yes stands for both.
             if seen.truths.keys() - {"true", "false"}:
                 values[name] = _one_spelling(name, seen.truths)
         for name, form in self.date_formats.items():
@@ -156,7 +155,10 @@ class Spelling:
         return values | self._points_read(floats)
 
     def _points_read(self, floats: dict[str, Seen]) -> dict[str, str]:
-        """Where no column shows a decimal point, 1.070 may be over a thousand."""
+        """Where no column shows a decimal point, 1.070 may be over a thousand.
+
+        It is if another column has decimal commas, and then becomes the unambiguous 1.070,0.
+        """
         if not all(seen.may_be_thousands for seen in floats.values()):
             return {}
         if any(
@@ -182,13 +184,14 @@ class Spelling:
         formats = {}
         for name, forms in likely.items():
             forms = [form for form in forms if form.split()[0] in sure]
-            # A rule must also hold on the file as DuckDB reads it, which leaves the others text.
+            # A rule's SQL must also hold on the file as DuckDB reads it, and DuckDB leaves these
+            # formats as text.
             if len(forms) == 1 and not re.match("%H|%m.* %H|%[^m].* %I", forms[0]):
                 formats[name] = forms[0]
         return formats
 
     def new_values(self, source_dates: SourceDates) -> dict[str, str]:
-        """For new rows, which the source's types are to read, as a few tell little of theirs."""
+        """A few new rows tell little of their types, so doubtful cells stay text."""
         known, values = source_dates() if self._of_kind(_WRITTEN) else {}, {}
         for name, seen in self.columns.items():
             is_in_doubt = seen.kind in ("BOOLEAN", "DOUBLE", "TIME")
@@ -199,16 +202,14 @@ class Spelling:
 
 
 def _typed(name: str, kind: str) -> str:
+    cell = identifier(name)
     if kind in ("VARCHAR", _WRITTEN):
-        return identifier(name)
-    return (
-        f"{identifier(name)}::{kind}"
-        if kind in _NUMBERS
-        else f"trim({identifier(name)}, e' \\t')::{kind}"
-    )
+        return cell
+    return f"{cell}::{kind}" if kind in _NUMBERS else f"trim({cell}, e' \\t')::{kind}"
 
 
 def _are_codes(cells: set[str], may_be_decision: bool) -> bool:
+    """Whether a DOUBLE would merge two of a few values, as 1.1 and 1.10, or respell a class."""
     if len(cells) > MOST_CODES:
         return False
     numbers = {cell: number_in(cell) for cell in cells}
@@ -219,18 +220,11 @@ def _are_codes(cells: set[str], may_be_decision: bool) -> bool:
     return len(set(numbers.values())) < len(numbers) or (may_be_decision and is_respelled)
 
 
-def _commonest(cells: Counter[str], truth: list[str]) -> str | None:
-    spellings = sorted(cell for cell in cells if cell.strip().lower() in truth)
-    return max(spellings, key=cells.__getitem__, default=None)
-
-
 def _one_spelling(name: str, cells: Counter[str]) -> str:
-    cell = identifier(name)
-    usual = [literal(_commonest(cells, truth) or truth[0]) for truth in _TRUTHS]
-    others = (
-        f"WHEN lower(trim({cell})) IN {text_list(truth)} THEN {word}"
-        for truth, word in zip(_TRUTHS, usual, strict=True)
-    )
-    return (
-        f"CASE WHEN {cell} IN ({', '.join(usual)}) THEN {cell} {' '.join(others)} ELSE {cell} END"
-    )
+    """The commoner of Yes and yes stands for both."""
+    cell, cases = identifier(name), []
+    for truth in _TRUTHS:
+        if len(spellings := sorted(own for own in cells if own.strip().lower() in truth)) > 1:
+            usual = literal(max(spellings, key=cells.__getitem__))
+            cases.append(f"WHEN lower(trim({cell})) IN {text_list(truth)} THEN {usual}")
+    return f"CASE {' '.join(cases)} ELSE {cell} END" if cases else cell

@@ -16,8 +16,7 @@ from duckrough.runtime.lazy import lazy_property
 from duckrough.sql.names import literal
 from duckrough.sql.templates import read_sql
 
-# For Python's `format` and SQL's alike.
-AT_LINE = "{}, line {}: "
+AT_LINE = "{}, line {}: "  # A path and a number, for Python's `format` and SQL's alike.
 
 _FEWEST_HEAD_LINES, _MOST_HEAD_LINES = 30, 1000  # Enough to get past a logger's preamble.
 _HEAD_CHARACTERS = 200_000  # Past these, the fewest lines are enough.

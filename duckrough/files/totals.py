@@ -14,7 +14,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.table.columns import Column
 
 MOST_FOOTER_ROWS = 10  # A report's totals, means and notes take a few rows each.
-# The logarithms of the odds against chance. Subtotals need less, as they must all agree.
+# The log odds against chance that make a row a total. Subtotals need less, as all must agree.
 _SURE, _LIKELY = math.log(1e4), math.log(1e2)
 _AMOUNT = re.compile(r"\D{0,5}\d([\d.,'\s]|[eE][-+]?\d)*+\D{0,8}")
 _LABEL = re.compile(
@@ -65,7 +65,7 @@ def _numbers(rows: pa.Table) -> Array:
                     column = Column(name, "VARCHAR", cells)
                     found += [] if column.is_temporal else [column.numbers()]
     numbers = np.array(found, float).reshape(len(found), len(rows)).T
-    return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
+    return np.where(np.abs(numbers) < 1e100, numbers, np.nan)  # Squares must not overflow.
 
 
 def _may_have_totals(numbers: Array) -> bool:
@@ -80,6 +80,8 @@ def _may_have_totals(numbers: Array) -> bool:
 
 
 class _Sums:
+    """Running sums of [row, column], so that any stretch of rows is quick to add up."""
+
     def __init__(self, numbers: Array) -> None:
         self._numbers, cells = numbers, np.nan_to_num(numbers)
         self._sums, self._counts, self._squares = (
@@ -96,13 +98,15 @@ class _Sums:
             own[stop] - own[start] for own in (self._sums, self._counts, self._squares)
         )
         errors, steps = np.abs(cells - sums), self._steps
-        odds = np.abs(sums) / (errors + steps)
+        odds = np.abs(sums) / (errors + steps)  # A large sum is rarely hit by chance.
         # The terms may be rounded and their sum be that of the exact ones, or the other way round.
         is_rounded = (errors <= (steps * np.sqrt(counts)).clip(0.5)) & (odds > 1e3)
         is_sum = ((errors < steps / 2) | is_rounded) & (counts > 1)
-        # To be the largest of n is a chance of 1 in n, and less the further it stands out.
+        # A sum is also larger than its n terms. For a row of data that is a chance of 1 in n,
+        # and less the further it stands out.
         lead = sums**2 / np.maximum(squares, steps**2)
         odds = np.maximum(odds, 1) * np.where(lead > 1.5, counts * lead, 1)
+        # A column that is no sum halves the odds, unless its cell is empty.
         found: Array = np.log(np.where(is_sum, odds, np.where(np.isnan(cells), 1, 0.5))).sum(-1)
         return found
 
@@ -130,7 +134,7 @@ class _Sums:
 
     def _subtotals(self) -> list[int]:
         """Rows that each sum those since the one before. That of a single row only repeats it."""
-        numbers, found, start, reach, sums = self._numbers, [], 0, 64, 0
+        numbers, found, start, reach, sums = self._numbers, [], 0, 64, 0  # `reach` grows as needed.
         while start < len(numbers) - 1:
             rows = np.arange(start + 1, min(start + reach, len(numbers)))
             matches = rows[self.odds(numbers[rows], start, rows) > _LIKELY]

@@ -21,11 +21,12 @@ from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
 _MOST_PLAIN_CLASSES = 20  # So few distinct numbers are classes without a test.
-_RANGES = 8  # The decision's values are cut into so many, of equal size.
+_RANGES = 8  # The values are cut into so many ranges. Each then has several, of over 20.
 _MOST_OBJECTS = 10 * MAX_CLASSES  # Ten for each of the most classes that there may be.
-_FLAGS = 8  # An attribute's categories are merged into so many groups, largest first.
+_FLAGS = 8  # An attribute's categories are merged into so many groups, to bound the cost.
 _SHUFFLES = 40  # They give the spread by chance to about a tenth.
-_SURE, _ORDERED = 4.0, 2.5  # Standard errors.
+# In standard errors: the evidence that values are codes, and the less that shows them ordered.
+_SURE, _ORDERED = 4.0, 2.5
 
 
 def with_decision_kind(source: Source, options: Options, workers: Workers) -> Options:
@@ -71,11 +72,12 @@ def _are_codes(table: DecisionTable, workers: Workers) -> bool:
     if len(sizes) <= _RANGES or _is_smooth(np.log(sizes)):
         return False
     rows = []
-    for view in _views(table, drawn):
+    for flag in _flags(table, drawn):
         workers.check()
-        rows.append(np.bincount(values, view) / view.std())
+        rows.append(np.bincount(values, flag) / flag.std())
     sums = np.reshape(rows, (-1, len(sizes)))
-    # Correlated attributes err together, so this is the error of their sum at its worst.
+    # A chi-square test that the attributes differ between values. Correlated attributes err
+    # together, so its standard error allows for ten that are alike.
     chance = min(len(sums), np.sqrt(10 * len(sums))) * np.sqrt(2 * len(sizes))
     if (sums**2 / sizes).sum() - len(sums) * (len(sizes) - 1) <= _SURE * chance:
         return False
@@ -102,8 +104,8 @@ def _is_smooth(heights: Array) -> bool:
     )
 
 
-def _views(table: DecisionTable, objects: Array) -> Iterator[Array]:
-    """Each attribute as flags that are about as often set as not, or that mark a category."""
+def _flags(table: DecisionTable, objects: Array) -> Iterator[Array]:
+    """Centred flags: for a number over each tercile, and for each group of categories."""
     for values, is_categorical in zip(table.values, table.categorical, strict=True):
         cells = np.nan_to_num(values[objects], nan=-1)
         if is_categorical:

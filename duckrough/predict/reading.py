@@ -53,7 +53,7 @@ def read_to_predict(
     evenly: bool = False,
     settled: Mapping[str, Settled] | None = None,
 ) -> Reading:
-    """`evenly` is that of `in_copies`."""
+    """With `evenly`, weighted rows become copies that all weigh the same."""
     settled = settled or {}
     source, copies = in_copies(source, options, evenly)
     options = with_decision_kind(source, options, workers)

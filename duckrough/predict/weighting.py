@@ -1,7 +1,7 @@
 """The option `weight`, by which one row stands for many.
 
-Such a row is learned from as several copies. A fold can then hold out some of them, as it would
-some of the rows that they stand for.
+Such a row is learned from as several copies. Cross-validation can then hold out some of them, as
+it would some of the rows that they stand for.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ from duckrough.table.decision import find_decision
 from duckrough.table.fit import Encoded
 from duckrough.table.source import Source
 
-_MOST_COPIES = 50_000  # No more rows are validated on, or selected from.
+_MOST_COPIES = 50_000  # Validation and selection would draw no more rows than these.
 
 
 def _given_weights(source: Source, name: str) -> Array:
@@ -77,7 +77,9 @@ def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, A
     if evenly:  # Systematic sampling rounds each row up or down, and favours none.
         start = np.random.default_rng(options.seed).random()
         copies = np.diff(np.floor(np.cumsum(weights / unit) + start), prepend=0)
-    elif (weights % 1).any():  # These are no counts of rows, and their copies would only leak.
+    elif (
+        weights % 1
+    ).any():  # No counts of rows, so a held-out copy would only repeat a learned one.
         copies = np.ones(len(weights))
     else:
         copies = np.maximum(weights // unit, 1)
@@ -86,7 +88,7 @@ def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, A
 
 
 def blocks_of_copies(source: Source, encoded: Encoded, workers: Workers) -> Blocks:
-    """Copies may be repeated rows. They lie side by side, which must not look like a series."""
+    """The copies of a row lie side by side, so they are shuffled, or would look like a series."""
     order = np.arange(len(encoded.rows))
     if (np.diff(encoded.rows) == 0).any():
         order = np.random.default_rng(0).permutation(order)

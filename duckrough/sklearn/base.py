@@ -26,7 +26,6 @@ from duckrough.sklearn.frames import (
     feature_columns,
     selected_names,
     target_column,
-    time_name,
     with_groups,
     with_sample_weight,
 )
@@ -73,7 +72,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             selection = given[option](X) if callable(given[option]) else given[option]
             given[option] = selected_names(selection, names, option)
         if "time" in given:
-            given["time"] = time_name(given["time"], names)
+            if not isinstance(time := given["time"], str | int):
+                raise RoughError(f"time takes one column's name or position, not {time!r}")
+            (given["time"],) = selected_names(time, names, "time")
         options = parse_options(given, PUBLIC_FUNCTIONS[function].options)
         return source, replace(options, decision=DECISION)
 
@@ -180,7 +181,20 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _class_positions(self) -> list[int]:
         return [int(word) for word in self._learned.fit.decision.absent(0).names]
 
-    def _expression(self, dialect: str, probability_of: Any) -> str:
+    def _target(self, y: Any, size: int) -> Column:
+        if target_column(y, size).cells.null_count:
+            raise RoughError("y contains NaN or another missing value; drop those rows")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(column_or_1d(y), return_inverse=True)
+        return target_column(labels, size)
+
+
+class PrintableClassifier(Classifier):
+    """One whose model can be written as SQL, and as rows."""
+
+    @in_python_terms
+    def to_sql(self, dialect: str = "duckdb", probability_of: Any = None) -> str:
+        """One expression that gives what `predict` does, or one class's `predict_proba`."""
         check_is_fitted(self)
         model, classes = self._learned, self.classes_[self._class_positions].tolist()
         if probability_of is None:
@@ -197,13 +211,6 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """A function's rows, with y's own values as their decisions."""
         classes = self.classes_.tolist()
         return [row | {"decision": classes[int(row["decision"])]} for row in rows]
-
-    def _target(self, y: Any, size: int) -> Column:
-        if target_column(y, size).cells.null_count:
-            raise RoughError("y contains NaN or another missing value; drop those rows")
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(column_or_1d(y), return_inverse=True)
-        return target_column(labels, size)
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]

@@ -65,10 +65,15 @@ def target_column(y: Any, size: int) -> Column:
     """y as the column `DECISION`, with its own values. `size` is the number of X's rows."""
     if y is None:
         raise RoughError("fit requires y to be passed, but the target y is None")
-    y = column_or_1d(y, warn=True)
-    if len(y) != size:
-        raise RoughError(f"X and y have inconsistent numbers of samples: {size:,} and {len(y):,}")
-    return _column(DECISION, y)
+    return _column_of_rows(DECISION, "y", column_or_1d(y, warn=True), size)
+
+
+def _column_of_rows(name: str, argument: str, values: Any, size: int) -> Column:
+    if len(values) != size:
+        raise RoughError(
+            f"X and {argument} have inconsistent numbers of samples: {size:,} and {len(values):,}"
+        )
+    return _column(name, values)
 
 
 def with_groups(source: Source, options: Options, groups: Any) -> tuple[Source, Options]:
@@ -78,12 +83,8 @@ def with_groups(source: Source, options: Options, groups: Any) -> tuple[Source, 
         raise RoughError(
             "independent says that no rows are alike, but groups says which are; drop one"
         )
-    if len(groups := column_or_1d(groups)) != source.size:
-        raise RoughError(
-            f"X and groups have inconsistent numbers of samples: "
-            f"{source.size:,} and {len(groups):,}"
-        )
-    return Source([*source.columns, _column(GROUPS, groups)]), replace(options, groups=GROUPS)
+    column = _column_of_rows(GROUPS, "groups", column_or_1d(groups), source.size)
+    return Source([*source.columns, column]), replace(options, groups=GROUPS)
 
 
 def with_sample_weight(source: Source, options: Options, given: Any) -> tuple[Source, Options]:
@@ -91,13 +92,6 @@ def with_sample_weight(source: Source, options: Options, given: Any) -> tuple[So
         return source, options
     weights = _check_sample_weight(given, np.empty((source.size, 1)), dtype=float)
     return Source([*source.columns, _column(_WEIGHT, weights)]), replace(options, weight=_WEIGHT)
-
-
-def time_name(time: Any, names: Sequence[str]) -> str:
-    """The column that a name or a position picks."""
-    if not isinstance(time, str | int | np.integer):
-        raise RoughError(f"time takes one column's name or position, not {time!r}")
-    return selected_names(time, names, "time")[0]
 
 
 def as_array(frame: Any) -> Any:

@@ -1,7 +1,5 @@
 """scikit-learn estimators for each form of model."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from sklearn.utils.validation import check_is_fitted
@@ -14,11 +12,17 @@ from duckrough.predict.prediction import Predictor
 from duckrough.predict.rules.learning import RuleLearner
 from duckrough.runtime.workers import Workers
 from duckrough.sklearn.advice import in_python_terms
-from duckrough.sklearn.base import Classifier, Estimator, Regressor, with_parameters
+from duckrough.sklearn.base import (
+    Classifier,
+    Estimator,
+    PrintableClassifier,
+    Regressor,
+    with_parameters,
+)
 
 
 @with_parameters
-class RoughRuleClassifier(Classifier):
+class RoughRuleClassifier(PrintableClassifier):
     """The ordered rules of `rough_rules`.
 
     The parameters are that function's options, and None stands for their default. `attributes`,
@@ -34,11 +38,6 @@ class RoughRuleClassifier(Classifier):
     _form = "rules"
 
     max_rules: int | None = None
-
-    @in_python_terms
-    def to_sql(self, dialect: str = "duckdb", probability_of: Any = None) -> str:
-        """One expression that gives what `predict` does, or one class's `predict_proba`."""
-        return self._expression(dialect, probability_of)
 
     def _learn(self, learning: Learning, workers: Workers) -> Predictor:
         rules = RuleLearner(learning.rows, workers).ordered()
@@ -65,7 +64,7 @@ class _Points(Estimator):
 
 
 @with_parameters
-class RoughPointsClassifier(_Points, Classifier):
+class RoughPointsClassifier(_Points, PrintableClassifier):
     """The points model of `rough_fit`.
 
     The parameters are that function's options, and None stands for their default. `attributes`,
@@ -77,11 +76,6 @@ class RoughPointsClassifier(_Points, Classifier):
     >>> RoughPointsClassifier().fit(X, y).predict([[5.0, 3.4, 1.5, 0.2]]).tolist()
     [0]
     """
-
-    @in_python_terms
-    def to_sql(self, dialect: str = "duckdb", probability_of: Any = None) -> str:
-        """One expression that gives what `predict` does, or one class's `predict_proba`."""
-        return self._expression(dialect, probability_of)
 
     def _describe(self) -> None:
         super()._describe()

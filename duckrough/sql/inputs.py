@@ -101,7 +101,7 @@ def source_inputs(
     scanned_when: str = "true",
     position: str = "row_number() OVER ()",
 ) -> Inputs:
-    """The strings are SQL expressions. `pooled_when` tells when a pool replaces the rows."""
+    """The strings are SQL expressions. Where `pooled_when` holds, Python keeps only a sample."""
     width = "len(__rough_columns['types'])"
     refusal = f"error(format({literal(TOO_WIDE)}, {width}))"
     limit = f"coalesce(try_cast({max_objects} AS DOUBLE), {OPTIONS['max_objects'].default})"

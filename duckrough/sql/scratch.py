@@ -26,7 +26,8 @@ def _database() -> duckdb.DuckDBPyConnection:
     # One thread: this database must own none, and each caller brings its own.
     database = duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True})
     # It has none of the user's limits on access, so it may reach no file, and so load no extension.
-    # This cannot be undone. `enable_external_access` would also hide the Arrow table in `numbers`.
+    # `disabled_filesystems` cannot be undone. `enable_external_access` would also hide the Arrow
+    # table in `numbers`.
     database.execute("SET temp_directory = ''; SET autoload_known_extensions = false")
     database.execute("SET disabled_filesystems = 'LocalFileSystem'")
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")

@@ -43,11 +43,15 @@ class NumericAttribute:
 
     @classmethod
     def of(cls, column: Column, radius: float | None = None) -> "NumericAttribute":
-        blank = cls(column.name, markers=column.markers, radius=radius)
         if column.holds_date_text:
-            return replace(blank, date_format=column.dates[0])
+            return cls(
+                column.name,
+                date_format=column.date_text.format,
+                markers=column.markers,
+                radius=radius,
+            )
         unit = column.number_text.unit() if column.kind == "text" else ""
-        return replace(blank, offset=column.offset, unit=unit)
+        return cls(column.name, column.offset, unit=unit, markers=column.markers, radius=radius)
 
     def read(self, column: Column) -> Array:
         """Unscaled numbers, with NaN for a missing value."""
@@ -60,6 +64,7 @@ class NumericAttribute:
         return column.numbers(self.offset, self.decimal_mark)
 
     def extended(self, column: Column) -> "NumericAttribute":
+        """With the unit and the decimal mark, if this column is the first to show them."""
         column = column.marked(self.markers)
         if self.date_format or column.kind != "text" or column.is_temporal:
             return self
@@ -91,12 +96,12 @@ class NumericAttribute:
             self._stretch(numbers, self.radius / options.radius)
         elif options.scale == "minmax":
             self._stretch(numbers, self.high - self.low)
-        if options.bins is not None:
+        if options.bins is not None:  # A value on an edge stays above it, however it was rounded.
             np.clip(np.floor(numbers * options.bins + 1e-9), 0, options.bins - 1, out=numbers)
 
     def _stretch(self, numbers: Array, span: float) -> None:
         low = self.low
-        if span == np.inf and self.radius is None:
+        if span == np.inf and self.radius is None:  # The range of halves cannot overflow.
             numbers /= 2
             low, span = self.low / 2, self.high / 2 - self.low / 2
         with np.errstate(over="ignore"):

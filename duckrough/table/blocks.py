@@ -18,8 +18,9 @@ from duckrough.table.whitening import whitened_association
 PERIODS = 30  # About the fewest clusters that give a steady cluster-robust error.
 SHORTEST_BLOCK = 8  # Objects. In a shorter run, likeness cannot be told from chance.
 _FEWEST_PERIODS_FOR_GAP = 12  # With fewer, a gap would leave too few periods to learn from.
-_CROSSED_FOLDS = 3  # On each of two axes.
-_FINEST_CELLS, _FEWEST_WINDOWS, _MOST_WINDOWS = 32_768, 64, 512  # For the whitening.
+_CROSSED_FOLDS = 3  # On each of two axes, which makes nine splits.
+# For `whitened_association`: the first bounds its cost, and the others its independent sums.
+_FINEST_CELLS, _FEWEST_WINDOWS, _MOST_WINDOWS = 32_768, 64, 512
 
 
 class Estimate(NamedTuple):
@@ -79,8 +80,10 @@ class Axis:
 
     @property
     def windows(self) -> int:
-        """A power of two of stretches, each long enough to part few alike objects."""
-        most = min(len(self.order) // 8, _MOST_WINDOWS if self.is_time else self.count // 2)
+        """How many stretches of the axis may count as independent. It is a power of two."""
+        most = min(
+            len(self.order) // SHORTEST_BLOCK, _MOST_WINDOWS if self.is_time else self.count // 2
+        )
         return 1 << (int(np.clip(most, _FEWEST_WINDOWS, _MOST_WINDOWS)).bit_length() - 1)
 
     @lazy_property
@@ -112,7 +115,7 @@ class Axis:
         count = min(count, len(present))
         if self.is_time:
             folds = np.arange(len(present)) * count // len(present)
-        else:  # The largest are dealt first, which evens the folds out.
+        else:  # The largest groups are handed out first, which evens the folds out.
             folds = deal(-np.bincount(places), count, random)
         gap = self.gap * (len(present) >= 3 * count)
         return [

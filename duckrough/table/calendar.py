@@ -1,6 +1,7 @@
 """The cyclic parts of a temporal column. Unlike the time itself, they recur in later rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,14 +9,13 @@ from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.columns import MISSING_CODE, Column
-from duckrough.table.date_text import are_times_of_day, refuse_doubtful_order
 from duckrough.table.number_times import DAY, TIME_FORMS
 
 _HOUR = 3600
 # In seconds, by the name of DuckDB's function for the part.
 _CYCLES = {"isodow": 7 * DAY, "hour": DAY, "month": 365 * DAY}
 _FEWEST_CYCLES = 2  # Within one cycle, a part would only stand in for the time itself.
-# Rows of one decision, and the share of them without a date, that are too many for chance.
+# A class lacks a date by more than chance if it has so many rows, and such a share without one.
 _FEWEST_ROWS, _MOST_UNDATED = 5, 0.9
 PART_NAMES = {"isodow": "weekday", "hour": "hour", "month": "month"}
 
@@ -55,7 +55,7 @@ def is_time_of_day(column: Column) -> bool:
     if column.time_form is not None:
         return False
     if column.kind == "text":
-        return are_times_of_day(column.categories.words)
+        return not any("%d" in form for form in column.date_text.readings)
     return not column.sql_type.startswith(("DATE", "TIMESTAMP"))
 
 
@@ -71,24 +71,21 @@ def is_outcome_date(column: Column, decision: Column) -> bool:
 
 def calendar_attributes(column: Column) -> list[CalendarAttribute]:
     """The parts of which the rows span enough cycles, in steps shorter than a cycle."""
-    if column.holds_date_text:  # Dates whose order is in doubt may hide a series.
-        refuse_doubtful_order(column.name, column.categories.words)
+    if column.holds_date_text and column.date_text.readings:
+        column.date_text.seconds()  # It refuses an order in doubt, which may hide a series.
     seconds = seconds_of(column)
     if seconds is None or len(times := np.unique(seconds[~np.isnan(seconds)])) < 2:
         return []
     span, step = times[-1] - times[0], np.diff(times).min()
     longest = (span + step) / _FEWEST_CYCLES
     parts = [part for part, cycle in _CYCLES.items() if step < cycle <= longest]
-    if not (parts or is_time_of_day(column)):
+    if not (parts := ["hour"] if is_time_of_day(column) else parts):
         return []
-    whole = NumericAttribute.of(column)
-    first = CalendarAttribute(
-        column.name,
-        date_format=whole.date_format,
-        markers=whole.markers,
-        time_form=column.time_form,
-    )
-    offered = (
-        replace(first, part=part) for part in (["hour"] if is_time_of_day(column) else parts)
-    )
+    date_format = column.date_text.format if column.holds_date_text else None
+    reading: dict[str, Any] = {
+        "date_format": date_format,
+        "markers": column.markers,
+        "time_form": column.time_form,
+    }
+    offered = (CalendarAttribute(column.name, part=part, **reading) for part in parts)
     return [item for item in offered if np.nanmin(cells := item.read(column)) < np.nanmax(cells)]

@@ -1,7 +1,7 @@
 """How a cell of text reads. The encoder follows this in Arrow, and `conditions/` in SQL."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -10,13 +10,14 @@ import pyarrow as pa
 from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
-from duckrough.table.unit_text import GROUP_MARKS, singular
 
 Replacements: TypeAlias = list[tuple[str, str]]
 
 # What is trimmed from any word. A column's own cells may add other white space.
 USUAL_PADDING = " \t\n\r\u00a0"
-WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
+WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # U+3000 is the last.
+SPACES = "[ \u00a0\u202f]*"  # A pattern for what may part a number from its sign or unit.
+GROUP_MARKS = " '’\u00a0\u202f"  # They mark thousands, whichever the decimal mark is.
 # Missing among numbers: the usual markers, and those of spreadsheets and statistics programs.
 _DASHES = ("-", "--", "–", "—", "−", ".")
 GAPS = (*MISSING_MARKERS, *_DASHES, "#n/a", "#div/0!", "#value!", "#num!", "#ref!")
@@ -25,22 +26,24 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "true") | dict.fromkeys(
     ("false", "f", "no", "n"), "false"
 )
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
-# Accounts write a negative number as (0.63), or as 0.63-, whose sign is then moved to the front.
-SIGNS = [("−", "-"), ("(", "-"), (")", "")]
 SPACING = [(mark, "") for mark in GROUP_MARKS]
+# Accounts write a negative number as (0.63), or as 0.63-, whose sign is then moved to the front.
+_SIGNS = [("−", "-"), ("(", "-"), (")", "")]
+# By the decimal mark. Where that is unknown, either mark is taken for it.
+_MARK_STEPS = {".": [(",", "")], ",": [(".", ""), (",", ".")], None: [(",", ".")]}
 
 
 def digits_pattern(decimal_mark: str) -> str:
     """A number without its sign and exponent, in a syntax that all engines share."""
     group = "," if decimal_mark == "." else "."
-    lakhs = "|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{3}" * (group == ",")
+    lakhs = "|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{3}" * (group == ",")  # As in India's 12,34,567.
     whole = f"([0-9]+|[1-9][0-9]{{0,2}}([{group}{GROUP_MARKS}][0-9]{{3}})+{lakhs})"
     return f"({whole}([{decimal_mark}][0-9]*)?|[{decimal_mark}][0-9]+)"
 
 
-def mark_steps(decimal_mark: str) -> Replacements:
-    """In turn, they take out the marks of thousands and leave a decimal point."""
-    return [(",", "")] if decimal_mark == "." else [(".", ""), (",", ".")]
+def singular(unit: str) -> str:
+    """One name for 'day' and 'days', though not for 'm' and 'ms'."""
+    return re.sub(r"(?<=[^\W\d]{2})s$", "", unit)
 
 
 def unit_steps(unit: str) -> Replacements:
@@ -52,19 +55,28 @@ def unit_steps(unit: str) -> Replacements:
     return [(form, "") for form in sorted(spellings, key=lambda form: (-len(form), form))]
 
 
-def replaced(words: pa.Array, steps: Iterable[tuple[str, str]]) -> pa.Array:
+def number_steps(decimal_mark: str | None) -> Replacements:
+    """In turn, they leave only the digits, a decimal point and a minus sign."""
+    return [*_MARK_STEPS[decimal_mark], *SPACING, *_SIGNS]
+
+
+def replaced(words: pa.Array, steps: Replacements) -> pa.Array:
     for old, new in steps:
         words = pc.replace_substring(words, old, new)
     return words
 
 
-def plain_numbers(words: pa.Array, marks: Replacements) -> Array:
+def matching(words: pa.Array, pattern: str) -> Array:
+    found: Array = pc.match_substring_regex(words, pattern).to_numpy(zero_copy_only=False)
+    return found
+
+
+def plain_numbers(words: pa.Array, decimal_mark: str | None) -> Array:
     """Of trimmed words without a unit. One that the steps do not make a number gives NaN."""
-    try:
-        plain = replaced(words, marks)
-        numbers = plain.cast(pa.float64())
+    try:  # Most columns need none of the later steps.
+        numbers = replaced(words, _MARK_STEPS[decimal_mark]).cast(pa.float64())
     except pa.ArrowInvalid:
-        plain = replaced(plain, SPACING + SIGNS)
+        plain = replaced(words, number_steps(decimal_mark))
         plain = pc.replace_substring_regex(plain, "^(.+)-$", r"-\1")
         is_number = pc.match_substring_regex(plain, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
         numbers = pc.if_else(is_number, plain, None).cast(pa.float64())

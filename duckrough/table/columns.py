@@ -15,30 +15,48 @@ from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql import scratch
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.table.cell_text import USUAL_PADDING, WHITE_SPACE, marked_numbers
-from duckrough.table.date_text import are_dates, read_dates, seconds_in_order
+from duckrough.table.date_text import DateText, are_dates
 from duckrough.table.number_text import NumberText
 from duckrough.table.number_times import find_time_form, forms_between
 
 MISSING_CODE = -1
+NO_POSITION = pa.scalar(MISSING_CODE, pa.int32())  # Arrow is slow to convert a Python number.
 ZONED = "TIMESTAMP WITH TIME ZONE"
 
 Kind = Literal["number", "text", "category", "temporal", "other"]
 
 _NUMBER_TYPES = ("FLOAT", "DOUBLE", "DECIMAL", "BIGNUM", "INTEGER", "UINTEGER")
-# Whole, since a stored model's name for such a type goes into SQL.
+# It must match in full, since a stored model's name for such a type goes into SQL.
 _TEMPORAL_TYPE = re.compile(r"DATE|INTERVAL|TIME(STAMP)?(_[MN]?S| WITH TIME ZONE)?")
 EXACT = Context(prec=80)  # Twice the digits of DuckDB's widest decimal, so sums are exact.
 _SPACES = f"[{WHITE_SPACE}]*"
 
 
+def kind_of(sql_type: str) -> Kind:
+    if sql_type.endswith("]"):
+        return "other"
+    if sql_type == "BOOLEAN" or sql_type.startswith("ENUM"):
+        return "category"
+    if _TEMPORAL_TYPE.fullmatch(sql_type):
+        return "temporal"
+    if sql_type.startswith(_NUMBER_TYPES) or sql_type.endswith("INT"):
+        return "number"
+    return "text" if sql_type.startswith(("VARCHAR", '"NULL"')) else "other"
+
+
 class Categories(NamedTuple):
     codes: Array  # Positions in `words`, or MISSING_CODE.
     words: pa.Array
-    has_markers: bool = False
+    has_markers: bool = False  # Whether a word such as '?' was made missing.
 
     def spread(self, per_word: Array, missing: float) -> Array:
+        """[row]: the value of its word."""
         spread: Array = np.append(per_word, missing)[self.codes]
         return spread
+
+    def cells(self, per_word: pa.Array) -> pa.Array:
+        """`spread` in Arrow, with NULL for a missing value."""
+        return per_word.take(pa.array(self.codes, mask=self.codes == MISSING_CODE))
 
     def keep_words(self, kept: Array) -> "Categories":
         """Make the other words missing."""
@@ -91,32 +109,21 @@ class Column:
     def cells(self) -> pa.Array:
         return _joined(self.batches)
 
-    @property
+    @lazy_property
     def _has_plain_numbers(self) -> bool:
         kind = self.batches.type
         return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
     @lazy_property
     def kind(self) -> Kind:
-        name = self.sql_type
-        if name.endswith("]"):
-            return "other"
-        if name == "BOOLEAN" or name.startswith("ENUM"):
-            return "category"
-        if _TEMPORAL_TYPE.fullmatch(name):
-            return "temporal"
-        if name.startswith(_NUMBER_TYPES) or name.endswith("INT"):
-            return "number"
-        return "text" if name.startswith(("VARCHAR", '"NULL"')) else "other"
+        return kind_of(self.sql_type)
 
     def __len__(self) -> int:
         return len(self.batches if self.rows is None else self.rows)
 
     def on_rows(self, rows: Array | None) -> "Column":
         """The same column on other rows of the source, which may repeat."""
-        if rows is not None and len(rows) == len(self.batches) and (rows[1:] > rows[:-1]).all():
-            rows = None
-        if rows is self.rows:
+        if (rows := unless_all(rows, len(self.batches))) is self.rows:
             return self
         # Deciding a role and reading the values ask for the same rows, and so share their work.
         latest: Column | None = self.__dict__.get("_latest")
@@ -127,21 +134,12 @@ class Column:
     def marked(self, markers: tuple[str, ...]) -> "Column":
         return self if markers == self.markers else replace(self, markers=markers)
 
-    @property
-    def has_zone(self) -> bool:
-        return self.sql_type == ZONED
-
     @lazy_property
     def text(self) -> pa.Array:
         """Every cell as DuckDB writes it, and a time with a zone in UTC."""
         kind = self.cells.type
-        is_plain = (
-            pa.types.is_integer(kind)
-            or pa.types.is_string(kind)
-            or pa.types.is_null(kind)
-            or self.kind in ("text", "category")
-        )
-        if is_plain:
+        is_plain = pa.types.is_integer(kind) or kind in (pa.string(), pa.null())
+        if is_plain or self.kind in ("text", "category"):
             return pc.cast(self.cells, pa.large_string())
         # Arrow has no unsigned 128-bit integer, so the largest arrive as negative numbers.
         cell = "cell::HUGEINT::BIT::UHUGEINT" if self.sql_type == "UHUGEINT" else "cell"
@@ -171,14 +169,14 @@ class Column:
     def categories_for(
         self, known: pa.Array, markers: tuple[str, ...], padding: str = WHITE_SPACE
     ) -> Categories:
-        """For a fit with these words.
+        """The categories as a fit reads them that knows some words already.
 
-        A stored one may tell a word with a tab from one without, or have times in another zone.
+        One from an earlier release may know a word with its tab, or times in another zone.
         """
         if markers != self.markers and self.kind in ("number", "temporal"):
             return self.marked(markers).categories_for(known, markers)
         found = self.written_categories
-        if self.has_zone and pc.ends_with(known, "+00").false_count:
+        if self.sql_type == ZONED and pc.ends_with(known, "+00").false_count:
             alike = known.take(pc.index_in(found.words, in_utc(known)))
             found = found.respelled(pc.coalesce(alike, found.words))
         elif self.has_padded_words:
@@ -189,17 +187,18 @@ class Column:
 
     @lazy_property
     def _spelled(self) -> Categories:
+        """Of all rows, and trimmed only of blanks. NaN is missing, and -0.0 is 0.0."""
         if self.kind == "other" or self.sql_type == "BIGNUM" or pa.types.is_null(self.cells.type):
             return _encode(self.text)
         # Text is made of the distinct values alone, which is far quicker.
         codes, cells, _ = _encode(self.cells)
         distinct = Column(self.name, self.sql_type, cells, markers=self.markers)
+        found = Categories(codes, distinct.text)
         if self.kind in ("text", "category"):
-            text = pc.utf8_trim(distinct.text, " ")
-        else:
-            text = pc.if_else(pa.array(np.isnan(distinct.numbers())), None, distinct.text)
-            text = pc.replace_substring_regex(text, r"^-(0\.0)$", r"\1")
-        return Categories(codes, cells).respelled(text)
+            text = pc.utf8_trim(found.words, " ")
+            return found if text.equals(found.words) else found.respelled(text)
+        text = pc.if_else(np.isnan(distinct.numbers()), None, found.words)
+        return found.respelled(pc.replace_substring_regex(text, r"^-(0\.0)$", r"\1"))
 
     @lazy_property
     def categories(self) -> Categories:
@@ -207,7 +206,7 @@ class Column:
 
     @lazy_property
     def number_text(self) -> NumberText:
-        return NumberText.read(self.name, self.categories.words)
+        return NumberText(self.name, self.categories.words)
 
     @lazy_property
     def holds_date_text(self) -> bool:
@@ -244,9 +243,8 @@ class Column:
         return finite_range(self._numbers)
 
     @lazy_property
-    def dates(self) -> tuple[str, Array]:
-        """Of text that holds dates: its format, and each word's seconds."""
-        return read_dates(self.name, self.categories.words)
+    def date_text(self) -> DateText:
+        return DateText(self.name, self.categories.words)
 
     def numbers(self, offset: int = 0, decimal_mark: str | None = None) -> Array:
         """float64 values less an exact offset, with NaN for a missing one.
@@ -256,10 +254,8 @@ class Column:
         if self.kind == "text" and decimal_mark is not None:
             numbers = self.categories.spread(self.number_text.values(decimal_mark), np.nan)
             return self._present(numbers) - offset
-        if self.kind == "text" and offset:
-            return self._numbers - offset
-        if not offset:
-            return self._numbers
+        if self.kind == "text" or not offset:
+            return self._numbers - offset if offset else self._numbers
         exact = pc.if_else(np.isnan(self._numbers), None, self.on_own_rows(self.text)).to_pylist()
         return np.array(
             [np.nan if text is None else EXACT.subtract(Decimal(text), offset) for text in exact],
@@ -272,6 +268,7 @@ class Column:
         if self.kind != "number" or pa.types.is_floating(self.batches.type):
             return 0
         low, high = self.ends
+        # Past 2**52 a float has no fraction, which matters if the range is a small part of that.
         if not (abs(low) > 2**52 and high - low < abs(low) / 2**20):
             return 0
         present = self.on_own_rows(self.text).filter(~np.isnan(self._numbers))
@@ -279,6 +276,7 @@ class Column:
 
     @property
     def _numbers(self) -> Array:
+        """Plain numbers are not kept, which would be one more copy of the table."""
         if not self._has_plain_numbers:
             return self._converted
         return self._present(self.on_own_rows(_joined(self.batches)).to_numpy(zero_copy_only=False))
@@ -288,9 +286,7 @@ class Column:
         if pa.types.is_null(self.cells.type):  # As in an empty batch, whatever the SQL type.
             numbers = np.full(len(self), np.nan)
         elif self.holds_date_text:
-            numbers = self.categories.spread(
-                seconds_in_order(self.name, self.categories.words), np.nan
-            )
+            numbers = self.categories.spread(self.date_text.seconds(), np.nan)
         elif self.kind == "text":
             numbers = self.categories.spread(self.number_text.values(), np.nan)
         elif self.kind == "temporal":
@@ -312,6 +308,12 @@ class Column:
         return cells if self.rows is None else cells.take(self.rows)
 
 
+def unless_all(rows: Array | None, size: int) -> Array | None:
+    """None in place of all the rows in their order, which then need not be taken."""
+    is_all = rows is not None and len(rows) == size and (rows[1:] > rows[:-1]).all()
+    return None if is_all else rows
+
+
 def in_utc(words: pa.Array) -> pa.Array:
     """Times with any offset from UTC, as `Column.text` spells them."""
     moments = scratch.query("SELECT word::TIMESTAMPTZ FROM input", pa.table({"word": words}))
@@ -328,10 +330,10 @@ def _encode(cells: pa.Array) -> Categories:
     if pa.types.is_dictionary(cells.type) or pa.types.is_null(cells.type):
         cells = cells.cast(pa.large_string())
     encoded = cells.dictionary_encode()
-    return Categories(encoded.indices.fill_null(MISSING_CODE).to_numpy(), encoded.dictionary)
+    return Categories(encoded.indices.fill_null(NO_POSITION).to_numpy(), encoded.dictionary)
 
 
 def finite_range(numbers: Array) -> tuple[float, float]:
     """The least and the greatest value. Both are NaN if all are missing."""
-    low, high = (float(end.reduce(numbers, initial=np.nan)) for end in (np.fmin, np.fmax))
-    return low, high
+    low, high = np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan)
+    return float(low), float(high)

@@ -60,19 +60,23 @@ def _lookalikes(values: Array, order: list[int]) -> Iterator[tuple[int, int, boo
 
     Only those are compared whose sums under the same random weights agree.
     """
-    weights = np.random.default_rng(0).standard_normal(values.shape[1])
+    weights = np.random.default_rng(0).random((values.shape[1],))
+    weights -= weights.mean()  # So a shift adds nothing to a sum.
     weights /= np.abs(weights).sum()
-    sums, slacks = np.zeros((2, len(order)))
-    is_first = np.ones(len(order), bool)
     with np.errstate(over="ignore", invalid="ignore"):
+        lows, highs = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        sums, slacks = (
+            np.einsum("ij,j", values, weights),
+            COPY_TOLERANCE * highs - COPY_TOLERANCE * lows,
+        )
+        for at in np.flatnonzero(
+            np.isnan(sums)
+        ).tolist():  # A mirror leaves the middle of a range alone.
+            sums[at] = np.nan_to_num(values[at], nan=lows[at] / 2 + highs[at] / 2) @ weights
+        sums, slacks, is_first = np.abs(sums[order]), slacks[order], np.ones(len(order), bool)
         for place, at in enumerate(order):
-            low, high = finite_range(values[at])
-            slacks[place] = COPY_TOLERANCE * high - COPY_TOLERANCE * low
-            centred = values[at] - (low / 2 + high / 2)
-            centred[np.isnan(centred)] = 0
-            sums[place] = abs(weights @ centred)
             is_near = is_first[:place] & (np.abs(sums[:place] - sums[place]) <= slacks[place])
-            for other in (order[own] for own in np.flatnonzero(is_near)):
+            for other in (order[own] for own in is_near.nonzero()[0]):
                 if (sign := _sign(values[at], values[other], slacks[place])) is not None:
                     is_first[place] = False
                     yield at, other, sign < 0

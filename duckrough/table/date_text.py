@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.sql import scratch
 from duckrough.sql.names import literal
+from duckrough.table.cell_text import matching
 from duckrough.table.number_times import DAY
 
 _DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(1[6-9]|2[01])\d\d"
@@ -32,6 +32,7 @@ _MOMENT = (
     rf"(?i)^((\pL+,? )?({'|'.join(_DATES)})(,?[ T]({_CLOCK}|{_DOTTED}).{{0,20}})?|{_DOTTED}"
     rf"|{_CLOCK}(:[0-5]\d(\.\d+)?|(:[0-5]\d)? ?[ap]m))$"
 )
+_MAY_BE_MOMENT = re.compile(r"(?![-+]?\d+[.,]\d+$)\D*\d+\D+\d")  # Two numbers, and no decimal.
 _VERSION = r"^\d+\.\d+\.\d\d?$|^\d\d?-\d+-\d\d$"  # Or a part's number, such as 4-10-12.
 _FIRST_WORDS = 30  # A first look at so few rules out most columns at little cost.
 _MONTHS = 12
@@ -40,16 +41,13 @@ _STANDS_OUT = math.log2(100)  # In bits: a reading must be a hundred times as li
 
 def are_dates(words: pa.Array) -> bool:
     """Whether over 90% of a column's distinct values look like dates or times."""
-
-    def share(some: pa.Array, pattern: str = _MOMENT) -> float:
-        return float(pc.match_substring_regex(some, pattern).true_count / len(some))
-
     # Most text has no digit at all, and the full pattern is slow to compile.
     first = words[:_FIRST_WORDS]
-    may_be = any(re.search(r"\d\D+\d", word) and not _is_number(word) for word in first.to_pylist())
-    if not (may_be and share(first) > 0.5 and share(words) > 0.9):
+    if not any(map(_MAY_BE_MOMENT.match, first.to_pylist())):
         return False
-    if share(words, _VERSION) <= 0.5 or share(words, r"(^|[-.])0\d"):
+    if matching(first, _MOMENT).mean() <= 0.5 or matching(words, _MOMENT).mean() <= 0.9:
+        return False
+    if matching(words, _VERSION).mean() <= 0.5 or matching(words, r"(^|[-.])0\d").any():
         return True
     # A version has no zero in front of a digit, and no part that runs through month after month.
     parts = zip(*(map(int, re.findall(r"\d+", word)) for word in words.to_pylist()), strict=False)
@@ -58,26 +56,17 @@ def are_dates(words: pa.Array) -> bool:
     return has_days and len(varying) > 1 and bool(_fitting(words))
 
 
-def are_times_of_day(words: pa.Array) -> bool:
-    return not any("%d" in form for form in _fitting(words))
-
-
-def _is_number(word: str) -> bool:
-    return re.fullmatch(r"[-+]?\d+[.,]\d+", word) is not None
-
-
 def moment_sql(cell: str, date_format: str) -> str:
-    """A bar parts alternatives, and >1950 is the earliest that a year of two digits may be."""
+    """`date_format` is strptime's, with two additions.
+
+    A bar parts alternatives. An ending such as >1950 gives the earliest year of two digits.
+    """
     forms, _, earliest = date_format.partition(">")
     formats = ", ".join(map(literal, forms.split("|")))
     moment = f"try_strptime(trim({cell}), {f'[{formats}]' if '|' in forms else formats})"
     if not earliest.isdecimal():
         return moment
     return f"({moment} - to_years(if(year({moment}) >= {int(earliest) + 100}, 100, 0)))"
-
-
-def seconds_sql(cell: str, date_format: str) -> str:
-    return f"epoch({moment_sql(cell, date_format)})"
 
 
 def iso_sql(cell: str, date_format: str) -> str:
@@ -91,38 +80,33 @@ def as_iso(cells: pa.Array, date_format: str) -> pa.ChunkedArray:
     return scratch.query(query, pa.table({"cell": cells}))
 
 
-def read_dates(column: str, words: pa.Array) -> tuple[str, Array]:
-    """The format of distinct words, which are in the order of the rows, and their seconds."""
-    readings = likely_readings(words)
-    if len(readings) != 1:
-        raise _unreadable(column, words, readings)
-    return next(iter(readings.items()))
+class DateText:
+    """The distinct values of a column of dates as text, in the order of the rows."""
 
+    def __init__(self, column: str, words: pa.Array) -> None:
+        self._column, self._words, self.readings = column, words, likely_readings(words)
 
-def seconds_in_order(column: str, words: pa.Array) -> Array:
-    """To tell earlier from later, the format need not be certain if all give the same order."""
-    readings = likely_readings(words)
-    if len({seconds.argsort(kind="stable").tobytes() for seconds in readings.values()}) != 1:
-        raise _unreadable(column, words, readings)
-    return min(readings.values(), key=np.ptp)
+    @property
+    def format(self) -> str:
+        if len(self.readings) != 1:
+            raise self._error()
+        return next(iter(self.readings))
 
+    def seconds(self) -> Array:
+        """To tell earlier from later, the format need not be certain if all give the same order."""
+        if len({own.argsort(kind="stable").tobytes() for own in self.readings.values()}) != 1:
+            raise self._error()
+        return min(self.readings.values(), key=np.ptp)
 
-def refuse_doubtful_order(column: str, words: pa.Array) -> None:
-    """Dates in no known format pass, as they can only be left out."""
-    if len(likely_readings(words)) > 1:
-        seconds_in_order(column, words)
-
-
-def _unreadable(column: str, words: pa.Array, readings: Mapping[str, Array]) -> UnreadableColumn:
-    problem = "in no one known format"
-    if readings:
-        other = "year" if any(form.startswith("%y") for form in readings) else "month"
+    def _error(self) -> UnreadableColumn:
+        other = "year" if any(form.startswith("%y") for form in self.readings) else "month"
         problem = f"whose day and {other} could be swapped"
-    return UnreadableColumn(
-        column,
-        f"holds dates {problem}, such as {shown(words[0].as_py())}",
-        "write them as 2024-01-31, convert it with strptime in a view",
-    )
+        return UnreadableColumn(
+            self._column,
+            f"holds dates {problem if self.readings else 'in no one known format'}, "
+            f"such as {shown(self._words[0].as_py())}",
+            "write them as 2024-01-31, convert it with strptime in a view",
+        )
 
 
 def likely_readings(words: pa.Array) -> dict[str, Array]:
@@ -145,27 +129,30 @@ def _fitting(words: pa.Array) -> dict[str, Array]:
     """The seconds by each format that reads all the words, and reads them in its own way."""
     timed = words.filter(pc.match_substring(words, ":"))
     example = (timed if len(timed) else words)[0].as_py()
-    cells, formats = pa.table({"cell": words}), _formats(example, len(timed) < len(words))
+    formats = _formats(example, len(timed) < len(words))
     tries = ", ".join(f"bool_and({moment_sql('cell', form)} IS NOT NULL)" for form in formats)
-    few = cells[:: len(cells) // _FIRST_WORDS + 1]  # They rule out most formats at little cost.
+    # A few words rule out most formats at little cost.
+    few = pa.table({"cell": words[:: len(words) // _FIRST_WORDS + 1]})
     fits = scratch.query(f"SELECT [{tries}] FROM input", few)[0].as_py()
     readings: dict[str, Array] = {}
     for form in np.array(formats)[fits].tolist():
-        if readings and "%d" not in form:  # Times such as 10.11.12 would not all pass for dates.
+        if readings and "%d" not in form:  # Words such as 10.11.12 are dates if all can be.
             continue
-        seconds = scratch.query(f"SELECT {seconds_sql('cell', form)} FROM input", cells).to_numpy()
-        if np.isnan(seconds).any():
+        if np.isnan(seconds := _seconds(words, form)).any():
             continue
         if "%y" in form and (earliest := _earliest_year(seconds)):
             form = f"{form}>{earliest}"
-            seconds = seconds_in_format("", words, form)
+            seconds = _seconds(words, form)
         if not any(np.array_equal(seconds, known) for known in readings.values()):
             readings[form] = seconds
     return readings
 
 
 def _earliest_year(seconds: Array) -> int | None:
-    """DuckDB's century begins in 1969. If that parts the dates, ours begins in their widest gap."""
+    """The year from which two digits count, if DuckDB's 1969 would cut the dates in two.
+
+    It lies in the widest gap between their years.
+    """
     years = np.unique(_calendar(seconds)[0].astype("M8[Y]").astype(int)) + 1970
     gaps = np.diff(years, append=years[0] + 100)
     widest = len(gaps) - 1 - int(gaps[::-1].argmax())
@@ -174,10 +161,13 @@ def _earliest_year(seconds: Array) -> int | None:
 
 
 def _bits(seconds: Array) -> float:
-    """The length of a description of these dates. A wrong format scatters and shuffles them."""
+    """The bits that it takes to describe the dates, by minimum description length.
+
+    A wrong format scatters and shuffles them, and so needs more.
+    """
     days, months, in_month = _calendar(seconds)
     bits = _bits_on_grid(days)
-    if len(np.unique(months)) == len(seconds):  # They may be monthly, and about one day of it.
+    if len(np.unique(months)) == len(seconds):  # One in each month may be a monthly series.
         are_ends = in_month.min() == 1 or ((days + 1).astype("M8[M]") > months).all()
         which_days = len(days) * math.log2(len(np.unique(in_month)))
         bits = min(bits, _bits_on_grid(months) + which_days + (not are_ends) * math.log2(31))
@@ -187,7 +177,7 @@ def _bits(seconds: Array) -> float:
 
 
 def _bits_on_grid(times: Array) -> float:
-    """To give the widest step on which they all lie, and which of the steps are taken."""
+    """The bits that give the widest grid on which the times lie, and their places on it."""
     ticks = times.astype(int)
     step = int(np.gcd.reduce(ticks - ticks[0])) or 1
     return 2 * math.log2(step) + _bits_of_choice(np.ptp(ticks) // step + 1, len(ticks))
@@ -214,14 +204,18 @@ def _calendar(seconds: Array) -> tuple[Array, Array, Array]:
 
 def seconds_in_format(column: str, words: pa.Array, date_format: str) -> Array:
     """For later rows, whose own values might suggest another format."""
-    query = f"SELECT {seconds_sql('cell', date_format)} FROM input"
-    seconds: Array = scratch.query(query, pa.table({"cell": words})).to_numpy()
+    seconds = _seconds(words, date_format)
     if len(misfits := np.flatnonzero(np.isnan(seconds))):
         raise RoughError(
             f"column {shown(column)} has held dates in the format {shown(date_format)}, and "
             f"{shown(words[misfits[0]].as_py())} is not in it; correct that value"
         )
     return seconds
+
+
+def _seconds(words: pa.Array, date_format: str) -> Array:
+    query = f"SELECT epoch({moment_sql('cell', date_format)}) FROM input"
+    return np.asarray(scratch.query(query, pa.table({"cell": words})).to_numpy())
 
 
 def _formats(example: str, has_bare_days: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """Which column is the decision, and how its cells are read."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -19,7 +19,7 @@ from duckrough.table.vocabulary import Vocabulary
 
 MAX_CLASSES = 1000  # Memory grows with objects times classes.
 FEWEST_TO_JUDGE = 20  # Below this many rows, distinct values say nothing about a column.
-NO_CLASS = ("", "?")  # The missing markers that never name a class.
+NO_CLASS = ("", "?")  # The markers of a missing value that never name a class.
 USE_SELECT = "use rough_select, which also takes a number"
 
 # The names under which pandas and R save an index.
@@ -39,7 +39,7 @@ def names_members(name: str) -> bool:
 
 
 def is_identifier_name(name: str) -> bool:
-    """The names that no release has taken for an attribute's, so tracking need not read them."""
+    """Tracking does not read these columns, since no release has made one an attribute."""
     name = name.lower()
     return name == "id" or name.endswith("_id") or _SAVED_INDEX.fullmatch(name) is not None
 
@@ -116,7 +116,7 @@ class ClassDecision:
 
     def _categories(self, column: Column) -> Categories:
         markers = self.markers or (MISSING_MARKERS if self.among_numbers else NO_CLASS)
-        if self.among_numbers and column.kind == "text":
+        if self.among_numbers and column.kind == "text":  # A dash is missing, unless it is a class.
             classes = self.vocabulary.words.to_pylist()
             markers += tuple(set(GAPS).difference(map(str.lower, classes)))
         return column.categories_for(self.vocabulary.words, markers)
@@ -190,13 +190,4 @@ def refuse_many_classes(
             f"the decision {shown(name)} has {about}{classes:,} classes for {objects:,} objects, "
             "so it looks continuous or like an identifier; "
             f"name the class column in decision :=, {fewer}"
-        )
-
-
-def refuse_one_class(name: str, classes: Sequence[str]) -> None:
-    if len(classes) == 1:
-        raise RoughError(
-            f"the decision {shown(name)} has only one class, {shown(classes[0])}, so there is "
-            "nothing to tell apart; add rows of another class, or name another column in "
-            "decision :="
         )

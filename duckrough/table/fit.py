@@ -10,7 +10,7 @@ from duckrough.options import Options
 from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.table.attributes import Attribute, Copy, NumericAttribute
 from duckrough.table.blocks import Blocks
-from duckrough.table.columns import Column
+from duckrough.table.columns import Column, unless_all
 from duckrough.table.decision import Decision
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.roles import Role
@@ -71,8 +71,10 @@ class Fit:
 
     def read(self, source: Source, rows: Array | None = None) -> Array:
         """[attribute, row]: numbers in their own units less the offset, or codes, or NaN."""
-        values = aligned_empty(
-            (len(self.attributes), source.size if rows is None else len(rows)), float
+        size = source.size if rows is None else len(rows)
+        values, rows = (
+            aligned_empty((len(self.attributes), size), float),
+            unless_all(rows, source.size),
         )
         for position, attribute in enumerate(self.attributes):
             values[position] = attribute.read(_column(source, attribute.name).on_rows(rows))
@@ -81,7 +83,7 @@ class Fit:
     def read_objects(self, source: Source, rows: Array) -> tuple[Array, Array]:
         """`read`, for those of the rows that the rule for missing values leaves, and those rows."""
         values = self.read(source, rows)
-        # Only a missing value makes a row's maximum NaN, and only a row of them its `fmax`.
+        # One missing value makes a row's `maximum` NaN, but its `fmax` only if all are missing.
         largest = np.maximum if self.options.missing == "drop" else np.fmax
         skipped = np.isnan(largest.reduce(values, axis=0)) if self.attributes else rows[:0]
         if skipped.any():

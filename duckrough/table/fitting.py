@@ -3,26 +3,23 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from duckrough.errors import RoughError, UnreadableColumn, refuse_unreadable, shown
 from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import calendar_attributes, is_outcome_date
-from duckrough.table.cell_text import marked_numbers
-from duckrough.table.columns import Column
+from duckrough.table.columns import Column, finite_range, unless_all
 from duckrough.table.decision import (
     USE_SELECT,
     Decision,
     find_decision,
     new_decision,
     refuse_many_classes,
-    refuse_one_class,
     unreadable_numbers,
 )
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.markers import ByColumn, Markers, marker_note
+from duckrough.table.ranges import is_true_range
 from duckrough.table.roles import (
     CONSTANT,
     COPY,
@@ -32,6 +29,7 @@ from duckrough.table.roles import (
     UNLISTED,
     Role,
     RoleRules,
+    are_distinct_wholes,
 )
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
@@ -48,7 +46,8 @@ def no_decision_values(name: str) -> RoughError:
 class Labelled:
     """A source narrowed to the rows that have a decision.
 
-    `known` and `markers` are those of an earlier reading. `to_predict` is that of `RoleRules`.
+    `known` and `markers` keep how an earlier reading read the decision and missing values.
+    `to_predict` is false for the exact functions.
     """
 
     def __init__(
@@ -67,7 +66,8 @@ class Labelled:
             self.decision = whole.column(self.decision.name)
         self._reader = known or new_decision(self.decision, options.decision_kind)
         self.rows = self._reader.known_rows(self.decision)
-        self.columns = {column.name: column.on_rows(self.rows) for column in source.columns}
+        rows = unless_all(self.rows, source.size)
+        self.columns = {column.name: column.on_rows(rows) for column in source.columns}
         self._markers = Markers(self.columns, options, markers)
         self._categorical = source.names(filter(source.find, options.categorical), "categorical")
 
@@ -107,41 +107,20 @@ class Labelled:
     def fit(self, given: Mapping[str, Role] | None = None) -> Encoded:
         """Under the roles that are given, or else under those that the cells suggest."""
         roles = dict(given or self.decide_roles(list(self.columns)))
-        ranges = self._population_ranges(roles)
-        for name, (low, high) in ranges.items():
-            if self.options.attributes is None and self._is_sampled_counter(name, high - low):
-                roles[name] = Role("ignored", COUNTER)
+        ranges, population = {}, self.source.population
+        if population is not None and len(self.rows):  # The rows are a pool of a larger source.
+            for name, (low, high) in zip(self.columns, population.ranges.tolist(), strict=True):
+                if roles[name].role == "numeric" and is_true_range(self.column(name), low, high):
+                    ranges[name] = low, high
+                    if high - low + 1 == population.sizes.sum() and self._counts_rows(name):
+                        roles[name] = Role("ignored", COUNTER)
         fit = Fit(self._reader, roles, self.new_attributes(roles), self.options)
         return self.fit_ranges(fit, fit.names, ranges)
 
-    def _population_ranges(self, roles: Mapping[str, Role]) -> dict[str, tuple[float, float]]:
-        """The ranges of all rows, for the columns in which the pool could read them."""
-        if self.source.population is None or not len(self.rows):
-            return {}
-        ranges = self.source.population.ranges
-        return {
-            name: (low, high)
-            for (name, column), (low, high) in zip(
-                self.columns.items(), ranges.tolist(), strict=True
-            )
-            if roles[name].role == "numeric"
-            and not column.offset
-            and not np.isin(
-                (low, high), marked_numbers(self.column(name).markers, column.sql_type)
-            ).any()
-            and not (
-                column.kind == "text"
-                and (column.is_temporal or self.column(name).number_text.has_grouping)
-            )
-        }
-
-    def _is_sampled_counter(self, name: str, span: float) -> bool:
-        assert self.source.population is not None
-        if not len(self.rows) <= span + 1 == self.source.population.sizes.sum():
-            return False
-        numbers = self.column(name).numbers()
-        are_distinct = (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers)
-        return bool(are_distinct and self._rules.counts_rows(self.column(name)))
+    def _counts_rows(self, name: str) -> bool:
+        column = self.column(name)
+        is_counter = self.options.attributes is None and are_distinct_wholes(column.numbers())
+        return is_counter and self._rules.counts_rows(column)
 
     def new_attributes(self, roles: Mapping[str, Role]) -> tuple[Attribute, ...]:
         """They know their words and decimal marks, but have no ranges yet."""
@@ -215,36 +194,33 @@ def decision_table(source: Source, options: Options) -> Encoded:
 
 def checked_fit(labelled: Labelled, roles: Mapping[str, Role] | None = None) -> Encoded:
     """Fit and encode the rows, and refuse them if they pose no problem to solve."""
-    encoded, options, decision = (
-        labelled.fit(roles),
-        labelled.options,
-        shown(labelled.decision.name),
-    )
-    table = encoded.table
+    encoded, name = labelled.fit(roles), labelled.decision.name
+    table, is_guessed = encoded.table, labelled.options.decision_kind is None
     if not table.size:
         raise RoughError(
             "no objects are left, as each row has a missing value; "
             "use missing := 'value', or exclude the columns that have the gaps"
         )
     if isinstance(table.target, Classes):
-        as_number = (
-            USE_SELECT if options.decision_kind is None else "give decision_kind := 'number'"
-        )
+        as_number = USE_SELECT if is_guessed else "give decision_kind := 'number'"
         as_number *= labelled.decision.holds_numbers
-        refuse_many_classes(labelled.decision.name, len(table.classes), table.size, "", as_number)
-        refuse_one_class(labelled.decision.name, table.classes)
-    elif np.ptp(table.target.values) == 0:
-        refuse_one_class(labelled.decision.name, [f"{table.target.values[0]:g}"])
+        refuse_many_classes(name, len(table.classes), table.size, "", as_number)
+        values = table.classes
+    else:
+        values = [f"{end:g}" for end in set(finite_range(table.decisions))]
+    if len(values) == 1:
+        raise RoughError(
+            f"the decision {shown(name)} has only one class, {shown(values[0])}, so there is "
+            "nothing to tell apart; add rows of another class, or name another column in "
+            "decision :="
+        )
     if not table.width:
-        others = [
-            f"{shown(name)} ({role.reason})"
-            for name, role in encoded.fit.roles.items()
-            if role.role == "ignored"
-        ]
+        ignored = (own for own in encoded.fit.roles.items() if own[1].role == "ignored")
+        others = [f"{shown(other)} ({role.reason})" for other, role in ignored]
         left_out = f"left out: {', '.join(others[:3])}" if others else "it is the only column"
         raise RoughError(
-            f"no usable attribute besides the decision {decision} ({left_out}); name columns in "
-            "attributes := or categorical :=, or give read_csv the file's delimiter in a view"
+            f"no usable attribute besides the decision {shown(name)} ({left_out}); name columns "
+            "in attributes := or categorical :=, or give read_csv the file's delimiter in a view"
         )
     return encoded
 

@@ -13,6 +13,7 @@ from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.sql.names import ascii_lower
+from duckrough.table.cell_text import matching
 from duckrough.table.columns import MISSING_CODE, Column
 
 # As loggers and surveys write "no reading": nines, as in 99, -7999, 999.9 and 998, or eights;
@@ -56,6 +57,7 @@ class Markers:
             return tuple(word for word in MISSING_MARKERS if word != "na")
         if as_categories or not len(values := _values_if_filled(column)):
             return MISSING_MARKERS
+        # A fill value that stands far apart in any column need only stand a little apart in this.
         fills = _far_fills(column, values)
         rest = values[~np.isin(values, fills)]
         found = [_spelled(column, fill) for fill in fills]
@@ -87,7 +89,7 @@ def marker_note(column: Column, options: Options) -> str:
 
 
 def stated_markers(words: tuple[str, ...]) -> tuple[str, ...]:
-    """As cells are compared with them. Sorted, they never equal those of an unmarked column."""
+    """In the form in which cells are compared. They are sorted, and so never `MISSING_MARKERS`."""
     return tuple(sorted({"", *(ascii_lower(word.strip()) for word in words)}))
 
 
@@ -98,10 +100,11 @@ def _spelled(column: Column, number: float) -> str:
 
 def _values_if_filled(column: Column) -> Array:
     """The distinct numbers in order, or none unless one of the ends looks like a fill value."""
-    if column.kind == "text" and column.looks_like_codes:
-        return np.zeros(0)
     with suppress(RoughError):  # Deciding its role says why a column cannot be read.
-        if column.holds_numbers and any(_FILL.fullmatch(_spelled(column, x)) for x in column.ends):
+        is_measured = column.holds_numbers and not (
+            column.kind == "text" and column.looks_like_codes
+        )
+        if is_measured and any(_FILL.fullmatch(_spelled(column, end)) for end in column.ends):
             values = np.unique(column.numbers())
             return np.asarray(values[~np.isnan(values)])
     return np.zeros(0)
@@ -130,7 +133,7 @@ def _far_fills(column: Column, values: Array) -> list[float]:
 
 def _has_code_na(column: Column) -> bool:
     """Whether NA names something, as North America or Namibia, and is no missing value."""
-    if column.kind not in ("text", "category"):
+    if column.kind not in ("text", "category") or not column.categories.has_markers:
         return False
     codes, written, _ = column.written_categories.on_rows(column.rows)
     if pc.index(written, "NA").as_py() < 0 or column.is_temporal:
@@ -140,8 +143,7 @@ def _has_code_na(column: Column) -> bool:
         return False
     if pc.index(written, "").as_py() >= 0 or (codes == MISSING_CODE).any():
         return True  # Whoever wrote the column had another way to say that a value is missing.
+    are_codes = matching(others, "^[A-Z][A-Z&/-]{1,7}$").mean() > 0.9
+    # Another code must be a region, or have two letters and be no answer such as NO.
     like_it = rf"^([A-MO-Z][A-Z]|N[A-NP-Z]|{'|'.join(_REGIONS)})$"
-    are_codes = pc.match_substring_regex(others, "^[A-Z][A-Z&/-]{1,7}$").true_count
-    return bool(
-        are_codes > 0.9 * len(others) and pc.match_substring_regex(others, like_it).true_count
-    )
+    return bool(are_codes and matching(others, like_it).any())

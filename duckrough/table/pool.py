@@ -37,13 +37,14 @@ from duckrough.table.vocabulary import Vocabulary
 
 RARE_CLASS_ROWS = 50  # Each class keeps so many, however rare it is, so that it can be learned.
 _MOST_STRATA = 3 * MAX_CLASSES  # With room for other spellings of a class, and for markers.
-_MOST_STRATA_OF_NUMBERS = 64  # A decision with more distinct numbers is not stratified.
-_SLOTS, _PROBES = 2**20, 4  # Of the hash table that counts copies.
+# A decision with more distinct numbers is likely a quantity, whose rare values need no own rows.
+_MOST_STRATA_OF_NUMBERS = 64
+_SLOTS, _PROBES = 2**20, 4  # Of the hash table that counts copies, which takes 16 MB.
 _NO_CUTOFF = np.iinfo(np.uint64).max
 
 
 def capacity(width: int, sample: int | None) -> int:
-    """100,000 rows, or fewer if they are wide."""
+    """100,000 rows, or 10,000,000 cells of wide ones, but enough to draw a sample from."""
     return max(4 * (sample or 0), min(100_000, 10_000_000 // width), 20_000)
 
 
@@ -128,7 +129,7 @@ class _Draw:
         codes = (
             self.classes.codes(found.words)
             if self.is_stratified
-            else np.zeros(len(found.words), np.int64)
+            else np.zeros(len(found.words), int)
         )
         sure = found.without((*MISSING_MARKERS, *NOT_FINITE))
         return found.spread(codes, MISSING_CODE), sure.codes != MISSING_CODE

@@ -23,9 +23,8 @@ def describe_columns(source: Source, options: Options) -> dict[str, Any]:
     encoded = without_copies(source, labelled.fit())
     records, used = [], {*encoded.fit.names, *encoded.fit.copies}
     for name, role in encoded.fit.roles.items():
-        column, reason = labelled.columns[name], role.reason
-        if role.role != "decision" and (name in used or role.reason in (CONSTANT, EMPTY, TEMPORAL)):
-            column = labelled.column(name)
+        reason, is_read = role.reason, name in used or role.reason in (CONSTANT, EMPTY, TEMPORAL)
+        column = labelled.column(name) if is_read else labelled.columns[name]
         if role.reason == TEMPORAL and column.time_form:
             reason += f"; its numbers are {column.time_form}"
         low = high = None

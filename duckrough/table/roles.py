@@ -1,8 +1,7 @@
 """The role of each column besides the decision, and the reason for it."""
 
 import re
-from dataclasses import dataclass, replace
-from itertools import takewhile
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -23,7 +22,7 @@ COPY = "a copy of "
 NAMED_IDENTIFIER = "identifier: its name"
 TEMPORAL = "temporal; name it in attributes := to use it"
 COUNTER = "identifier: consecutive whole numbers"
-# Data may have these names too. It does if the second name is beside it, as Y is beside X.
+# Names of a saved index, each with a name beside which it is data instead, as X is beside Y.
 _INDEX_NAMES = {"index": "", "rn": "", "X": "Y", "V1": "V2"}
 _COUNTER_NAME = re.compile(
     r"(?i:(.*[\W_])?(no|nr|num|number|row|idx|index|obs|record|serial|seq|key|case|#)\.?"
@@ -42,18 +41,15 @@ class Role:
 class RoleRules:
     def __init__(self, source: Source, decision: str, options: Options, to_predict: bool) -> None:
         self._options, self._to_predict = options, to_predict
-        self._key = None if options.key is None else source.column(options.key, "key").name
+        self._key = options.key and source.column(options.key, "key").name
         self._weight = options.weight and source.column(options.weight, "weight").name
         self._excluded = set(source.names(options.exclude, "exclude"))
         self._categorical = set(source.names(options.categorical, "categorical"))
-        self._listed = (
-            None
-            if options.attributes is None
-            else set(source.names(options.attributes, "attributes"))
-        )
+        self._listed = set(source.names(options.attributes or (), "attributes"))
+        self._guesses = options.attributes is None  # Else no column is left out by a guess.
         self._source, self._unnamed = source, _unnamed_index(source)
         self._missing_is_value = options.missing == "value"
-        if decision in (self._listed or ()) or decision in self._excluded:
+        if decision in self._listed | self._excluded:
             option = "exclude" if decision in self._excluded else "attributes"
             raise RoughError(
                 f"{option} names {shown(decision)}, which is the decision; "
@@ -68,21 +64,21 @@ class RoleRules:
             return Role("ignored", "the weight")
         if name in self._excluded:
             return Role("ignored", EXCLUDED)
-        if self._listed is not None and name not in self._listed:
+        if not self._guesses and name not in self._listed:
             return Role("ignored", UNLISTED)
         return None
 
     def role(self, column: Column) -> Role:
         role = self._role(column)
-        if role.role == "ignored":
-            return role
-        return replace(role, reason=role.reason + marker_note(column, self._options))
+        note = "" if role.role == "ignored" else marker_note(column, self._options)
+        return Role(role.role, role.reason + note)
 
     def counts_rows(self, column: Column) -> bool:
-        """Of consecutive whole numbers. In any order, they alone would tell all objects apart.
+        """Whether a column of consecutive whole numbers is to be left out as an identifier.
 
-        But a dose from 1 to 200 may well predict, so there a counter needs its name or the rows'
-        order. Most steps suffice, as in a table that was sorted by another column.
+        The exact functions always do so, since it alone would tell all objects apart. But a dose
+        from 1 to 200 may well predict, so there it needs a counter's name, or must mostly rise or
+        fall from row to row.
         """
         name = column.name
         if not self._to_predict or names_members(name) or _COUNTER_NAME.fullmatch(name):
@@ -97,11 +93,11 @@ class RoleRules:
             return self._categorical_role(column, "named in categorical :=")
         if column.kind == "other":
             return Role("ignored", "its type has no distance")
-        if self._listed is None and names_identifier(name):
+        if self._guesses and names_identifier(name):
             return Role("ignored", NAMED_IDENTIFIER)
-        if self._listed is None and self._is_saved_index(column):
+        if self._guesses and (name in self._unnamed or _is_named_index(column, self._source)):
             return Role("ignored", "identifier: a saved index")
-        if self._listed is None and (column.is_temporal or column.time_form):
+        if self._guesses and (column.is_temporal or column.time_form):
             return Role("ignored", TEMPORAL)
         if column.kind == "category":
             return self._categorical_role(column, "its type")
@@ -109,17 +105,14 @@ class RoleRules:
             return self._text_role(column)
         return self._numeric_role(column, "its type")
 
-    def _is_saved_index(self, column: Column) -> bool:
-        return column.name in self._unnamed or _is_named_index(column, self._source)
-
     def _text_role(self, column: Column) -> Role:
         if column.is_temporal:
             return self._numeric_role(column, "text that holds dates")
         categories, text = column.categories, column.number_text
-        if not text.all_numbers or text.has_padded_codes:
+        if not column.holds_numbers:
             text.refuse_near_miss()
             is_distinct = 10 * len(categories.words) > 9 * len(column)
-            if self._listed is None and len(column) >= FEWEST_TO_JUDGE and is_distinct:
+            if self._guesses and len(column) >= FEWEST_TO_JUDGE and is_distinct:
                 return Role("ignored", "identifier: over 90% of its values are distinct")
             reason = "codes with zeros in front" if text.has_padded_codes else "text"
             return self._categorical_role(column, reason)
@@ -138,44 +131,41 @@ class RoleRules:
         return Role("categorical", reason)
 
     def _numeric_role(self, column: Column, reason: str) -> Role:
-        numbers = column.numbers(column.offset)
-        low, high = finite_range(numbers) if column.offset else column.ends
+        low, high = finite_range(column.numbers(column.offset)) if column.offset else column.ends
         if np.isnan(low):
             return Role("ignored", EMPTY)
-        if low == high and not (self._missing_is_value and np.isnan(numbers).any()):
+        if low == high and not (self._missing_is_value and np.isnan(column.numbers()).any()):
             return Role("ignored", CONSTANT)
-        is_counter = self._listed is None and _is_counter(column, numbers, high - low)
-        if is_counter and self.counts_rows(column):
+        if self._guesses and _is_counter(column, high - low) and self.counts_rows(column):
             return Role("ignored", COUNTER)
         return Role("numeric", reason)
 
 
-def _is_counter(column: Column, numbers: Array, span: float) -> bool:
+def _is_counter(column: Column, span: float) -> bool:
     """Rows without a decision leave holes in a row counter, so they may fill them."""
-    if not FEWEST_TO_JUDGE <= len(numbers) <= span + 1 <= len(column.batches):
+    if not FEWEST_TO_JUDGE <= len(column) <= span + 1 <= len(column.batches):
         return False
     if column.kind == "text" and not column.is_temporal and column.number_text.unit():
         return False
-    if span + 1 > len(numbers):
-        try:
-            numbers = column.on_rows(None).numbers(column.offset)
-        except RoughError:
-            return False
-        numbers = numbers[~np.isnan(numbers)]
-    return bool(
-        len(numbers) >= len(column)
-        and numbers[0] % 1 == 0
-        and (np.diff(np.sort(numbers)) == 1).all()
-    )
+    try:
+        numbers = (column.on_rows(None) if span + 1 > len(column) else column).numbers(
+            column.offset
+        )
+    except RoughError:
+        return False
+    numbers = numbers[~np.isnan(numbers)]
+    return len(column) <= len(numbers) == np.ptp(numbers) + 1 and are_distinct_wholes(numbers)
+
+
+def are_distinct_wholes(numbers: Array) -> bool:
+    return bool((numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
 
 
 def _unnamed_index(source: Source) -> set[str]:
     """The leading columns with a blank in the header, which DuckDB calls column0, column1..."""
     blank = [column for column in source.columns if re.fullmatch(r"column\d+", column.name)]
-    leading = takewhile(
-        lambda pair: pair[1].name == f"column{pair[0]:0{len(pair[1].name[6:])}}", enumerate(blank)
-    )
-    index = [column for _, column in leading]
+    numbers = [int(column.name.removeprefix("column")) for column in blank]
+    index = blank[: next((at for at, number in enumerate(numbers) if number != at), None)]
     # A file without a header has such names too, and its user may have renamed a few.
     if len(source.columns) - len(blank) <= len(index):
         return set()
@@ -187,9 +177,5 @@ def _is_named_index(column: Column, source: Source) -> bool:
     name = re.sub(r"^X\.\d$", "X", column.name)
     if name not in _INDEX_NAMES or source.find(_INDEX_NAMES[name]) is not None:
         return False
-    if column.kind != "number" or len(column) < FEWEST_TO_JUDGE:
-        return False
-    numbers = column.numbers()
-    return bool(
-        ((numbers % 1 == 0) & (numbers >= 0)).all() and len(np.unique(numbers)) == len(numbers)
-    )
+    is_long = column.kind == "number" and len(column) >= FEWEST_TO_JUDGE
+    return is_long and column.ends[0] >= 0 and are_distinct_wholes(column.numbers())

@@ -11,6 +11,8 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.columns import Column
 
+_MOST_JOINED_CELLS = 1_000_000  # Some megabytes. A larger table is not copied.
+
 
 @dataclass(frozen=True)
 class Population:
@@ -38,10 +40,11 @@ class Source:
     def of(cls, rows: pa.StructArray | pa.ChunkedArray, types: Sequence[str]) -> "Source":
         """From the rows as DuckDB sends them, and the SQL type of each column."""
         batches = rows.chunks if isinstance(rows, pa.ChunkedArray) else [rows]
-        columns = (  # Not `flatten`, which aborts the process on a UNION.
-            pa.chunked_array([batch.field(index) for batch in batches])
-            for index in range(len(types))
-        )
+        if len(batches) > 1 and len(rows) * len(types) <= _MOST_JOINED_CELLS:
+            batches = [pa.concat_arrays(batches)]  # Or each use of a column would join its own.
+        # Not `flatten`, which aborts the process on a UNION.
+        fields = ([batch.field(index) for batch in batches] for index in range(len(types)))
+        columns = (own[0] if len(own) == 1 else pa.chunked_array(own) for own in fields)
         return cls(list(map(Column, rows.type.names, types, columns)))
 
     @property
@@ -80,7 +83,7 @@ class Source:
         return column
 
     def take(self, rows: Array) -> "Source":
-        """Some rows as a source of their own, as for a fold of a cross-validation."""
+        """Some rows as a source of their own, such as those that a cross-validation learns from."""
         return Source(
             [Column(item.name, item.sql_type, item.cells.take(rows)) for item in self.columns]
         )

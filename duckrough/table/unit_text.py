@@ -2,13 +2,11 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from duckrough.runtime.lazy import pc
-
-GROUP_MARKS = " '’\u00a0\u202f"
+from duckrough.table.cell_text import GROUP_MARKS, SPACES
 
 # The codes of ISO 4217, and the abbreviations that price tags have.
 _CURRENCY_WORDS = (
@@ -24,15 +22,15 @@ _CURRENCY_WORDS = (
 _NAME_LIKE_CURRENCIES = (
     "ALL AMD BAM BOB COP CRC CUP GEL MAD MOP PEN PHP RON SCR SOS TOP TRY R RM Fr Ft TL Bs"
 )
+NAME_START = rf"^[-+−(]?({_NAME_LIKE_CURRENCIES.replace(' ', '|')})\.?{SPACES}[-+−(]?\d"
 _CURRENCY_WORD = rf"(?:{f'{_CURRENCY_WORDS} {_NAME_LIKE_CURRENCIES}'.replace(' ', '|')})\.?"
 _CURRENCY = rf"[A-Z]{{0,3}} ?\p{{Sc}}[A-Z]{{0,3}}|{_CURRENCY_WORD}"
 _AMOUNT_START = rf"[-+−(]?\s*({_CURRENCY_WORD}\s*[-+−(]?[.,]?\d|[.,]?\d[\d.,\s'’]*[^-:\d.,\s'’])"
-_SPACE = "[ \u00a0\u202f]*"
 _DIGITS = rf"[.,]?\d(?:[\d.,{GROUP_MARKS}]*\d)?(?:[eE][-+]?\d+)?"
 _UNIT = r"[%‰°/\p{Sc}\pL][%°/²³·.\p{Sc}\pL]*(?: \pL[\pL.]*)?|[\pL/]*m[23]"
 _AMOUNT = (
-    rf"^(?P<sign>[-+−(]?){_SPACE}(?P<before>{_CURRENCY})?{_SPACE}"
-    rf"(?P<digits>[-+−(]?{_DIGITS}[-−)]?|-){_SPACE}(?P<after>{_UNIT})?(?P<end>[-−)]?)$"
+    rf"^(?P<sign>[-+−(]?){SPACES}(?P<before>{_CURRENCY})?{SPACES}"
+    rf"(?P<digits>[-+−(]?{_DIGITS}[-−)]?|-){SPACES}(?P<after>{_UNIT})?(?P<end>[-−)]?)$"
 )
 _ORDINAL_OR_TIME = (
     r"(?i)st|nd|rd|th|[ap]\.?m|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?"
@@ -41,35 +39,18 @@ _ORDINAL_OR_TIME = (
 _WITH_DECIMAL_POINT = r"(US|AU?|CA?|NZ|HK|SG?|NT)? ?\$|[£¥￥₹₩₱฿₪]|USD|GBP|JPY|CNY|INR|AUD|NZD|Rs"
 
 
-class Amounts(NamedTuple):
-    """Each word in its parts. A word that is no amount is its own number, and has no unit."""
-
-    numbers: pa.Array
-    before: pa.Array
-    after: pa.Array
-
-    @classmethod
-    def of(cls, words: pa.Array) -> "Amounts":
-        found = pc.extract_regex(words.cast(pa.string()), _AMOUNT)
-        sign, before, digits, after, end = found.flatten()
-        # Accounts write a zero as $ -.
-        is_dash = pc.equal(digits, "-")
-        has_currency = pc.or_(pc.not_equal(before, ""), pc.match_substring_regex(after, r"^\p{Sc}"))
-        is_amount = pc.and_not(
-            pc.or_(has_currency, pc.invert(is_dash)),
-            pc.match_substring_regex(after, rf"^({_ORDINAL_OR_TIME})\.?$"),
-        ).fill_null(False)
-        numbers = pc.binary_join_element_wise(sign, pc.if_else(is_dash, "0", digits), end, "")
-        return cls(
-            pc.if_else(is_amount, numbers.cast(words.type), words),
-            pc.if_else(is_amount, before, ""),
-            pc.if_else(is_amount, after, ""),
-        )
-
-    @property
-    def units(self) -> pa.Array:
-        """As they are written, or '' for none."""
-        return pc.utf8_trim(pc.binary_join_element_wise(self.before, self.after, " "), " .")
+def numbers_and_units(words: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each word in its two parts. One that is no amount is its own number, with the unit ''."""
+    sign, before, digits, after, end = pc.extract_regex(words.cast(pa.string()), _AMOUNT).flatten()
+    is_dash = pc.equal(digits, "-")  # Accounts write a zero as $ -.
+    has_currency = pc.or_(pc.not_equal(before, ""), pc.match_substring_regex(after, r"^\p{Sc}"))
+    is_amount = pc.and_not(
+        pc.or_(has_currency, pc.invert(is_dash)),
+        pc.match_substring_regex(after, rf"^({_ORDINAL_OR_TIME})\.?$"),
+    ).fill_null(False)
+    numbers = pc.binary_join_element_wise(sign, pc.if_else(is_dash, "0", digits), end, "")
+    units = pc.utf8_trim(pc.binary_join_element_wise(before, after, " "), " .")
+    return pc.if_else(is_amount, numbers.cast(words.type), words), pc.if_else(is_amount, units, "")
 
 
 def may_be_amount(word: str) -> bool:
@@ -77,17 +58,8 @@ def may_be_amount(word: str) -> bool:
     return re.match(_AMOUNT_START, word) is not None or "Sc" in map(unicodedata.category, word)
 
 
-def singular(unit: str) -> str:
-    """One name for 'day' and 'days', though not for 'm' and 'ms'."""
-    return re.sub(r"(?<=[^\W\d]{2})s$", "", unit)
-
-
 def is_currency(unit: str) -> bool:
     return bool(pc.match_substring_regex(unit, f"^({_CURRENCY})$").as_py())
-
-
-def may_begin_a_name(unit: str) -> bool:
-    return unit in _NAME_LIKE_CURRENCIES.split()
 
 
 def has_decimal_point(currency: str) -> bool:

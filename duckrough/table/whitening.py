@@ -1,7 +1,8 @@
 """A test of whether two series move together, which autocorrelation hardly affects.
 
-Each scale of the Haar transform is brought to one variance. The products of what is then put
-together again are summed by window, and the windows are taken to be independent.
+Each series is whitened: every scale of its Haar transform gets the same variance, and the
+transform is inverted. The products of the two are summed by window, and the windows are taken to
+be independent.
 """
 
 import math
@@ -34,14 +35,14 @@ def whitened_association(
     for one, other in _whitened(_residuals(details, len(first)) if controls else details):
         if one.shape[1] >= min(_COARSEST_CELLS, len(sizes)):
             sums = (one * other).sum(axis=0).reshape(min(one.shape[1], windows), -1).sum(axis=1)
-            # For sums that are as likely below 0 as above, this has a tail under the normal's.
+            # A self-normalised sum: by chance it is large no more often than a normal deviate.
             found.append(sums.sum() / (np.linalg.norm(sums) or 1))
     if is_time and found:
         # Series that change seldom, but at the very same rows, fill few windows. So their squared
         # correlation raises the deviate. Not so for groups, where all changes at each boundary.
         shared = np.vdot(one, other) ** 2 / (np.vdot(one, one) * np.vdot(other, other) or 1)
         found[-1] /= math.sqrt(max(1 - shared, 1 / len(sizes)))
-    # Neighbouring resolutions agree, so every second one counts as a try.
+    # Bonferroni's correction for taking the best. Neighbouring resolutions agree, so half count.
     return math.sqrt(max(max([0, *found]) ** 2 - 2 * math.log(max(len(found) / 2, 1)), 0))
 
 

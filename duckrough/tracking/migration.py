@@ -26,6 +26,7 @@ from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
 from duckrough.table.decision import FEWEST_TO_JUDGE, is_identifier_name
 from duckrough.table.fit import Fit
+from duckrough.table.number_text import NumberText
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
 from duckrough.tracking.exchanges import run_refresh
 from duckrough.tracking.reduct.increments import space_of, stored_counts
@@ -163,7 +164,7 @@ def _with_mark(item: NumericAttribute, column: Column, stored: Array, fit: Fit) 
     """The mark under which more of the cells give the stored values."""
     text, agreement = column.number_text, {}
     for mark, is_readable in ((".", text.with_point), (",", text.with_comma)):
-        numbers = text.read(item.name, text.words.filter(is_readable)).values(mark).copy()
+        numbers = NumberText(item.name, text.words.filter(is_readable)).values(mark).copy()
         # Bins hide how far a value lies outside the range.
         fits = (item.low <= numbers) & (numbers <= item.high) | (fit.options.bins is None)
         item.scale(numbers, fit.options)

@@ -12,8 +12,9 @@ import pytest
 from duckrough.conditions.dialects import dialect
 from duckrough.conditions.rule import Comparison, matches
 from duckrough.conditions.syntax import SYNTAXES
+from duckrough.conditions.wording import wording
 from duckrough.errors import RoughError
-from duckrough.options import parse_options
+from duckrough.options import MISSING_MARKERS, parse_options
 from duckrough.predict.reading import roles_to_predict
 from duckrough.sql.names import identifier
 from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
@@ -99,6 +100,11 @@ CASES = [
     case("VARCHAR", ["2.5 m3", "7 m3"], ["3m3", "?"]),
     case("VARCHAR", ["-999", "-999.0", "1.5", "2.5", "3"], ["-999.00"]),
     case("VARCHAR", ["none", "1.5", "2.5"], ["NONE", "e99", "NA"], missing_values=["None", "E99"]),
+    case("VARCHAR", ["$ -", "$1,200.50", "($3)"]),
+    case("VARCHAR", ["1.5-", "2", "nan"]),
+    case("DOUBLE", ["1.5", "-9", "2", "nan"], missing_values=[-9]),
+    case("DECIMAL(38,18)", ["1.5", "2"]),
+    case("TIME", ["10:30:00", "00:01:00", "11:00:00"], refused=OTHERS, missing_values=[60]),
     case("DATE", ["2024-01-24", "1950-03-01"], ["infinity"]),
     case("DATE", ["2024-02-24", "1950-03-01"], ["9999-12-31"], missing_values=["9999-12-31"]),
     case("TIMESTAMP", MOMENTS, ["-infinity"]),
@@ -222,7 +228,8 @@ def test_sql_reads_as_the_encoder(reading, runner):
     assert fit.attributes
     for attribute, cells in zip(fit.attributes, values, strict=True):
         writer, comparisons = dialect(name), list(comparisons_of(attribute, cells))
-        if name in refused and not (column.sql_type == "TIME" and hasattr(attribute, "part")):
+        is_hour = column.sql_type == "TIME" and hasattr(attribute, "part")
+        if name in refused and not (is_hour and attribute.markers == MISSING_MARKERS):
             with pytest.raises(RoughError, match=f"{name} cannot read the column 'User"):
                 writer.condition(attribute, column.sql_type, comparisons[-1])
             continue
@@ -241,6 +248,18 @@ def test_sql_reads_as_the_encoder(reading, runner):
         found = RUNNERS[runner](rows, ", ".join(outputs))
         for cell, own, wanted in zip(later, found, np.array(expected, float).T, strict=True):
             np.testing.assert_array_equal(np.array(own, float), wanted, repr(cell))
+
+
+def test_the_plain_wording_reads_the_source_as_the_encoder(reading, database):
+    column, fit, later, *_ = reading
+    rows = relation_of(database, column.sql_type, later[: len(column)])
+    for attribute in fit.attributes:
+        cells, writer = attribute.read(column), wording(column, attribute)
+        comparisons = list(comparisons_of(attribute, cells))
+        found = rows.select(", ".join(map(writer.sql, comparisons))).fetchall()
+        assert np.array(found, bool).T.tolist() == [
+            own.holds(cells).tolist() for own in comparisons
+        ]
 
 
 @pytest.mark.parametrize("name", SYNTAXES)

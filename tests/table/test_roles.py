@@ -103,6 +103,11 @@ def test_a_counter_stays_an_identifier_when_rows_are_skipped(con):
     assert described(con)["skipped_rows"] == described(con, "class")["missing"] == 7
 
 
+def test_a_counter_whose_ends_have_no_decision(con):
+    table(con, "range AS x", decision="if(range % 10 IN (0, 9), NULL, range % 2)")
+    assert described(con)["role"] == "ignored"
+
+
 def test_spikes_get_a_hint(con):
     table(con, "if(range = 0, 1e6, range % 10) AS x", rows=300)
     assert "scale := 'rank'" in described(con)["reason"]

@@ -65,7 +65,7 @@ def _layout(saved: Mapping[str, Any], classes: Vocabulary) -> dict[str, Any]:
     fit = saved["fit"]
     reasons = {name: role["reason"] for name, role in fit["roles"].items()}
     as_in_format_2 = {
-        "decision": [fit["decision"], NumberText.read("", classes.words.drop_null()).all_numbers],
+        "decision": [fit["decision"], NumberText("", classes.words.drop_null()).all_numbers],
         "roles": {name: [role["role"], role["reason"]] for name, role in fit["roles"].items()},
         "attributes": {
             item["name"]: None
