@@ -55,10 +55,10 @@ def ran(monkeypatch):
         seen["of this search"] = seen[space]
         return draw(space, *arguments)
 
-    def heating(racer, route, rate):
+    def heating(racer, route, rate, scan):
         seen.update(["heats", racer._space])
         seen["of this search"] = seen[racer._space]
-        heat(racer, route, rate)
+        heat(racer, route, rate, scan)
         for length, contenders in enumerate(route.contenders, route.tiled):
             left = racer._fields[frozenset(route.path[:length])].contenders
             seen["set aside by heats"] += len(contenders) - len(left)
@@ -172,7 +172,7 @@ def test_heats_find_every_winner(monkeypatch, ran, way):
     force(monkeypatch, way)
     force_heats(monkeypatch, 300)
     monkeypatch.setattr(plan, "next_rate", lambda load, field: not (load.attributes or field.rate))
-    monkeypatch.setattr(race.Race, "_sample_on", lambda racer, chosen: None)
+    monkeypatch.setattr(race.Race, "_sample_on", lambda racer, *wanted: None)
     monkeypatch.setattr(plan, "least_rate", lambda table: 1e-3)
     for seed in range(200, 216):
         check_every_round(brute_force(seed, 300))

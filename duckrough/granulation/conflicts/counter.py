@@ -19,7 +19,7 @@ from duckrough.granulation.conflicts.returning import (
 from duckrough.granulation.geometry.estimates import layered_if_cheap
 from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.splitting import FEWEST_TO_SPLIT
-from duckrough.granulation.geometry.tiles import make_tiles
+from duckrough.granulation.geometry.tiles import Tiles, make_tiles
 from duckrough.granulation.scans.bitmap_scan import count_by_bitmaps
 from duckrough.granulation.scans.sorted_window import single_conflicts
 from duckrough.granulation.scans.tile_scan import TileScan
@@ -34,7 +34,7 @@ class Conflicts:
         self._contenders: dict[frozenset[int], list[int]] = {}  # By the attributes before a round.
         self._lists: list[ConflictList] = []  # The longest comes first.
         self._tested = {frozenset[int](): 0.0}  # The pairs that a scan on them tests.
-        self._pruned: TileScan | None = None
+        self._tiled: tuple[list[int], Tiles] | None = None  # The latest tiles, with attributes.
 
     def remember(self, attributes: Sequence[int], count: int) -> None:
         self._counts[frozenset(attributes)] = count
@@ -90,9 +90,7 @@ class Conflicts:
         if listed is not None:
             returning = returning_in_list(listed, chosen, rest)
         else:
-            if self._pruned is None or set(self._pruned.attributes) != set(chosen):
-                self._pruned = self._scan(chosen)
-            returning = returning_in_scan(self._pruned, rest)
+            returning = returning_in_scan(self._scan(chosen), rest)
         if (total := total_within(count, returning, limit)) is not None:
             self.remember(rest, total)
         return total is not None
@@ -116,7 +114,7 @@ class Conflicts:
         route = self._route(chosen, order)
         if not order and plan.suits_heats(route.load):
             while rate := plan.next_heat(route := self._route(chosen, hopeful=True)):
-                self._race.heat(route, rate)
+                self._race.heat(route, rate, self._scan(route.path[: route.tiled], route.contenders))
             route = self._route(chosen)
         path, tiled, rounds, load, _, keep = route
         if not order:
@@ -230,8 +228,11 @@ class Conflicts:
         return plan.Load(self._space, len(attributes), count, self._tested[nearest])
 
     def _scan(self, attributes: Sequence[int], rounds: Sequence[Sequence[int]] = ()) -> TileScan:
-        tiles = layered_if_cheap(self._space, attributes, make_tiles(self._space, attributes))
-        return TileScan(self._space, attributes, tiles, True, rounds)
+        """Heats and the scan after them have the same tiles, and so have the trials of pruning."""
+        space = self._space
+        if self._tiled is None or set(self._tiled[0]) != set(attributes):
+            self._tiled = [*attributes], layered_if_cheap(space, attributes, make_tiles(space, attributes))
+        return TileScan(space, *self._tiled, True, rounds)
 
     def _others(self, chosen: Sequence[int]) -> list[int]:
         return sorted(set(range(self._space.table.width)).difference(chosen))

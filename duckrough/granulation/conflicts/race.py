@@ -12,7 +12,6 @@ from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.conflicts.lower_bounds import Grid, lower_bounds, make_grid
 from duckrough.granulation.conflicts.plan import Field
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import make_tiles
 from duckrough.granulation.scans.probe_sample import sample_probes
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
@@ -29,14 +28,15 @@ class Race:
     def __init__(self, space: Space) -> None:
         self._space, self._drawn = space, 0
         self._fields: dict[frozenset[int], Field] = {}
+        self._estimates: dict[frozenset[int], float] = {}  # Of conflicts, since the last draw.
         self.samples: list[ConflictList] = []  # The last two drawn, and the last one narrowed.
 
     def field(self, chosen: Sequence[int], others: list[int], load: plan.Load) -> Field:
         """Of the round that adds one of the others. It draws larger samples while that pays."""
-        key, sample = frozenset(chosen), self._sample_on(chosen)
+        key = frozenset(chosen)
         field = self._fields.get(key) or Field(others, 0.0, 1 / len(others))
         while len(field.contenders) > 1:
-            if sample is None or sample.rate <= field.rate:
+            if (sample := self._sample_on(chosen, field.rate)) is None:
                 if not (rate := plan.next_rate(load, field)):
                     break
                 sample = self._draw(chosen, rate)
@@ -44,12 +44,10 @@ class Race:
         self._fields[key] = field
         return field
 
-    def heat(self, route: plan.Route, rate: float) -> None:
+    def heat(self, route: plan.Route, rate: float, scan: TileScan) -> None:
         """Race all rounds of a route at once, on a sample of the probes of its scan."""
-        space, tiled = self._space, route.path[: route.tiled]
-        scan = TileScan(space, tiled, make_tiles(space, tiled), True, route.contenders)
         sums, self._drawn = sample_probes(scan, rate), self._drawn + 1
-        needed = evidence_needed(space.table.width, self._drawn)
+        needed = evidence_needed(self._space.table.width, self._drawn)
         for length, (load, field) in enumerate(route.rounds, route.tiled):
             (left, spread), sums = np.hsplit(sums, [len(field.contenders)])
             best = np.lexsort((field.contenders, left))[0]
@@ -66,8 +64,11 @@ class Race:
 
     def load_after(self, chosen: Sequence[int], load: plan.Load) -> plan.Load:
         """An estimate, from the load without the last of the chosen."""
-        sample = self._sample_on(chosen) or self._draw(chosen, plan.least_rate(self._space.table))
-        return load.after(sample.high_estimate)
+        if (key := frozenset(chosen)) not in self._estimates:
+            least = plan.least_rate(self._space.table)
+            sample = self._sample_on(chosen) or self._draw(chosen, least)
+            self._estimates[key] = sample.high_estimate
+        return load.after(self._estimates[key])
 
     def best(self, pairs: ConflictList, entrants: Sequence[int]) -> tuple[int, ConflictList, Array]:
         """The entrant that leaves the fewest pairs, the earliest of equals, and what it leaves.
@@ -101,12 +102,13 @@ class Race:
 
     def _draw(self, chosen: Sequence[int], rate: float) -> ConflictList:
         sample, self._drawn = draw_sample(self._space, chosen, rate), self._drawn + 1
-        self.samples = [*self.samples[-2:-1], sample, sample]
+        self.samples, self._estimates = [*self.samples[-2:-1], sample, sample], {}
         return sample
 
-    def _sample_on(self, chosen: Sequence[int]) -> ConflictList | None:
-        """Narrowing leaves a sample of the new conflicts, at the same rate."""
-        usable = [sample for sample in self.samples if set(chosen).issuperset(sample.attributes)]
+    def _sample_on(self, chosen: Sequence[int], above: float = 0) -> ConflictList | None:
+        """At a rate `above` that one. Narrowing leaves a sample of the new conflicts, as dense."""
+        within = set(chosen).issuperset
+        usable = [own for own in self.samples if own.rate > above and within(own.attributes)]
         if not usable:
             return None
         self.samples[-1] = max(usable, key=lambda kept: (kept.rate, -kept.size)).narrowed(chosen)

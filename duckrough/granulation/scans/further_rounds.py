@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.granulation.geometry.ruler import shortened
-from duckrough.granulation.scans.probes import Meeting, add_column, count_column
+from duckrough.granulation.scans.probes import Batch, Meeting, add_column, count_column
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined
 from duckrough.runtime.lanes import item
@@ -32,18 +32,22 @@ def make_rounds(rounds: Sequence[Sequence[int]]) -> Rounds:
 
 
 @inlined
-def count_rounds(meeting: Meeting, live: int, rounds: Rounds, columns: Array, counts: Array) -> int:
+def count_rounds(
+    meeting: Meeting, live: int, rounds: Rounds, columns: Array, counts: Array, hits: Array
+) -> int:
     """Take a batch through the rounds, and raise each contender's count. Gives its new size.
 
     The meeting's ruler has the tiles' attributes, and then each round's leader.
+    `hits[contender]` gets the count of each probe that is live in its round.
     """
-    own, tile, others, batch, ruler = meeting
+    own, tile, others, (places, rows, _, excesses), ruler = meeting
     known = own.points.shape[1]
     for index in range(len(counts)):
         if not live:
             break
         column, is_leader = columns[item(rounds.slots, index)], item(rounds.is_leader, index)
         known += is_leader
+        batch = Batch(places, rows, hits[index], excesses)
         so_far = Meeting(own, tile, others, batch, shortened(ruler, known))
         if is_leader:
             found, live = add_column(so_far, live, column)

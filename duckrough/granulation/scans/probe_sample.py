@@ -2,19 +2,13 @@
 
 import numpy as np
 
-from duckrough.granulation.geometry.ruler import shortened
-from duckrough.granulation.scans.probes import (
-    BATCH,
-    Meeting,
-    Probes,
-    add_column,
-    count_column,
-    measure_probes,
-)
-from duckrough.granulation.scans.tile_scan import Sweep, TileScan, partner_tiles
+from duckrough.granulation.geometry.reach import near_boxes
+from duckrough.granulation.scans.further_rounds import count_rounds
+from duckrough.granulation.scans.probes import BATCH, Meeting, Probes, measure_probes
+from duckrough.granulation.scans.tile_scan import BLOCK, Sweep, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import LANE_BITS, WIDTH, count_bits, item, lane_numbers, pack
+from duckrough.runtime.lanes import LANE_BITS, WIDTH, count_bits, item, lane_numbers, lane_sum, load, pack, repeat, store
 
 
 def sample_probes(scan: TileScan, rate: float) -> Array:
@@ -25,8 +19,7 @@ def sample_probes(scan: TileScan, rate: float) -> Array:
     """
     groups, tiles = len(scan.tiles.low), len(scan.tiles.sizes)
     cost = rate * tiles**2 * WIDTH * (len(scan.attributes) + len(scan.sweep.rounds.slots))
-    # A part has so few groups that they stay in the cache, but enough to fill a tile's batch.
-    parts = max(scan.space.workers.split(cost, groups), min(int(rate * tiles / 8), groups))
+    parts = scan.space.workers.split(cost, groups)
     return scan.space.workers.total(_sample_part, (scan.sweep, rate), parts)
 
 
@@ -39,9 +32,10 @@ def _sample_part(sweep: Sweep, rate: float, part: int, parts: int) -> Array:
     gaps = random.standard_exponential(random.poisson(rate * length) + 1)
     gaps *= length / gaps.sum()
     gaps[-1] = np.inf
-    others, led = np.empty((stop - start + 1) * WIDTH, np.uint32), np.empty(BATCH, np.uint32)
-    sums = np.zeros((2, len(sweep.rounds.slots)), np.int64)
-    _sample(sweep, start, near, gaps, others, Probes.allocate(), led, sums)
+    others = np.empty((stop - start + 1) * WIDTH, np.uint32)
+    hits = np.zeros((len(sweep.rounds.slots), BATCH), np.uint32)
+    sums = np.zeros((2, len(hits)), np.int64)
+    _sample(sweep, start, near, gaps, others, Probes.allocate(), hits, sums)
     return sums
 
 
@@ -49,37 +43,30 @@ def _sample_part(sweep: Sweep, rate: float, part: int, parts: int) -> Array:
 def _mark_near(sweep: Sweep, start: int, near: Array) -> int:
     """near[tile, group from `start` on] gets the bits of its partners. Gives their number."""
     tiles, count = sweep.tiles, 0
-    for tile in range(len(near)):
+    for block in range(0, len(near), BLOCK):
         for at in range(near.shape[1]):
-            near[tile, at] = partner_tiles(tiles, tile, sweep.partners, start + at, sweep.ruler)
-            count += count_bits(near[tile, at])
+            if near_boxes(sweep.coarse, block, tiles, start + at, sweep.ruler):
+                for tile in range(block, min(block + BLOCK, len(near))):
+                    near[tile, at] = partner_tiles(tiles, tile, sweep.partners, start + at, sweep.ruler)
+                    count += count_bits(near[tile, at])
     return count
 
 
 @inlined
 def _race_batch(
-    sweep: Sweep, tile: int, probes: Probes, size: int, led: Array, sums: Array
+    sweep: Sweep, tile: int, probes: Probes, size: int, hits: Array, sums: Array
 ) -> None:
-    """`led` takes each probe's conflicts with the leader of a round."""
-    tiles, batch, rounds, columns = sweep.tiles, probes.batch, sweep.rounds, sweep.columns
-    live = measure_probes(tiles, tile, tiles, sweep.ruler, probes, 0, size)[1]
-    known, first = tiles.points.shape[1], 0
-    for leader in range(len(rounds.slots)):
-        if not (live and rounds.is_leader[leader]):
-            continue
-        meeting = Meeting(tiles, tile, tiles, batch, shortened(sweep.ruler, known))
-        for index in range(leader, first - 1 if first < leader else leader, -1):
-            column, spread = columns[item(rounds.slots, index)], 0
-            found = count_column(meeting, live, item(rounds.contenders, index), column)
-            for at in range(np.uint64(live)):
-                led[at] = batch.hits[at] if index == leader else led[at]
-                spread += (int(batch.hits[at]) - int(led[at])) ** 2
-            sums[0, index] += found * (index < leader)
-            sums[1, index] += spread
-        known, first = known + 1, leader + 1
-        meeting = Meeting(tiles, tile, tiles, batch, shortened(sweep.ruler, known))
-        found, live = add_column(meeting, live, columns[item(rounds.slots, leader)])
-        sums[0, leader] += found
+    tiles, rounds, ruler = sweep.tiles, sweep.rounds, sweep.ruler
+    live = measure_probes(tiles, tile, tiles, ruler, probes, 0, size)[1]
+    meeting = Meeting(tiles, tile, tiles, probes.batch, ruler)
+    count_rounds(meeting, live, rounds, sweep.columns, sums[0], hits)
+    for start in range(0, live, WIDTH):
+        led = none = repeat(np.uint32(0))
+        for index in range(len(hits) - 1, -1, -1):  # So each leader comes before its rivals.
+            own = load(hits, index * BATCH + start)
+            store(hits, index * BATCH + start, none)  # A probe that has died sets none.
+            led = own if item(rounds.is_leader, index) else led
+            sums[1, np.uint64(index)] += lane_sum((own - led) * (own - led))
 
 
 @kernel
@@ -90,7 +77,7 @@ def _sample(
     gaps: Array,
     others: Array,
     probes: Probes,
-    led: Array,
+    hits: Array,
     sums: Array,
 ) -> None:
     """`position` runs over the objects of a tile's near tiles, which `others` lists."""
@@ -104,8 +91,8 @@ def _sample(
             size = 0
             while position < count * WIDTH and size < BATCH:
                 other, lane = item(others, int(position) >> LANE_BITS), int(position) & WIDTH - 1
-                probes.places[np.uint64(size)] = other * WIDTH + lane
-                size += lane < item(sweep.tiles.sizes, other)
+                if lane < item(sweep.tiles.sizes, other):
+                    probes.places[np.uint64(size)], size = other * WIDTH + lane, size + 1
                 position, drawn = position + item(gaps, drawn), drawn + 1
-            _race_batch(sweep, tile, probes, size, led, sums)
+            _race_batch(sweep, tile, probes, size, hits, sums)
         position -= count * WIDTH

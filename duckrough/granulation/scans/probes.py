@@ -236,6 +236,7 @@ def _strike_false_hits(meeting: Meeting, live: int, lowest: Lanes) -> int:
         lanes = _false_hits(meeting, NO_ATTRIBUTE, *excess_at(batch, index))
         while lanes:
             batch.excesses[item(batch.rows, index), lowest_bit(lanes)] = np.inf
+            batch.hits[item(batch.rows, index)] -= 1
             lanes, struck = lanes & lanes - 1, struck + 1
     return struck
 

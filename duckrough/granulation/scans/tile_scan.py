@@ -131,11 +131,11 @@ class TileScan:
 def _count_part(sweep: Sweep, keep: bool, part: int, parts: int) -> Totals:
     own = sweep._replace(blocks=sweep.blocks[part::parts].copy())
     counts = np.zeros_like(own.blocks), np.zeros_like(own.rounds.contenders)
-    probes, kept = Probes.allocate(), []
+    probes, kept, hits = Probes.allocate(), [], np.empty((len(counts[1]), BATCH), np.uint32)
     pairs = empty_pairs(_CHUNK + BLOCK * WIDTH**3 if keep else 0)
     index = group = tested = 0
     while index < len(own.blocks):
-        index, group, size, more = _sweep(own, index, group, probes, *counts, pairs, _CHUNK)
+        index, group, size, more = _sweep(own, index, group, probes, *counts, hits, pairs, _CHUNK)
         tested += more
         if size:
             kept.append(join_pairs([pairs._replace(size=size)]))
@@ -156,11 +156,13 @@ def _sweep(
     probes: Probes,
     by_block: Array,
     by_contender: Array,
+    hits: Array,
     pairs: PairBuffer,
     chunk: int,
 ) -> tuple[int, int, int, int]:
     """Gives the block and group at which to go on, the pairs kept, and the pairs tested."""
     tiles, batch, size, tested = sweep.tiles, probes.batch, 0, 0
+    rounds, columns = sweep.rounds, sweep.columns
     ruler = shortened(sweep.ruler, tiles.points.shape[1])
     needs_distances = pairs.size > 0 or len(by_contender) > 0  # With no room it keeps no pairs.
     for index in range(first_index, len(by_block)):
@@ -191,7 +193,7 @@ def _sweep(
                 for start in range(0, count, BATCH):
                     found, live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)
                     by_block[index] += found
-                    live = count_rounds(meeting, live, sweep.rounds, sweep.columns, by_contender)
+                    live = count_rounds(meeting, live, rounds, columns, by_contender, hits)
                     if pairs.size:
                         size = keep_batch(meeting, live, pairs, size)
                 tested += count * WIDTH
