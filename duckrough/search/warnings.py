@@ -39,7 +39,7 @@ def reduct_warnings(
     width, cost = len(attributes), 3 * table.size * len(attributes)
     levels = workers.each(lambda at: _bins(table, attributes[at], ordered[at]), width, cost)
     whole, most = np.zeros((1, table.size), np.uint8), _MOST_CELLS // classes
-    alone = _each_tail([_counts(codes, table.labels, whole, most) for codes in levels])
+    alone = _each_tail([_counts(codes, table, whole, most) for codes in levels])
     doubtful = [at for at in range(width) if alone[at] >= _LEVEL]
     strata = list(map(_strata, levels, sample.categorical)) if doubtful else []
 
@@ -47,7 +47,7 @@ def reduct_warnings(
         at, step = doubtful[index], max(_MOST_CELLS // (_MOST_BESIDE**2 * classes), 1)
         others = strata[:at] + strata[at + 1 :]
         parts = (others[first : first + step] for first in range(0, len(others), step))
-        tests = (_counts(levels[at], table.labels, part, _MOST_BESIDE) for part in parts)
+        tests = (_counts(levels[at], table, part, _MOST_BESIDE) for part in parts)
         return not any(min(_tails(part)) < _LEVEL / len(others) for part in tests)
 
     noise = set(compress(doubtful, workers.each(is_noise, len(doubtful), cost * len(doubtful))))
@@ -80,23 +80,23 @@ def _strata(bins: Array, is_categorical: Array) -> Array:
     return strata if np.ptp(strata) else bins
 
 
-def _counts(codes: Array, labels: Array, strata: Collection[Array], last: int) -> Array:
+def _counts(codes: Array, table: DecisionTable, strata: Collection[Array], last: int) -> Array:
     """[test, stratum, bin, class], with a test within the strata of each of several attributes.
 
     The bins after the `last` join it.
     """
-    rows, columns = min(int(codes.max()), last) + 1, int(labels.max()) + 1
-    cells = np.minimum(codes, rows - 1, dtype=np.int32) * columns + labels.astype(np.int32)
-    counts = np.zeros((len(strata), max(int(own.max()) for own in strata) + 1, rows * columns), int)
+    depth, rows = max(int(own.max()) for own in strata) + 1, min(int(codes.max()), last) + 1
+    counts = np.zeros((len(strata), depth, rows, len(table.classes)), int)
     for own, found in zip(strata, counts, strict=True):
-        _tally(own, cells, found)
-    return counts.reshape(len(strata), -1, rows, columns).astype(float)
+        _tally(own, codes, table.labels, found)
+    return counts.astype(float)
 
 
 @kernel
-def _tally(strata: Array, cells: Array, counts: Array) -> None:
-    for index in range(len(cells)):
-        counts[strata[index], np.uint32(cells[index])] += 1
+def _tally(strata: Array, codes: Array, labels: Array, counts: Array) -> None:
+    last = counts.shape[1] - 1
+    for index in range(len(codes)):
+        counts[strata[index], np.uint32(min(codes[index], last)), np.uint32(labels[index])] += 1
 
 
 @kernel

@@ -25,6 +25,8 @@ from duckrough.granulation.scans.sorted_window import single_conflicts
 from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
 
+_WITNESSES = 20  # Conflicts in a sample that is only to show that there are some, or many.
+
 
 class Conflicts:
     def __init__(self, space: Space, rounds: int) -> None:
@@ -35,6 +37,7 @@ class Conflicts:
         self._lists: list[ConflictList] = []  # The longest comes first.
         self._tested = {frozenset[int](): 0.0}  # The pairs that a scan on them tests.
         self._tiled: tuple[list[int], Tiles] | None = None  # The latest tiles, with attributes.
+        self._random_pairs: ConflictList | None = None
 
     def remember(self, attributes: Sequence[int], count: int) -> None:
         self._counts[frozenset(attributes)] = count
@@ -81,19 +84,26 @@ class Conflicts:
         count = self.count(chosen)
         if plan.are_few(count) and not self._lists:
             self._make_list(chosen)
-        listed = self._list_within(rest)
-        if listed is None and plan.are_few(count):
-            # A scan would look long for the few that return. The longest list has many of them.
-            witnesses = returning_in_list(self._lists[0].unmeasured(), chosen, rest[::-1])
-            if total_within(count, witnesses, limit) is None:
-                return False
-        if listed is not None:
+        if (listed := self._list_within(rest)) is not None:
             returning = returning_in_list(listed, chosen, rest)
+        elif count + 1 > limit and any(
+            returning_in_list(self._suspects(count), chosen, rest[::-1])
+        ):
+            return False
         else:
             returning = returning_in_scan(self._scan(chosen), rest)
         if (total := total_within(count, returning, limit)) is not None:
             self.remember(rest, total)
         return total is not None
+
+    def _suspects(self, count: int) -> ConflictList:
+        """Pairs among which some will return, and sooner than in a scan, if so many are left."""
+        if plan.are_few(count):
+            return self._lists[0].unmeasured()
+        if self._random_pairs is None:
+            rate = min(_WITNESSES / count, plan.least_rate(self._space.table))
+            self._random_pairs = draw_sample(self._space, [], rate)
+        return self._random_pairs
 
     def _count_anew(self, attributes: Sequence[int]) -> int:
         if (listed := self._list_within(attributes)) is not None:
@@ -114,7 +124,9 @@ class Conflicts:
         route = self._route(chosen, order)
         if not order and plan.suits_heats(route.load):
             while rate := plan.next_heat(route := self._route(chosen, hopeful=True)):
-                self._race.heat(route, rate, self._scan(route.path[: route.tiled], route.contenders))
+                self._race.heat(
+                    route, rate, self._scan(route.path[: route.tiled], route.contenders)
+                )
             route = self._route(chosen)
         path, tiled, rounds, load, _, keep = route
         if not order:
@@ -202,7 +214,7 @@ class Conflicts:
         if len(chosen) > 1 and plan.are_few(self.count(chosen)):
             # A list on the first few costs no more, and spares the pruning its scans.
             longest = plan.list_for_pruning(self._space.table)
-            sample = draw_sample(self._space, [], 20 / longest)
+            sample = draw_sample(self._space, [], _WITNESSES / longest)
             while len(sample.attributes) < len(chosen) and sample.high_estimate > longest:
                 sample = sample.narrowed([chosen[len(sample.attributes)]])
             chosen = sample.attributes
@@ -231,7 +243,10 @@ class Conflicts:
         """Heats and the scan after them have the same tiles, and so have the trials of pruning."""
         space = self._space
         if self._tiled is None or set(self._tiled[0]) != set(attributes):
-            self._tiled = [*attributes], layered_if_cheap(space, attributes, make_tiles(space, attributes))
+            self._tiled = (
+                [*attributes],
+                layered_if_cheap(space, attributes, make_tiles(space, attributes)),
+            )
         return TileScan(space, *self._tiled, True, rounds)
 
     def _others(self, chosen: Sequence[int]) -> list[int]:

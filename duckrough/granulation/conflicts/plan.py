@@ -60,6 +60,8 @@ class Load(NamedTuple):
         return max(self.tested, self.conflicts + self.tested / 2, 1)
 
     def scan_cost(self, has_rounds: bool = False) -> float:
+        if self.attributes == 1 and not has_rounds:  # A sort and a window take the scan's place.
+            return _PER_SCAN / 2 + 3 * SORT_CYCLES_PER_OBJECT * self.space.table.size
         if has_rounds and suits_bitmaps(self):
             return self._tiling + self.attributes * self.contender_cost(self.conflicts)
         return self._tiling + self._testing(self.near if has_rounds else self.tested)

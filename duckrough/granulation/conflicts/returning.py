@@ -7,15 +7,22 @@ import numpy as np
 
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.geometry.tiles import without_attribute
+from duckrough.granulation.scans.kept_pairs import piece
 from duckrough.granulation.scans.tile_scan import BLOCK, TileScan
 from duckrough.runtime.arrays import Array
+
+_MOST_PIECES = 2048  # A smaller first portion would save no time that anyone notices.
+_SHORTEST_PIECE = 8192  # Pairs. With fewer, the calls cost more than they do.
 
 
 def returning_in_list(
     listed: ConflictList, chosen: Sequence[int], rest: Sequence[int]
 ) -> Iterator[int]:
-    for portion in _portions(len(listed.parts), 1):
-        loose = replace(listed, parts=[listed.parts[index] for index in portion]).narrowed(rest)
+    step = max(listed.size // _MOST_PIECES, _SHORTEST_PIECE)
+    pieces = [(part, start) for part in listed.parts for start in range(0, part.size, step)]
+    for portion in _portions(len(pieces)):
+        parts = [piece(*pieces[index], step) for index in portion]
+        loose = replace(listed, parts=parts).narrowed(rest)
         yield loose.size - loose.narrowed(chosen).size
 
 
@@ -24,7 +31,7 @@ def returning_in_scan(scan: TileScan, rest: Sequence[int]) -> Iterator[int]:
     (position,) = (index for index, item in enumerate(scan.attributes) if item not in rest)
     others = [item for item in scan.attributes if item in rest]
     loose = TileScan(scan.space, others, without_attribute(scan.tiles, position))
-    for portion in _portions(len(scan.blocks), 2):
+    for portion in _portions(len(scan.blocks)):
         found = loose.count(portion * BLOCK)
         if found.total:
             yield found.total - scan.count(portion[found.by_block > 0] * BLOCK).total
@@ -39,10 +46,10 @@ def total_within(start: int, portions: Iterator[int], limit: float) -> int | Non
     return None
 
 
-def _portions(count: int, first: int) -> Iterator[Array]:
+def _portions(count: int) -> Iterator[Array]:
     """The numbers under `count` in growing portions. The golden ratio spreads each evenly."""
     spread = np.argsort(np.arange(count) * 0.618034 % 1)
-    start, stop = 0, max(first, count // 2048)
+    start, stop = 0, count // _MOST_PIECES + 1
     while start < count:
         yield np.sort(spread[start:stop])
         start, stop = stop, 3 * stop

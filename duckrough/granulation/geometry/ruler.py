@@ -17,7 +17,8 @@ from duckrough.runtime.lanes import Lanes, add_square, larger, magnitude
 PLAIN_EUCLIDEAN, EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(4)
 NO_ATTRIBUTE = -1
 
-_ONE = 1 << 60
+RADIUS = 1 << 60  # As a sum of whole terms, which the order of the attributes cannot change.
+APART = RADIUS + 1
 
 
 class Ruler(NamedTuple):
@@ -52,25 +53,28 @@ def exact_gap(ruler: Ruler, attribute: int, first: int, second: int) -> float:
 
 
 @inlined
+def exact_term(ruler: Ruler, attribute: int, first: int, second: int) -> int:
+    """What an attribute adds to a pair's distance. Neighbours have at most RADIUS in all."""
+    gap = exact_gap(ruler, attribute, first, second)
+    if gap > ruler.limit:
+        return APART
+    if gap == 0 or ruler.norm == CHEBYSHEV:
+        return 0
+    share = gap / ruler.limit
+    return int((share if ruler.norm == MANHATTAN else share * share) * RADIUS)
+
+
+@inlined
 def are_neighbors(
     ruler: Ruler, extra: int, first: int, second: int, without: int = NO_ATTRIBUTE
 ) -> bool:
-    """Test a pair in float64, on the ruler's attributes with `extra` and not `without`.
-
-    Terms are added as integers, so that the order of the attributes cannot matter.
-    """
-    total = 0
-    count = len(ruler.attributes)
+    """Test a pair in float64, on the ruler's attributes with `extra` and not `without`."""
+    total, count = 0, len(ruler.attributes)
     for position in range(count + (extra != NO_ATTRIBUTE)):
         attribute = ruler.attributes[position] if position < count else extra
-        gap = 0.0 if attribute == without else exact_gap(ruler, attribute, first, second)
-        if gap > ruler.limit:
+        total += 0 if attribute == without else exact_term(ruler, attribute, first, second)
+        if total > RADIUS:
             return False
-        if gap > 0 and ruler.norm != CHEBYSHEV:
-            share = gap / ruler.limit
-            total += int((share if ruler.norm == MANHATTAN else share * share) * _ONE)
-            if total > _ONE:
-                return False
     return True
 
 

@@ -17,7 +17,7 @@ from duckrough.table.encoded import DecisionTable
 NEIGHBOR_SLACK = 1e-9
 NORMS = {"euclidean": ruler.EUCLIDEAN, "manhattan": ruler.MANHATTAN, "chebyshev": ruler.CHEBYSHEV}
 
-_ROUNDING = 2.0**-23
+_ROUNDING = 2.0**-24  # The most that one step in float32 errs by, as a share of its result.
 _APART = 2.0  # In units of delta, any gap over 1 is as good as an infinite one.
 _WIDEST_PLAIN_RANGE = 1000.0  # In deltas. On a wider one, float32 leaves many pairs in doubt.
 _SAMPLED_PAIRS = 256  # Enough to tell a share to within a few percent.
@@ -75,6 +75,7 @@ class Space:
             )
         else:
             margin = sum(errors)
+        # Each attribute rounds once as it is added. The gaps and the limits round under 8 times.
         margin += (1 + margin) * (len(attributes) + 8) * _ROUNDING
         table = self.table
         # On a grid, many pairs are exactly delta apart, but none is only just further.
@@ -112,7 +113,9 @@ class Space:
         if has_missing and self.table.match_missing:
             self._wild.add(attribute)
         self.extents[attribute] = extent + _APART * has_missing
-        self._errors[attribute] = 0.0 if is_discrete and extent < 2**24 else extent * _ROUNDING
+        # Both ends of a gap are off by half a step of float32, and by a little from float64.
+        error = 1.01 * float(np.spacing(np.float32(extent)))
+        self._errors[attribute] = 0.0 if is_discrete and extent < 2**24 else error
 
 
 def _close_gaps(values: Array, limit: float) -> Array:

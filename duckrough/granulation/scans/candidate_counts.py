@@ -23,6 +23,7 @@ from duckrough.granulation.geometry.space import Space
 from duckrough.granulation.geometry.tiles import Tiles, columns_by_place, make_tiles, occupied
 from duckrough.granulation.scans.probes import (
     BATCH,
+    NOTHING,
     Meeting,
     Probes,
     collect_probes,
@@ -213,8 +214,8 @@ def _count_with_each(scan: _CandidateScan, tile: int, buffer: _Tallies, live: in
     meeting = Meeting(scan.own, tile, scan.tiles, buffer.probes.batch, scan.ruler)
     for position, candidate in enumerate(scan.candidates):
         if not _has_enough(buffer, position):
-            own = load(scan.own_columns, (position, tile))
-            found = try_column(meeting, live, candidate, own, scan.columns[position])
+            own, column = scan.own_columns[position], scan.columns[position]
+            _, found = try_column(meeting, live, candidate, own, column, NOTHING)
             store(buffer.class_counts, (position,), load(buffer.class_counts, (position,)) + found)
 
 

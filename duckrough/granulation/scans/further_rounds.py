@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.granulation.geometry.ruler import shortened
-from duckrough.granulation.scans.probes import Batch, Meeting, add_column, count_column
+from duckrough.granulation.scans.probes import HITS, Batch, Meeting, add_column, try_column
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined
 from duckrough.runtime.lanes import item
@@ -52,6 +52,7 @@ def count_rounds(
         if is_leader:
             found, live = add_column(so_far, live, column)
         else:
-            found = count_column(so_far, live, item(rounds.contenders, index), column)
+            rival = item(rounds.contenders, index)
+            found, _ = try_column(so_far, live, rival, column, column, HITS)
         counts[np.uint64(index)] += found
     return live

@@ -34,6 +34,11 @@ def join_pairs(parts: Sequence[PairBuffer]) -> PairBuffer:
     return joined
 
 
+def piece(pairs: PairBuffer, start: int, longest: int) -> PairBuffer:
+    first, second, distance, size = pairs
+    return PairBuffer(first[start:], second[start:], distance[start:], min(size - start, longest))
+
+
 @inlined
 def keep_batch(meeting: Meeting, live: int, pairs: PairBuffer, size: int) -> int:
     """Append the pairs of neighbours of a batch. Gives the new size."""

@@ -8,7 +8,18 @@ from duckrough.granulation.scans.probes import BATCH, Meeting, Probes, measure_p
 from duckrough.granulation.scans.tile_scan import BLOCK, Sweep, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
-from duckrough.runtime.lanes import LANE_BITS, WIDTH, count_bits, item, lane_numbers, lane_sum, load, pack, repeat, store
+from duckrough.runtime.lanes import (
+    LANE_BITS,
+    WIDTH,
+    count_bits,
+    item,
+    lane_numbers,
+    lane_sum,
+    load,
+    pack,
+    repeat,
+    store,
+)
 
 
 def sample_probes(scan: TileScan, rate: float) -> Array:
@@ -25,7 +36,7 @@ def sample_probes(scan: TileScan, rate: float) -> Array:
 
 def _sample_part(sweep: Sweep, rate: float, part: int, parts: int) -> Array:
     start, stop = (len(sweep.tiles.low) * at // parts for at in (part, part + 1))
-    near = np.zeros((np.searchsorted(sweep.partners.first, stop * WIDTH), stop - start), np.uint32)
+    near = np.zeros((np.searchsorted(sweep.first_partners, stop * WIDTH), stop - start), np.uint32)
     random = np.random.default_rng()  # A fresh seed, so that no table can be made to suit it.
     # The gaps of a Poisson process over the near probes, scaled so that they end with those.
     length = WIDTH * _mark_near(sweep, start, near)
@@ -47,7 +58,7 @@ def _mark_near(sweep: Sweep, start: int, near: Array) -> int:
         for at in range(near.shape[1]):
             if near_boxes(sweep.coarse, block, tiles, start + at, sweep.ruler):
                 for tile in range(block, min(block + BLOCK, len(near))):
-                    near[tile, at] = partner_tiles(tiles, tile, sweep.partners, start + at, sweep.ruler)
+                    near[tile, at] = partner_tiles(sweep, tile, start + at)
                     count += count_bits(near[tile, at])
     return count
 

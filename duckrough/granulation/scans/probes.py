@@ -8,7 +8,7 @@ Each step is a tight loop of its own that leaves its result in a buffer. One nes
 spend half its time on the branches that the CPU mispredicts.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -48,17 +48,21 @@ from duckrough.runtime.lanes import (
     to_int32,
 )
 
-BATCH = 128  # Live probes whose excesses stay in the first cache. A byte can count them.
+BATCH = 224  # Live probes whose excesses stay in the first cache. A byte can count them.
 _STAGE = 4  # Attributes between two looks at which probes are still live.
+
+NOTHING, HITS, _EXCESSES = range(3)  # What a step writes into its batch, with all before it.
+# The pairs of neighbours, those of each lane, and what `_has_doubt` takes.
+_Measured: TypeAlias = tuple[int, Lanes, Lanes]
 
 
 class Batch(NamedTuple):
     """Live probes."""
 
     places: Array
-    rows: Array  # Of their excesses.
-    hits: Array  # [row]: how many lanes are neighbours
-    excesses: Array  # [row, lane]. The last row is that of no attribute.
+    rows: Array  # Where their excesses start.
+    hits: Array  # How many lanes are neighbours, before the dead probes are dropped.
+    excesses: Array  # Rows of 32. The last is that of no attribute.
 
 
 class Probes(NamedTuple):
@@ -71,7 +75,7 @@ class Probes(NamedTuple):
     def allocate(cls) -> "Probes":
         masks, whole_masks = np.zeros((2, WIDTH), np.int64)
         places = np.zeros(WIDTH * WIDTH + WIDTH, np.uint32)
-        excesses = aligned_empty((BATCH + 1, WIDTH), np.float32)
+        excesses = aligned_empty(((BATCH + 1) * WIDTH,), np.float32)
         live_places, rows, hits = np.zeros((3, BATCH), np.uint32)
         return cls(masks, whole_masks, places, Batch(live_places, rows, hits, excesses))
 
@@ -134,7 +138,7 @@ def collect_probes(
 @inlined
 def excess_at(batch: Batch, index: int) -> tuple[int, Lanes]:
     """A live probe's place, and its excesses. They are negative for exactly its neighbours."""
-    return int(item(batch.places, index)), load(batch.excesses, (item(batch.rows, index),))
+    return int(item(batch.places, index)), load(batch.excesses, item(batch.rows, index))
 
 
 @inlined
@@ -166,17 +170,17 @@ def _false_hits(meeting: Meeting, extra: int, place: int, excess: Lanes) -> int:
 
 @inlined
 def _measure(
-    meeting: Meeting, live: int, source: _Source, count: int, norm: int, keeps: bool
-) -> tuple[int, Lanes]:
-    """Add one to four attributes, and set `hits`. Gives the pairs, and what `_has_doubt` takes.
+    meeting: Meeting, live: int, source: _Source, count: int, norm: int, writes: int
+) -> _Measured:
+    """Add one to four attributes.
 
-    Each constant `count` and `norm` makes a loop without a branch.
+    Each constant `count` and `norm` makes a loop without a branch, and without unused results.
     """
     (own, values, at, width), batch, ruler = source, meeting.batch, meeting.ruler
     lanes, last = (meeting.tile * width + at) * WIDTH, (count - 1) * WIDTH
     first, second = load(own, lanes), load(own, lanes + min(WIDTH, last))
     third, fourth = load(own, lanes + min(2 * WIDTH, last)), load(own, lanes + last)
-    found, lowest = 0, lowest_octet(lane_numbers())
+    found, by_lane, lowest = 0, repeat(np.int8(-128)), lowest_octet(lane_numbers())
     for index in range(live):
         place, excess = excess_at(batch, index)
         cell = place + ((place >> LANE_BITS) * (width - 1) + at) * WIDTH
@@ -187,33 +191,35 @@ def _measure(
             excess = _widened(excess, repeat(item(values, cell + 2 * WIDTH)) - third, norm, ruler)
         if count > 3:
             excess = _widened(excess, repeat(item(values, cell + last)) - fourth, norm, ruler)
-        if keeps:
-            store(batch.excesses, (index,), excess)
-        hits = batch.hits[np.uint64(index)] = count_bits(bits(signs(excess) < 0))
-        found, lowest = found + hits, smaller(lowest, lowest_octet(as_int32(excess)))
-    return found, lowest
+        hits = count_bits(bits(signs(excess) < 0))
+        if writes >= HITS:
+            batch.hits[np.uint64(index)] = hits
+        if writes == _EXCESSES:
+            store(batch.excesses, index * WIDTH, excess)
+        found, by_lane = found + hits, tally(by_lane, signs(excess) < 0)
+        lowest = smaller(lowest, lowest_octet(as_int32(excess)))
+    return found, to_int32(in_lane_order(by_lane)) + 128, lowest
 
 
 @inlined
-def _stage(meeting: Meeting, live: int, at: int, norm: int) -> tuple[int, Lanes]:
+def _stage(meeting: Meeting, live: int, at: int, norm: int) -> _Measured:
     """Add the tiles' next attributes."""
     width = meeting.own.points.shape[1]
     source = _Source(meeting.own.points, meeting.others.points, at, width)
     if width - at >= _STAGE:
-        return _measure(meeting, live, source, _STAGE, norm, True)
+        return _measure(meeting, live, source, _STAGE, norm, _EXCESSES)
     if width - at == 3:
-        return _measure(meeting, live, source, 3, norm, True)
+        return _measure(meeting, live, source, 3, norm, _EXCESSES)
     if width - at == 2:
-        return _measure(meeting, live, source, 2, norm, True)
-    return _measure(meeting, live, source, 1, norm, True)
+        return _measure(meeting, live, source, 2, norm, _EXCESSES)
+    return _measure(meeting, live, source, 1, norm, _EXCESSES)
 
 
 @inlined
-def _measure_column(meeting: Meeting, live: int, column: Array, keeps: bool) -> tuple[int, Lanes]:
-    source = _Source(column, column, 0, 1)
+def _measure_column(meeting: Meeting, live: int, source: _Source, writes: int) -> _Measured:
     if meeting.ruler.norm == PLAIN_EUCLIDEAN:
-        return _measure(meeting, live, source, 1, PLAIN_EUCLIDEAN, keeps)
-    return _measure(meeting, live, source, 1, meeting.ruler.norm, keeps)
+        return _measure(meeting, live, source, 1, PLAIN_EUCLIDEAN, writes)
+    return _measure(meeting, live, source, 1, meeting.ruler.norm, writes)
 
 
 @inlined
@@ -223,7 +229,7 @@ def _close_up(batch: Batch, live: int) -> int:
     for start in range(0, live, WIDTH):
         alive = bits(load(batch.hits, start) > 0) & (1 << min(live - start, WIDTH)) - 1
         pack(batch.places, kept, load(batch.places, start), alive)
-        pack(batch.rows, kept, lane_numbers() + start, alive)
+        pack(batch.rows, kept, (lane_numbers() + start) * WIDTH, alive)
         kept += count_bits(alive)
     return kept
 
@@ -235,8 +241,8 @@ def _strike_false_hits(meeting: Meeting, live: int, lowest: Lanes) -> int:
     for index in range(live if _has_doubt(lowest, meeting.ruler) else 0):
         lanes = _false_hits(meeting, NO_ATTRIBUTE, *excess_at(batch, index))
         while lanes:
-            batch.excesses[item(batch.rows, index), lowest_bit(lanes)] = np.inf
-            batch.hits[item(batch.rows, index)] -= 1
+            batch.excesses[item(batch.rows, index) + lowest_bit(lanes)] = np.inf
+            batch.hits[item(batch.rows, index) >> LANE_BITS] -= 1
             lanes, struck = lanes & lanes - 1, struck + 1
     return struck
 
@@ -249,17 +255,17 @@ def measure_probes(
     batch, live, width = probes.batch, min(stop - start, BATCH), own.points.shape[1]
     for offset in range(0, live, WIDTH):
         store(batch.places, offset, load(probes.places, start + offset))
-        store(batch.rows, offset, repeat(np.uint32(BATCH)))
-    store(batch.excesses, (BATCH,), load(own.start, (tile,)) - ruler.maybe)
+        store(batch.rows, offset, repeat(np.uint32(BATCH * WIDTH)))
+    store(batch.excesses, BATCH * WIDTH, load(own.start, (tile,)) - ruler.maybe)
     meeting = Meeting(own, tile, others, batch, shortened(ruler, width))
     at, found, lowest = 0, live * item(own.sizes, tile), lowest_octet(lane_numbers())
     while live and at < width:
         if ruler.norm == PLAIN_EUCLIDEAN:  # The usual norms are spelled out, to have no branch.
-            found, lowest = _stage(meeting, live, at, PLAIN_EUCLIDEAN)
+            found, _, lowest = _stage(meeting, live, at, PLAIN_EUCLIDEAN)
         elif ruler.norm == CHEBYSHEV:
-            found, lowest = _stage(meeting, live, at, CHEBYSHEV)
+            found, _, lowest = _stage(meeting, live, at, CHEBYSHEV)
         else:
-            found, lowest = _stage(meeting, live, at, ruler.norm)
+            found, _, lowest = _stage(meeting, live, at, ruler.norm)
         live, at = _close_up(batch, live), at + _STAGE
     return found - _strike_false_hits(meeting, live, lowest), live
 
@@ -267,49 +273,27 @@ def measure_probes(
 @inlined
 def add_column(meeting: Meeting, live: int, column: Array) -> tuple[int, int]:
     """Measure a batch on the ruler's last attribute too. Gives the same as `measure_probes`."""
-    found, lowest = _measure_column(meeting, live, column, True)
+    found, _, lowest = _measure_column(meeting, live, _Source(column, column, 0, 1), _EXCESSES)
     live = _close_up(meeting.batch, live)
     return found - _strike_false_hits(meeting, live, lowest), live
 
 
 @inlined
-def count_column(meeting: Meeting, live: int, attribute: int, column: Array) -> int:
-    """A batch's pairs of neighbours if an attribute were added. `hits` gets those of each probe."""
+def try_column(
+    meeting: Meeting, live: int, attribute: int, own: Array, column: Array, writes: int
+) -> tuple[int, Lanes]:
+    """A batch's pairs of neighbours if an attribute were added, in all and for each lane.
+
+    `own` has the tile's side of the column.
+    """
     batch, ruler = meeting.batch, meeting.ruler
-    found, lowest = _measure_column(meeting, live, column, False)
+    found, by_lane, lowest = _measure_column(meeting, live, _Source(own, column, 0, 1), writes)
     for index in range(live if _has_doubt(lowest, ruler) else 0):
         place, excess = excess_at(batch, index)
-        gap = load(column, (meeting.tile,)) - item(column, place)
+        gap = load(own, (meeting.tile,)) - item(column, place)
         lanes = _false_hits(meeting, attribute, place, _widened(excess, gap, ruler.norm, ruler))
-        batch.hits[index] -= count_bits(lanes)
-        found -= count_bits(lanes)
-    return found
-
-
-@inlined
-def _tally(meeting: Meeting, live: int, own: Lanes, column: Array, norm: int) -> tuple[Lanes, ...]:
-    counts, lowest = repeat(np.int8(-128)), lowest_octet(lane_numbers())
-    for index in range(live):
-        place, excess = excess_at(meeting.batch, index)
-        excess = _widened(excess, own - item(column, place), norm, meeting.ruler)
-        counts = tally(counts, signs(excess) < 0)
-        lowest = smaller(lowest, lowest_octet(as_int32(excess)))
-    return to_int32(in_lane_order(counts)) + 128, lowest
-
-
-@inlined
-def try_column(meeting: Meeting, live: int, attribute: int, own: Lanes, column: Array) -> Lanes:
-    """Each lane's neighbours in a batch if an attribute were added. `own` has the tile's values."""
-    ruler = meeting.ruler
-    if ruler.norm == PLAIN_EUCLIDEAN:
-        counts, lowest = _tally(meeting, live, own, column, PLAIN_EUCLIDEAN)
-    else:
-        counts, lowest = _tally(meeting, live, own, column, ruler.norm)
-    for index in range(live if _has_doubt(lowest, ruler) else 0):
-        place, excess = excess_at(meeting.batch, index)
-        excess = _widened(excess, own - item(column, place), ruler.norm, ruler)
-        lanes = _false_hits(meeting, attribute, place, excess)
         while lanes:
-            counts = tally(counts - 1, lane_numbers() != lowest_bit(lanes))
-            lanes &= lanes - 1
-    return counts
+            by_lane = tally(by_lane - 1, lane_numbers() != lowest_bit(lanes))
+            batch.hits[index] -= 1
+            found, lanes = found - 1, lanes & lanes - 1
+    return found, by_lane

@@ -34,11 +34,6 @@ BLOCK = 8
 _CHUNK = 200_000  # The kernel hands over its pairs once it has kept this many.
 
 
-class Partners(NamedTuple):
-    first: Array  # [tile]: it meets the tiles from this one on
-    short: Array  # [group]: the bits of its tiles that have spare lanes
-
-
 class Sweep(NamedTuple):
     """All that a part of a scan needs."""
 
@@ -47,7 +42,8 @@ class Sweep(NamedTuple):
     ruler: Ruler
     rounds: Rounds
     columns: Array  # Of their attributes.
-    partners: Partners
+    first_partners: Array  # [tile]: it meets the tiles from this one on
+    short: Array  # [group]: the bits of its tiles that have spare lanes
     blocks: Array  # The first tile of each.
 
 
@@ -83,15 +79,14 @@ class TileScan:
         self.ruler = space.ruler(self.attributes, further.contenders.tolist())
         first = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
         self.blocks = np.arange(0, np.searchsorted(first, count), BLOCK)
-        short = np.zeros(len(tiles.low) * WIDTH, bool)
-        short[:count] = tiles.sizes < WIDTH
-        self.partners = Partners(first, np.packbits(short, bitorder="little").view("<u4"))
+        is_short = np.append(tiles.sizes < WIDTH, np.zeros(-count % WIDTH, bool))
+        short = np.packbits(is_short, bitorder="little").view("<u4")
         columns = columns_by_place(space, tiles, further.attributes.tolist())
         coarse = with_block_boxes(tiles, BLOCK)
-        self.sweep = Sweep(tiles, coarse, self.ruler, further, columns, self.partners, self.blocks)
+        self.sweep = Sweep(tiles, coarse, self.ruler, further, columns, first, short, self.blocks)
 
     def parts(self, cycles_per_probe: float, blocks: Array) -> int:
-        probes = (len(self.tiles.sizes) - self.partners.first[blocks]).sum() * BLOCK * WIDTH
+        probes = (len(self.tiles.sizes) - self.sweep.first_partners[blocks]).sum() * BLOCK * WIDTH
         return self.space.workers.split(probes * cycles_per_probe / 2, len(blocks))
 
     def count(
@@ -143,9 +138,10 @@ def _count_part(sweep: Sweep, keep: bool, part: int, parts: int) -> Totals:
 
 
 @inlined
-def partner_tiles(tiles: Tiles, tile: int, partners: Partners, group: int, ruler: Ruler) -> int:
-    wanted = tiles_between(group, item(partners.first, tile), len(tiles.sizes))
-    return near_tiles(tiles, tile, tiles, group, wanted, ruler)
+def partner_tiles(sweep: Sweep, tile: int, group: int) -> int:
+    tiles = sweep.tiles
+    wanted = tiles_between(group, item(sweep.first_partners, tile), len(tiles.sizes))
+    return near_tiles(tiles, tile, tiles, group, wanted, sweep.ruler)
 
 
 @kernel
@@ -170,19 +166,19 @@ def _sweep(
         stop = min(block + BLOCK, len(tiles.sizes))
         for tile in range(block, block if needs_distances else stop):
             small |= is_small(tiles, tile, ruler.norm) << (tile - block)
-        for group in range(max(sweep.partners.first[block] // WIDTH, first_group), len(tiles.low)):
+        for group in range(max(sweep.first_partners[block] // WIDTH, first_group), len(tiles.low)):
             if size >= chunk:
                 return index, group, size, tested
             if not near_boxes(sweep.coarse, block, tiles, group, ruler):
                 continue
             for tile in range(block, stop):
-                near = partner_tiles(tiles, tile, sweep.partners, group, ruler)
+                near = partner_tiles(sweep, tile, group)
                 if not near:
                     continue
                 tests_whole, whole = bool(small >> (tile - block) & 1), 0
                 if tests_whole:
                     farthest = box_distances(tiles, tile, tiles, group, ruler.norm, True)
-                    whole = near & bits(farthest <= ruler.sure) & ~item(sweep.partners.short, group)
+                    whole = near & bits(farthest <= ruler.sure) & ~item(sweep.short, group)
                     near ^= whole
                 count, whole_probes = collect_probes(
                     tiles, tile, tiles, group, near, ruler, tests_whole, probes

@@ -9,13 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.granulation.geometry.ruler import CHEBYSHEV, MANHATTAN, Ruler, exact_gap
+from duckrough.granulation.geometry.ruler import APART, Ruler, exact_term
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
-
-# The terms are those of `are_neighbors`, bit for bit.
-RADIUS = 1 << 60
-APART = RADIUS + 1
 
 _MOST_CELLS = 4_000_000
 
@@ -90,10 +86,4 @@ def weigh(ruler: Ruler, is_kept: Array, first: Array, second: Array) -> tuple[Ar
 def _weigh(ruler: Ruler, first: Array, second: Array, weights: Array) -> None:
     for pair in range(len(first)):
         for attribute in range(weights.shape[1]):
-            gap, weight = exact_gap(ruler, attribute, first[pair], second[pair]), 0
-            if gap > ruler.limit:
-                weight = APART
-            elif gap > 0 and ruler.norm != CHEBYSHEV:
-                share = gap / ruler.limit
-                weight = int((share if ruler.norm == MANHATTAN else share * share) * RADIUS)
-            weights[pair, attribute] = weight
+            weights[pair, attribute] = exact_term(ruler, attribute, first[pair], second[pair])

@@ -4,6 +4,8 @@ The goal is met if no pair is left in conflict that all attributes part. Under `
 is asked only of pairs with an object of the positive region.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from duckrough.granulation.geometry.reach import distances, neighbor_bits
@@ -18,15 +20,23 @@ from duckrough.granulation.scans.probes import (
     excess_at,
     measure_probes,
 )
-from duckrough.granulation.scans.tile_scan import BLOCK, Partners, TileScan, partner_tiles
+from duckrough.granulation.scans.tile_scan import BLOCK, Sweep, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.hashing import row_hashes
 from duckrough.runtime.lanes import LANE_BITS, WIDTH, bits, item, lowest_bit, store
 from duckrough.search.all_reducts.demands import hardness, weigh
 
 _MISSES_PER_TILE = 64  # After these a tile stops looking, so that a poor set costs little.
 _PAIRS_WEIGHED = 256
 _PAIRS_NAMED = 8
+
+
+class _Check(NamedTuple):
+    sweep: Sweep  # On the attributes that are checked.
+    whole: Tiles  # The same tiles on all attributes,
+    ruler: Ruler  # and their ruler.
+    mattering: Array  # [tile]: the bits of its objects that matter
 
 
 class Referee:
@@ -47,9 +57,9 @@ class Referee:
         scan = TileScan(space, attributes, tiles)
         whole = tiles._replace(points=tile_columns(tiles, space.coordinates, self._everything))
         mattering = self.matters[tiles.objects] @ (1 << np.arange(WIDTH))
-        shared = (tiles, scan.ruler, whole, self._ruler, mattering, scan.partners, scan.blocks)
+        check = _Check(scan.sweep, whole, self._ruler, mattering)
         parts = scan.parts(8 + 3 * len(attributes) + space.table.width, scan.blocks)
-        found = space.workers.gather(_missed_part, shared, parts)
+        found = space.workers.gather(_missed_part, (check,), parts)
         first, second, distance = map(np.concatenate, zip(*found, strict=True))
         nearest = np.argsort(distance, kind="stable")[:_PAIRS_WEIGHED]
         needs, weights = weigh(self._ruler, self.is_kept, first[nearest], second[nearest])
@@ -61,12 +71,7 @@ class Referee:
 def _distinct_objects(space: Space) -> Array:
     """The objects without most repeats, which would only demand the same again."""
     table = space.table
-    keys = table.labels.astype(np.uint64)
-    for values in table.values:
-        space.workers.check()
-        keys = (keys ^ keys >> np.uint64(29) ^ values.view(np.uint64)) * np.uint64(
-            0x9E3779B97F4A7C15
-        )
+    keys = row_hashes([table.labels, *table.values], table.size)
     order = np.argsort(keys)
     repeats = np.flatnonzero(np.diff(keys[order]) == 0)
     for values in (table.labels, *table.values.view(np.uint64)):
@@ -74,33 +79,28 @@ def _distinct_objects(space: Space) -> Array:
     return np.sort(np.delete(order, repeats))
 
 
-def _missed_part(
-    tiles: Tiles,
-    ruler: Ruler,
-    whole: Tiles,
-    whole_ruler: Ruler,
-    mattering: Array,
-    partners: Partners,
-    blocks: Array,
-    part: int,
-    parts: int,
-) -> tuple[Array, Array, Array]:
+def _missed_part(check: _Check, part: int, parts: int) -> tuple[Array, Array, Array]:
     """For each object in a missed pair: itself, its nearest such enemy, and their distance."""
-    own = (blocks[part::parts, None] + np.arange(BLOCK)).ravel()
+    tiles = check.sweep.tiles
+    own = (check.sweep.blocks[part::parts, None] + np.arange(BLOCK)).ravel()
     own = own[own < len(tiles.sizes)]
     enemies = np.full((len(own), WIDTH), -1, np.int32)
     nearest = np.empty((len(own), 2 * WIDTH), np.float32)  # The second half is for the probe.
-    probes = Probes.allocate()
-    _find(tiles, ruler, whole, whole_ruler, mattering, partners, own, probes, enemies, nearest)
+    _find(check, own, Probes.allocate(), enemies, nearest)
     missed = enemies >= 0
     return tiles.objects[own][missed], enemies[missed], nearest[:, :WIDTH][missed]
 
 
 @inlined
 def _note_misses(
-    whole: Tiles, ruler: Ruler, tile: int, place: int, hits: int, enemies: Array, nearest: Array
+    check: _Check, tile: int, place: int, hits: int, enemies: Array, nearest: Array
 ) -> bool:
     """Note those of a probe's neighbours in a tile that all attributes part from it."""
+    _, whole, ruler, mattering = check
+    if not mattering[place >> LANE_BITS] >> (place & WIDTH - 1) & 1:
+        hits &= mattering[tile]
+    if not hits:
+        return False
     member = item(whole.objects, place)
     distance = distances(whole, tile, whole, place >> LANE_BITS, place & WIDTH - 1, ruler.norm)
     hits &= ~neighbor_bits(distance, ruler, NO_ATTRIBUTE, whole, tile, member)
@@ -116,33 +116,18 @@ def _note_misses(
 
 
 @kernel
-def _find(
-    tiles: Tiles,
-    ruler: Ruler,
-    whole: Tiles,
-    whole_ruler: Ruler,
-    mattering: Array,
-    partners: Partners,
-    own: Array,
-    probes: Probes,
-    enemies: Array,
-    nearest: Array,
-) -> None:
+def _find(check: _Check, own: Array, probes: Probes, enemies: Array, nearest: Array) -> None:
+    sweep, tiles, ruler = check.sweep, check.sweep.tiles, check.sweep.ruler
     for row, tile in enumerate(own):
         misses = 0
-        for group in range(partners.first[tile] // WIDTH, len(tiles.low)):
-            near = partner_tiles(tiles, tile, partners, group, ruler)
+        for group in range(sweep.first_partners[tile] // WIDTH, len(tiles.low)):
+            near = partner_tiles(sweep, tile, group)
             count, _ = collect_probes(tiles, tile, tiles, group, near, ruler, False, probes)
             for start in range(0, count, BATCH):
                 live = measure_probes(tiles, tile, tiles, ruler, probes, start, count)[-1]
                 for index in range(live):
                     place, excess = excess_at(probes.batch, index)
                     hits = bits(excess < 0)
-                    if not mattering[place >> LANE_BITS] >> (place & WIDTH - 1) & 1:
-                        hits &= mattering[tile]
-                    if hits:
-                        misses += _note_misses(
-                            whole, whole_ruler, tile, place, hits, enemies[row], nearest[row]
-                        )
+                    misses += _note_misses(check, tile, place, hits, enemies[row], nearest[row])
             if misses >= _MISSES_PER_TILE:
                 break

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from duckrough.granulation.geometry.ruler import RADIUS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import lowest_bit
-from duckrough.search.all_reducts.demands import RADIUS, Demands, pair_bits
+from duckrough.search.all_reducts.demands import Demands, pair_bits
 
 _WORK_PER_CALL = 3_000_000  # Roughly in weights read: about a hundredth of a second.
 _PAIRS_PER_CHOICE = 64
