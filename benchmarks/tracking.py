@@ -33,7 +33,7 @@ from benchmarks.harness import (
     warm_connection,
 )
 from duckrough.tracking import cache
-from duckrough.tracking.reduct import increments, triggered
+from duckrough.tracking.reduct import increments, write
 
 COLUMNS = [f"x{index}" for index in range(16)]
 FEED_ROWS = 20_000
@@ -286,10 +286,10 @@ def first_write() -> None:
             ((table_id,),) = connection.sql("SELECT table_id FROM rough.tracked_tables").fetchall()
             for size in (1, 1000):
                 times = []
-                for picker_for in (triggered.picker_for, lambda *_: None) * 5:
+                for picker_for in (write.picker_for, lambda *_: None) * 5:
                     cache.forget(table_id)
                     connection.begin()
-                    with patch.object(triggered, "picker_for", picker_for):
+                    with patch.object(write, "picker_for", picker_for):
                         times.append(insert(connection, f"FROM feed LIMIT {size}"))
                     connection.rollback()
                 row(str(options), size, *np.median(np.reshape(times, (-1, 2)), axis=0))

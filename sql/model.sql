@@ -8,7 +8,7 @@ WITH __rough_model_row AS MATERIALIZED (
 )
 SELECT {'stored': __rough_stored, 'pages': (
     SELECT list({'page': page, 'data': data})
-    FROM ${store}.model_pages
+    FROM ${pages}
     WHERE (SELECT __rough_is_lacking FROM __rough_model_row)
         AND revision = (SELECT __rough_stored['revision'] FROM __rough_model_row)
 )} AS __rough_packed_model

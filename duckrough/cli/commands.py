@@ -22,7 +22,6 @@ from duckrough.database.sources import needs_source
 from duckrough.errors import RoughError, shown
 from duckrough.files.reader import FILE_NAME
 from duckrough.options import Option
-from duckrough.store.catalog import tracking_catalogs
 from duckrough.tracking.upkeep import try_upkeep
 
 _EXAMPLES = """examples:
@@ -141,8 +140,7 @@ def _connect(path: str | None, read_only: bool) -> DuckDBPyConnection:
         else duckdb.connect(Path(path).absolute(), read_only=read_only)
     )
     register(connection, store=False)
-    for catalog in tracking_catalogs(connection):  # A write to a tracked table needs it migrated.
-        try_upkeep(connection, catalog)
+    try_upkeep(connection)  # A write to a tracked table needs it migrated.
     connection.execute("SET enable_progress_bar = false")  # It would print among the rows.
     return connection
 

@@ -22,7 +22,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.sql.inputs import sql_type
 from duckrough.sql.names import identifier
 from duckrough.store.catalog import in_transaction
-from duckrough.tracking.upkeep import catalogs_to_keep, try_upkeep
+from duckrough.tracking.upkeep import try_upkeep
 
 _HIDDEN = (
     "the database stores a macro that has the name of a function of duckrough's; open it with "
@@ -63,8 +63,8 @@ def register(connection: DuckDBPyConnection, *, executor: Any = None, store: boo
             link.executor = executor
         _create_macros(connection, store, is_first=not link.has_macros)
         link.has_macros = True
-    for catalog in catalogs_to_keep(connection) if store else ():
-        try_upkeep(connection, catalog)
+    if store:
+        try_upkeep(connection)
 
 
 def unregister(connection: DuckDBPyConnection) -> None:

@@ -30,7 +30,7 @@ _SQL_TYPES = {
     pa.float64(): "DOUBLE",
     pa.string(): "VARCHAR",
     pa.large_string(): "VARCHAR",
-    pa.binary(): "BLOB",
+    pa.large_binary(): "BLOB",
     pa.timestamp("us"): "TIMESTAMP",
 }
 

@@ -173,11 +173,11 @@ class Catalog:
         return [name for (name,) in found.fetchall()]
 
 
-def tracking_catalogs(connection: DuckDBPyConnection) -> list[str]:
-    """The databases that may track something. Every connect asks, so it lists no views."""
+def used_catalogs(connection: DuckDBPyConnection) -> list[str]:
+    """The databases in which we may store something. Every connect asks, so it lists no views."""
     found = connection.execute(
         "SELECT DISTINCT database_name FROM system.main.duckdb_tables() "
-        "WHERE schema_name = ? AND table_name = ?",
+        f"WHERE (schema_name = ? AND table_name = ?) OR schema_name = '{STORE}'",
         ENTRIES,
     )
     return [name for (name,) in found.fetchall()]

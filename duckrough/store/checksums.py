@@ -11,21 +11,21 @@ from duckrough.runtime.compiling import kernel
 from duckrough.sql.arrow_forms import end_to_end
 
 MODULUS = 2**64
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: odd, with well-mixed bits.
 
 
 def row_hashes(rows: pa.StructArray) -> Array:
     """Of integers, large strings, and large lists of doubles or of large strings."""
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.flatten():
-        hashes = hashes * _ODD + _hashes(column)
+        hashes = hashes * MIXER + _hashes(column)
     return _hash_runs(hashes, np.arange(1, len(hashes) + 1))
 
 
 def linear_sum(ids: Array, numbers: Array) -> int:
     """Of integers [column, row]. Rows of one id count as much as one row with their sums."""
-    weights = np.cumprod(np.full(len(numbers), _ODD))
-    factors = (2 * ids.astype(np.uint64) + np.uint64(1)) * _ODD
+    weights = np.cumprod(np.full(len(numbers), MIXER))
+    factors = (2 * ids.astype(np.uint64) + np.uint64(1)) * MIXER
     by_column = np.array([column.astype(np.uint64) @ factors for column in numbers], np.uint64)
     return int(by_column @ weights)
 
@@ -42,7 +42,7 @@ def _hashes(column: pa.Array) -> Array:
     else:
         hashes = column.fill_null(0).to_numpy().astype(np.uint64)
     if column.null_count:
-        return np.where(column.is_null().to_numpy(zero_copy_only=False), _ODD, hashes)
+        return np.where(column.is_null().to_numpy(zero_copy_only=False), MIXER, hashes)
     return hashes
 
 
@@ -59,6 +59,6 @@ def _mix_runs(items: Array, ends: Array, hashes: Array) -> None:
     for run in range(len(ends)):
         mixed = np.uint64(ends[run] - start)
         for index in range(np.uint64(start), np.uint64(ends[run])):
-            mixed = (mixed ^ np.uint64(items[index])) * _ODD
+            mixed = (mixed ^ np.uint64(items[index])) * MIXER
             mixed ^= mixed >> np.uint64(32)
         hashes[run], start = mixed, ends[run]

@@ -31,7 +31,7 @@ HISTORY_COLUMNS = pa.schema(
 _STEP = pa.struct(
     {"step": pa.int64(), "attribute": pa.string(), "score": pa.float64(), "gain": pa.float64()}
 )
-ANSWER_COLUMNS = pa.schema({"decision": pa.string(), "steps": pa.list_(_STEP)})
+HISTORY_ROW = pa.struct([*HISTORY_COLUMNS, ("decision", pa.string()), ("steps", pa.list_(_STEP))])
 
 
 def history_entry(
@@ -56,14 +56,14 @@ def history_entry(
     }
 
 
-def answer_entry(answer: Answer, options: Options) -> dict[str, Any]:
-    """An empty answer is one step, with the number 0."""
+def history_rows(entry: dict[str, Any], answer: Answer, options: Options) -> pa.StructArray:
+    row = entry | {"decision": answer.decision, "steps": answer_steps(answer, options)}
+    return pa.array([row], HISTORY_ROW)
+
+
+def answer_steps(answer: Answer, options: Options) -> list[tuple[Any, ...]]:
+    """Each one's number, attribute, score and gain. An empty answer has one, with the number 0."""
     measure = MEASURE_TYPES[options.measure if options.method == "reduct" else "information"]
     scores: Sequence[float | None] = answer.scores or [None]
     rows = zip(answer.attributes, scores[1:], measure.gains(scores), strict=True)
-    steps: list[tuple[Any, ...]] = [(number, *row) for number, row in enumerate(rows, 1)]
-    steps = steps or [(0, None, scores[0], None)]
-    return {
-        "decision": answer.decision,
-        "steps": [dict(zip(_STEP.names, step, strict=True)) for step in steps],
-    }
+    return [(number, *row) for number, row in enumerate(rows, 1)] or [(0, None, scores[0], None)]

@@ -1,4 +1,4 @@
-"""A value that only its owner can read, such as a selection's state, as rows of `__rough.pages`."""
+"""The bytes of a model or of a selection's state, as rows of `__rough.pages`."""
 
 import zlib
 from collections.abc import Sequence
@@ -13,12 +13,16 @@ from duckrough.store.head import Damaged, Manifest
 # DuckDB keeps a blob of 4 KB or more in blocks of its own, which small writes would waste.
 # A line of an export to CSV must be short too.
 _PAGE_BYTES = 1024
+PAGE = pa.struct({"generation": pa.int64(), "page": pa.int64(), "data": pa.large_binary()})
 
 
-def cut_pages(data: bytes) -> pa.Array:
+def cut_pages(data: bytes, generation: int) -> pa.StructArray:
     ends = np.append(np.arange(0, len(data), _PAGE_BYTES), len(data))
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
+    buffers, count = [None, pa.py_buffer(ends), pa.py_buffer(data)], len(ends) - 1
+    pages = pa.Array.from_buffers(pa.large_binary(), count, buffers)
+    return pa.StructArray.from_arrays(
+        [np.full(count, generation), np.arange(count), pages], fields=PAGE
+    )
 
 
 def manifest_of(data: bytes, token: int) -> Manifest:

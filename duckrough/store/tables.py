@@ -1,12 +1,10 @@
 """Our tables and views in one database, as the commands change them."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
@@ -15,15 +13,23 @@ from duckrough.sql.names import TableName, identifier
 from duckrough.sql.scratch import Stream
 from duckrough.sql.templates import read_sql
 from duckrough.store.catalog import PARENT_SCHEMA, Catalog, in_transaction, ours
-from duckrough.store.edits import Edits
 from duckrough.store.entry import ENTRIES, FORMAT_VERSION, PUBLIC, STORE
 from duckrough.store.head import Answer, Head, Summary, new_token
-from duckrough.store.history import ANSWER_COLUMNS, HISTORY_COLUMNS
+from duckrough.store.history import HISTORY_ROW
 
+SCORES = ("accuracy", "balanced_accuracy", "log_loss", "r2", "standard_error", "auc", "mae")
+_TEXT = pa.string()
+_SCORED = pa.struct({"model": _TEXT} | dict.fromkeys(SCORES, pa.float64()))
+MODEL_COLUMNS = pa.schema(
+    {"name": _TEXT, "decision": _TEXT, "fitted_at": pa.timestamp("us"), "objects": pa.int64()}
+    | {"options": _TEXT, "held_out": _TEXT, "scores": pa.list_(_SCORED), "expression": _TEXT}
+    | {"form": _TEXT}
+)
 # Each has rows by `table_id`. The first ones hold what came from a source's rows.
 _STATE_TABLES = ("objects", "counts", "pages")
 _TRACKING_TABLES = (*_STATE_TABLES, "heads", "folds")
-_TRACKING_VIEWS = ("current", "history", "objects")
+_ALL_TABLES = (*((STORE, name) for name in (*_TRACKING_TABLES, "models")), ENTRIES)
+_VIEWS = ("current", "history", "objects", "models")
 
 
 @contextmanager
@@ -54,13 +60,16 @@ class Store:
     def create(self) -> None:
         """Whatever is missing. A user's own table or view keeps the name of one of our views."""
         found = Catalog(self.connection)
-        if not (has_store(found, self.catalog) and found.find(ours(self.catalog, *ENTRIES))):
-            columns = sql_columns(pa.schema([*HISTORY_COLUMNS, *ANSWER_COLUMNS]))
-            rough = identifier(self.catalog, PUBLIC)
-            self.connection.execute(
-                read_sql("store/schema", rough=rough, store=self.schema, history_columns=columns)
+        if not all(found.find(ours(self.catalog, *name)) for name in _ALL_TABLES):
+            schema = read_sql(
+                "store/schema",
+                rough=identifier(self.catalog, PUBLIC),
+                store=self.schema,
+                history_columns=sql_columns(pa.schema(HISTORY_ROW)),
+                model_columns=sql_columns(MODEL_COLUMNS),
             )
-        for view in (ours(self.catalog, PUBLIC, name) for name in _TRACKING_VIEWS):
+            self.connection.execute(schema)
+        for view in (ours(self.catalog, PUBLIC, name) for name in _VIEWS):
             if not found.find(view):
                 query = read_sql(f"store/views/{view.table}")
                 self.connection.execute(f"CREATE VIEW {view.sql} AS {query}")
@@ -101,18 +110,9 @@ class Store:
         query = f"SELECT coalesce(max(batch), 0) FROM {self.schema}.folds WHERE table_id = ?"
         return int(self.connection.execute(query, [table_id]).fetchall()[0][0])
 
-    def write(self, table_id: int, edits: Edits) -> None:
-        """A whole state, for a source that has none."""
-        places = np.arange(len(edits.pages))
-        generation = np.full(len(places), edits.manifest.revision)
-        pages = pa.table({"generation": generation, "page": places, "data": edits.pages})
-        self._insert(table_id, "pages", pages)
-        self._insert(table_id, "objects", pa.Table.from_struct_array(edits.objects))
-        self._insert(table_id, "counts", pa.Table.from_struct_array(edits.counts))
-
-    def add_history(self, table_id: int, row: dict[str, Any]) -> None:
-        columns = pa.schema([*HISTORY_COLUMNS, *ANSWER_COLUMNS])
-        self._insert(table_id, "folds", pa.Table.from_pylist([row], columns))
+    def add(self, table_id: int, added: Mapping[str, pa.StructArray]) -> None:
+        for name, rows in added.items():
+            self.insert(name, f"{table_id}, *", rows)
 
     def drop_state(self, table_id: int, answer: Answer) -> None:
         """All that came from a source's rows goes. Its last answer and its history stay."""
@@ -121,44 +121,46 @@ class Store:
         self.replace_head(table_id, Head(Summary(answer)))
 
     def remove(self, table_id: int) -> None:
-        """With the last entry go our tables and views, and each schema that holds nothing else."""
-        connection = self.connection
-        if connection.execute(f"SELECT count(*) FROM {self.entries}").fetchall() != [(1,)]:
+        self.connection.execute(f"DELETE FROM {self.entries} WHERE table_id = {table_id}")
+        if not self.drop_if_unused():
             self._delete(table_id, *_TRACKING_TABLES)
-            connection.execute(f"DELETE FROM {self.entries} WHERE table_id = {table_id}")
-            return
-        self.drop(_TRACKING_VIEWS, [*((STORE, name) for name in _TRACKING_TABLES), ENTRIES])
+
+    def drop_if_unused(self) -> bool:
+        """With the last source or model go our tables, and each schema that holds nothing else."""
+        connection = self.connection
+        in_use = f"SELECT 1 FROM {self.entries} UNION SELECT 1 FROM {self.schema}.models"
+        if connection.execute(in_use).fetchall():
+            return False
+        self.drop(_VIEWS, _ALL_TABLES)
+        found, users = Catalog(connection), read_sql("store/schema_users", parent=PARENT_SCHEMA)
+        for schema in (STORE, PUBLIC):
+            oid = found.schema_oid(ours(self.catalog, schema, ""))
+            names = {"catalog": self.catalog, "schema": schema, "oid": oid}
+            if not connection.execute(users, names).fetchall():
+                with self.as_current():  # DuckDB finds `DROP SCHEMA rough.rough` ambiguous.
+                    connection.execute(f"DROP SCHEMA {schema}")
+        return True
 
     def drop(self, view_names: Sequence[str], tables: Sequence[tuple[str, str]]) -> None:
+        """A user's trigger that writes to a tracked table keeps ours, which are then emptied."""
         connection, found = self.connection, Catalog(self.connection)
         views = connection.execute(
             "SELECT view_name FROM duckdb_views() WHERE schema_oid = ? AND view_name IN ? "
             f"AND contains(sql, '{STORE}.')",
-            [found.schema_oid(ours(self.catalog, *ENTRIES)), view_names],
+            [found.schema_oid(ours(self.catalog, *ENTRIES)), list(view_names)],
         )
         for (name,) in views.fetchall():
             connection.execute(f"DROP VIEW {identifier(self.catalog, PUBLIC, name)}")
-        for schema, name in tables:
-            self.discard(schema, name)
-        for schema in (STORE, PUBLIC):
-            oid = found.schema_oid(ours(self.catalog, schema, ""))
-            names = {"catalog": self.catalog, "schema": schema, "oid": oid}
-            users = read_sql("store/schema_users", parent=PARENT_SCHEMA)
-            if not connection.execute(users, names).fetchall():
-                with self.as_current():  # DuckDB finds `DROP SCHEMA rough.rough` ambiguous.
-                    connection.execute(f"DROP SCHEMA {schema}")
-
-    def discard(self, schema: str, name: str) -> None:
-        """A user's trigger that writes to a tracked table keeps ours from being dropped."""
-        table = ours(self.catalog, schema, name)
         with self.as_current():  # Only its dependencies are listed.
-            dependents = self.connection.execute(
-                "SELECT 1 FROM duckdb_dependencies() JOIN duckdb_tables() ON objid = table_oid "
-                "WHERE (schema_oid, table_name) = (?, ?)",
-                [Catalog(self.connection).schema_oid(table), name],
+            needed = connection.execute(
+                "SELECT schema_oid, table_name "
+                "FROM duckdb_dependencies() JOIN duckdb_tables() ON objid = table_oid"
             ).fetchall()
-        statement = "DELETE FROM" if dependents else "DROP TABLE IF EXISTS"
-        self.connection.execute(f"{statement} {table.sql}")
+        for table in (ours(self.catalog, *name) for name in tables):
+            is_needed = (found.schema_oid(table), table.table) in needed
+            connection.execute(
+                f"{'DELETE FROM' if is_needed else 'DROP TABLE IF EXISTS'} {table.sql}"
+            )
 
     def guard(self, table_id: int) -> None:
         """An open write then conflicts now, and not when it commits."""
@@ -183,11 +185,11 @@ class Store:
                 connection.execute(f"USE {identifier(current, 'main')}")
                 connection.execute("SET search_path = ?", [path])
 
-    def _insert(self, table_id: int, name: str, rows: pa.Table) -> None:
-        self.connection.register("__rough_rows", Stream(rows))
+    def insert(self, name: str, columns: str, rows: pa.StructArray) -> None:
+        self.connection.register("__rough_rows", Stream(pa.Table.from_struct_array(rows)))
         try:
             self.connection.execute(
-                f"INSERT INTO {self.schema}.{name} SELECT {table_id}, * FROM __rough_rows"
+                f"INSERT INTO {self.schema}.{name} SELECT {columns} FROM __rough_rows"
             )
         finally:
             with suppress(duckdb.TransactionException):

@@ -1,11 +1,12 @@
 """The exchange between one query and Python about a tracked table.
 
-The query opens an exchange with a few facts, and is told whether to send the stored state and the
-statement's batch. It then asks whether the whole table is needed too. So it scans only what Python
-lacks.
+The query opens it with a few facts. It then offers one kind of rows after another, and scans only
+those that Python wants.
 """
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -16,22 +17,49 @@ from duckrough.store.head import Damaged, Head
 from duckrough.store.objects import COUNT, OBJECT, joined
 from duckrough.tracking.delivery import Delivery, Facts
 
+# In the order of the query. Only a trigger has a batch, and only some INSERTs offer an excerpt.
+OFFERS = ("facts", "batch", "excerpt", "state", "table", "nothing")
 
-class Exchange:
-    wants_state = False
-    wants_batch = False
+
+class Exchange(ABC):
+    _workers: Workers  # Those of the offer that is being answered.
 
     def __init__(self, entry: Entry, head: Head, facts: Facts) -> None:
         self.entry, self.head, self.facts = entry, head, facts
         self.options, self.summary = entry.options, head.summary
         self._chunks: dict[str, list[pa.StructArray]] = defaultdict(list)
+        self._wanted, self._later = "facts", self._needs()
+        # An error waits here for the job, since one that a UDF raised would undo the write.
+        self._failure: Exception | None = None
+
+    @abstractmethod
+    def _needs(self) -> Iterator[str]:
+        """Yields each offer that it wants, and goes on once those rows have come."""
+
+    def wants(self, offer: str, workers: Workers) -> bool:
+        self._workers = workers
+        try:
+            while OFFERS.index(self._wanted) < OFFERS.index(offer):
+                self._wanted = next(self._later, "nothing")
+        except Exception as error:
+            self._fail(error)
+        if offer == "table":  # The last. An open generator would keep this exchange's rows alive.
+            self._later = iter(())
+        return self._wanted == offer
 
     def feed(self, part: str, chunk: pa.StructArray) -> None:
         """`part` is 'new', 'old', 'table', the name of one of our tables, or an excerpt's."""
+        try:
+            if self._failure is None:
+                self._take_in(part, chunk)
+        except Exception as error:
+            self._fail(error)
+
+    def _take_in(self, part: str, chunk: pa.StructArray) -> None:
         self._chunks[part].append(chunk)
 
-    def wants_table(self, workers: Workers) -> bool:
-        return False
+    def _fail(self, error: Exception) -> None:
+        self._failure, self._wanted = error, "nothing"
 
     def _stored_rows(self, prefix: str = "") -> tuple[pa.StructArray, pa.StructArray]:
         """Of a reduct: its objects and its counts."""

@@ -1,7 +1,6 @@
 """The exchanges of running queries, and the outcomes of their refreshes."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, cast
 
 from duckrough.errors import RoughError
@@ -12,7 +11,6 @@ from duckrough.store.tables import Store
 from duckrough.tracking.delivery import Facts
 from duckrough.tracking.exchange import Exchange
 from duckrough.tracking.freshness import Read
-from duckrough.tracking.reduct.triggered import TriggeredWrite
 from duckrough.tracking.reduct.write import ReductWrite
 from duckrough.tracking.selection import SelectionWrite
 from duckrough.tracking.statements import Statements
@@ -41,8 +39,7 @@ def open_exchange(purpose: str, sent: Mapping[str, Any]) -> Exchange | None:
     # Under a user's row trigger, DuckDB runs each of ours once for every row. One refresh does all.
     if not outcomes.claim(token, None):
         return None
-    reduct = TriggeredWrite if purpose == "trigger" else ReductWrite
-    write = SelectionWrite if entry.options.method == "select" else reduct
+    write = SelectionWrite if entry.options.method == "select" else ReductWrite
     return write(entry, head, facts, cast(Purpose, purpose), token)
 
 
@@ -63,4 +60,4 @@ def run_refresh(store: Store, statements: Statements, head: Head, purpose: Purpo
             store.connection.execute(statement)
     finally:
         outcomes.drop(token)
-    return replace(outcome, edits=None)
+    return outcome

@@ -1,5 +1,7 @@
 """An exchange that only reads: is the stored answer that of the table as the reader sees it?"""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from duckrough.errors import RoughError
@@ -9,7 +11,7 @@ from duckrough.store.entry import Entry
 from duckrough.store.head import Head
 from duckrough.tracking.delivery import Delivery, Facts
 from duckrough.tracking.exchange import Exchange, problem_of, refuse_large_table
-from duckrough.tracking.reduct.comparison import TableDiff, fit_applies, range_drift
+from duckrough.tracking.reduct.comparison import TableDiff
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.storing import load_ledger
 
@@ -30,15 +32,15 @@ class Read(Exchange):
     def __init__(self, entry: Entry, head: Head, facts: Facts, function: str) -> None:
         super().__init__(entry, head, facts)
         is_reduct = self.options.method == "reduct"
-        self._wants_table = (
-            is_reduct
-            and bool(facts.types)
-            and (self._stale_by_facts is None or function == "status")
-        )
-        self.wants_state = self._wants_table or (is_reduct and function == "objects")
+        is_in_doubt = self._stale_by_facts is None or function == "status"
+        self._compares = is_reduct and bool(facts.types) and is_in_doubt
+        self._loads = self._compares or (is_reduct and function == "objects")
 
-    def wants_table(self, workers: Workers) -> bool:
-        return self._wants_table and self.facts.size <= self.options.max_objects
+    def _needs(self) -> Iterator[str]:
+        if self._loads:
+            yield "state"
+        if self._compares and self.facts.size <= self.options.max_objects:
+            yield "table"
 
     @lazy_property
     def ledger(self) -> Ledger:
@@ -66,21 +68,15 @@ class Read(Exchange):
         stale = self._stale_by_facts
         try:
             # A comparison also tells why a refresh would fail, if it would.
-            if self._wants_table and stale is not False:
+            if self._compares and stale is not False:
                 stale = TableDiff(self.table, self.ledger, workers).is_stale or stale
         except RoughError as error:
             return Freshness(True, problem_of(error))
         return Freshness(bool(stale), self.head.problem if stale else None)
 
-    def drift(self) -> float | None:
+    def drift(self, workers: Workers) -> float | None:
         """How far the ranges have moved. None if the rows cannot be read as they were fitted."""
-        try:
-            if not self._wants_table:
-                return None
-            state, source = self.ledger.state, self.table.source
-            applies = fit_applies(state.fit, state.types, self.facts.types)
-            return (
-                range_drift(state.fit.extended(source).encode(source), source) if applies else None
-            )
-        except RoughError:
-            return None
+        with suppress(RoughError):
+            if self._compares:
+                return TableDiff(self.table, self.ledger, workers).range_drift()
+        return None

@@ -16,7 +16,7 @@ from duckrough.store.catalog import Catalog, Location, column_types, ours
 from duckrough.store.edits import Edits, no_ids
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Head, Summary, new_token
-from duckrough.store.history import answer_entry
+from duckrough.store.history import history_rows
 from duckrough.store.older import OlderState, format1, format2, format3
 from duckrough.store.older.selection import current_selection
 from duckrough.store.older.zones import has_zoned_words, rows_in_utc
@@ -33,7 +33,7 @@ from duckrough.tracking.reduct.increments import space_of, stored_counts
 from duckrough.tracking.reduct.refresh import Refresh
 from duckrough.tracking.reduct.state import State
 from duckrough.tracking.statements import Statements
-from duckrough.tracking.triggers import create_triggers, drop_triggers, our_triggers
+from duckrough.tracking.triggers import create_triggers, drop_triggers
 
 # Each has `read_state`, and names the `HISTORY` and all other `TABLES` that are no longer used.
 _FORMATS: dict[int, ModuleType] = {1: format1, 2: format2, 3: format3}
@@ -48,8 +48,7 @@ def migrate(store: Store) -> None:
             versions.add(location.entry.format_version)
             _migrate_source(store, found, location, location.entry)
     for version in versions:
-        for schema, name in _FORMATS[version].TABLES:
-            store.discard(schema, name)
+        store.drop([], _FORMATS[version].TABLES)
 
 
 def _migrate_source(store: Store, found: Catalog, location: Location, entry: Entry) -> None:
@@ -76,14 +75,13 @@ def _migrate_source(store: Store, found: Catalog, location: Location, entry: Ent
         names = [item["name"] for item in head.summary.layout["fit"]["attributes"]]
         plan = ColumnPlan(answer.decision, inherited=list(filter(is_identifier_name, names)))
         plan = plan_columns(connection, table, entry.options, plan) if types else plan
-    was_armed = bool(our_triggers(store, table))
-    drop_triggers(store, table)
+    had_triggers = drop_triggers(store, table)
     store.set_plan(table_id, plan.to_json())
     statements = Statements(table, entry, plan)
     if types and head.summary.layout is not None:
         # Format 1 has no digests, and writes may have passed the older triggers by.
         run_refresh(store, statements, head, "migration")
-    if was_armed:
+    if had_triggers:
         create_triggers(store, statements)
 
 
@@ -94,8 +92,8 @@ def _copy_history(store: Store, history: TableName, entry: Entry, answer: Answer
     store.connection.execute(earlier, [answer.batch])
     last = store.connection.sql(f"{own} AND batch = ?", params=[answer.batch])
     for row in last.fetchall():
-        entry_row = dict(zip(last.columns, row, strict=True))
-        store.add_history(entry.table_id, entry_row | answer_entry(answer, entry.options))
+        cells = dict(zip(last.columns, row, strict=True))
+        store.add(entry.table_id, {"folds": history_rows(cells, answer, entry.options)})
 
 
 def _copy_state(
@@ -103,7 +101,7 @@ def _copy_state(
 ) -> Head:
     summary, edits = older.head.summary, None
     if older.value is not None:
-        edits = Edits.of_value(older.value, new_token())
+        edits = Edits.of_value(older.value, no_ids(), new_token())
     if older.rows is not None:
         ((threads,),) = store.connection.execute("SELECT current_setting('threads')").fetchall()
         state, rows = State.of(summary, older.words, entry.options), older.rows
@@ -119,7 +117,7 @@ def _copy_state(
         edits = Edits.of_all_rows(state.fit, rows, np.arange(len(rows)), no_ids(), new_token())
         summary = replace(summary, answer=state.answer, layout=state.layout)
     if edits is not None:
-        store.write(entry.table_id, edits)
+        store.add(entry.table_id, edits.added)
         summary = replace(summary, manifest=edits.manifest)
     head = Head(summary, older.head.problem)
     store.replace_head(entry.table_id, head)
@@ -136,8 +134,8 @@ def _recounted(
         return state
     refreshed = Refresh(entry.options, state.answer, workers).of_rows(state, rows)
     assert refreshed.history is not None
-    answer = refreshed.state.answer
-    store.add_history(entry.table_id, refreshed.history | answer_entry(answer, entry.options))
+    added = history_rows(refreshed.history, refreshed.state.answer, entry.options)
+    store.add(entry.table_id, {"folds": added})
     return refreshed.state
 
 

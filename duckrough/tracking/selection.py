@@ -1,7 +1,9 @@
 """A refresh of a tracked selection. It stores no counts, and tests whether the answer holds."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +11,8 @@ import pyarrow as pa
 from duckrough.options import Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.store.edits import Edits
-from duckrough.store.head import Answer, Summary
+from duckrough.store.edits import Edits, no_ids
+from duckrough.store.head import Answer, Damaged, Summary
 from duckrough.store.history import history_entry
 from duckrough.store.pages import read_value
 from duckrough.table.pool import Pool
@@ -21,34 +23,17 @@ from duckrough.tracking.write import Outcome, Write
 _TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger tests.
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """Bytes that only `drift` can read."""
-
-    monitor: bytes
-
-    @property
-    def nbytes(self) -> int:
-        return len(self.monitor)
-
-
 class SelectionWrite(Write):
-    _state: _Stored | None
     _counted: Summary | None = None  # The summary with the batch in it, if that was seen.
-    _is_due = True
-    _fingerprint = 0
+    _fingerprint = 0  # Of the rows that the table has sent so far.
 
-    def _load(self) -> _Stored:
-        return _Stored(read_value(self._chunks.pop("pages", []), self.summary.manifest))
-
-    def _needs_table(self, batch: WrittenBatch | None, workers: Workers) -> bool:
-        if batch is not None and self.summary.fingerprint is not None:
-            self._counted = _with_batch(self.summary, batch, self.facts.size)
-        if self._counted is not None:
-            inserted, deleted = self._counted.untested
-            tested = self._counted.size - inserted + deleted
-            self._is_due = max(inserted, deleted) >= max(_TESTED_AFTER * tested, 1)
-        return self._is_due
+    def _needs(self) -> Iterator[str]:
+        if self._trusts_batch and self.summary.fingerprint is not None:
+            yield "batch"
+            self._counted = _with_batch(self.summary, self._batch, self.facts.size)
+        if self._counted is None or _is_test_due(self._counted):
+            yield "state"
+            yield "table"
 
     def _take_in(self, part: str, chunk: pa.StructArray) -> None:
         if part != "table":
@@ -56,9 +41,7 @@ class SelectionWrite(Write):
         digests = chunk.field("digest").to_numpy()
         self._fingerprint = (self._fingerprint + int(digests.sum())) % 2**64
         row = chunk.field("row")
-        cells = pa.StructArray.from_arrays(
-            [row.field(name) for name in self._types], list(self._types)
-        )
+        cells = pa.StructArray.from_arrays(list(map(row.field, self._types)), list(self._types))
         return self._pool.add(cells, chunk.field("position").to_numpy() - 1, digests)
 
     @lazy_property
@@ -91,46 +74,53 @@ class SelectionWrite(Write):
         return self._pool.source() if self._pool.size else source_of(None, self._types, 0)
 
     def _refresh(self, workers: Workers) -> Outcome:
-        if not self._is_due:
-            assert self._counted is not None
-            return self._outcome(self._counted, None)
+        if self._counted is not None and not _is_test_due(self._counted):
+            return self._outcome(self._counted)
         from duckrough.drift.monitor import Monitor
         from duckrough.drift.review import review, start
 
         started, earlier = time.perf_counter(), self.summary.answer
+        stored, pages = None, self._chunks["pages"]
+        with suppress(Damaged):
+            stored = read_value(pages, self.summary.manifest)
         arguments = self._source, self._reading, workers, self.plan.primary_key
-        if self._state is None or self.purpose == "rebuild":
+        if stored is None or self.purpose == "rebuild":
             found, action = start(*arguments), "rebuilt" if earlier.batch else "built"
             note = None if found.monitor.decision_kind else found.note
         else:
-            found = review(Monitor.from_bytes(self._state.monitor), *arguments)
+            found = review(Monitor.from_bytes(stored), *arguments)
             action, note = found.action, found.note
         monitor = found.monitor
         scores: list[float | None] = [*monitor.scores]
         batch = earlier.batch + 1
         answer = Answer(monitor.decision, monitor.attributes, scores, None, monitor.objects, batch)
         summary = Summary(answer, size=self._pool.size, fingerprint=self._fingerprint)
-        is_news = action != "folded" or any(self.summary.untested) or self._rows_differ(summary)
-        stored = _Stored(monitor.to_bytes())
-        edits = None if stored == self._state else Edits.of_value(stored.monitor, self.token)
-        outcome = self._outcome(summary if is_news else replace(summary, answer=earlier), edits)
-        self._state = stored
-        if not is_news:
-            return outcome
+        edits = None
+        if (data := monitor.to_bytes()) != stored:
+            generations = np.concatenate([no_ids(), *(page.field("generation") for page in pages)])
+            edits = Edits.of_value(data, np.unique(generations), self.token)
+        if action == "folded" and not any(self.summary.untested) and not self._have_rows_changed:
+            return self._outcome(replace(summary, answer=earlier), edits)
         history = history_entry(earlier, answer, action, 0, started) | self._written()
-        return replace(outcome, history=history, note=note)
+        return replace(self._outcome(summary, edits, history), note=note)
 
-    def _rows_differ(self, summary: Summary) -> bool:
-        return (summary.size, summary.fingerprint) != (self.summary.size, self.summary.fingerprint)
+    @property
+    def _have_rows_changed(self) -> bool:
+        return (self._pool.size, self._fingerprint) != (self.summary.size, self.summary.fingerprint)
 
     def _written(self) -> dict[str, int | None]:
         """The rows that came and went since the last test. Only triggers see that."""
         if not self.summary.answer.batch:
             return {}
-        now = Summary(size=self._pool.size, fingerprint=self._fingerprint)
-        seen = self._counted or (None if self._rows_differ(now) else self.summary)
+        seen = self._counted or (None if self._have_rows_changed else self.summary)
         inserted, deleted = (None, None) if seen is None else seen.untested
         return {"inserted": inserted, "deleted": deleted}
+
+
+def _is_test_due(summary: Summary) -> bool:
+    inserted, deleted = summary.untested
+    tested = summary.size - inserted + deleted
+    return max(inserted, deleted) >= max(_TESTED_AFTER * tested, 1)
 
 
 def _with_batch(summary: Summary, batch: WrittenBatch, size: int) -> Summary | None:

@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from duckrough.sql.inputs import Inputs, packed_row
 from duckrough.sql.names import TableName, identifier, literal
 from duckrough.sql.templates import read_sql
+from duckrough.store.edits import ROW_TYPES
 from duckrough.store.entry import ENTRIES, STORE, Entry
-from duckrough.store.objects import COUNT, OBJECT
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.reduct.excerpt import SIFTED_COLUMNS
 
-# The statements of a refresh. The first runs it, and the others store their parts of its outcome.
+# The statements of a refresh. The first also runs it, and a last one stores the head.
 STEPS = {
-    "reduct": ("objects", "delete", "uncount", "counts", "history", "head"),
-    "select": ("pages", "history", "head", "trim"),
+    "reduct": ("add_objects", "remove_objects", "remove_counts", "add_counts", "add_folds"),
+    "select": ("add_pages", "remove_pages", "add_folds"),
 }
-# The tables that hold each method's state, and the columns that an exchange gets of them.
-_STATE = {
-    "reduct": {"objects": OBJECT.names, "counts": COUNT.names},
-    "select": {"pages": ["page", "data"]},
-}
+_STATE_TABLES = {"reduct": ("objects", "counts"), "select": ("pages",)}
+_TOKENS = "SELECT {token} AS token FROM {store}.heads WHERE table_id = {table_id}"
 _CURRENT_CATALOG = """'"' || replace(current_database(), '"', '""') || '".'"""
 _NO_FACTS = (
     "SELECT []::VARCHAR[] AS names, []::VARCHAR[] AS types, []::BIGINT[] AS places, "
@@ -36,17 +33,17 @@ class Statements:
     plan: ColumnPlan
     in_trigger: bool = False
 
-    @property
-    def for_triggers(self) -> "Statements":
-        return replace(self, in_trigger=True)
-
     def refresh(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> dict[str, str]:
         """By step. Without a token, the head's is taken. `batch` gives the new and old rows."""
         facts = read_sql("tracking/facts", source=self.source, fingerprint="NULL", rows=self._rows)
-        call = self._exchange(purpose, str(token or "head['token']"), facts, batch).call("write")
-        slots = {"refresh": call, "token": str(token or "token"), **self.slots}
-        steps = STEPS[self.entry.options.method]
-        return {step: read_sql(f"tracking/steps/{step}", **slots) for step in steps}
+        tokens = self._exchange(purpose, str(token or "head['token']"), facts, batch).call("write")
+        slots, statements = self.slots | {"token": str(token or "token")}, {}
+        for step in STEPS[self.entry.options.method]:
+            action, table = step.split("_")
+            names = {"table": table, "key": ROW_TYPES[table].names[0], "tokens": tokens}
+            statements[step] = read_sql(f"tracking/steps/{action}", **names, **slots)
+            tokens = _TOKENS.format(**slots)
+        return statements | {"head": read_sql("tracking/steps/head", **slots)}
 
     def read(self, function: str, exists: bool) -> Inputs:
         fingerprint, rows = f"coalesce(sum(digest) % {2**64}, 0)", self._hashed(self._rows)
@@ -80,20 +77,18 @@ class Statements:
     def _exchange(
         self, purpose: str, token: str, facts: str | None, batch: Mapping[str, str]
     ) -> Inputs:
-        opened = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_batch']"
-        lacking = "SELECT exchange['id'] AS id FROM __rough_opened WHERE exchange['wants_state']"
-        feeds = {part: self._feed(part, rows, opened) for part, rows in batch.items()}
-        method, excerpt = self.entry.options.method, ""
+        method, offers = self.entry.options.method, {}
+        if batch:
+            offers["batch"] = {
+                part: self._feed(part, rows, "batch") for part, rows in batch.items()
+            }
         if method == "reduct" and list(batch) == ["new"]:
-            excerpt, feeds["new"] = (
-                self._excerpt(feeds["new"]),
-                "(SELECT fed AS fed_new FROM __rough_batched)",
-            )
-            lacking = "SELECT id FROM __rough_batched WHERE wants_all_rows"
-        feeds |= {
-            table: self._stored(table, table, columns, f"CROSS JOIN ({lacking})")
-            for table, columns in _STATE[method].items()
+            offers["batch"]["new"] = self._with_excerpt(offers["batch"]["new"])
+        offers["state"] = {
+            table: self._stored(table, table, f"CROSS JOIN {_wanted('state')}")
+            for table in _STATE_TABLES[method]
         }
+        offers["table"] = {"table": self._feed("table", self._rows, "table")} if facts else {}
         definitions = read_sql(
             "tracking/exchange",
             purpose=purpose,
@@ -101,43 +96,33 @@ class Statements:
             entries=self._full_name(*ENTRIES),
             hashing=self._plan_version,
             facts=facts or _NO_FACTS,
-            excerpt=excerpt,
-            feeds=", ".join(feeds.values()),
-            counts=", ".join(f"fed_{part}" for part in feeds),
             **self.slots,
         )
-        if facts is None:
-            return Inputs(
-                {"exchange": "id", "fed": "wants_table"}, ["__rough_checked"], definitions
-            )
-        table = self._feed("table", self._rows, "SELECT id FROM __rough_checked WHERE wants_table")
-        return Inputs(
-            {"exchange": "id", "fed": "fed_table"}, ["__rough_checked", table], definitions
-        )
+        earlier, awaited = ["__rough_opened"], ["id"]
+        for offer, scans in offers.items():
+            definitions += _offer(offer, earlier, awaited)
+            earlier = [f"__rough_offer_{offer}", *scans.values()]
+            awaited = [f"fed_{part}" for part in scans] or ["is_wanted"]
+        return Inputs({"exchange": "id", "fed": awaited[0]}, earlier, definitions)
 
-    def _excerpt(self, new: str) -> str:
-        asked = "CROSS JOIN (SELECT id FROM __rough_asked WHERE wants_excerpt)"
-        picks = "JOIN __rough_picks ON object = picked"
+    def _with_excerpt(self, new: str) -> str:
+        wanted, picks = f"CROSS JOIN {_wanted('excerpt')}", "JOIN __rough_picks ON object = picked"
         return read_sql(
             "tracking/excerpt",
             new=new,
-            candidates=self._stored("objects", "candidates", SIFTED_COLUMNS, asked),
-            picked_objects=self._stored("objects", "picked_objects", OBJECT.names, picks),
-            picked_counts=self._stored("counts", "picked_counts", COUNT.names, picks),
+            offer=_offer("excerpt", ["__rough_opened", "__rough_without_excerpt"], ["fed_new"]),
+            candidates=self._stored("objects", "candidates", wanted, SIFTED_COLUMNS),
+            picked_objects=self._stored("objects", "picked_objects", picks),
+            picked_counts=self._stored("counts", "picked_counts", picks),
             **self.slots,
         )
 
-    def _stored(self, table: str, part: str, columns: Sequence[str], wanted: str) -> str:
-        return read_sql(
-            "tracking/stored",
-            table=table,
-            part=part,
-            columns=_listed(columns),
-            wanted=wanted,
-            **self.slots,
-        )
+    def _stored(self, table: str, part: str, wanted: str, only: Sequence[str] = ()) -> str:
+        columns = ", ".join(map(identifier, only or ROW_TYPES[table].names))
+        slots = {"table": table, "part": part, "columns": columns, "wanted": wanted}
+        return read_sql("tracking/stored", **slots, **self.slots)
 
-    def _feed(self, part: str, rows: str, wanted: str) -> str:
+    def _feed(self, part: str, rows: str, offer: str) -> str:
         more = f", {packed_row(_read_columns(self.plan))} AS cells"
         if self.plan.primary_key:
             more += f", hash(UNPACK({_columns(self.plan.primary_key)})) AS by_key"
@@ -146,7 +131,7 @@ class Statements:
             part=part,
             identity="by_key" if self.plan.primary_key else "digest",
             hashed=self._hashed(rows, more),
-            wanted=wanted,
+            wanted=_wanted(offer),
         )
 
     def _hashed(self, rows: str, more: str = "") -> str:
@@ -158,8 +143,13 @@ def hashed_rows(plan: ColumnPlan, rows: str, more: str = "") -> str:
     return read_sql("tracking/hashed", by_value=by_value, by_text=by_text, rows=rows, more=more)
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(identifier, names))
+def _offer(offer: str, earlier: list[str], awaited: list[str]) -> str:
+    slots = {"earlier": ", ".join(earlier), "awaited": ", ".join(awaited)}
+    return read_sql("tracking/offer", offer=offer, **slots)
+
+
+def _wanted(offer: str) -> str:
+    return f"(SELECT id FROM __rough_offer_{offer} WHERE is_wanted)"
 
 
 def _read_columns(plan: ColumnPlan, but: Sequence[str] = ()) -> str:

@@ -20,7 +20,7 @@ from duckrough.tracking import cache
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
 from duckrough.tracking.exchanges import run_refresh
 from duckrough.tracking.statements import Statements
-from duckrough.tracking.triggers import create_triggers, drop_triggers, is_armed
+from duckrough.tracking.triggers import create_triggers, drop_triggers, has_all_triggers
 from duckrough.tracking.upkeep import upkeep
 from duckrough.tracking.write import Outcome, Purpose
 
@@ -195,9 +195,8 @@ class Tracker:
             store.set_plan(table_id, plan.to_json())
         statements = Statements(table, entry, plan)
         outcome = run_refresh(store, statements, head, purpose)
-        if entry.options.mode == "immediate" and not (
-            plan == stored and is_armed(store, table, entry)
-        ):
+        is_immediate = entry.options.mode == "immediate"
+        if is_immediate and (plan != stored or not has_all_triggers(store, table, entry)):
             drop_triggers(store, table)
             create_triggers(store, statements)
         return outcome

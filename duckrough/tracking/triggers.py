@@ -1,6 +1,7 @@
 """The triggers of `immediate` mode."""
 
 import re
+from dataclasses import replace
 
 from duckrough.sql.names import TableName, identifier, literal
 from duckrough.sql.templates import read_sql
@@ -15,34 +16,37 @@ FIRST_LOCAL_ROWID = 36028797018960000
 _EVENTS = {"insert": (), "update": ("old", "new"), "delete": ("old",)}
 
 
-def trigger_prefix(table_id: int) -> str:
+def _prefix(table_id: int) -> str:
     return f"rough_v{FORMAT_VERSION}_{table_id}_"
 
 
 def trigger_count(entry: Entry) -> int:
-    return len(_EVENTS) * (1 + len(STEPS[entry.options.method]))
+    return len(_EVENTS) * len(["guard", *STEPS[entry.options.method], "head"])
 
 
-def our_triggers(store: Store, table: TableName) -> list[str]:
+def _our_triggers(store: Store, table: TableName) -> list[str]:
     """Of any format, and also any whose entry is gone."""
     names = Catalog(store.connection).triggers(table, "STATEMENT")
     return [name for name in names if re.fullmatch(r"rough_v\d+_\d+_\w+", name)]
 
 
-def is_armed(store: Store, table: TableName, entry: Entry) -> bool:
-    prefix = trigger_prefix(entry.table_id)
-    present = [name for name in our_triggers(store, table) if name.startswith(prefix)]
+def has_all_triggers(store: Store, table: TableName, entry: Entry) -> bool:
+    prefix = _prefix(entry.table_id)
+    present = [name for name in _our_triggers(store, table) if name.startswith(prefix)]
     return len(present) == trigger_count(entry)
 
 
-def drop_triggers(store: Store, table: TableName) -> None:
-    for name in our_triggers(store, table):
+def drop_triggers(store: Store, table: TableName) -> bool:
+    """Tells whether there were any."""
+    names = _our_triggers(store, table)
+    for name in names:
         store.connection.execute(f"DROP TRIGGER {identifier(name)} ON {table.sql}")
+    return bool(names)
 
 
 def create_triggers(store: Store, statements: Statements) -> None:
     with store.as_current():
-        for definition in _definitions(statements.for_triggers):
+        for definition in _definitions(replace(statements, in_trigger=True)):
             store.connection.execute(definition)
 
 
@@ -66,7 +70,7 @@ def _definitions(statements: Statements) -> list[str]:
         guard = read_sql("tracking/steps/guard", last_rowid=highest, **statements.slots)
         bodies = {"guard": guard, **statements.refresh("trigger", None, batch or {"new": inserted})}
         for number, (step, body) in enumerate(bodies.items(), 1):
-            name = identifier(f"{trigger_prefix(table_id)}{event}_{number}_{step}")
+            name = identifier(f"{_prefix(table_id)}{event}_{number}_{step}")
             timing = "BEFORE" if number == 1 else "AFTER"
             tables = f"REFERENCING {referencing}" if number == 2 and parts else ""
             definitions.append(

@@ -6,20 +6,19 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from duckrough.errors import RoughError
-from duckrough.store.catalog import Catalog, in_transaction, tracking_catalogs
+from duckrough.store.catalog import Catalog, in_transaction, used_catalogs
 from duckrough.store.head import Answer
-from duckrough.store.models import ModelStore, outdated_model_catalogs
+from duckrough.store.models import has_older_models, migrate_models
 from duckrough.store.tables import Store, has_store, transaction
 from duckrough.tracking import cache
 
 
-def catalogs_to_keep(connection: DuckDBPyConnection) -> list[str]:
-    return list(
-        dict.fromkeys([*tracking_catalogs(connection), *outdated_model_catalogs(connection)])
-    )
+def try_upkeep(connection: DuckDBPyConnection) -> None:
+    for catalog in used_catalogs(connection):
+        _try_upkeep(connection, catalog)
 
 
-def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
+def _try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
     """What cannot be done now is left to the next command, which tells why it fails."""
     found = Catalog(connection)
     if found.is_read_only(catalog) or in_transaction(connection):
@@ -27,16 +26,14 @@ def try_upkeep(connection: DuckDBPyConnection, catalog: str) -> None:
     with suppress(duckdb.Error, RoughError, MemoryError):
         tracked = found.tracked(catalog)
         is_due = any(kind is None or (entry and entry.is_outdated) for _, kind, entry in tracked)
-        is_due = is_due or catalog in outdated_model_catalogs(connection)
-        if is_due and not found.has_code_in_our_way():
+        if (is_due or has_older_models(found, catalog)) and not found.has_code_in_our_way():
             with transaction(connection):
                 upkeep(Store(connection, catalog), found)
 
 
 def upkeep(store: Store, found: Catalog) -> None:
     """Migrates an older format, and drops what is stored of the rows of a source that is gone."""
-    if store.catalog in outdated_model_catalogs(store.connection):
-        ModelStore(store.connection, store.catalog).migrate()
+    migrate_models(store, found)
     tracked = found.tracked(store.catalog)
     if any(entry and entry.is_outdated for *_, entry in tracked):
         from duckrough.tracking.migration import migrate

@@ -1,26 +1,25 @@
 """An exchange that refreshes, by either method. If that fails, the write still stands."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
+from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 from duckrough.runtime.workers import Workers
-from duckrough.store.edits import Edits
+from duckrough.store.edits import Edits, no_ids
 from duckrough.store.entry import Entry
-from duckrough.store.head import Damaged, Head, Summary
-from duckrough.store.history import answer_entry
-from duckrough.tracking import cache
+from duckrough.store.head import Head, Summary
+from duckrough.store.history import history_rows
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.delivery import Facts, WrittenBatch
 from duckrough.tracking.exchange import Exchange, problem_of
 
 # A 'migration' brings the stored form up to date, and takes in nothing that would change an answer.
 Purpose: TypeAlias = Literal["trigger", "refresh", "rebuild", "migration"]
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -28,98 +27,62 @@ class Outcome:
     """What the statements after a refresh store."""
 
     head: Head
-    edits: Edits | None = None
-    history: dict[str, Any] | None = None  # Its entry, to which `run` adds the answer.
+    added: dict[str, pa.StructArray] = field(default_factory=dict)  # As in `Edits`.
+    removed: dict[str, Array] = field(default_factory=dict)
+    history: dict[str, Any] | None = None
     note: str | None = None
-    taken: set[str] = field(default_factory=set)
+    taken: set[tuple[str, str]] = field(default_factory=set)
 
-    def take(self, part: str) -> bool:
-        """True only once. Under a user's row trigger, DuckDB asks once for every row."""
-        is_first = part not in self.taken
-        self.taken.add(part)
-        return is_first
+    def take(self, action: str, table: str) -> Array:
+        """The positions of the rows to add to a table, or the keys of those to remove.
+
+        Under a user's row trigger DuckDB asks once for every row, so it gives them only once.
+        """
+        if (action, table) in self.taken:
+            return no_ids()
+        self.taken.add((action, table))
+        if action == "add":
+            return np.arange(len(self.added.get(table, ())))
+        return self.removed.get(table, no_ids())
 
 
-class Write(Exchange, ABC):
+class Write(Exchange):
     def __init__(
         self, entry: Entry, head: Head, facts: Facts, purpose: Purpose, token: int
     ) -> None:
         super().__init__(entry, head, facts)
         self.purpose, self.token = purpose, token
         self.plan = ColumnPlan.from_json(entry.state_json)
-        self._state: Any = None  # A reduct's ledger or a selection's bytes, once loaded.
-        self._failure: Exception | None = None
-        if purpose == "trigger":  # The others read what is stored, so that they find any damage.
-            self._state = cache.take(entry.table_id, self.summary.manifest.revision)
-        self.wants_state = self._state is None
-        # A column of such a name hides the row ids by which an INSERT's rows are found.
-        self.wants_batch = (
+        self._trusts_batch = (
             purpose == "trigger"
             and head.problem is None
             and self.summary.hash_version == facts.hash_version
+            # A column of such a name hides the row ids by which an INSERT's rows are found.
             and {"rowid", "__rough_rowid"}.isdisjoint(map(str.lower, facts.types))
-        )
-
-    @abstractmethod
-    def _load(self) -> cache.Sized: ...
-
-    @abstractmethod
-    def _needs_table(self, batch: WrittenBatch | None, workers: Workers) -> bool: ...
-
-    @abstractmethod
-    def _refresh(self, workers: Workers) -> Outcome:
-        """It may be interrupted and called again, so it changes the state only at its very end."""
-
-    def _take_in(self, part: str, chunk: pa.StructArray) -> None:
-        super().feed(part, chunk)
-
-    def feed(self, part: str, chunk: pa.StructArray) -> None:
-        self._unless_failed(lambda: self._take_in(part, chunk))
-
-    def wants_table(self, workers: Workers) -> bool:
-        def needs_table() -> bool:
-            self._state = self._state or self._stored_state()
-            has_batch = self.wants_batch and self._state is not None
-            return self._needs_table(self._batch if has_batch else None, workers)
-
-        return bool(self._unless_failed(needs_table))
-
-    def _unless_failed(self, step: Callable[[], Value]) -> Value | None:
-        """An error waits for `run`, since one that a UDF raised would undo the write."""
-        try:
-            return step() if self._failure is None else None
-        except Exception as error:
-            self._failure = error
-            return None
-
-    @lazy_property
-    def _batch(self) -> WrittenBatch:
-        return WrittenBatch(
-            self._delivery("new"), self._delivery("old"), bool(self.plan.primary_key)
         )
 
     def run(self, workers: Workers) -> Outcome:
         try:
             if self._failure is not None:
                 raise self._failure
-            outcome = self._refresh(workers)
+            return self._refresh(workers)
         except Exception as error:
-            outcome = Outcome(Head(self.summary, problem_of(error, not self.summary.answer.batch)))
-        if self._state is not None and self.options.mode == "immediate":
-            cache.keep(self.entry.table_id, outcome.head.summary.manifest.revision, self._state)
-        if outcome.history is None:
-            return outcome
-        answer = answer_entry(outcome.head.summary.answer, self.options)
-        return replace(outcome, history=outcome.history | answer)
+            return Outcome(Head(self.summary, problem_of(error, not self.summary.answer.batch)))
 
-    def _stored_state(self) -> cache.Sized | None:
-        try:
-            return self._load()
-        except Damaged:
-            return None
+    @abstractmethod
+    def _refresh(self, workers: Workers) -> Outcome:
+        """It may be interrupted and called again, so it changes nothing until its very end."""
 
-    def _outcome(self, summary: Summary, edits: Edits | None) -> Outcome:
-        manifest = self.summary.manifest if edits is None else edits.manifest
-        return Outcome(
-            Head(replace(summary, manifest=manifest, hash_version=self.facts.hash_version)), edits
-        )
+    @lazy_property
+    def _batch(self) -> WrittenBatch:
+        new, old = self._delivery("new"), self._delivery("old")
+        return WrittenBatch(new, old, has_key=bool(self.plan.primary_key))
+
+    def _outcome(
+        self, summary: Summary, edits: Edits | None = None, history: dict[str, Any] | None = None
+    ) -> Outcome:
+        manifest, added, removed = edits or Edits(self.summary.manifest, {}, {})
+        if history is not None:
+            added["folds"] = history_rows(history, summary.answer, self.options)
+        head = Head(replace(summary, manifest=manifest, hash_version=self.facts.hash_version))
+        return Outcome(head, added, removed, history)

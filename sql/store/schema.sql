@@ -1,4 +1,4 @@
--- Format version 4. docs/storage.md describes it. All tracked sources of a database share these.
+-- Format version 4. docs/storage.md describes it. All tracked sources and models of a database share these.
 CREATE SCHEMA IF NOT EXISTS ${rough};
 
 -- Every format has this table, so that an older duckrough can name the version that it lacks.
@@ -53,6 +53,10 @@ CREATE TABLE IF NOT EXISTS ${store}.counts (
     reduct_entropy_term INTEGER NOT NULL
 );
 
+-- With the key, of two fits of one name at one time only one commits.
+CREATE TABLE IF NOT EXISTS ${store}.models (${model_columns}, revision BIGINT, checksum BIGINT, PRIMARY KEY (name));
+
+-- The generation of a value's pages is the revision in its model's row or its source's manifest.
 CREATE TABLE IF NOT EXISTS ${store}.pages (
     table_id BIGINT NOT NULL,
     generation BIGINT NOT NULL,

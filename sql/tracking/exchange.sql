@@ -1,5 +1,4 @@
--- A join with no rows ends its scan at once, so Python gets only what it asks for.
--- Each step takes the count of the one before, which makes it wait for that.
+-- Tells Python the facts, and gives the number of the exchange.
 __rough_opened AS MATERIALIZED (
     SELECT __rough_open_exchange('${purpose}', {
         'entry': entry,
@@ -11,14 +10,9 @@ __rough_opened AS MATERIALIZED (
         'places': places,
         'size': size,
         'fingerprint': fingerprint
-    }) AS exchange
+    }) AS id
     FROM
         (SELECT any_value(heads) AS head FROM ${store}.heads WHERE table_id = ${table_id}),
         (SELECT any_value(one) AS entry FROM query_table(${entries}) AS one WHERE table_id = ${table_id}),
         (${facts})
-),
-${excerpt}
-__rough_checked AS MATERIALIZED (
-    SELECT exchange['id'] AS id, __rough_wants_table(id, current_setting('threads'), ${counts}) AS wants_table
-    FROM __rough_opened, ${feeds}
 ),

@@ -135,7 +135,7 @@ def test_rows_stream_in_order_and_the_model_is_sent_once(shop, monkeypatch):
     assert_same_rows(call(shop, "apply", "many", model="churn"), expected)
     assert sum(sizes) == 9000
     assert max(sizes) < 5000
-    shop.execute("UPDATE __rough.model_pages SET data = 'x'")
+    shop.execute("UPDATE __rough.pages SET data = 'x'")
     shop.execute("CREATE VIEW endless AS FROM customers(0, 100000000000)")
     assert len(shop.sql("FROM rough_apply('endless', model := 'churn') LIMIT 3").fetchall()) == 3
     unload(monkeypatch)
@@ -183,7 +183,7 @@ def test_replacing_and_forgetting(shop):
     )
     duckrough.fit(shop, "t", "churn", decision="bill", folds=2)
     assert shop.execute("EXECUTE scored").fetchall()[0][0] > 0
-    counts = "SELECT count(DISTINCT revision) FROM __rough.model_pages"
+    counts = "SELECT count(DISTINCT generation) FROM __rough.pages"
     assert shop.sql(counts).fetchall() == [(1,)]
     assert "has no classes" in refusal(shop, "sql", model="churn", probability_of="1")
     duckrough.track(shop, "t", mode="deferred")

@@ -140,7 +140,7 @@ def test_a_killed_migration_is_done_or_not_begun(path, commit):
     before = contents(path)
     for point, is_done in [
         ("migration, 'create_triggers', 1", False),
-        ("Store, 'write', 1", False),
+        ("Store, 'add', 1", False),
         ("duckrough.database.registration, 'try_upkeep', 0", True),
     ]:
         killed = subprocess.run([sys.executable, "-c", KILLED.format(point), path])

@@ -6,6 +6,6 @@ from duckrough.tracking.exchange import Exchange
 @pytest.fixture
 def fed(monkeypatch):
     """The chunks that SQL has sent, with the name of their part."""
-    chunks, feed = [], Exchange.feed
-    monkeypatch.setattr(Exchange, "feed", lambda *sent: chunks.append(sent[1:]) or feed(*sent))
+    chunks, feed = [], Exchange._take_in
+    monkeypatch.setattr(Exchange, "_take_in", lambda *sent: chunks.append(sent[1:]) or feed(*sent))
     return chunks

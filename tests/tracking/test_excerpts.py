@@ -2,7 +2,7 @@
 
 import pytest
 
-from duckrough.tracking.reduct import storing, triggered
+from duckrough.tracking.reduct import storing, write
 from tests.support import call, column
 from tests.tracking.checks import check_current, forget
 
@@ -85,7 +85,7 @@ def test_a_batch_that_is_near_most_rows_gets_them_all(fresh, fed):
 
 
 def test_a_process_that_goes_on_writing_loads_all_rows_once(fresh, fed, monkeypatch):
-    monkeypatch.setattr(triggered, "_MOST_EXCERPTS", 2)
+    monkeypatch.setattr(write, "_MOST_EXCERPTS", 2)
     track(fresh)
     parts = [set(append(fresh, fed, f"({400 + at}, 1.25, 0, 'k0', 'c1')")) for at in range(4)]
     assert parts == [*[{"new", *PICKED}] * 2, {"new", *ALL_ROWS}, {"new"}]

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from duckrough.runtime.workers import Workers
 from duckrough.tracking.reduct.matching import UNMATCHED, match_rows
 
 
@@ -17,8 +16,7 @@ def test_each_stored_row_is_matched_once_if_it_can_be(size, changed):
     current = random.integers(0, 5, (size, 3)).astype(np.uint64)
     kept = np.flatnonzero(random.random(min(size, 200)) >= changed)
     current[kept] = stored[guesses[kept]]
-    with Workers(2) as workers:
-        matches = match_rows(current, stored, guesses, workers)
+    matches = match_rows(current, stored, guesses)
     found = matches != UNMATCHED
     assert (current[found] == stored[matches[found]]).all()
     common = Counter(map(tuple, current)) & Counter(map(tuple, stored))

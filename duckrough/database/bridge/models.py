@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from duckrough.database.bridge.links import link_of
 from duckrough.database.bridge.requests import Request
 from duckrough.database.bridge.udf import binds, udf
 from duckrough.errors import RoughError, shown
@@ -15,7 +14,7 @@ from duckrough.sql.names import identifier, literal
 from duckrough.sql.templates import read_sql
 from duckrough.store.entry import STORE
 from duckrough.store.head import Damaged
-from duckrough.store.models import ModelStore, no_such_model
+from duckrough.store.models import MODEL_PAGES, no_such_model
 from duckrough.store.pages import joined_pages
 
 if TYPE_CHECKING:
@@ -26,24 +25,27 @@ loaded: Parking["Model"] = Parking()  # By revision.
 
 def model_inputs() -> Inputs:
     # The transaction's id makes DuckDB bind a prepared statement anew.
-    where = "__rough_database(), current_database(), current_transaction_id()"
+    where = "current_database(), current_transaction_id()"
     query = f"""FROM query(__rough_model_query("model", {where}))"""
     definition = f"__rough_model AS MATERIALIZED ({query}),"
     return Inputs({"model": "__rough_packed_model"}, ["__rough_model"], definition)
 
 
 @udf("__rough_model_query", pa.string(), has_effects=False)
-def _query(name: object, token: int, catalog: str, transaction: int) -> str:
-    """It must bind even where no model was ever stored."""
-    absent = "SELECT {'stored': NULL::BOOLEAN} AS __rough_packed_model"
+def _query(name: object, catalog: str, transaction: int) -> str:
+    """It must bind where no model was ever stored, and on a read-only file of format 3."""
+    query = "SELECT {'stored': NULL::BOOLEAN} AS __rough_packed_model"
     if name is None:
-        return absent
-    query = read_sql("model", store=identifier(catalog, STORE), name=literal(str(name)))
-    if (cursor := link_of(token).cursor()) is None:
-        has_tables = binds(f"FROM {identifier(catalog, STORE, 'models')}")
-        return f"FROM query(if({has_tables}, {literal(query)}, {literal(absent)}))"
-    with cursor:
-        return query if ModelStore(cursor, catalog).exists() else absent
+        return query
+    store, chosen = identifier(catalog, STORE), literal(query)
+    own = f"SELECT *, generation AS revision FROM {store}.pages WHERE table_id = {MODEL_PAGES}"
+    for sign, pages in (
+        (f"FROM {store}.model_pages", f"{store}.model_pages"),
+        (f"SELECT form FROM {store}.models", f"({own})"),
+    ):
+        query = read_sql("model", store=store, pages=pages, name=literal(str(name)))
+        chosen = f"if({binds(sign)}, {literal(query)}, {chosen})"
+    return f"FROM query({chosen})"
 
 
 def model_of(request: Request) -> "Model":

@@ -17,7 +17,7 @@ from duckrough.database.functions.declaration import (
 )
 from duckrough.options import choice
 from duckrough.runtime.arrays import Array
-from duckrough.store.models import SCORES
+from duckrough.store.tables import SCORES
 from duckrough.table.fit import Fit
 from duckrough.table.fitting import decision_table
 from duckrough.table.new_rows import refuse_absent_columns

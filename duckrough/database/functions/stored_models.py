@@ -22,7 +22,8 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.sql.names import literal
 from duckrough.store.catalog import Catalog
-from duckrough.store.models import MODEL_COLUMNS, ModelStore
+from duckrough.store.models import put_model, remove_model
+from duckrough.store.tables import MODEL_COLUMNS, Store
 from duckrough.table.new_rows import refuse_absent_columns
 from duckrough.table.source import Source
 
@@ -92,7 +93,7 @@ def fit(request: Request) -> Columns:
     data = to_bytes(model)
     workers.check()  # An interrupted fit stores nothing.
     with request.link.writing_cursor() as cursor:
-        ModelStore(cursor, catalog).put(row, data)
+        put_model(Store(cursor, catalog), row, data)
     return {name: [value] for name, value in row.items()}
 
 
@@ -162,5 +163,5 @@ def forget(request: Request) -> Columns:
     name = request.value("source")
     with request.link.writing_cursor() as cursor:
         Catalog(cursor).refuse_unwritable(catalog := request.value("catalog"))
-        loaded.drop(ModelStore(cursor, catalog).remove(str(name)))
+        loaded.drop(remove_model(Store(cursor, catalog), str(name)))
     return {"name": [str(name)]}

@@ -11,7 +11,7 @@ from duckrough.database.functions.declaration import function
 from duckrough.errors import RoughError
 from duckrough.granulation.geometry.layers import layers_to_arrow
 from duckrough.sql.arrow_forms import plain_array
-from duckrough.store.history import HISTORY_COLUMNS, answer_entry
+from duckrough.store.history import HISTORY_COLUMNS, answer_steps
 from duckrough.store.rows import FULL, LAYER, REDUCT, REDUCT_LAYER
 from duckrough.tracking.exchanges import outcomes
 from duckrough.tracking.freshness import Freshness, Read
@@ -31,11 +31,6 @@ def _field(request: Request, name: str) -> Any:
     return field
 
 
-def _read(request: Request) -> Read:
-    read: Read = _field(request, "exchange")
-    return read
-
-
 def _freshness(request: Request, read: Read) -> Freshness:
     found = read.freshness(request.workers)
     if read.options.mode == "immediate" and request.value("triggers") < trigger_count(read.entry):
@@ -52,10 +47,10 @@ def _freshness(request: Request, read: Read) -> Freshness:
     example="FROM rough_current('sensors')",
 )
 def current(request: Request) -> Columns:
-    read = _read(request)
+    read: Read = _field(request, "exchange")
     answer = read.summary.answer
-    steps = answer_entry(answer, read.options)["steps"]
-    return {name: [step[name] for step in steps] for name in steps[0]} | {
+    steps = map(list, zip(*answer_steps(answer, read.options), strict=True))
+    return dict(zip(("step", "attribute", "score", "gain"), steps, strict=True)) | {
         "full_score": answer.full_score,
         "decision": answer.decision,
         "batch": answer.batch,
@@ -73,7 +68,7 @@ def current(request: Request) -> Columns:
     example="CALL rough_track('feed', mode := 'deferred'); FROM rough_objects('feed')",
 )
 def objects(request: Request) -> Columns:
-    read = _read(request)
+    read: Read = _field(request, "exchange")
     if read.options.method == "select":
         raise RoughError(
             "a tracked selection stores no counts for its objects; rough_granules computes them, "
@@ -86,17 +81,16 @@ def objects(request: Request) -> Columns:
 
 def _object_columns(ledger: Ledger) -> Columns:
     slots = np.flatnonzero(ledger.is_present & ledger.rows.is_object)
-    labels, counts, sizes = (
-        ledger.rows.labels[slots],
-        ledger.rows.counts[slots],
-        ledger.totals.class_sizes,
-    )
+    labels, counts = ledger.rows.labels[slots], ledger.rows.counts[slots]
     classes = pa.array(ledger.state.fit.decision.absent(0).names, pa.string())
     columns = {"key": ledger.rows.key_texts.take(slots), "decision": classes.take(labels)}
     for prefix, part, key in (("", FULL, LAYER), ("reduct_", REDUCT, REDUCT_LAYER)):
         neighbors, same_class = np.ascontiguousarray(counts[:, part].T)
         if not neighbors.any():  # On no attribute.
-            neighbors, same_class = np.full(len(slots), len(slots)), sizes[labels]
+            neighbors, same_class = (
+                np.full(len(slots), len(slots)),
+                ledger.totals.class_sizes[labels],
+            )
         granules = layers_to_arrow(counts[:, key]), neighbors, same_class, neighbors - same_class
         columns |= {prefix + name: own for name, own in zip(_GRANULE, granules, strict=True)}
     return columns
@@ -126,33 +120,23 @@ def history(request: Request) -> Columns:
     example="FROM rough_status('sensors')",
 )
 def status(request: Request) -> Columns:
-    read = _read(request)
+    read: Read = _field(request, "exchange")
     freshness, (inserted, deleted) = _freshness(request, read), read.summary.untested
     return {
         "mode": [read.options.mode],
         "objects": max(read.summary.answer.objects + inserted - deleted, 0),
         "stale": freshness.stale,
         "problem": freshness.problem,
-        "drift": read.drift(),
+        "drift": read.drift(request.workers),
         "options": read.entry.options_json,
     }
 
 
-@function("", "state", {}, "token BIGINT, generation BIGINT, page BIGINT, size BIGINT")
+@function("", "state", {}, "token BIGINT")
 def write(request: Request) -> Columns:
-    """Only triggers and commands call it. They then fetch the new rows one vector at a time.
-
-    A selection gives a row for each new page, and a reduct one with the number of new objects.
-    """
+    """Only triggers and commands call it. By its token they then fetch what is to be stored."""
     exchange = _field(request, "exchange")
     if exchange is None:
-        return {"page": []}
-    outcome = exchange.run(request.workers)
-    outcomes.put(exchange.token, outcome)
-    edits = outcome.edits
-    if edits is None:
-        return {"page": []}
-    if exchange.options.method == "reduct":
-        return {"token": exchange.token, "size": [len(edits.objects)]}
-    pages = np.arange(len(edits.pages))
-    return {"token": exchange.token, "generation": exchange.token, "page": pages}
+        return {"token": []}
+    outcomes.put(exchange.token, exchange.run(request.workers))
+    return {"token": [exchange.token]}

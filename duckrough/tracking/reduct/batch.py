@@ -7,13 +7,14 @@ import numpy as np
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.store.rows import DIGEST, IDENTITY, blank_rows
+from duckrough.store.rows import DIGEST, blank_rows
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.fit import Fit
 from duckrough.table.source import Source
 from duckrough.tracking.delivery import Facts, WrittenBatch
 from duckrough.tracking.reduct.change import Change, make_rows, replacing
 from duckrough.tracking.reduct.ledger import Ledger
+from duckrough.tracking.reduct.matching import UNMATCHED, match_values
 from duckrough.tracking.reduct.refitting import is_table_due, may_join, provisional_due
 from duckrough.tracking.reduct.state import State
 
@@ -38,14 +39,10 @@ def change_of_batch(
             return None
         rows = make_rows(batch.new, encoded, state.ignored, workers)
         state = replace(state, fit=encoded.fit)
-    change = replacing(ledger, slots, rows, workers)
+    change = replacing(ledger, slots, rows)
+    objects = ledger.totals.objects + len(change.inserted) - len(change.deleted)
     needs_table = (
-        (
-            change
-            and is_table_due(
-                state, ledger.totals.objects + len(change.inserted) - len(change.deleted)
-            )
-        )
+        (change and is_table_due(state, objects))
         or provisional_due(ledger, change)
         or (len(batch.new) and may_join(ledger, batch.new.source, change))
     )
@@ -76,17 +73,11 @@ def _removed_slots(ledger: Ledger, batch: WrittenBatch, count: int) -> Array | N
         return None
     # An upsert does not show the rows that it replaced, but they had the keys of the new ones.
     shown = batch.old if len(batch.old) else batch.new
-    identities, times = np.unique(shown.identities, return_counts=True)
-    slots = ledger.lookup.with_identity(ledger.rows, identities)
+    slots = ledger.lookup.with_identity(ledger.rows, np.unique(shown.identities))
     slots = slots[ledger.is_present[slots]]
-    if len(batch.old):
-        # Of equal rows, as many go as the statement shows.
-        found = ledger.rows.cells[slots, IDENTITY]
-        slots, found = slots[np.argsort(found, kind="stable")], np.sort(found)
-        ranks = np.arange(len(found)) - np.searchsorted(found, found)
-        slots = np.sort(slots[ranks < times[np.searchsorted(identities, found)]])
-        if not np.array_equal(
-            np.sort(ledger.rows.cells[slots, DIGEST]), np.sort(batch.old.digests)
-        ):
+    if len(batch.old):  # Of equal rows, as many go as the statement shows.
+        matches = match_values(batch.old.digests, ledger.rows.cells[slots, DIGEST])
+        if (matches == UNMATCHED).any():
             return None
+        slots = np.sort(slots[matches])
     return slots if len(slots) == count else None

@@ -82,14 +82,14 @@ def _scatter(values: Array, objects: Array, lo: int, hi: int, floats: Array) -> 
                 )
 
 
-def replacing(ledger: Ledger, slots: Array, rows: StoredRows, workers: Workers) -> Change:
+def replacing(ledger: Ledger, slots: Array, rows: StoredRows) -> Change:
     """The change that puts these rows in the place of those in the slots."""
     if not len(slots):
         return Change(
             rows, slots, np.full(len(rows), UNMATCHED), np.flatnonzero(rows.is_object), slots
         )
     stored, width = ledger.rows, len(ledger.state.fit.attributes)
-    matches = match_rows(rows.cells, stored.cells, slots, workers)
+    matches = match_rows(rows.cells, stored.cells, slots)
     added = rows.take(np.flatnonzero(matches == UNMATCHED))
     removed = _without(slots, matches)
     gone = stored.take(removed)
@@ -101,9 +101,7 @@ def replacing(ledger: Ledger, slots: Array, rows: StoredRows, workers: Workers) 
             np.column_stack([side.cells[:, LABEL : VALUES + width], codes.astype(np.uint64)])
             for side, codes in zip((added, gone), np.split(keys, [len(added)]), strict=True)
         )
-        origins[new] = np.append(removed, UNMATCHED)[
-            match_rows(own.take(new, 0), others, old, workers)
-        ]
+        origins[new] = np.append(removed, UNMATCHED)[match_rows(own.take(new, 0), others, old)]
         # Objects that stay keep their order, as `rough_objects` shows it.
         order = np.argsort(np.where(origins == UNMATCHED, len(stored), origins), kind="stable")
         added, origins = added.take(order), origins[order]

@@ -14,7 +14,6 @@ from duckrough.table.copies import without_copies
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY, Role
-from duckrough.table.source import Source
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change, make_rows, replacing
 from duckrough.tracking.reduct.ledger import Ledger
@@ -37,7 +36,7 @@ class TableDiff:
     @lazy_property
     def fit_applies(self) -> bool:
         """False once an attribute was dropped, renamed or retyped."""
-        return fit_applies(self.state.fit, self.state.types, self.types)
+        return all(self.types.get(name) == self.state.types[name] for name in self.state.fit.names)
 
     @lazy_property
     def encoded(self) -> Encoded:
@@ -50,7 +49,7 @@ class TableDiff:
 
     @lazy_property
     def change(self) -> Change:
-        return replacing(self._ledger, self._ledger.slots, self.rows, self._workers)
+        return replacing(self._ledger, self._ledger.slots, self.rows)
 
     def count_deleted(self) -> int:
         """All objects count as deleted if the rows cannot be read as they were fitted."""
@@ -133,17 +132,16 @@ class TableDiff:
             replace(fit, roles=self.roles, attributes=attributes, copies=self.copies), self.to_fit
         )
 
-
-def fit_applies(fit: Fit, fitted: dict[str, str], now: dict[str, str]) -> bool:
-    return all(now.get(name) == fitted[name] for name in fit.names)
-
-
-def range_drift(encoded: Encoded, source: Source) -> float:
-    """How far the ends of a range have moved, in fitted ranges, on the worst attribute."""
-    drifts = [0.0]
-    for item in encoded.fit.attributes:
-        if isinstance(item, NumericAttribute) and item.low < item.high and item.radius is None:
-            column = source.column(item.name, "attributes").on_rows(encoded.rows)
-            low, high = finite_range(item.read(column))
-            drifts.append((abs(low - item.low) + abs(high - item.high)) / (item.high - item.low))
-    return max(drifts)  # The NaN of an empty column never wins.
+    def range_drift(self) -> float | None:
+        """How far the ends of a range have moved, in fitted ranges, on the worst attribute."""
+        if not self.fit_applies:
+            return None
+        drifts = [0.0]
+        for item in self.encoded.fit.attributes:
+            if isinstance(item, NumericAttribute) and item.low < item.high and item.radius is None:
+                column = self.table.source.column(item.name, "attributes")
+                low, high = finite_range(item.read(column.on_rows(self.encoded.rows)))
+                drifts.append(
+                    (abs(low - item.low) + abs(high - item.high)) / (item.high - item.low)
+                )
+        return max(drifts)  # The NaN of an empty column never wins.

@@ -46,19 +46,14 @@ def edits_of(
     # Another reduct gives the objects other layers, which no increment holds.
     if is_due or state.reduct != ledger.state.reduct:
         uncounted, appended, old[1] = ledger.ids[ledger.slots], 0, manifest.checksums[1]
-        counts = pa.concat_arrays(
-            [_added_up(ledger, revision), first_counts(revision.added, new_ids)]
-        )
+        counts = _added_up(ledger, revision)
     else:
         steps, uncounted = revision.counts - stored.counts[revision.recounted], gone_ids
-        counts = pa.concat_arrays(
-            [
-                increments(ledger.ids[revision.recounted], steps),
-                first_counts(revision.added, new_ids),
-            ]
-        )
+        counts = increments(ledger.ids[revision.recounted], steps)
+    counts = pa.concat_arrays([counts, first_counts(revision.added, new_ids)])
     sums = exchanged(manifest.checksums, old, [int(new_hashes.sum()), sum_of_counts(counts)])
-    return Edits(Manifest(token, sums, appended), both[len(gone) :], counts, gone_ids, uncounted)
+    added = {"objects": both[len(gone) :], "counts": counts}
+    return Edits(Manifest(token, sums, appended), added, {"objects": gone_ids, "counts": uncounted})
 
 
 def _added_up(ledger: Ledger, revision: Revision) -> pa.StructArray:
