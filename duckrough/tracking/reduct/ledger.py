@@ -1,10 +1,9 @@
 """All stored rows of a tracked table, in memory.
 
-StoredRows are only ever appended, so each keeps its slot. A removed one stays, marked as gone,
-until the ledger is loaded anew.
+Rows are only ever appended, so each keeps its position, which is called its *slot*. A removed
+one stays, marked as gone, until the ledger is loaded anew.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,20 +51,12 @@ class LedgerTotals:
     @classmethod
     def of(cls, rows: StoredRows, state: State) -> "LedgerTotals":
         labels, options = rows.labels, state.fit.options
-        counts, merit = (
-            rows.counts[labels >= 0],
-            MEASURE_TYPES[options.measure].merit_of_counts,
-        )
+        counts, merit = rows.counts[labels >= 0], MEASURE_TYPES[options.measure].merit_of_counts
         return cls(
             len(labels),
             int(rows.cells[:, DIGEST].sum()),
             np.bincount(labels[labels >= 0], minlength=len(state.fit.decision.absent(0).names)),
-            np.array(
-                [
-                    merit(counts[:, part][:, 0], counts[:, part][:, 1], options.beta)
-                    for part in (FULL, REDUCT)
-                ]
-            ),
+            np.array([merit(*counts[:, part].T, beta=options.beta) for part in (FULL, REDUCT)]),
         )
 
     def to_json(self, state: State) -> dict[str, Any]:
@@ -86,35 +77,20 @@ class LedgerTotals:
 
 
 class _Growing:
-    """An array that takes appends in constant time.
-
-    They wait until it is next read, so a process that writes only once never copies it.
-    """
+    """An array that takes appends in constant time."""
 
     def __init__(self, first: Array) -> None:
-        self._room, self._filled, self.size = first, len(first), len(first)
-        self._waiting: list[Array] = []
-
-    @property
-    def array(self) -> Array:
-        if self.size > len(self._room):
-            # Room that is never written to takes no memory.
-            room = np.empty((2 * self.size, *self._room.shape[1:]), self._room.dtype)
-            room[: self._filled] = self._room[: self._filled]
-            self._room = room
-        if self._waiting:
-            np.concatenate(self._waiting, out=self._room[self._filled : self.size])
-            self._filled, self._waiting = self.size, []
-        return self._room[: self.size]
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self._room.itemsize * math.prod(self._room.shape[1:])
+        self._room = self.array = first
 
     def append(self, more: Array) -> None:
+        filled, size = len(self.array), len(self.array) + len(more)
+        if size > len(self._room):
+            # Room that is never written to takes no memory.
+            self._room = np.empty((2 * size, *self._room.shape[1:]), self._room.dtype)
+            self._room[:filled] = self.array
         if len(more):
-            self._waiting.append(more)
-            self.size += len(more)
+            self._room[filled:size] = more
+            self.array = self._room[:size]
 
 
 class Ledger:
@@ -164,13 +140,13 @@ class Ledger:
     @property
     def nbytes(self) -> int:
         parts = self._cells, self._counts, self._ids, self._key_offsets, self._key_text
-        return sum(part.nbytes for part in parts) + self.lookup.nbytes
+        return sum(part.array.nbytes for part in parts) + self.lookup.nbytes
 
     @property
-    def is_worn(self) -> bool:
+    def is_mostly_gone(self) -> bool:
         """Whether it holds more rows or words that are gone than rows that are there."""
         words = map(len, vocabularies(self.state.fit).values())
-        return max(self._present.size, *words) > 2 * self.totals.size + _SLACK
+        return max(len(self.is_present), *words) > 2 * self.totals.size + _SLACK
 
     def totals_after(self, revision: Revision, state: State) -> LedgerTotals:
         old = self.rows.take(np.concatenate([revision.recounted, revision.removed]))
@@ -192,7 +168,7 @@ class Ledger:
         ends, text = end_to_end(rows.keys)
         self._ids.append(self.next_ids(len(rows)))
         self._next_id += len(rows)
-        self._key_offsets.append(ends + self._key_text.size)
+        self._key_offsets.append(ends + len(self._key_text.array))
         self._key_text.append(text)
         self._cells.append(rows.cells)
         self._counts.append(rows.counts)

@@ -134,7 +134,7 @@ class ReductWrite(Write):
         edits = edits_of(ledger, revision, refreshed.state, self.summary.manifest, self.token)
         self._ledger = None  # Should memory run out half way, no broken ledger is cached.
         ledger.apply(revision, refreshed.state, refreshed.totals)
-        self._ledger = None if ledger.is_worn else ledger
+        self._ledger = None if ledger.is_mostly_gone else ledger
         return edits
 
     def _replace(self, ledger: Ledger | None, refreshed: Refreshed, rows: StoredRows) -> Edits:
@@ -142,5 +142,5 @@ class ReductWrite(Write):
         ids = earlier.max(initial=-1) + 1 + np.arange(len(rows))
         edits = Edits.of_all_rows(refreshed.state.fit, rows, ids, earlier, self.token)
         ledger = Ledger(refreshed.state, rows, ids, refreshed.totals)
-        self._ledger = None if ledger.is_worn else ledger
+        self._ledger = None if ledger.is_mostly_gone else ledger
         return edits
