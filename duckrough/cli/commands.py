@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -52,12 +53,8 @@ class _Parser(argparse.ArgumentParser):
 
 def _add_option(parser: argparse.ArgumentParser, option: Option) -> None:
     flag, kind = "--" + option.name.replace("_", "-"), option.kind
-    details = (
-        []
-        if kind.item is bool or kind.is_list
-        else [kind.expected.removesuffix(" in single quotes")]
-    )
-    details += ["repeat it for several"] * kind.is_list
+    expected = kind.expected.removesuffix(" in single quotes")
+    details = [] if kind.item is bool else ["repeat it for several" if kind.is_list else expected]
     details += [] if option.default in (None, ()) else [f"default {sql_value(option.default)}"]
     help = f"{option.help} ({'; '.join(details)})"
     if kind.item is bool:
@@ -102,7 +99,9 @@ def _parser() -> argparse.ArgumentParser:
             ),
             is_tracking or function.name in _MODEL_EXAMPLES,
         )
-        command.set_defaults(function=function)
+        command.set_defaults(
+            run=_run_function, function=function, may_fail=function.name == "check"
+        )
         source = (
             "A table or view of --db." if is_tracking else "A file, or a table or view of --db."
         )
@@ -124,10 +123,11 @@ def _parser() -> argparse.ArgumentParser:
         False,
     )
     command.add_argument("statements")
-    extension.add_arguments(
-        commands.add_parser("extension", help=extension.SUMMARY, description=extension.SUMMARY)
-    )
-    commands.add_parser("compile", help=compiling.SUMMARY, description=compiling.SUMMARY)
+    command.set_defaults(run=_run_sql)
+    for name, tool in (("extension", extension), ("compile", compiling)):
+        command = commands.add_parser(name, help=tool.SUMMARY, description=tool.SUMMARY)
+        command.set_defaults(run=tool.run)
+    extension.add_arguments(commands.choices["extension"])
     return parser
 
 
@@ -164,35 +164,29 @@ def _file_name(name: str) -> str:
     return name if re.fullmatch(FILE_NAME, name) else f"./{name}"
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    if arguments.command == "extension":
-        extension.run(arguments)
-        return 0
-    if arguments.command == "compile":
-        compiling.run()
-        return 0
-    if arguments.command == "sql":
-        statements, read_only = arguments.statements, _only_reads(arguments.statements)
-    else:
-        function = arguments.function
-        options = {name: getattr(arguments, name) for name in function.options}
-        source = arguments.source
-        source = source if arguments.db or source is None else _file_name(source)
-        statements, read_only = call_sql(function, source, options), not function.writes
-    with _connect(arguments.db, read_only) as connection:
-        if arguments.command == "check" or getattr(arguments, "may_fail", False):
-            relation, has_changed = changes.rows_and_change(
-                connection, arguments.command, source, statements
-            )
+def _run_sql(arguments: argparse.Namespace) -> None:
+    with _connect(arguments.db, _only_reads(arguments.statements)) as connection:
+        if (relation := connection.sql(arguments.statements)) is not None:
+            write_rows(relation, arguments.format)
+
+
+def _run_function(arguments: argparse.Namespace) -> int:
+    function, source, has_changed = arguments.function, arguments.source, False
+    source = source if arguments.db or source is None else _file_name(source)
+    query = call_sql(
+        function, source, {name: getattr(arguments, name) for name in function.options}
+    )
+    with _connect(arguments.db, not function.writes) as connection:
+        if arguments.may_fail:
+            rows, has_changed = changes.rows_and_change(connection, function.name, source, query)
         else:
-            relation, has_changed = connection.sql(statements), False
-        if arguments.command == "to-sql" and arguments.format == "table":
-            # Whole, to be pasted or piped.
-            print(printable_sql(relation.fetchall()[0][0]))
-        elif relation is not None:
-            function = getattr(arguments, "function", None)
-            has_queries = function is not None and "query" in function.columns.names
-            write_rows(relation, arguments.format, "query" if has_queries else None)
+            rows = connection.sql(query)
+        if function.name == "sql" and arguments.format == "table":
+            print(printable_sql(rows.fetchall()[0][0]))  # Whole, to be pasted or piped.
+        else:
+            write_rows(
+                rows, arguments.format, "query" if "query" in function.columns.names else None
+            )
     return changes.EXIT_STATUS if has_changed else 0
 
 
@@ -200,7 +194,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     status = 0
     try:
-        status = _run(arguments)
+        status = arguments.run(arguments) or 0
         sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -212,7 +206,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             or message == "Query interrupted"
         ):
             print("duckrough: interrupted", file=sys.stderr)
-            return 130
+            return 128 + signal.SIGINT
         print(f"duckrough: {printable(message)}", file=sys.stderr)
         return 1
     return status

@@ -1,5 +1,6 @@
 """The command that compiles the kernels, so that no later call has to."""
 
+import argparse
 import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -7,6 +8,7 @@ from multiprocessing import get_context
 import duckdb
 
 from duckrough.database.registration import connect
+from duckrough.sql.inputs import IS_DUCKDB_1
 from duckrough.sql.templates import read_sql
 
 SUMMARY = "Compile all kernels now, as when an image is built, so that no later call waits."
@@ -14,11 +16,10 @@ SUMMARY = "Compile all kernels now, as when an image is built, so that no later 
 
 def jobs() -> list[str]:
     tables, *paragraphs = read_sql("warm_up").split("\n\n")
-    has_triggers = not duckdb.__version__.startswith("1.")
-    return [f"{tables}; {own}" for own in paragraphs if has_triggers or "immediate" not in own]
+    return [f"{tables}; {own}" for own in paragraphs if not (IS_DUCKDB_1 and "immediate" in own)]
 
 
-def run() -> None:
+def run(arguments: argparse.Namespace) -> None:
     """In processes, as numba compiles only one kernel at a time in each."""
     waiting = jobs()
     with ProcessPoolExecutor(min(os.cpu_count() or 1, len(waiting)), get_context("spawn")) as pool:

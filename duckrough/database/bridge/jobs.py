@@ -9,6 +9,7 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from duckrough.database.bridge.ctrl_c import watching_ctrl_c
@@ -21,7 +22,7 @@ from duckrough.runtime.workers import Checkpoint
 
 _POLL_SECONDS = 0.1  # So an interrupt seems prompt, while the polls cost next to nothing.
 _PATIENCE_SECONDS = 5 * _POLL_SECONDS  # Unpolled for so long, a job stops.
-_STOPPED_AFTER_SECONDS = 5.0  # Unpolled for so long, a job counts as stopped.
+_STOPPED_AFTER_SECONDS = 10 * _PATIENCE_SECONDS  # By then even a restarted job has stopped.
 _MOST_STOPPED = 2  # A stopped job holds a whole table, in case it has to start again.
 
 
@@ -37,12 +38,12 @@ class Job:
         is_main_query: bool = False,
     ) -> None:
         self.outcomes: list[Any] | RoughError | None = None
-        self.unread = 0
+        self.unread = 0  # How many of its outcomes are still to be fetched.
         self._work: Callable[[Checkpoint], list[Any]] | None = work
-        self._progress = Progress(label)
+        self._label, self._progress = label, Progress(None)
         self._is_main_query = is_main_query
         self._thread: threading.Thread | None = None
-        self._patience = _PATIENCE_SECONDS / 2
+        self._patience = _PATIENCE_SECONDS / 2  # Each start doubles it.
         self._polled_at = time.monotonic()
         self._ended = threading.Event()
         self._saw_ctrl_c: Callable[[], bool] = lambda: False
@@ -51,36 +52,44 @@ class Job:
     def idle_seconds(self) -> float:
         return time.monotonic() - self._polled_at
 
+    @property
+    def _is_running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
     def poll(self) -> bool:
         """Wait a moment, and tell whether the outcomes are there."""
         self._polled_at = time.monotonic() + _POLL_SECONDS
-        if (self._thread is None or not self._thread.is_alive()) and self.outcomes is None:
+        if not self._is_running and self.outcomes is None:
             self._patience *= 2
             self._ended.clear()
+            self._progress = Progress(self._label)
             self._thread = threading.Thread(target=self._run, name="duckrough-job", daemon=False)
             self._thread.start()
         # Not Thread.join. It would list DuckDB's thread as one of Python's for good, and Ctrl-C
         # in the middle of it makes a running thread seem ended.
         has_ended = self._ended.wait(_POLL_SECONDS)
         self._polled_at = time.monotonic()
-        if is_compiling() and not has_ended:  # The job's own thread is busy with that.
+        if is_compiling() and not has_ended:  # The job's own thread cannot say so meanwhile.
             self._progress.show("compiling, which is needed only once", 0)
         if has_ended:
-            while self._thread is not None and self._thread.is_alive():
+            while self._is_running:
                 time.sleep(0)
         elif self._saw_ctrl_c():
-            # Let the main thread take the signal first, or it would strike in the next statement.
+            # Let the main thread take the signal first, or it would stop the next statement.
             time.sleep(2 * _POLL_SECONDS)
             raise KeyboardInterrupt
         return self.outcomes is not None
 
     def wait_until_stopped(self) -> None:
-        while self._thread is not None and self._thread.is_alive():
+        while self._is_running:
             time.sleep(_POLL_SECONDS / 10)
 
     def _run(self) -> None:
+        assert self._work is not None
         try:
-            self.outcomes, self._work = self._watched_work(), None
+            with closing(self._progress), watching_ctrl_c(self._is_main_query) as self._saw_ctrl_c:
+                outcomes = self._work(self._checkpoint)
+            self.outcomes, self._work = outcomes, None
         except Abandoned:
             pass
         except Exception as error:  # Or else each poll would start the job again, for ever.
@@ -88,22 +97,12 @@ class Job:
         finally:
             self._ended.set()
 
-    def _watched_work(self) -> list[Any]:
-        assert self._work is not None
-        with (
-            self._progress as progress,
-            watching_ctrl_c(self._is_main_query) as self._saw_ctrl_c,
-        ):
-
-            def checkpoint(stage: str, done: float) -> None:
-                # The second look tells a stalled process, whose poll is due, from a dead query.
-                if self.idle_seconds > self._patience:
-                    time.sleep(_POLL_SECONDS)
-                    if self.idle_seconds > self._patience:
-                        raise Abandoned
-                progress.show(stage, done)
-
-            return self._work(checkpoint)
+    def _checkpoint(self, stage: str, done: float) -> None:
+        if self.idle_seconds > self._patience:
+            time.sleep(_POLL_SECONDS)  # If the whole process was held up, a poll is due now.
+            if self.idle_seconds > self._patience:
+                raise Abandoned
+        self._progress.show(stage, done)
 
 
 _jobs: dict[int, Job] = {}
@@ -111,7 +110,7 @@ _numbers = itertools.count(1)
 
 
 def submit(job: Job, readers: int) -> int:
-    """File a job whose outcomes will be read that many times."""
+    """Keep a job whose outcomes will be read that many times."""
     _forget_idle_jobs()
     job.unread = readers
     number = next(_numbers)

@@ -3,45 +3,35 @@
 import sys
 import threading
 import time
-from typing import Any, Self
+from typing import Any
 
 _QUIET_SECONDS = 2.0  # As long as DuckDB waits before it shows its own bar.
 
 
 class Progress:
+    """Without a label it shows nothing."""
+
     def __init__(self, label: str | None) -> None:
-        self._label = label
-        self._started = time.monotonic()
+        self._label, self._started = label if _is_watched() else None, time.monotonic()
         self._bar: Any = None
-        self._is_open, self._lock = False, threading.Lock()
-
-    def __enter__(self) -> Self:
-        self._is_open = True
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            if self._bar is not None:
-                self._bar.close()
-            self._bar, self._is_open = None, False
+        self._lock = threading.Lock()
 
     def show(self, stage: str, done: float) -> None:
         """How many scans are to come is unknown, so the bar shows the running one."""
         with self._lock:
-            if self._is_open:
-                self._show(stage, done)
-
-    def _show(self, stage: str, done: float) -> None:
-        if self._bar is None:
-            is_due = time.monotonic() - self._started >= _QUIET_SECONDS
-            if not (is_due and self._label and _is_watched()):
+            if self._label is None or time.monotonic() - self._started < _QUIET_SECONDS:
                 return
-            self._bar = _open_bar()
-        self._bar.set_description_str(
-            f"{self._label}: {stage}" if stage else self._label, refresh=False
-        )
-        self._bar.n = done
-        self._bar.update(0)
+            self._bar = _open_bar() if self._bar is None else self._bar
+            title = f"{self._label}: {stage}" if stage else self._label
+            self._bar.set_description_str(title, refresh=False)
+            self._bar.n = done
+            self._bar.update(0)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._bar is not None:
+                self._bar.close()
+            self._label = None
 
 
 def _is_watched() -> bool:

@@ -116,7 +116,10 @@ def apply(request: Request) -> BatchAnswerer:
 
     def answer(batch: Source, positions: Array, workers: Workers) -> Columns:
         new, keys = new_rows(batch, options.key, model, predictor)
-        answers, rows = predictor.predict(predictor.read(new), workers), np.arange(new.size)
+        encoded, rows = predictor.read(new), np.arange(new.size)
+        if not new.size:  # Each stream begins so, only to see that its columns can be read.
+            return {"object": positions}
+        answers = predictor.predict(encoded, workers)
         found = models.answer_rows(answers, model.fit, new, rows, model.names, coverage)
         return found | {"object": positions, "key": keys}
 
