@@ -43,10 +43,10 @@ def test_finds_a_pair_beside_a_plain_effect(con):
     ]
 
 
-@pytest.mark.parametrize("shape", ["checkerboard", "third"])
-def test_finds_what_no_sum_shows(con, shape):
-    """The third column only tells beside both of the others."""
-    random = np.random.default_rng(2)
+@pytest.mark.parametrize(("shape", "seed"), [("checkerboard", 2), ("third", 2), ("third", 9)])
+def test_finds_what_no_sum_shows(con, shape, seed):
+    """The third column only tells beside both of the others. No noise must join to blur them."""
+    random = np.random.default_rng(seed)
     a, b, c, chance = random.random((4, 2000))
     labels, expected = (a // 0.25 + b // 0.25) % 2 > 0, ["a", "b"]
     if shape == "third":
@@ -54,6 +54,17 @@ def test_finds_what_no_sum_shows(con, shape):
         labels, expected = chance < 0.1 + 0.2 * p + 0.2 * q + 0.4 * (p ^ q ^ r), ["a", "b", "c"]
     columns = noise(random, 2000, 20) | {"a": a, "b": b, "c": c, "class": labels}
     assert selected(con, columns) == expected
+
+
+def test_a_faint_xor_is_mostly_found(con):
+    """Neighbourhoods that follow the noise would miss it."""
+    random, found = np.random.default_rng(0), 0
+    for _ in range(5):
+        a, b, chance = random.random((3, 1000))
+        labels = (a > 0.5) ^ (b > 0.5) ^ (chance < 0.3)
+        columns = noise(random, 1000, 20) | {"a": a, "b": b, "class": labels}
+        found += selected(con, columns) == ["a", "b"]
+    assert found >= 4
 
 
 @pytest.mark.parametrize("delta", [None, 0.15])

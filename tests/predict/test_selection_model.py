@@ -8,7 +8,12 @@ from duckrough.predict.response import Response
 from duckrough.predict.selection.folds import Folds
 from duckrough.predict.selection.importance import Ablation
 from duckrough.predict.selection.model import HeldOutModel, neighbors_for
-from duckrough.predict.selection.neighborhoods import PRIOR_WEIGHT, RADII, Neighborhoods, Placement
+from duckrough.predict.selection.neighborhoods import (
+    PRIOR_WEIGHTS,
+    RADII,
+    Neighborhoods,
+    Placement,
+)
 from duckrough.predict.selection.selecting import select
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Axis, Blocks
@@ -70,21 +75,27 @@ def test_nested_estimates_match_brute_force(
     near = Neighborhoods(placement, response, sample, workers)
     for attributes in ([2], [0, 1, 3]):
         squared = naive.distances(values, caps, attributes, metric)
-        weight = PRIOR_WEIGHT if radii > 1 else 1
-        expected = naive.nested_means(squared, response.observed, sample, radii, weight)
-        found = near.sample_estimates(attributes)
-        np.testing.assert_allclose(found, expected[:, near.objects], atol=1e-9)
-        own, known = response.own(expected)[sample], decisions[sample]
+        each = [
+            naive.nested_means(squared, response.observed, sample, radii, weight)
+            for weight in (PRIOR_WEIGHTS if radii > 1 else [1])
+        ]
+        expected = most_accurate([own[:, near.objects] for own in each], near.response)
+        np.testing.assert_allclose(near.sample_estimates(attributes), expected, atol=1e-9)
+        own, known = near.response.own(expected), decisions[near.objects]
         if is_classes:
             shifts = np.bincount(decisions) / np.bincount(known)
-            expected = expected * shifts[:, None] / (shifts @ expected)
+            each = [means * shifts[:, None] / (shifts @ means) for means in each]
             priors = np.bincount(known)[known] / len(known)
-            bits = np.log2(0.998 * own / priors + 0.002)
-            merit = np.sum(2 * (own**0.5 - priors**0.5) if radii > 1 else bits)
+            merit = np.log2(0.998 * own / priors + 0.002).sum()
         else:
             merit = len(sample) / 2 * np.log2(known.var() / np.mean((known - own) ** 2))
         assert near.merit(attributes) == pytest.approx(merit)
+        expected = most_accurate(each, response)
         np.testing.assert_allclose(near.estimates(attributes), expected, atol=1e-9)
+
+
+def most_accurate(candidates, response):
+    return min(candidates, key=lambda own: response.losses(response.own(own)).sum())
 
 
 def crossed_blocks(random, size):
@@ -103,7 +114,11 @@ def test_alike_objects_have_no_say_in_the_estimates(workers, metric):
     placement = Placement(values.astype(np.float32), caps, metric, RADII)
     near = Neighborhoods(placement, response, sample, workers)
     squared = naive.distances(values, caps, [0, 1], metric)
-    expected = naive.nested_means(squared, response.observed, sample, RADII, PRIOR_WEIGHT, is_alike)
+    each = [
+        naive.nested_means(squared, response.observed, sample, RADII, weight, is_alike)
+        for weight in PRIOR_WEIGHTS
+    ]
+    expected = most_accurate(each, response)
     np.testing.assert_allclose(near.estimates([0, 1]), expected, atol=1e-9)
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from duckrough.predict.selection.model import HeldOutModel
+from duckrough.predict.selection.neighborhoods import PRICE
 
 _STEP_PAIRS = 1e6  # The budget of one step, in pairs of objects times candidates.
 _FEWEST_CANDIDATES = 3
@@ -33,7 +34,7 @@ def climb(model: HeldOutModel, keep: Sequence[int]) -> list[int]:
             for item in added:
                 longer += [item] * model.is_new(item, longer)
             sets += [longer] * (len(longer) <= most)
-        return max(sets, key=lambda own: near.merit(own) - near.price * len(own))
+        return max(sets, key=lambda own: near.merit(own) - PRICE * len(own))
 
     while len(chosen) < most:
         model.workers.stage = f"choosing attribute {len(chosen) + 1}"

@@ -16,12 +16,25 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.target import Classes, Numbers
 
-_FOLDS, _FOLDS_OF_FEW, _FEW = 3, 4, 1000  # Few objects or blocks have less to spare for a test.
-_STRETCHES = 6  # Longer ones would hold whole episodes, which no other fold could then learn.
+# Few rows or groups need more folds, each of which leaves more of them to learn from.
+_FOLDS, _FOLDS_OF_FEW, _FEW_ROWS = 3, 4, 1000
+# More folds also make a gain depend less on the seed. Up to so many cells in all folds, a fit
+# takes hardly longer than its setup.
+_MOST_FOLDS, _FREE_CELLS = 10, 60_000
+_FOLDS_OF_TIME = 6  # Longer stretches would hold whole episodes, which no other fold could learn.
 _ROUNDS = 3  # Of the solver. More would polish a model, but hardly change which is better.
 _KNOT_ROWS = 400  # They give a curve ten knots. The work grows as the cube of all knots.
 _REMEMBERED_CELLS = 10_000_000
 _SHRINKAGES = 0.75 ** np.arange(1, 9, dtype=np.float32)
+
+
+def _fold_count(table: DecisionTable, response: Response) -> int:
+    if axes := response.blocks.axes:
+        return _FOLDS_OF_TIME if axes[0].is_time else _FOLDS_OF_FEW
+    if table.size > _FEW_ROWS:
+        return _FOLDS
+    cells = table.values.size * max(len(response.priors) - 1, 1)
+    return int(np.clip(_FREE_CELLS // (cells or 1), _FOLDS_OF_FEW, _MOST_FOLDS))
 
 
 class Folds:
@@ -30,9 +43,9 @@ class Folds:
     ) -> None:
         self._table, self._response, self._workers = table, response, workers
         blocks, values = response.blocks, response.values
-        count = _FOLDS if blocks.are_independent and table.size > _FEW else _FOLDS_OF_FEW
-        count = _STRETCHES if blocks.axes and blocks.axes[0].is_time else count
-        splits = blocks.splits(table.labels, count, np.random.default_rng(seed))
+        splits = blocks.splits(
+            table.labels, _fold_count(table, response), np.random.default_rng(seed)
+        )
         self._splits = [split for split in splits if split.learned.any() and np.ptp(values)]
         # Slow columns need the whole design effect as their discount, and quick ones none of it.
         discount = blocks.design_effect(response.observed - response.priors[:, None]) ** 0.5

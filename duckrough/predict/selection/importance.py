@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from duckrough.predict.selection.model import HeldOutModel, Prediction
+from duckrough.predict.selection.neighborhoods import PRICE
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
@@ -45,7 +46,7 @@ class Ablation:
         model, near, core = self.model, self.model.neighborhoods, [*self.core, *attributes]
         if not set(attributes).isdisjoint(self.chosen):
             return np.asarray(self.whole.terms - self._replaced(attributes, []).terms)
-        if model.options.delta is None and near.merit(core) < near.merit(self.core) + near.price:
+        if model.options.delta is None and near.merit(core) < near.merit(self.core) + PRICE:
             core = self.core
         return np.asarray(model.predict([*self.chosen, *attributes], core).terms - self.whole.terms)
 

@@ -36,15 +36,17 @@ from duckrough.runtime.lanes import (
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 
-RADII = 12
-PRIOR_WEIGHT = 5.0  # In objects. Of many classes, each gets one.
+RADII = 12  # They span a factor of 45, from nearly all objects to nearly none.
+# As so many objects weighs the estimate of a wider neighbourhood against the next one. A sharp
+# pattern needs a small weight and a noisy one a large, so the weight that predicts best is used.
+PRIOR_WEIGHTS = (5.0, 40.0)
 _WIDEST_RADIUS = 4.0  # In standard deviations.
-_PRICE, _PRICE_IN_BITS = 0.4, 3.0  # For a merit in roots of probabilities, and one in bits.
-_LEVELS = 12  # To a standard deviation of a numeric decision. A run has one level.
+PRICE = 3.0  # The bits that an attribute must add to the merit. Noise seldom adds as many.
+_LEVELS = 12  # A numeric decision is rounded to so many steps of a deviation, which make the runs.
 _LONGEST_RUN = 120  # It must fit the int8 counters.
 _VALUE_UNIT = 2.0**-10  # The scan sums a numeric decision as integers of this unit.
 _BARRED = 1e6  # A distance past every radius.
-_PART_COST = 2e6  # About a millisecond, beside which its setup is slight.
+_PART_COST = 2e6  # CPU cycles: about a millisecond, beside which the setup of a part is slight.
 _PART_ESTIMATES = 50_000  # Objects times classes, which bounds the memory of a part of a scan.
 
 
@@ -95,51 +97,43 @@ class Neighborhoods:
         self.response, self.size = response.take(self.objects), len(sample)
         self._keys, self._runs = response.blocks.keys(len(response.values)), _runs(self.response)
         self._unit = 1.0 if response.is_classes else _VALUE_UNIT
-        # A root, unlike a logarithm, lets no single mislabelled object outweigh many others.
-        self._by_roots = placement.radii > 1 and response.is_classes
-        # What an attribute must add to the merit. Few objects have little to gain.
-        self.price = _PRICE * min(self.size / 1000, 1) ** 0.5 if self._by_roots else _PRICE_IN_BITS
         self._priors = np.repeat(self.response.priors[:, None], len(response.values), axis=1)
         if not response.blocks.are_independent:  # They too must owe nothing to alike objects.
-            self._priors = self._means([], np.arange(len(response.values)), 1)
+            (self._priors,) = self._means([], np.arange(len(response.values)))
         self._merit = cache(self._new_merit)
 
     def sample_estimates(self, attributes: Sequence[int]) -> Array:
         """[channel, object of the sample]"""
         if not attributes:
             return self._priors[:, self.objects]
-        return self._means(attributes, self.objects, self._placement.radii)
+        return _most_accurate(self._means(attributes, self.objects), self.response)
 
     def estimates(self, attributes: Sequence[int]) -> Array:
         """[channel, object]: for all objects, from their neighbours in the sample."""
-        found, objects = self._priors, np.arange(len(self._all.values))
+        found, objects = self._priors[None], np.arange(len(self._all.values))
         if attributes:
-            found = self._means(attributes, objects, self._placement.radii)
+            found = self._means(attributes, objects)
         if self._all.is_classes:  # The sample has more than its share of a rare class.
             found = found * (self._all.priors / self.response.priors)[:, None]
-            found /= found.sum(axis=0)
-        return found
+            found /= found.sum(axis=1, keepdims=True)
+        return _most_accurate(found, self._all)
 
     def merit(self, attributes: Sequence[int]) -> float:
-        """How much better the sample's objects predict each other on some attributes."""
+        """How much better the sample's objects predict each other on some attributes, in bits."""
         return self._merit(tuple(sorted(attributes))) - self._merit(())
 
     def _new_merit(self, attributes: tuple[int, ...]) -> float:
         own = self.response.own(self.sample_estimates(attributes))
-        if self._by_roots:
-            return float(2 * np.sqrt(own).sum())
         loss = float(self.response.losses(own).mean())
-        # In bits, so that a step counts by the share of the remaining error that it takes.
         return -self.size * (loss if self.response.is_classes else math.log2(loss + 1e-9) / 2)
 
-    def _means(self, attributes: Sequence[int], objects: Array, radii: int) -> Array:
-        """[channel, object]. Each starts as its prior, and each neighbourhood in turn corrects it.
-
-        They go from the widest. Against one, the estimate so far weighs as a few objects.
-        """
-        coordinates, caps, metric, _ = self._placement
+    def _means(self, attributes: Sequence[int], objects: Array) -> Array:
+        """[prior weight, channel, object]"""
+        coordinates, caps, metric, radii = self._placement
         points, channels = np.vstack([self._keys, coordinates[[*attributes]]]), len(self._priors)
-        caps, weight = caps[[*attributes]], max(PRIOR_WEIGHT, channels) if radii > 1 else 1
+        caps, radii = caps[[*attributes]], radii if attributes else 1
+        # Among many classes, the prior needs an object for each.
+        weights = np.maximum(PRIOR_WEIGHTS, channels) if radii > 1 else np.ones(1)
         voters = _Voters(
             points.take(self.objects, axis=1), caps.astype(np.float32), NORMS[metric], *self._runs
         )
@@ -149,17 +143,19 @@ class Neighborhoods:
             askers[:] = points[:, np.resize(part, askers.shape[1])]
             sums = np.zeros((radii, channels + 1, askers.shape[1]), np.int32)
             _sum_votes(askers, voters, aligned_empty((_LONGEST_RUN, WIDTH), np.int8), sums)
-            sums = sums[..., : len(part)]
-            # [radius, object]: how much of the estimate before a radius is left at the end.
-            left = np.cumprod(weight / (sums[::-1, -1] + weight), axis=0)[::-1]
-            votes = np.einsum("rco,ro->co", sums[:, :-1], left * self._unit / weight)
-            return np.asarray(self._priors[:, part] * left[0] + votes)
+            means = np.tile(self._priors[:, part], (len(weights), 1, 1))
+            _update_means(sums, self._unit, weights, means)
+            return means
 
         cost = len(objects) * self.size * (len(points) + 3) / 8
         # The parts are the same for any number of threads, so that those change no digit.
         count = 1 + max(int(cost / _PART_COST), len(objects) * channels // _PART_ESTIMATES)
         parts = np.array_split(objects, count)
-        return np.hstack(self._workers.each(lambda part: means_of(parts[part]), count, cost))
+        return np.dstack(self._workers.each(lambda part: means_of(parts[part]), count, cost))
+
+
+def _most_accurate(candidates: Array, response: Response) -> Array:
+    return np.asarray(min(candidates, key=lambda own: response.losses(response.own(own)).sum()))
 
 
 def _runs(response: Response) -> tuple[Array, Array, Array]:
@@ -215,3 +211,14 @@ def _sum_votes(askers: Array, voters: _Voters, powers: Array, sums: Array) -> No
                 if not bits(found > 0):  # The smaller neighbourhoods are empty too.
                     break
                 _add(found, voters, run, first, sums[radius])
+
+
+@kernel
+def _update_means(sums: Array, unit: float, weights: Array, means: Array) -> None:
+    """Each neighbourhood, from the widest on, corrects the `means` so far by its own objects."""
+    for at, weight in enumerate(weights):
+        for radius in range(len(sums)):
+            for channel in range(means.shape[1]):
+                own, votes, counts = means[at, channel], sums[radius, channel], sums[radius, -1]
+                for row in range(len(own)):
+                    own[row] = (weight * own[row] + unit * votes[row]) / (weight + counts[row])
