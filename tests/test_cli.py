@@ -48,23 +48,28 @@ def test_formats_agree_with_sql(run, con):
     ]
 
 
-def test_every_function_is_a_command_and_readers_leave_the_file_alone(run, tmp_path):
-    assert run("track", "t", "--db", "plant.duckdb", "--mode", "deferred")[0] == 0
-    assert run("sql", "INSERT INTO t FROM t LIMIT 5", "--db", "plant.duckdb")[0] == 0
-    before = (tmp_path / "plant.duckdb").read_bytes()
-    for name, function in sorted(
-        PUBLIC_FUNCTIONS.items(), key=lambda item: item[1].reads == "name"
-    ):
-        if name in ("track", "fit", "apply", "check", "sql", "forget"):  # In test_stored.py.
-            continue
-        words, more = (["--baseline", "t"], ", baseline := 't'") if name == "drift" else ([], "")
+def test_tracking_has_commands_and_readers_leave_the_file_alone(run, tmp_path):
+    """test_every_type.py runs the commands that take a source."""
+
+    def run_command(name, *words):
         status, output, errors = run(name, "t", *words, "--db", "plant.duckdb", "--format", "json")
         assert (status, errors) == (0, "")
-        assert list(json.loads(output)[0]) == function.columns.names
-        if function.reads != "name":
-            assert run("sql", f"FROM rough_{name}('t'{more})", "--db", "plant.duckdb")[0] == 0
-            assert (tmp_path / "plant.duckdb").read_bytes() == before
-        assert "example:" in run(name, "--help")[1]
+        assert list(json.loads(output)[0]) == PUBLIC_FUNCTIONS[name].columns.names
+
+    run_command("track", "--mode", "deferred")
+    assert run("sql", "INSERT INTO t FROM t LIMIT 5", "--db", "plant.duckdb")[0] == 0
+    before, queries = (tmp_path / "plant.duckdb").read_bytes(), []
+    for name, function in PUBLIC_FUNCTIONS.items():
+        assert "example:" in run("to-sql" if name == "sql" else name, "--help")[1]
+        if function.reads == "state":
+            run_command(name)
+        if not function.writes and name not in ("apply", "check"):  # Those need a stored model.
+            more = ", baseline := 't'" * (name == "drift")
+            queries.append(f"FROM rough_{name}('t'{more})")
+    assert run("sql", "; ".join(queries), "--db", "plant.duckdb")[0] == 0
+    assert (tmp_path / "plant.duckdb").read_bytes() == before
+    for name in ("refresh", "rebuild", "untrack"):
+        run_command(name)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,6 @@ The cases follow from the declarations and from `__all__`, so what is added late
 import inspect
 import json
 import shutil
-import subprocess
-import sys
 from functools import cache
 
 import duckdb
@@ -21,6 +19,7 @@ from duckrough.database.functions.declaration import SECOND_SOURCES
 from duckrough.database.macros import call_sql
 from duckrough.sql.inputs import IS_DUCKDB_1
 from duckrough.sql.names import identifier, literal
+from tests.processes import exit_status
 from tests.support import call, column, refusal
 from tests.table.test_types import ALL, OTHER
 
@@ -180,9 +179,12 @@ def test_the_command_line_gives_the_rows_of_sql(original, plant, name, capsys):
         values = value if isinstance(value, list) else [value]
         flags += ["--" + option.replace("_", "-"), *map(str, values)]
     command = "to-sql" if name == "sql" else name
+    before = original.read_bytes()
     assert main([command, "t", "--db", str(original), "--format", "json", *flags]) == 0
+    assert PUBLIC_FUNCTIONS[name].writes or original.read_bytes() == before
     printed, found = json.loads(capsys.readouterr().out), answer(plant, name, "t", "guessed")
-    first = PUBLIC_FUNCTIONS[name].columns.names[0]
+    first, *others = PUBLIC_FUNCTIONS[name].columns.names
+    assert list(printed[0]) == [first, *others]
     assert column(printed, first) == column(found, first)
 
 
@@ -240,9 +242,8 @@ def test_each_kind_of_write_from_a_new_process(original, tmp_path):
             call(con, "track", table, key="code", **options)
     for write in WRITES:
         statements = "; ".join(write.replace("{0}", table) for table in TRACKED)
-        subprocess.run(
-            [sys.executable, "-m", "duckrough", "sql", statements, "--db", path], check=True
-        )
+        command = "from duckrough.cli import main; raise SystemExit(main(arguments))"
+        assert exit_status(command, arguments=["sql", statements, "--db", path]) == 0
         with duckrough.connect(path) as con:
             for table, options in TRACKED.items():
                 check_tracked(con, table, options, is_upsert="OR REPLACE" in write)

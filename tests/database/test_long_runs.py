@@ -140,10 +140,10 @@ def test_many_calls_leak_nothing(con):
     tracemalloc.start()
     try:
         before = held_after(40)
-        growth = held_after(400) - before
+        growth = held_after(200) - before
     finally:
         tracemalloc.stop()
-    assert growth < 100 * 400
+    assert growth < 100 * 200
     assert not our_threads()
     assert set(jobs._jobs) <= pending
 

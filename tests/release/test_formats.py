@@ -3,8 +3,6 @@
 import gzip
 import signal
 import struct
-import subprocess
-import sys
 
 import duckdb
 import pytest
@@ -14,6 +12,7 @@ from duckrough.cli import main
 from duckrough.drift import window
 from duckrough.store.entry import FORMAT_VERSION
 from duckrough.tracking import migration
+from tests.processes import exit_status
 from tests.release import record
 from tests.support import call, column, refusal
 from tests.tracking.checks import batch_only, check_current, check_views, stored_ledger
@@ -33,6 +32,13 @@ def path(tmp_path, commit):
     packed = (record.FOLDER / f"{commit}.duckdb.gz").read_bytes()
     (tmp_path / "plant.duckdb").write_bytes(gzip.decompress(packed))
     return tmp_path / "plant.duckdb"
+
+
+@pytest.fixture
+def only_live(path):
+    """The file with one tracked table, which is quicker to migrate."""
+    with duckdb.connect(path) as con:
+        con.execute("DELETE FROM rough.tracked_tables WHERE NOT contains(table_name, 'live')")
 
 
 _migrated = {}
@@ -70,20 +76,19 @@ def contents(path):
 
 
 @any_format
-def test_connecting_migrates_and_changes_no_answer(path, commit):
-    with duckrough.connect(path) as con:
-        check_answers(con, commit)
-        prefixes = con.sql("SELECT DISTINCT trigger_name[:8] FROM duckdb_triggers()").fetchall()
-        assert set(prefixes) <= {(f"rough_v{FORMAT_VERSION}",), ("forward",)}
-        for table in ("live", "nightly"):
-            check_current(con, table, columns=CLEAN)
-        with batch_only():
-            con.execute("BEGIN; DELETE FROM live WHERE id = 2; ROLLBACK")
-        con.execute("INSERT INTO live FROM feed WHERE id BETWEEN 220 AND 259")
-        con.execute("UPDATE live SET c = 1 WHERE id = 1; DELETE FROM live WHERE id = 2")
-        changes = [(row["inserted"], row["deleted"]) for row in call(con, "history", "live")]
-        assert changes[4:] == [(39, 0), (1, 1), (0, 1)]
-        check_current(con, "live", columns=CLEAN)
+def test_connecting_migrates_and_changes_no_answer(plant, commit):
+    check_answers(plant, commit)
+    prefixes = plant.sql("SELECT DISTINCT trigger_name[:8] FROM duckdb_triggers()").fetchall()
+    assert set(prefixes) <= {(f"rough_v{FORMAT_VERSION}",), ("forward",)}
+    for table in ("live", "nightly"):
+        check_current(plant, table, columns=CLEAN)
+    with batch_only():
+        plant.execute("BEGIN; DELETE FROM live WHERE id = 2; ROLLBACK")
+    plant.execute("INSERT INTO live FROM feed WHERE id BETWEEN 220 AND 259")
+    plant.execute("UPDATE live SET c = 1 WHERE id = 1; DELETE FROM live WHERE id = 2")
+    changes = [(row["inserted"], row["deleted"]) for row in call(plant, "history", "live")]
+    assert changes[4:] == [(39, 0), (1, 1), (0, 1)]
+    check_current(plant, "live", columns=CLEAN)
 
 
 @any_format
@@ -121,7 +126,7 @@ def test_a_migration_that_fails_leaves_the_file_as_it_was(path, monkeypatch):
 
 
 KILLED = """
-import itertools, os, signal, sys, duckrough
+import itertools, os, signal, duckrough
 from duckrough.store.tables import Store
 from duckrough.tracking import migration, upkeep
 owner, name, survived = {}
@@ -131,7 +136,7 @@ def fatal(*arguments):
     if next(calls) == survived:
         os.kill(os.getpid(), signal.SIGKILL)
 setattr(owner, name, fatal)
-duckrough.connect(sys.argv[1])
+duckrough.connect(path)
 """
 
 
@@ -143,8 +148,7 @@ def test_a_killed_migration_is_done_or_not_begun(path, commit):
         ("Store, 'add', 1", False),
         ("duckrough.database.registration, 'try_upkeep', 0", True),
     ]:
-        killed = subprocess.run([sys.executable, "-c", KILLED.format(point), path])
-        assert killed.returncode == -signal.SIGKILL
+        assert exit_status(KILLED.format(point), path=path) == -signal.SIGKILL
         assert (contents(path) == before) != is_done
     with duckdb.connect(path) as con:
         duckrough.register(con, store=False)
@@ -179,7 +183,7 @@ def test_a_selection_is_tested_against_what_its_sample_taught(plant):
 
 
 @any_format
-def test_a_write_before_the_migration_fails_whole_and_works_after_it(path, fresh):
+def test_a_write_before_the_migration_fails_whole_and_works_after_it(path, only_live, fresh):
     fresh.execute(f"ATTACH '{path}'; USE plant")
     with pytest.raises(duckdb.CatalogException, match=r"__rough_\w+ does not exist"):
         fresh.execute("DELETE FROM live WHERE id = 2")
@@ -189,7 +193,7 @@ def test_a_write_before_the_migration_fails_whole_and_works_after_it(path, fresh
 
 
 @any_format
-def test_the_command_line_migrates_before_it_writes(path, capsys):
+def test_the_command_line_migrates_before_it_writes(path, only_live):
     assert main(["sql", "DELETE FROM live WHERE id = 2", "--db", str(path)]) == 0
     with duckrough.connect(path, read_only=True) as con:
         check_current(con, "live", columns=CLEAN)
@@ -205,7 +209,7 @@ def test_the_command_line_migrates_before_it_writes(path, capsys):
         ("59b03e4", "DELETE FROM __rough.objects WHERE key = '3'"),
     ],
 )
-def test_a_damaged_state_keeps_its_history_and_is_built_anew(path, damage):
+def test_a_damaged_state_keeps_its_history_and_is_built_anew(path, only_live, damage):
     with duckdb.connect(path) as con:
         con.execute(damage)
     with duckrough.connect(path) as con:

@@ -1,5 +1,8 @@
 """A program written against a release keeps working, and gets the same exact answers."""
 
+from functools import cache
+from types import SimpleNamespace
+
 import pytest
 
 import duckrough
@@ -7,6 +10,7 @@ from duckrough.cli import main
 from tests.release import record
 
 RELEASES = {commit: record.released(commit) for commit in record.RELEASES}
+signature = cache(record.signature)
 
 
 def promised(section):
@@ -21,10 +25,17 @@ def loaded():
         yield con
 
 
+@pytest.fixture(scope="module")
+def remembering(loaded):
+    """Stands for the connection, and runs a query only once, though several releases ask it."""
+    rows = cache(lambda query: loaded.execute(query).fetchall())
+    return SimpleNamespace(execute=lambda query: SimpleNamespace(fetchall=lambda: rows(query)))
+
+
 @promised("answers")
-def test_exact_answers(loaded, commit, key):
+def test_exact_answers(loaded, remembering, commit, key):
     release = RELEASES[commit]
-    answers = record.replayed(loaded, release, f"FROM {key}"), release["answers"][key]
+    answers = record.replayed(remembering, release, f"FROM {key}"), release["answers"][key]
     if key.startswith("rough_cuts"):  # An expression is promised by its values, not its wording.
         answers = (
             [(*row, loaded.sql(f"SELECT {sql} FROM feed").fetchall()) for *row, sql in rows]
@@ -36,7 +47,7 @@ def test_exact_answers(loaded, commit, key):
 
 @promised("functions")
 def test_parameters_and_result_columns_keep_their_places(loaded, commit, key):
-    now = record.signature(loaded, key)
+    now = signature(loaded, key)
     for part, released in RELEASES[commit]["functions"][key].items():
         # New fields may follow those of a struct, as new columns may follow the others.
         for own, promised in zip(now[part][: len(released)], released, strict=True):

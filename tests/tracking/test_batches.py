@@ -246,7 +246,7 @@ def test_a_new_process_loads_no_compiler_for_its_write(tmp_path):
         create_sensors(con)
         call(con, "track", key="id")
     command = [sys.executable, "-c", FIRST_WRITE, tmp_path / "plant.duckdb"]
-    subprocess.run(command, check=True)  # It may have to compile.
-    assert subprocess.check_output(command, text=True).split() == []
+    # The first may have to compile.
+    assert any(not subprocess.check_output(command, text=True).split() for _ in range(2))
     with duckrough.connect(tmp_path / "plant.duckdb") as con:
         check_current(con)

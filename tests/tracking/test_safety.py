@@ -11,6 +11,7 @@ import pytest
 
 import duckrough
 from duckrough.sql.names import identifier
+from tests.processes import exit_status
 from tests.support import call, create_sensors, refusal
 from tests.tracking.checks import check_current
 
@@ -58,10 +59,10 @@ def test_python_commands_join_the_transaction_and_sql_commands_do_not(fresh):
 
 
 KILLED = """
-import os, signal, sys, duckrough
+import os, signal, duckrough
 from duckrough.tracking.reduct import storing, write
 from duckrough.tracking.write import Outcome
-con = duckrough.connect(sys.argv[1])
+con = duckrough.connect(path)
 con.execute("INSERT INTO t FROM t LIMIT 5")
 con.execute("BEGIN; INSERT INTO t FROM t LIMIT 50")
 {} = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
@@ -81,8 +82,7 @@ con.execute("INSERT INTO t FROM t LIMIT 1; INSERT INTO t FROM t UNION ALL FROM t
     ],
 )
 def test_a_killed_process_leaves_its_last_commit(path, fatal):
-    killed = subprocess.run([sys.executable, "-c", KILLED.format(fatal), path])
-    assert killed.returncode == -signal.SIGKILL
+    assert exit_status(KILLED.format(fatal), path=path) == -signal.SIGKILL
     with duckrough.connect(path) as con:
         assert size(con) == 305
         check_current(con)
