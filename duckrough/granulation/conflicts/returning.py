@@ -19,10 +19,9 @@ def returning_in_list(
     listed: ConflictList, chosen: Sequence[int], rest: Sequence[int]
 ) -> Iterator[int]:
     step = max(listed.size // _MOST_PIECES, _SHORTEST_PIECE)
-    pieces = [(part, start) for part in listed.parts for start in range(0, part.size, step)]
+    pieces = [piece(part, at, step) for part in listed.parts for at in range(0, part.size, step)]
     for portion in _portions(len(pieces)):
-        parts = [piece(*pieces[index], step) for index in portion]
-        loose = replace(listed, parts=parts).narrowed(rest)
+        loose = replace(listed, parts=[pieces[index] for index in portion]).narrowed(rest)
         yield loose.size - loose.narrowed(chosen).size
 
 

@@ -52,11 +52,12 @@ class LedgerTotals:
     def of(cls, rows: StoredRows, state: State) -> "LedgerTotals":
         labels, options = rows.labels, state.fit.options
         counts, merit = rows.counts[labels >= 0], MEASURE_TYPES[options.measure].merit_of_counts
+        full, reduct = (counts[:, part] for part in (FULL, REDUCT))
         return cls(
             len(labels),
             int(rows.cells[:, DIGEST].sum()),
             np.bincount(labels[labels >= 0], minlength=len(state.fit.decision.absent(0).names)),
-            np.array([merit(*counts[:, part].T, beta=options.beta) for part in (FULL, REDUCT)]),
+            np.array([merit(own[:, 0], own[:, 1], options.beta) for own in (full, reduct)]),
         )
 
     def to_json(self, state: State) -> dict[str, Any]:
