@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from duckrough.drift.reference import Feature, Reference
-from duckrough.drift.residuals import Residuals, levels
+from duckrough.drift.residuals import Residuals, intercepts
 from duckrough.drift.scan import SMALLEST_CHANGE, Scan, critical_value
 from duckrough.drift.snapshot import NUMBERS, WORDS, Snapshot
 from duckrough.errors import shown
@@ -17,12 +17,13 @@ from duckrough.runtime.workers import Workers
 
 DECISION = ""  # Among the names of what has failed.
 STUCK_DECISION = "The feed has failed: the latest rows all have one decision."
-# The objects after the latest onset that is tried. Each earlier one has half as many again.
+# An *onset* is a period in which a change may have begun. The latest one that is tried has so many
+# objects from there on, and each earlier one half as many again.
 _FEWEST_LATER, _ONSET_STEP = 40, 1.5
 _LATEST_MOVES = 40  # The periods in which a change of unit is looked for.
 # A column has failed if this share of its usual values has turned NULL, or turned to one value.
 _LOST, _STUCK = 0.25, 0.75
-_DOUBT = 1e-3  # No class is less likely than this.
+_DOUBT = 1e-3  # No class is less likely than this, so that no one object decides.
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,9 @@ class _Case:
     reported: Collection[str]
     workers: Workers
 
-    def later(self, onset: int) -> Snapshot:
-        return self.snapshot.take(np.flatnonzero(self.periods >= onset))
-
     def has_moved(self, onset: int) -> bool:
-        """Then the reference cannot say how common each decision should be."""
-        later = self.later(onset)
+        """Whether the inputs have. The reference then cannot say how common a decision is."""
+        later = self.snapshot.take(np.flatnonzero(self.periods >= onset))
         return any(own.has_moved(later.cells(own.key)) for own in self.reference.inputs)
 
 
@@ -64,6 +62,7 @@ def judge(
         return _new_class(case)  # Nothing else can be compared.
     if verdict := _failed_columns(case) or _stuck_decision(case):
         return verdict
+    # A changed rule is only told if no change of unit explains it.
     verdict = _changed_rule(case, with_causes=True)
     if verdict is None or not all(map(_changed_rule, _without_moves(case))):
         return _new_class(case)
@@ -80,10 +79,10 @@ def _failed_columns(case: _Case) -> Verdict | None:
         for onset in case.onsets[::-1]:
             cells = own.coded(case.snapshot.cells(own.key)[case.periods >= onset])
             value, share, most = profile.jump(cells) or (0, 0, 1)
-            # A placeholder, such as -999, need not take as much as a value that was common.
+            # A new value that floods a column, such as -999, stands for NULL, and has its bar.
             is_placeholder = not (own.is_words or profile.is_series or value in profile.common)
             is_placeholder &= share > 2 * profile.shares[1].max(initial=0)
-            is_calm = profile.is_series and most > 1 - _STUCK  # As rain is 0 for weeks.
+            is_calm = profile.is_series and most > 1 - _STUCK  # Rain may be 0 for weeks.
             present = 1 - profile.most_missing
             if profile.has_turned_missing(cells, min(_LOST, _STUCK * present)):
                 found[name] = onset, f"{shown(name)} has turned NULL"
@@ -129,9 +128,8 @@ def _changed_rule(case: _Case, with_causes: bool = False) -> Verdict | None:
         return _lost_labels(case, scan.residuals)
     causes = scan.causes(finding) if with_causes else []
     names = {at: reference.features[at].key.column for at in causes if at is not None}
-    verbs = {
-        at: "acts differently" if at in reference.used else "has begun to predict" for at in names
-    }
+    begun = [at for at in names if at not in reference.used]
+    verbs = dict.fromkeys(names, "acts differently") | dict.fromkeys(begun, "has begun to predict")
     weaker = "the decision follows the same columns less, or in reverse"
     clauses = (weaker if at is None else f"{shown(names[at])} {verbs[at]}" for at in causes)
     sentence = f"What predicts has changed: {'; '.join(dict.fromkeys(clauses))}."
@@ -147,7 +145,8 @@ def _lost_labels(case: _Case, residuals: Residuals) -> Verdict | None:
     if likelihood.link != "logit" or reference.reported is not None:
         return None
     totals = residuals.model_totals - reference.overfit * residuals.totals
-    flags, is_second = levels(case.snapshot, case.periods), likelihood.truth > 0
+    flags, is_second = intercepts(case.snapshot, case.periods), likelihood.truth > 0
+    # Objects with the same intercepts are a part, which has its own rate under each hypothesis.
     parts = np.unique(2.0 ** np.arange(len(flags)) @ flags, return_inverse=True)[1]
 
     def pooled(values: Array) -> Array:
@@ -156,8 +155,9 @@ def _lost_labels(case: _Case, residuals: Residuals) -> Verdict | None:
     def nats(expected: Array, is_member: Array) -> Array:
         return np.log(np.maximum(np.where(is_member, expected, 1 - expected), _DOUBT))
 
-    own_levels = np.equal.outer(np.arange(parts.max() + 1), parts) * 4.0
-    rarer = nats(Residuals(likelihood, totals, own_levels).means[:, 0], is_second)
+    # Flags of 4 make the prior on a part's odds so wide that it holds them back no more.
+    of_parts = np.equal.outer(np.arange(parts.max() + 1), parts) * 4.0
+    rarer = nats(Residuals(likelihood, totals, of_parts).means[:, 0], is_second)
     found, chances = [], likelihood.means(totals)[:, 0]
     for is_member, expected in ((is_second, chances), (~is_second, 1 - chances)):
         kept = np.minimum(pooled(is_member) / (pooled(expected) + _DOUBT), 1 - _LOST)
@@ -171,7 +171,7 @@ def _lost_labels(case: _Case, residuals: Residuals) -> Verdict | None:
 
 
 def _onsets(periods: Array) -> Iterator[int]:
-    """The periods in which a change may have begun: ever fewer going back, and then the first."""
+    """The latest first. They lie ever further apart, and the last is the first period."""
     numbers, sizes = np.unique(periods, return_counts=True)
     needed = float(_FEWEST_LATER)
     for number, size in zip(numbers[:0:-1].tolist(), sizes[:0:-1].cumsum(), strict=True):
@@ -186,6 +186,7 @@ def _without_moves(case: _Case) -> Iterator[_Case]:
     snapshot, periods, target = case.snapshot, case.periods, case.reference.target
 
     def undone(own: Feature, cells: Array) -> tuple[float, Array]:
+        """How surely the numbers have moved, in standard errors, and the same moved back."""
         parts = (periods >= onset for onset in np.unique(periods)[-_LATEST_MOVES:])
         moves = ((own.profile.distance(cells[at]) * math.sqrt(at.sum()), at) for at in parts)
         strength, is_moved = max(moves, key=lambda move: move[0])
@@ -195,9 +196,8 @@ def _without_moves(case: _Case) -> Iterator[_Case]:
 
     numbers = (own for own in case.reference.features if own.key.form == NUMBERS)
     moves = {own.key: undone(own, snapshot.cells(own.key)) for own in numbers}
-    moved = sorted(
-        (key for key in moves if moves[key][0] > critical_value()), key=lambda key: -moves[key][0]
-    )
+    moved = [key for key, (strength, _) in moves.items() if strength > critical_value()]
+    moved.sort(key=lambda key: -moves[key][0])
     for keys in [moved, moved[:1]][: len(moved)]:
         values = snapshot.values | {key: moves[key][1] for key in keys}
         yield replace(case, snapshot=replace(snapshot, values=values))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.drift.residuals import Residuals, Sums, levels
+from duckrough.drift.residuals import Residuals, Sums, intercepts
 from duckrough.drift.snapshot import WORDS, FeatureKey, Snapshot
 from duckrough.options import Options
 from duckrough.predict.bins import Bins
@@ -15,7 +15,8 @@ from duckrough.predict.points.learning import Settings, held_out_totals, learn_p
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.model import Points
 from duckrough.predict.rows import Rows
-from duckrough.predict.stored.profile import LEVELS, Profile, Stretches
+from duckrough.predict.standardizer import standardized
+from duckrough.predict.stored.profile import RANKS, Profile, Stretches
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import CategoricalAttribute, NumericAttribute
@@ -23,10 +24,11 @@ from duckrough.table.decision import NumberDecision
 from duckrough.table.fit import Fit
 from duckrough.table.target import Classes, Numbers
 
-_EDGES = [2, 6, 12, *range(20, 200, 20), 187, 193, 197]  # Among a profile's quantiles.
-_STRAIGHT = 3.0  # Standard deviations, beyond which a number's scale turns logarithmic.
+# The bins end at these of a profile's 200 quantiles: the deciles, and 1%, 3% and 6% from each end.
+_EDGES = [2, 6, 12, *range(20, 200, 20), 187, 193, 197]
 _MOVED = 0.25  # A quarter of the values has moved: far more than sampling explains.
-_OWN_LEVEL = 0.02  # The share of the objects from which an unseen category has an intercept.
+_HARDLY_SEEN = 0.01  # A share of the objects, too small to have shown what such values do.
+_OWN_INTERCEPT = 0.02  # An unseen category with this share has one, so there are at most 50.
 _LEAST_NOISE = 0.01  # Of the variance. Else a perfect fit would make any error an alert.
 
 
@@ -50,40 +52,47 @@ class Feature(NamedTuple):
 
     @property
     def _quantiles(self) -> Array:
-        return self.profile.quantiles if len(self.profile.quantiles) else 0 * LEVELS
+        return self.profile.quantiles if len(self.profile.quantiles) else 0 * RANKS
 
     def coded(self, cells: Array) -> Array:
         """As the profile has them. Each unseen category has a code of its own."""
         return _codes(self.words, cells) if self.is_words else cells
 
     def read(self, cells: Array) -> Array:
-        """As the model has them: one code for all unseen categories, and numbers standardised."""
-        if self.is_words:
-            return self.coded(cells).clip(max=len(self.words))
-        size = np.abs(self._quantiles).max() or 1.0  # Squares of the numbers may overflow.
-        usual = self._quantiles / size
-        usual = usual.clip(usual[2], usual[-3]) if usual[2] < usual[-3] else usual
-        with np.errstate(over="ignore"):
-            values = ((cells / size - usual.mean()) / (usual.std() or 1)).clip(-1e9, 1e9)
-        return np.asarray(_STRAIGHT * np.arcsinh(values / _STRAIGHT))
+        """As the model has them: with one code for all unseen categories."""
+        return self.coded(cells).clip(max=len(self.words)) if self.is_words else cells
+
+    def standardized(self, numbers: Array) -> Array:
+        return standardized(numbers, self._quantiles)
 
     @property
     def edges(self) -> Array:
-        """Of the bins of what `read` gives. A common number has one of its own."""
+        """The greatest value of each bin. Each category, and each common number, has its own."""
         if self.is_words:
             return np.arange(len(self.words), dtype=float)
-        common = self.read(self.profile.common)
-        return np.unique([*self.read(self._quantiles[_EDGES]), *common, *(common - 1e-9)])
+        common = self.profile.common
+        return np.unique([*self._quantiles[_EDGES], *common, *np.nextafter(common, -np.inf)])
+
+    def signs(self, keys: Array) -> Array:
+        """[bin]: -1 or 1, for two halves of the objects. Categories take turns by their size."""
+        quantiles = self.profile.quantiles
+        if self.is_words:
+            sizes = np.bincount(quantiles.astype(int), minlength=len(keys))
+            return np.argsort(np.argsort(-sizes, kind="stable")) % 2 * 2 - 1
+        reached = np.searchsorted(quantiles, keys, "right") / len(RANKS)
+        return np.where(np.arange(len(keys)) > np.abs(reached - 0.5).argmin(), 1, -1)
 
     def novelties(self, cells: Array) -> list[Array]:
-        """Where the reference has hardly seen such values, they may have any effect."""
-        values, found = self.read(cells), [np.isnan(cells) & (self.profile.missing < 0.01)]
+        """Regressors for the values that the reference has hardly seen, which may do anything."""
+        found = [np.isnan(cells) & (self.profile.missing < _HARDLY_SEEN)]
         if self.is_words:
-            is_unseen = values == len(self.words)
+            is_unseen = self.read(cells) == len(self.words)
             words, sizes = np.unique(cells[is_unseen], return_counts=True)
-            found += [is_unseen, *(cells == own for own in words[sizes > _OWN_LEVEL * len(cells)])]
+            frequent = words[sizes > _OWN_INTERCEPT * len(cells)]
+            found += [is_unseen, *(cells == own for own in frequent)]
         else:
-            low, high = self.read(self._quantiles[[2, -3]])
+            values = self.standardized(np.append(cells, self._quantiles[[_EDGES[0], _EDGES[-1]]]))
+            values, (low, high) = values[:-2], values[-2:]
             beyond = np.fmax(low - values, 0), np.fmax(values - high, 0)
             found += [*beyond, *(own > 0 for own in beyond)]
         return [own for own in found if own.any()]
@@ -98,7 +107,7 @@ class Feature(NamedTuple):
         result, is_present = cells.copy(), ~np.isnan(cells)
         places, sizes = tie_groups(cells[is_present])
         ranks = mid_ranks(sizes)[places] / len(places)
-        result[is_present] = self._quantiles[(ranks * len(LEVELS)).astype(int)]
+        result[is_present] = self._quantiles[(ranks * len(RANKS)).astype(int)]
         return result
 
 
@@ -113,7 +122,7 @@ class Reference:
     noise: float = 1.0  # A number's residual variance on held-out objects.
     inflation: Array | float = 1.0  # See `Residuals.inflation`.
     overfit: float = 0.0  # The share of the totals that held-out objects do not bear out.
-    design_effect: float = 1.0
+    design_effect: float = 1.0  # The factor by which blocks of alike objects raise a variance.
     sums: Sums | None = None  # Of the objects' residuals.
     # After an alert: of their residuals under the earlier reference, which show that change.
     reported: Sums | None = None
@@ -145,7 +154,7 @@ class Reference:
             if snapshot.blocks.are_independent or overlooked is None:
                 break
             blank = replace(blank, used=[*blank.used, overlooked])
-        totals, flags = held_out_totals(rows, workers), levels(snapshot, periods)
+        totals, flags = held_out_totals(rows, workers), intercepts(snapshot, periods)
         unseen = Residuals(blank.likelihood(snapshot), totals, flags)
         if not snapshot.is_classes:
             blank = replace(blank, noise=max(float(np.mean(unseen.raw**2)), _LEAST_NOISE))
@@ -174,10 +183,10 @@ class Reference:
         return np.reshape(cells, (len(cells), snapshot.size))
 
     def _rows(self, snapshot: Snapshot) -> Rows:
-        """Of numbers and codes that no source stands behind."""
+        """For the learner of the points, under a fit that only says which inputs are numbers."""
         kinds = (CategoricalAttribute if own.is_words else NumericAttribute for own in self.inputs)
         fit = Fit(NumberDecision(""), {}, tuple(kind("") for kind in kinds), Options())
-        truth, names = self.target.read(snapshot.decisions), [""] * len(self.target.words)
+        truth, names = self.likelihood(snapshot).truth, [""] * len(self.target.words)
         target = Classes(truth.astype(np.int32), names) if snapshot.is_classes else Numbers(truth)
         places, counts = np.arange(snapshot.size), np.ones(snapshot.size)
         values = self.values(snapshot)
@@ -185,44 +194,34 @@ class Reference:
 
     def likelihood(self, snapshot: Snapshot) -> Likelihood:
         """An object of a class that the reference lacks has no weight."""
-        truth, width = self.target.read(snapshot.decisions), len(self.model.base)
+        decisions, width = snapshot.decisions, len(self.model.base)
         if not self.target.is_words:
-            return Likelihood("identity", truth, np.ones(len(truth)) / self.noise)
-        is_known = truth < len(self.target.words)
-        return Likelihood(self.model.link, (truth * is_known).astype(int), is_known * 1.0, width)
+            weights = np.ones(snapshot.size) / self.noise
+            return Likelihood("identity", self.target.standardized(decisions), weights)
+        codes = self.target.read(decisions)
+        is_known = codes < len(self.target.words)
+        return Likelihood(self.model.link, (codes * is_known).astype(int), is_known * 1.0, width)
 
     def residuals(self, snapshot: Snapshot, periods: Array) -> Residuals:
         novelties = (row for own in self.inputs for row in own.novelties(snapshot.cells(own.key)))
-        totals, flags = self.model.totals(self.values(snapshot)), levels(snapshot, periods)
+        totals, flags = self.model.totals(self.values(snapshot)), intercepts(snapshot, periods)
         return Residuals(self.likelihood(snapshot), totals, flags, [*novelties])
 
     def bins(self, snapshot: Snapshot) -> Bins:
-        """The last bin of each attribute is for missing values, and the one before for unseen."""
+        """After the categories comes a bin for the unseen ones, and then that of missing."""
         values = np.array([own.read(snapshot.cells(own.key)) for own in self.features])
-        widths = [
-            len(own.words) + 2 if own.is_words else len(own.edges) + 2 for own in self.features
-        ]
-        edges = [None if own.is_words else own.edges for own in self.features]
-        # One more row gives each of the reference's categories a bin, whether it is here or not.
-        bins = Bins.of(np.column_stack([values, np.subtract(widths, 2)]), edges)
-        return bins._replace(places=bins.places[:-1])
+        bins = Bins.of(values, [own.edges for own in self.features])
+        return bins._replace(categorical=np.array([own.is_words for own in self.features]))
 
     def signs(self, bins: Bins) -> Array:
-        """[bin]: which half of its attribute's values it is in. Categories take turns by share."""
+        """[bin]: the half of its attribute that it is in, or 0 for the missing values."""
         signs = np.zeros(len(bins.keys), np.float32)
         for at, own in enumerate(self.features):
-            keys, quantiles = bins.keys[bins.span(at)], own.profile.quantiles
-            if own.is_words:
-                sizes = np.bincount(quantiles.astype(int), minlength=len(keys))
-                is_upper = np.argsort(np.argsort(-sizes, kind="stable")) % 2 == 1
-            else:
-                reached = np.searchsorted(own.read(quantiles), keys, "right") / len(LEVELS)
-                is_upper = np.arange(len(keys)) > np.abs(reached - 0.5).argmin()
-            signs[bins.span(at)] = 2 * is_upper - 1
+            signs[bins.span(at)] = own.signs(bins.keys[bins.span(at)])
         return signs
 
     def _by_class(self, other: "Reference", errors: Array) -> Array:
-        """Another reference's [object, total] for the totals of this one."""
+        """Errors as [object, total] under another reference, which may have other classes."""
         if not self.target.is_words:
             return errors
         errors = np.hstack([-errors, errors]) if errors.shape[1] == 1 else errors
@@ -230,7 +229,7 @@ class Reference:
         return found[:, -len(self.model.base) :]
 
     def uncertainty(self, total: int | None) -> float:
-        """In nats for an object, if nothing predicts. A rare class has only a part of it."""
+        """The decision's entropy, in nats. A rare class has at most four times its own part."""
         if not self.target.is_words:
             return 0.5 / self.noise
         shares = np.bincount(self.target.profile.quantiles.astype(int)) + 0.5

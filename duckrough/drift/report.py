@@ -19,7 +19,7 @@ from duckrough.table.blocks import Estimate
 from duckrough.table.source import Source
 
 _ALIKE = 0.8  # The share of an attribute that its substitute explains.
-_NOTICEABLE = 2.0  # In nats. A column that surprises the quick test less is not worth a fit.
+_NOTICEABLE = 2.0  # In nats. With less evidence in the residuals, a column is not worth a fit.
 
 
 class Shift(NamedTuple):
@@ -67,9 +67,8 @@ def drift_report(
     models[1] = models[1] if old == new else after.ablation(old)
     errors = (own.model.table.blocks.mean(own.whole.terms).error for own in models)
     scores = Shift(*map(Estimate, (side.scores(old)[-1] for side in sides), errors))
-    return DriftReport(
-        findings, scores, after.fit.decision.name, verdict.sentence if verdict else None
-    )
+    sentence = verdict.sentence if verdict else None
+    return DriftReport(findings, scores, after.fit.decision.name, sentence)
 
 
 def _importance(name: str, side: Window, ablation: Ablation) -> Estimate:
@@ -89,9 +88,8 @@ def _change(
     is_blamed, has_risen = name in verdict.blamed, shift.strength > sure
     if name in verdict.failed:
         return "altered"
-    if (is_blamed and name not in old) or (
-        has_risen and name in new and shift.before.strength < sure
-    ):
+    has_begun = has_risen and name in new and shift.before.strength < sure
+    if has_begun or (is_blamed and name not in old):
         return "gained"
     if name in old and name not in new and (is_blamed or shift.strength < -sure):
         return "lost"

@@ -12,53 +12,62 @@ from duckrough.predict.points.likelihood import Likelihood
 from duckrough.runtime.arrays import Array
 
 _VAGUE = 0.1  # The precision of a coefficient of which nothing is known.
-_MOST_STEPS, _CONVERGED = 30, 0.02  # The second is in nats.
+_MOST_STEPS, _CONVERGED = 30, 0.02  # Newton's method ends when it promises so few nats.
 _LONGEST_STEP = 1.5  # In log odds. Newton's method overshoots where a class is rare.
 _DAMPING = 1.5  # Each of several classes steps as if the others stood still, and so too far.
-_MOST_LEVELS = 20  # More periods than this share their intercepts, to keep the solve small.
+_MOST_INTERCEPTS = 20  # More periods than this share them, to keep the solve small.
+_STRETCH = 3  # So many of a series' 30 blocks share an intercept.
 _DOUBT = 0.02  # The share of the objects whose class may owe nothing to the model.
-_LARGEST_STEP = 8.0  # In log odds.
+_LARGEST_TILT = 8.0  # In log odds. Beyond, an exponential would only lose digits.
 # The exponents that Chernoff's bound tries, as multiples of the best one for a normal curve.
 _TILTS = np.geomspace(0.1, 2, 12)
-_BEYOND_DOUBT = 4.0  # Standard errors.
+_BEYOND_DOUBT = 4.0  # Standard errors, which the best of a thousand noise columns seldom reaches.
 _CLIP = 3.0  # Standard deviations. So a few wild numbers prove nothing.
 
 
-def levels(snapshot: Snapshot, periods: Array) -> Array:
-    """[level, object]: flags that give each period and each stretch of time its own intercept.
+def intercepts(snapshot: Snapshot, periods: Array) -> Array:
+    """[intercept, object]: flags that give each period and each stretch of time its own intercept.
 
     So a class may get rarer at any pace, and a column that moves as slowly gets no credit for it.
     """
     distinct, places = np.unique(periods, return_inverse=True)
-    groupings = [places // math.ceil(len(distinct) / _MOST_LEVELS)]
-    groupings += [axis.ids // 3 for axis in snapshot.blocks.axes if axis.is_time]
+    groupings = [places // math.ceil(len(distinct) / _MOST_INTERCEPTS)]
+    groupings += [axis.ids // _STRETCH for axis in snapshot.blocks.axes if axis.is_time]
     flags = (np.equal.outer(np.unique(ids), ids) for ids in groupings)
     return np.vstack([np.ones(snapshot.size), *flags])
 
 
+def _corrected(likelihood: Likelihood, totals: Array, free: Array) -> Array:
+    """The totals plus the likeliest sum of free[regressor, object], by Newton's method."""
+    coefficients = np.zeros((len(free), likelihood.width))
+    for _ in range(_MOST_STEPS):
+        curvatures = likelihood.curvatures(totals)
+        slopes = free @ likelihood.slopes(totals) - _VAGUE * coefficients
+        hessians = [(free * own) @ free.T + _VAGUE * np.eye(len(free)) for own in curvatures.T]
+        steps = np.linalg.solve(np.array(hessians), slopes.T[..., None])[..., 0].T
+        if np.vdot(steps, slopes) < _CONVERGED * likelihood.width:
+            break
+        if not likelihood.is_number:
+            excess = np.abs(steps).max(axis=0).clip(_LONGEST_STEP) / _LONGEST_STEP
+            steps /= excess * (_DAMPING if steps.shape[1] > 1 else 1)
+        coefficients, totals = coefficients + steps, totals + free.T @ steps
+    return totals
+
+
 class Residuals:
-    """Each array is [object, total]. The `levels`, and any `more` features, may have any effect."""
+    """After the model's totals are corrected by a regression on `intercepts` and any `more`.
+
+    Each array is [object, total]. `raw` has the truth less its mean, `errors` the weighted
+    slopes of the likelihood, and `variances` theirs. `totals` are the model's own, centred.
+    """
 
     def __init__(
-        self, likelihood: Likelihood, totals: Array, levels: Array, more: Sequence[Array] = ()
+        self, likelihood: Likelihood, totals: Array, intercepts: Array, more: Sequence[Array] = ()
     ) -> None:
         self.likelihood, self.model_totals = likelihood, totals
-        self.levels, self._more = levels, more
-        free = np.vstack([levels, *more])
+        self.intercepts, self._more = intercepts, more
         self.totals = totals - totals.mean(axis=0)
-        coefficients = np.zeros((len(free), likelihood.width))
-        for _ in range(_MOST_STEPS):  # Of Newton's method.
-            curvatures = likelihood.curvatures(totals)
-            slopes = free @ likelihood.slopes(totals) - _VAGUE * coefficients
-            hessians = [(free * own) @ free.T + _VAGUE * np.eye(len(free)) for own in curvatures.T]
-            steps = np.linalg.solve(np.array(hessians), slopes.T[..., None])[..., 0].T
-            if np.vdot(steps, slopes) < _CONVERGED * likelihood.width:
-                break
-            if not likelihood.is_number:
-                excess = np.abs(steps).max(axis=0).clip(_LONGEST_STEP) / _LONGEST_STEP
-                steps /= excess * (_DAMPING if steps.shape[1] > 1 else 1)
-            coefficients += steps
-            totals = self.model_totals + free.T @ coefficients
+        totals = _corrected(likelihood, totals, np.vstack([intercepts, *more]))
         self.raw, self.means = likelihood.errors(totals), likelihood.means(totals)
         self.loss = likelihood.weights @ likelihood.losses(totals)
         weights = likelihood.weights[:, None]
@@ -71,13 +80,17 @@ class Residuals:
             self.variances = self.chances * (1 - self.chances) * weights
 
     def allowing(self, features: Array) -> "Residuals":
-        return Residuals(self.likelihood, self.model_totals, self.levels, [*self._more, *features])
+        return Residuals(
+            self.likelihood, self.model_totals, self.intercepts, [*self._more, *features]
+        )
 
     def inflation(self, bins: Bins) -> Array:
         """[attribute]: its variance inflation factor, against the intercepts of the periods."""
-        places, levels = bins.places - bins.places.mean(axis=0), self.levels
-        shared = levels @ places
-        taken = shared * np.linalg.solve(levels @ levels.T + _VAGUE * np.eye(len(levels)), shared)
+        places, intercepts = bins.places - bins.places.mean(axis=0), self.intercepts
+        shared = intercepts @ places
+        taken = shared * np.linalg.solve(
+            intercepts @ intercepts.T + _VAGUE * np.eye(len(intercepts)), shared
+        )
         return np.asarray(1 / (1 - taken.sum(axis=0) / (np.square(places).sum(axis=0) + 1e-9)))
 
     def most_telling(self, bins: Bins, but: Sequence[int]) -> int | None:
@@ -104,7 +117,7 @@ class Residuals:
         if self.likelihood.is_number:
             return float(score**2 / variance / 2)
         chances = self.chances[objects, total] * (spreads > 0)
-        steepest = _LARGEST_STEP / (np.abs(factors).max() + 1e-9)
+        steepest = _LARGEST_TILT / (np.abs(factors).max() + 1e-9)
         tilts = _TILTS * np.clip(score / variance, -steepest, steepest)
         steps = np.outer(tilts, factors)
         cumulants = (np.log1p(chances * np.expm1(steps)) - chances * steps).sum(axis=1)
@@ -122,6 +135,8 @@ class Residuals:
 
 
 class Sums(NamedTuple):
+    """All that the scan needs to know of some objects' residuals."""
+
     errors: Array  # [bin, total], like the next two
     variances: Array
     squares: Array
@@ -140,6 +155,5 @@ class Sums(NamedTuple):
         scores = (errors * own.totals)[rows].sum(axis=1)
         strength = float(scores.sum() / np.sqrt(scores @ scores + 1e-9))
         plain, variances, squares = np.split(sums, 3, axis=1)
-        return cls(
-            plain, variances, squares, np.array(pairs), own.variances[rows].sum(axis=0), strength
-        )
+        variance = own.variances[rows].sum(axis=0)
+        return cls(plain, variances, squares, np.array(pairs), variance, strength)

@@ -1,4 +1,8 @@
-"""The review of a tracked selection: whether it still holds for a source's current rows."""
+"""The review of a tracked selection: whether it still holds for a source's current rows.
+
+`arrivals` has for each object the review that first saw it. After an alert, a change is *passing
+through* for as long as the source still has objects from before it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +14,11 @@ from duckrough.drift.judging import STUCK_DECISION, Verdict
 from duckrough.drift.monitor import Monitor
 from duckrough.drift.reference import Reference
 from duckrough.drift.scan import critical_value
-from duckrough.drift.snapshot import FeatureKey, Snapshot, key_numbers
+from duckrough.drift.snapshot import FeatureKey
 from duckrough.drift.window import Shortage, Window
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.hashing import row_hashes
 from duckrough.runtime.workers import Workers
 from duckrough.table.decision import find_decision
 from duckrough.table.source import Source
@@ -58,11 +61,11 @@ def review(
         return start(source, options, workers, key)
     options = replace(options, decision_kind=monitor.decision_kind)
     window = Window.of(source, options, workers, monitor.roles, "the source")
-    if _digest(window.snapshot) == monitor.digest:
+    if window.snapshot.digest == monitor.digest:
         note = f"No change: the rows are the same, and the answer is {_answer(monitor)}."
         return Review(replace(monitor, objects=window.objects), "folded", note)
     monitor, old = replace(monitor, reviews=monitor.reviews + 1), monitor.attributes
-    now, is_pooled = _identities(window, monitor.keys, key), source.population is not None
+    now, is_pooled = Arrivals.of(window, monitor.keys, key), source.population is not None
     arrivals, is_updated = monitor.seen.followed(now, monitor.reviews, is_pooled)
     is_changed = is_updated | (arrivals == monitor.reviews)
     if (verdict := _verdict(monitor, window, arrivals)) is not None:
@@ -75,19 +78,13 @@ def review(
     monitor = _concluded(monitor, window, arrivals, key)
     added = [name for name in monitor.attributes if name not in old]
     removed = [name for name in old if name not in monitor.attributes]
-    edits = "".join(
-        f"; {verb} {_listed(names)}"
-        for verb, names in (("added", added), ("removed", removed))
-        if names
-    )
+    edits = f"; added {_listed(added)}" if added else ""
+    edits += f"; removed {_listed(removed)}" if removed else ""
     answer = f"The answer is {_answer(monitor)}{edits}."
     if verdict is not None:
         return Review(monitor, "drifted", f"{verdict.sentence} {answer}")
-    state = (
-        "The last change is still passing through"
-        if monitor.since or monitor.updating
-        else "No alert"
-    )
+    is_passing = monitor.since or monitor.updating
+    state = "The last change is still passing through" if is_passing else "No alert"
     return Review(monitor, "rebuilt" if edits else "folded", f"{state}. {answer}")
 
 
@@ -106,9 +103,8 @@ def _after_alert(
 ) -> Monitor:
     """The objects from the onset on are the next reference, though some may be from before it."""
     names = [name for name in monitor.attributes if name not in verdict.failed]
-    monitor = replace(
-        monitor, alerted_at=monitor.reviews, failed=[*monitor.failed, *verdict.failed]
-    )
+    failed = [*monitor.failed, *verdict.failed]
+    monitor = replace(monitor, alerted_at=monitor.reviews, failed=failed)
     is_later, earlier = arrivals >= verdict.onset, monitor.reference
     if is_later.all():  # The rows were changed in place, or all at once.
         left = 0 if is_changed.all() or not is_changed.any() else len(arrivals)
@@ -116,7 +112,7 @@ def _after_alert(
         return _with_reference(monitor, window, arrivals, earlier)
     monitor = replace(monitor, attributes=names, since=verdict.onset, updating=0)
     later = window.take(np.flatnonzero(is_later))
-    if not later.is_enough:  # Decisions that come back can be held against the same reference.
+    if not later.is_enough:  # Once a stuck decision is mended, the same reference holds.
         kept = earlier if verdict.sentence == STUCK_DECISION else None
         return replace(monitor, since=monitor.reviews + 1, reference=kept, learned_from=0)
     new = [name for name in later.selected if name not in names]
@@ -127,6 +123,7 @@ def _after_alert(
 
 
 def _joined(later: Window, old: list[str], new: list[str]) -> list[str]:
+    """Both lists, unless that is more than `max_attributes` allows."""
     names, most = list(dict.fromkeys(old + new)), later.fit.options.max_attributes
     return names if most is None or len(names) <= most else later.selected
 
@@ -136,10 +133,9 @@ def _while_updating(monitor: Monitor, window: Window, arrivals: Array) -> Monito
     monitor = replace(monitor, attributes=window.selected)
     if not monitor.updating or (earlier := monitor.reference) is None:
         return _with_reference(monitor, window, arrivals)
-    has_gone_on = (
-        window.judge(replace(earlier, reported=None), arrivals, monitor.failed) is not None
-    )
-    return _with_reference(monitor, window, arrivals, earlier) if has_gone_on else monitor
+    if window.judge(replace(earlier, reported=None), arrivals, monitor.failed) is None:
+        return monitor
+    return _with_reference(monitor, window, arrivals, earlier)  # The change has gone further.
 
 
 def _without_alert(monitor: Monitor, window: Window, arrivals: Array) -> Monitor:
@@ -153,11 +149,12 @@ def _without_alert(monitor: Monitor, window: Window, arrivals: Array) -> Monitor
     if not later.is_enough:
         return monitor
     reference, columns = monitor.reference, set()
-    is_due = (
-        bool(monitor.alerted_at) or window.objects * is_later.mean() >= 2 * monitor.learned_from
-    )
+    has_doubled = window.objects * is_later.mean() >= 2 * monitor.learned_from
+    is_due = bool(monitor.alerted_at) or has_doubled
     if reference is not None and not is_due:
-        is_due = _is_outdated(reference, later.snapshot, arrivals > monitor.learned_at)
+        # It is also due if the reference's objects have gone, and the others have other values.
+        moves = (own.has_moved(later.snapshot.cells(own.key)) for own in reference.features)
+        is_due = np.mean(arrivals > monitor.learned_at) >= _NEARLY_ALL and any(moves)
         columns = set(later.table.names) - {own.key.column for own in reference.features}
         if not (is_due or columns):
             return monitor
@@ -172,14 +169,6 @@ def _without_alert(monitor: Monitor, window: Window, arrivals: Array) -> Monitor
     used = replace(monitor, since=since, attributes=fresh if since else monitor.attributes)
     renewed = _with_reference(used, later, arrivals[is_later], share=is_later.mean())
     return replace(renewed, attributes=monitor.attributes)
-
-
-def _is_outdated(reference: Reference, snapshot: Snapshot, is_newer: Array) -> bool:
-    """Whether the reference's objects have gone, and the others have other values."""
-    pairs = ((own, snapshot.cells(own.key)) for own in reference.features)
-    return bool(is_newer.mean() >= _NEARLY_ALL) and any(
-        own.has_moved(cells) for own, cells in pairs
-    )
 
 
 def _leads(window: Window, new: list[str], old: list[str], errors: float | None = None) -> bool:
@@ -197,35 +186,15 @@ def _with_reference(
     earlier: Reference | None = None,
     share: float = 1.0,
 ) -> Monitor:
-    """Learns a reference. Given the `earlier` one, it remembers the change just reported."""
-    reference, objects = window.learn(monitor.attributes, arrivals, earlier), window.objects
+    """Learns from a window that is this `share` of the source.
+
+    Given the `earlier` reference, the new one remembers the change that was just reported.
+    """
+    reference = window.learn(monitor.attributes, arrivals, earlier)
+    objects = round(window.objects * share)
     if earlier is None:
         monitor = replace(monitor, alerted_at=0, failed=[])
-    return replace(
-        monitor,
-        reference=reference,
-        learned_at=monitor.reviews,
-        learned_from=round(objects * share),
-    )
-
-
-def _identities(window: Window, attributes: list[FeatureKey], key: Sequence[str]) -> Arrivals:
-    """Without a primary key, a column that is no attribute and never repeats serves as one."""
-    source, snapshot, rows = window.source, window.snapshot, window.rows
-    named = [own for own in source.columns if own.kind != "other"]
-    unused = (own for own in named if window.fit.roles[own.name].role == "ignored")
-    choices = [
-        [own for own in named if own.name in key],
-        *([own] for own in unused if not own.is_temporal),
-    ]
-    hashes = (
-        row_hashes((key_numbers(own.on_rows(rows)) for own in each), len(rows)) for each in choices
-    )
-    keys = next((own for own in hashes if len(np.unique(own)) == len(rows)), np.zeros(0, np.uint64))
-    contents = snapshot.fingerprints(attributes)
-    cells = [snapshot.decisions, *map(snapshot.cells, attributes)]
-    versions = row_hashes(cells, len(rows)).astype(np.uint32)
-    return Arrivals(keys, contents, versions, source.positions[rows], rows[:0])
+    return replace(monitor, reference=reference, learned_at=monitor.reviews, learned_from=objects)
 
 
 def _concluded(monitor: Monitor, window: Window, arrivals: Array, key: Sequence[str]) -> Monitor:
@@ -233,18 +202,12 @@ def _concluded(monitor: Monitor, window: Window, arrivals: Array, key: Sequence[
     return replace(
         monitor,
         keys=attributes,
-        seen=_identities(window, attributes, key)._replace(reviews=arrivals),
+        seen=Arrivals.of(window, attributes, key)._replace(reviews=arrivals),
         scores=window.scores(monitor.attributes),
         objects=window.objects,
         roles={**monitor.roles, **window.roles},
-        digest=_digest(window.snapshot),
+        digest=window.snapshot.digest,
     )
-
-
-def _digest(snapshot: Snapshot) -> int:
-    """The same for the same objects, in any order."""
-    columns = [snapshot.decisions, *(snapshot.values[key] for key in sorted(snapshot.values))]
-    return int(row_hashes(columns, snapshot.size).sum())
 
 
 def _respelled(monitor: Monitor, source: Source) -> Monitor:

@@ -24,8 +24,9 @@ _KINDS = 5  # a failed feed, the prediction as a whole, an attribute's trend, it
 SMALLEST_CHANGE = 0.02  # The share of the decision's uncertainty that a change must explain.
 _SMALL_PART = 0.1  # A change in a smaller share of the objects needs less, in proportion.
 _PROMISING = 0.8  # A direction is tried if its score reaches this share of the critical value.
-_TRIED = 3  # Directions of each attribute and onset.
-_SAME_WAY = 1.0  # A finding is not new if the last alert leaned its way by so many errors.
+_TRIED = 3  # Directions of each attribute and onset, since the two tests rank them differently.
+# A finding is no news if the rows of the last alert differed its way, by so many standard errors.
+_SAME_WAY = 1.0
 
 
 @cache
@@ -89,6 +90,7 @@ class Scan:
         return causes
 
     def _allowing(self, finding: Finding) -> Residuals:
+        """With a free effect of the finding's direction, and of its numbers' trends and bends."""
         own = self.residuals
         features = [self._on_objects(finding)] if finding.attributes else [*own.totals.T]
         for at in finding.attributes:
@@ -106,7 +108,8 @@ class Scan:
         errors, variances, _, pairs, variance, _ = (
             np.cumsum(each, axis=0) for each in zip(*parts, strict=True)
         )
-        # The differences of the mean residuals, each times its precision, and that precision.
+        # In each bin, `gaps` has the later mean residual less the reference's, times the precision
+        # of that difference, which is in `weights`.
         before = self._before
         shares = before.variances / (before.variances + variances + 1e-9)
         gaps, weights = shares * errors - (1 - shares) * before.errors, shares * variances
@@ -139,7 +142,7 @@ class Scan:
         scores = _contrasts(directions, gaps[:, span], weights[:, span])
         tests = 2 * len(onsets) * len(self._reference.features) * scores.shape[2]
         critical = np.full(scores.shape[1], critical_value(tests * scores.shape[1]))
-        if directions is not None:
+        if directions is not None:  # The trend and the bend are a kind of test of their own.
             critical[:2] = critical_value(2 * tests)
         if (reported := self._reference.reported) is not None:
             leanings = _contrasts(
@@ -151,9 +154,8 @@ class Scan:
             for place in np.argsort(-surpluses[at], axis=None)[:_TRIED]:
                 row, total = divmod(int(place), scores.shape[2])
                 own = np.zeros(len(self._signs))
-                own[span] = (
-                    np.arange(len(critical)) == row if directions is None else directions[row]
-                )
+                is_own = np.arange(len(critical)) == row
+                own[span] = is_own if directions is None else directions[row]
                 surplus = surpluses[at, row, total]
                 yield Finding(surplus, onsets[at], (attribute,), own, critical[row], total)
 
@@ -181,7 +183,10 @@ class Scan:
         return np.asarray(finding.direction[self._bins.places[:, finding.attributes]].prod(axis=1))
 
     def _confirmed(self, finding: Finding, shares: Array, variances: Array) -> list[Finding]:
-        """The finding with its true surplus, if it is both significant and large."""
+        """The finding with its true surplus, if it is both significant and large.
+
+        Its score is the later errors times `factors`, less the reference's sums times `earlier`.
+        """
         self._workers.check()
         own, total, is_later = self.residuals, finding.total, self._periods >= finding.onset
         span, direction = self._span(finding.attributes[0]), self._on_objects(finding)[is_later]
@@ -199,7 +204,7 @@ class Scan:
             factors = (direction - mean) * shares[places, total]
             earlier = (values - mean) * (1 - shares[span, total])
             offset, part = earlier @ sums, 1.0
-            if np.isin(values, (0, 1)).all():
+            if np.isin(values, (0, 1)).all():  # It is about a part of the objects.
                 part = min(min(direction.mean(), 1 - direction.mean()) / _SMALL_PART, 1)
         score, doubt = factors @ errors - offset, earlier**2 @ before
         variance = factors**2 @ spreads + doubt + 1e-9
@@ -211,16 +216,18 @@ class Scan:
         nats = own.surprise(score, factors, is_later, total, doubt)
         # A slow column marks a stretch of time, in which the model may be off for any reason.
         dispersion *= self._inflation[list(finding.attributes)].min()
-        return self._passing(
-            finding, nats, dispersion, terms, part * self._reference.uncertainty(total)
-        )
+        uncertainty = part * self._reference.uncertainty(total)
+        return self._passing(finding, nats, dispersion, terms, uncertainty)
 
     def _weaker(self, onset: int, onsets: int) -> list[Finding]:
         """Tests whether the decision follows the model less, or a number has twice the noise."""
         reference, own, is_later = self._reference, self.residuals, self._periods >= onset
+        if reference.reported is not None and reference.reported.strength < -_SAME_WAY:
+            return []
         finding = Finding(0, onset, (), self._signs, critical_value(onsets))
         scores, information = own.along(own.totals, is_later)
         score = min(scores.sum() + reference.overfit * information, 0)
+        # The reference's own sampling error adds so much `more` variance.
         terms, more = scores - scores.mean(), 1 + len(scores) / reference.size
         nats = score**2 / max(information, terms @ terms) / more / 2
         if own.likelihood.link == "logit":
@@ -234,15 +241,12 @@ class Scan:
             nats = max(excess.sum(), 0) ** 2 / max(terms @ terms, 2 * len(terms)) / more / 2
             is_large = excess.mean() / 2 > SMALLEST_CHANGE * reference.uncertainty(None)
             found = self._passing(finding, nats * is_large, 1, terms, 0)
-        return (
-            []
-            if reference.reported is not None and reference.reported.strength < -_SAME_WAY
-            else found
-        )
+        return found
 
     def _passing(
         self, finding: Finding, nats: float, dispersion: float, terms: Array, uncertainty: float
     ) -> list[Finding]:
+        """`nats` is the evidence were the objects independent, and `terms` their parts of it."""
         reference, needed = self._reference, finding.critical**2 / 2
         size = 1 / (1 / len(terms) + 1 / reference.size)
         if nats < max(needed, SMALLEST_CHANGE * uncertainty * size):

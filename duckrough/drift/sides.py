@@ -95,10 +95,8 @@ def _shared_kind(
         return options.decision_kind
     if not all(side.column(decision, "decision").holds_numbers for side in (baseline, source)):
         return "class"
-    if (
-        with_decision_kind(source, _for_side(source, baseline, options), workers).decision_kind
-        == "number"
-    ):
+    later = with_decision_kind(source, _for_side(source, baseline, options), workers)
+    if later.decision_kind == "number":
         return "number"
     options = _for_side(baseline, source, replace(options, decision=decision))
     return with_decision_kind(baseline, options, workers).decision_kind

@@ -1,6 +1,6 @@
 """Objects in a form that does not depend on a fit, so that those of two sources can be compared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import NamedTuple
@@ -9,11 +9,10 @@ import numpy as np
 
 from duckrough.predict.reading import Reading
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.hashing import mixed, row_hashes
+from duckrough.runtime.hashing import row_hashes
 from duckrough.table.attributes import CategoricalAttribute
 from duckrough.table.blocks import Blocks
 from duckrough.table.calendar import CalendarAttribute
-from duckrough.table.columns import Column
 from duckrough.table.target import Numbers
 
 NUMBERS, WORDS = "numbers", "words"
@@ -38,16 +37,15 @@ class Snapshot:
         fit, table, values = reading.fit, reading.table, {}
         for cells, item in zip(fit.read(reading.source, reading.rows), fit.attributes, strict=True):
             if isinstance(item, CategoricalAttribute):
-                hashes = np.append(_hashes(item.vocabulary.words.to_pylist()), np.nan)
-                values[FeatureKey(item.name, WORDS)] = hashes[
-                    np.nan_to_num(cells, nan=-1).astype(int)
-                ]
+                hashes = np.append(word_hashes(item.vocabulary.words.to_pylist()), np.nan)
+                codes = np.nan_to_num(cells, nan=-1).astype(int)
+                values[FeatureKey(item.name, WORDS)] = hashes[codes]
             else:
                 form = item.part if isinstance(item, CalendarAttribute) else NUMBERS
                 values[FeatureKey(item.name, form)] = cells + float(item.offset)
         if isinstance(table.target, Numbers):
             return cls(values, table.target.values, False, table.blocks)
-        return cls(values, _hashes(table.classes)[table.labels], True, table.blocks)
+        return cls(values, word_hashes(table.classes)[table.labels], True, table.blocks)
 
     @property
     def size(self) -> int:
@@ -60,27 +58,14 @@ class Snapshot:
         values = {key: cells[objects] for key, cells in self.values.items()}
         return Snapshot(values, self.decisions[objects], self.is_classes, self.blocks.take(objects))
 
-    def fingerprints(self, keys: Iterable[FeatureKey]) -> Array:
-        """[object]: what it is known by if it has no key. Equal objects are numbered.
-
-        The decision has no part in it, or corrected decisions would pass for new objects.
-        """
-        columns = (np.nan_to_num(self.cells(key) + 0.0, nan=np.inf) for key in keys)
-        hashes = row_hashes(columns, self.size)
-        order = np.argsort(hashes, kind="stable")
-        copies = np.empty(self.size, np.uint64)
-        copies[order] = np.arange(self.size) - np.searchsorted(hashes[order], hashes[order])
-        return mixed(hashes + copies)
+    @property
+    def digest(self) -> int:
+        """The same for the same objects, in any order."""
+        columns = [self.decisions, *(self.values[key] for key in sorted(self.values))]
+        return int(row_hashes(columns, self.size).sum())
 
 
-def key_numbers(column: Column) -> Array:
-    """A number for each cell, which is the same in any source."""
-    if column.kind == "number" and not column.offset:
-        return column.numbers()
-    return column.categories.spread(_hashes(column.categories.words.to_pylist()), np.nan)
-
-
-def _hashes(words: Sequence[str]) -> Array:
+def word_hashes(words: Sequence[str]) -> Array:
     """Of 48 bits, which a float holds exactly."""
     digests = (blake2b(word.encode(), digest_size=6).digest() for word in words)
     return np.array([int.from_bytes(digest, "little") for digest in digests], float)

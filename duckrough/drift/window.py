@@ -26,7 +26,7 @@ from duckrough.table.sampling import shuffled, stratified
 from duckrough.table.source import Source
 
 FEWEST_OBJECTS = 50  # With fewer, the folds are too small to select by.
-_FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one.
+_FEWEST_UNUSUAL = 10  # Objects whose decision is not the most common one: a few for each fold.
 _MOST_OBJECTS = 10_000  # The reference learns from no more, which bounds a review's time.
 _MOST_TESTED = 2_000_000  # Objects times classes, which bounds the scan's memory.
 _PLAIN_KINDS = {"number", "text", "category"}

@@ -32,18 +32,16 @@ class Calibration:
         return cls(scores[order[kept]], np.cumsum(weights[order] / weights.mean())[kept])
 
     def bound(self, share: float) -> float:
-        """What so great a share of new rows do not pass. Infinite, if too few were tried."""
+        """The score that this share of new rows stay within. Infinite, if too few were tried."""
         place = np.searchsorted(self.held, share * (self.held[-1] + 1) - 1e-9)
         return float(self.scores[place]) if place < len(self.held) else np.inf
 
     def ends(self, answers: Array, coverage: float) -> Array:
         """[low or high, row], for a number."""
         bounds = np.array([self.bound(tail) for tail in tails(coverage)])
+        bounds = bounds.clip(self.scores[0], self.scores[-1])
         with np.errstate(over="ignore"):
-            ends: Array = (
-                answers[:, 0] + bounds.clip(*self.scores[[0, -1]])[:, None] * answers[:, 1]
-            )
-        return ends
+            return np.asarray(answers[:, 0] + bounds[:, None] * answers[:, 1])
 
 
 def tails(coverage: float) -> list[float]:

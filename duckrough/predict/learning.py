@@ -6,7 +6,7 @@ import pyarrow as pa
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
 from duckrough.predict.calibration import Calibration
-from duckrough.predict.neighbors.model import NeighborLearner
+from duckrough.predict.neighbors.model import NeighborLearner, NeighborModel
 from duckrough.predict.novelty import Novelty
 from duckrough.predict.points.conditions import tidy_columns
 from duckrough.predict.points.model import Points
@@ -21,7 +21,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.source import Source
 from duckrough.table.target import Classes
 
-_MOST_STORED_CELLS = 10_000_000
+_MOST_STORED_CELLS = 10_000_000  # Of the neighbours: 80 MB, which each new process must load.
 _ENOUGH_TESTED = 9_900  # Rows, at which an accuracy's standard error is at most 0.005.
 
 
@@ -70,7 +70,7 @@ class Learning:
     def predictor(self) -> Predictor:
         if self.form != "neighbors":
             return self.points_predictor
-        return Predictor(self.fit, self._neighbors.model, self._neighbors.calibration, *self._facts)
+        return self.with_calibration(self._neighbors.calibration, self._neighbors.model)
 
     @lazy_property
     def points_predictor(self) -> Predictor:
@@ -78,18 +78,14 @@ class Learning:
         return self.with_calibration(self.validation.calibration(form))
 
     def with_calibration(
-        self, calibration: Calibration | None, model: Points | None = None
+        self, calibration: Calibration | None, model: Points | NeighborModel | None = None
     ) -> Predictor:
-        return Predictor(self.fit, model or self.points, calibration, *self._facts)
-
-    @lazy_property
-    def _facts(self) -> tuple[Array, Array | None]:
         rows, numbers = self.rows, None
         decision = self.source.column(self.fit.decision.name, "decision")
         if isinstance(rows.target, Classes) and decision.holds_numbers:
             numbers = np.zeros(len(rows.target.names))
             numbers[rows.target.labels] = decision.on_rows(rows.positions).numbers()
-        return np.isnan(rows.values.max(axis=1)), numbers
+        return Predictor(self.fit, model or self.points, calibration, rows.may_miss, numbers)
 
     def predict_own(self) -> tuple[Array, Answers]:
         """The source's rows that have a decision, each by a model that never saw it."""

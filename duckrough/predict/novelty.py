@@ -26,10 +26,9 @@ class Novelty:
     def of(cls, fit: Fit, may_miss: Array, values: Sequence[Array], size: int) -> "Novelty":
         """`values` are as `Fit.read` gives them. `may_miss[attribute]`: the source had gaps."""
         kinds = np.zeros((len(values), size), np.int8)
-        for attribute, cells, own, is_gappy in zip(
-            fit.attributes, values, kinds, may_miss, strict=True
-        ):
-            if not is_gappy:
+        for at, attribute in enumerate(fit.attributes):
+            cells, own = values[at], kinds[at]
+            if not may_miss[at]:
                 own[np.isnan(cells)] = MISSING
             if isinstance(attribute, CalendarAttribute):
                 continue
@@ -46,7 +45,7 @@ class Novelty:
         return np.asarray(self.kinds.any(axis=0))
 
     def shares(self, weights: Array) -> tuple[Array, Array]:
-        """[row]: of the attributes' weights, the share that tells nothing, and the far one."""
+        """[row]: the share of the weights on unseen or missing values, and that on far ones."""
         is_blind = (self.kinds == UNSEEN) | (self.kinds == MISSING)
         # Not a matrix product, whose last digits depend on the other rows.
         blind, far = (
@@ -57,14 +56,10 @@ class Novelty:
     def warnings(self) -> pa.Array:
         rows = np.flatnonzero(self.is_new)
         patterns, found = np.unique(self.kinds[:, rows], axis=1, return_inverse=True)
-        texts = [
-            "; ".join(
-                dict.fromkeys(
-                    f"{self.names[at]} {_WORDS[kinds[at]]}" for at in np.flatnonzero(kinds)
-                )
-            )
-            for kinds in patterns.T
-        ]
+        texts = []
+        for kinds in patterns.T:
+            clauses = (f"{self.names[at]} {_WORDS[kinds[at]]}" for at in np.flatnonzero(kinds))
+            texts.append("; ".join(dict.fromkeys(clauses)))  # A date's parts share its name.
         places = np.full(self.kinds.shape[1], -1)
         places[rows] = found.ravel()
         return pa.array(texts, pa.string()).take(pa.array(places, mask=places < 0))

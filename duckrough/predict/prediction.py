@@ -94,7 +94,8 @@ class Answers:
         chances, calibration = self.ranked_chances, self._predictor.calibration
         least = 1 if calibration is None else -calibration.bound(coverage)
         possible: Array = chances >= np.minimum(chances[:, :1], least)
-        # No held-out row was like a doubted one, so its own probabilities must add up.
+        # The calibration saw no row with such new values, so this row's classes are taken until
+        # their own probabilities add up to the coverage.
         doubted = np.flatnonzero(self._is_doubted(coverage) | (calibration is None))
         possible[doubted] |= chances[doubted].cumsum(axis=1) - chances[doubted] < coverage
         return possible
@@ -116,9 +117,8 @@ class Answers:
         """[low or high, row]. For classes that are numbers, the ends of the possible ones."""
         predictor = self._predictor
         if predictor.class_numbers is not None:
-            numbers = np.where(
-                self.possible(coverage), predictor.class_numbers[self.ranking], np.nan
-            )
+            ranked = predictor.class_numbers[self.ranking]
+            numbers = np.where(self.possible(coverage), ranked, np.nan)
             by_rank = np.ascontiguousarray(numbers.T)  # NumPy is slow along a short axis.
             return np.stack([np.fmin.reduce(by_rank), np.fmax.reduce(by_rank)])
         if predictor.model.ends is None or predictor.calibration is None:
@@ -166,6 +166,7 @@ class NeighborAnswers(Answers):
     def _ends(self, calibration: Calibration, coverage: float) -> Array:
         model, ends = self._model, calibration.ends(self._answers, coverage)
         assert model.scale is not None
+        # An unseen value moves the interval to that of all rows. A far one widens it to hold both.
         plain = np.quantile(model.known.decisions, tails(coverage))[:, None]
         hull = np.stack([np.minimum(ends[0], plain[0]), np.maximum(ends[1], plain[1])])
         return model.scale.restored(ends + self._blind * (plain - ends) + self._far * (hull - ends))

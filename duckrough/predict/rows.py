@@ -29,7 +29,7 @@ class Rows:
 
     @classmethod
     def of(cls, source: Source, encoded: Encoded, with_blank_rows: bool = False) -> "Rows":
-        """A row with a decision but no other value is no object, though SQL answers for it too."""
+        """A *blank* row has only a decision. Points and rules answer for it, so it counts."""
         fit, positions = encoded.fit, encoded.rows
         target, blocks = encoded.table.target, encoded.table.blocks
         if with_blank_rows and fit.options.missing != "drop":
@@ -58,6 +58,11 @@ class Rows:
             for position, attribute in enumerate(self.fit.attributes)
             if isinstance(attribute, NumericAttribute)
         }
+
+    @property
+    def may_miss(self) -> Array:
+        """[attribute]: whether it has missing values."""
+        return np.asarray(np.isnan(self.values.max(axis=1)))
 
     @property
     def tests_missing(self) -> bool:
@@ -99,7 +104,7 @@ class Rows:
         return replace(self.take(rows), counts=counts * self.counts.mean())
 
     def with_own_ranges(self) -> "Rows":
-        """Under a fit that owes the ranges of its numbers to no other row."""
+        """With the ranges of its numbers fitted anew, so that no tested row has a say in them."""
         fit = self.fit
         attributes = (
             item.fitted(cells, fit.options) if isinstance(item, NumericAttribute) else item

@@ -21,8 +21,8 @@ from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
 MODELS = ("baseline", "rules", "neighbors", "points")
-_SAMPLE = 50_000
-_FEWEST_LEARNED_PERIODS = 2  # A model is itself calibrated on one period by another.
+_SAMPLE = 50_000  # Rows, on which an accuracy's standard error is about 0.002 at most.
+_FEWEST_LEARNED_PERIODS = 2  # A model's own trials learn from one period and test on another.
 
 
 def learn_table(rows: Rows, form: str, workers: Workers) -> Points:
@@ -50,9 +50,8 @@ class Validation:
         options = rows.fit.options
         rows = rows.drawn(options.sample or _SAMPLE, _random(rows))
         self._rows = replace(rows, fit=replace(rows.fit, options=replace(options, sample=None)))
-        self._forms = [
-            form for form in forms if form != "rules" or not isinstance(rows.target, Numbers)
-        ]
+        is_number = isinstance(rows.target, Numbers)
+        self._forms = [form for form in forms if form != "rules" or not is_number]
         self._workers, self._splits = workers, tried_splits(rows, forward=True)
         if rows.blocks.are_independent and options.sample is None:
             tested = np.cumsum([split.tested.sum() for split in self._splits])
@@ -90,8 +89,8 @@ class Validation:
         return {model: np.concatenate([own[model] for own in folds]) for model in folds[0]}
 
     def _predicted(self, split: Split, workers: Workers) -> dict[str, Array]:
-        # Only the columns' roles and words come from the whole table. Decided in a fold, a row
-        # counter with holes would pass for an attribute.
+        # Only the columns' roles and categories come from the whole table. In a fold's rows, a
+        # row counter has holes, and would pass for an attribute.
         rows, values = self._rows.take(np.flatnonzero(split.learned)), self._rows.values
         values = values.compress(split.tested, axis=1)
         if isinstance(rows.target, Numbers):
@@ -101,14 +100,10 @@ class Validation:
         found = {"baseline": np.tile(usual, (values.shape[1], 1))}
         if "neighbors" in self._forms:
             rows = rows.with_own_ranges()
-            model, may_miss = (
-                NeighborLearner(rows, None, workers).model,
-                np.isnan(rows.values.max(axis=1)),
-            )
-            answers = Predictor(rows.fit, model, None, may_miss, None).predict(values, workers)
-            found["neighbors"] = (
-                answers.chances if answers.estimates is None else answers.estimates[:, None]
-            )
+            model = NeighborLearner(rows, None, workers).model
+            answers = Predictor(rows.fit, model, None, rows.may_miss, None).predict(values, workers)
+            estimates = answers.estimates
+            found["neighbors"] = answers.chances if estimates is None else estimates[:, None]
             found["points"] = with_spread(model.trend, values)
         for form in self._forms:
             if form not in found:

@@ -65,12 +65,10 @@ class PlainConditions(Conditions):
             return super()._all_of(attribute, comparisons)
         if isinstance(attribute, CategoricalAttribute):
             words, is_flag = attribute.vocabulary.words, sql_type == "BOOLEAN"
-            column = Column(
-                name, sql_type if is_flag else "VARCHAR", words.cast("bool") if is_flag else words
-            )
-            return " AND ".join(
-                map(CategoryWording(column, np.arange(len(words))).sql, comparisons)
-            )
+            cells = words.cast("bool") if is_flag else words
+            column = Column(name, sql_type if is_flag else "VARCHAR", cells)
+            wording = CategoryWording(column, np.arange(len(words)))
+            return " AND ".join(map(wording.sql, comparisons))
         cell, is_float = name_sql(name), sql_type in ("DOUBLE", "FLOAT")
         if comparisons[0].operator == "missing":
             return f"isfinite({cell}) IS NOT TRUE" if is_float else f"{cell} IS NULL"
@@ -91,10 +89,8 @@ def tidy_columns(source: Source, fit: Fit) -> list[str]:
     def is_tidy(attribute: Attribute) -> bool:
         column = source.column(attribute.name, "attributes")
         if isinstance(attribute, NumericAttribute):
-            is_plain = attribute == NumericAttribute(
-                column.name, low=attribute.low, high=attribute.high
-            )
-            return is_plain and re.fullmatch(_PLAIN_NUMBER, column.sql_type) is not None
+            plain = NumericAttribute(column.name, low=attribute.low, high=attribute.high)
+            return attribute == plain and re.fullmatch(_PLAIN_NUMBER, column.sql_type) is not None
         if not column.sql_type.startswith(("VARCHAR", "ENUM", "BOOLEAN")):
             return False
         written, missing = column.text.unique(), np.isnan(attribute.read(column)).sum()

@@ -1,5 +1,6 @@
 """What a points model does, piece by piece, and why it gave a row its total."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,17 @@ from duckrough.table.target import Classes
 
 
 class Effects:
-    """`label` is the class that the points are for. If None, all of over two have their own."""
+    """`label` is the class that the points are for. None means the rarer of two, or else all."""
 
     def __init__(self, model: Points, fit: Fit, conditions: Conditions) -> None:
         self._model, self._fit = model, fit
         target = fit.decision.absent(0)
         self._decisions = target.names if isinstance(target, Classes) else [fit.decision.name]
         self._conditions = [conditions.of_term(term) for term in model.terms]
-        self._names = [
-            list(dict.fromkeys(fit.names[at] for at in term.attributes)) for term in model.terms
-        ]
+        names = ([fit.names[at] for at in term.attributes] for term in model.terms)
+        self._names = [list(dict.fromkeys(own)) for own in names]
         self._starts = np.cumsum([0, *map(len, self._conditions)])
-        self._all_conditions = pa.array(
-            [own for term in self._conditions for own in term], pa.string()
-        )
+        self._all_conditions = pa.array(chain.from_iterable(self._conditions), pa.string())
 
     def _labels(self, label: int | None) -> list[int]:
         if label is None and self._model.link == "logit":
@@ -48,23 +46,18 @@ class Effects:
             base = {"term": 0, "attributes": [[]], "condition": "true", "slope": 0.0}
             points = float(self._of_class(model.base, own))
             blocks.append(shared | base | {"points": points, "objects": round(model.objects)})
-            importances = [
-                abs(float(self._of_class(term.importances, own))) for term in model.terms
-            ]
-            order = [
-                at for at in np.argsort(np.negative(importances), kind="stable") if importances[at]
-            ]
+            importances = np.abs([self._of_class(term.importances, own) for term in model.terms])
+            order = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
             for number, at in enumerate(order, 1):
                 term = model.terms[at]
-                slopes, first = (
-                    self._of_class(term.slopes, own),
-                    self._fit.attributes[term.attributes[0]],
-                )
+                slopes = self._of_class(term.slopes, own)
+                # The model has large whole numbers less an offset, but people have them whole.
+                first = self._fit.attributes[term.attributes[0]]
                 offset = first.offset if isinstance(first, NumericAttribute) else 0
                 blocks.append(
                     shared
                     | {"term": number, "attributes": [self._names[at]] * len(slopes)}
-                    | {"condition": self._conditions[at], "importance": importances[at]}
+                    | {"condition": self._conditions[at], "importance": float(importances[at])}
                     | {"points": self._of_class(term.points, own) - slopes * float(offset)}
                     | {"slope": slopes + 0.0, "objects": np.rint(term.objects).astype(np.int64)}
                 )

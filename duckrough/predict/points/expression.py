@@ -17,9 +17,7 @@ _MOST_CASES = 100_000  # Beyond, the text has megabytes, and databases take minu
 class Expression:
     def __init__(self, model: Points, conditions: Conditions) -> None:
         self._model, self._conditions, self._dialect = model, conditions, conditions.dialect
-        self._pieces = [
-            [conditions.of_piece(piece) for piece in term.pieces[:-1]] for term in model.terms
-        ]
+        self._pieces = [list(map(conditions.of_piece, term.pieces[:-1])) for term in model.terms]
 
     def answer(self, classes: Sequence[object]) -> str:
         """The estimate of a number, or the likeliest class, which is given as one of `classes`."""
@@ -93,15 +91,10 @@ class Expression:
         model, cases = self._model, []
         for term, conditions in zip(model.terms, self._pieces, strict=True):
             points, slopes = (term.points @ factors).tolist(), (term.slopes @ factors).tolist()
-            earned = [
-                _double(own)
-                + (
-                    f" + {_double(slope)} * {self._conditions.number(term.attributes[0])}"
-                    if slope
-                    else ""
-                )
-                for own, slope in zip(points, slopes, strict=True)
-            ]
+            earned = list(map(_double, points))
+            for piece in np.flatnonzero(slopes):
+                number = self._conditions.number(term.attributes[0])
+                earned[piece] += f" + {_double(slopes[piece])} * {number}"
             if any(points) or any(slopes):
                 cases.append(_case(conditions, earned, _INDENT))
         base = self._dialect.formula("CAST(:x AS DOUBLE)", _double(float(model.base @ factors)))
@@ -124,10 +117,7 @@ def _case(conditions: Sequence[str], values: Sequence[str], indent: str) -> str:
     """The pieces cover every row, so the last needs no condition."""
     if not conditions:
         return values[-1]
-    lines = [
-        f"WHEN {condition} THEN {value}"
-        for condition, value in zip(conditions, values, strict=False)
-    ]
+    lines = map("WHEN {} THEN {}".format, conditions, values)
     inner = "".join(f"\n{indent}{_INDENT}{line}" for line in (*lines, f"ELSE {values[-1]}"))
     return f"CASE{inner}\n{indent}END"
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
 from duckrough.predict.stored.model import Model
-from duckrough.predict.stored.profile import LEVELS, Profile, has_risen, magnitudes
+from duckrough.predict.stored.profile import RANKS, Profile, has_risen, magnitudes
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
@@ -17,15 +17,17 @@ from duckrough.table.columns import Column
 from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 
+# A change is a problem if it is beyond chance, and also so large that someone should look.
 _LEAST_RISE = 0.1  # In a share of the rows.
 # The least ratio of typical values that suggests another unit. A series wanders by itself.
 _LEAST_FACTOR, _LEAST_FACTOR_OF_SERIES = 1.5, 2.0
 _LEAST_SHIFT = 0.25  # Of the source's rows, that lie between the two medians.
 _FEWEST_CONSTANT = 20  # A shorter batch may well have one value by chance.
-_LEAST_JUMP = 0.25  # In one value's share, or as a part of the rows that had other values.
-_COMMON, _REMNANT = 0.05, 0.1  # A value that had the one share has gone if that part of it is left.
+_LEAST_JUMP = 0.25  # The part of the rows with other values that one value must take over.
+# A value that always had `_COMMON` of the rows has gone if only a `_REMNANT` of them is left.
+_COMMON, _REMNANT = 0.05, 0.1
 _CLOSED = 0.01  # With fewer unseen in each stretch, the categories are a fixed list.
-_TRIED_ROWS = 5 * len(LEVELS)  # On which the effects are measured.
+_TRIED_ROWS = 5 * len(RANKS)  # The effects are measured on these, five for each quantile.
 
 
 def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, Any]]:
@@ -42,14 +44,10 @@ def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, An
         found: dict[str, Any] = {"missing_now": 1.0, "problem": "the rows have no such column"}
         if (column := new.find(names[at])) is not None:
             try:
-                (column,) = read_like(
-                    model.fit.project([at]), model.types, Source([column])
-                ).columns
-                cells = model.fit.attributes[at].read(column)
-                found, tried[at] = (
-                    _checked(model.fit.attributes[at], profile, column, cells),
-                    cells[drawn],
-                )
+                fit = model.fit.project([at])
+                (column,) = read_like(fit, model.types, Source([column])).columns
+                cells = fit.attributes[0].read(column)
+                found, tried[at] = _checked(fit.attributes[0], profile, column, cells), cells[drawn]
             except RoughError as error:
                 found = {"problem": str(error)}
         if names[at] not in used:  # It cannot harm an answer.
@@ -64,7 +62,7 @@ def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, An
 def _effect(model: Model, name: str, values: Array) -> float | None:
     """The mean answer with a column's values as they are now, less that with the source's.
 
-    Either way they are dealt to the rows alike, so that only the difference of the two counts.
+    Each row gets the same rank of both, so that only the difference of the distributions counts.
     """
     profiles = [own for own in model.profiles if model.fit.names[own.attribute] == name]
     if not all(len(own.quantiles) for own in profiles):
@@ -73,11 +71,10 @@ def _effect(model: Model, name: str, values: Array) -> float | None:
     now, before = values.copy(), values.copy()
     for own in profiles:
         order = np.random.default_rng(own.attribute).permutation(_TRIED_ROWS)
-        places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(LEVELS)
+        places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(RANKS)
         now[own.attribute] = np.sort(values[own.attribute])[order]
-        before[own.attribute] = np.append(own.quantiles, np.nan)[
-            places.clip(0, len(LEVELS)).astype(int)
-        ]
+        with_missing = np.append(own.quantiles, np.nan)
+        before[own.attribute] = with_missing[places.clip(0, len(RANKS)).astype(int)]
     moves = (points.answers(now) / _TRIED_ROWS - points.answers(before) / _TRIED_ROWS).sum(axis=0)
     return float(np.abs(moves).sum() / 2 if len(moves) > 2 else moves[points.rarer])
 
@@ -85,9 +82,8 @@ def _effect(model: Model, name: str, values: Array) -> float | None:
 def _checked(
     attribute: Attribute, profile: Profile, column: Column, cells: Array
 ) -> dict[str, Any]:
-    is_missing = np.isnan(cells)
+    is_missing, problems = np.isnan(cells), []
     is_unseen = is_outside = np.zeros(len(cells), bool)
-    problems = []
     if profile.has_turned_missing(cells, _LEAST_RISE):
         problems.append(f"{is_missing.mean():.0%} missing, against {profile.missing:.0%} before")
     if isinstance(attribute, CategoricalAttribute):
@@ -95,9 +91,11 @@ def _checked(
         problems += _of_words(attribute, column, is_unseen, profile)
     elif not isinstance(attribute, CalendarAttribute):
         is_outside = (cells < attribute.low) | (cells > attribute.high)
-    if _is_stuck(cells[~is_missing], profile) and not isinstance(attribute, CalendarAttribute):
+    # Time moves on, and one night's rows all have the same month.
+    is_calendar = isinstance(attribute, CalendarAttribute)
+    if _is_stuck(cells[~is_missing], profile) and not is_calendar:
         problems.append(f"every value is {shown(column.text[int(is_missing.argmin())].as_py())}")
-    elif not (isinstance(attribute, CalendarAttribute) or column.is_temporal):
+    elif not (is_calendar or column.is_temporal):
         problems = problems or _of_shares(attribute, column, cells, profile)
         if isinstance(attribute, NumericAttribute):
             problems += _of_numbers(attribute, cells, is_outside, profile)
@@ -161,7 +159,8 @@ def _of_numbers(
     sizes, before = magnitudes(cells, attribute.offset), profile.sizes.tolist()
     if len(sizes) and before:
         median, middle = float(np.quantile(sizes, 0.5, method="nearest")), before[50]
-        # A series may stay at either end of its range, or move on from there.
+        # Any column has another unit if most of its values lie far beyond its range. A series may
+        # stay at either end of that, but for other columns a quarter beyond a quartile is enough.
         factor = _LEAST_FACTOR_OF_SERIES
         if median > middle:
             is_far, usual = sizes > before[100] * factor, profile.most_large

@@ -1,10 +1,11 @@
-"""A model as bytes: a ZIP of one JSON document and NumPy arrays. Reading it runs no stored code.
+"""A model as bytes: a ZIP of one JSON document and its arrays. Reading it runs no stored code.
 
 The names here are the storage format. A new field needs a default under which older models answer
 as before.
 """
 
 import json
+import math
 from collections.abc import Mapping
 from io import BytesIO
 from typing import Any, TypeAlias, get_args
@@ -63,25 +64,33 @@ MODEL_KINDS: Kinds = {
 
 
 def packed(document: Saved) -> bytes:
-    arrays: Saved = {}
+    """The arrays share one member of the ZIP, since a wide table's model has thousands of them."""
+    arrays, file = BytesIO(), BytesIO()
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        arrays[name := str(len(arrays))] = value
-        return {"array": name}
+        label = " ".join(map(str, [arrays.tell(), value.dtype.str, *value.shape]))
+        arrays.write(value.tobytes())
+        return {"array": label}
 
     text = json.dumps(document, default=plain).encode()
-    np.savez(file := BytesIO(), **arrays, json=np.frombuffer(text, "u1"))
+    np.savez(file, json=np.frombuffer(text, "u1"), arrays=np.frombuffer(arrays.getbuffer(), "u1"))
     return file.getvalue()
 
 
 def unpacked(data: bytes) -> Saved:
     with np.load(BytesIO(data), allow_pickle=False) as file:
+        arrays = file.get("arrays")
 
         def with_arrays(saved: Saved) -> Any:
-            is_array = saved.keys() == {"array"} and isinstance(saved["array"], str)
-            return file[saved["array"]] if is_array else saved
+            if saved.keys() != {"array"} or not isinstance(saved["array"], str):
+                return saved
+            if arrays is None:  # Format 3 has a member for each.
+                return file[saved["array"]]
+            start, dtype, *sides = saved["array"].split()
+            shape = list(map(int, sides))
+            return np.frombuffer(arrays, dtype, math.prod(shape), int(start)).reshape(shape).copy()
 
         return dict(json.loads(file["json"].tobytes(), object_hook=with_arrays))
 

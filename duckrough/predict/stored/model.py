@@ -60,12 +60,11 @@ class Model:
         return Expression(self.points(form), Conditions(self.fit, self.types, dialect))
 
     def effects(self, form: str | None = None) -> Effects:
-        return Effects(
-            self.points(form), self.fit, PlainConditions(self.fit, self.types, self.tidy)
-        )
+        conditions = PlainConditions(self.fit, self.types, self.tidy)
+        return Effects(self.points(form), self.fit, conditions)
 
     def with_dates_read(self, new: Source) -> Source:
-        """The source's file has shown whether 01/02 is in January."""
+        """In the formats of the source's file, which has shown whether 01/02 is in January."""
 
         def read(column: Column) -> Column:
             date_format = self.date_formats.get(column.name.lower())

@@ -21,7 +21,7 @@ from duckrough.table.fit import Encoded
 from duckrough.table.number_times import DAY
 from duckrough.table.source import Source
 
-LEVELS = (np.arange(200) + 0.5) / 200  # Of the quantiles: fine enough to see a share of 1%.
+RANKS = (np.arange(200) + 0.5) / 200  # Of the quantiles: fine enough to see a share of 1%.
 _SAMPLE = 4096  # Rows that place a quantile to within 1%.
 # A stretch needs rows for its shares to mean much, and each costs a pass over the counts.
 _FEWEST_IN_STRETCH, _MOST_STRETCHES = 50, 400
@@ -29,7 +29,7 @@ _FEWEST_ALIKE, _COMMON = 5, 0.01  # The rows, and their share, that make a value
 _LEAST_MEMORY = 0.2  # The correlation of neighbouring rows that makes a column a series.
 _SURPRISE = math.log(1e5)  # A share has risen if chance gives that once in 100,000 times.
 _ODDS = 10  # A stretch's share is real at such odds against any stretch having it by chance.
-_KINDS = 4  # Missing, repeated, small and large values. The common ones are counted after these.
+_KINDS = 4  # Of value: missing, repeated, small and large. Each common value is one more.
 
 _no_numbers = partial(np.empty, 0)
 
@@ -38,8 +38,9 @@ class Stretches:
     """Runs of rows, long and short, in an order in which later rows may come."""
 
     def __init__(self, size: int, order: Array | None = None, days: Array | None = None) -> None:
-        """`days` has that of each row, in the order."""
+        """`days` has the day of each row, in that order. Each day is then a stretch too."""
         self.order, self.size = slice(None) if order is None else order, size
+        # Each array of `starts` cuts all rows into stretches of one length.
         counts = np.clip(size // _FEWEST_IN_STRETCH, min(size, 2), [PERIODS, _MOST_STRETCHES])
         self.starts = [np.arange(count) * size // count for count in np.unique(counts)]
         if days is not None:
@@ -49,13 +50,13 @@ class Stretches:
 
     @classmethod
     def along(cls, size: int, blocks: Blocks, rows: Array | None = None) -> list["Stretches"]:
-        """As the rows lie, and by the blocks, which may be those of only some `rows`."""
+        """In the table's order, and along each axis of the blocks, which are those of `rows`."""
         rows = np.arange(size) if rows is None else rows
         orders = (rows[np.argsort(axis.order)] for axis in blocks.axes)
         return [cls(size), *(cls(len(own), own) for own in orders if (np.diff(own) < 0).any())]
 
     def extremes(self, counts: Array) -> Array:
-        """[least or most, kind]: its share in a stretch, of those that chance does not explain.
+        """[least or most, kind]: its share of a stretch. One that chance explains does not count.
 
         `counts` is [kind, rows between two cuts].
         """
@@ -80,7 +81,7 @@ class Stretches:
 
 @dataclass(frozen=True)
 class Profile:
-    """Under the defaults, which are for models of format 3, no share has jumped."""
+    """Models of format 3 lack the fields with defaults, under which no share counts as a jump."""
 
     attribute: int
     missing: float  # A share of the rows, like the next two.
@@ -89,7 +90,7 @@ class Profile:
     longest_run: int  # Of one value.
     is_series: bool  # Whether a value is like the one before.
     sizes: Array  # Percentiles of the numbers' magnitudes, other than 0. Empty for categories.
-    quantiles: Array = field(default_factory=_no_numbers)  # Of numbers or codes, at `LEVELS`.
+    quantiles: Array = field(default_factory=_no_numbers)  # Of numbers or codes, at `RANKS`.
     common: Array = field(default_factory=_no_numbers)  # Values, in ascending order.
     shares: Array = field(default_factory=lambda: np.empty((2, 0)))  # [least or most, common value]
     most_other: float = 1.0  # No other value had more of a stretch.
@@ -106,19 +107,19 @@ class Profile:
         sample = cells[~is_missing] if is_missing.any() else cells
         if len(sample) > _SAMPLE:
             sample = sample[random.integers(len(sample), size=_SAMPLE)]
-        sample, nonzero = np.sort(sample), 1.0
+        sample = np.sort(sample)
         values, ties = np.unique(sample, return_counts=True)
         common = values[ties >= max(_COMMON * len(sample), _FEWEST_ALIKE)]
-        quantiles = sample[(LEVELS * len(sample)).astype(int)] if len(sample) else sample
-        sizes, ends = np.empty(0), (0.0, np.inf)
-        if offset is not None and len(sample):
+        quantiles = sample[(RANKS * len(sample)).astype(int)] if len(sample) else sample
+        sizes, ends, nonzero = np.empty(0), (0.0, np.inf), 1.0
+        if offset is not None and len(sample):  # Numbers are rounded, so that none is a row's own.
             spread = quantiles[150] / 2 - quantiles[50] / 2 or sample[-1] / 2 - sample[0] / 2
             quantiles = np.where(np.isin(quantiles, common), quantiles, _rounded(quantiles, spread))
             quantiles.sort()
             if len(sizes := np.sort(magnitudes(sample, offset))):
                 nonzero = len(sizes) / len(sample) * (1 - is_missing.mean())
                 sizes = sizes[np.linspace(0, len(sizes) - 1, 101).round().astype(int)]
-                sizes[-1] = max(np.fmax.reduce(cells) + offset, -np.fmin.reduce(cells) - offset)
+                sizes[-1] = np.fmax.reduce(np.abs(cells + offset))
                 sizes = _rounded(sizes, sizes)
                 ends = float(sizes[25]), float(sizes[75])
         extremes, unseen, run, is_series = [], 0.0, 1, False
@@ -148,8 +149,8 @@ class Profile:
         if not len(values):
             return None
         most = np.full(len(values), self.most_other)
-        if len(self.quantiles):  # Even a slow series does not leap to three times its range.
-            low, high = self.quantiles[[0, -1]] / 8
+        if len(self.quantiles):  # Not even a slow series leaps by three times its range.
+            low, high = self.quantiles[[0, -1]] / 8  # Eighths, so that nothing overflows.
             is_far = np.abs(values / 8 - (low + high) / 2) > 3 * (high - low)
             most[is_far & (len(self.sizes) > 0) & (low < high)] = 0
         is_common = np.isin(values, self.common)
@@ -160,15 +161,13 @@ class Profile:
         return float(values[best]), counts[best] / len(cells), float(most[best])
 
     def distance(self, cells: Array) -> float:
-        """How far numbers have moved: the largest difference of a share, as Kolmogorov's."""
+        """How far numbers have moved, by the statistic of Kolmogorov and Smirnov."""
         ordered = np.sort(cells[~np.isnan(cells)])
         if not len(ordered) or not len(self.quantiles):
             return float(len(ordered) > 0)
-        below, up_to = (
-            np.searchsorted(ordered, self.quantiles, side) / len(ordered)
-            for side in ("left", "right")
-        )
-        return float(np.maximum(below - LEVELS, LEVELS - up_to).max())
+        below = ordered.searchsorted(self.quantiles) / len(ordered)
+        up_to = ordered.searchsorted(self.quantiles, "right") / len(ordered)
+        return float(np.maximum(below - RANKS, RANKS - up_to).max())
 
 
 def _counts(
@@ -192,11 +191,10 @@ def has_risen(flags: Array, usual: float, least: float) -> bool:
 
 
 def _divergence(share: Array | float, usual: Array | float) -> Array:
-    """In nats for each row."""
+    """Kullback and Leibler's, of two shares, in nats."""
     share, usual = np.clip(share, 1e-12, 1 - 1e-12), np.clip(usual, 1e-12, 1 - 1e-12)
-    return np.asarray(
-        share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual))
-    )
+    others = (1 - share) * np.log((1 - share) / (1 - usual))
+    return np.asarray(share * np.log(share / usual) + others)
 
 
 def magnitudes(cells: Array, offset: float) -> Array:
@@ -218,7 +216,7 @@ def profiles_of(source: Source, encoded: Encoded, workers: Workers) -> list[Prof
         cells = attribute.read(source.column(attribute.name, "attributes"))
         offset = float(attribute.offset) if isinstance(attribute, NumericAttribute) else None
         profile = Profile.of(position, cells, offset, orders)
-        if is_weighted:  # Later rows may come as these did, or one by one.
+        if is_weighted:  # Later rows may be weighted too, or be the single rows behind them.
             shares = [*profile.shares, (profile.common[:, None] == cells) @ weights / weights.sum()]
             profile = replace(profile, shares=np.stack([np.min(shares, 0), np.max(shares, 0)]))
         found.append(profile)
