@@ -1,10 +1,11 @@
 """Comparisons and rules, on values in the source's own units."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
+from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 
 Operator: TypeAlias = Literal["<", "<=", ">", ">=", "=", "in", "not in", "missing", "present"]
@@ -25,6 +26,15 @@ class Comparison(NamedTuple):
     operator: Operator
     cut: float = 0.0
     codes: tuple[int, ...] = ()
+
+    @classmethod
+    def checked(
+        cls, attribute: int, operator: Operator, cut: float, codes: Iterable[int]
+    ) -> "Comparison":
+        """From stored fields. They go into SQL, so each is made what it should be."""
+        if operator not in get_args(Operator):
+            raise RoughError("the model is damaged, as it has an unknown comparison; fit it again")
+        return cls(attribute, operator, float(cut), tuple(map(int, codes)))
 
     @property
     def has_cut(self) -> bool:

@@ -9,7 +9,8 @@ from duckrough.drift.residuals import Sums
 from duckrough.drift.snapshot import FeatureKey
 from duckrough.drift.window import Roles
 from duckrough.errors import RoughError
-from duckrough.predict.stored.codec import MODEL_KINDS, as_data, from_data, packed, unpacked
+from duckrough.predict.stored.codec import MODEL_KINDS, packed, unpacked
+from duckrough.table.codec import as_data, from_data
 
 _FORMAT = 4
 

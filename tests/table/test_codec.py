@@ -1,7 +1,6 @@
 """A fit that went through JSON reads cells as it did before."""
 
 import json
-from dataclasses import fields
 from inspect import signature
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 from duckrough.drift import monitor
 from duckrough.errors import RoughError
-from duckrough.table.codec import _KINDS, fit_from_json, fit_to_json, vocabularies
+from duckrough.table.codec import _FIT_KINDS, fit_from_json, fit_to_json, vocabularies
 from tests.table.test_fit import fitted, source
 
 FIRST = {
@@ -53,10 +52,11 @@ def test_markers_and_white_space_are_stored():
 
 
 def test_no_field_of_a_part_is_lost():
-    for kind, stored in _KINDS.values():
-        assert {own.name for own in fields(kind)} - {"name", "vocabulary"} == set(stored.split())
+    for kind, stored in _FIT_KINDS.values():
+        assert set(signature(kind).parameters) - {"vocabulary"} == set(stored.split())
     for kind, stored in monitor._KINDS.values():  # They include a model's.
         assert set(signature(kind).parameters) - {"blocks"} == set(stored.split())
+        assert "kind" not in stored.split()  # That key names the class.
 
 
 @pytest.mark.parametrize("field", ["offset", "decimal_mark", "part", "time_form"])

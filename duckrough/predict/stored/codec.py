@@ -6,16 +6,12 @@ as before.
 
 import json
 import math
-from collections.abc import Mapping
 from io import BytesIO
-from typing import Any, TypeAlias, get_args
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from duckrough.conditions.rule import Comparison, Operator
-from duckrough.errors import RoughError
-from duckrough.options import Options
+from duckrough.conditions.rule import Comparison
 from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
 from duckrough.predict.neighbors.model import NeighborModel
@@ -25,16 +21,11 @@ from duckrough.predict.prediction import Predictor
 from duckrough.predict.standardizer import Scale, Standardizer
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
-from duckrough.table.codec import fit_from_json, fit_to_json, vocabularies
+from duckrough.table.codec import Kinds, Saved, as_data
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Fit
 from duckrough.table.target import Classes, Numbers
-from duckrough.table.vocabulary import Vocabulary
 
 VERSION = 4  # The storage format in which models last changed.
-
-Saved: TypeAlias = dict[str, Any]
-Kinds: TypeAlias = Mapping[str, tuple[Any, str]]  # By its stored name: a class, and its fields.
 
 MODEL_KINDS: Kinds = {
     "model": (Model, "predictors types tidy names profiles date_formats key coverage"),
@@ -97,62 +88,3 @@ def unpacked(data: bytes) -> Saved:
 
 def to_bytes(model: Model) -> bytes:
     return packed({"version": VERSION, "model": as_data(model, MODEL_KINDS)})
-
-
-def as_data(value: Any, kinds: Kinds) -> Any:
-    """Whatever is no list, array or single value becomes {its kind: its content}."""
-    by_class = {own: (kind, fields.split()) for kind, (own, fields) in kinds.items()}
-
-    def data(value: Any) -> Any:
-        if type(value) in by_class:
-            kind, fields = by_class[type(value)]
-            return {kind: {name: data(getattr(value, name)) for name in fields}}
-        match value:
-            case Fit():
-                return {"fit": _saved_fit(value)}
-            case pa.Array():
-                return {"words": value.to_pylist()}
-            case Mapping():
-                return {"pairs": [[key, data(item)] for key, item in value.items()]}
-            case tuple():
-                return {"tuple": list(map(data, value))}
-        return list(map(data, value)) if isinstance(value, list) else value
-
-    return data(value)
-
-
-def from_data(saved: Any, kinds: Kinds) -> Any:
-    if not isinstance(saved, dict):
-        return [from_data(item, kinds) for item in saved] if isinstance(saved, list) else saved
-    ((kind, content),) = saved.items()
-    match kind:
-        case "fit":
-            return loaded_fit(content)
-        case "words":
-            return pa.array(content, pa.large_string())
-        case "pairs" | "tuple":
-            return (dict if kind == "pairs" else tuple)(from_data(content, kinds))
-    fields = {name: from_data(item, kinds) for name, item in content.items()}
-    return loaded_comparison(fields) if kind == "comparison" else kinds[kind][0](**fields)
-
-
-def _saved_fit(fit: Fit) -> Saved:
-    words = {name: known.words.to_pylist() for name, known in vocabularies(fit).items()}
-    options = {name: getattr(fit.options, name) for name in ("scale", "bins", "missing")}
-    return fit_to_json(fit) | {"words": words, "options": options}
-
-
-def loaded_fit(saved: Saved) -> Fit:
-    words = {
-        name: Vocabulary(pa.array(known, pa.large_string()))
-        for name, known in saved["words"].items()
-    }
-    return fit_from_json(saved, words, Options(**saved["options"]))
-
-
-def loaded_comparison(saved: Saved) -> Comparison:
-    """Its parts go into SQL, so each is made the number or the operator that it should be."""
-    if saved["operator"] not in get_args(Operator):
-        raise RoughError("the model is damaged, as it has an unknown comparison; fit it again")
-    codes = tuple(map(int, saved["codes"]))
-    return Comparison(saved["attribute"], saved["operator"], float(saved["cut"]), codes)

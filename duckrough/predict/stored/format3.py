@@ -23,11 +23,11 @@ from duckrough.predict.points.pieces import between
 from duckrough.predict.prediction import Predictor
 from duckrough.predict.rules.model import Rules
 from duckrough.predict.standardizer import Scale, Standardizer
-from duckrough.predict.stored.codec import Saved, loaded_comparison, loaded_fit
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import Profile
 from duckrough.runtime.arrays import Array
 from duckrough.table.attributes import NumericAttribute
+from duckrough.table.codec import Saved, loaded_fit
 from duckrough.table.fit import Fit
 from duckrough.table.target import Classes, Numbers, Target
 
@@ -153,7 +153,7 @@ def _tables(saved: Saved, fit: Fit, neighbors: Predictor | None = None) -> dict[
     found, listed = {}, saved["rules"]
     if listed is not None:
         rules = [
-            Rule(tuple(map(loaded_comparison, own["condition"])), own["label"])
+            Rule(tuple(Comparison.checked(**item) for item in own["condition"]), own["label"])
             for own in listed["rules"]
         ]
         counts = (listed[name] for name in ("counts", "class_sizes", "class_weights"))
@@ -194,7 +194,7 @@ def _step_pieces(steps: list[Saved], step: Saved) -> tuple[Piece, ...]:
     """Each comparison that bars a row from the step, then the rule that earns, and then all."""
 
     def clause(step: Saved) -> Clause:
-        comparison = loaded_comparison(step["comparison"])
+        comparison = Comparison.checked(**step["comparison"])
         return Clause(comparison.attribute, (comparison,))
 
     needed, barring = [clause(step)], list[Clause]()

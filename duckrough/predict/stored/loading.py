@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from duckrough.errors import RoughError
-from duckrough.predict.stored.codec import MODEL_KINDS, VERSION, from_data, unpacked
+from duckrough.predict.stored.codec import MODEL_KINDS, VERSION, unpacked
 from duckrough.predict.stored.format3 import migrated
 from duckrough.predict.stored.model import Model
+from duckrough.table.codec import from_data
 
 
 def from_bytes(data: bytes, types: Mapping[str, str] | None = None) -> Model:
