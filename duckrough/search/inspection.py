@@ -3,8 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from duckrough.granulation.geometry.ruler import NO_ATTRIBUTE
 from duckrough.granulation.scans.class_counts import approximation_sizes
 from duckrough.granulation.scans.nearest_enemies import NearestEnemies
+from duckrough.granulation.scans.witnesses import boundary_with
 from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array, from_fixed_point
 from duckrough.search.greedy import Problem
@@ -45,5 +49,11 @@ def approximate_classes(problem: Problem) -> tuple[Array, Array]:
     if problem.options.measure == "fuzzy":
         outward, inward = NearestEnemies(table, problem.workers).by_class(everything)
         return from_fixed_point(outward), table.size - from_fixed_point(inward)
+    if beta == 1 and len(table.classes) == 2:  # Then an object's first conflict tells all.
+        (boundary,) = boundary_with(
+            problem.space, everything, np.arange(table.size), [NO_ATTRIBUTE]
+        )
+        lower = np.bincount(table.labels, ~boundary, 2)
+        return lower, table.size - lower[::-1]
     lower, upper = approximation_sizes(problem.space, everything, beta).astype(float)
     return lower, upper
