@@ -1,40 +1,48 @@
-"""A clock for time limits, which a first query's compiling must not use up."""
+"""A clock for time limits. It stands still while numba compiles, which must not use them up."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeAlias
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
 
 Clock: TypeAlias = Callable[[], float]
 
 
-class _Stopwatch:
-    """numba tells it of each compilation. They nest, but those of two threads never overlap."""
+class _Compilations:
+    """numba tells it of each one. They nest, but those of two threads never overlap."""
 
     def __init__(self) -> None:
-        self._origin = self._stopped_at = time.monotonic()
-        self._depth = 0
+        self.depth, self._started, self._seconds = 0, 0.0, 0.0
 
-    def read(self) -> float:
-        return (self._stopped_at if self._depth else time.monotonic()) - self._origin
+    def working_time(self) -> float:
+        return (self._started if self.depth else time.monotonic()) - self._seconds
 
-    def on_start(self, event: object) -> None:
-        if not self._depth:
-            self._stopped_at = time.monotonic()
-        self._depth += 1
-
-    def on_end(self, event: object) -> None:
-        if self._depth == 1:
-            self._origin += time.monotonic() - self._stopped_at
-        self._depth = max(self._depth - 1, 0)  # One may have begun before the watch did.
+    def notify(self, event: Any) -> None:
+        if event.is_start and not self.depth:
+            self._started = time.monotonic()
+        if event.is_end and self.depth == 1:
+            self._seconds += time.monotonic() - self._started
+        # One may have begun before the watch did.
+        self.depth = max(self.depth + event.is_start - event.is_end, 0)
 
 
-@contextmanager
-def working_clock() -> Iterator[Clock]:
-    """Gives the seconds since the block began, without those in which numba compiled."""
+_compilations = _Compilations()
+
+
+@cache
+def watch_compiling() -> None:
     from duckrough.runtime import intrinsics  # noqa: F401, I001  Threads wait here for numba.
-    from numba.core.event import Listener, install_listener
+    from numba.core.event import Listener, register
 
-    watch = type("Stopwatch", (_Stopwatch, Listener), {})()
-    with install_listener("numba:compile", watch):
-        yield watch.read
+    Listener.register(_Compilations)
+    register("numba:compile", _compilations)
+
+
+def is_compiling() -> bool:
+    return _compilations.depth > 0
+
+
+def start_clock() -> Clock:
+    watch_compiling()
+    origin = _compilations.working_time()
+    return lambda: _compilations.working_time() - origin

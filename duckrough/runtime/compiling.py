@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from duckrough.errors import RoughError
+from duckrough.runtime.clock import watch_compiling
 from duckrough.runtime.target import CHECKED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -92,27 +93,6 @@ class _Deferred:
         return cpu_target.typing_context.resolve_value_type(built)
 
 
-_compilations: list[Any] = []  # Those that are under way.
-
-
-def is_compiling() -> bool:
-    return bool(_compilations)
-
-
-@cache
-def _watch_compiling() -> None:
-    from numba.core import event
-
-    class Watch(event.Listener):  # type: ignore[misc]
-        def on_start(self, started: Any) -> None:
-            _compilations.append(started)
-
-        def on_end(self, ended: Any) -> None:
-            del _compilations[-1:]
-
-    event.register("numba:compile", Watch())
-
-
 def _loading_quickly(dispatcher: Any) -> Any:
     """Before it loads a cached kernel, numba sets up all of its compiler, and imports SciPy's BLAS.
 
@@ -136,7 +116,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
 
     def build(numba: Any, _: Any) -> Any:
-        _watch_compiling()
+        watch_compiling()
         suffix = f"_{_digest(function.__module__):08x}" + "_checked" * CHECKED
         function.__qualname__ = function.__name__ + suffix
         try:

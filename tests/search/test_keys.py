@@ -1,7 +1,6 @@
 """Keys and dependencies, against a brute force and against GROUP BY."""
 
 import itertools
-from contextlib import nullcontext
 from functools import partial
 
 import duckdb
@@ -364,7 +363,7 @@ def test_when_time_runs_out(con, function, monkeypatch):
     """Each look at the clock takes a millisecond."""
     random, ticks = np.random.default_rng(0), itertools.count()
     create(con, {f"c{index}": random.integers(0, 9, 300) for index in range(60)})
-    monkeypatch.setattr(functions, "working_clock", lambda: nullcontext(lambda: next(ticks) / 1000))
+    monkeypatch.setattr(functions, "start_clock", lambda: lambda: next(ticks) / 1000)
     found = call(con, function, max_seconds=2)
     assert found and not any(column(found, "complete")) and next(ticks) < 2000
     if function == "keys":

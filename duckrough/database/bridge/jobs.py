@@ -16,7 +16,7 @@ from duckrough.database.bridge.ctrl_c import watching_ctrl_c
 from duckrough.database.bridge.progress import Progress
 from duckrough.database.bridge.results import error_line
 from duckrough.errors import RoughError
-from duckrough.runtime.compiling import is_compiling
+from duckrough.runtime.clock import is_compiling
 from duckrough.runtime.parking import FORGOTTEN_AFTER_SECONDS
 from duckrough.runtime.workers import Checkpoint
 

@@ -15,7 +15,7 @@ from duckrough.database.bridge.results import Columns
 from duckrough.database.functions.declaration import accepting, function, unset, variant
 from duckrough.errors import RoughError
 from duckrough.files.reader import FILE_NAME, table_query
-from duckrough.runtime.clock import Clock, working_clock
+from duckrough.runtime.clock import Clock, start_clock
 from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
 from duckrough.sql.names import ascii_lower, identifier
@@ -74,12 +74,11 @@ class _Table:
             own = pc.list_element(ranks, places[index]) if is_ranked else None
             return kept.column(places[index]), own
 
-        with working_clock() as clock:
-            table = Partitions(cells, len(places), self.size, request.workers)
-            seconds = _SEARCH_SHARE * request.options.max_seconds
-            with Workers(1, deadline(request.workers, clock, seconds)) as workers:
-                workers.stage = stage
-                yield table, workers, clock
+        clock, seconds = start_clock(), _SEARCH_SHARE * request.options.max_seconds
+        table = Partitions(cells, len(places), self.size, request.workers)
+        with Workers(1, deadline(request.workers, clock, seconds)) as workers:
+            workers.stage = stage
+            yield table, workers, clock
 
     def named(self, columns: Sequence[int]) -> list[str]:
         return [self.names[column] for column in columns]

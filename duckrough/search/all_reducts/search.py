@@ -14,7 +14,7 @@ import numpy as np
 
 from duckrough.granulation.geometry.space import Space
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.clock import Clock, working_clock
+from duckrough.runtime.clock import Clock, start_clock
 from duckrough.runtime.workers import Checkpoint, Workers
 from duckrough.search.all_reducts.demands import Demands, crisp
 from duckrough.search.all_reducts.discernibility import Survey
@@ -43,14 +43,7 @@ class Reducts(NamedTuple):
 
 
 def list_reducts(problem: Problem, keep: Sequence[int], costs: Sequence[float]) -> Reducts:
-    with working_clock() as clock:
-        return _list_in_time(problem, keep, costs, clock)
-
-
-def _list_in_time(
-    problem: Problem, keep: Sequence[int], costs: Sequence[float], clock: Clock
-) -> Reducts:
-    options, width = problem.options, problem.table.width
+    options, width, clock = problem.options, problem.table.width, start_clock()
     prices = Prices(costs)
     is_kept = np.isin(np.arange(width), keep)
     greedy = np.isin(np.arange(width), prune([problem], grow(problem, keep), keep))
