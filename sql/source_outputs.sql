@@ -1,6 +1,6 @@
 -- The columns that a KEEL file declares as its outputs.
 if(
-    regexp_full_match(${source}, ${keel_name}),
+    ${is_keel},
     __rough_file_outputs(${source}, __rough_database(), current_setting('file_search_path')),
     []
 )

@@ -44,14 +44,17 @@ def file_and_name(source: str, read_like: str = "NULL") -> tuple[str, str]:
 
     For new rows, `read_like` is SQL for the name of the source whose types are to read them.
     """
-    name = read_sql(
-        "source_name", source=source, written_in_python=literal(f"{FILE_NAME}|{IN_MAIN}")
-    )
+    # Python also writes the query for `main.t`, since query_table would drop `main`.
+    name = f"if({_name_matches(source, f'{FILE_NAME}|{IN_MAIN}')}, '__rough_file', {source})"
     return read_sql("source_file", source=source, read_like=read_like), name
 
 
 def outputs_of(source: str) -> str:
-    return read_sql("source_outputs", source=source, keel_name=literal(KEEL_NAME))
+    return read_sql("source_outputs", source=source, is_keel=_name_matches(source, KEEL_NAME))
+
+
+def _name_matches(source: str, pattern: str) -> str:
+    return read_sql("name_matches", source=source, pattern=literal(pattern))
 
 
 def _source_inputs(

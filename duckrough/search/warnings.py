@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 
 from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.runtime.compiling import kernel
@@ -39,7 +40,7 @@ def reduct_warnings(
     width, cost = len(attributes), 3 * table.size * len(attributes)
     levels = workers.each(lambda at: _bins(table, attributes[at], ordered[at]), width, cost)
     whole, most = np.zeros((1, table.size), np.uint8), _MOST_CELLS // classes
-    alone = _each_tail([_counts(codes, table, whole, most) for codes in levels])
+    alone = _each_tail([_counts(codes, table.labels, classes, whole, most) for codes in levels])
     doubtful = [at for at in range(width) if alone[at] >= _LEVEL]
     strata = list(map(_strata, levels, sample.categorical)) if doubtful else []
 
@@ -47,7 +48,7 @@ def reduct_warnings(
         at, step = doubtful[index], max(_MOST_CELLS // (_MOST_BESIDE**2 * classes), 1)
         others = strata[:at] + strata[at + 1 :]
         parts = (others[first : first + step] for first in range(0, len(others), step))
-        tests = (_counts(levels[at], table, part, _MOST_BESIDE) for part in parts)
+        tests = (_counts(levels[at], table.labels, classes, part, _MOST_BESIDE) for part in parts)
         return not any(min(_tails(part)) < _LEVEL / len(others) for part in tests)
 
     noise = set(compress(doubtful, workers.each(is_noise, len(doubtful), cost * len(doubtful))))
@@ -62,8 +63,8 @@ def _bins(table: DecisionTable, attribute: int, ordered: Array) -> Array:
     """[object]: its bin, by the quantiles of an `ordered` sample. Missing values have their own."""
     cells = table.values[attribute]
     if table.categorical[attribute]:
-        codes, sizes = tie_groups(np.where(np.isnan(cells), -1, cells))
-        return np.argsort(np.argsort(-sizes, kind="stable"))[codes]
+        codes: Array = pa.array(cells).dictionary_encode().indices.to_numpy()
+        return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
     present = ordered[: np.searchsorted(ordered, np.nan)]
     present = present if len(present) else np.sort(np.append(cells[~np.isnan(cells)], 0))
     cuts = present[np.arange(1, _BINS) * len(present) // _BINS]
@@ -80,15 +81,17 @@ def _strata(bins: Array, is_categorical: Array) -> Array:
     return strata if np.ptp(strata) else bins
 
 
-def _counts(codes: Array, table: DecisionTable, strata: Collection[Array], last: int) -> Array:
+def _counts(
+    codes: Array, labels: Array, classes: int, strata: Collection[Array], last: int
+) -> Array:
     """[test, stratum, bin, class], with a test within the strata of each of several attributes.
 
     The bins after the `last` join it.
     """
     depth, rows = max(int(own.max()) for own in strata) + 1, min(int(codes.max()), last) + 1
-    counts = np.zeros((len(strata), depth, rows, len(table.classes)), int)
+    counts = np.zeros((len(strata), depth, rows, classes), int)
     for own, found in zip(strata, counts, strict=True):
-        _tally(own, codes, table.labels, found)
+        _tally(own, codes, labels, found)
     return counts.astype(float)
 
 

@@ -147,6 +147,7 @@ def test_the_scheduler_needs_no_duckrough(spread, client, monkeypatch):
 
     monkeypatch.setattr(client, "submit", noting)
     call(spread, "reduct")
+    call(spread, "granules")
     with monkeypatch.context() as hidden:
         for name in [name for name in sys.modules if name.startswith("duckrough")]:
             hidden.setitem(sys.modules, name, None)

@@ -49,7 +49,7 @@ def test_the_moments_are_those_of_all_shuffles(monkeypatch):
     monkeypatch.setattr(warnings, "_tail", lambda *moments: seen.append(moments) or 1)
     codes = np.array([0, 0, 0, 1, 1, 2])
     for labels in permutations([0, 0, 0, 0, 1, 2]):
-        warnings._tails(warnings._counts(codes, np.array(labels), [np.zeros(6, "u1")], 99))
+        warnings._tails(warnings._counts(codes, np.array(labels), 3, [np.zeros(6, "u1")], 99))
     statistics = np.array(seen)[:, 0]
     assert seen[0][1:] == pytest.approx((statistics.mean(), statistics.var()))
 
@@ -57,6 +57,6 @@ def test_the_moments_are_those_of_all_shuffles(monkeypatch):
 def test_noise_seldom_passes_beside_a_rare_class():
     random, labels = np.random.default_rng(0), (np.arange(500) < 5) * 1
     whole = [np.zeros(500, "u1")]
-    tables = (warnings._counts(random.zipf(2, 500) % 40, labels, whole, 99) for _ in range(400))
+    tables = (warnings._counts(random.zipf(2, 500) % 40, labels, 2, whole, 99) for _ in range(400))
     tests = (warnings._tails(own)[0] < 0.01 for own in tables)
     assert sum(tests) <= 16

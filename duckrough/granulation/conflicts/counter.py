@@ -86,9 +86,7 @@ class Conflicts:
             self._make_list(chosen)
         if (listed := self._list_within(rest)) is not None:
             returning = returning_in_list(listed, chosen, rest)
-        elif count + 1 > limit and any(
-            returning_in_list(self._suspects(count), chosen, rest[::-1])
-        ):
+        elif count + 1 > limit and self._has_witness(chosen, rest):
             return False
         else:
             returning = returning_in_scan(self._scan(chosen), rest)
@@ -96,14 +94,18 @@ class Conflicts:
             self.remember(rest, total)
         return total is not None
 
-    def _suspects(self, count: int) -> ConflictList:
-        """Pairs among which some will return, and sooner than in a scan, if so many are left."""
-        if plan.are_few(count):
-            return self._lists[0].unmeasured()
-        if self._random_pairs is None:
-            rate = min(_WITNESSES / count, plan.least_rate(self._space.table))
-            self._random_pairs = draw_sample(self._space, [], rate)
-        return self._random_pairs
+    def _has_witness(self, chosen: Sequence[int], rest: Sequence[int]) -> bool:
+        """Whether a pair at hand returns, which shows sooner than a scan that some do."""
+        table, count = self._space.table, self.count(chosen)
+        if not plan.are_few(count):
+            if self._random_pairs is None:
+                rate = min(_WITNESSES / count, plan.least_rate(table))
+                self._random_pairs = draw_sample(self._space, [], rate)
+            return any(returning_in_list(self._random_pairs, chosen, rest[::-1]))
+        # The listed pairs are equal in a listed category, so none returns without that.
+        is_category = table.categorical[list(set(chosen).difference(rest))].all()
+        suspects = self._lists[0].unmeasured()
+        return not is_category and any(returning_in_list(suspects, chosen, rest[::-1]))
 
     def _count_anew(self, attributes: Sequence[int]) -> int:
         if (listed := self._list_within(attributes)) is not None:
