@@ -31,7 +31,7 @@ class Dialect:
         if len(numbers) > _MOST_ARGUMENTS:
             half = len(numbers) // 2
             numbers = [self.greatest(numbers[:half]), self.greatest(numbers[half:])]
-        return f"{'MAX' if self._syntax.name == 'sqlite' else 'GREATEST'}({', '.join(numbers)})"
+        return self._syntax.greatest.format(", ".join(numbers))
 
     def number(self, attribute: Attribute, sql_type: str) -> str:
         """What a numeric or calendar attribute reads: a double, or NULL for a missing cell."""

@@ -12,7 +12,7 @@ from duckrough.table.cell_text import (
     TRUTHS,
     USUAL_PADDING,
     Replacements,
-    digits_pattern,
+    number_pattern,
 )
 from duckrough.table.columns import ZONED
 
@@ -36,6 +36,7 @@ class Syntax:
     rtrim = "RTRIM({word}, '{character}')"
     to_double = "CAST({} AS DOUBLE)"
     to_whole = "CAST(FLOOR({}) AS BIGINT)"
+    greatest = "GREATEST({})"
     unrounded = "{}"  # A cell that holds a whole number.
     quotient = "({} / {})"  # Of whole numbers, rounded down.
     seconds: str  # Of a moment, since 1970.
@@ -81,10 +82,8 @@ class Syntax:
 
         Without a decimal `mark` either will do, unless the word reads both ways, as 1,500 does.
         """
-        forms = "|".join(map(digits_pattern, mark or ".,"))
-        number = f"({forms})([eE][-+]?[0-9]{{1,2}})?"
-        signed = f"[-+−]?{SPACES}{number}|[(]{SPACES}{number}{SPACES}[)]|{number}{SPACES}[-−]"
-        test = self._matching(word, f"^{SPACES}({signed}){SPACES}$")
+        # A longer exponent might overflow, which each database treats in its own way.
+        test = self._matching(word, number_pattern(mark or ".,", SPACES, exponent="[0-9]{1,2}"))
         reads_both_ways = self._matching(word, "^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}([^0-9.,]|$)")
         return test if mark else f"{test} AND NOT {reads_both_ways}"
 
@@ -158,6 +157,7 @@ class SQLite(Syntax):
     stop = "json_extract(0, {message} || {cell})"  # It has no error(), but shows a bad path.
     to_double = "CAST({} AS REAL)"
     to_whole = "CAST({} AS INTEGER)"
+    greatest = "MAX({})"
     # Beside a number, text is read as one only if all of it is. A cast takes any prefix.
     is_number = "CAST({0} AS NUMERIC) = {0}"
     unrounded = f"CASE WHEN {is_number} THEN CAST({{0}} AS NUMERIC) END"

@@ -14,7 +14,7 @@ from duckrough.options import MISSING_MARKERS
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.table.attributes import Attribute, NumericAttribute
-from duckrough.table.cell_text import matching, number_steps, replaced, unit_steps
+from duckrough.table.cell_text import TRAILING_MINUS, matching, number_steps, replaced, unit_steps
 from duckrough.table.columns import Column
 from duckrough.table.number_times import DAY
 
@@ -101,8 +101,8 @@ class NumberWording(NumberReader):
         cell = self.syntax.replaced(
             f"CASE{cases} ELSE {self.cell} END" if cases else self.cell, needed
         )
-        if matching(words, ".-$").any():
-            cell = rf"regexp_replace({cell}, '^(.+)-$', '-\1')"
+        if matching(words, TRAILING_MINUS[0]).any():
+            cell = f"regexp_replace({cell}, {', '.join(map(text_sql, TRAILING_MINUS))})"
         value = self.syntax.to_double.format(cell)
         may_be_infinite = bool(matching(missing, "(?i)nan|inf").any())
         return Number(value, f"isfinite({value})" * may_be_infinite)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from duckrough.drift.window import FEWEST_OBJECTS, Shortage, Window
 from duckrough.errors import RoughError, shown
 from duckrough.options import Options
-from duckrough.predict.decision_kind import with_decision_kind
+from duckrough.predict.reading import decision_kind
 from duckrough.runtime.workers import Workers
 from duckrough.table.decision import MAX_CLASSES, find_decision
 from duckrough.table.new_rows import in_words_of
@@ -95,11 +95,10 @@ def _shared_kind(
         return options.decision_kind
     if not all(side.column(decision, "decision").holds_numbers for side in (baseline, source)):
         return "class"
-    later = with_decision_kind(source, _for_side(source, baseline, options), workers)
-    if later.decision_kind == "number":
+    if decision_kind(source, _for_side(source, baseline, options), workers) == "number":
         return "number"
     options = _for_side(baseline, source, replace(options, decision=decision))
-    return with_decision_kind(baseline, options, workers).decision_kind
+    return decision_kind(baseline, options, workers)
 
 
 def _for_side(own: Source, other: Source, options: Options) -> Options:

@@ -13,9 +13,10 @@ from duckrough.table.decision import (
     MAX_CLASSES,
     find_decision,
     has_decision_name,
+    unreadable_numbers,
 )
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fitting import decision_table, refuse_unreadable_decision
+from duckrough.table.fitting import Labelled
 from duckrough.table.sampling import shuffled
 from duckrough.table.source import Source
 from duckrough.table.target import Numbers
@@ -29,35 +30,33 @@ _SHUFFLES = 40  # They give the spread by chance to about a tenth.
 _SURE, _ORDERED = 4.0, 2.5
 
 
-def with_decision_kind(source: Source, options: Options, workers: Workers) -> Options:
-    """The options with `decision_kind` settled."""
+def evident_kind(source: Source, options: Options) -> str | None:
+    """By the options or the decision's own cells. None if only `are_codes` can tell."""
     if options.decision_kind is not None or not source.size:
-        return options
-    as_classes, as_number = (replace(options, decision_kind=kind) for kind in ("class", "number"))
+        return options.decision_kind or "class"
     column, _ = find_decision(source, options)
-    refuse_unreadable_decision(source, options)
+    # One stray value or a second unit must not turn a number into classes.
+    if (error := unreadable_numbers(column)) is not None:
+        others = Labelled(source, replace(options, decision_kind="class"))
+        others.decide_roles(list(source.types), [error])  # It raises that error with theirs.
     if not column.holds_numbers:
-        return as_classes
+        return "class"
     numbers = column.numbers()
     numbers = numbers[~np.isnan(numbers)]
     values = len(np.unique(numbers))
     if values <= _MOST_PLAIN_CLASSES:
-        return as_classes
+        return "class"
     if values <= min(len(numbers) / 2, MAX_CLASSES):
-        if (numbers % 1).any():
-            return as_number
-        workers.stage = "reading the decision"
-        table = decision_table(source, as_number).table
-        return as_classes if _are_codes(table, workers) else as_number
+        return "number" if (numbers % 1).any() else None
     if options.decision is None and not has_decision_name(column):
         raise RoughError(
             f"the last column, {shown(column.name)}, looks continuous or like an identifier; "
             "if it is the number to predict, name it in decision :=, or else name the right column"
         )
-    return as_number
+    return "number"
 
 
-def _are_codes(table: DecisionTable, workers: Workers) -> bool:
+def are_codes(table: DecisionTable, workers: Workers) -> bool:
     """Whether the attributes tell the decision's values apart, but owe nothing to their order.
 
     Objects with close numbers are alike, so ranges of a number explain far more of the attributes
@@ -99,9 +98,8 @@ def _is_smooth(heights: Array) -> bool:
     heights, places = heights - heights.mean(), np.arange(len(heights)) - (len(heights) - 1) / 2
     spread = float(np.linalg.norm(heights)) or 1.0
     slope = abs(heights @ places) / np.linalg.norm(places)
-    return bool(
-        max(slope, heights[1:] @ heights[:-1] / spread) / spread > _ORDERED / len(places) ** 0.5
-    )
+    correlation = max(slope, heights[1:] @ heights[:-1] / spread) / spread
+    return bool(correlation > _ORDERED / len(places) ** 0.5)
 
 
 def _flags(table: DecisionTable, objects: Array) -> Iterator[Array]:

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from duckrough.errors import RoughError
 from duckrough.options import Options
-from duckrough.predict.decision_kind import with_decision_kind
+from duckrough.predict.decision_kind import are_codes, evident_kind
 from duckrough.predict.dependence.finding import find_blocks
 from duckrough.predict.dependence.groups import group_keys, is_well_filled
-from duckrough.predict.weighting import in_copies, with_copies
+from duckrough.predict.weighting import in_copies, with_rows_repeated
 from duckrough.runtime.workers import Workers
 from duckrough.table.calendar import CalendarAttribute, calendar_attributes
 from duckrough.table.columns import Column
@@ -27,6 +27,7 @@ from duckrough.table.target import Numbers
 
 GROUPS = "it names the groups"
 _WELL_FILLED = "an identifier with few, well-filled values"
+_ONLY_TO_PREDICT = (TEMPORAL, _WELL_FILLED)  # The roles that the exact functions leave out.
 
 
 class Settled(NamedTuple):
@@ -56,22 +57,47 @@ def read_to_predict(
     """With `evenly`, weighted rows become copies that all weigh the same."""
     settled = settled or {}
     source, copies = in_copies(source, options, evenly)
-    options = with_decision_kind(source, options, workers)
+    encoded = _fitted(source, options, workers, settled)
+    options = encoded.fit.options
     if options.balanced and options.decision_kind == "number":
         raise RoughError(
             "balanced weighs classes, but the decision is read as a number; "
             "drop balanced :=, or give decision_kind := 'class'"
         )
-    markers = {name: own.markers for name, own in settled.items() if own.markers is not None}
-    labelled = labelled_rows(source, options, markers, to_predict=True)
-    encoded = checked_fit(labelled, roles_to_predict(labelled, settled))
     workers.stage = "finding which rows are alike"
     groups = next((name for name, own in settled.items() if own.role.reason == GROUPS), None)
     blocks = find_blocks(source, encoded, options, workers, groups)
     encoded = replace(encoded, table=replace(encoded.table, blocks=blocks))
     named = source.names([*(options.attributes or ()), *options.keep], "keep")
-    encoded = with_copies(source, _without_groups(encoded, [*named, *settled]), copies, workers)
+    encoded = with_rows_repeated(
+        source, _without_groups(encoded, [*named, *settled]), copies, workers
+    )
     return Reading(encoded.table, encoded.rows, encoded.fit, source)
+
+
+def decision_kind(source: Source, options: Options, workers: Workers) -> str | None:
+    """The kind that `read_to_predict` would take the decision for."""
+    kind = evident_kind(source, options)
+    return kind or _fitted(source, options, workers, {}).fit.options.decision_kind
+
+
+def _fitted(
+    source: Source, options: Options, workers: Workers, settled: Mapping[str, Settled]
+) -> Encoded:
+    """A decision whose kind is in doubt is read as a number, and again only if it holds codes."""
+    kind = evident_kind(source, options)
+    markers = {name: own.markers for name, own in settled.items() if own.markers is not None}
+    options = replace(options, decision_kind=kind or "number")
+    labelled = labelled_rows(source, options, markers, to_predict=True)
+    encoded = checked_fit(labelled, roles_to_predict(labelled, settled))
+    if kind is None:
+        workers.stage = "reading the decision"
+        # A product's identifier tells its price in no order, which does not make prices codes.
+        reasons = [encoded.fit.roles[name].reason for name in encoded.fit.names]
+        witnesses = [at for at, reason in enumerate(reasons) if reason not in _ONLY_TO_PREDICT]
+        if are_codes(encoded.table.project(witnesses), workers):
+            return _fitted(source, replace(options, decision_kind="class"), workers, settled)
+    return encoded
 
 
 def roles_to_predict(labelled: Labelled, settled: Mapping[str, Settled]) -> dict[str, Role]:
@@ -110,7 +136,7 @@ def _without_groups(encoded: Encoded, staying: Collection[str]) -> Encoded:
 
 def read_new(fit: Fit, types: Mapping[str, str], new: Source, absent: str = ABSENT) -> Source:
     """New rows may lack a date or an identifier, which they often get later. It is then missing."""
-    optional = (name for name in fit.names if fit.roles[name].reason in (TEMPORAL, _WELL_FILLED))
+    optional = (name for name in fit.names if fit.roles[name].reason in _ONLY_TO_PREDICT)
     blanks = [
         Column(name, "VARCHAR", pa.nulls(new.size, pa.string()))
         for name in dict.fromkeys(optional)

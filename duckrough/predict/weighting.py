@@ -54,7 +54,9 @@ def with_weights(source: Source, options: Options) -> Source:
     return replace(source, given_weights=weights)
 
 
-def with_copies(source: Source, encoded: Encoded, copies: Array, workers: Workers) -> Encoded:
+def with_rows_repeated(
+    source: Source, encoded: Encoded, copies: Array, workers: Workers
+) -> Encoded:
     """Each object as often as its row has copies."""
     if source.given_weights is None:
         return encoded
@@ -77,9 +79,8 @@ def in_copies(source: Source, options: Options, evenly: bool) -> tuple[Source, A
     if evenly:  # Systematic sampling rounds each row up or down, and favours none.
         start = np.random.default_rng(options.seed).random()
         copies = np.diff(np.floor(np.cumsum(weights / unit) + start), prepend=0)
-    elif (
-        weights % 1
-    ).any():  # No counts of rows, so a held-out copy would only repeat a learned one.
+    elif (weights % 1).any():
+        # They count no rows, so a held-out copy would only repeat a learned one.
         copies = np.ones(len(weights))
     else:
         copies = np.maximum(weights // unit, 1)

@@ -34,11 +34,11 @@ from duckrough.table.new_rows import read_like
 from duckrough.table.source import Source
 
 Selection = Sequence[str | int] | None
-Kind = TypeVar("Kind")
+Instance = TypeVar("Instance")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-def with_parameters(kind: type[Kind]) -> type[Kind]:
+def with_parameters(kind: type[Instance]) -> type[Instance]:
     """scikit-learn wants a constructor that only keeps its arguments, as a dataclass's does."""
     return dataclass(kind, kw_only=True, eq=False, repr=False)
 

@@ -48,14 +48,10 @@ def feature_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> list[Co
 
 def check_columns(estimator: BaseEstimator, X: Any, *, reset: bool) -> None:
     """Before 1.9, scikit-learn asks for names by a protocol that newer frames have dropped."""
-    names = (
-        X.column_names if isinstance(X, pa.Table | pa.RecordBatch) else getattr(X, "columns", ())
-    )
-    if (
-        len(names)
-        and all(isinstance(name, str) for name in names)
-        and _get_feature_names(X) is None
-    ):
+    is_arrow = isinstance(X, pa.Table | pa.RecordBatch)
+    names = X.column_names if is_arrow else getattr(X, "columns", ())
+    is_named = len(names) and all(isinstance(name, str) for name in names)
+    if is_named and _get_feature_names(X) is None:
         protocol = SimpleNamespace(column_names=lambda: names)
         X = SimpleNamespace(shape=X.shape, __dataframe__=lambda: protocol)
     validate_data(estimator, X, reset=reset, skip_check_array=True)

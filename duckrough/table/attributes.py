@@ -43,15 +43,14 @@ class NumericAttribute:
 
     @classmethod
     def of(cls, column: Column, radius: float | None = None) -> "NumericAttribute":
-        if column.holds_date_text:
-            return cls(
-                column.name,
-                date_format=column.date_text.format,
-                markers=column.markers,
-                radius=radius,
-            )
-        unit = column.number_text.unit() if column.kind == "text" else ""
-        return cls(column.name, column.offset, unit=unit, markers=column.markers, radius=radius)
+        return cls(
+            column.name,
+            column.offset,
+            date_format=column.date_text.format if column.holds_date_text else None,
+            unit=column.unit,
+            markers=column.markers,
+            radius=radius,
+        )
 
     def read(self, column: Column) -> Array:
         """Unscaled numbers, with NaN for a missing value."""
@@ -76,7 +75,7 @@ class NumericAttribute:
     def fitted(
         self, numbers: Array, options: Options, wider: tuple[float, ...] = ()
     ) -> "NumericAttribute":
-        """With the range of these numbers, and of any others that are known."""
+        """With the range of these numbers and of `wider`, the ends of a whole source."""
         ends = [end for end in (*finite_range(numbers), *wider) if not math.isnan(end)]
         ranks = Ranks.of(numbers) if options.scale == "rank" and self.radius is None else None
         return replace(self, low=min(ends, default=0.0), high=max(ends, default=0.0), ranks=ranks)
@@ -115,7 +114,7 @@ class Copy(NamedTuple):
 
     original: str
     offset: int
-    ends: tuple[float, float]  # Its values where the original has these:
+    ends: tuple[float, float]  # Its values where the original has its `original_ends`.
     original_ends: tuple[float, float]
 
     @classmethod

@@ -1,7 +1,6 @@
 """The cyclic parts of a temporal column. Unlike the time itself, they recur in later rows."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,11 +80,11 @@ def calendar_attributes(column: Column) -> list[CalendarAttribute]:
     parts = [part for part, cycle in _CYCLES.items() if step < cycle <= longest]
     if not (parts := ["hour"] if is_time_of_day(column) else parts):
         return []
-    date_format = column.date_text.format if column.holds_date_text else None
-    reading: dict[str, Any] = {
-        "date_format": date_format,
-        "markers": column.markers,
-        "time_form": column.time_form,
-    }
-    offered = (CalendarAttribute(column.name, part=part, **reading) for part in parts)
+    blank = CalendarAttribute(
+        column.name,
+        date_format=column.date_text.format if column.holds_date_text else None,
+        markers=column.markers,
+        time_form=column.time_form,
+    )
+    offered = (replace(blank, part=part) for part in parts)
     return [item for item in offered if np.nanmin(cells := item.read(column)) < np.nanmax(cells)]

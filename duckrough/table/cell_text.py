@@ -29,14 +29,24 @@ PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 SPACING = [(mark, "") for mark in GROUP_MARKS]
 # Accounts write a negative number as (0.63), or as 0.63-, whose sign is then moved to the front.
 _SIGNS = [("−", "-"), ("(", "-"), (")", "")]
+TRAILING_MINUS = ("^(.+)-$", r"-\1")  # A pattern and its replacement.
 # By the decimal mark. Where that is unknown, either mark is taken for it.
 _MARK_STEPS = {".": [(",", "")], ",": [(".", ""), (",", ".")], None: [(",", ".")]}
 
 
-def digits_pattern(decimal_mark: str) -> str:
-    """A number without its sign and exponent, in a syntax that all engines share."""
+def number_pattern(decimal_marks: str, spaces: str = "", exponent: str = "[0-9]+") -> str:
+    """A whole cell that is a number by one of the marks, in a syntax that all engines share.
+
+    `spaces` is a pattern for what may stand round its sign, and `exponent` one for those digits.
+    """
+    number = f"({'|'.join(map(_digits_pattern, decimal_marks))})([eE][-+]?{exponent})?"
+    signed = f"[-+−]?{spaces}{number}|[(]{spaces}{number}{spaces}[)]|{number}{spaces}[-−]"
+    return f"^{spaces}({signed}){spaces}$"
+
+
+def _digits_pattern(decimal_mark: str) -> str:
     group = "," if decimal_mark == "." else "."
-    lakhs = "|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{3}" * (group == ",")  # As in India's 12,34,567.
+    lakhs = "|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{3}" if group == "," else ""  # India's 12,34,567.
     whole = f"([0-9]+|[1-9][0-9]{{0,2}}([{group}{GROUP_MARKS}][0-9]{{3}})+{lakhs})"
     return f"({whole}([{decimal_mark}][0-9]*)?|[{decimal_mark}][0-9]+)"
 
@@ -77,7 +87,7 @@ def plain_numbers(words: pa.Array, decimal_mark: str | None) -> Array:
         numbers = replaced(words, _MARK_STEPS[decimal_mark]).cast(pa.float64())
     except pa.ArrowInvalid:
         plain = replaced(words, number_steps(decimal_mark))
-        plain = pc.replace_substring_regex(plain, "^(.+)-$", r"-\1")
+        plain = pc.replace_substring_regex(plain, *TRAILING_MINUS)
         is_number = pc.match_substring_regex(plain, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
         numbers = pc.if_else(is_number, plain, None).cast(pa.float64())
     return np.asarray(numbers.to_numpy(zero_copy_only=False))

@@ -118,6 +118,10 @@ class Column:
     def kind(self) -> Kind:
         return kind_of(self.sql_type)
 
+    @property
+    def has_words(self) -> bool:
+        return self.kind in ("text", "category")
+
     def __len__(self) -> int:
         return len(self.batches if self.rows is None else self.rows)
 
@@ -139,7 +143,7 @@ class Column:
         """Every cell as DuckDB writes it, and a time with a zone in UTC."""
         kind = self.cells.type
         is_plain = pa.types.is_integer(kind) or kind in (pa.string(), pa.null())
-        if is_plain or self.kind in ("text", "category"):
+        if is_plain or self.has_words:
             return pc.cast(self.cells, pa.large_string())
         # Arrow has no unsigned 128-bit integer, so the largest arrive as negative numbers.
         cell = "cell::HUGEINT::BIT::UHUGEINT" if self.sql_type == "UHUGEINT" else "cell"
@@ -149,13 +153,12 @@ class Column:
     @lazy_property
     def written_categories(self) -> Categories:
         """The categories with missing markers still among them."""
-        spelled = self._spelled
-        return spelled.trimmed() if self.kind in ("text", "category") else spelled
+        return self._spelled.trimmed() if self.has_words else self._spelled
 
     @property
     def has_padded_words(self) -> bool:
         """With white space other than blanks. How they are read depends on the known words."""
-        return self.kind in ("text", "category") and self.written_categories is not self._spelled
+        return self.has_words and self.written_categories is not self._spelled
 
     @lazy_property
     def padding(self) -> str:
@@ -194,7 +197,7 @@ class Column:
         codes, cells, _ = _encode(self.cells)
         distinct = Column(self.name, self.sql_type, cells, markers=self.markers)
         found = Categories(codes, distinct.text)
-        if self.kind in ("text", "category"):
+        if self.has_words:
             text = pc.utf8_trim(found.words, " ")
             return found if text.equals(found.words) else found.respelled(text)
         text = pc.if_else(np.isnan(distinct.numbers()), None, found.words)
@@ -224,8 +227,14 @@ class Column:
 
     @property
     def looks_like_codes(self) -> bool:
-        """Of text: a few whole numbers, and no marker that would explain why they are text."""
-        return self.number_text.looks_like_codes and not self.categories.has_markers
+        """Text of a few whole numbers, with no marker that would explain why they are text."""
+        is_unmarked_text = self.kind == "text" and not self.categories.has_markers
+        return is_unmarked_text and self.number_text.looks_like_codes
+
+    @property
+    def unit(self) -> str:
+        """That of numbers in text, or ''. It refuses text that holds neither numbers nor dates."""
+        return self.number_text.unit() if self.kind == "text" and not self.is_temporal else ""
 
     @lazy_property
     def time_form(self) -> str | None:
@@ -234,7 +243,7 @@ class Column:
             forms = forms_between(*self.ends) if self.holds_numbers else []
         except RoughError:  # Deciding its role says why the column cannot be read.
             return None
-        if not forms or (self.kind == "text" and self.number_text.unit()):
+        if not forms or self.unit:
             return None
         return find_time_form(self.name, self.numbers(), forms)
 

@@ -65,13 +65,10 @@ def _lookalikes(values: Array, order: list[int]) -> Iterator[tuple[int, int, boo
     weights /= np.abs(weights).sum()
     with np.errstate(over="ignore", invalid="ignore"):
         lows, highs = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-        sums, slacks = (
-            np.einsum("ij,j", values, weights),
-            COPY_TOLERANCE * highs - COPY_TOLERANCE * lows,
-        )
-        for at in np.flatnonzero(
-            np.isnan(sums)
-        ).tolist():  # A mirror leaves the middle of a range alone.
+        sums = np.einsum("ij,j", values, weights)
+        slacks = COPY_TOLERANCE * highs - COPY_TOLERANCE * lows  # The range itself may overflow.
+        # A missing value counts as the middle of the range, which a mirror leaves in its place.
+        for at in np.flatnonzero(np.isnan(sums)).tolist():
             sums[at] = np.nan_to_num(values[at], nan=lows[at] / 2 + highs[at] / 2) @ weights
         sums, slacks, is_first = np.abs(sums[order]), slacks[order], np.ones(len(order), bool)
         for place, at in enumerate(order):

@@ -167,17 +167,15 @@ def unreadable_numbers(column: Column) -> UnreadableColumn | None:
 
 def new_decision(column: Column, kind: str | None) -> Decision:
     if kind != "number":
-        among_numbers = column.kind not in ("text", "category") or column.number_text.all_numbers
+        among_numbers = not column.has_words or column.number_text.all_numbers
         stated = None if column.markers == MISSING_MARKERS else column.markers
         return ClassDecision(column.name, among_numbers, markers=stated)
-    if column.kind == "text" and column.number_text.all_numbers:
-        return NumberDecision(column.name, unit=column.number_text.unit(), markers=column.markers)
-    if column.kind != "number":
+    if column.kind != "number" and not (column.kind == "text" and column.number_text.all_numbers):
         raise unreadable_numbers(column) or RoughError(
             f"the decision {shown(column.name)} does not hold numbers; "
             "drop decision_kind := 'number', or name another column in decision :="
         )
-    return NumberDecision(column.name, markers=column.markers)
+    return NumberDecision(column.name, unit=column.unit, markers=column.markers)
 
 
 def refuse_many_classes(

@@ -50,9 +50,9 @@ class Fit:
     def encode_rows(self, source: Source) -> DecisionTable:
         """Every row of a source, with or without a decision: `target.is_known` tells which."""
         decision = source.find(self.decision.name)
-        target = (
-            self.decision.absent(source.size) if decision is None else self.decision.read(decision)
-        )
+        if decision is None:
+            return self.scaled(self.read(source), self.decision.absent(source.size))
+        target = self.decision.read(decision)
         return self.scaled(self.read(source), target)
 
     def extended(self, source: Source) -> "Fit":
@@ -72,10 +72,8 @@ class Fit:
     def read(self, source: Source, rows: Array | None = None) -> Array:
         """[attribute, row]: numbers in their own units less the offset, or codes, or NaN."""
         size = source.size if rows is None else len(rows)
-        values, rows = (
-            aligned_empty((len(self.attributes), size), float),
-            unless_all(rows, source.size),
-        )
+        values = aligned_empty((len(self.attributes), size), float)
+        rows = unless_all(rows, source.size)
         for position, attribute in enumerate(self.attributes):
             values[position] = attribute.read(_column(source, attribute.name).on_rows(rows))
         return values
@@ -100,14 +98,16 @@ class Fit:
     def table_of(self, values: Array, target: Target) -> DecisionTable:
         """The table of values that are scaled already."""
         options = self.options
-        numeric = [item if isinstance(item, NumericAttribute) else None for item in self.attributes]
+        is_numeric = np.array([isinstance(own, NumericAttribute) for own in self.attributes], bool)
+        origins = [
+            own.origin(options) if isinstance(own, NumericAttribute) else 0.0
+            for own in self.attributes
+        ]
         return DecisionTable(
             names=self.names,
             values=values,
-            categorical=np.array(
-                [item is None or options.bins is not None for item in numeric], bool
-            ),
-            origins=np.array([0.0 if item is None else item.origin(options) for item in numeric]),
+            categorical=~is_numeric | (options.bins is not None),
+            origins=np.array(origins),
             target=target,
             match_missing=options.missing == "match",
         )

@@ -8,14 +8,13 @@ from duckrough.options import MISSING_MARKERS, Options
 from duckrough.runtime.lazy import lazy_property
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import calendar_attributes, is_outcome_date
-from duckrough.table.columns import Column, finite_range, unless_all
+from duckrough.table.columns import finite_range, unless_all
 from duckrough.table.decision import (
     USE_SELECT,
     Decision,
     find_decision,
     new_decision,
     refuse_many_classes,
-    unreadable_numbers,
 )
 from duckrough.table.fit import Encoded, Fit
 from duckrough.table.markers import ByColumn, Markers, marker_note
@@ -47,7 +46,8 @@ class Labelled:
     """A source narrowed to the rows that have a decision.
 
     `known` and `markers` keep how an earlier reading read the decision and missing values.
-    `to_predict` is false for the exact functions.
+    `to_predict` is false for the exact functions. `columns` has the columns as they came, and
+    `column` gives one with its own markers of a missing value.
     """
 
     def __init__(
@@ -68,12 +68,8 @@ class Labelled:
         self.rows = self._reader.known_rows(self.decision)
         rows = unless_all(self.rows, source.size)
         self.columns = {column.name: column.on_rows(rows) for column in source.columns}
-        self._markers = Markers(self.columns, options, markers)
-        self._categorical = source.names(filter(source.find, options.categorical), "categorical")
-
-    def column(self, name: str) -> Column:
-        """With its own markers of a missing value."""
-        return self._markers.column(name, as_categories=name in self._categorical)
+        categorical = source.names(filter(source.find, options.categorical), "categorical")
+        self.column = Markers(self.columns, options, markers, categorical).column
 
     @lazy_property
     def _rules(self) -> RoleRules:
@@ -86,12 +82,10 @@ class Labelled:
         rules, roles, errors = self._rules, {}, list(errors)
         for name in names:
             try:
-                is_decision = name == self.decision.name
-                roles[name] = (
-                    self._decision_role
-                    if is_decision
-                    else rules.named_role(name) or rules.role(self.column(name))
-                )
+                if name == self.decision.name:
+                    roles[name] = self._decision_role
+                else:
+                    roles[name] = rules.named_role(name) or rules.role(self.column(name))
             except UnreadableColumn as error:
                 errors.append(error)
         refuse_unreadable(errors)
@@ -100,9 +94,8 @@ class Labelled:
     @property
     def _decision_role(self) -> Role:
         column = self.decision.marked(self._reader.markers or MISSING_MARKERS)
-        unit = column.kind == "text" and column.holds_numbers and column.number_text.unit()
-        notes = f"; its unit is {shown(unit)}" * bool(unit) + marker_note(column, self.options)
-        return Role("decision", self._reason + notes)
+        unit = f"; its unit is {shown(column.unit)}" if column.holds_numbers and column.unit else ""
+        return Role("decision", self._reason + unit + marker_note(column, self.options))
 
     def fit(self, given: Mapping[str, Role] | None = None) -> Encoded:
         """Under the roles that are given, or else under those that the cells suggest."""
@@ -140,9 +133,8 @@ class Labelled:
             if role.role in ("numeric", "categorical")
         ]
         dates = (self.column(name) for name, role in roles.items() if role.has_calendar)
-        usable = (
-            own for own in dates if not is_outcome_date(own, self.decision.on_rows(self.rows))
-        )
+        decision = self.decision.on_rows(self.rows)
+        usable = (column for column in dates if not is_outcome_date(column, decision))
         return (
             *(item.extended(self.column(item.name)) for item in blank),
             *(part for column in usable for part in calendar_attributes(column)),
@@ -165,15 +157,6 @@ class Labelled:
         )
         fit = replace(fit, decision=fit.decision.extended(decision), attributes=tuple(attributes))
         return Encoded(fit.scaled(values, fit.decision.read(decision)), rows, fit)
-
-
-def refuse_unreadable_decision(source: Source, options: Options) -> None:
-    """Where it may be a number, one stray value or a second unit must not make it classes."""
-    error = unreadable_numbers(find_decision(source, options)[0])
-    if error is not None:
-        Labelled(source, replace(options, decision_kind="class")).decide_roles(
-            list(source.types), [error]
-        )
 
 
 def labelled_rows(
@@ -203,8 +186,8 @@ def checked_fit(labelled: Labelled, roles: Mapping[str, Role] | None = None) -> 
         )
     if isinstance(table.target, Classes):
         as_number = USE_SELECT if is_guessed else "give decision_kind := 'number'"
-        as_number *= labelled.decision.holds_numbers
-        refuse_many_classes(name, len(table.classes), table.size, "", as_number)
+        remedy = as_number if labelled.decision.holds_numbers else ""
+        refuse_many_classes(name, len(table.classes), table.size, "", remedy)
         values = table.classes
     else:
         values = [f"{end:g}" for end in set(finite_range(table.decisions))]

@@ -1,7 +1,7 @@
 """Which words and numbers stand for a missing value in each column of a source."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import TypeAlias
@@ -35,27 +35,31 @@ class Markers:
     """Those that `missing_values` states, or else the usual ones and what the cells show."""
 
     def __init__(
-        self, columns: Mapping[str, Column], options: Options, settled: ByColumn | None = None
+        self,
+        columns: Mapping[str, Column],
+        options: Options,
+        settled: ByColumn | None = None,
+        categorical: Collection[str] = (),
     ) -> None:
         """A column that an earlier reading has `settled` keeps its markers."""
         self._columns, self._stated, self._settled = columns, options.missing_values, settled or {}
-        self._marked: dict[tuple[str, bool], Column] = {}
+        self._categorical = categorical
+        self._marked: dict[str, Column] = {}
 
-    def column(self, name: str, as_categories: bool = False) -> Column:
+    def column(self, name: str) -> Column:
         """The column with its markers."""
-        if (name, as_categories) not in self._marked:
-            column = self._columns[name]
-            self._marked[name, as_categories] = column.marked(self._of(column, as_categories))
-        return self._marked[name, as_categories]
+        if name not in self._marked:
+            self._marked[name] = self._columns[name].marked(self._of(self._columns[name]))
+        return self._marked[name]
 
-    def _of(self, column: Column, as_categories: bool) -> tuple[str, ...]:
+    def _of(self, column: Column) -> tuple[str, ...]:
         if column.name in self._settled:
             return tuple(self._settled[column.name])
         if self._stated is not None:
             return stated_markers(self._stated)
         if _has_code_na(column):
             return tuple(word for word in MISSING_MARKERS if word != "na")
-        if as_categories or not len(values := _values_if_filled(column)):
+        if column.name in self._categorical or not len(values := _values_if_filled(column)):
             return MISSING_MARKERS
         # A fill value that stands far apart in any column need only stand a little apart in this.
         fills = _far_fills(column, values)
@@ -65,7 +69,8 @@ class Markers:
             # The end of a scale, such as the age 99 after 97 and 98, is no fill value.
             gaps, word = np.abs(np.diff(np.divide([end, *others], 2))), _spelled(column, end)
             is_apart = len(gaps) > 1 and gaps[0] > gaps[1:].max()
-            found += [word] * bool(is_apart and _FILL.fullmatch(word) and word in self._fills)
+            if is_apart and _FILL.fullmatch(word) and word in self._fills:
+                found.append(word)
         return (*MISSING_MARKERS, *sorted(found, key=float))
 
     @lazy_property
@@ -101,9 +106,7 @@ def _spelled(column: Column, number: float) -> str:
 def _values_if_filled(column: Column) -> Array:
     """The distinct numbers in order, or none unless one of the ends looks like a fill value."""
     with suppress(RoughError):  # Deciding its role says why a column cannot be read.
-        is_measured = column.holds_numbers and not (
-            column.kind == "text" and column.looks_like_codes
-        )
+        is_measured = column.holds_numbers and not column.looks_like_codes
         if is_measured and any(_FILL.fullmatch(_spelled(column, end)) for end in column.ends):
             values = np.unique(column.numbers())
             return np.asarray(values[~np.isnan(values)])
@@ -133,7 +136,7 @@ def _far_fills(column: Column, values: Array) -> list[float]:
 
 def _has_code_na(column: Column) -> bool:
     """Whether NA names something, as North America or Namibia, and is no missing value."""
-    if column.kind not in ("text", "category") or not column.categories.has_markers:
+    if not column.has_words or not column.categories.has_markers:
         return False
     codes, written, _ = column.written_categories.on_rows(column.rows)
     if pc.index(written, "NA").as_py() < 0 or column.is_temporal:

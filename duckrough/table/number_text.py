@@ -9,8 +9,8 @@ from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.table.cell_text import (
     GAPS,
     GROUP_MARKS,
-    digits_pattern,
     matching,
+    number_pattern,
     plain_numbers,
     singular,
 )
@@ -32,9 +32,8 @@ _STRAY = ("holds numbers but also {}", "correct that value or make it NULL")
 
 def _readable(words: pa.Array) -> Array:
     """[point or comma as the decimal mark, word]"""
-    numbers = (rf"{digits_pattern(mark)}([eE][-+]?\d+)?" for mark in ".,")
-    signed = r"^([-+−]?({0}|(?i:inf|infinity|nan))|\({0}\)|{0}[-−])$"
-    return np.array([matching(words, signed.format(number)) for number in numbers])
+    not_finite = "|^[-+−]?(?i:inf|infinity|nan)$"
+    return np.array([matching(words, number_pattern(mark) + not_finite) for mark in ".,"])
 
 
 class NumberText:

@@ -126,11 +126,9 @@ class _Draw:
             self.classes = self.classes.extended(found.words)
             if len(self.classes) > _MOST_STRATA:
                 self.merge_strata()
-        codes = (
-            self.classes.codes(found.words)
-            if self.is_stratified
-            else np.zeros(len(found.words), int)
-        )
+        codes = np.zeros(len(found.words), int)
+        if self.is_stratified:
+            codes = self.classes.codes(found.words)
         sure = found.without((*MISSING_MARKERS, *NOT_FINITE))
         return found.spread(codes, MISSING_CODE), sure.codes != MISSING_CODE
 
@@ -190,7 +188,7 @@ class Pool:
             if self._options.decision_kind != "class" and decision.holds_numbers:
                 draw.merge_strata()
             elif not draw.is_stratified:
-                as_number = USE_SELECT * decision.holds_numbers
+                as_number = USE_SELECT if decision.holds_numbers else ""
                 refuse_many_classes(draw.decision, _MOST_STRATA, self.size, "over ", as_number)
         rows = draw.thin()
         # The rows without a decision are a last stratum, of which none is drawn.

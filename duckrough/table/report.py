@@ -44,14 +44,14 @@ def describe_columns(source: Source, options: Options) -> dict[str, Any]:
         else:
             missing = _count_missing(column)
         if role.role in ("decision", "categorical") and column.kind == "text":
-            reason += _lookalikes(column.categories.words.to_pylist())
+            reason += _spelling_note(column.categories.words.to_pylist())
         records.append((name, column.sql_type, role.role, reason, missing, low, high))
     headings = ("name", "type", "role", "reason", "missing", "minimum", "maximum")
     result: dict[str, Any] = dict(zip(headings, map(list, zip(*records, strict=True)), strict=True))
     return result | {"skipped_rows": source.size - encoded.table.size}
 
 
-def _lookalikes(words: list[str]) -> str:
+def _spelling_note(words: list[str]) -> str:
     """Text is compared byte for byte, which may not be what the file's author meant."""
     seen: dict[str, str] = {}
     for word in sorted(words):
@@ -68,7 +68,7 @@ def _has_spikes(numbers: Array) -> bool:
 
 
 def _count_missing(column: Column) -> int:
-    if column.kind in ("text", "category"):
+    if column.has_words:
         return int((column.categories.codes == MISSING_CODE).sum())
     if column.kind == "number":
         return int(np.isnan(column.numbers()).sum())

@@ -116,7 +116,7 @@ class RoleRules:
                 return Role("ignored", "identifier: over 90% of its values are distinct")
             reason = "codes with zeros in front" if text.has_padded_codes else "text"
             return self._categorical_role(column, reason)
-        unit = f" with the unit {shown(text.unit())}" if text.unit() else ""
+        unit = f" with the unit {shown(column.unit)}" if column.unit else ""
         role = self._numeric_role(column, f"text that holds numbers{unit}")
         if role.role == "numeric" and column.looks_like_codes:
             return Role("categorical", "text that holds a few whole numbers, taken for codes")
@@ -143,14 +143,11 @@ class RoleRules:
 
 def _is_counter(column: Column, span: float) -> bool:
     """Rows without a decision leave holes in a row counter, so they may fill them."""
-    if not FEWEST_TO_JUDGE <= len(column) <= span + 1 <= len(column.batches):
+    if not FEWEST_TO_JUDGE <= len(column) <= span + 1 <= len(column.batches) or column.unit:
         return False
-    if column.kind == "text" and not column.is_temporal and column.number_text.unit():
-        return False
+    filled = column.on_rows(None) if span + 1 > len(column) else column
     try:
-        numbers = (column.on_rows(None) if span + 1 > len(column) else column).numbers(
-            column.offset
-        )
+        numbers = filled.numbers(column.offset)
     except RoughError:
         return False
     numbers = numbers[~np.isnan(numbers)]

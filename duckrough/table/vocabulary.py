@@ -33,9 +33,7 @@ class Vocabulary:
 
     def _known_codes(self, words: pa.Array) -> Array:
         # This way round, a small batch does not hash a large vocabulary into a table.
-        positions = (
-            pc.index_in(self.words, words, skip_nulls=True).fill_null(NO_POSITION).to_numpy()
-        )
+        positions = pc.index_in(self.words, words, skip_nulls=True).fill_null(NO_POSITION)
         codes = np.full(len(words) + 1, -1)
-        codes[positions] = np.arange(len(self))
+        codes[positions.to_numpy()] = np.arange(len(self))
         return codes[:-1]

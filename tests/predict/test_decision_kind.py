@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from duckrough.table.decision import is_identifier_name
-from tests.support import attributes, call, create, refusal
+from tests.support import attributes, call, column, create, refusal
 
 SAVED_INDEXES = [
     *("__index_level_0__", "Unnamed: 0", "Unnamed: 0.1", "level_0"),
@@ -47,6 +47,14 @@ def test_codes_in_no_order_stay_classes(con):
     values = random.normal(size=(4, 26))[:, letters] + random.normal(size=(4, 800)) / 3
     create(con, dict(zip("abcd", values, strict=True)) | {"letter": letters})
     assert reading(con) == ["class"]
+
+
+def test_an_identifier_does_not_turn_its_prices_into_codes(con):
+    random = np.random.default_rng(0)
+    products = random.integers(0, 26, 1500)
+    prices = random.permutation(100)[products]
+    create(con, {"product_id": products, "x": random.normal(size=1500), "price": prices})
+    assert column(call(con, "columns"), "use") == ["attribute", "attribute", "number"]
 
 
 def test_a_continuous_decision_must_be_named_and_is_not_for_exact_functions(con):
