@@ -68,7 +68,8 @@ class _Acceptance:
         # Once something predicts, blocks can fool a search only as far as they share the errors.
         if old.attributes:
             shared = min(likeness(model, old) / _MOSTLY, 1)
-            bar = max(self._bar(old.attributes) * shared, _CHANCE)
+            # Blocks are few, so half the bar is asked. Neighbourhoods still pay for their doubling.
+            bar = max(max(self._bar(old.attributes), bar / 2) * shared, _CHANCE)
         elif len(new.attributes) == 1:
             bar = first_bar(model)
         elif model.table.blocks.axes[0].is_time:  # Its evidence allows for coincidence already.
@@ -162,7 +163,7 @@ class _Acceptance:
             if not self._helps(old, whole, bar * (1 if chosen else min(len(new), 2))):
                 break
             rests = [[item for item in core if item != leaver] for leaver in new]
-            rests.sort(key=lambda rest: -predict(rest).nats)
+            rests.sort(key=lambda rest: evidence(model, predict(rest), whole))
             needless = (rest for rest in rests if not self._helps(predict(rest), whole, bar))
             rest = next(needless, None) if len(chosen) + len(new) <= self._most else rests[0]
             if rest is None:
