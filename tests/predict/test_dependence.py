@@ -139,6 +139,17 @@ def test_a_steady_drift_without_a_date_is_a_series(con, wear, decision):
     assert call(con, "validate", folds=2)[0]["held_out"] == "later rows, in the table's order"
 
 
+@pytest.mark.parametrize("effect", [0, 1])
+@pytest.mark.parametrize("seed", range(3))
+def test_slow_series_under_noise_are_series(con, effect, seed):
+    random = np.random.default_rng(seed)
+    slow = lfilter([1], [1, -0.995], random.normal(size=(6, 2500)))
+    *values, error = slow + 0.6 * slow.std() * random.normal(size=slow.shape)
+    create(con, labelled(values, effect * (values[0] + values[1]) + error))
+    chosen = set(attributes(con, function="select"))
+    assert chosen >= {"x0", "x1"} if effect else not chosen
+
+
 @pytest.mark.parametrize("replicates", [1, 2])
 def test_a_full_factorial_is_no_series(con, replicates):
     a, b, c = np.tile(np.indices((9, 8, 12)).reshape(3, -1), replicates)

@@ -11,7 +11,9 @@ from duckrough.table.target import Classes
 
 _WINDOWS = 100  # Within a hundredth of the rows, a fine sort key hardly varies.
 _FAR = 6  # Rows. Batches are far longer, and a series has moved on by then.
-_LEAST_LEAD = 0.2  # That of a series with an autocorrelation of about 0.4.
+# Mean signs of nearness: that of an autocorrelation of about 0.4, and nearly a random walk's 0.5.
+_LEAST_LEAD, _CLEAR_LEAD = 0.2, 0.4
+_AVERAGED, _FEWEST_MEANS = 3, 60  # Rows in each mean, and the means that a sign test needs.
 _OUT_OF_ORDER = 0.2  # The share of the steps that may go against a rough order, or start a batch.
 _STRETCHES, _STEADY = 10, 0.9  # By chance, so many means have this trend less often than _RISK.
 _SHUFFLES = 24  # They give the spread by chance to about 15%.
@@ -97,8 +99,11 @@ def is_series(table: DecisionTable) -> bool:
     if 2 * lasts[:-1].sum() > max(len(columns) - 1, 2):
         return True
     # Within one class the rows often keep a loose order of their own, as by place or by size.
-    least = _LEAST_LEAD * (1 if is_free[-1] else 2)
-    return any(_wanders(own, least, sure) for own in ranks[is_free & ~categorical])
+    least = _LEAST_LEAD if is_free[-1] else _CLEAR_LEAD
+    numbers = ranks[is_free & ~categorical]
+    return any(_wanders(own, least, sure) for own in numbers) or (
+        not keys and _wander_under_noise(numbers)
+    )
 
 
 def _drifts(ranks: Array, categorical: Array, sure: float) -> bool:
@@ -131,7 +136,25 @@ def _trends(rows: Array) -> Array:
 
 
 def _wanders(ranks: Array, least: float, sure: float) -> bool:
-    """By a sign test: whether a value lies nearer the mean of its neighbours than of farther ones.
+    signs = _nearness_signs(ranks)
+    return bool(signs.sum() > max(least * len(signs), sure * np.sqrt(len(signs))))
+
+
+def _wander_under_noise(numbers: Array) -> bool:
+    """Whether three quarters of [column, row] wander in their means over a few rows, or many.
+
+    Sorting by a dropped column shows in such means too, but only in the columns related to it.
+    """
+    while len(numbers) > 1 and (count := numbers.shape[1] // _AVERAGED) >= _FEWEST_MEANS:
+        numbers = numbers[:, : count * _AVERAGED].reshape(-1, count, _AVERAGED).mean(axis=2)
+        leads = [signs.sum() / max(len(signs), 1) for signs in map(_nearness_signs, numbers)]
+        if sorted(leads)[(len(leads) - 1) // 4] > _CLEAR_LEAD:
+            return True
+    return False
+
+
+def _nearness_signs(ranks: Array) -> Array:
+    """1 where a value lies nearer the mean of its neighbours than of farther ones, or else -1.
 
     A steady trend cancels in either mean, and the jump between two batches touches few rows.
     """
@@ -140,8 +163,8 @@ def _wanders(ranks: Array, least: float, sure: float) -> bool:
         np.array([ranks[_FAR - lag : end - lag], ranks[_FAR + lag : end + lag]]) - own
         for lag in (1, _FAR)
     )
-    signs = np.sign(abs(far.sum(axis=0)) - abs(near.sum(axis=0)))[(near * far).all(axis=0)]
-    return bool(signs.sum() > max(least * len(signs), sure * np.sqrt(len(signs))))
+    signs: Array = np.sign(abs(far.sum(axis=0)) - abs(near.sum(axis=0)))[(near * far).all(axis=0)]
+    return signs
 
 
 def _is_periodic(cells: Array) -> bool:
