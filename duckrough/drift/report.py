@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.drift.judging import Verdict
+from duckrough.drift.judging import DECISION, Verdict
+from duckrough.drift.residuals import time_stretches
 from duckrough.drift.scan import critical_value
 from duckrough.drift.sides import SIDES, read_sides
 from duckrough.drift.window import Window
@@ -53,7 +54,9 @@ def drift_report(
     sides = before, after = read_sides(baseline, source, options, workers)
     old, new = before.selected, after.selected
     reference = before.learn(old, np.zeros(before.table.size, np.int32))
-    verdict = after.judge(reference, np.ones(after.table.size, np.int32))
+    # A change may begin within the source. Tested as a whole, that would pass for a series' noise.
+    # A series may well end on a long run of one decision, so that is not tested.
+    verdict = after.judge(reference, time_stretches(after.snapshot), [DECISION])
     workers.stage = "weighing the attributes"
     names = list(dict.fromkeys(after.fit.names + before.fit.names))
     models = [side.ablation(side.selected) for side in sides]

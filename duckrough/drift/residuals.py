@@ -25,14 +25,19 @@ _BEYOND_DOUBT = 4.0  # Standard errors, which the best of a thousand noise colum
 _CLIP = 3.0  # Standard deviations. So a few wild numbers prove nothing.
 
 
+def time_stretches(snapshot: Snapshot) -> Array:
+    """[object]: its tenth of a series. Objects without a time are all in one."""
+    time = next((axis for axis in snapshot.blocks.axes if axis.is_time), None)
+    return np.zeros(snapshot.size, np.int64) if time is None else time.ids // _STRETCH
+
+
 def intercepts(snapshot: Snapshot, periods: Array) -> Array:
     """[intercept, object]: flags that give each period and each stretch of time its own intercept.
 
     So a class may get rarer at any pace, and a column that moves as slowly gets no credit for it.
     """
     distinct, places = np.unique(periods, return_inverse=True)
-    groupings = [places // math.ceil(len(distinct) / _MOST_INTERCEPTS)]
-    groupings += [axis.ids // _STRETCH for axis in snapshot.blocks.axes if axis.is_time]
+    groupings = places // math.ceil(len(distinct) / _MOST_INTERCEPTS), time_stretches(snapshot)
     flags = (np.equal.outer(np.unique(ids), ids) for ids in groupings)
     return np.vstack([np.ones(snapshot.size), *flags])
 

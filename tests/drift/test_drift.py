@@ -99,6 +99,16 @@ def test_an_effect_that_reverses_is_altered(con):
     assert changes(con, rows(600), changed(table, a=-cells(table, "a"))) == {"a": "altered"}
 
 
+@pytest.mark.parametrize("is_number", [False, True])
+@pytest.mark.parametrize("onset", [1000, 1500, 2000])
+def test_a_change_that_begins_within_a_dated_source(con, is_number, onset):
+    days = np.datetime64("2024-01-01") + np.arange(4000) // 10
+    parts = rows(2000 + onset, "a", 0, is_number), rows(2000 - onset, "b", 1, is_number)
+    table = changed(pa.concat_tables(parts), day=days)
+    found = changes(con, table[:2000], table[2000:])
+    assert found.get("b") == "gained" if onset < 2000 else found == {}
+
+
 def test_a_substitute_that_takes_over_is_noted(con):
     before, after = rows(700), rows(700, seed=1)
     before = changed(before, c=2 * cells(before, "a"))
