@@ -17,7 +17,7 @@ _MOST_ARGUMENTS = 100  # Of a function, in SQLite.
 
 
 class Dialect:
-    """Each writes one expression, since it gathers the checks that `finished` puts first."""
+    """An instance writes one expression, since it gathers the checks that `finished` puts first."""
 
     def __init__(self, syntax: Syntax) -> None:
         self._syntax = syntax

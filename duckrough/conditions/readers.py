@@ -60,7 +60,7 @@ class Number(NamedTuple):
         return f"CASE WHEN {self.is_present} THEN {self.value} END"
 
     def presence(self, is_wanted: bool) -> str:
-        """That the cell has a number, or else that it has none."""
+        """The test that the cell has a number, or if that is not wanted, that it has none."""
         if self.is_present == f"isfinite({self.value})":  # That test then says it all.
             return self.is_present + " IS NOT TRUE" * (not is_wanted)
         return f"{self.or_null} IS {'NOT ' * is_wanted}NULL"
@@ -71,7 +71,7 @@ class _Reader(Generic[_Attribute]):
     syntax: Syntax
     attribute: _Attribute
     sql_type: str
-    checks: dict[str, str]  # It adds the test for a cell that it cannot read, and what then stops.
+    checks: dict[str, str]  # From a test for an unreadable cell to the SQL that raises an error.
 
     def __post_init__(self) -> None:
         self.cell, self.kind = self.syntax.column(self.attribute.name), kind_of(self.sql_type)
@@ -87,7 +87,7 @@ class _Reader(Generic[_Attribute]):
 
 
 class NumberReader(_Reader[NumericAttribute]):
-    """It allows for any cell. `wording.py` overrides what the cells of one source do not need."""
+    """Its SQL holds for any cell. `wording.py` drops the guards that one source does not need."""
 
     may_be_infinite = may_have_hour_24 = True
 

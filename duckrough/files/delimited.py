@@ -12,7 +12,7 @@ import pyarrow as pa
 from duckrough.errors import RoughError, shown
 from duckrough.files.foreign import is_workbook
 from duckrough.files.part import Part, read_query
-from duckrough.files.spelling import Seen, SourceDates, Spelling
+from duckrough.files.spelling import CellSurvey, SourceDates, Spelling
 from duckrough.files.text_file import TextFile
 from duckrough.files.totals import summary_rows
 from duckrough.sql.names import ascii_lower, identifier, literal
@@ -26,7 +26,7 @@ class Delimited:
     def __init__(self, files: list[TextFile]) -> None:
         self._parts: list[Part] = []
         self._folders = _folder_columns([file.path for file in files])
-        self._seen: dict[str, Seen] = defaultdict(Seen)
+        self._seen: dict[str, CellSurvey] = defaultdict(CellSurvey)
         for file in files:
             if file.head:
                 self._parts.append(Part.of(file, self._parts[0].layout if self._parts else None))

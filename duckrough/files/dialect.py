@@ -19,7 +19,7 @@ _DELIMITERS = "\t;|,"  # A comma is last among equals, as it may be a decimal ma
 
 class Row(NamedTuple):
     number: int  # Of its first line, from 1.
-    cells: list[str]  # Empty if a quote is never closed.
+    cells: list[str]  # Empty if a quote is never closed, or a cell is too long to read.
 
     @property
     def filled(self) -> int:

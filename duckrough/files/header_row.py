@@ -25,8 +25,8 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in GAPS and not is_value(cell)
 
 
-class Top:
-    """The first rows of a file. Its columns of values show which rows hold labels instead."""
+class FirstRows:
+    """A file's columns of values show which rows hold labels instead."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.width = width = usual_width(rows)

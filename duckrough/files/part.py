@@ -1,5 +1,6 @@
 """The rows of one text file or sheet, as cells of text under their names."""
 
+import csv
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from duckrough.errors import RoughError
 from duckrough.files.dialect import SPACES, CsvDialect, Row
-from duckrough.files.header_row import Top, is_word
+from duckrough.files.header_row import FirstRows, is_word
 from duckrough.files.text_file import (
     AT_LINE,
     TextFile,
@@ -54,7 +55,7 @@ class Part:
         rows = [row for row in dialect.rows(head) if row.cells] or [Row(0, [""])]
         if dialect.delimiter == SPACES:
             rows = _with_commented_header(rows)
-        top = Top(rows)
+        top = FirstRows(rows)
         header, start = top.header(first.names if first else ())
         names = header.cells if header else [""] * top.width
         if header and len(names) < top.width:
@@ -127,18 +128,20 @@ def _table_rows(rows: Iterator[Row], width: int, path: str) -> Iterator[list[str
             before = number
             yield cells[:width]
         elif not cells or any("\n" in cell for cell in cells):
-            problem = "a quote is not closed; close it, or write it twice"
-            raise RoughError(AT_LINE.format(path, number) + problem)
+            raise RoughError(
+                f"{AT_LINE.format(path, number)}a quote is not closed, or a cell has over "
+                f"{csv.field_size_limit():,} characters; close the quote or write it twice, "
+                "or for long cells use a view on read_csv"
+            )
         elif row.filled and not (row.may_be_comment and is_word(cells[0])):
             is_apart = number > before + 1 or (row.filled == 1 and " " in cells[0].strip())
             rest = list(islice(rows, MOST_FOOTER_ROWS))
             is_last = len(rest) < MOST_FOOTER_ROWS and all(len(own.cells) != width for own in rest)
             if not (before and is_apart and is_last and is_word(cells[0])):
+                padding = ", or use a view on read_csv with null_padding = true"
                 raise RoughError(
                     f"{AT_LINE.format(path, number)}it has {len(cells)} values where the others "
-                    f"have {width}; correct or remove that line"
-                    + ", or use a view on read_csv with null_padding = true"
-                    * (len(cells) < width)
+                    f"have {width}; correct or remove that line{padding * (len(cells) < width)}"
                 )
 
 

@@ -46,17 +46,17 @@ _NUMBERS = {"BIGINT": pa.int64(), "DOUBLE": pa.float64()}
 SourceDates = Callable[[], Mapping[str, str]]
 
 
-class Seen:
+class CellSurvey:
     """What all the cells of a column have shown, in as little memory as its type allows."""
 
     def __init__(self) -> None:
-        self.first: list[str] = []
+        self.first: list[str] = []  # Its first cells that are not empty.
         self.truths: Counter[str] = Counter()  # How often each spelling of true or false came.
-        self.dates: list[pa.Array] = []
+        self.dates: list[pa.Array] = []  # The distinct ones, if they are not in ISO 8601.
         self.has_hundreds = False  # Whether some cell is a whole number of three digits.
         self._patterns: dict[str, str] = {}  # Of the types that are still possible.
         self._waiting: list[pa.Array] = []  # The cells that are yet to be checked.
-        self._count = 0
+        self._waiting_cells = 0
 
     def add(self, cells: pa.ChunkedArray) -> None:
         cells = cells.drop_null().cast(pa.large_string())
@@ -66,8 +66,8 @@ class Seen:
             self._patterns = dict(next(fitting, {}))
         self.first += cells[: _FIRST_CELLS - len(self.first)].to_pylist()
         self._waiting += cells.chunks
-        self._count += len(cells)
-        if self._count > _BATCH_CELLS:
+        self._waiting_cells += len(cells)
+        if self._waiting_cells > _BATCH_CELLS:
             self._check()
 
     @property
@@ -76,6 +76,7 @@ class Seen:
         return next(iter(self._patterns), "VARCHAR")
 
     def _check(self) -> None:
+        """Drops each type in turn that the waiting cells do not fit, even when trimmed."""
         cells = pa.chunked_array(self._waiting, pa.large_string())
         while len(cells) and self._patterns:
             kind, pattern = next(iter(self._patterns.items()))
@@ -85,7 +86,7 @@ class Seen:
             if trimmed.equals(cells):
                 self._patterns.pop(kind, None)
             cells = trimmed
-        self._waiting, self._count = [], 0
+        self._waiting, self._waiting_cells = [], 0
 
     def _fits(self, cells: pa.ChunkedArray, kind: str, pattern: str) -> bool:
         if not all(re.fullmatch(pattern, cell) for cell in cells[:MOST_CODES].to_pylist()):
@@ -107,7 +108,7 @@ class Seen:
         return True
 
     def _are_numbers(self, cells: pa.ChunkedArray, kind: str) -> bool:
-        """Zeros in front mark a code. Among fractions, a late one is only a slip."""
+        """Zeros in front mark a code. Among fractions, a late one is a typing error."""
         padded = cells[:_FIRST_CELLS]
         if kind == "BIGINT":
             padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))
@@ -133,10 +134,10 @@ class Seen:
 class Spelling:
     """SQL for each column's value. Yes stays Yes, and the class 1.10 is not 1.1."""
 
-    columns: Mapping[str, Seen]
+    columns: Mapping[str, CellSurvey]
     has_typed_cells: bool  # As a workbook has, so that a point is a decimal point.
 
-    def _of_kind(self, kind: str) -> dict[str, Seen]:
+    def _of_kind(self, kind: str) -> dict[str, CellSurvey]:
         return {name: seen for name, seen in self.columns.items() if seen.kind == kind}
 
     def values(self) -> dict[str, str]:
@@ -154,7 +155,7 @@ class Spelling:
                 values[name] = identifier(name)
         return values | self._points_read(floats)
 
-    def _points_read(self, floats: dict[str, Seen]) -> dict[str, str]:
+    def _points_read(self, floats: dict[str, CellSurvey]) -> dict[str, str]:
         """Where no column shows a decimal point, 1.070 may be over a thousand.
 
         It is if another column has decimal commas, and then becomes the unambiguous 1.070,0.

@@ -22,9 +22,10 @@ from duckrough.table.source import Source
 from duckrough.table.target import Numbers
 
 _MOST_PLAIN_CLASSES = 20  # So few distinct numbers are classes without a test.
-_RANGES = 8  # The values are cut into so many ranges. Each then has several, of over 20.
+_RANGES = 8  # The values are cut into so few ranges that each has several.
 _MOST_OBJECTS = 10 * MAX_CLASSES  # Ten for each of the most classes that there may be.
 _FLAGS = 8  # An attribute's categories are merged into so many groups, to bound the cost.
+_RAREST_FLAG = 0.02  # A share of the objects. The sums of a rarer flag are far from normal.
 _SHUFFLES = 40  # They give the spread by chance to about a tenth.
 # In standard errors: the evidence that values are codes, and the less that shows them ordered.
 _SURE, _ORDERED = 4.0, 2.5
@@ -112,4 +113,5 @@ def _flags(table: DecisionTable, objects: Array) -> Iterator[Array]:
             flags = [dealt == flag for flag in range(_FLAGS)]
         else:
             flags = [cells > cut for cut in np.quantile(cells, [1 / 3, 2 / 3])]
-        yield from (flag - flag.mean() for flag in flags if 0.02 < flag.mean() < 0.98)
+        common = (flag for flag in flags if _RAREST_FLAG < flag.mean() < 1 - _RAREST_FLAG)
+        yield from (flag - flag.mean() for flag in common)

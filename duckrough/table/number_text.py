@@ -26,7 +26,7 @@ MOST_CODES = 20  # More distinct numbers than this are measurements, and no code
 
 _LABEL = r"^\d+(\pL|\p{Lu}+| \pL+\.? [\pL.]+)$"  # Such as 12A, 4G and 12 Main Street.
 _FIRST_WORDS = 100  # Units are looked for in all words only if these show one.
-_MOSTLY = 0.9  # With a larger share of numbers, the other words are slips.
+_MOSTLY = 0.9  # With a larger share of numbers, the other words are typing errors.
 _STRAY = ("holds numbers but also {}", "correct that value or make it NULL")
 
 
@@ -74,7 +74,7 @@ class NumberText:
 
     @lazy_property
     def has_padded_codes(self) -> bool:
-        """As postal codes are. One 007 among many shorter numbers is only a slip."""
+        """As postal codes are. One 007 among many shorter numbers is only a typing error."""
         is_number = self._is_number & ~self._is_gap
         if not (is_number.any() and (is_padded := matching(self.words, r"^0\d+$")).any()):
             return False
@@ -110,7 +110,7 @@ class NumberText:
         return known or next(iter(self._units), "")
 
     def later_unit(self, known: str) -> str:
-        """The same, for a fit that has read values. If those had no unit, 7% might be 0.07."""
+        """`unit`, for later rows. If the fitted ones had none, 7% might mean 7 or 0.07."""
         unit = self.unit(known)
         if unit != known and not is_currency(unit):
             problem = "has held numbers without a unit, and now has {}"

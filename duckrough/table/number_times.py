@@ -12,6 +12,8 @@ SPREADSHEET_1970 = 25_569  # A spreadsheet's number for 1 January 1970.
 _TIME_WORDS = (
     r"time|date|epoch|unix|\b(ts|t|dt|at|utc|day|hour|month|period|ym|ymd|stamp|created)\b"
 )
+# Many an amount lies among a spreadsheet's days, so only these names can tell. "To date" is a sum.
+_DATE_WORDS = r"(?<!\bto )\bdate(time)?\b|^day$"
 _LENGTH_WORDS = "elapsed|duration|latency|runtime|uptime"
 _FEWEST_UNNAMED = 20  # Distinct values. Fewer may all be valid dates, or evenly spaced, by chance.
 
@@ -95,8 +97,8 @@ def find_time_form(column: str, numbers: Array, forms: list[str]) -> str | None:
         return None
     for name in forms:
         form = TIME_FORMS[name]
-        if form.counts_days:  # Many an amount is in this range, so only the word "date" can tell.
-            if re.search(r"(?<!\bto )\bdate\b", words):
+        if form.counts_days:
+            if re.search(_DATE_WORDS, words):
                 return name
         elif form.pairs:
             if not (values % 1).any() and form.fits_digits(values.astype(np.int64)):

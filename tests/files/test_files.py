@@ -146,6 +146,11 @@ def test_an_open_quote_is_named(con, tmp_path, row):
     assert "line 31: a quote" in refusal(con, source=str(tmp_path / "saved.csv"))
 
 
+def test_a_very_long_cell_is_named(con, tmp_path):
+    (tmp_path / "saved.csv").write_text(f"note,y\n{'a' * 200_000},p\nb,q\n")
+    assert "a cell has over 131,072 characters" in refusal(con, source=str(tmp_path / "saved.csv"))
+
+
 def test_line_numbers_count_the_lines_within_cells(con, tmp_path):
     (tmp_path / "saved.csv").write_text("a,note,y\n" + '1,"x\ny",p\n' * 5 + "1,2\n1,k,q\n")
     assert "line 12: it has 2 values" in refusal(con, source=str(tmp_path / "saved.csv"))

@@ -80,6 +80,10 @@ def test_it_offers_its_calendar_and_is_no_attribute_or_decision(con, cell):
         ("time", np.arange(50), False),
         ("Order Date", 45_000 + np.arange(50), True),
         ("sales_to_date", 45_000 + np.arange(50), False),
+        ("Day", 45_000 + np.arange(50), True),
+        ("DateTime", 45_000 + np.arange(50), True),
+        ("datetime", 45_000 + np.arange(50), True),
+        ("sales_per_day", 45_000 + np.arange(50), False),
         ("time", 45_000 + 60 * np.arange(50), False),
     ],
 )
