@@ -52,7 +52,7 @@ def remove_model(store: Store, name: str) -> int:
     with transaction(store.connection):
         if (revision := _delete(store, name)) is None:
             raise no_such_model(name)
-        store.drop_if_unused()
+        store.drop_if_unused(revision)
     return revision
 
 

@@ -122,16 +122,20 @@ class Store:
 
     def remove(self, table_id: int) -> None:
         self.connection.execute(f"DELETE FROM {self.entries} WHERE table_id = {table_id}")
-        if not self.drop_if_unused():
+        if not self.drop_if_unused(table_id):
             self._delete(table_id, *_TRACKING_TABLES)
 
-    def drop_if_unused(self) -> bool:
-        """With the last source or model go our tables, and each schema that holds nothing else."""
+    def drop_if_unused(self, removed: int) -> bool:
+        """With the last source or model go our tables, and each schema that holds nothing else.
+
+        `removed` is the id of that source, or the revision of that model.
+        """
         connection = self.connection
-        in_use = f"SELECT 1 FROM {self.entries} UNION SELECT 1 FROM {self.schema}.models"
-        if connection.execute(in_use).fetchall():
+        if self._users(connection) or self._committed_users() - {removed}:
             return False
         self.drop(_VIEWS, _ALL_TABLES)
+        if self._committed_users() - {removed}:  # From here on, their commit would fail.
+            raise duckdb.TransactionException("conflict with a source or model that is new")
         found, users = Catalog(connection), read_sql("store/schema_users", parent=PARENT_SCHEMA)
         for schema in (STORE, PUBLIC):
             oid = found.schema_oid(ours(self.catalog, schema, ""))
@@ -140,6 +144,18 @@ class Store:
                 with self.as_current():  # DuckDB finds `DROP SCHEMA rough.rough` ambiguous.
                     connection.execute(f"DROP SCHEMA {schema}")
         return True
+
+    def _users(self, connection: DuckDBPyConnection) -> set[int]:
+        query = (
+            f"SELECT table_id FROM {self.entries} UNION SELECT revision FROM {self.schema}.models"
+        )
+        return {number for (number,) in connection.execute(query).fetchall()}
+
+    def _committed_users(self) -> set[int]:
+        """DuckDB would drop a table with rows that were committed after our transaction began."""
+        with self.connection.cursor() as cursor, suppress(duckdb.CatalogException):
+            return self._users(cursor)
+        return set()
 
     def drop(self, view_names: Sequence[str], tables: Sequence[tuple[str, str]]) -> None:
         """A user's trigger that writes to a tracked table keeps ours, which are then emptied."""

@@ -221,6 +221,18 @@ def test_tracking_again_and_untracking_a_dropped_table(path):
         assert con.sql("SELECT table_name FROM duckdb_tables()").fetchall() == [("mine",)]
 
 
+def test_untracking_the_last_source_spares_what_was_stored_since_its_transaction_began(path):
+    with duckrough.connect(path) as con, con.cursor() as other:
+        create_sensors(con, "u")
+        con.execute("BEGIN; FROM t").fetchall()
+        call(other, "fit", name="kept")
+        call(other, "track", "u", mode="deferred")
+        duckrough.untrack(con, "t")
+        con.commit()
+        assert len(call(con, "apply", model="kept")) == 300
+        check_current(con, "u")
+
+
 def test_a_refresh_beside_an_open_write_has_nothing_to_do(path):
     with duckrough.connect(path) as con:
         con.execute("BEGIN; INSERT INTO t FROM t LIMIT 1; CALL rough_refresh('t'); COMMIT")
