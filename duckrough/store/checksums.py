@@ -19,7 +19,7 @@ def row_hashes(rows: pa.StructArray) -> Array:
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.flatten():
         hashes = hashes * MIXER + _hashes(column)
-    return _hash_runs(hashes, np.arange(1, len(hashes) + 1))
+    return hash_runs(hashes, np.arange(1, len(hashes) + 1))
 
 
 def linear_sum(ids: Array, numbers: Array) -> int:
@@ -33,10 +33,10 @@ def linear_sum(ids: Array, numbers: Array) -> int:
 def _hashes(column: pa.Array) -> Array:
     if pa.types.is_large_list(column.type):
         offsets = column.offsets.to_numpy()
-        return _hash_runs(_hashes(column.flatten()), offsets[1:] - offsets[0])
+        return hash_runs(_hashes(column.flatten()), offsets[1:] - offsets[0])
     if pa.types.is_large_string(column.type):
         ends, text = end_to_end(column)
-        hashes = _hash_runs(text, ends)
+        hashes = hash_runs(text, ends)
     elif pa.types.is_floating(column.type):
         hashes = column.to_numpy(zero_copy_only=False).view(np.uint64)
     else:
@@ -46,7 +46,8 @@ def _hashes(column: pa.Array) -> Array:
     return hashes
 
 
-def _hash_runs(items: Array, ends: Array) -> Array:
+def hash_runs(items: Array, ends: Array) -> Array:
+    """A hash for each run of the items, up to each of the `ends`."""
     hashes, items = np.empty(len(ends), np.uint64), items.view()
     items.flags.writeable = False  # Or else numba would compile for both kinds.
     _mix_runs(items, ends, hashes)

@@ -1,5 +1,6 @@
 """What a refresh adds to our tables and removes from them, with their new manifest."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.store.head import Manifest
 from duckrough.store.history import HISTORY_ROW
 from duckrough.store.objects import COUNT, OBJECT, checksums, first_counts, stored_objects
-from duckrough.store.pages import PAGE, cut_pages, manifest_of
+from duckrough.store.pages import PAGE, cut_pages
 from duckrough.store.rows import StoredRows
 from duckrough.table.fit import Fit
 
@@ -37,4 +38,5 @@ class Edits(NamedTuple):
     @classmethod
     def of_value(cls, data: bytes, earlier: Array, token: int) -> "Edits":
         """Its pages take the place of those of the `earlier` generations."""
-        return cls(manifest_of(data, token), {"pages": cut_pages(data, token)}, {"pages": earlier})
+        manifest = Manifest(token, [zlib.crc32(data)])
+        return cls(manifest, {"pages": cut_pages(data, token)}, {"pages": earlier})

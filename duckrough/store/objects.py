@@ -4,7 +4,6 @@ Each row holds its own class and categories as text. So they leave the database 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -51,11 +50,6 @@ COUNT = pa.struct(
     {"object": pa.int64(), "reduct_layer": pa.int32()}
     | dict.fromkeys((*_TERMS, *(f"reduct_{name}" for name in _TERMS)), pa.int32())
 )
-
-
-class Numbered(NamedTuple):
-    rows: StoredRows
-    ids: Array  # Ascending.
 
 
 def stored_objects(fit: Fit, rows: StoredRows, ids: Array) -> pa.StructArray:
@@ -123,8 +117,8 @@ def read_rows(
     fit: Fit,
     width: int,
     expected: list[int] | None,
-) -> tuple[Numbered, dict[str, Vocabulary]]:
-    """The rows, and the words that their codes stand for. The fit need not know any.
+) -> tuple[StoredRows, Array, dict[str, Vocabulary]]:
+    """The rows, their ascending ids, and the words for their codes. The fit need not know any.
 
     Each has `width` cells after the class. `expected` are their checksums, if those are known.
     """
@@ -144,7 +138,7 @@ def read_rows(
     totals[:, FULL], totals[:, REDUCT] = sums[1:3].T, sums[4:6].T
     totals[:, LAYER] = objects.field("layer").fill_null(ANY_LAYER).to_numpy()
     totals[:, REDUCT_LAYER] = sums[0] + ANY_LAYER
-    return Numbered(StoredRows(cells, totals, prefixed_keys(objects.field("key"))), ids), words
+    return StoredRows(cells, totals, prefixed_keys(objects.field("key"))), ids, words
 
 
 def items_of(objects: pa.StructArray, name: str, width: int) -> pa.Array:

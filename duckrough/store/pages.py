@@ -25,10 +25,6 @@ def cut_pages(data: bytes, generation: int) -> pa.StructArray:
     )
 
 
-def manifest_of(data: bytes, token: int) -> Manifest:
-    return Manifest(token, [zlib.crc32(data)])
-
-
 def read_value(chunks: Sequence[pa.StructArray], manifest: Manifest) -> bytes:
     if not manifest.revision:
         raise Damaged

@@ -8,11 +8,13 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from duckrough.runtime.arrays import Array
 from duckrough.sql.inputs import sql_columns
 from duckrough.sql.names import TableName, identifier
 from duckrough.sql.scratch import Stream
 from duckrough.sql.templates import read_sql
 from duckrough.store.catalog import PARENT_SCHEMA, Catalog, in_transaction, ours
+from duckrough.store.edits import ROW_TYPES
 from duckrough.store.entry import ENTRIES, FORMAT_VERSION, PUBLIC, STORE
 from duckrough.store.head import Answer, Head, Summary, new_token
 from duckrough.store.history import HISTORY_ROW
@@ -30,6 +32,7 @@ _STATE_TABLES = ("objects", "counts", "pages")
 _TRACKING_TABLES = (*_STATE_TABLES, "heads", "folds")
 _ALL_TABLES = (*((STORE, name) for name in (*_TRACKING_TABLES, "models")), ENTRIES)
 _VIEWS = ("current", "history", "objects", "models")
+_ROW_GROUP = 122_880  # DuckDB's unit of storage. Its threads insert one batch of such a size each.
 
 
 @contextmanager
@@ -100,10 +103,15 @@ class Store:
 
     def replace_head(self, table_id: int, head: Head) -> None:
         self._delete(table_id, "heads")
+        statement = f"INSERT INTO {self.schema}.heads VALUES (?, 0, NULL, 0, '', NULL)"
+        self.connection.execute(statement, [table_id])
+        self.update_head(table_id, head)
+
+    def update_head(self, table_id: int, head: Head) -> None:
         self.connection.execute(
-            f"INSERT INTO {self.schema}.heads "
-            "VALUES ($id, 0, NULL, $generation, $summary, $problem)",
-            {"id": table_id, **head.to_row()},
+            f"UPDATE {self.schema}.heads SET token = $token, generation = $generation, "
+            "summary = $summary, problem = $problem WHERE table_id = $id",
+            {"id": table_id, "token": new_token(), **head.to_row()},
         )
 
     def last_batch(self, table_id: int) -> int:
@@ -113,6 +121,11 @@ class Store:
     def add(self, table_id: int, added: Mapping[str, pa.StructArray]) -> None:
         for name, rows in added.items():
             self.insert(name, f"{table_id}, *", rows)
+
+    def discard(self, table_id: int, removed: Mapping[str, Array]) -> None:
+        for name, keys in removed.items():
+            own = f"table_id = {table_id} AND {ROW_TYPES[name].names[0]} IN (FROM __rough_rows)"
+            self._run(f"DELETE FROM {self.schema}.{name} WHERE {own}", pa.table({"key": keys}))
 
     def drop_state(self, table_id: int, answer: Answer) -> None:
         """All that came from a source's rows goes. Its last answer and its history stay."""
@@ -202,11 +215,17 @@ class Store:
                 connection.execute("SET search_path = ?", [path])
 
     def insert(self, name: str, columns: str, rows: pa.StructArray) -> None:
-        self.connection.register("__rough_rows", Stream(pa.Table.from_struct_array(rows)))
+        statement = f"INSERT INTO {self.schema}.{name} SELECT {columns} FROM __rough_rows"
+        self._run(statement, pa.Table.from_struct_array(rows))
+
+    def _run(self, statement: str, rows: pa.Table) -> None:
+        """The statement reads them as `__rough_rows`."""
+        if not len(rows):
+            return
+        batches = pa.Table.from_batches(rows.to_batches(_ROW_GROUP))
+        self.connection.register("__rough_rows", Stream(batches))
         try:
-            self.connection.execute(
-                f"INSERT INTO {self.schema}.{name} SELECT {columns} FROM __rough_rows"
-            )
+            self.connection.execute(statement)
         finally:
             with suppress(duckdb.TransactionException):
                 self.connection.unregister("__rough_rows")

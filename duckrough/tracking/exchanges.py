@@ -51,13 +51,14 @@ def outcome_of(token: int) -> Outcome:
 
 def run_refresh(store: Store, statements: Statements, head: Head, purpose: Purpose) -> Outcome:
     """With nothing to store it writes nothing, and so conflicts with no writer."""
-    token = new_token()
-    refreshing, *storing = statements.refresh(purpose, token, {}).values()
+    token, table_id = new_token(), statements.entry.table_id
     try:
-        store.connection.execute(refreshing)
+        store.connection.execute(statements.refresh(purpose, str(token), {})).fetchall()
         outcome = outcome_of(token)
-        for statement in storing if outcome.head != head else ():
-            store.connection.execute(statement)
     finally:
         outcomes.drop(token)
+    if outcome.head != head:
+        store.update_head(table_id, outcome.head)
+        store.discard(table_id, outcome.removed)
+        store.add(table_id, outcome.added)
     return outcome

@@ -1,4 +1,8 @@
-"""Brings a database from an older format to the current one, in its caller's transaction."""
+"""Brings a database from an older format to the current one, in its caller's transaction.
+
+A reduct's answer and stored rows are carried over, since the table may have changed since its last
+refresh. Their counts are made anew.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,6 +14,7 @@ import numpy as np
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.search.greedy import Problem
 from duckrough.sql.arrow_forms import plain_array
 from duckrough.sql.names import TableName, identifier
 from duckrough.store.catalog import Catalog, Location, column_types, ours
@@ -19,8 +24,8 @@ from duckrough.store.head import Answer, Head, Summary, new_token
 from duckrough.store.history import history_rows
 from duckrough.store.older import OlderState, format1, format2, format3
 from duckrough.store.older.selection import current_selection
-from duckrough.store.older.zones import has_zoned_words, rows_in_utc
-from duckrough.store.rows import FULL, LAYERS, REDUCT, VALUES, StoredRows
+from duckrough.store.older.zones import rows_in_utc
+from duckrough.store.rows import VALUES, StoredRows
 from duckrough.store.tables import Store
 from duckrough.table.attributes import Attribute, NumericAttribute
 from duckrough.table.columns import Column
@@ -29,14 +34,17 @@ from duckrough.table.fit import Fit
 from duckrough.table.number_text import NumberText
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
 from duckrough.tracking.exchanges import run_refresh
-from duckrough.tracking.reduct.increments import space_of, stored_counts
+from duckrough.tracking.reduct.judging import Merits
+from duckrough.tracking.reduct.ledger import LedgerTotals
 from duckrough.tracking.reduct.refresh import Refresh
+from duckrough.tracking.reduct.regrowing import count_anew
 from duckrough.tracking.reduct.state import State
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers
 
 # Each has `read_state`, and names the `HISTORY` and all other `TABLES` that are no longer used.
 _FORMATS: dict[int, ModuleType] = {1: format1, 2: format2, 3: format3}
+_ROUNDING = 1e-13  # By so much may two releases differ in a score of the same counts.
 
 
 def migrate(store: Store) -> None:
@@ -103,36 +111,33 @@ def _copy_state(
     if older.value is not None:
         edits = Edits.of_value(older.value, no_ids(), new_token())
     if older.rows is not None:
-        ((threads,),) = store.connection.execute("SELECT current_setting('threads')").fetchall()
         state, rows = State.of(summary, older.words, entry.options), older.rows
         state = replace(state, is_inherited=state.fitted_objects >= FEWEST_TO_JUDGE)
-        with Workers(threads) as workers:
-            space = space_of(rows.table(state.fit, np.flatnonzero(rows.is_object)), state, workers)
-            layers = space.layers_on(range(space.table.width), state.reduct)
-            rows.counts[rows.is_object, LAYERS] = layers.T
-            if entry.format_version == 1:
-                state = _with_decimal_marks(store, table, types, state, rows)
-            if entry.format_version == 1 or has_zoned_words(older):
-                state = _recounted(store, entry, state, rows, workers)
+        if entry.format_version == 1:
+            state = _with_decimal_marks(store, table, types, state, rows)
+        state = _recounted(store, entry, state, rows)
         edits = Edits.of_all_rows(state.fit, rows, np.arange(len(rows)), no_ids(), new_token())
         summary = replace(summary, answer=state.answer, layout=state.layout)
     if edits is not None:
         store.add(entry.table_id, edits.added)
         summary = replace(summary, manifest=edits.manifest)
     head = Head(summary, older.head.problem)
-    store.replace_head(entry.table_id, head)
+    store.update_head(entry.table_id, head)
     return head
 
 
-def _recounted(
-    store: Store, entry: Entry, state: State, rows: StoredRows, workers: Workers
-) -> State:
-    """Counts could go wrong without a trace: across time zones, and in format 1 by row triggers."""
-    space = space_of(rows.table(state.fit), state, workers)
-    parts = (FULL, range(space.table.width)), (REDUCT, state.reduct)
-    if all((rows.counts[:, part] == stored_counts(space, own)).all() for part, own in parts):
-        return state
-    refreshed = Refresh(entry.options, state.answer, workers).of_rows(state, rows)
+def _recounted(store: Store, entry: Entry, state: State, rows: StoredRows) -> State:
+    """An answer may have been miscounted: across time zones, and in format 1 by row triggers."""
+    ((threads,),) = store.connection.execute("SELECT current_setting('threads')").fetchall()
+    answer, table = state.answer, rows.table(state.fit, np.flatnonzero(rows.is_object))
+    with Workers(threads) as workers:
+        count_anew(Problem(table, entry.options, workers), state.reduct, rows)
+        merits = Merits(state, LedgerTotals.of(rows, state))
+        counted = np.array([merits.full_score, merits.step_scores[-1]], float)
+        stored = np.array([answer.full_score, answer.scores[-1]], float)
+        if np.allclose(counted, stored, rtol=_ROUNDING, atol=0, equal_nan=True):
+            return state
+        refreshed = Refresh(entry.options, answer, workers).of_rows(state, rows, 0, table)
     assert refreshed.history is not None
     added = history_rows(refreshed.history, refreshed.state.answer, entry.options)
     store.add(entry.table_id, {"folds": added})

@@ -12,13 +12,7 @@ from duckrough.store.entry import ENTRIES, STORE, Entry
 from duckrough.tracking.column_plan import ColumnPlan
 from duckrough.tracking.reduct.excerpt import SIFTED_COLUMNS
 
-# The statements of a refresh. The first also runs it, and a last one stores the head.
-STEPS = {
-    "reduct": ("add_objects", "remove_objects", "remove_counts", "add_counts", "add_folds"),
-    "select": ("add_pages", "remove_pages", "add_folds"),
-}
 _STATE_TABLES = {"reduct": ("objects", "counts"), "select": ("pages",)}
-_TOKENS = "SELECT {token} AS token FROM {store}.heads WHERE table_id = {table_id}"
 _CURRENT_CATALOG = """'"' || replace(current_database(), '"', '""') || '".'"""
 _NO_FACTS = (
     "SELECT []::VARCHAR[] AS names, []::VARCHAR[] AS types, []::BIGINT[] AS places, "
@@ -33,17 +27,10 @@ class Statements:
     plan: ColumnPlan
     in_trigger: bool = False
 
-    def refresh(self, purpose: str, token: int | None, batch: Mapping[str, str]) -> dict[str, str]:
-        """By step. Without a token, the head's is taken. `batch` gives the new and old rows."""
+    def refresh(self, purpose: str, token: str, batch: Mapping[str, str]) -> str:
+        """A query that runs it, and gives back the `token`. `batch` has the new and old rows."""
         facts = read_sql("tracking/facts", source=self.source, fingerprint="NULL", rows=self._rows)
-        tokens = self._exchange(purpose, str(token or "head['token']"), facts, batch).call("write")
-        slots, statements = self.slots | {"token": str(token or "token")}, {}
-        for step in STEPS[self.entry.options.method]:
-            action, table = step.split("_")
-            names = {"table": table, "key": ROW_TYPES[table].names[0], "tokens": tokens}
-            statements[step] = read_sql(f"tracking/steps/{action}", **names, **slots)
-            tokens = _TOKENS.format(**slots)
-        return statements | {"head": read_sql("tracking/steps/head", **slots)}
+        return self._exchange(purpose, token, facts, batch).call("write")
 
     def read(self, function: str, exists: bool) -> Inputs:
         fingerprint, rows = f"coalesce(sum(digest) % {2**64}, 0)", self._hashed(self._rows)

@@ -6,14 +6,20 @@ from dataclasses import replace
 from duckrough.sql.names import TableName, identifier, literal
 from duckrough.sql.templates import read_sql
 from duckrough.store.catalog import Catalog
+from duckrough.store.edits import ROW_TYPES
 from duckrough.store.entry import FORMAT_VERSION, Entry
 from duckrough.store.tables import Store
-from duckrough.tracking.statements import STEPS, Statements
+from duckrough.tracking.statements import Statements
 
 # From here up, row ids are those of rows that the running transaction has added.
 FIRST_LOCAL_ROWID = 36028797018960000
 # The transition tables of each event. One on INSERT would make DuckDB refuse upserts.
 _EVENTS = {"insert": (), "update": ("old", "new"), "delete": ("old",)}
+# The triggers between the guard and the one that stores the head. The first runs the refresh.
+_STEPS = {
+    "reduct": ("add_objects", "remove_objects", "remove_counts", "add_counts", "add_folds"),
+    "select": ("add_pages", "remove_pages", "add_folds"),
+}
 
 
 def _prefix(table_id: int) -> str:
@@ -21,7 +27,7 @@ def _prefix(table_id: int) -> str:
 
 
 def trigger_count(entry: Entry) -> int:
-    return len(_EVENTS) * len(["guard", *STEPS[entry.options.method], "head"])
+    return len(_EVENTS) * len(["guard", *_STEPS[entry.options.method], "head"])
 
 
 def _our_triggers(store: Store, table: TableName) -> list[str]:
@@ -68,7 +74,7 @@ def _definitions(statements: Statements) -> list[str]:
         referencing = " ".join(f"{part.upper()} TABLE AS {name}" for part, name in batch.items())
         highest = "NULL" if parts else f"(SELECT coalesce(max(__rough_rowid), 0) FROM {local_rows})"
         guard = read_sql("tracking/steps/guard", last_rowid=highest, **statements.slots)
-        bodies = {"guard": guard, **statements.refresh("trigger", None, batch or {"new": inserted})}
+        bodies = {"guard": guard, **_storing(statements, batch or {"new": inserted})}
         for number, (step, body) in enumerate(bodies.items(), 1):
             name = identifier(f"{_prefix(table_id)}{event}_{number}_{step}")
             timing = "BEFORE" if number == 1 else "AFTER"
@@ -78,3 +84,15 @@ def _definitions(statements: Statements) -> list[str]:
                 f"FOR EACH STATEMENT\n{body}"
             )
     return definitions
+
+
+def _storing(statements: Statements, batch: dict[str, str]) -> dict[str, str]:
+    """The bodies that run a refresh and store its outcome, by step."""
+    slots, bodies = statements.slots, {}
+    tokens = statements.refresh("trigger", "head['token']", batch)
+    for step in _STEPS[statements.entry.options.method]:
+        action, table = step.split("_")
+        names = {"table": table, "key": ROW_TYPES[table].names[0], "tokens": tokens}
+        bodies[step] = read_sql(f"tracking/steps/{action}", **names, **slots)
+        tokens = f"SELECT token FROM __rough.heads WHERE table_id = {slots['table_id']}"
+    return bodies | {"head": read_sql("tracking/steps/head", **slots)}

@@ -202,9 +202,14 @@ def test_only_the_second_write_of_a_process_builds_an_index(plain, monkeypatch):
     check_current(plain, decision="class")
 
 
-def test_a_first_write_takes_the_index_where_the_sieve_gives_up(plain, monkeypatch):
+@pytest.mark.parametrize("most_unindexed", [0, 100])
+def test_a_write_takes_the_index_or_all_rows_where_the_sieve_gives_up(
+    plain, monkeypatch, most_unindexed
+):
+    monkeypatch.setattr(lookup, "_MOST_UNINDEXED", most_unindexed)
     monkeypatch.setattr(lookup.Sieve, "near", lambda *_: None)
-    plain.execute(WRITES[0])
+    for write in WRITES:
+        plain.execute(write)
     check_current(plain, decision="class")
 
 

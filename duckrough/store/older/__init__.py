@@ -14,7 +14,7 @@ class OlderState:
     """One source in today's terms. What was damaged is None, and is built anew later."""
 
     head: Head
-    rows: StoredRows | None = None  # Of a reduct, without layer keys,
+    rows: StoredRows | None = None  # Of a reduct, whose counts are not used,
     words: Mapping[str, Vocabulary] = field(default_factory=dict)  # and what their codes stand for.
     value: bytes | None = None  # Of a selection, as its format had it.
 

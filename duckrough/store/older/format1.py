@@ -13,7 +13,7 @@ from duckrough.sql.names import identifier
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.older import OlderState, current_layout
-from duckrough.store.rows import FULL, LABEL, REDUCT, VALUES, StoredRows, blank_rows, prefixed_keys
+from duckrough.store.rows import LABEL, VALUES, StoredRows, blank_rows, prefixed_keys
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.number_text import NumberText
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY
@@ -21,8 +21,6 @@ from duckrough.table.vocabulary import Vocabulary
 
 HISTORY = ("rough", "tracked_history")
 TABLES = (("rough", "tracked_changes"), HISTORY, ("rough", "tracked_objects"))
-
-_COUNTS = ("neighbors", "same_class", "reduct_neighbors", "reduct_same_class")
 
 
 def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> OlderState:
@@ -54,10 +52,6 @@ def _rows(objects: pa.StructArray, saved: Mapping[str, Any], counters: int) -> S
     points = end_to_end(objects.field("point").cast(pa.large_binary()))[1].view("<f8")
     points = np.where(np.isnan(points), np.nan, points + 0.0).reshape(len(objects), width + 1)
     rows.floats[:, LABEL], rows.floats[:, VALUES : VALUES + width] = points[:, -1], points[:, :-1]
-    counts = np.column_stack([objects.field(name).to_numpy() for name in _COUNTS])
-    # Format 1 counted on no attributes too.
-    rows.counts[:, FULL] = counts[:, FULL] * bool(width)
-    rows.counts[:, REDUCT] = counts[:, REDUCT] * bool(saved["reduct"])
     return StoredRows(rows.cells, rows.counts, prefixed_keys(objects.field("key")))
 
 

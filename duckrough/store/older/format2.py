@@ -17,11 +17,12 @@ from duckdb import DuckDBPyConnection
 
 from duckrough.runtime.arrays import Array
 from duckrough.sql.names import identifier
+from duckrough.store.edits import no_ids
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Damaged, Head, Manifest, Summary
 from duckrough.store.older import OlderState, current_layout
 from duckrough.store.pages import joined_pages
-from duckrough.store.rows import LAYERS, StoredRows, keys_of
+from duckrough.store.rows import StoredRows, keys_of, zero_counts
 from duckrough.table.vocabulary import Vocabulary
 
 HISTORY = ("__rough", "history")
@@ -78,10 +79,8 @@ def _words(records: list[_Record]) -> dict[str, Vocabulary]:
 def _rows(records: list[_Record]) -> StoredRows:
     """Later records name rows by their position among all that the log has added."""
     parts = [arrays for _, arrays in records]
-    cells, counts = (np.concatenate([part[name] for part in parts]) for name in ("cells", "counts"))
+    cells = np.concatenate([part["cells"] for part in parts])
     keys = [keys_of(np.append(0, part["key_ends"]), part["key_text"]) for part in parts]
-    is_present = np.ones(len(cells), bool)
-    for part in parts[1:]:
-        counts[part["recounted"]], is_present[part["removed"]] = part["new_counts"], False
-    counts = np.pad(counts, ((0, 0), (0, LAYERS.stop - LAYERS.start)))
-    return StoredRows(cells, counts, pa.concat_arrays(keys)).take(np.flatnonzero(is_present))
+    removed = np.concatenate([no_ids(), *(part["removed"] for part in parts[1:])])
+    rows = StoredRows(cells, zero_counts(len(cells)), pa.concat_arrays(keys))
+    return rows.take(np.setdiff1d(np.arange(len(cells)), removed))

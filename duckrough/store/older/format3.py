@@ -31,5 +31,5 @@ def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> Ol
     fit = fit_from_json(layout["fit"], {}, entry.options)
     objects, counts = joined(stored("objects"), OBJECT), joined(stored("counts"), COUNT)
     width = len(fit.attributes) + len(layout["counters"])
-    (rows, _), words = read_rows(objects, counts, fit, width, manifest.checksums)
+    rows, _, words = read_rows(objects, counts, fit, width, manifest.checksums)
     return OlderState(head, rows, words)

@@ -12,7 +12,7 @@ from duckrough.table.vocabulary import Vocabulary
 
 
 def rows_in_utc(older: OlderState, options: Options) -> OlderState:
-    """Where two writers spelled one time in two ways, the counts then need counting anew."""
+    """Where two writers spelled one time in two ways, both become one word."""
     rows, layout, words = older.rows, older.head.summary.layout, dict(older.words)
     if rows is None or layout is None:
         return older
@@ -27,8 +27,3 @@ def rows_in_utc(older: OlderState, options: Options) -> OlderState:
     if options.key is not None and options.key.lower() in map(str.lower, zoned):
         rows = replace(rows, keys=prefixed_keys(in_utc(rows.key_texts)))
     return replace(older, rows=rows, words=words)
-
-
-def has_zoned_words(older: OlderState) -> bool:
-    layout = older.head.summary.layout
-    return layout is not None and any(layout["types"][name] == ZONED for name in older.words)

@@ -118,7 +118,7 @@ class Picker:
         if (self._size, self._fingerprint % MODULUS) != (summary.size, summary.fingerprint):
             raise Damaged
         wordless = State.of(summary, {}, options)
-        (rows, ids), words = read_rows(objects, counts, wordless.fit, wordless.width, None)
+        rows, ids, words = read_rows(objects, counts, wordless.fit, wordless.width, None)
         sizes, name = summary.totals["classes"], wordless.fit.decision.name
         classes = _classes(summary.totals).words
         words[name] = words.get(name, Vocabulary()).extended(classes)

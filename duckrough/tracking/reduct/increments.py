@@ -1,7 +1,5 @@
 """IARNGCE's update: only the objects that came or went are compared, with the adjacent layers."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from duckrough.granulation.geometry.layers import layer_keys
@@ -20,28 +18,10 @@ from duckrough.store.rows import (
     join_rows,
     zero_counts,
 )
-from duckrough.table.encoded import DecisionTable
 from duckrough.tracking.reduct.change import Change
 from duckrough.tracking.reduct.ledger import Ledger, Revision
 from duckrough.tracking.reduct.matching import UNMATCHED
 from duckrough.tracking.reduct.state import State
-
-
-def space_of(table: DecisionTable, state: State, workers: Workers) -> Space:
-    return Space(table, state.fit.options.radius, metric_of(state.fit.options), workers)
-
-
-def stored_counts(
-    space: Space,
-    attributes: Sequence[int],
-    objects: Array | None = None,
-    layers: Array | None = None,
-    conflicts: Array | None = None,
-) -> Array:
-    """[object, N or S] from scratch, as rows hold them."""
-    if not len(attributes):
-        return np.zeros((space.table.size, 2), np.int32)
-    return neighbor_counts(space, attributes, objects, layers, conflicts).T
 
 
 def revision_of(change: Change, ledger: Ledger, state: State, workers: Workers) -> Revision:
@@ -75,7 +55,8 @@ def _count(
     near = np.setdiff1d(ledger.near(state, changed, workers), change.deleted, assume_unique=True)
     rows = join_rows(stored.take(near), changed)
     kept, inserted, deleted = np.split(np.arange(len(rows)), np.cumsum([len(near), len(new)]))
-    space, steps = space_of(rows.table(fit), state, workers), zero_counts(len(rows))
+    space = Space(rows.table(fit), options.radius, metric_of(options), workers)
+    steps = zero_counts(len(rows))
     for part, key, attributes in zip((FULL, REDUCT), (LAYER, REDUCT_LAYER), subsets, strict=True):
         if part == REDUCT and len(attributes) == len(fit.attributes):
             steps[:, REDUCT] = steps[:, FULL]

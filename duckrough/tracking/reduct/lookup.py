@@ -1,14 +1,9 @@
 """Finds a ledger's rows by identity or by place.
 
-A ledger's first refresh sifts all rows, since many a process writes only once. Later ones use an
-index, and sift only the latest rows, which it does not cover yet.
-
-Each index is a few runs of consecutive slots. New slots get a run of their own, which takes in
-the runs before it that are not much longer, so a row is indexed anew only a few times.
+An index covers the rows up to some slot. Later rows are looked at one by one, until they are so
+many that it is built anew. A ledger's first refresh sifts all rows by place, and builds no index
+for that, since many a process writes only once.
 """
-
-from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,104 +12,68 @@ from duckrough.granulation.scans.sieve import Sieve
 from duckrough.measures.registry import metric_of
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
+from duckrough.store.edits import no_ids
 from duckrough.store.rows import IDENTITY, LABEL, NO_OBJECT, VALUES, StoredRows
 from duckrough.tracking.reduct.state import State
 
-_GROWTH = 16
-_SHORTEST_RUN = 256
-_MOST_UNINDEXED = 4096  # To sift these costs less than to start a run.
-_ROWS_PER_PART = 16_384
-
-Index = TypeVar("Index")
+# An index is built anew once both are exceeded. Until then, to sift is a small part of a write.
+_MOST_UNINDEXED, _UNINDEXED_SHARE = 4096, 1 / 16
+_ROWS_PER_PART = 16_384  # Enough to be worth a thread.
 
 
-class _Runs(Generic[Index]):
-    def __init__(self) -> None:
-        self.indexes: list[Index] = []
-        self._ends = [0]
-
-    @property
-    def end(self) -> int:
-        return self._ends[-1]
-
-    def cover(self, size: int, build: Callable[[int, int], Index]) -> list[Index]:
-        ends, kept = self._ends, len(self.indexes)
-        if ends[-1] < size:
-            while kept and ends[kept] - ends[kept - 1] < max(
-                _GROWTH * (size - ends[kept]), _SHORTEST_RUN
-            ):
-                kept -= 1
-            self.indexes = [*self.indexes[:kept], build(ends[kept], size)]
-            self._ends = [*ends[: kept + 1], size]
-        return self.indexes
-
-
-class _Identities(NamedTuple):
-    ordered: Array
-    slots: Array
-
-
-class _Places(NamedTuple):
-    points: NearbyPoints | None
-    slots: Array
+def _is_outgrown(indexed: int, rows: StoredRows) -> bool:
+    return len(rows) - indexed > max(_MOST_UNINDEXED, _UNINDEXED_SHARE * indexed)
 
 
 class Lookup:
     """What it gives may include slots whose rows are gone."""
 
     def __init__(self) -> None:
-        self._identities: _Runs[_Identities] = _Runs()
-        self._places: _Runs[_Places] = _Runs()
+        self._identities, self._slots = np.empty(0, np.uint64), no_ids()  # Sorted by identity.
+        # The objects among the first `_placed` rows, as points on some axes.
+        self._points: NearbyPoints | None = None
+        self._placed, self._objects = 0, no_ids()
         self._axes: list[int] = []
         self._is_first = True
         self._highest: dict[int, tuple[int, float]] = {}
 
     @property
     def nbytes(self) -> int:
-        places = sum(
-            run.points.nbytes + run.slots.nbytes for run in self._places.indexes if run.points
-        )
-        return places + sum(2 * run.slots.nbytes for run in self._identities.indexes)
+        arrays = self._identities, self._slots, self._objects, self._points
+        return sum(own.nbytes for own in arrays if own is not None)
 
     def with_identity(self, rows: StoredRows, identities: Array) -> Array:
         """The identities must be distinct."""
-
-        def build(start: int, stop: int) -> _Identities:
-            own = np.ascontiguousarray(rows.cells[start:stop, IDENTITY])
-            order = np.argsort(own)
-            return _Identities(own[order], order + start)
-
-        found = [np.empty(0, np.int64)]
-        for ordered, slots in self._identities.cover(len(rows), build):
-            firsts = np.searchsorted(ordered, identities)
-            sizes = np.searchsorted(ordered, identities, "right") - firsts
-            found.append(
-                slots[np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())]
-            )
-        return np.sort(np.concatenate(found))
+        stored = rows.cells[:, IDENTITY]
+        if _is_outgrown(len(self._slots), rows):
+            order = np.argsort(stored)
+            self._identities, self._slots = stored[order], order
+        firsts = np.searchsorted(self._identities, identities)
+        sizes = np.searchsorted(self._identities, identities, "right") - firsts
+        places = np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+        later = np.flatnonzero(np.isin(stored[len(self._slots) :], identities))
+        return np.append(np.sort(self._slots[places]), later + len(self._slots))
 
     def near(self, rows: StoredRows, state: State, probes: StoredRows, workers: Workers) -> Array:
         """At least the objects that are neighbours of a probe, on the reduct or on all."""
-        fit, wanted = state.fit, axes_of(state)
-        if not self._axes or not set(self._axes) <= set(wanted):
-            self._axes, self._places = wanted, _Runs()
-
-        def build(start: int, stop: int) -> _Places:
-            run = rows.section(start, stop)
-            objects = np.flatnonzero(run.is_object)
-            if not len(objects):
-                return _Places(None, objects)
-            table = run.table(fit, objects, self._axes)
-            points = NearbyPoints(table, fit.options.radius, metric_of(fit.options), workers)
-            return _Places(points, objects + start)
-
-        is_first, self._is_first, found = self._is_first, False, None
-        if is_first or len(rows) - self._places.end <= _MOST_UNINDEXED:
-            found = _sifted(rows, self._places.end, state, probes, workers)
-        runs = self._places.cover(len(rows), build) if found is None else self._places.indexes
-        table = probes.table(fit, None, self._axes)
-        indexed = (slots[points.near(table, workers)] for points, slots in runs if points)
-        return np.concatenate([np.empty(0, np.int64), *(found or ()), *indexed])
+        fit, axes = state.fit, axes_of(state)
+        if not set(self._axes) <= set(axes):
+            self._points, self._placed, self._axes = None, 0, []
+        is_first, self._is_first, later = self._is_first, False, None
+        if is_first or not _is_outgrown(self._placed, rows):
+            later = _sifted(rows, self._placed, state, probes, workers)
+        if later is None and _is_outgrown(self._placed, rows):
+            objects, options = np.flatnonzero(rows.is_object), fit.options
+            if len(objects):
+                table = rows.table(fit, objects, axes)
+                self._points = NearbyPoints(table, options.radius, metric_of(options), workers)
+            self._placed, self._objects, self._axes = len(rows), objects, axes
+        later = np.arange(self._placed, len(rows)) if later is None else later
+        found: Array = later[rows.floats[later, LABEL] != NO_OBJECT]
+        if self._points is None:
+            return found
+        indexed = self._points.near(probes.table(fit, None, self._axes), workers)
+        return np.append(self._objects[indexed], found)
 
     def highest(self, rows: StoredRows, cell: int) -> float:
         """The greatest number that a cell has ever held."""
@@ -131,8 +90,8 @@ def axes_of(state: State) -> list[int]:
 
 def _sifted(
     rows: StoredRows, start: int, state: State, probes: StoredRows, workers: Workers
-) -> list[Array] | None:
-    """The near objects from the slot `start` on, in parts. None if an index is quicker."""
+) -> Array | None:
+    """The near rows from the slot `start` on. None if the sieve gives up on so many probes."""
     fit, axes = state.fit, axes_of(state)
     sieve = Sieve(probes.table(fit, None, axes), fit.options.radius, metric_of(fit.options))
     floats, columns = rows.floats, VALUES + np.array(axes)
@@ -144,5 +103,4 @@ def _sifted(
     )
     if any(part is None for part in parts):
         return None
-    found = map(np.add, starts, parts)
-    return [slots[floats[slots, LABEL] != NO_OBJECT] for slots in found]
+    return np.concatenate([no_ids(), *map(np.add, starts, parts)])

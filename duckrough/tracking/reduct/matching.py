@@ -7,7 +7,7 @@ import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import kernel
-from duckrough.store.checksums import MIXER
+from duckrough.store.checksums import hash_runs
 
 UNMATCHED = -1
 
@@ -24,9 +24,7 @@ def match_rows(current: Array, stored: Array, candidates: Array) -> Array:
     left = np.flatnonzero(matches == UNMATCHED)
     unused = np.concatenate([candidates[left[left < common]], candidates[common:]])
     if len(left) and len(unused):
-        own, others = np.empty(len(left), np.uint64), np.empty(len(unused), np.uint64)
-        _hash_rows(current, left, own)
-        _hash_rows(stored, unused, others)
+        own, others = _hashes(current, left), _hashes(stored, unused)
         matches[left] = np.append(unused, UNMATCHED)[match_values(own, others)]
         _unmatch_unequal(current, stored, matches)  # Hashes may collide.
     return matches
@@ -44,14 +42,8 @@ def match_values(own: Array, others: Array) -> Array:
     return matches
 
 
-@kernel
-def _hash_rows(bits: Array, rows: Array, hashes: Array) -> None:
-    for place in range(len(rows)):
-        mixed = np.uint64(0)
-        for column in range(bits.shape[1]):
-            mixed = (mixed ^ bits[rows[place], column]) * MIXER
-            mixed ^= mixed >> np.uint64(32)
-        hashes[place] = mixed
+def _hashes(cells: Array, rows: Array) -> Array:
+    return hash_runs(cells.take(rows, 0).ravel(), cells.shape[1] * np.arange(1, len(rows) + 1))
 
 
 @kernel

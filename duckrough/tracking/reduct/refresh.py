@@ -16,11 +16,11 @@ from duckrough.runtime.workers import Workers
 from duckrough.search.greedy import Problem, exact_reduct
 from duckrough.store.head import Answer
 from duckrough.store.history import history_entry
-from duckrough.store.rows import FULL, LAYERS, REDUCT, REDUCT_LAYER, StoredRows
+from duckrough.store.rows import FULL, REDUCT, REDUCT_LAYER, StoredRows
 from duckrough.table.copies import without_copies
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Encoded, Fit
+from duckrough.table.fit import Fit
 from duckrough.table.fitting import Labelled
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change, make_rows
@@ -33,7 +33,7 @@ from duckrough.tracking.reduct.refitting import (
     is_table_due,
     provisional_attributes,
 )
-from duckrough.tracking.reduct.regrowing import recounted, regrown, step_scores
+from duckrough.tracking.reduct.regrowing import count_anew, recounted, regrown, step_scores
 from duckrough.tracking.reduct.state import IgnoredColumns, State
 
 _Scores: TypeAlias = list[float | None] | None  # Of each step, if a search has given them.
@@ -50,7 +50,7 @@ class Refreshed:
 class Refresh:
     def __init__(self, options: Options, earlier: Answer, workers: Workers) -> None:
         self._options, self._earlier, self._workers = options, earlier, workers
-        self._started = time.perf_counter()
+        self._started, self._action = time.perf_counter(), "folded"
 
     def afresh(self, table: Delivery, deleted: int, inherited: Fit | None = None) -> Refreshed:
         """Fit roles and ranges, or only the ranges of an inherited fit, and search anew."""
@@ -69,8 +69,9 @@ class Refresh:
             ignored_columns(labelled, encoded.fit.roles, IgnoredColumns()),
             inherited is not None,
         )
-        action = "rebuilt" if self._earlier.batch else "built"
-        return self._from_scratch(state, table, encoded, deleted, action)
+        self._action = "rebuilt" if self._earlier.batch else "built"
+        rows = make_rows(table, encoded, state.ignored, self._workers)
+        return self.of_rows(state, rows, deleted, encoded.table)
 
     def of_table(self, ledger: Ledger, comparison: TableDiff, rebuild: bool = False) -> Refreshed:
         table = comparison.table
@@ -95,7 +96,8 @@ class Refresh:
         has_same_cells = not comparison.to_fit and state.ignored.counters == before.ignored.counters
         if has_same_cells:
             return self.of_change(ledger, state, change)
-        refreshed = self._from_scratch(state, table, encoded, len(change.deleted), "folded")
+        rows = make_rows(table, encoded, state.ignored, self._workers)
+        refreshed = self.of_rows(state, rows, len(change.deleted), encoded.table)
         return refreshed if is_news else replace(refreshed, state=state, history=None)
 
     def of_change(self, ledger: Ledger, state: State, change: Change) -> Refreshed:
@@ -103,7 +105,7 @@ class Refresh:
         if change.object_count > ledger.totals.objects - deleted:
             # Counting the objects that are left is then quicker than comparing with the change.
             uncounted = Revision(change.added, change.removed, none, change.added.counts[:0])
-            return self._count(state, ledger.rows_after(uncounted)[0], None, deleted, "folded")
+            return self.of_rows(state, ledger.rows_after(uncounted)[0], deleted)
         self._workers.stage = "counting neighbours"
         revision = revision_of(change, ledger, state, self._workers)
         totals = ledger.totals_after(revision, state)
@@ -111,21 +113,35 @@ class Refresh:
             return Refreshed(state, revision, totals, None)
         refuse_continuous(state, totals.class_sizes)
         if Merits(state, totals).meet_the_goal:
-            return self._refreshed(state, revision, totals, None, deleted, "folded")
+            return self._refreshed(state, revision, totals, None, deleted)
         rows, slots = ledger.rows_after(revision)
         if not state.reduct:
-            return self._count(state, rows, None, deleted, "folded")
-        state, scores = self._regrow(state, rows, self._problem(state, rows, None))
+            return self.of_rows(state, rows, deleted)
+        state, scores = self._regrow(state, rows, totals, self._problem(state, rows))
         counts, added = rows.counts[: len(slots)], rows.section(len(slots), len(rows))
         differs = (counts != ledger.rows.counts[slots]).any(axis=1)
         revision = Revision(added, change.removed, slots[differs], counts[differs])
-        return self._refreshed(
-            state, revision, LedgerTotals.of(rows, state), scores, deleted, "folded"
-        )
+        return self._refreshed(state, revision, LedgerTotals.of(rows, state), scores, deleted)
 
-    def of_rows(self, state: State, rows: StoredRows) -> Refreshed:
-        """Count stored rows anew, in place."""
-        return self._count(state, rows, None, 0, "folded")
+    def of_rows(
+        self, state: State, rows: StoredRows, deleted: int, table: DecisionTable | None = None
+    ) -> Refreshed:
+        """Count all rows anew, in place, and go on from the state's reduct.
+
+        `table` has their objects, if the caller has it at hand.
+        """
+        problem = self._problem(state, rows, table)
+        refuse_continuous(state, problem.table.class_sizes)
+        scores: _Scores = None
+        if not state.reduct:
+            found = exact_reduct(problem, attributes_to_keep(state))
+            state, scores = state.with_reduct(found.attributes), [*found.scores]
+        count_anew(problem, state.reduct, rows)
+        totals = LedgerTotals.of(rows, state)
+        if not Merits(state, totals).meet_the_goal:
+            state, scores = self._regrow(state, rows, totals, problem)
+            totals = LedgerTotals.of(rows, state)
+        return self._refreshed(state, rows, totals, scores, deleted)
 
     def _needs_refit(self, comparison: TableDiff) -> bool:
         if not comparison.fit_applies:
@@ -136,36 +152,13 @@ class Refresh:
             return True
         return is_table_due(comparison.state, comparison.encoded.table.size)
 
-    def _from_scratch(
-        self, state: State, table: Delivery, encoded: Encoded, deleted: int, action: str
-    ) -> Refreshed:
-        rows = make_rows(table, encoded, state.ignored, self._workers)
-        return self._count(state, rows, encoded.table, deleted, action)
-
-    def _count(
-        self, state: State, rows: StoredRows, table: DecisionTable | None, deleted: int, action: str
-    ) -> Refreshed:
-        """Count all rows anew, and go on from the state's reduct. `table` has their objects."""
-        problem, objects = self._problem(state, rows, table), rows.is_object
-        refuse_continuous(state, problem.table.class_sizes)
-        scores: _Scores = None
-        if not state.reduct:
-            found = exact_reduct(problem, attributes_to_keep(state))
-            state, scores = state.with_reduct(found.attributes), [*found.scores]
-        everything, counts = range(problem.table.width), rows.counts[objects, REDUCT] * 0
-        layers = np.vstack([problem.space.layers, problem.space.layers_on(state.reduct)])
-        counts = recounted(problem, state.reduct, layers[1], [], counts)
-        rows.counts[objects, REDUCT], rows.counts[objects, LAYERS] = counts, layers.T
-        rows.counts[objects, FULL] = recounted(problem, everything, layers[0], state.reduct, counts)
-        if not Merits(state, LedgerTotals.of(rows, state)).meet_the_goal:
-            state, scores = self._regrow(state, rows, problem)
-        return self._refreshed(state, rows, LedgerTotals.of(rows, state), scores, deleted, action)
-
-    def _regrow(self, state: State, rows: StoredRows, problem: Problem) -> tuple[State, _Scores]:
+    def _regrow(
+        self, state: State, rows: StoredRows, totals: LedgerTotals, problem: Problem
+    ) -> tuple[State, _Scores]:
         """Grow the reduct, and count the rows on it, in place."""
         objects, everything = rows.is_object, range(problem.table.width)
         counts, start = rows.counts[objects], state.reduct
-        problem.measure.remember(everything, Merits(state, LedgerTotals.of(rows, state)).full)
+        problem.measure.remember(everything, Merits(state, totals).full)
         chosen = regrown(problem, start, counts[:, REDUCT], attributes_to_keep(state))
         known, part = (
             (list(everything), FULL) if len(chosen) == len(everything) else (start, REDUCT)
@@ -174,7 +167,9 @@ class Refresh:
         rows.counts[objects, REDUCT] = recounted(problem, chosen, layers, known, counts[:, part])
         return state.with_reduct(chosen), step_scores(problem, chosen)
 
-    def _problem(self, state: State, rows: StoredRows, table: DecisionTable | None) -> Problem:
+    def _problem(
+        self, state: State, rows: StoredRows, table: DecisionTable | None = None
+    ) -> Problem:
         table = table or rows.table(state.fit, np.flatnonzero(rows.is_object))
         return Problem(table, self._options, self._workers)
 
@@ -185,7 +180,6 @@ class Refresh:
         totals: LedgerTotals,
         scores: _Scores,
         deleted: int,
-        action: str,
     ) -> Refreshed:
         merits, names = Merits(state, totals), state.fit.names
         answer = Answer(
@@ -196,5 +190,5 @@ class Refresh:
             totals.objects,
             self._earlier.batch + 1,
         )
-        history = history_entry(self._earlier, answer, action, deleted, self._started)
+        history = history_entry(self._earlier, answer, self._action, deleted, self._started)
         return Refreshed(replace(state, answer=answer), rows, totals, history)

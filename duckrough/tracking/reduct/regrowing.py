@@ -1,14 +1,15 @@
-"""The search of a refresh, which starts from counts that are already known."""
+"""Counts from scratch, and the search of a refresh, which starts from counts that are known."""
 
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
+from duckrough.granulation.scans.neighbor_counts import neighbor_counts
 from duckrough.measures.registry import MEASURE_TYPES
 from duckrough.runtime.arrays import Array
 from duckrough.search.greedy import Problem, describe, grow, prune
-from duckrough.tracking.reduct.increments import stored_counts
+from duckrough.store.rows import FULL, LAYER, REDUCT, REDUCT_LAYER, StoredRows, zero_counts
 
 # On a larger table the first steps' scores would cost most of a fresh search.
 _MOST_OBJECTS_TO_RESCORE = 50_000
@@ -38,18 +39,27 @@ def step_scores(problem: Problem, chosen: list[int]) -> list[float | None] | Non
     return [*describe([problem], chosen).scores]
 
 
+def count_anew(problem: Problem, reduct: list[int], rows: StoredRows) -> None:
+    """In place. The problem's table has the objects among the rows."""
+    space, counts = problem.space, zero_counts(problem.table.size)
+    (layers,) = space.layers_on(reduct)
+    on_reduct = recounted(problem, reduct, layers, [], counts[:, REDUCT])
+    everything = range(problem.table.width)
+    counts[:, FULL] = recounted(problem, everything, space.layers, reduct, on_reduct)
+    counts[:, REDUCT], counts[:, LAYER], counts[:, REDUCT_LAYER] = on_reduct, space.layers, layers
+    rows.counts[rows.is_object] = counts
+
+
 def recounted(
     problem: Problem, attributes: Sequence[int], layers: Array, known: list[int], counts: Array
 ) -> Array:
-    """The counts on some attributes, given those on the known ones."""
+    """[object, N or S] on some attributes, given the counts on the known ones."""
     problem.workers.stage = "counting neighbours"
     if set(known) == set(attributes):
         return counts
-    conflicts = problem.measure.known_conflicts(attributes)
-    if not known or not set(known) <= set(attributes):
-        return stored_counts(problem.space, attributes, None, layers, conflicts)
+    if not attributes:
+        return np.zeros_like(counts)
     # An object that is alone stays so on more attributes.
-    with_neighbors = np.flatnonzero(counts[:, 0] > 1)
-    return np.maximum(
-        stored_counts(problem.space, attributes, with_neighbors, layers, conflicts), 1
-    )
+    objects = np.flatnonzero(counts[:, 0] > 1) if known and set(known) < set(attributes) else None
+    conflicts = problem.measure.known_conflicts(attributes)
+    return np.maximum(neighbor_counts(problem.space, attributes, objects, layers, conflicts), 1).T

@@ -27,7 +27,7 @@ def load_ledger(
     objects: pa.StructArray, counts: pa.StructArray, summary: Summary, options: Options
 ) -> Ledger:
     wordless, expected = State.of(summary, {}, options), summary.manifest.checksums
-    (rows, ids), words = read_rows(objects, counts, wordless.fit, wordless.width, expected)
+    rows, ids, words = read_rows(objects, counts, wordless.fit, wordless.width, expected)
     return Ledger(State.of(summary, words, options), rows, ids)
 
 
