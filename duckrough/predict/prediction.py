@@ -6,7 +6,7 @@ import numpy as np
 
 from duckrough.predict.calibration import Calibration, tails
 from duckrough.predict.neighbors.model import NeighborModel
-from duckrough.predict.neighbors.search import Predictions
+from duckrough.predict.neighbors.search import Names, Predictions
 from duckrough.predict.novelty import Novelty
 from duckrough.predict.points.model import Points
 from duckrough.runtime.arrays import Array
@@ -44,12 +44,12 @@ class Predictor:
         values[self.used] = self.used_fit.read(rows)
         return values
 
-    def predict(self, values: Array, workers: Workers) -> "Answers":
+    def predict(self, values: Array, workers: Workers, names: Names | None = None) -> "Answers":
         cells = [values[attribute] for attribute in self.used]
         novelty = Novelty.of(self.used_fit, self.may_miss[self.used], cells, values.shape[1])
         if isinstance(self.model, Points):
             return Answers(self, with_spread(self.model, values), novelty)
-        return NeighborAnswers(self, self.model.predict(self.fit, values, workers), novelty)
+        return NeighborAnswers(self, self.model.predict(self.fit, values, workers, names), novelty)
 
 
 def with_spread(model: Points, values: Array) -> Array:

@@ -217,6 +217,23 @@ def test_a_row_of_the_source_is_not_its_own_neighbour(fresh, width):
     assert column(call(fresh, "apply", model="m"), "nearest") == column(rows, "nearest")
 
 
+@pytest.mark.parametrize("options", [{}, {"key": "id"}])
+def test_where_rows_repeat_the_sources_own_are_told_from_fresh_repeats(fresh, options):
+    random = np.random.default_rng(0)
+    cells, rows = random.normal(size=(3, 500)), np.append(np.arange(500), np.arange(100))
+    labels = np.where(cells[0] * cells[1] + random.normal(size=500) / 2 > 0, "a", "b")
+    columns = dict(zip("abc", cells[:, rows], strict=True)) | {"label": labels[rows]}
+    create(fresh, {"id": np.arange(1, 601)} | columns)
+    found = call(fresh, "predict", new="t", **options)
+    assert not any(str(row["object"]) in row["nearest"] for row in found[100:500])
+    assert share(found[100:500], is_right) < share(call(fresh, "predict"), is_right) + 0.04
+    call(fresh, "fit", name="m", form="neighbors", **options)
+    assert column(call(fresh, "apply", model="m"), "nearest") == column(found, "nearest")
+    fresh.execute("CREATE TABLE again AS SELECT * REPLACE (id + 600 AS id) FROM t OFFSET 100")
+    repeats = call(fresh, "apply", "again", model="m")[:400]
+    assert [row["nearest"][0] for row in repeats] == list(map(str, range(101, 501)))
+
+
 def test_a_rare_row_is_not_its_own_neighbour_though_common_ones_repeat(con):
     random = np.random.default_rng(0)
     is_active = random.random(600) < 0.5
@@ -236,5 +253,6 @@ def test_a_rare_row_is_not_its_own_neighbour_though_common_ones_repeat(con):
 )
 def test_a_true_repeat_has_its_equal_as_a_neighbour(con, rows):
     con.execute(f"CREATE TABLE t AS SELECT *, a + b > c AS label FROM ({rows})")
-    found = call(con, "predict", new="t", independent=True)
-    assert all(str(row["object"]) in row["nearest"] for row in found)
+    con.execute("CREATE OR REPLACE TABLE unseen AS FROM t OFFSET 1")
+    found = call(con, "predict", new="unseen", independent=True)
+    assert all(str(row["object"] + 1) in row["nearest"] for row in found)

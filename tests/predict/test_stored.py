@@ -125,9 +125,9 @@ def test_rows_stream_in_order_and_the_model_is_sent_once(shop, monkeypatch):
     unload(monkeypatch)
     sizes, predict = [], prediction.Predictor.predict
 
-    def counted(predictor, rows, workers):
+    def counted(predictor, rows, *others):
         sizes.append(rows.shape[1])
-        return predict(predictor, rows, workers)
+        return predict(predictor, rows, *others)
 
     shop.execute("CREATE VIEW many AS FROM customers(0, 9000)")
     expected = call(shop, "predict", new="many", key="id", coverage=0.99, form="points")

@@ -92,6 +92,7 @@ def rules(request: Request) -> Columns:
     example="FROM rough_predict('sensors', new := 'feed')",
 )
 def predict(request: Request) -> Columns:
+    from duckrough.predict.neighbors.search import Names
     from duckrough.predict.reading import read_new
 
     second, options = request.second("new"), request.options
@@ -104,10 +105,14 @@ def predict(request: Request) -> Columns:
         new, predictor = second.read_source(options.max_objects, way_out), learning.predictor
         refuse_absent_columns([options.key] if options.key else [], new)
         new, rows = read_new(predictor.used_fit, learning.rows.types, new), np.arange(new.size)
-        answers = predictor.predict(predictor.read(new), request.workers)
-    keys = None if options.key is None else new.column(options.key, "key").text.take(rows)
+        names = Names(learning.names, _keys(new, options.key, rows), rows + 1)
+        answers = predictor.predict(predictor.read(new), request.workers, names)
     found = answer_rows(answers, learning.fit, new, rows, learning.names, options.coverage)
-    return found | {"object": rows + 1, "key": keys}
+    return found | {"object": rows + 1, "key": _keys(new, options.key, rows)}
+
+
+def _keys(source: Source, key: str | None, rows: Array) -> pa.Array | None:
+    return None if key is None else source.column(key, "key").text.take(rows)
 
 
 def answer_rows(

@@ -110,6 +110,8 @@ def fit(request: Request) -> Columns:
     example="FROM rough_apply('feed', model := 'faults')",
 )
 def apply(request: Request) -> BatchAnswerer:
+    from duckrough.predict.neighbors.search import Names
+
     model, options = model_of(request), request.options
     predictor = model.predictor(options.form)
     coverage = options.coverage if request.is_given("coverage") else model.coverage
@@ -119,7 +121,7 @@ def apply(request: Request) -> BatchAnswerer:
         encoded, rows = predictor.read(new), np.arange(new.size)
         if not new.size:  # Each stream begins so, only to see that its columns can be read.
             return {"object": positions}
-        answers = predictor.predict(encoded, workers)
+        answers = predictor.predict(encoded, workers, Names(model.names, keys, positions))
         found = models.answer_rows(answers, model.fit, new, rows, model.names, coverage)
         return found | {"object": positions, "key": keys}
 

@@ -15,7 +15,7 @@ from duckrough.predict.calibration import Calibration
 from duckrough.predict.neighbors.blend import Blend
 from duckrough.predict.neighbors.distance import place
 from duckrough.predict.neighbors.nearest import in_order
-from duckrough.predict.neighbors.search import NEAREST, Index, Predictions, Trends
+from duckrough.predict.neighbors.search import NEAREST, Index, Names, Predictions, Trends
 from duckrough.predict.neighbors.votes import Votes, in_full
 from duckrough.predict.neighbors.weights import learn_weights, without_negligible
 from duckrough.predict.points.learning import Settings, choose_settings, learn_points
@@ -53,7 +53,9 @@ class NeighborModel:
     residuals: Array | None = None
     is_trend_standardized: bool = False  # Whether it reads the attributes as the distance does.
 
-    def predict(self, fit: Fit, values: Array, workers: Workers) -> Predictions:
+    def predict(
+        self, fit: Fit, values: Array, workers: Workers, names: Names | None
+    ) -> Predictions:
         workers.stage = "predicting"
         if not values.shape[1]:
             width = len(self.known.classes) if self.scale is None else 2
@@ -61,7 +63,7 @@ class NeighborModel:
         rows = self.standardize(fit.scaled(values.copy(), fit.decision.absent(values.shape[1])))
         cells = rows.values if self.is_trend_standardized else values
         trends, index = _trends(self.trend, cells, self.scale), self._index
-        return index.predict(rows, index.originals(rows), trends, self.decide, workers)
+        return index.predict(rows, index.originals(rows, names), trends, self.decide, workers)
 
     @lazy_property
     def _index(self) -> Index:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from duckrough.predict.dependence.groups import BY_CHANCE
 from duckrough.predict.neighbors.blend import NEIGHBORS, number_features
@@ -18,7 +19,7 @@ from duckrough.predict.neighbors.votes import (
 )
 from duckrough.runtime.arrays import Array, tie_groups
 from duckrough.runtime.hashing import row_hashes
-from duckrough.runtime.lazy import lazy_property
+from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 
@@ -28,6 +29,20 @@ NEAREST = 3  # So many neighbours are named in the result.
 class Predictions(NamedTuple):
     answers: Array  # [row, ...]
     nearest: Array  # [row, rank]: known objects, or -1
+
+
+class Names(NamedTuple):
+    """Those of the known objects. A new row is named by its key, or else by its row number."""
+
+    known: pa.Array
+    keys: pa.Array | None
+    numbers: Array
+
+    def match(self, objects: Array) -> Array:
+        """[row]: whether it has the name of `objects[row]`."""
+        own = pa.array(self.numbers) if self.keys is None else self.keys
+        is_equal = pc.equal(self.known.take(objects), own.cast(self.known.type))
+        return np.asarray(is_equal.fill_null(False))
 
 
 # For some rows, what a points model expects: [row, class] log odds, or [row] numbers.
@@ -71,20 +86,23 @@ class Index:
             return class_features(found, trends)
         return NearClasses.of(found, self._known.labels, trends)
 
-    def originals(self, rows: DecisionTable) -> Array:
+    def originals(self, rows: DecisionTable, names: Names | None = None) -> Array:
         """[row]: the known object that it is, or -1. As its own neighbour it would be right."""
-        (known, objects), hashes = self._singular, row_hashes(rows.values, rows.size)
+        (known, objects, may_repeat), hashes = self._lone, row_hashes(rows.values, rows.size)
         if not len(known):
             return np.full(rows.size, -1)
         places = known.searchsorted(hashes).clip(max=len(known) - 1)
-        return np.where(known[places] == hashes, objects[places], -1)
+        is_original = known[places] == hashes
+        if may_repeat:  # Only its name then tells an object from a fresh row that equals it.
+            is_original &= names is not None and names.match(objects[places])
+        return np.where(is_original, objects[places], -1)
 
     @lazy_property
-    def _singular(self) -> tuple[Array, Array]:
-        """The sorted hashes of the objects that no fresh row is likely to equal, and those objects.
+    def _lone(self) -> tuple[Array, Array, bool]:
+        """The sorted hashes of the rare objects with no copy, those, and whether they may get one.
 
-        One may be equalled by chance if its values are all common. Otherwise, by Good and Turing's
-        estimate, a fresh row equals a lone object as often as such objects come in pairs.
+        An object whose values are all common is not rare. By Good and Turing's estimate, a fresh
+        row equals a lone object as often as rare ones come in pairs.
         """
         known = self._known
         hashes, objects, copies = np.unique(
@@ -94,5 +112,4 @@ class Index:
         for places, counts in map(tie_groups, known.values):
             by_chance *= (counts[places[objects]] - 1) / known.size
         is_lone, is_pair = ((by_chance < BY_CHANCE) & (copies == count) for count in (1, 2))
-        is_lone &= 2 * is_pair.sum() < BY_CHANCE * known.size
-        return hashes[is_lone], objects[is_lone]
+        return hashes[is_lone], objects[is_lone], bool(2 * is_pair.sum() >= BY_CHANCE * known.size)

@@ -45,7 +45,7 @@ class Draft(NamedTuple):
         basis, nodes = self.basis.T.astype(np.float32), self.nodes[rows]
         found: Array = basis.take(nodes, axis=1)
         if self.shares is not None:
-            found += np.diff(basis, append=basis[:, -1:]).take(nodes, axis=1) * self.shares[rows]
+            found += (basis.take(nodes + 1, axis=1, mode="clip") - found) * self.shares[rows]
         return found
 
 

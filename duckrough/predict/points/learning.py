@@ -8,7 +8,7 @@ import numpy as np
 from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.model import Points, Term
-from duckrough.predict.points.pairs import effect, pair_drafts
+from duckrough.predict.points.pairs import pair_drafts
 from duckrough.predict.points.pieces import Shape, simplified
 from duckrough.predict.points.solver import NOTICEABLE, Solver
 from duckrough.predict.rows import Rows
@@ -107,8 +107,7 @@ def _in_order(drafts: list[Draft]) -> list[Draft]:
 
 def _effects(solver: Solver) -> Array:
     """Of each draft but the base, in nats. Those of many classes are larger by chance alone."""
-    effects = np.array([effect(*own) for own in solver.node_values()[1:]])
-    return np.asarray(effects / max(solver.likelihood.width - 1, 1) ** 0.5)
+    return np.asarray(solver.effects()[1:] / max(solver.likelihood.width - 1, 1) ** 0.5)
 
 
 def _by_chance(solver: Solver) -> float:

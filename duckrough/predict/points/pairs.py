@@ -39,7 +39,8 @@ def pair_drafts(solver: Solver, mains: list[Draft], workers: Workers) -> list[Dr
         return levels, levels.take(mains[main].nodes[rows]).astype(np.uint32)
 
     codes = np.array([cut_up(main, _LEVELS)[1] for main in range(len(mains))])
-    order = np.argsort([-effect(*own) if own else 0 for own in fitted], kind="stable")
+    effects = dict(zip(by_draft, solver.effects(), strict=True))
+    order = np.argsort([-effects.get(id(draft), 0) for draft in mains], kind="stable")
     side = int(np.clip(solver.likelihood.weights.sum() ** 0.25, _FEWEST_SIDE, _MOST_SIDE))
     drafts = []
     for pair in order[_passing_pairs(codes[order], channels, workers)]:
@@ -65,12 +66,6 @@ def _passing_pairs(codes: Array, channels: Array, workers: Workers) -> Array:
     passes = evidence[best] >= np.log(2 * len(evidence) / np.arange(1, len(best) + 1))
     pairs: Array = np.transpose(np.triu_indices(partners, 1, len(codes)))
     return np.asarray(pairs[best[np.logical_and.accumulate(passes)]])
-
-
-def effect(values: Array, weights: Array) -> float:
-    """What the loss would rise by without a term, in nats."""
-    means = (values * weights).sum(axis=0) / (weights.sum(axis=0) + 1e-30)
-    return float((weights * (values - means) ** 2).sum() / 2)
 
 
 def _levels(draft: Draft, fitted: tuple[Array, Array] | None, count: int) -> Array:

@@ -11,6 +11,7 @@ own coefficients and variances. They share the dispersion, the curvature and eac
 
 from collections.abc import Collection, Sequence
 from copy import copy
+from itertools import pairwise
 
 import numpy as np
 
@@ -218,10 +219,19 @@ class Solver:
         return totals
 
     def node_values(self) -> list[tuple[Array, Array]]:
-        """For each draft [node, total]: its values, and the curvature of the loss at each.
+        """For each draft [node, total]: its values, and the curvature of the loss at each."""
+        values, weights = self._at_nodes()
+        return [(values[low:high], weights[low:high]) for low, high in pairwise(self.design.starts)]
 
-        Both are means over the folds.
-        """
+    def effects(self) -> Array:
+        """[draft]: what the loss would rise by without it, in nats."""
+        (values, weights), starts = self._at_nodes(), self.design.starts
+        sizes, sums = (np.add.reduceat(own, starts[:-1]) for own in (weights, weights * values))
+        means = (sums / (sizes + 1e-30)).repeat(np.diff(starts), axis=0)
+        return np.add.reduceat((weights * (values - means) ** 2).sum(axis=1), starts[:-1]) / 2
+
+    def _at_nodes(self) -> tuple[Array, Array]:
+        """Means over the folds."""
         design = self.design
         likelihood, curvatures = self.likelihood, self.likelihood.curvatures(self.totals)
         # Where a class is told without error the loss is flat, but only thanks to the terms.
@@ -229,8 +239,7 @@ class Solver:
         curvatures += likelihood.weights[:, None] * (_LEAST_CURVATURE * at_first).astype(np.float32)
         sums = design.node_sums(curvatures.reshape(len(curvatures) // likelihood.folds, -1))
         weights = self._by_fold(sums).mean(axis=1).clip(0) / self.dispersion
-        each = (design.at_nodes(self.coefficients.mean(axis=0)), weights)
-        return list(zip(*(np.split(own, design.starts[1:-1]) for own in each), strict=True))
+        return design.at_nodes(self.coefficients.mean(axis=0)), weights
 
 
 def inverse_root(matrices: Array) -> Array:

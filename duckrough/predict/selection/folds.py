@@ -7,7 +7,6 @@ import numpy as np
 from duckrough.predict.points.drafts import Draft, category_draft, curve_draft
 from duckrough.predict.points.learning import fitted
 from duckrough.predict.points.likelihood import Likelihood
-from duckrough.predict.points.pairs import effect
 from duckrough.predict.points.solver import Solver
 from duckrough.predict.response import Response
 from duckrough.runtime.arrays import Array
@@ -66,8 +65,8 @@ class Folds:
         found = dict.fromkeys(attributes, 0.0)
         if self._splits:
             solver = self._fit(frozenset(attributes))[0]
-            terms = zip(solver.design.drafts[1:], solver.node_values()[1:], strict=True)
-            found |= {draft.attributes[0]: effect(*nodes) for draft, nodes in terms}
+            terms = zip(solver.design.drafts[1:], solver.effects()[1:].tolist(), strict=True)
+            found |= {draft.attributes[0]: effect for draft, effect in terms}
         return found
 
     def _draft(self, attribute: int) -> Draft:
