@@ -3,13 +3,14 @@
 Each category has a bin of its own, however many there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
+from duckrough.runtime.workers import Workers
 
 # A cut can then be placed to within 1% of the rows, and the learners move it from there.
 CUTS = 62
@@ -52,13 +53,28 @@ class Bins(NamedTuple):
         return sums
 
 
-def quantile_cuts(cells: Array, weights: Array, count: int = CUTS) -> Array:
+def quantile_edges(
+    values: Array,
+    numeric: Container[int],
+    workers: Workers,
+    weights: Array | None = None,
+    count: int = CUTS,
+) -> list[Array | None]:
+    """For `Bins.of`, from [attribute, row]."""
+    edges = []
+    for attribute, cells in enumerate(values):
+        workers.check()
+        edges.append(_quantile_cuts(cells, weights, count) if attribute in numeric else None)
+    return edges
+
+
+def _quantile_cuts(cells: Array, weights: Array | None, count: int) -> Array:
     """Values that part the others about evenly. The greatest is never one of them."""
     present = ~np.isnan(cells)
     distinct, places = np.unique(cells[present], return_inverse=True)
     if len(distinct) <= count + 1:
         return distinct[:-1]
-    below = np.cumsum(np.bincount(places, weights[present]))
+    below = np.cumsum(np.bincount(places, None if weights is None else weights[present]))
     chosen = np.searchsorted(below, np.arange(1, count + 1) / (count + 1) * below[-1])
     # A frequent value gets a cut on either side.
     frequent = chosen[1:][np.diff(chosen) == 0]

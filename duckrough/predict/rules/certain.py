@@ -12,9 +12,10 @@ import numpy as np
 
 from duckrough.conditions.rounding import Units, parts
 from duckrough.conditions.rule import Comparison, Condition, Rule, without
-from duckrough.predict.bins import CUTS, quantile_cuts
+from duckrough.predict.bins import CUTS, Bins, quantile_edges
+from duckrough.predict.comparisons import ComparisonSearch
 from duckrough.predict.rules.index import BitmapIndex, as_bits
-from duckrough.predict.rules.splits import Splits
+from duckrough.predict.rules.splits import best_split
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 
@@ -46,26 +47,18 @@ class CertainRules:
     ) -> None:
         self._values, self._labels, self._units, self._workers = values, labels, units, workers
         self._tests_missing = tests_missing
-        edges = self._edges(values, CUTS)
-        self._coarse, self._index = self._splits(values, edges), BitmapIndex(values, edges)
-
-    def _edges(self, values: Array, cuts: int) -> list[Array | None]:
-        edges, weights = [], np.ones(values.shape[1])
-        for attribute, cells in enumerate(values):
-            self._workers.check()
-            edges.append(quantile_cuts(cells, weights, cuts) if attribute in self._units else None)
-        return edges
-
-    def _splits(self, values: Array, edges: list[Array | None]) -> Splits:
-        return Splits(values, edges, self._tests_missing, word_price=np.inf)
+        edges = quantile_edges(values, units, workers, count=CUTS)
+        self._coarse = ComparisonSearch(Bins.of(values, edges), tests_missing)
+        self._index = BitmapIndex(values, edges)
 
     def _best(self, rows: Array, gains: Array) -> Comparison | None:
         """Every cut is tried only where the coarse ones fail, by when few rows are left."""
-        if found := self._coarse.best(rows, gains, by_purity=True):
+        if found := best_split(self._coarse, rows, gains, by_purity=True):
             return found
         values = self._values.take(rows, axis=1)
-        fine = self._splits(values, self._edges(values, len(rows)))
-        return fine.best(np.arange(len(rows)), gains[rows], by_purity=True)
+        edges = quantile_edges(values, self._units, self._workers, count=len(rows))
+        fine = ComparisonSearch(Bins.of(values, edges), self._tests_missing)
+        return best_split(fine, np.arange(len(rows)), gains[rows], by_purity=True)
 
     def find(self, max_rules: int | None) -> list[Rule]:
         """The rules with the most support come first."""

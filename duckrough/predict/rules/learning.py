@@ -40,7 +40,7 @@ class RuleLearner:
         drawn, drawn_weights = draw(labels, weights, size, np.random.default_rng(options.seed))
         rules = ListSearch(
             values[:, drawn],
-            [attribute not in self._units for attribute in range(len(values))],
+            self._units,
             labels[drawn],
             drawn_weights,
             rows.blocks.take(drawn),

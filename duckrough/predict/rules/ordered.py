@@ -4,27 +4,27 @@ Classes are covered one by one, as in Cohen's RIPPER. A local search then insert
 rules for as long as the errors plus a price for each comparison fall.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 
 import numpy as np
 
-from duckrough.conditions.rule import Comparison, Condition, Rule, without
-from duckrough.predict.bins import quantile_cuts
-from duckrough.predict.rules.splits import Splits
+from duckrough.conditions.rule import Comparison, Condition, Rule
+from duckrough.predict.bins import Bins, quantile_edges
+from duckrough.predict.comparisons import ComparisonSearch
+from duckrough.predict.rules.growing import Grower
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
 from duckrough.table.sampling import balanced_weights
 
-_LONGEST_RULE = 12
 # A comparison's price, in `price_unit`. The more errors a first list leaves, the more a comparison
 # can gain by chance, and the dearer it is.
 _FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 2.0, 1.5, 3.0
 _PRICE_PER_ERROR_RATE = 22.0
 _WORD_PRICE = 0.5  # In comparisons.
 _MOST_PASSES = 6
-_SLACK = 1e-6
 
 
 def price_unit(weights: Array, error_rate: float = 1.0) -> float:
@@ -48,7 +48,7 @@ class ListSearch:
     def __init__(
         self,
         values: Array,
-        categorical: Sequence[bool],
+        numeric: Container[int],
         labels: Array,
         weights: Array,
         blocks: Blocks,
@@ -57,14 +57,11 @@ class ListSearch:
     ) -> None:
         self._labels, self._weights, self._workers = labels, weights, workers
         self._blocks = blocks
-        self._price = _FIRST_PRICE * price_unit(weights)
         # A rare class needs cuts as fine as a frequent one.
         spread = weights + balanced_weights(labels, weights)
-        edges = []
-        for cells, is_categorical in zip(values, categorical, strict=True):
-            workers.check()
-            edges.append(None if is_categorical else quantile_cuts(cells, spread))
-        self._splits = Splits(values, edges, tests_missing, _WORD_PRICE * self._price)
+        bins = Bins.of(values, quantile_edges(values, numeric, workers, spread))
+        self._search = ComparisonSearch(bins, tests_missing)
+        self._set_price(_FIRST_PRICE * price_unit(weights))
         self._holds: Callable[[Comparison], Array] = cache(
             lambda comparison: comparison.holds(values[comparison.attribute])
         )
@@ -72,7 +69,7 @@ class ListSearch:
     def run(self, max_rules: int | None) -> list[Rule]:
         sizes = np.bincount(self._labels, self._weights)
         rarest_first = [int(label) for label in np.argsort(sizes, kind="stable") if sizes[label]]
-        self._set_price(rarest_first)
+        self._set_price(self._price_for_noise(rarest_first))
         lists = []
         for order in (rarest_first, rarest_first[::-1]):
             rules = self._improved(self._cover(order), np.inf)
@@ -81,15 +78,19 @@ class ListSearch:
             lists.append(rules)
         return min(lists, key=self._loss)
 
-    def _set_price(self, order: Sequence[int]) -> None:
+    def _set_price(self, price: float) -> None:
+        # The more words an attribute has, the more the best of them gain by chance.
+        by_chance = np.log10(np.diff(self._search.bins.starts)).clip(1) ** 2
+        self._price, self._search.word_prices = price, _WORD_PRICE * price * by_chance
+
+    def _price_for_noise(self, order: Sequence[int]) -> float:
         is_wrong = ~right_from(self._cover(order), self._labels, self._covers)[0]
         rate = float(np.average(is_wrong, weights=self._weights))
         # Errors that are scattered over many classes offer less to a rule.
         price = _PRICE_PER_ERROR_RATE * rate / max(len(order) - 1, 1) ** 0.5
-        self._price = min(max(price, _LEAST_PRICE), _MOST_PRICE) * price_unit(self._weights, rate)
+        price = min(max(price, _LEAST_PRICE), _MOST_PRICE) * price_unit(self._weights, rate)
         errors = self._weights * (is_wrong - rate)
-        self._price *= self._blocks.design_effect(errors[None]) ** 0.5
-        self._splits.set_word_price(_WORD_PRICE * self._price)
+        return price * math.sqrt(self._blocks.design_effect(errors[None]))
 
     def _covers(self, condition: Condition) -> Array:
         found = np.ones(len(self._labels), bool)
@@ -105,53 +106,19 @@ class ListSearch:
         errors = self._weights[~right_from(rules, self._labels, self._covers)[0]].sum()
         return round(float(errors) + sum(self._cost(rule.condition) for rule in rules), 6)
 
-    def _net_gain(self, condition: Condition, gains: Array) -> float:
-        return float((gains * self._covers(condition)).sum()) - self._cost(condition)
-
-    def _extended(self, condition: Condition, gains: Array, by_purity: bool) -> Condition:
-        rows = np.flatnonzero(self._covers(condition) & (gains != 0))
-        found = self._splits.best(rows, gains, by_purity)
-        return condition if found is None else (*condition, found)
-
-    def _grown(self, start: Condition, gains: Array) -> Condition:
-        """Add comparisons until no unwanted row is left, and go back to the best length."""
-        steps = [start]
-        while len(steps[-1]) < _LONGEST_RULE:
-            longer = self._extended(steps[-1], gains, by_purity=True)
-            if longer == steps[-1]:
-                break
-            steps.append(longer)
-        best = max(steps[1:] or steps, key=lambda condition: self._net_gain(condition, gains))
-        return self._refined(best, gains)
-
-    def _refined(self, condition: Condition, gains: Array) -> Condition:
-        """Drop, replace or add one comparison at a time, while that helps."""
-        net_gain = self._net_gain(condition, gains)
-        while True:
-            self._workers.check()
-            shorter = [without(condition, position) for position in range(len(condition))]
-            longer = [self._extended(start, gains, False) for start in (*shorter, condition)]
-            net_gains = {other: self._net_gain(other, gains) for other in shorter + longer if other}
-            best = max(net_gains, key=net_gains.__getitem__, default=condition)
-            if net_gains.get(best, net_gain) <= net_gain + _SLACK:
-                return condition
-            condition, net_gain = best, net_gains[best]
+    def _grower(self, label: int, left: Array, right_later: Array) -> Grower:
+        """A rule gains the rows of its class that it takes, and loses those that were right."""
+        self._workers.check()
+        gains = left * (self._labels == label) - left * right_later
+        return Grower(self._search, gains, self._covers, self._cost)
 
     def _cover(self, order: Sequence[int]) -> list[Rule]:
         rules, left = [], self._weights
         for label in order[:-1]:
-            while True:
-                gains = np.where(self._labels == label, left, -left)
-                condition = self._grown((), gains)
-                if not condition or self._net_gain(condition, gains) <= _SLACK:
-                    break
+            while condition := self._grower(label, left, self._labels != label).best():
                 rules.append(Rule(condition, label))
                 left = left * ~self._covers(condition)
         return [*rules, Rule((), order[-1])]
-
-    def _gains(self, label: int, left: Array, right_later: Array) -> Array:
-        gains: Array = left * (self._labels == label) - left * right_later
-        return gains
 
     def _improved(self, rules: list[Rule], max_rules: float) -> list[Rule]:
         for _ in range(_MOST_PASSES):
@@ -171,38 +138,25 @@ class ListSearch:
             # Inside the list, only the class with most to win is tried, which saves much time.
             tried = np.argsort(-missed, kind="stable")[: None if is_last or not position else 1]
             for label in tried[missed[tried] > self._price].tolist():
-                gains = self._gains(label, left, right[position])
-                condition = self._grown((), gains)
                 has_room = len(revised) + len(rules) - position < max_rules
-                if has_room and condition and self._net_gain(condition, gains) > _SLACK:
+                if has_room and (condition := self._grower(label, left, right[position]).best()):
                     revised.append(Rule(condition, label))
                     left = left * ~self._covers(condition)
             if not is_last:
-                gains = self._gains(rule.label, left, right[position + 1])
-                if condition := self._regrown(rule.condition, gains):
+                grower = self._grower(rule.label, left, right[position + 1])
+                if condition := grower.best(rule.condition):
                     revised.append(Rule(condition, rule.label))
                     left = left * ~self._covers(condition)
         return [*revised, Rule((), int(np.bincount(self._labels, left).argmax()))]
 
-    def _regrown(self, condition: Condition, gains: Array) -> Condition:
-        """The best form of a rule, or nothing if the list is better without it."""
-        forms = [self._refined(condition, gains)]
-        forms += [self._grown(start, gains) for start in dict.fromkeys([(), condition[:1]])]
-        best = max(forms, key=lambda form: self._net_gain(form, gains) if form else -np.inf)
-        return best if self._net_gain(best, gains) > _SLACK else ()
-
     def _shortened(self, rules: list[Rule], max_rules: int) -> list[Rule]:
         """Drop the rule that is missed least, again and again."""
         while len(rules) > max_rules:
-            self._workers.check()
-            right, left, net_gains = (
-                right_from(rules, self._labels, self._covers),
-                self._weights,
-                [],
-            )
+            right = right_from(rules, self._labels, self._covers)
+            left, net_gains = self._weights, []
             for rule, right_later in zip(rules, right[1:], strict=False):
-                gains = self._gains(rule.label, left, right_later)
-                net_gains.append(self._net_gain(rule.condition, gains))
+                grower = self._grower(rule.label, left, right_later)
+                net_gains.append(grower.net_gain(rule.condition))
                 left = left * ~self._covers(rule.condition)
             weakest = int(np.argmin(net_gains))
             rules = rules[:weakest] + rules[weakest + 1 :]

@@ -14,6 +14,7 @@ from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison, Condition, Rule, matches, without
 from duckrough.predict.fine_cuts import with_fine_cuts
 from duckrough.predict.rules.ordered import price_unit, right_from
+from duckrough.predict.rules.splits import SLACK
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
@@ -23,7 +24,6 @@ _DISTINCT_CUTS = 8  # Cuts that lie close together are one try.
 # of it need tell only this share of its length.
 _SHARE = 0.7
 _CHANCE_LOSS = 0.5  # What a rounder cut may lose, in standard errors.
-_SLACK = 1e-6
 _MARGIN = math.log(100)  # By which the best rule must pay, so that few lists of noise do.
 
 
@@ -55,7 +55,7 @@ def pruned(
         condition = _without_needless(condition, values, gains)
         covered = left & matches(condition, values)
         # What is left of a narrow rule may be true of its class, and yet too wide to be right.
-        if not condition or gains @ covered < _SLACK:
+        if not condition or gains @ covered < SLACK:
             continue
         told, length = pruning.information(covered, is_wanted, left), pruning.length(condition)
         if told > _SHARE * length:
@@ -75,7 +75,7 @@ def _without_needless(condition: Condition, values: Array, gains: Array) -> Cond
     net_gain = gains @ matches(condition, values)
     for position in reversed(range(len(condition))):
         shorter = without(condition, position)
-        if shorter and gains @ matches(shorter, values) > net_gain - _SLACK:
+        if shorter and gains @ matches(shorter, values) > net_gain - SLACK:
             return _without_needless(shorter, values, gains)
     return condition
 

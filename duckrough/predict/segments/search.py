@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from duckrough.conditions.rounding import Units
-from duckrough.conditions.rule import Comparison, Condition, matches, without
-from duckrough.predict.bins import Bins, quantile_cuts
+from duckrough.conditions.rule import Condition, matches, without
+from duckrough.predict.bins import Bins, quantile_edges
+from duckrough.predict.comparisons import ComparisonSearch
 from duckrough.predict.fine_cuts import with_fine_cuts
 from duckrough.predict.segments.contrasts import Contrast
 from duckrough.runtime.arrays import Array
@@ -33,20 +34,19 @@ class SegmentSearch:
     ) -> None:
         self._values, self._units, self._sign, self._workers = values, units, sign, workers
         sample = values[:, :: max(values.shape[1] // _EDGE_ROWS, 1)]
-        edges = [
-            quantile_cuts(cells, np.ones(len(cells))) if attribute in units else None
-            for attribute, cells in enumerate(sample)
-        ]
-        self._binned = Bins.of(values, edges)
+        bins = Bins.of(values, quantile_edges(sample, units, workers))
         self._name_length = math.log(2 * len(values))
-        self._value_lengths = np.log(np.diff(self._binned.starts) - 1).tolist()
+        value_lengths = np.log(np.diff(bins.starts) - 1) + _MARGIN
+        self._search = ComparisonSearch(bins, True, value_lengths)
+        self._value_lengths = value_lengths.tolist()
 
     def length(self, condition: Condition) -> float:
         """The log of the number of such conditions, which allows for the search among them."""
         length = -_MARGIN
         for item in condition:
-            per_value = self._value_lengths[item.attribute] + _MARGIN
-            length += self._name_length + (len(item.codes) or 1) * per_value
+            length += (
+                self._name_length + (len(item.codes) or 1) * self._value_lengths[item.attribute]
+            )
         return length
 
     def candidates(self, contrast: Contrast) -> list[Candidate]:
@@ -103,46 +103,12 @@ class SegmentSearch:
     def _extensions(self, condition: Condition, contrast: Contrast) -> Iterator[Candidate]:
         """The condition with each attribute's best comparison."""
         self._workers.check()
-        binned = self._binned
         rows = np.flatnonzero(matches(condition, self._values))
-        sums = binned.histogram(rows, contrast.channels)
-        sizes, totals = np.diff(binned.starts), sums.cumsum(axis=0)
-        below = totals - np.repeat((totals - sums)[binned.starts[:-1]], sizes, axis=0)
-        present = np.repeat((below - sums)[binned.starts[1:] - 1], sizes, axis=0)
-        sides = np.stack([sums, below, present - below])
-        merits = self._merits(sides, contrast)
-        merits[(sides[..., 0] < 0.5) | (sides[..., 0] > len(rows) - 0.5)] = -np.inf
-        for attribute in range(len(binned.categorical)):
-            keys = binned.keys[binned.span(attribute)]
-            start, end = binned.starts[attribute], binned.starts[attribute + 1] - 1
-            tried = [(merits[0, end], Comparison(attribute, "missing"))]
-            if binned.categorical[attribute] and len(keys):
-                own = merits[0, start:end]
-                tried += self._lists(attribute, sums[start:end], own, contrast)
-            elif len(keys) > 1:
-                cuts = merits[1:, start : end - 1]
-                side, place = np.unravel_index(cuts.argmax(), cuts.shape)
-                cut = Comparison(attribute, ">" if side else "<=", float(keys[place]))
-                tried.append((cuts[side, place], cut))
-            found = max(
-                Candidate(float(merit) - self.length((*condition, item)), (*condition, item))
-                for merit, item in tried
-            )
-            if found.surplus > -np.inf:
-                yield found
 
-    def _lists(
-        self, attribute: int, sums: Array, merits: Array, contrast: Contrast
-    ) -> list[tuple[float, Comparison]]:
-        """The best category, and with it the next ones that depart the same way."""
-        order = np.argsort(-merits, kind="stable")
-        order = order[: max(np.count_nonzero(merits[order] > self._value_lengths[attribute]), 1)]
-        listed = merits[order[:1]]
-        if len(order) > 1:
-            signs = np.sign(contrast.nats(sums[order]))
-            order = order[signs == signs[0]]
-            listed = self._merits(sums[order].cumsum(axis=0), contrast)
-        words = self._binned.keys[self._binned.span(attribute)][order].astype(int).tolist()
-        prices = (self._value_lengths[attribute] + _MARGIN) * np.arange(len(listed))
-        best = int((listed - prices).argmax())
-        return [(listed[best], Comparison(attribute, "in", codes=tuple(sorted(words[: best + 1]))))]
+        def merit(sums: Array) -> Array:
+            is_part = (sums[:, 0] > 0.5) & (sums[:, 0] < len(rows) - 0.5)
+            return np.where(is_part, self._merits(sums, contrast), -np.inf)
+
+        histogram = self._search.bins.histogram(rows, contrast.channels)
+        for nats, item in self._search.ranked(histogram, merit, contrast.nats):
+            yield Candidate(nats - self.length((*condition, item)), (*condition, item))
