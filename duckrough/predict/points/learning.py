@@ -39,9 +39,10 @@ class Settings(NamedTuple):
 
 
 def learn_points(rows: Rows, workers: Workers, settings: Settings | None = None) -> Points:
-    by_logarithm, discount, has_pairs, has_terms = settings or choose_settings(rows, workers)
+    mains = main_drafts(rows, workers)
+    by_logarithm, discount, has_pairs, has_terms = settings or choose_settings(rows, workers, mains)
     workers.stage = "learning the points"
-    mains = main_drafts(rows, workers) if has_terms else []
+    mains = mains if has_terms else []
     likelihood = Likelihood.of(rows.target, rows.weights / discount, by_logarithm)
     solver = fitted(mains, likelihood, workers)
     if has_pairs:
@@ -170,7 +171,7 @@ def held_out_totals(rows: Rows, workers: Workers) -> Array:
     return np.asarray(totals * likelihood.unit)
 
 
-def choose_settings(rows: Rows, workers: Workers) -> Settings:
+def choose_settings(rows: Rows, workers: Workers, mains: list[Draft] | None = None) -> Settings:
     """By held-out rows or blocks. Independent rows need no discount, and their pairs are tested."""
     target, is_alike = rows.target, not rows.blocks.are_independent
     may_take_logarithm = isinstance(target, Numbers) and _is_skewed(target.values)
@@ -178,7 +179,8 @@ def choose_settings(rows: Rows, workers: Workers) -> Settings:
         return Settings()
     workers.stage = "trying the points on held-out rows"
     tried = rows.drawn(_TRIED_ROWS, np.random.default_rng(0))
-    trial, weights = _Trial(tried, main_drafts(tried, workers), workers), tried.weights
+    mains = mains if mains and tried is rows else main_drafts(tried, workers)
+    trial, weights = _Trial(tried, mains, workers), tried.weights
     if not trial.splits:
         return Settings()
     least, best, best_models = np.inf, Settings(), []
