@@ -90,12 +90,9 @@ def zero_counts(size: int) -> Array:
     return np.zeros((size, LAYERS.stop), np.int32)
 
 
-def blank_rows(size: int, width: int) -> StoredRows:
-    """Rows that are no objects, with `width` cells after the class."""
-    floats = np.full((size, VALUES + width), np.nan)
-    floats[:, :LABEL], floats[:, LABEL] = 0, NO_OBJECT
-    keys = pa.repeat(pa.scalar(_NO_KEY, pa.large_string()), size)
-    return StoredRows(floats.view(np.uint64), zero_counts(size), keys)
+def uncounted_rows(floats: Array, keys: pa.Array) -> StoredRows:
+    """`keys` are plain texts, or NULL."""
+    return StoredRows(floats.view(np.uint64), zero_counts(len(floats)), prefixed_keys(keys))
 
 
 @kernel

@@ -59,9 +59,9 @@ class Delivery:
         """The chunks may come in any order."""
         if not chunks:
             return cls(None, types, *np.zeros((2, 0), np.uint64))
-        rows = pa.concat_arrays(
-            sorted(chunks, key=lambda chunk: chunk.field("position")[0].as_py())
-        )
+        ordered = sorted(chunks, key=lambda chunk: chunk.field("position")[0].as_py())
+        # Arrow's own allocator would keep this memory from NumPy and DuckDB, once it is free.
+        rows = pa.concat_arrays(ordered, pa.system_memory_pool())
         digests, identities = (rows.field(name).to_numpy() for name in ("digest", "identity"))
         return cls(rows.field("row"), types, digests, identities)
 

@@ -35,9 +35,9 @@ from duckrough.table.number_text import NumberText
 from duckrough.tracking.column_plan import ColumnPlan, plan_columns
 from duckrough.tracking.exchanges import run_refresh
 from duckrough.tracking.reduct.judging import Merits
-from duckrough.tracking.reduct.ledger import LedgerTotals
+from duckrough.tracking.reduct.ledger import merits_of
 from duckrough.tracking.reduct.refresh import Refresh
-from duckrough.tracking.reduct.regrowing import count_anew
+from duckrough.tracking.reduct.searching import fresh_counts
 from duckrough.tracking.reduct.state import State
 from duckrough.tracking.statements import Statements
 from duckrough.tracking.triggers import create_triggers, drop_triggers
@@ -131,13 +131,16 @@ def _recounted(store: Store, entry: Entry, state: State, rows: StoredRows) -> St
     ((threads,),) = store.connection.execute("SELECT current_setting('threads')").fetchall()
     answer, table = state.answer, rows.table(state.fit, np.flatnonzero(rows.is_object))
     with Workers(threads) as workers:
-        count_anew(Problem(table, entry.options, workers), state.reduct, rows)
-        merits = Merits(state, LedgerTotals.of(rows, state))
+        counts = fresh_counts(Problem(table, entry.options, workers), state.reduct)
+        rows.counts[rows.is_object] = counts
+        merits = Merits(state, table.class_sizes, merits_of(counts, state))
         counted = np.array([merits.full_score, merits.step_scores[-1]], float)
         stored = np.array([answer.full_score, answer.scores[-1]], float)
         if np.allclose(counted, stored, rtol=_ROUNDING, atol=0, equal_nan=True):
             return state
-        refreshed = Refresh(entry.options, answer, workers).of_rows(state, rows, 0, table)
+        refreshed = Refresh(entry.options, answer, workers).of_rows(
+            state, rows, 0, are_counted=True
+        )
     assert refreshed.history is not None
     added = history_rows(refreshed.history, refreshed.state.answer, entry.options)
     store.add(entry.table_id, {"folds": added})

@@ -31,7 +31,7 @@ def test_tracking_starts_from_the_fresh_reduct_and_names_its_price(fresh):
 
 
 def test_a_refresh_that_keeps_the_reduct_neither_searches_nor_recounts(tracked, monkeypatch):
-    monkeypatch.delattr(refresh, "Problem")
+    monkeypatch.delattr(refresh, "solve")
     with batch_only():
         tracked.execute(
             "INSERT INTO t FROM t LIMIT 7; UPDATE t SET a = 0.5 WHERE id = 100; "

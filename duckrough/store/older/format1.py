@@ -13,7 +13,7 @@ from duckrough.sql.names import identifier
 from duckrough.store.entry import Entry
 from duckrough.store.head import Answer, Head, Summary
 from duckrough.store.older import OlderState, current_layout
-from duckrough.store.rows import LABEL, VALUES, StoredRows, blank_rows, prefixed_keys
+from duckrough.store.rows import LABEL, VALUES, StoredRows, uncounted_rows
 from duckrough.table.decision import FEWEST_TO_JUDGE
 from duckrough.table.number_text import NumberText
 from duckrough.table.roles import CONSTANT, COUNTER, EMPTY
@@ -48,11 +48,12 @@ def read_state(connection: DuckDBPyConnection, catalog: str, entry: Entry) -> Ol
 
 def _rows(objects: pa.StructArray, saved: Mapping[str, Any], counters: int) -> StoredRows:
     width = len(saved["fit"]["attributes"])
-    rows = blank_rows(len(objects), width + counters)
+    floats = np.full((len(objects), VALUES + width + counters), np.nan)
     points = end_to_end(objects.field("point").cast(pa.large_binary()))[1].view("<f8")
     points = np.where(np.isnan(points), np.nan, points + 0.0).reshape(len(objects), width + 1)
-    rows.floats[:, LABEL], rows.floats[:, VALUES : VALUES + width] = points[:, -1], points[:, :-1]
-    return StoredRows(rows.cells, rows.counts, prefixed_keys(objects.field("key")))
+    floats[:, :LABEL], floats[:, LABEL] = 0, points[:, -1]
+    floats[:, VALUES : VALUES + width] = points[:, :-1]
+    return uncounted_rows(floats, objects.field("key"))
 
 
 def _layout(saved: Mapping[str, Any], classes: Vocabulary) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from duckrough.errors import RoughError
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
-from duckrough.store.rows import DIGEST, blank_rows
+from duckrough.store.rows import DIGEST
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.fit import Fit
 from duckrough.table.source import Source
@@ -27,7 +27,7 @@ def change_of_batch(
     slots = _removed_slots(ledger, batch, ledger.totals.size + len(batch.new) - facts.size)
     if slots is None:
         return None
-    rows = blank_rows(0, state.width)
+    rows = ledger.rows.section(0, 0)
     if len(batch.new):
         if _brings_stray_dates(state, batch.new.source):
             return None

@@ -14,10 +14,10 @@ from duckrough.store.rows import (
     DIGEST,
     IDENTITY,
     LABEL,
+    NO_OBJECT,
     VALUES,
     StoredRows,
-    blank_rows,
-    prefixed_keys,
+    uncounted_rows,
 )
 from duckrough.table.fit import Encoded
 from duckrough.tracking.delivery import Delivery
@@ -49,25 +49,26 @@ def make_rows(
 ) -> StoredRows:
     """Not counted yet."""
     source, table, objects, fit = delivery.source, encoded.table, encoded.rows, encoded.fit
-    rows = blank_rows(len(delivery), table.width + len(ignored.counters))
-    rows.cells[:, DIGEST], rows.cells[:, IDENTITY] = delivery.digests, delivery.identities
-    floats = rows.floats
-    floats[objects, LABEL] = table.labels
+    floats = np.empty((len(delivery), VALUES + table.width + len(ignored.counters)))
     ends = np.linspace(0, table.size, workers.threads + 1).astype(int).tolist()
     workers.each(
         lambda part: _scatter(table.values, objects, ends[part], ends[part + 1], floats),
         workers.threads,
         4 * table.values.size,
     )
+    cells, labels = floats.view(np.uint64), np.full(len(floats), NO_OBJECT)
+    labels[objects] = table.labels
+    cells[:, DIGEST], cells[:, IDENTITY] = delivery.digests, delivery.identities
+    floats[:, LABEL] = labels
+    floats[labels == NO_OBJECT, VALUES:] = floats[:, VALUES + table.width :] = np.nan
     for cell, (name, offset) in enumerate(ignored.counters.items(), VALUES + table.width):
         labelled = fit.decision.known_rows(source.column(fit.decision.name, "decision"))
         with suppress(RoughError):  # A column that is left out, or gone, cannot stop a refresh.
             numbers = source.column(name, "attributes").on_rows(labelled).numbers(offset)
             floats[labelled, cell] = np.where(np.isnan(numbers), np.nan, numbers)
-    if fit.options.key is None:
-        return rows
-    keys = prefixed_keys(source.column(fit.options.key, "key").text)
-    return StoredRows(rows.cells, rows.counts, keys)
+    key = fit.options.key
+    keys = pa.nulls(len(cells)) if key is None else source.column(key, "key").text
+    return uncounted_rows(floats, keys)
 
 
 @kernel

@@ -8,7 +8,6 @@ from duckrough.runtime.arrays import Array
 from duckrough.table.decision import refuse_many_classes
 from duckrough.table.fitting import kept_attributes
 from duckrough.tracking.delivery import source_of
-from duckrough.tracking.reduct.ledger import LedgerTotals
 from duckrough.tracking.reduct.state import State
 
 
@@ -25,19 +24,19 @@ def refuse_continuous(state: State, class_sizes: Array) -> None:
 
 
 class Merits:
-    """Of no attribute, of all, and of the state's reduct."""
+    """Of no attribute, of all, and of the state's reduct. It is given the last two."""
 
-    def __init__(self, state: State, totals: LedgerTotals) -> None:
-        self._state, self._class_sizes = state, totals.class_sizes
+    def __init__(self, state: State, class_sizes: Array, merits: Array) -> None:
+        self._state, self._class_sizes = state, class_sizes
         options = state.fit.options
         self._measure = MEASURE_TYPES[options.measure]
-        sizes, classes = np.unique(totals.class_sizes, return_counts=True)
-        everyone = np.array([totals.objects])
+        sizes, classes = np.unique(class_sizes, return_counts=True)
+        everyone = np.array([class_sizes.sum()])
         self.empty = sum(
             int(size * times) * self._measure.merit_of_counts(everyone, size[None], options.beta)
             for size, times in zip(sizes, classes, strict=True)
         )
-        full, reduct = totals.merits.tolist()
+        full, reduct = merits.tolist()
         self.full = full if state.fit.attributes else self.empty
         self.reduct = reduct if state.reduct else self.empty
 

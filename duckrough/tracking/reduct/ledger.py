@@ -35,6 +35,16 @@ class Revision:
         return bool(len(self.added) or len(self.removed) or len(self.recounted))
 
 
+def merits_of(counts: Array, state: State) -> Array:
+    """Of some objects' counts: on all attributes, and on the reduct."""
+    options = state.fit.options
+    merit, parts = (
+        MEASURE_TYPES[options.measure].merit_of_counts,
+        (counts[:, FULL], counts[:, REDUCT]),
+    )
+    return np.array([merit(own[:, 0], own[:, 1], options.beta) for own in parts])
+
+
 @dataclass(frozen=True)
 class LedgerTotals:
     """Sums over rows, which therefore follow a revision without a look at the other rows."""
@@ -50,14 +60,12 @@ class LedgerTotals:
 
     @classmethod
     def of(cls, rows: StoredRows, state: State) -> "LedgerTotals":
-        labels, options = rows.labels, state.fit.options
-        counts, merit = rows.counts[labels >= 0], MEASURE_TYPES[options.measure].merit_of_counts
-        full, reduct = (counts[:, part] for part in (FULL, REDUCT))
+        labels = rows.labels
         return cls(
             len(labels),
             int(rows.cells[:, DIGEST].sum()),
             np.bincount(labels[labels >= 0], minlength=len(state.fit.decision.absent(0).names)),
-            np.array([merit(own[:, 0], own[:, 1], options.beta) for own in (full, reduct)]),
+            merits_of(rows.counts[labels >= 0], state),
         )
 
     def to_json(self, state: State) -> dict[str, Any]:

@@ -6,37 +6,33 @@ It changes nothing, so it can be interrupted, and run again.
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from duckrough.errors import RoughError
 from duckrough.options import Options
 from duckrough.runtime.workers import Workers
-from duckrough.search.greedy import Problem, exact_reduct
 from duckrough.store.head import Answer
 from duckrough.store.history import history_entry
-from duckrough.store.rows import FULL, REDUCT, REDUCT_LAYER, StoredRows
+from duckrough.store.rows import StoredRows
 from duckrough.table.copies import without_copies
 from duckrough.table.decision import FEWEST_TO_JUDGE
-from duckrough.table.encoded import DecisionTable
-from duckrough.table.fit import Fit
+from duckrough.table.fit import Encoded, Fit
 from duckrough.table.fitting import Labelled
 from duckrough.tracking.delivery import Delivery
 from duckrough.tracking.reduct.change import Change, make_rows
 from duckrough.tracking.reduct.comparison import TableDiff
 from duckrough.tracking.reduct.increments import revision_of
-from duckrough.tracking.reduct.judging import Merits, attributes_to_keep, refuse_continuous
+from duckrough.tracking.reduct.judging import Merits, refuse_continuous
 from duckrough.tracking.reduct.ledger import Ledger, LedgerTotals, Revision
 from duckrough.tracking.reduct.refitting import (
     ignored_columns,
     is_table_due,
     provisional_attributes,
 )
-from duckrough.tracking.reduct.regrowing import count_anew, recounted, regrown, step_scores
+from duckrough.tracking.reduct.searching import Solution, solve
 from duckrough.tracking.reduct.state import IgnoredColumns, State
-
-_Scores: TypeAlias = list[float | None] | None  # Of each step, if a search has given them.
 
 
 @dataclass(frozen=True)
@@ -70,8 +66,7 @@ class Refresh:
             inherited is not None,
         )
         self._action = "rebuilt" if self._earlier.batch else "built"
-        rows = make_rows(table, encoded, state.ignored, self._workers)
-        return self.of_rows(state, rows, deleted, encoded.table)
+        return self._from_scratch(state, table, encoded, deleted)
 
     def of_table(self, ledger: Ledger, comparison: TableDiff, rebuild: bool = False) -> Refreshed:
         table = comparison.table
@@ -96,8 +91,7 @@ class Refresh:
         has_same_cells = not comparison.to_fit and state.ignored.counters == before.ignored.counters
         if has_same_cells:
             return self.of_change(ledger, state, change)
-        rows = make_rows(table, encoded, state.ignored, self._workers)
-        refreshed = self.of_rows(state, rows, len(change.deleted), encoded.table)
+        refreshed = self._from_scratch(state, table, encoded, len(change.deleted))
         return refreshed if is_news else replace(refreshed, state=state, history=None)
 
     def of_change(self, ledger: Ledger, state: State, change: Change) -> Refreshed:
@@ -112,36 +106,23 @@ class Refresh:
         if not change.object_count:
             return Refreshed(state, revision, totals, None)
         refuse_continuous(state, totals.class_sizes)
-        if Merits(state, totals).meet_the_goal:
+        if Merits(state, totals.class_sizes, totals.merits).meet_the_goal:
             return self._refreshed(state, revision, totals, None, deleted)
         rows, slots = ledger.rows_after(revision)
-        if not state.reduct:
-            return self.of_rows(state, rows, deleted)
-        state, scores = self._regrow(state, rows, totals, self._problem(state, rows))
+        refreshed = self.of_rows(state, rows, deleted, are_counted=True)
         counts, added = rows.counts[: len(slots)], rows.section(len(slots), len(rows))
         differs = (counts != ledger.rows.counts[slots]).any(axis=1)
         revision = Revision(added, change.removed, slots[differs], counts[differs])
-        return self._refreshed(state, revision, LedgerTotals.of(rows, state), scores, deleted)
+        return replace(refreshed, rows=revision)
 
     def of_rows(
-        self, state: State, rows: StoredRows, deleted: int, table: DecisionTable | None = None
+        self, state: State, rows: StoredRows, deleted: int, are_counted: bool = False
     ) -> Refreshed:
-        """Count all rows anew, in place, and go on from the state's reduct.
-
-        `table` has their objects, if the caller has it at hand.
-        """
-        problem = self._problem(state, rows, table)
-        refuse_continuous(state, problem.table.class_sizes)
-        scores: _Scores = None
-        if not state.reduct:
-            found = exact_reduct(problem, attributes_to_keep(state))
-            state, scores = state.with_reduct(found.attributes), [*found.scores]
-        count_anew(problem, state.reduct, rows)
-        totals = LedgerTotals.of(rows, state)
-        if not Merits(state, totals).meet_the_goal:
-            state, scores = self._regrow(state, rows, totals, problem)
-            totals = LedgerTotals.of(rows, state)
-        return self._refreshed(state, rows, totals, scores, deleted)
+        """Goes on from the state's reduct, and writes the counts into the rows."""
+        objects = np.flatnonzero(rows.is_object)
+        counts = rows.counts[objects] if are_counted else None
+        solution = solve(state, rows.table(state.fit, objects), self._workers, counts)
+        return self._solved(solution, rows, deleted)
 
     def _needs_refit(self, comparison: TableDiff) -> bool:
         if not comparison.fit_applies:
@@ -152,36 +133,28 @@ class Refresh:
             return True
         return is_table_due(comparison.state, comparison.encoded.table.size)
 
-    def _regrow(
-        self, state: State, rows: StoredRows, totals: LedgerTotals, problem: Problem
-    ) -> tuple[State, _Scores]:
-        """Grow the reduct, and count the rows on it, in place."""
-        objects, everything = rows.is_object, range(problem.table.width)
-        counts, start = rows.counts[objects], state.reduct
-        problem.measure.remember(everything, Merits(state, totals).full)
-        chosen = regrown(problem, start, counts[:, REDUCT], attributes_to_keep(state))
-        known, part = (
-            (list(everything), FULL) if len(chosen) == len(everything) else (start, REDUCT)
-        )
-        layers = rows.counts[objects, REDUCT_LAYER] = problem.space.layers_on(chosen)[0]
-        rows.counts[objects, REDUCT] = recounted(problem, chosen, layers, known, counts[:, part])
-        return state.with_reduct(chosen), step_scores(problem, chosen)
+    def _from_scratch(
+        self, state: State, table: Delivery, encoded: Encoded, deleted: int
+    ) -> Refreshed:
+        # The rows are made last, in the memory that the search has given back.
+        solution = solve(state, encoded.table, self._workers)
+        rows = make_rows(table, encoded, state.ignored, self._workers)
+        return self._solved(solution, rows, deleted)
 
-    def _problem(
-        self, state: State, rows: StoredRows, table: DecisionTable | None = None
-    ) -> Problem:
-        table = table or rows.table(state.fit, np.flatnonzero(rows.is_object))
-        return Problem(table, self._options, self._workers)
+    def _solved(self, solution: Solution, rows: StoredRows, deleted: int) -> Refreshed:
+        state, counts, scores = solution
+        rows.counts[rows.is_object] = counts
+        return self._refreshed(state, rows, LedgerTotals.of(rows, state), scores, deleted)
 
     def _refreshed(
         self,
         state: State,
         rows: Revision | StoredRows,
         totals: LedgerTotals,
-        scores: _Scores,
+        scores: list[float | None] | None,
         deleted: int,
     ) -> Refreshed:
-        merits, names = Merits(state, totals), state.fit.names
+        merits, names = Merits(state, totals.class_sizes, totals.merits), state.fit.names
         answer = Answer(
             state.fit.decision.name,
             [names[attribute] for attribute in state.reduct],

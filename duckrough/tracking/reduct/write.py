@@ -105,6 +105,7 @@ class ReductWrite(Write):
         refresh = Refresh(replace(self.options, decision=self.plan.decision), earlier, workers)
         if ledger is None:
             refreshed = refresh.afresh(self._table, earlier.objects)
+            del self._table  # What is left cannot be interrupted, and needs as much memory again.
         elif self._change is not None:
             refreshed = refresh.of_change(ledger, *self._change)
         else:
