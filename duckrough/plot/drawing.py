@@ -5,7 +5,6 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from duckrough.database.functions import PUBLIC_FUNCTIONS
 from duckrough.database.macros import call_sql
@@ -29,11 +28,3 @@ def bare_axes(ax: Axes | None, width: float = 7, height: float = 4) -> Axes:
 def plain(name: str) -> str:
     """matplotlib takes what stands between dollar signs for a formula."""
     return name.replace("$", r"\$")
-
-
-def count_axis(ax: Axes, label: str) -> Axes:
-    twin = ax.twinx()
-    twin.spines["top"].set_visible(False)
-    twin.set_ylabel(label, color="C1")
-    twin.yaxis.set_major_locator(MaxNLocator(integer=True))
-    return twin

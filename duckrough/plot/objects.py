@@ -18,7 +18,7 @@ from duckrough.sql.scratch import typed_cells
 from duckrough.sql.templates import read_sql
 from duckrough.table.columns import MISSING_CODE, Column
 
-_MOST_POINTS = 20_000
+_MOST_POINTS = 20_000  # More would only cover each other.
 
 
 def boundary(

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from duckdb import DuckDBPyConnection
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from duckrough.errors import RoughError
-from duckrough.plot.drawing import bare_axes, count_axis, plain, result_of
+from duckrough.plot.drawing import bare_axes, plain, result_of
 
 
 def steps(
@@ -77,16 +78,18 @@ def sweep(
 ) -> Axes:
     """The information and the size of the reduct at each delta of `rough_sweep`."""
     rows = result_of(connection, "sweep", source, options)
+    order = np.argsort(rows["delta"])
     deltas, information, sizes = (
-        np.array(sorted(zip(rows["delta"], rows["information"], rows["size"], strict=True)))
-        .reshape(-1, 3)
-        .T
+        np.array(rows[name])[order] for name in ("delta", "information", "size")
     )
     ax = bare_axes(ax)
     ax.plot(deltas, information, marker="o")
     ax.set(xlabel="delta", title=plain(f"{source}: the reduct by delta"))
     ax.set_ylabel("information (bits)", color="C0")
-    counts = count_axis(ax, "attributes in the reduct")
+    counts = ax.twinx()
+    counts.spines["top"].set_visible(False)
+    counts.set_ylabel("attributes in the reduct", color="C1")
+    counts.yaxis.set_major_locator(MaxNLocator(integer=True))
     counts.plot(deltas, sizes, color="C1", marker="s", linestyle="--")
     counts.set_ylim(bottom=0)
     return ax

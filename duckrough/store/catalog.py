@@ -1,6 +1,6 @@
 """Finds tables and views in a database, and what it knows about them.
 
-What a connect asks names its functions in full, since a file's own macros could hide them.
+Queries that run at a connect name their functions in full, since a stored macro could hide them.
 """
 
 from collections.abc import Sequence
@@ -174,7 +174,7 @@ class Catalog:
 
 
 def used_catalogs(connection: DuckDBPyConnection) -> list[str]:
-    """The databases in which we may store something. Every connect asks, so it lists no views."""
+    """The databases in which we may store something. It lists no views, which would be slow."""
     found = connection.execute(
         "SELECT DISTINCT database_name FROM system.main.duckdb_tables() "
         f"WHERE (schema_name = ? AND table_name = ?) OR schema_name = '{STORE}'",

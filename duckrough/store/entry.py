@@ -14,6 +14,7 @@ OLDEST_READABLE = 3  # From here on the tables are today's, so reading needs no 
 PUBLIC, STORE = "rough", "__rough"  # The schema that users read, and the one that we write.
 ENTRIES = (PUBLIC, "tracked_tables")
 
+# The options of either method, and those of only one.
 _SHARED = "decision attributes exclude categorical scale bins missing key delta metric keep mode"
 _OWN = {
     "reduct": "max_objects measure beta tolerance prune radii",
@@ -49,7 +50,7 @@ class Entry:
         return cls(table_id, row["format_version"], options, row["options"], row["state"])
 
 
-@lru_cache(64)  # Each write asks.
+@lru_cache(64)  # Each write needs them.
 def _options_from_json(text: str) -> Options:
     stored = json.loads(text)
     return replace(parse_options(stored), delta=stored["delta"])

@@ -78,9 +78,9 @@ def stored_objects(fit: Fit, rows: StoredRows, ids: Array) -> pa.StructArray:
     return pa.StructArray.from_arrays(columns, fields=list(OBJECT))
 
 
-def first_counts(rows: StoredRows, ids: Array, objects: Array | None = None) -> pa.StructArray:
-    """One row for each object, or for some, with all of its counts."""
-    objects = rows.is_object if objects is None else objects
+def first_counts(rows: StoredRows, ids: Array) -> pa.StructArray:
+    """One row for each object, with all of its counts."""
+    objects = rows.is_object
     counts = rows.counts[objects]
     return _counts(ids[objects], counts, layers_to_arrow(counts[:, REDUCT_LAYER]))
 
@@ -102,7 +102,7 @@ def exchanged(sums: Sequence[int], gone: Sequence[int], added: Sequence[int]) ->
 
 
 def joined(chunks: list[pa.StructArray], kind: pa.StructType) -> pa.StructArray:
-    """It empties the list, so that the rows are held only once."""
+    """One array of the chunks. It empties the list, so that the rows are held only once."""
     chunks.sort(key=lambda chunk: chunk.field("object")[:1].to_pylist())
     if len({chunk.type for chunk in chunks}) > 1 or sum(chunk.nbytes for chunk in chunks) >= 2**31:
         chunks[:] = [plain_array(chunk).cast(kind) for chunk in chunks]

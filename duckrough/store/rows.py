@@ -97,6 +97,7 @@ def uncounted_rows(floats: Array, keys: pa.Array) -> StoredRows:
 
 @kernel
 def _gather(floats: Array, objects: Array, attributes: Array, values: Array) -> None:
+    """In blocks of 64 rows, which stay in the cache."""
     for start in range(0, len(objects), 64):
         for attribute in range(len(values)):
             for member in range(np.uint64(start), np.uint64(min(start + 64, len(objects)))):

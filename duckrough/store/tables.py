@@ -61,7 +61,7 @@ class Store:
         self.entries, self.schema = identifier(catalog, *ENTRIES), identifier(catalog, STORE)
 
     def create(self) -> None:
-        """Whatever is missing. A user's own table or view keeps the name of one of our views."""
+        """Creates what is missing. A view is left out if a user's table or view has its name."""
         found = Catalog(self.connection)
         if not all(found.find(ours(self.catalog, *name)) for name in _ALL_TABLES):
             schema = read_sql(
@@ -171,7 +171,7 @@ class Store:
         return set()
 
     def drop(self, view_names: Sequence[str], tables: Sequence[tuple[str, str]]) -> None:
-        """A user's trigger that writes to a tracked table keeps ours, which are then emptied."""
+        """A table on which a user's trigger depends cannot be dropped, and is emptied."""
         connection, found = self.connection, Catalog(self.connection)
         views = connection.execute(
             "SELECT view_name FROM duckdb_views() WHERE schema_oid = ? AND view_name IN ? "
@@ -192,7 +192,7 @@ class Store:
             )
 
     def guard(self, table_id: int) -> None:
-        """An open write then conflicts now, and not when it commits."""
+        """Touches the head, so that a transaction that has written the source conflicts at once."""
         statement = f"UPDATE {self.schema}.heads SET token = ? WHERE table_id = ?"
         self.connection.execute(statement, [new_token(), table_id])
 

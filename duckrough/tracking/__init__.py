@@ -1,1 +1,1 @@
-"""Keeps a table's reduct current: the stored state, the refresh and the triggers."""
+"""Keeps a table's reduct or selection current: the commands, the refresh and the triggers."""

@@ -20,12 +20,13 @@ HASHES_WELL = re.compile(
     r"BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|FLOAT|DOUBLE|DATE|TIMESTAMP[A-Z_ ]*"
     r"|DECIMAL\((\d|1[0-8]),\d+\)"
 )
+# Among so many distinct cells, some are sure to be no markers of a missing value.
 _MORE_THAN_ALL_MARKERS = 1000
 
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """It holds for columns that are added later, too. The default one reads all."""
+    """A plan also covers the columns that are added later. The default one reads all."""
 
     decision: str | None = None
     only: list[str] | None = None  # If set, no other column is read.

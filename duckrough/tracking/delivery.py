@@ -28,9 +28,8 @@ class Facts:
     def of(cls, sent: Mapping[str, Any]) -> "Facts":
         columns = sorted(zip(sent["places"], sent["names"], sent["types"], strict=True))
         types = {name: kind for _, name, kind in columns}
-        hash_version = hashlib.sha256(json.dumps([sent["hashing"], types]).encode()).hexdigest()[
-            :16
-        ]
+        hashing = json.dumps([sent["hashing"], types]).encode()
+        hash_version = hashlib.sha256(hashing).hexdigest()[:16]
         return cls(types, sent["size"], hash_version, sent["fingerprint"])
 
 

@@ -43,7 +43,7 @@ class Exchange(ABC):
                 self._wanted = next(self._later, "nothing")
         except Exception as error:
             self._fail(error)
-        if offer == "table":  # The last. An open generator would keep this exchange's rows alive.
+        if offer == "table":  # No offer follows, and an open generator would keep our rows alive.
             self._later = iter(())
         return self._wanted == offer
 

@@ -20,7 +20,7 @@ NOT_CURRENT = (
     "a tracked table can be written only while its database is the current one; USE it first"
 )
 
-# An exchange that could not be opened is its error. None has nothing to do.
+# An error stands for an exchange that could not be opened, and None for one with nothing to do.
 exchanges: Parking[Exchange | RoughError | None] = Parking()
 outcomes: Parking[Outcome | None] = Parking()  # By token. None until the refresh is done.
 
@@ -50,7 +50,7 @@ def outcome_of(token: int) -> Outcome:
 
 
 def run_refresh(store: Store, statements: Statements, head: Head, purpose: Purpose) -> Outcome:
-    """With nothing to store it writes nothing, and so conflicts with no writer."""
+    """A command's refresh. If nothing has changed it writes nothing, and so cannot conflict."""
     token, table_id = new_token(), statements.entry.table_id
     try:
         store.connection.execute(statements.refresh(purpose, str(token), {})).fetchall()

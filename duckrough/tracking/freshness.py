@@ -15,7 +15,7 @@ from duckrough.tracking.reduct.comparison import TableDiff
 from duckrough.tracking.reduct.ledger import Ledger
 from duckrough.tracking.reduct.storing import load_ledger
 
-# Up to here a table whose rows differ is compared, in case no object does.
+# Rows may change while no object does. To find that out is too slow for a read of a larger table.
 _MOST_ROWS_TO_COMPARE = 100_000
 _GONE = "the table or view is gone; create it again and call rough_refresh, or call rough_untrack"
 

@@ -20,7 +20,8 @@ from duckrough.table.source import Source
 from duckrough.tracking.delivery import WrittenBatch, source_of
 from duckrough.tracking.write import Outcome, Write
 
-_TESTED_AFTER = 0.02  # The share of the rows that must change before a trigger tests.
+# The share of the rows that must change before a trigger tests, since a test reads them all.
+_TESTED_AFTER = 0.02
 
 
 class SelectionWrite(Write):

@@ -13,7 +13,7 @@ from duckrough.tracking.statements import Statements
 
 # From here up, row ids are those of rows that the running transaction has added.
 FIRST_LOCAL_ROWID = 36028797018960000
-# The transition tables of each event. One on INSERT would make DuckDB refuse upserts.
+# The transition tables of each event. INSERT has none, since DuckDB would then refuse upserts.
 _EVENTS = {"insert": (), "update": ("old", "new"), "delete": ("old",)}
 # The triggers between the guard and the one that stores the head. The first runs the refresh.
 _STEPS = {

@@ -3,6 +3,7 @@
 import gzip
 import signal
 import struct
+from functools import cache
 
 import duckdb
 import pytest
@@ -27,31 +28,50 @@ format_1, format_2, format_3 = (
 any_format = pytest.mark.parametrize("commit", record.RELEASES)
 
 
+@cache
+def released_file(commit):
+    return gzip.decompress((record.FOLDER / f"{commit}.duckdb.gz").read_bytes())
+
+
 @pytest.fixture
 def path(tmp_path, commit):
-    packed = (record.FOLDER / f"{commit}.duckdb.gz").read_bytes()
-    (tmp_path / "plant.duckdb").write_bytes(gzip.decompress(packed))
+    (tmp_path / "plant.duckdb").write_bytes(released_file(commit))
     return tmp_path / "plant.duckdb"
 
 
-@pytest.fixture
-def only_live(path):
-    """The file with one tracked table, which is quicker to migrate."""
+_prepared = {}
+
+
+def prepare(path, commit, step):
+    """Puts the file in the state that a step leaves it in. That runs once for each release."""
+    if (commit, step) in _prepared:
+        path.write_bytes(_prepared[commit, step])
+    else:
+        step(path)
+        _prepared[commit, step] = path.read_bytes()
+
+
+def untrack_all_but_live(path):
     with duckdb.connect(path) as con:
         con.execute("DELETE FROM rough.tracked_tables WHERE NOT contains(table_name, 'live')")
 
 
-_migrated = {}
+def connect_once(path):
+    duckrough.connect(path).close()
+
+
+@pytest.fixture
+def only_live(path, commit):
+    """The file with one tracked table, which is quicker to migrate."""
+    prepare(path, commit, untrack_all_but_live)
 
 
 @pytest.fixture
 def plant(path, commit):
     """A connection to a copy of the file as a first connect has left it."""
-    if commit not in _migrated:
-        duckrough.connect(path).close()
-        _migrated[commit] = path.read_bytes()
-    path.write_bytes(_migrated[commit])
+    prepare(path, commit, connect_once)
     with duckrough.connect(path) as con:
+        con.execute("PRAGMA disable_checkpoint_on_shutdown")  # Nothing reads the file afterwards.
         yield con
 
 

@@ -19,7 +19,7 @@ from duckrough.table.codec import vocabularies
 from duckrough.tracking.reduct.lookup import Lookup
 from duckrough.tracking.reduct.state import State
 
-_SLACK = 1000  # So many rows and words that are gone do no harm in a ledger of any size.
+_SLACK = 1000  # Up to this many rows or words that are gone are not worth loading a ledger anew.
 
 
 @dataclass(frozen=True)

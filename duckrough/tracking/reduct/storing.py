@@ -15,11 +15,12 @@ from duckrough.store.objects import (
     stored_objects,
     sum_of_counts,
 )
-from duckrough.store.rows import StoredRows, join_rows
+from duckrough.store.rows import join_rows
 from duckrough.tracking.reduct.ledger import Ledger, Revision
 from duckrough.tracking.reduct.state import State
 
-# The counts are added up once there are more increments than objects, and at least this many.
+# The counts are added up once there are more increments than objects, and at least this many,
+# since fewer take no time to read.
 _FEWEST_INCREMENTS = 10_000
 
 
@@ -37,7 +38,7 @@ def edits_of(
     """`manifest` is the ledger's, and `state` is that after the revision."""
     stored, new_ids = ledger.rows, ledger.next_ids(len(revision.added))
     gone, gone_ids = stored.take(revision.removed), ledger.ids[revision.removed]
-    # Both in one go, since for a few rows the calls are all of the cost.
+    # The old rows are needed for their checksum. For a few rows, a second call would take as long.
     both = stored_objects(state.fit, join_rows(gone, revision.added), np.append(gone_ids, new_ids))
     old_hashes, new_hashes = np.split(row_hashes(both), [len(gone)])
     old = [int(old_hashes.sum()), sum_of_counts(first_counts(gone, gone_ids)) if len(gone) else 0]
@@ -46,21 +47,12 @@ def edits_of(
     # Another reduct gives the objects other layers, which no increment holds.
     if is_due or state.reduct != ledger.state.reduct:
         uncounted, appended, old[1] = ledger.ids[ledger.slots], 0, manifest.checksums[1]
-        counts = _added_up(ledger, revision)
+        rows, slots = ledger.rows_after(revision)
+        counts = first_counts(rows, np.append(ledger.ids[slots], new_ids))
     else:
         steps, uncounted = revision.counts - stored.counts[revision.recounted], gone_ids
         counts = increments(ledger.ids[revision.recounted], steps)
-    counts = pa.concat_arrays([counts, first_counts(revision.added, new_ids)])
+        counts = pa.concat_arrays([counts, first_counts(revision.added, new_ids)])
     sums = exchanged(manifest.checksums, old, [int(new_hashes.sum()), sum_of_counts(counts)])
     added = {"objects": both[len(gone) :], "counts": counts}
     return Edits(Manifest(token, sums, appended), added, {"objects": gone_ids, "counts": uncounted})
-
-
-def _added_up(ledger: Ledger, revision: Revision) -> pa.StructArray:
-    """One row for each object that stays."""
-    stored, stays = ledger.rows, ledger.is_present & ledger.rows.is_object
-    counts = stored.counts.copy()
-    counts[revision.recounted], stays[revision.removed] = revision.counts, False
-    return first_counts(
-        StoredRows(stored.cells, counts, stored.keys), ledger.ids, np.flatnonzero(stays)
-    )
