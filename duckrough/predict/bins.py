@@ -61,21 +61,22 @@ def quantile_edges(
     count: int = CUTS,
 ) -> list[Array | None]:
     """For `Bins.of`, from [attribute, row]."""
-    edges = []
+    edges, shares = [], np.arange(1, count + 1) / (count + 1)
     for attribute, cells in enumerate(values):
         workers.check()
-        edges.append(_quantile_cuts(cells, weights, count) if attribute in numeric else None)
+        edges.append(quantile_cuts(cells, shares, weights) if attribute in numeric else None)
     return edges
 
 
-def _quantile_cuts(cells: Array, weights: Array | None, count: int) -> Array:
-    """Values that part the others about evenly. The greatest is never one of them."""
+def quantile_cuts(cells: Array, shares: Array, weights: Array | None = None) -> Array:
+    """Values with about these shares of the rows up to them. The greatest is never one of them."""
     present = ~np.isnan(cells)
-    distinct, places = np.unique(cells[present], return_inverse=True)
-    if len(distinct) <= count + 1:
+    distinct, sizes = np.unique(cells[present], return_counts=True)
+    if len(distinct) <= len(shares) + 1:
         return distinct[:-1]
-    below = np.cumsum(np.bincount(places, None if weights is None else weights[present]))
-    chosen = np.searchsorted(below, np.arange(1, count + 1) / (count + 1) * below[-1])
+    if weights is not None:
+        sizes = np.bincount(distinct.searchsorted(cells[present]), weights[present])
+    chosen = np.searchsorted(sizes.cumsum(), shares * sizes.sum())
     # A frequent value gets a cut on either side.
     frequent = chosen[1:][np.diff(chosen) == 0]
     cuts: Array = distinct[np.unique(np.clip([*chosen, *(frequent - 1)], 0, len(distinct) - 2))]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckrough.predict.bins import Bins, joint_sums
+from duckrough.predict.bins import Bins, joint_sums, quantile_cuts
 from duckrough.runtime.arrays import Array, mid_ranks
 from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
@@ -32,17 +32,19 @@ class Cells:
         self._counts = np.bincount(bins.places.ravel(), minlength=len(bins.keys))
         self.sizes = self._by_attribute(self._counts > 0)  # Its filled cells.
         # [cell]: its mean rank about the middle. 0 for a category, and for the missing values.
-        self._positions = np.zeros(len(self._counts))
-        numeric = bins.starts[:-1][~bins.categorical, None] + np.arange(len(_QUANTILES) + 1)
-        counts = self._counts[numeric]
-        ranks = mid_ranks(counts) - counts.sum(axis=1, keepdims=True) / 2
-        self._positions[numeric] = ranks / len(self._objects)
+        owners = np.repeat(np.arange(len(bins.categorical)), np.diff(bins.starts))
+        self._is_category = bins.categorical[owners]
+        is_number = ~(self._is_category | np.isnan(bins.keys))
+        counts = self._counts * is_number
+        middles = mid_ranks(self._by_attribute(counts))[owners]
+        self._positions = is_number * (mid_ranks(counts) - middles) / len(self._objects)
 
     @classmethod
     def of(cls, table: DecisionTable) -> "Cells":
         each = list(zip(table.values, table.categorical, strict=True))
         values = np.array([_by_size(cells) if is_coded else cells for cells, is_coded in each])
-        return cls(Bins.of(values, [None if flag else _edges(cells) for cells, flag in each]))
+        edges = [None if is_coded else quantile_cuts(cells, _QUANTILES) for cells, is_coded in each]
+        return cls(Bins.of(values, edges))
 
     def take(self, objects: Array) -> "Cells":
         return Cells(self._bins._replace(places=self._bins.places[objects]))
@@ -54,8 +56,7 @@ class Cells:
     def views(self) -> Array:
         """[attribute, object]: a number's rank, or a number at random for each category."""
         at_random = np.random.default_rng(0).normal(size=len(self._counts))
-        is_category = np.repeat(self._bins.categorical, np.diff(self._bins.starts))
-        numbers = np.where(is_category, at_random, self._positions).astype(np.float32)
+        numbers = np.where(self._is_category, at_random, self._positions).astype(np.float32)
         return np.ascontiguousarray(numbers[self._bins.places].T)
 
     def evidence(self, errors: Array) -> Evidence:
@@ -77,8 +78,8 @@ class Cells:
         """[attribute]: what its cells explain of one attribute, where 1 is all of a number."""
         own = self.codes(attribute) % _PAIR_CELLS
         views = np.equal.outer(np.arange(own.max() + 1), own).astype(float)
-        if (positions := self._positions[self._bins.places[:, attribute]]).any():
-            views = np.array([positions, own > len(_QUANTILES)])
+        if self._positions[places := self._bins.places[:, attribute]].any():
+            views = np.array([self._positions[places], np.isnan(self._bins.keys[places])])
         squares = self._sums(main_directions(views)) ** 2 / self._counts.clip(1)
         return np.asarray((self._by_attribute(squares) - self.sizes).sum(axis=0) / len(own))
 
@@ -143,12 +144,3 @@ def _by_size(values: Array) -> Array:
     counts = np.bincount(codes)
     places = np.argsort(np.argsort(-counts, kind="stable"))
     return np.asarray(np.minimum(places, np.sum(counts >= _SMALLEST_CATEGORY))[codes], float)
-
-
-def _edges(values: Array) -> Array:
-    """Equal values share the cell of their mean rank."""
-    ordered = np.sort(values)
-    places = _QUANTILES * ordered.searchsorted(np.nan)
-    edges = ordered[places.astype(int)]
-    is_below = ordered.searchsorted(edges) + ordered.searchsorted(edges, "right") < 2 * places
-    return np.asarray(np.where(is_below, edges, np.nextafter(edges, -np.inf)))
