@@ -17,11 +17,11 @@ from duckrough.table.encoded import DecisionTable
 _QUANTILES = np.array([0.04, 0.14, 0.3, 0.5, 0.7, 0.86, 0.96])
 _SMALLEST_CATEGORY = 4  # Smaller ones share a cell.
 _PAIR_CELLS = 16  # In a pair, more categories are dealt out to so many cells.
-_BEST_PAIRS = 3
+_BEST_PAIRS = 3  # Each costs a scan of the neighbourhoods.
 _DIRECTIONS = 15  # Of the errors. More classes than they tell apart are also tried merged.
 
 
-class Evidence(NamedTuple):
+class ScoreTests(NamedTuple):
     deviations: Array  # [attribute]: the test's statistic, as a normal deviate
     shares: Array  # [attribute]: the share of the errors' variance that it explains
 
@@ -59,7 +59,7 @@ class Cells:
         numbers = np.where(self._is_category, at_random, self._positions).astype(np.float32)
         return np.ascontiguousarray(numbers[self._bins.places].T)
 
-    def evidence(self, errors: Array) -> Evidence:
+    def score_tests(self, errors: Array) -> ScoreTests:
         """The stronger of two score tests for each attribute: of a trend, and of any pattern."""
         errors, counts, positions = main_directions(errors), self._counts, self._positions
         sums, squares = np.split(self._sums(np.vstack([errors, errors**2])), 2)
@@ -69,7 +69,7 @@ class Cells:
         freedom = np.maximum(self.sizes - 1, 1) * len(errors)
         spreads = np.maximum(total(positions**2 * counts), total(positions**2 * variances))
         trend = (total(positions * sums) ** 2 / np.maximum(spreads, 1e-9)).sum(axis=0)
-        return Evidence(
+        return ScoreTests(
             np.maximum(deviate(pattern, freedom), deviate(trend, len(errors))),
             np.maximum(pattern - freedom, trend - len(errors)) / errors.size,
         )

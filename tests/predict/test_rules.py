@@ -252,11 +252,11 @@ def test_certain_rules_meet_their_definition(con, monkeypatch, seed):
 
 def test_a_certain_rule_takes_no_more_rows_to_find_on_a_larger_table(con, monkeypatch):
     """Labels that are wrong at random need rules in proportion to the rows."""
-    looked, best, each = [], certain.best_split, []
+    looked, best, each = [], certain.best_comparison, []
     monkeypatch.setattr(certain, "_FEW_ROWS", 0)
     monkeypatch.setattr(
         certain,
-        "best_split",
+        "best_comparison",
         lambda *given, **named: looked.append(len(given[1])) or best(*given, **named),
     )
     for size in (4000, 16_000):

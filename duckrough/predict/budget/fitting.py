@@ -20,7 +20,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
-_FOLDS, _FOLDS_OF_BLOCKS = 3, 5  # Within a search.
+_FOLDS, _FOLDS_OF_BLOCKS = 3, 5  # Within a search. Blocks are few, so more must be learned from.
 _FEW = 12  # Attributes. Among more, only those are tried in pairs that the search has paired.
 _COEFFICIENTS = 150  # Of all drafts. The work of a fit grows as the cube of this.
 
@@ -97,7 +97,8 @@ def held_out_answers(rows: Rows, solver: Solver, split: Split) -> Array:
 def settings_for(rows: Rows, mains: list[Draft], paired: set[int], workers: Workers) -> Settings:
     """For a good set. Those that suit all attributes would smother the few that tell.
 
-    They go by the squared error, as the sets do. By the log loss, one odd period would decide.
+    Unlike `choose_settings` they go by the squared error, as the sets do. By the log loss, one odd
+    period would decide.
     """
     truth, random = truth_of(rows), np.random.default_rng(rows.fit.options.seed)
     splits = rows.blocks.splits(rows.target.labels, _FOLDS_OF_BLOCKS, random)

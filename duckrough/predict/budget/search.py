@@ -16,7 +16,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 
 _SLIGHT = 0.005  # A set must add this share to a cheaper one: a quarter of what `enough` gives up.
-_NEARLY = 0.05
+_NEARLY = 0.05  # A set that lacks only this share is nearly as good as the best.
 _NOTHING = 1e-3  # A decision of whose variance no set explains more has no say.
 _EXCHANGED = 4  # The bundles of a set that tell least for their cost are tried against others.
 # Of over twice as many bundles, a step tries the likeliest and the best for their cost.

@@ -5,6 +5,7 @@ own best set at a cost is what is scored for that cost. So luck in the search ra
 """
 
 from collections.abc import Callable, Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,6 @@ class Trials:
 
     def answers(self, decision: int) -> Array:
         """[set, failure, tested row, channel]. Failure 0 is none, and 1 that of the most missed."""
-
         each = (enumerate(self._rivals[own]) for own in self.sets)
         return np.array(
             [np.hstack([self._answers[task][decision] for task in own]) for own in each]
@@ -120,7 +120,8 @@ class Trials:
         found = []
         for rows, settings in zip(self.decisions, self._settings, strict=True):
             whole = fold_model(rows, settings, drafts, paired, split, workers)
-            models = [whole, *((list(map(whole.without, failed)) or [whole]) * count)[:count]]
+            # A set with fewer bundles repeats its failures, so that all answers have one shape.
+            models = [whole, *islice(cycle(list(map(whole.without, failed)) or [whole]), count)]
             found.append(np.array([held_out_answers(rows, own, split) for own in models]))
         return found
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from duckrough.predict.bins import quantile_cuts
 from duckrough.predict.cells import Cells, deviate, main_directions
 from duckrough.predict.response import Response
 from duckrough.predict.selection.folds import Folds
@@ -19,6 +20,7 @@ from duckrough.table.encoded import DecisionTable
 _RISK = 1e-3  # The chance that independent rows are taken for dependent ones.
 _PROBES, _KNOWN = 256, 2048  # Objects that are predicted, and about how many may be neighbours.
 _SURE, _LEAK = 4.0, 0.05  # In standard errors, and as a share of the error of a guess.
+_RELATED = 3  # In standard errors. A weaker attribute would explain next to nothing.
 _DIRECTIONS = 4  # A design effect is a mean over the errors, which their largest directions tell.
 _EFFECTS, _MOST_CELLS = 8, 16  # The model's attributes, and the cells that each may have.
 
@@ -30,14 +32,17 @@ class Errors:
         cells = Cells.of(table)
         self._is_series, self._plain_views = is_series, cells.views()
         self._response = response = Response.of(table.target, Blocks())
-        deviations = cells.evidence(response.observed).deviations
+        deviations = cells.score_tests(response.observed).deviations
         # An attribute with many values could be the groups themselves, and a slow one the time.
         may_hide = (cells.sizes > _MOST_CELLS) | (is_series and _are_slow(self._plain_views))
-        related = np.flatnonzero((deviations > 3) & ~may_hide)
+        related = np.flatnonzero((deviations > _RELATED) & ~may_hide)
         strongest = related[np.argsort(-deviations[related])[:_EFFECTS]].tolist()
         errors = response.observed - Folds(table, response, 0, workers).estimates(strongest)
         self._errors = main_directions(errors)[:_DIRECTIONS].astype(np.float32)
-        self._classes = response.values if response.is_classes else _ranges(response.values)
+        self._classes = values = response.values
+        if not response.is_classes:  # Ranges of a number stand for classes.
+            cuts = quantile_cuts(values, np.arange(1, _MOST_CELLS) / _MOST_CELLS)
+            self._classes = cuts.searchsorted(values)
         self._order = np.argsort(self._classes, kind="stable")
         self._views = self._centred(self._plain_views)
 
@@ -107,9 +112,3 @@ def _are_slow(views: Array) -> Array:
     means = np.add.reduceat(views, starts, axis=1) / np.diff(starts, append=views.shape[1])
     slow: Array = means.var(axis=1) > views.var(axis=1) / 2
     return slow
-
-
-def _ranges(numbers: Array) -> Array:
-    cuts = np.quantile(numbers, np.arange(1, _MOST_CELLS) / _MOST_CELLS)
-    ranges: Array = np.unique(np.searchsorted(cuts, numbers), return_inverse=True)[1]
-    return ranges

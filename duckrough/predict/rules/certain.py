@@ -15,7 +15,7 @@ from duckrough.conditions.rule import Comparison, Condition, Rule, without
 from duckrough.predict.bins import CUTS, Bins, quantile_edges
 from duckrough.predict.comparisons import ComparisonSearch
 from duckrough.predict.rules.index import BitmapIndex, as_bits
-from duckrough.predict.rules.splits import best_split
+from duckrough.predict.rules.merit import best_comparison
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 
@@ -53,12 +53,12 @@ class CertainRules:
 
     def _best(self, rows: Array, gains: Array) -> Comparison | None:
         """Every cut is tried only where the coarse ones fail, by when few rows are left."""
-        if found := best_split(self._coarse, rows, gains, by_purity=True):
+        if found := best_comparison(self._coarse, rows, gains, by_purity=True):
             return found
         values = self._values.take(rows, axis=1)
         edges = quantile_edges(values, self._units, self._workers, count=len(rows))
         fine = ComparisonSearch(Bins.of(values, edges), self._tests_missing)
-        return best_split(fine, np.arange(len(rows)), gains[rows], by_purity=True)
+        return best_comparison(fine, np.arange(len(rows)), gains[rows], by_purity=True)
 
     def find(self, max_rules: int | None) -> list[Rule]:
         """The rules with the most support come first."""

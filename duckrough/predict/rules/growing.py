@@ -7,10 +7,10 @@ import numpy as np
 
 from duckrough.conditions.rule import Comparison, Condition, without
 from duckrough.predict.comparisons import ComparisonSearch
-from duckrough.predict.rules.splits import SLACK, best_split
+from duckrough.predict.rules.merit import SLACK, best_comparison
 from duckrough.runtime.arrays import Array
 
-_LONGEST_RULE = 12
+_LONGEST_RULE = 12  # A rule stops growing here, since nobody could read a longer one.
 
 
 class Grower:
@@ -26,7 +26,7 @@ class Grower:
 
         def next_comparison(condition: frozenset[Comparison], by_purity: bool) -> Condition:
             rows = np.flatnonzero(covers(tuple(condition)) & has_say)
-            found = best_split(search, rows, gains, by_purity)
+            found = best_comparison(search, rows, gains, by_purity)
             return () if found is None else (found,)
 
         has_say = gains != 0

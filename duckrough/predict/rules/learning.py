@@ -17,7 +17,7 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import NumericAttribute
 from duckrough.table.sampling import draw
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1_000_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1_000_000  # They keep the search to about a second.
 
 
 class RuleLearner:

@@ -23,8 +23,8 @@ from duckrough.table.sampling import balanced_weights
 # can gain by chance, and the dearer it is.
 _FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 2.0, 1.5, 3.0
 _PRICE_PER_ERROR_RATE = 22.0
-_WORD_PRICE = 0.5  # In comparisons.
-_MOST_PASSES = 6
+_WORD_PRICE = 0.5  # That of each further category in a list, in comparisons.
+_MOST_PASSES = 6  # Of the local search, which usually ends by itself before.
 
 
 def price_unit(weights: Array, error_rate: float = 1.0) -> float:

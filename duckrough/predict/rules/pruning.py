@@ -13,8 +13,8 @@ import numpy as np
 from duckrough.conditions.rounding import Units
 from duckrough.conditions.rule import Comparison, Condition, Rule, matches, without
 from duckrough.predict.fine_cuts import with_fine_cuts
+from duckrough.predict.rules.merit import SLACK
 from duckrough.predict.rules.ordered import price_unit, right_from
-from duckrough.predict.rules.splits import SLACK
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import Blocks
@@ -111,6 +111,7 @@ class _Pruning:
         return math.log(2 * len(self._values) * choices * max(cuts, 1))
 
     def _with_telling_words(self, comparison: Comparison, rows: Array, wanted: Array) -> Comparison:
+        """Rows count alike here. With `balanced`, a few heavy ones can bring a word in."""
         if len(comparison.codes) < 2:
             return comparison
         cells = self._values[comparison.attribute]

@@ -14,7 +14,7 @@ from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 
 RISK = 0.01  # That a call gives a row where there is nothing to find.
 TESTS_OF_CHANGE = 4  # They share the risk: one of the whole, one of a mix, and two of a rate.
-_QUANTILES = 1000
+_QUANTILES = 1000  # Of the normal distribution. They also bound a score at 3.3.
 _SIDES: dict[Operator, Operator] = {"<": ">=", "<=": ">", "in": "not in", "missing": "present"}
 _OPPOSITES = _SIDES | {second: first for first, second in _SIDES.items()}
 

@@ -15,7 +15,7 @@ from duckrough.predict.segments.contrasts import Contrast
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.workers import Workers
 
-_BEAM = 8
+_BEAM = 8  # Conditions of each length that are extended. Each costs a pass over its rows.
 _MARGIN = math.log(20)  # What each further comparison or category must bring beyond its length.
 _SLIGHT = 0.5  # Nats that a rounder cut may lose: one standard error.
 _EDGE_ROWS = 20_000  # About so many rows place the edges of the bins.

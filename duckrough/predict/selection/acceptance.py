@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from duckrough.predict.selection.climb import climb
-from duckrough.predict.selection.evidence import evidence, likeness
+from duckrough.predict.selection.evidence import evidence, intraclass_correlation
 from duckrough.predict.selection.model import HeldOutModel, Prediction
 from duckrough.runtime.arrays import Array
 
@@ -20,10 +20,12 @@ _RISK, _RISK_WHEN_SHORT = 0.05, 0.5
 _RISK_OF_FIRST = 0.01  # That of the claim that anything predicts at all.
 _CHANCE = -math.log(_RISK_WHEN_SHORT)  # In nats: a gain that may well be chance.
 _SLIGHT = 0.01  # The share of all that is gained which a selection may leave out.
-_TRIES, _TRIES_AMONG_ALIKE = 3, 12  # The quick test takes slow columns for better than they are.
+# Attributes that are fitted in one step. Among alike rows the quick test overrates slow columns,
+# so more are tried.
+_TRIES, _TRIES_AMONG_ALIKE = 3, 12
 _LIKELY = math.log(10)  # The surprise in the quick test, below which an attribute shows nothing.
 _MOSTLY = 0.5  # Blocks that share so much of the errors get the whole bar.
-_CLOSE = 0.8  # Of the greatest surprise.
+_CLOSE = 0.8  # With this share of the greatest surprise, an attribute is a rival for first place.
 _MOST_FITTED = 200  # Of more attributes, only the strongest stand for them all.
 
 
@@ -56,6 +58,7 @@ class _Acceptance:
         return math.log(max(self._width - len(chosen), 1) / (risk if chosen else _RISK_OF_FIRST))
 
     def _helps(self, old: Prediction, new: Prediction, bar: float, share: float = _SLIGHT) -> bool:
+        """Whether the added attributes gain over `bar` nats, and over a `share` of all gained."""
         model, gain, added = self._model, new.nats - old.nats, new.attributes - old.attributes
         if gain <= max(share * new.nats, min(bar, _CHANCE)):
             return False
@@ -63,18 +66,22 @@ class _Acceptance:
         is_plain = len(added) == 1 and model.options.delta is None
         if gain <= bar and not (is_plain and model.surprises(old)[min(added)] > bar):
             return False
-        if model.table.blocks.are_independent:
-            return True
-        # Once something predicts, blocks can fool a search only as far as they share the errors.
+        are_independent = model.table.blocks.are_independent
+        return are_independent or evidence(model, old, new) > self._bar_of_blocks(old, new, bar)
+
+    def _bar_of_blocks(self, old: Prediction, new: Prediction, bar: float) -> float:
+        """The evidence that is needed where blocks are counted, if rows need `bar`."""
+        model = self._model
         if old.attributes:
-            shared = min(likeness(model, old) / _MOSTLY, 1)
-            # Blocks are few, so half the bar is asked. Neighbourhoods still pay for their doubling.
-            bar = max(max(self._bar(old.attributes), bar / 2) * shared, _CHANCE)
-        elif len(new.attributes) == 1:
-            bar = first_bar(model)
-        elif model.table.blocks.axes[0].is_time:  # Its evidence allows for coincidence already.
-            bar = first_bar(model) + math.log(self._width)
-        return evidence(model, old, new) > bar
+            # Once something predicts, the few blocks need pass only about half the bar. And they
+            # can fool a search only as far as they share the errors.
+            shared = min(intraclass_correlation(model, old) / _MOSTLY, 1)
+            return max(max(self._bar(old.attributes), bar / 2) * shared, _CHANCE)
+        if len(new.attributes) == 1:
+            return first_bar(model)
+        # The evidence of a series allows for coincidence already, so only the pairs are counted.
+        is_series = model.table.blocks.axes[0].is_time
+        return first_bar(model) + math.log(self._width) if is_series else bar
 
     def grown(self, chosen: list[int], core: Sequence[int] = ()) -> list[int]:
         """Add attributes that the remaining errors vary with beyond chance, while one helps.

@@ -9,7 +9,7 @@ from duckrough.predict.selection.model import HeldOutModel
 from duckrough.predict.selection.neighborhoods import PRICE
 
 _STEP_PAIRS = 1e6  # The budget of one step, in pairs of objects times candidates.
-_FEWEST_CANDIDATES = 3
+_FEWEST_CANDIDATES = 3  # Whatever that costs, since the quick test's order is rough.
 _PAIR_LOOKUPS = 7e7  # That of one look at pairs of attributes, in objects times pairs.
 _LARGEST_GROUP = 4  # The halves of so many attributes make 16 cells.
 
@@ -39,7 +39,7 @@ def climb(model: HeldOutModel, keep: Sequence[int]) -> list[int]:
     while len(chosen) < most:
         model.workers.stage = f"choosing attribute {len(chosen) + 1}"
         errors = near.response.observed - near.sample_estimates(chosen)
-        order = np.argsort(-cells.evidence(errors).deviations, kind="stable").tolist()
+        order = np.argsort(-cells.score_tests(errors).deviations, kind="stable").tolist()
         others = [item for item in order if item not in chosen]
         new = (item for item in others if model.is_new(item, chosen))
         found = best([[item] for item in islice(new, shortlist)])

@@ -43,8 +43,8 @@ def _quick_evidence(model: HeldOutModel, attribute: int, old: Prediction) -> flo
     return max(blocks.association(shape, observed, controls) for shape in shapes) ** 2 / 2 - _TRIES
 
 
-def likeness(model: HeldOutModel, prediction: Prediction) -> float:
-    """The share of its errors that whole blocks have in common: their intraclass correlation."""
+def intraclass_correlation(model: HeldOutModel, prediction: Prediction) -> float:
+    """The share of its errors that whole blocks have in common."""
     blocks = model.table.blocks
     sizes = max(axis.sizes @ axis.sizes for axis in blocks.axes) / model.table.size
     return float((blocks.design_effect(_centred(prediction.errors)) - 1) / max(sizes - 1, 1))

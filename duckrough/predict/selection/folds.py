@@ -23,8 +23,8 @@ _MOST_FOLDS, _FREE_CELLS = 10, 60_000
 _FOLDS_OF_TIME = 6  # Longer stretches would hold whole episodes, which no other fold could learn.
 _ROUNDS = 3  # Of the solver. More would polish a model, but hardly change which is better.
 _KNOT_ROWS = 400  # They give a curve ten knots. The work grows as the cube of all knots.
-_REMEMBERED_CELLS = 10_000_000
-_SHRINKAGES = 0.75 ** np.arange(1, 9, dtype=np.float32)
+_REMEMBERED_CELLS = 10_000_000  # Of the fits that are kept, which then take about 100 MB.
+_SHRINKAGES = 0.75 ** np.arange(1, 9, dtype=np.float32)  # Down to a tenth.
 
 
 def _fold_count(table: DecisionTable, response: Response) -> int:

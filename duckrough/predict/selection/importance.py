@@ -9,17 +9,17 @@ from duckrough.predict.selection.neighborhoods import PRICE
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.lazy import lazy_property
 
-_FITTED = 100  # Attributes, for each of which a model is fitted.
+_FITTED = 100  # Attributes that get a fit of their own, which takes a few milliseconds or more.
 _SIGNIFICANT = 2.0  # Standard errors.
 # Of the attribute's importance: a loss that never counts, and one that always does.
 _SLIGHT_LOSS, _GRAVE_LOSS = 0.05, 0.5
-_LEAST_LIKENESS = 0.2
+_LEAST_LIKENESS = 0.2  # What explains less of an attribute cannot take its place.
 _MISSES = 2  # So many failures in a row end the tries.
 
 
 def gains(model: HeldOutModel, old: Prediction, gain_of: Callable[[int], float]) -> Array:
     """[attribute]: what it adds to a score. In a wide table, the quick test rates the weakest."""
-    deviations, shares = model.cells.evidence(old.errors)
+    deviations, shares = model.cells.score_tests(old.errors)
     found: Array = shares * (model.response.best_score - old.score)
     for attribute in np.argsort(-deviations, kind="stable")[:_FITTED].tolist():
         found[attribute] = gain_of(attribute)

@@ -13,7 +13,7 @@ from duckrough.table.encoded import DecisionTable
 from duckrough.table.sampling import shuffled, stratified
 from duckrough.table.target import Classes
 
-_MERGED = 8
+_MERGED = 8  # So few that a neighbourhood holds some objects of each.
 _MOST_OBJECTS, _MOST_CELLS = 50_000, 5_000_000  # That the merging is learned from.
 
 

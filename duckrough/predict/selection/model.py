@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from duckrough.options import Options
-from duckrough.predict.cells import Cells
+from duckrough.predict.cells import Cells, ScoreTests
 from duckrough.predict.response import Response
 from duckrough.predict.selection.copies import Copies
 from duckrough.predict.selection.folds import Folds
@@ -23,13 +23,12 @@ from duckrough.runtime.workers import Workers
 from duckrough.table.encoded import DecisionTable
 from duckrough.table.sampling import shuffled, stratified
 
-_RELATED, _RELATED_MARGIN = 3.3, 1.0  # Standard errors.
-_LARGEST_POOL = 50_000
-_POOL_ESTIMATES = 150_000  # Objects times classes.
-FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1200, 5000
-
-
-_SHARES = (0.25, 0.5, 0.75, 1)  # Of the neighbours' say.
+# In standard errors: a test that noise passes once in 1,000, and the lead over the best of noise.
+_RELATED, _RELATED_MARGIN = 3.3, 1.0
+# The *pool* is the objects that a selection is made on. These keep it to a second or two.
+_LARGEST_POOL, _POOL_ESTIMATES = 50_000, 150_000  # Objects, and objects times classes.
+FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1200, 5000  # The work grows as their square.
+_SHARES = (0.25, 0.5, 0.75, 1)  # How far the points are moved towards the neighbours' estimate.
 _PATIENCE = 3  # After so many attributes that add nothing to the neighbourhoods, no more is tried.
 _REMEMBERED = 16  # Sets, whose neighbours' estimates are kept.
 
@@ -110,14 +109,18 @@ class HeldOutModel:
         return cls(pool, neighbors_for(pool, options), options, workers)
 
     @lazy_property
+    def quick_tests(self) -> ScoreTests:
+        """Of each attribute alone. They take the objects for independent."""
+        return self.cells.score_tests(self.response.observed)
+
+    @lazy_property
     def is_related(self) -> Array:
         """[attribute]: whether the decision varies with it beyond doubt, so that it is no noise."""
         best_by_chance = math.sqrt(2 * math.log(self.table.width))
         threshold = max(_RELATED, best_by_chance + _RELATED_MARGIN)
         response, blocks = self.response, self.table.blocks
-        deviations = self.cells.evidence(response.observed).deviations
         effect = blocks.design_effect(response.observed - response.priors[:, None])
-        related: Array = deviations > threshold * effect**0.5
+        related: Array = self.quick_tests.deviations > threshold * effect**0.5
         return related
 
     def is_new(self, attribute: int, chosen: list[int]) -> bool:
@@ -157,7 +160,7 @@ class HeldOutModel:
 
     def _surprises(self, prediction: Prediction) -> Array:
         """[attribute]: in nats, how seldom chance makes independent errors vary so with it."""
-        deviations = self.cells.evidence(prediction.errors).deviations.clip(1)
+        deviations = self.cells.score_tests(prediction.errors).deviations.clip(1)
         # The normal's tail by Mills's ratio, for the better of two tests.
         return np.asarray(deviations**2 / 2 + np.log(deviations * math.sqrt(2 * math.pi) / 2))
 

@@ -18,6 +18,7 @@ NEARLY_IDENTIFIER = "nearly an identifier: most rows have a value of their own"
 
 # Estimates are cautious, so even the decision itself stays under the best score.
 _ALMOST_ALL_BITS, _ALMOST_ALL_VARIANCE = 0.85, 0.98
+# Rows are pure if chance would put so many of other classes among them, and this share is there.
 _FEWEST_EXPECTED, _EXCEPTIONS = 25, 0.01
 _NOTICEABLE = 0.01  # As a share of the decision's variance.
 _SURE = 4.0  # Standard errors.
@@ -30,7 +31,7 @@ def warnings(model: HeldOutModel, attributes: Sequence[int], best_alone: float) 
         return {}
     response, found = model.response, {}
     most = response.best_score * (_ALMOST_ALL_BITS if response.is_classes else _ALMOST_ALL_VARIANCE)
-    is_related = model.cells.evidence(response.observed).deviations > _SURE
+    is_related = model.quick_tests.deviations > _SURE
     identifiers = _near_identifiers(model.table.project(attributes))
     for attribute, is_identifier in zip(attributes, identifiers, strict=True):
         may_tell_all = best_alone > most and is_related[attribute]
@@ -52,7 +53,7 @@ def unheld_warnings(model: HeldOutModel, attributes: Sequence[int], alone: Array
     if blocks.are_independent:
         return {}
     # The quick test takes the rows for independent, so it tells what random rows would show.
-    deviations, shares = model.cells.evidence(model.response.observed)
+    deviations, shares = model.quick_tests
     return {
         attribute: f"predicts random rows, but not surely {blocks.held_out}"
         for attribute in attributes

@@ -14,7 +14,7 @@ from duckrough.runtime.compiling import kernel
 SLACK = 1e-6  # A smaller gain is rounding.
 
 
-def best_split(
+def best_comparison(
     search: ComparisonSearch, rows: Array, gains: Array, by_purity: bool
 ) -> Comparison | None:
     """Of those that keep a wanted row and lose an unwanted one, the best comparison.
