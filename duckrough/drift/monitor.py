@@ -63,8 +63,7 @@ _KINDS = {
     ),
     "reference": (
         Reference,
-        "features used selected target model size noise inflation overfit design_effect sums "
-        "reported",
+        "features used selected target model size noise overfit design_effect sums reported",
     ),
     "feature": (Feature, "key profile words"),
     "key": (FeatureKey, "column form"),

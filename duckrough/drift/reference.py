@@ -120,7 +120,6 @@ class Reference:
     model: Points
     size: int  # The objects that it was learned from.
     noise: float = 1.0  # A number's residual variance on held-out objects.
-    inflation: Array | float = 1.0  # See `Residuals.inflation`.
     overfit: float = 0.0  # The share of the totals that held-out objects do not bear out.
     design_effect: float = 1.0  # The factor by which blocks of alike objects raise a variance.
     sums: Sums | None = None  # Of the objects' residuals.
@@ -171,7 +170,6 @@ class Reference:
             design_effect=snapshot.blocks.design_effect(products - products.mean(1, keepdims=True)),
             sums=Sums.of(bins, blank.signs(bins), own, own.errors),
             reported=reported,
-            inflation=own.inflation(bins),
         )
 
     @property

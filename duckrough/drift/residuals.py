@@ -89,15 +89,6 @@ class Residuals:
             self.likelihood, self.model_totals, self.intercepts, [*self._more, *features]
         )
 
-    def inflation(self, bins: Bins) -> Array:
-        """[attribute]: its variance inflation factor, against the intercepts of the periods."""
-        places, intercepts = bins.places - bins.places.mean(axis=0), self.intercepts
-        shared = intercepts @ places
-        taken = shared * np.linalg.solve(
-            intercepts @ intercepts.T + _VAGUE * np.eye(len(intercepts)), shared
-        )
-        return np.asarray(1 / (1 - taken.sum(axis=0) / (np.square(places).sum(axis=0) + 1e-9)))
-
     def most_telling(self, bins: Bins, but: Sequence[int]) -> int | None:
         """The attribute on which the errors depend most, if that is beyond doubt."""
         channels = np.hstack([self.errors, self.errors**2])

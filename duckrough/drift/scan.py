@@ -60,7 +60,6 @@ class Scan:
         self._bins = reference.bins(snapshot)
         self._signs = reference.signs(self._bins)
         self.residuals = reference.residuals(snapshot, periods)
-        self._inflation = np.maximum(reference.inflation, self.residuals.inflation(self._bins))
         self._blamed: set[int] = set()
 
     def strongest(self) -> Finding | None:
@@ -214,8 +213,6 @@ class Scan:
         if own.likelihood.is_number:
             dispersion = max(dispersion, (terms @ terms + doubt) / variance)
         nats = own.surprise(score, factors, is_later, total, doubt)
-        # A slow column marks a stretch of time, in which the model may be off for any reason.
-        dispersion *= self._inflation[list(finding.attributes)].min()
         uncertainty = part * self._reference.uncertainty(total)
         return self._passing(finding, nats, dispersion, terms, uncertainty)
 
