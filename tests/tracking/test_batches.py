@@ -202,11 +202,7 @@ def test_only_the_second_write_of_a_process_builds_an_index(plain, monkeypatch):
     check_current(plain, decision="class")
 
 
-@pytest.mark.parametrize("most_unindexed", [0, 100])
-def test_a_write_takes_the_index_or_all_rows_where_the_sieve_gives_up(
-    plain, monkeypatch, most_unindexed
-):
-    monkeypatch.setattr(lookup, "_MOST_UNINDEXED", most_unindexed)
+def test_a_write_takes_the_index_where_the_sieve_gives_up(plain, monkeypatch):
     monkeypatch.setattr(lookup.Sieve, "near", lambda *_: None)
     for write in WRITES:
         plain.execute(write)

@@ -1,9 +1,10 @@
 """Finds a ledger's rows by identity or by place.
 
-An index covers the rows up to some slot. Later rows are looked at one by one, until they are so
-many that it is built anew. A ledger's first refresh sifts all rows by place, and builds no index
-for that, since many a process writes only once.
+An index covers the rows up to some slot, and later rows are looked at one by one. A ledger's first
+refresh sifts all rows by place, and builds no index, since many a process writes only once.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +17,19 @@ from duckrough.store.edits import no_ids
 from duckrough.store.rows import IDENTITY, LABEL, NO_OBJECT, VALUES, StoredRows
 from duckrough.tracking.reduct.state import State
 
-# An index is built anew once both are exceeded. Until then, to sift is a small part of a write.
-_MOST_UNINDEXED, _UNINDEXED_SHARE = 4096, 1 / 16
+_MOST_UNINDEXED = 4096  # To sift these costs less than to index them.
+_GROWTH = 16  # A new run takes in those before it that are not this many times as long.
+_UNSORTED_SHARE = 1 / 64  # To compare so many identities takes a write no noticeable time.
 _ROWS_PER_PART = 16_384  # Enough to be worth a thread.
 
 
-def _is_outgrown(indexed: int, rows: StoredRows) -> bool:
-    return len(rows) - indexed > max(_MOST_UNINDEXED, _UNINDEXED_SHARE * indexed)
+class _Run(NamedTuple):
+    """The index by place of consecutive slots. With a few such, a row is seldom indexed anew."""
+
+    start: int
+    stop: int
+    objects: Array  # Their slots.
+    points: NearbyPoints
 
 
 class Lookup:
@@ -30,22 +37,20 @@ class Lookup:
 
     def __init__(self) -> None:
         self._identities, self._slots = np.empty(0, np.uint64), no_ids()  # Sorted by identity.
-        # The objects among the first `_placed` rows, as points on some axes.
-        self._points: NearbyPoints | None = None
-        self._placed, self._objects = 0, no_ids()
+        self._runs: list[_Run] = []
         self._axes: list[int] = []
         self._is_first = True
         self._highest: dict[int, tuple[int, float]] = {}
 
     @property
     def nbytes(self) -> int:
-        arrays = self._identities, self._slots, self._objects, self._points
-        return sum(own.nbytes for own in arrays if own is not None)
+        places = sum(run.objects.nbytes + run.points.nbytes for run in self._runs)
+        return places + self._identities.nbytes + self._slots.nbytes
 
     def with_identity(self, rows: StoredRows, identities: Array) -> Array:
         """The identities must be distinct."""
         stored = rows.cells[:, IDENTITY]
-        if _is_outgrown(len(self._slots), rows):
+        if len(rows) - len(self._slots) > _UNSORTED_SHARE * len(rows):
             order = np.argsort(stored)
             self._identities, self._slots = stored[order], order
         firsts = np.searchsorted(self._identities, identities)
@@ -56,24 +61,28 @@ class Lookup:
 
     def near(self, rows: StoredRows, state: State, probes: StoredRows, workers: Workers) -> Array:
         """At least the objects that are neighbours of a probe, on the reduct or on all."""
-        fit, axes = state.fit, axes_of(state)
-        if not set(self._axes) <= set(axes):
-            self._points, self._placed, self._axes = None, 0, []
+        if not self._axes or not set(self._axes) <= set(axes_of(state)):
+            self._axes, self._runs = axes_of(state), []
+        indexed = self._runs[-1].stop if self._runs else 0
         is_first, self._is_first, later = self._is_first, False, None
-        if is_first or not _is_outgrown(self._placed, rows):
-            later = _sifted(rows, self._placed, state, probes, workers)
-        if later is None and _is_outgrown(self._placed, rows):
-            objects, options = np.flatnonzero(rows.is_object), fit.options
-            if len(objects):
-                table = rows.table(fit, objects, axes)
-                self._points = NearbyPoints(table, options.radius, metric_of(options), workers)
-            self._placed, self._objects, self._axes = len(rows), objects, axes
-        later = np.arange(self._placed, len(rows)) if later is None else later
-        found: Array = later[rows.floats[later, LABEL] != NO_OBJECT]
-        if self._points is None:
-            return found
-        indexed = self._points.near(probes.table(fit, None, self._axes), workers)
-        return np.append(self._objects[indexed], found)
+        if is_first or len(rows) - indexed <= _MOST_UNINDEXED:
+            later = _sifted(rows, indexed, state, probes, workers)
+        if later is None:
+            self._index(rows, indexed, state, workers)
+        table = probes.table(state.fit, None, self._axes)
+        found = (run.objects[run.points.near(table, workers)] for run in self._runs)
+        return np.concatenate([no_ids() if later is None else later, *found])
+
+    def _index(self, rows: StoredRows, start: int, state: State, workers: Workers) -> None:
+        """Adds a run of the rows from `start` on."""
+        runs, options = self._runs, state.fit.options
+        while runs and start - runs[-1].start < _GROWTH * (len(rows) - start):
+            runs, start = runs[:-1], runs[-1].start
+        objects = start + np.flatnonzero(rows.section(start, len(rows)).is_object)
+        if len(objects):
+            table = rows.table(state.fit, objects, self._axes)
+            points = NearbyPoints(table, options.radius, metric_of(options), workers)
+            self._runs = [*runs, _Run(start, len(rows), objects, points)]
 
     def highest(self, rows: StoredRows, cell: int) -> float:
         """The greatest number that a cell has ever held."""
@@ -91,7 +100,7 @@ def axes_of(state: State) -> list[int]:
 def _sifted(
     rows: StoredRows, start: int, state: State, probes: StoredRows, workers: Workers
 ) -> Array | None:
-    """The near rows from the slot `start` on. None if the sieve gives up on so many probes."""
+    """The near objects from the slot `start` on. None if the sieve gives up on so many probes."""
     fit, axes = state.fit, axes_of(state)
     sieve = Sieve(probes.table(fit, None, axes), fit.options.radius, metric_of(fit.options))
     floats, columns = rows.floats, VALUES + np.array(axes)
@@ -103,4 +112,6 @@ def _sifted(
     )
     if any(part is None for part in parts):
         return None
-    return np.concatenate([no_ids(), *map(np.add, starts, parts)])
+    slots = np.concatenate([no_ids(), *map(np.add, starts, parts)])
+    objects: Array = slots[floats[slots, LABEL] != NO_OBJECT]
+    return objects
