@@ -9,7 +9,16 @@ from sklearn.model_selection import GroupKFold, cross_validate
 
 from duckrough.sklearn import RoughNeighborsClassifier, RoughRuleClassifier, RoughSelector
 from duckrough.table.blocks import Axis, Blocks
-from tests.support import attributes, call, column, create, data_path, needs_reference, refusal
+from tests.support import (
+    attributes,
+    call,
+    column,
+    create,
+    create_sensors,
+    data_path,
+    needs_reference,
+    refusal,
+)
 
 
 def labelled(values, latent, **others):
@@ -148,6 +157,11 @@ def test_slow_series_under_noise_are_series(con, effect, seed):
     create(con, labelled(values, effect * (values[0] + values[1]) + error))
     chosen = set(attributes(con, function="select"))
     assert chosen >= {"x0", "x1"} if effect else not chosen
+
+
+def test_episodes_are_a_series_even_if_the_attributes_tell_every_class(con):
+    create_sensors(con)
+    assert call(con, "select", "sensors")[0]["rows"].startswith("later rows, by read_at")
 
 
 @pytest.mark.parametrize("replicates", [1, 2])

@@ -11,9 +11,7 @@ import numpy as np
 from duckrough.predict.bins import quantile_cuts
 from duckrough.predict.cells import Cells, deviate, main_directions
 from duckrough.predict.response import Response
-from duckrough.predict.selection.folds import Folds
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.workers import Workers
 from duckrough.table.blocks import PERIODS, SHORTEST_BLOCK, Blocks
 from duckrough.table.encoded import DecisionTable
 
@@ -22,13 +20,17 @@ _PROBES, _KNOWN = 256, 2048  # Objects that are predicted, and about how many ma
 _SURE, _LEAK = 4.0, 0.05  # In standard errors, and as a share of the error of a guess.
 _RELATED = 3  # In standard errors. A weaker attribute would explain next to nothing.
 _DIRECTIONS = 4  # A design effect is a mean over the errors, which their largest directions tell.
-_EFFECTS, _MOST_CELLS = 8, 16  # The model's attributes, and the cells that each may have.
+_EFFECTS, _MOST_CELLS = 8, 16  # The additive model's attributes, and the cells that each may have.
 
 
 class Errors:
-    """The residuals of a small points model. Likeness that attributes explain is harmless."""
+    """The residuals of a plain additive model. Likeness that attributes explain is harmless.
 
-    def __init__(self, table: DecisionTable, workers: Workers, is_series: bool) -> None:
+    The model is rough on purpose. One that left no errors would hide episodes, which still flatter
+    any smaller set of attributes.
+    """
+
+    def __init__(self, table: DecisionTable, is_series: bool) -> None:
         cells = Cells.of(table)
         self._is_series, self._plain_views = is_series, cells.views()
         self._response = response = Response.of(table.target, Blocks())
@@ -36,8 +38,11 @@ class Errors:
         # An attribute with many values could be the groups themselves, and a slow one the time.
         may_hide = (cells.sizes > _MOST_CELLS) | (is_series and _are_slow(self._plain_views))
         related = np.flatnonzero((deviations > _RELATED) & ~may_hide)
-        strongest = related[np.argsort(-deviations[related])[:_EFFECTS]].tolist()
-        errors = response.observed - Folds(table, response, 0, workers).estimates(strongest)
+        errors = response.observed - response.priors[:, None]
+        for attribute in related[np.argsort(-deviations[related])[:_EFFECTS]]:
+            codes = cells.codes(attribute)
+            sums = np.array([np.bincount(codes, row) for row in errors])
+            errors -= (sums / (np.bincount(codes) + 1))[:, codes]
         self._errors = main_directions(errors)[:_DIRECTIONS].astype(np.float32)
         self._classes = values = response.values
         if not response.is_classes:  # Ranges of a number stand for classes.

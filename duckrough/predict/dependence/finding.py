@@ -219,7 +219,7 @@ class _BlockSearch:
         # The groups are numbered at random, so the first are a sample of whole ones.
         objects = np.argsort(axis.order)[: self._sample]
         starts = np.flatnonzero(np.diff(axis.ids[objects], prepend=-1))
-        errors = Errors(self._table.take(objects), self._workers, is_series=False)
+        errors = Errors(self._table.take(objects), is_series=False)
         effect = errors.design_effect([starts], with_level=True)
         return _MATTERS if effect < _MATTERS and errors.leaks(axis.ids[objects], 0) else effect
 
@@ -238,7 +238,7 @@ class _BlockSearch:
             return 1.0
         places = self._stretches(len(objects))
         table = self._table.take(objects[places])
-        errors, size = Errors(table, self._workers, is_series=True), table.size
+        errors, size = Errors(table, is_series=True), table.size
         lengths = {max(size // (PERIODS * finer), SHORTEST_BLOCK) for finer in (0.5, 2, 8, 32)}
         blockings = [np.arange(0, size, int(length)) for length in sorted(lengths)]
         effect = errors.design_effect(blockings, with_level)
