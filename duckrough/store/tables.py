@@ -32,7 +32,6 @@ _STATE_TABLES = ("objects", "counts", "pages")
 _TRACKING_TABLES = (*_STATE_TABLES, "heads", "folds")
 _ALL_TABLES = (*((STORE, name) for name in (*_TRACKING_TABLES, "models")), ENTRIES)
 _VIEWS = ("current", "history", "objects", "models")
-_ROW_GROUP = 122_880  # DuckDB's unit of storage. Its threads insert one batch of such a size each.
 
 
 @contextmanager
@@ -222,8 +221,7 @@ class Store:
         """The statement reads them as `__rough_rows`."""
         if not len(rows):
             return
-        batches = pa.Table.from_batches(rows.to_batches(_ROW_GROUP))
-        self.connection.register("__rough_rows", Stream(batches))
+        self.connection.register("__rough_rows", Stream(rows))
         try:
             self.connection.execute(statement)
         finally:

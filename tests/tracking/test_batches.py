@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import duckrough
+from duckrough.store import edits
 from duckrough.tracking import cache
 from duckrough.tracking.reduct import excerpt, ledger, lookup, storing
 from tests.support import call, column, create_sensors
@@ -199,6 +200,14 @@ def test_only_the_second_write_of_a_process_builds_an_index(plain, monkeypatch):
     check_current(plain, decision="class")
     monkeypatch.delattr(lookup, "Sieve")
     plain.execute(WRITES[1])
+    check_current(plain, decision="class")
+
+
+def test_rows_are_stored_whole_in_several_chunks(plain, monkeypatch):
+    monkeypatch.setattr(edits, "_ROW_GROUP", 8)
+    plain.execute("UPDATE t SET a = b, class = if(id % 9 = 0, NULL, class)")
+    check_current(plain, decision="class")
+    call(plain, "rebuild")
     check_current(plain, decision="class")
 
 

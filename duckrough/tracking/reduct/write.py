@@ -118,7 +118,7 @@ class ReductWrite(Write):
             assert ledger is not None
             edits = self._revise(ledger, refreshed, refreshed.rows)
         else:
-            edits = self._replace(ledger, refreshed, refreshed.rows)
+            edits = self._replace(ledger, refreshed, refreshed.rows, workers.threads)
         state, totals = refreshed.state, refreshed.totals
         summary = Summary(
             state.answer,
@@ -138,10 +138,12 @@ class ReductWrite(Write):
         self._ledger = None if ledger.is_mostly_gone else ledger
         return edits
 
-    def _replace(self, ledger: Ledger | None, refreshed: Refreshed, rows: StoredRows) -> Edits:
+    def _replace(
+        self, ledger: Ledger | None, refreshed: Refreshed, rows: StoredRows, threads: int
+    ) -> Edits:
         earlier = self._damaged_ids if ledger is None else ledger.ids[ledger.slots]
         ids = earlier.max(initial=-1) + 1 + np.arange(len(rows))
-        edits = Edits.of_all_rows(refreshed.state.fit, rows, ids, earlier, self.token)
+        edits = Edits.of_all_rows(refreshed.state.fit, rows, ids, earlier, self.token, threads)
         ledger = Ledger(refreshed.state, rows, ids, refreshed.totals)
         self._ledger = None if ledger.is_mostly_gone else ledger
         return edits
