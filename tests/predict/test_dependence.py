@@ -1,5 +1,7 @@
 """Series, panels and repeated rows, with no option and with them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +11,7 @@ from sklearn.model_selection import GroupKFold, cross_validate
 
 from duckrough.sklearn import RoughNeighborsClassifier, RoughRuleClassifier, RoughSelector
 from duckrough.table.blocks import Axis, Blocks
-from tests.support import (
-    attributes,
-    call,
-    column,
-    create,
-    create_sensors,
-    data_path,
-    needs_reference,
-    refusal,
-)
+from tests.support import attributes, call, column, create, data_path, needs_reference, refusal
 
 
 def labelled(values, latent, **others):
@@ -159,9 +152,9 @@ def test_slow_series_under_noise_are_series(con, effect, seed):
     assert chosen >= {"x0", "x1"} if effect else not chosen
 
 
-def test_episodes_are_a_series_even_if_the_attributes_tell_every_class(con):
-    create_sensors(con)
-    assert call(con, "select", "sensors")[0]["rows"].startswith("later rows, by read_at")
+def test_episodes_are_a_series_even_if_the_attributes_tell_every_class(fresh):
+    fresh.execute((Path(__file__).parents[2] / "examples" / "sensors.sql").read_text("utf-8"))
+    assert call(fresh, "select", "sensors")[0]["rows"].startswith("later rows, by read_at")
 
 
 @pytest.mark.parametrize("replicates", [1, 2])
