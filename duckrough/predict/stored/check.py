@@ -1,15 +1,17 @@
 """Whether later rows are a broken feed. What the source itself did in some stretch is no fault."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from duckrough.errors import RoughError, shown
+from duckrough.predict.points.model import Points
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import RANKS, Profile, has_risen, magnitudes
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.lazy import pc
+from duckrough.runtime.lazy import lazy_property, pc
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
@@ -35,6 +37,7 @@ def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, An
         raise RoughError("the source has no rows, so there is nothing to check")
     new, names = model.with_dates_read(new), model.fit.names
     rows: dict[str, dict[str, Any]] = {}
+    profiles: dict[str, list[Profile]] = {}  # A date gives several attributes.
     used = {names[at] for at in model.predictor().used}
     tried = np.full((len(names), _TRIED_ROWS), np.nan)
     drawn = np.arange(_TRIED_ROWS) * new.size // _TRIED_ROWS
@@ -53,30 +56,52 @@ def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, An
         if names[at] not in used:  # It cannot harm an answer.
             found["problem"] = None
         rows.setdefault(names[at], {"attribute": names[at], **row, **found})
+        profiles.setdefault(names[at], []).append(profile)
+    effects = _Effects(model, tried)
     for name, own in rows.items():
         workers.check()
-        own["effect"] = _effect(model, name, tried) if "unseen" in own else None
+        own["effect"] = effects.of(profiles[name]) if "unseen" in own else None
     return list(rows.values())
 
 
-def _effect(model: Model, name: str, values: Array) -> float | None:
-    """The mean answer with a column's values as they are now, less that with the source's.
+@dataclass(frozen=True)
+class _Effects:
+    """The mean answer with a column's values as they are now, less that with the source's."""
 
-    Each row gets the same rank of both, so that only the difference of the distributions counts.
-    """
-    profiles = [own for own in model.profiles if model.fit.names[own.attribute] == name]
-    if not all(len(own.quantiles) for own in profiles):
-        return None
-    points = model.points("points" if model.form == "neighbors" else None)
-    now, before = values.copy(), values.copy()
-    for own in profiles:
-        order = np.random.default_rng(own.attribute).permutation(_TRIED_ROWS)
-        places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(RANKS)
-        now[own.attribute] = np.sort(values[own.attribute])[order]
-        with_missing = np.append(own.quantiles, np.nan)
-        before[own.attribute] = with_missing[places.clip(0, len(RANKS)).astype(int)]
-    moves = (points.answers(now) / _TRIED_ROWS - points.answers(before) / _TRIED_ROWS).sum(axis=0)
-    return float(np.abs(moves).sum() / 2 if len(moves) > 2 else moves[points.rarer])
+    model: Model
+    values: Array  # [attribute, row] of the rows that are tried.
+
+    @lazy_property
+    def _points(self) -> Points:
+        return self.model.points("points" if self.model.form == "neighbors" else None)
+
+    @lazy_property
+    def _totals(self) -> Array:
+        return self._points.totals(self.values)
+
+    def of(self, profiles: list[Profile]) -> float | None:
+        """Each row gets the same rank of both, so only the two distributions' difference counts."""
+        if not all(len(own.quantiles) for own in profiles):
+            return None
+        now, before = {}, {}
+        for own in profiles:
+            order = np.random.default_rng(own.attribute).permutation(_TRIED_ROWS)
+            places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(RANKS)
+            now[own.attribute] = np.sort(self.values[own.attribute])[order]
+            with_missing = np.append(own.quantiles, np.nan)
+            before[own.attribute] = with_missing[places.clip(0, len(RANKS)).astype(int)]
+        moves = (self._answers(now) / _TRIED_ROWS - self._answers(before) / _TRIED_ROWS).sum(axis=0)
+        return float(np.abs(moves).sum() / 2 if len(moves) > 2 else moves[self._points.rarer])
+
+    def _answers(self, swapped: dict[int, Array]) -> Array:
+        """With other values of some attributes. Only their terms are worked out again."""
+        terms = [term for term in self._points.terms if swapped.keys() & term.attributes]
+        part, rows = replace(self._points, terms=tuple(terms)), list(swapped)
+        rest, kept = self._totals - part.totals(self.values), self.values[rows]
+        self.values[rows] = list(swapped.values())
+        answers = part.answers_of(rest + part.totals(self.values))
+        self.values[rows] = kept  # A copy of all values would cost more than the terms do.
+        return answers
 
 
 def _checked(
