@@ -1,6 +1,6 @@
 """Whether later rows are a broken feed. What the source itself did in some stretch is no fault."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from duckrough.predict.points.model import Points
 from duckrough.predict.stored.model import Model
 from duckrough.predict.stored.profile import RANKS, Profile, has_risen, magnitudes
 from duckrough.runtime.arrays import Array
-from duckrough.runtime.lazy import lazy_property, pc
+from duckrough.runtime.lazy import pc
 from duckrough.runtime.workers import Workers
 from duckrough.table.attributes import Attribute, CategoricalAttribute, NumericAttribute
 from duckrough.table.calendar import CalendarAttribute
@@ -55,53 +55,44 @@ def check_rows(model: Model, new: Source, workers: Workers) -> list[dict[str, An
                 found = {"problem": str(error)}
         if names[at] not in used:  # It cannot harm an answer.
             found["problem"] = None
-        rows.setdefault(names[at], {"attribute": names[at], **row, **found})
+        rows.setdefault(names[at], {"attribute": names[at], **row, **found, "effect": None})
         profiles.setdefault(names[at], []).append(profile)
-    effects = _Effects(model, tried)
-    for name, own in rows.items():
-        workers.check()
-        own["effect"] = effects.of(profiles[name]) if "unseen" in own else None
+    measurable = [
+        name
+        for name, own in profiles.items()
+        if "unseen" in rows[name] and all(len(profile.quantiles) for profile in own)
+    ]
+    if measurable:
+        points = model.points("points" if model.form == "neighbors" else None)
+        totals = points.totals(tried)
+        for name in measurable:
+            workers.check()
+            rows[name]["effect"] = _effect(points, profiles[name], tried, totals)
     return list(rows.values())
 
 
-@dataclass(frozen=True)
-class _Effects:
-    """The mean answer with a column's values as they are now, less that with the source's."""
+def _effect(points: Points, profiles: list[Profile], values: Array, totals: Array) -> float:
+    """The mean answer with a column's values as they are now, less that with the source's.
 
-    model: Model
-    values: Array  # [attribute, row] of the rows that are tried.
-
-    @lazy_property
-    def _points(self) -> Points:
-        return self.model.points("points" if self.model.form == "neighbors" else None)
-
-    @lazy_property
-    def _totals(self) -> Array:
-        return self._points.totals(self.values)
-
-    def of(self, profiles: list[Profile]) -> float | None:
-        """Each row gets the same rank of both, so only the two distributions' difference counts."""
-        if not all(len(own.quantiles) for own in profiles):
-            return None
-        now, before = {}, {}
-        for own in profiles:
-            order = np.random.default_rng(own.attribute).permutation(_TRIED_ROWS)
-            places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(RANKS)
-            now[own.attribute] = np.sort(self.values[own.attribute])[order]
-            with_missing = np.append(own.quantiles, np.nan)
-            before[own.attribute] = with_missing[places.clip(0, len(RANKS)).astype(int)]
-        moves = (self._answers(now) / _TRIED_ROWS - self._answers(before) / _TRIED_ROWS).sum(axis=0)
-        return float(np.abs(moves).sum() / 2 if len(moves) > 2 else moves[self._points.rarer])
-
-    def _answers(self, swapped: dict[int, Array]) -> Array:
-        """With other values of some attributes. Only their terms are worked out again."""
-        terms = [term for term in self._points.terms if swapped.keys() & term.attributes]
-        part, rows = replace(self._points, terms=tuple(terms)), list(swapped)
-        rest, kept = self._totals - part.totals(self.values), self.values[rows]
-        self.values[rows] = list(swapped.values())
-        answers = part.answers_of(rest + part.totals(self.values))
-        self.values[rows] = kept  # A copy of all values would cost more than the terms do.
-        return answers
+    Each row gets the same rank of both, so that only the difference of the distributions counts.
+    `totals` are those of `values`, so only the column's own terms need to be worked out again.
+    """
+    now, before = [], []
+    for own in profiles:
+        order = np.random.default_rng(own.attribute).permutation(_TRIED_ROWS)
+        places = (order + 0.5) / _TRIED_ROWS / max(1 - own.missing, 1e-9) * len(RANKS)
+        now.append(np.sort(values[own.attribute])[order])
+        before.append(np.append(own.quantiles, np.nan)[places.clip(0, len(RANKS)).astype(int)])
+    attributes = [own.attribute for own in profiles]
+    terms = (term for term in points.terms if any(at in attributes for at in term.attributes))
+    part = replace(points, terms=tuple(terms))
+    rest, kept, answers = totals - part.totals(values), values[attributes], []
+    for cells in (now, before):
+        values[attributes] = cells  # A copy of all values would cost more than the terms do.
+        answers.append(points.answers_of(rest + part.totals(values)) / _TRIED_ROWS)
+    values[attributes] = kept
+    moves = (answers[0] - answers[1]).sum(axis=0)
+    return float(np.abs(moves).sum() / 2 if len(moves) > 2 else moves[points.rarer])
 
 
 def _checked(
