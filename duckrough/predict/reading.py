@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from duckrough.errors import RoughError
 from duckrough.options import Options
+from duckrough.predict.codes import coded_attributes
 from duckrough.predict.decision_kind import are_codes, evident_kind
 from duckrough.predict.dependence.finding import find_blocks
 from duckrough.predict.dependence.groups import group_keys, is_well_filled
@@ -27,6 +28,7 @@ from duckrough.table.target import Numbers
 
 GROUPS = "it names the groups"
 _WELL_FILLED = "an identifier with few, well-filled values"
+_CODES = "whole numbers whose order says little, taken for codes"
 _ONLY_TO_PREDICT = (TEMPORAL, _WELL_FILLED)  # The roles that the exact functions leave out.
 
 
@@ -64,15 +66,24 @@ def read_to_predict(
             "balanced weighs classes, but the decision is read as a number; "
             "drop balanced :=, or give decision_kind := 'class'"
         )
-    workers.stage = "finding which rows are alike"
-    groups = next((name for name, own in settled.items() if own.role.reason == GROUPS), None)
-    blocks = find_blocks(source, encoded, options, workers, groups)
-    encoded = replace(encoded, table=replace(encoded.table, blocks=blocks))
+    encoded = _with_blocks(source, encoded, workers, settled)
+    if codes := set(coded_attributes(source, encoded, workers)).difference(settled):
+        known = dict.fromkeys(codes, Settled(Role("categorical", _CODES), None)) | dict(settled)
+        encoded = _with_blocks(source, _fitted(source, options, workers, known), workers, settled)
     named = source.names([*(options.attributes or ()), *options.keep], "keep")
     encoded = with_rows_repeated(
         source, _without_groups(encoded, [*named, *settled]), copies, workers
     )
     return Reading(encoded.table, encoded.rows, encoded.fit, source)
+
+
+def _with_blocks(
+    source: Source, encoded: Encoded, workers: Workers, settled: Mapping[str, Settled]
+) -> Encoded:
+    workers.stage = "finding which rows are alike"
+    groups = next((name for name, own in settled.items() if own.role.reason == GROUPS), None)
+    blocks = find_blocks(source, encoded, encoded.fit.options, workers, groups)
+    return replace(encoded, table=replace(encoded.table, blocks=blocks))
 
 
 def decision_kind(source: Source, options: Options, workers: Workers) -> str | None:

@@ -182,6 +182,20 @@ def test_the_members_of_a_panel_are_held_out_and_are_no_attribute(con, name, mem
     assert attributes(con, function="select", decision="output") == ["x"]
 
 
+def test_a_flag_for_each_member_does_not_make_a_panel_a_factorial(con):
+    random, (member, wave) = np.random.default_rng(0), np.indices((25, 8)).reshape(2, -1)
+    flags = {f"is{own}": (member == own) * 1 for own in range(25)}
+    x, error = random.normal(size=(2, 200))
+    output = x + 2 * random.normal(size=25)[member] + error / 2
+    create(con, {"firm": member, "year": wave, "x": x, **flags, "output": output})
+    assert held_out_of(con, decision="output") == "whole groups, by firm"
+
+
+def test_the_episodes_of_a_series_are_no_members(con):
+    create(con, {"regime": [f"r{row // 10}" for row in range(2500)]} | series(1, dated=False))
+    assert held_out_of(con) == "later rows, in the table's order"
+
+
 def test_a_slow_column_that_predicts_held_out_periods_stays(con):
     random, time = np.random.default_rng(0), np.arange(3000)
     values = [random.normal(size=3000), time / 3000 + random.normal(size=3000) / 10]

@@ -165,7 +165,8 @@ class _BlockSearch:
 
     def _panels(self) -> Iterator[Axis]:
         table, dates = self._table, {column.name for column in self._columns if column.is_temporal}
-        for attribute, keys in members_in_runs(table):
+        places = np.arange(table.size)
+        for attribute, keys in members_in_runs(table, lambda: self._is_series(places)):
             name, firsts = table.names[attribute], np.flatnonzero(np.diff(keys, prepend=-1))
             if name in dates or names_time(name) or is_grid(table):
                 continue

@@ -1,7 +1,7 @@
 """The groups that a table may have: by an identifier, or as rows that repeat each other."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -22,11 +22,14 @@ def names_individuals(name: str) -> bool:
     return _INDIVIDUAL_NAME.fullmatch(name) is not None
 
 
-def members_in_runs(table: DecisionTable) -> Iterator[tuple[int, Array]]:
+def members_in_runs(
+    table: DecisionTable, is_series: Callable[[], bool]
+) -> Iterator[tuple[int, Array]]:
     """Attributes whose values each fill one short run, as a panel's members do, with those runs.
 
     Sorting by any attribute gives runs. Members also have traits of their own, which follow no
-    order from one to the next, or else each goes through the same waves or years.
+    order from one to the next, or else each goes through the same waves or years. A category
+    needs neither, since later rows will bring new ones, unless its runs are a series' episodes.
     """
     cells = np.nan_to_num(table.values, nan=np.inf)
     changes = cells[:, 1:] != cells[:, :-1]
@@ -45,7 +48,8 @@ def members_in_runs(table: DecisionTable) -> Iterator[tuple[int, Array]]:
         )
         rising = cells[(cells[:, 1:] > cells[:, :-1])[:, ~is_first[1:]].mean(axis=1) >= _AGREEMENT]
         has_waves = any(len(np.unique(row)) <= 2 * np.bincount(keys).max() for row in rising)
-        if has_traits or has_waves or table.names[attribute].lower().endswith("id"):
+        is_evident = has_traits or has_waves or table.names[attribute].lower().endswith("id")
+        if is_evident or (table.categorical[attribute] and not is_series()):
             yield attribute, keys
 
 

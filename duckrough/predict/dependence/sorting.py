@@ -67,10 +67,13 @@ def is_grid(table: DecisionTable) -> bool:
     The months of each year are such a list too, and only their name tells them apart.
     """
     columns, categorical = with_decision(table)
-    keys = sort_keys(columns, categorical)
+    keys, cells = sort_keys(columns, categorical), np.nan_to_num(columns, nan=np.inf)
+    parts = 1 + np.logical_or.accumulate(cells[keys, 1:] != cells[keys, :-1]).sum(axis=1)
+    # A crossed key parts most runs of the keys before it. A member's own flag parts only one.
+    parting = np.compress(2 * parts[1:] >= 3 * parts[:-1], keys[1:]).tolist()
     crossed = sum(
-        _is_periodic(cells) or (column in keys and runs(cells)[-1] >= len(np.unique(cells)))
-        for column, cells in enumerate(np.nan_to_num(columns, nan=np.inf))
+        _is_periodic(own) or (column in parting and runs(own)[-1] >= len(np.unique(own)))
+        for column, own in enumerate(cells)
         if not names_time([*table.names, ""][column])
     )
     return crossed > 0 and 2 * (crossed + 1) > len(columns)  # The slowest key never starts anew.
