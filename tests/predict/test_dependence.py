@@ -152,6 +152,28 @@ def test_slow_series_under_noise_are_series(con, effect, seed):
     assert chosen >= {"x0", "x1"} if effect else not chosen
 
 
+@pytest.mark.parametrize(("size", "noise"), [(300, 0.6), (1000, 1)])
+def test_short_series_under_noise_rarely_give_a_selection(con, size, noise):
+    selections = 0
+    for seed in range(20, 30):
+        random = np.random.default_rng(seed)
+        slow = lfilter([1], [1, -0.995], random.normal(size=(6, size)))
+        *values, error = slow + noise * slow.std() * random.normal(size=slow.shape)
+        create(con, labelled(values, error))
+        selections += bool(attributes(con, function="select"))
+    assert selections <= 2
+
+
+@pytest.mark.parametrize("size", [150, 2000])
+def test_a_dropped_sort_key_that_moves_every_column_makes_no_series(con, size):
+    random = np.random.default_rng(0)
+    key = np.sort(random.normal(size=size))
+    values = np.array([key, -key, key**2, np.abs(key), np.exp(key / 2)])
+    values += random.normal(size=(5, size))
+    create(con, labelled(values, values[0] + values[2] + random.normal(size=size)))
+    assert held_out_of(con) == "random rows"
+
+
 def test_episodes_are_a_series_even_if_the_attributes_tell_every_class(fresh):
     fresh.execute((Path(__file__).parents[2] / "examples" / "sensors.sql").read_text("utf-8"))
     assert call(fresh, "select", "sensors")[0]["rows"].startswith("later rows, by read_at")

@@ -204,8 +204,9 @@ class _BlockSearch:
         if len(objects) < _FEWEST_OBJECTS:
             return False
         table = self._table.take(objects[self._stretches(len(objects))])
-        # Runs of one class come of sorting as often as of time, so they alone prove nothing.
-        with_level = not isinstance(table.target, Classes)
+        # Long runs of one class come of sorting as often as of time, so they alone prove nothing.
+        is_classes = isinstance(table.target, Classes)
+        with_level = not is_classes or int(runs(table.labels)[-1]) * SHORTEST_BLOCK > table.size
         return is_series(table) and (self._ordered_effect(objects, with_level) >= _MATTERS)
 
     def _stretches(self, size: int) -> Array:

@@ -14,6 +14,8 @@ _FAR = 6  # Rows. Batches are far longer, and a series has moved on by then.
 # Mean signs of nearness: that of an autocorrelation of about 0.4, and nearly a random walk's 0.5.
 _LEAST_LEAD, _CLEAR_LEAD = 0.2, 0.4
 _AVERAGED, _FEWEST_MEANS = 3, 60  # Rows in each mean, and the means that a sign test needs.
+_WAVES, _MOVEMENTS = 8, 3  # The slowest cosines, which hold over 90% of a random walk.
+_LEAST_POWER = 0.15  # Of the noise's variance. Rows that are loosely ordered by place show less.
 _OUT_OF_ORDER = 0.2  # The share of the steps that may go against a rough order, or start a batch.
 _STRETCHES, _STEADY = 10, 0.9  # By chance, so many means have this trend less often than _RISK.
 _SHUFFLES = 24  # They give the spread by chance to about 15%.
@@ -105,7 +107,7 @@ def is_series(table: DecisionTable) -> bool:
     least = _LEAST_LEAD if is_free[-1] else _CLEAR_LEAD
     numbers = ranks[is_free & ~categorical]
     return any(_wanders(own, least, sure) for own in numbers) or (
-        not keys and _wander_under_noise(numbers)
+        not keys and (_wander_under_noise(numbers) or _move_apart(numbers))
     )
 
 
@@ -154,6 +156,27 @@ def _wander_under_noise(numbers: Array) -> bool:
         if sorted(leads)[(len(leads) - 1) // 4] > _CLEAR_LEAD:
             return True
     return False
+
+
+def _move_apart(numbers: Array) -> bool:
+    """Whether [column, row] has three slow movements that are independent, and clear of its noise.
+
+    A dropped sort key moves all columns in one way, or in two if some bend.
+    """
+    size = numbers.shape[1]
+    if len(numbers) < _MOVEMENTS:
+        return False
+    waves = np.cos(np.pi * np.outer(np.arange(0.5, size) / size, np.arange(1, _WAVES + 1)))
+    waves /= np.linalg.norm(waves, axis=0)
+    numbers = numbers - numbers.mean(axis=1, keepdims=True)
+    slow = numbers @ waves
+    noise, directions = np.linalg.eigh(np.cov(numbers - slow @ waves.T))
+    varies = noise > noise[-1] / 1000
+    powers = np.linalg.svd((directions[:, varies] / noise[varies] ** 0.5).T @ slow)[1] ** 2
+    # About the greatest power that noise alone would have, after Marchenko and Pastur.
+    count = int(varies.sum())
+    by_chance = (count**0.5 + _WAVES**0.5) ** 2 / max(1 - (count / size) ** 0.5, 1e-9) ** 2
+    return bool(np.sum(powers > max(by_chance, _LEAST_POWER * size)) >= _MOVEMENTS)
 
 
 def _nearness_signs(ranks: Array) -> Array:
