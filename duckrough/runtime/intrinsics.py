@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -14,19 +13,20 @@ from duckrough.runtime.target import CHECKED, WIDTH
 
 _INT32 = ir.IntType(32)
 _OCTET = 8  # Lanes that every CPU can permute at once.
+_HALF = WIDTH // 2
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
-        self.dtype, self.width = dtype, width
-        super().__init__(f"Lanes({dtype}, {width})")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Any) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
 
 
 def _is_float(lanes: Any) -> bool:
@@ -260,9 +260,7 @@ def lane_max(typing: Any, lanes: Any) -> Any:
 
 def bits(typing: Any, condition: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(
-            builder.bitcast(args[0], ir.IntType(args[0].type.count)), cgutils.intp_t
-        )
+        return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), cgutils.intp_t)
 
     return types.intp(condition), lower
 
@@ -307,59 +305,26 @@ def count_ones(typing: Any, lanes: Any) -> Any:
     return types.intp(lanes), lower
 
 
-def as_int32(typing: Any, lanes: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
-
-    return _LanesType(types.int32)(lanes), lower
-
-
-def lowest_octet(typing: Any, lanes: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first, second, third, fourth = _octets(builder, args[0])
-        least = partial(_call_llvm, builder, "smin", first.type)
-        return least(least(first, second), least(third, fourth))
-
-    return _LanesType(types.int32, _OCTET)(lanes), lower
-
-
-def _octets(builder: Any, vector: Any) -> list[Any]:
-    return [_shuffle(builder, vector, range(at, at + _OCTET)) for at in range(0, WIDTH, _OCTET)]
-
-
-def _has_avx2(context: Any) -> bool:
-    return "+avx2" in context.codegen().magic_tuple()[2]
-
-
 def _shuffle(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
     order = list(lanes)
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
 
 
-def signs(typing: Any, lanes: Any) -> Any:
-    """AVX2 narrows 32 lanes in three instructions, and needs three more to keep their order."""
-    narrow = ir.VectorType(ir.IntType(8), WIDTH)
+def upper_halves(typing: Any, lanes: Any) -> Any:
+    """Lanes i and i + 16 share a word, for a shift and a blend. Their own order would cost more."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def join(name: str, result: Any, *halves: Any) -> Any:
-            kind = ir.FunctionType(result, [half.type for half in halves])
-            function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.avx2.{name}")
-            return builder.call(function, halves)
-
         raw = builder.bitcast(args[0], ir.VectorType(_INT32, WIDTH))
-        if not _has_avx2(context):
-            return builder.sext(builder.icmp_signed("<", raw, raw.type(None)), narrow)
-        octets = _octets(builder, raw)
-        half = ir.VectorType(ir.IntType(16), WIDTH // 2)
-        halves = join("packssdw", half, *octets[:2]), join("packssdw", half, *octets[2:])
-        return join("packsswb", narrow, *halves)
+        low, high = (_shuffle(builder, raw, range(at, at + _HALF)) for at in (0, _HALF))
+        shifted = builder.lshr(low, low.type([16] * _HALF))
+        joined = builder.or_(shifted, builder.and_(high, high.type([-1 << 16] * _HALF)))
+        return builder.bitcast(joined, ir.VectorType(ir.IntType(16), WIDTH))
 
-    return _LanesType(types.int8)(lanes), lower
+    return _LanesType(types.int16)(lanes), lower
 
 
 def in_lane_order(typing: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        places = (lane // 8 * 4 + (lane & 4) * 4 + lane % 4 for lane in range(WIDTH))
-        return _shuffle(builder, args[0], places) if _has_avx2(context) else args[0]
+        return _shuffle(builder, args[0], [*range(0, WIDTH, 2), *range(1, WIDTH, 2)])
 
     return lanes(lanes), lower

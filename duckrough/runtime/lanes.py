@@ -49,11 +49,8 @@ count_bits = primitive("count_bits")
 lowest_bit = primitive("lowest_bit")
 # The set bits of all integer lanes together.
 count_ones = primitive("count_ones")
-# The same bits, read as integers.
-as_int32 = primitive("as_int32")
-# Eight int32 lanes, each the lowest of four. A running minimum of these takes fewer registers.
-lowest_octet = primitive("lowest_octet")
-# int8 lanes that are negative where float32 lanes are, in the order that suits the CPU.
-signs = primitive("signs")
-# Put lanes that are in the order of `signs` back in their own.
+# The first 16 bits of each float32 lane, as int16, in the order that suits the CPU. They have
+# its sign and its rough size, and fill half as many registers.
+upper_halves = primitive("upper_halves")
+# Put lanes that are in the order of `upper_halves` back in their own.
 in_lane_order = primitive("in_lane_order")

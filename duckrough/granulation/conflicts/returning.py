@@ -8,7 +8,7 @@ import numpy as np
 from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.geometry.tiles import without_attribute
 from duckrough.granulation.scans.kept_pairs import piece
-from duckrough.granulation.scans.tile_scan import BLOCK, TileScan
+from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
 
 _MOST_PIECES = 2048  # A smaller first portion would save no time that anyone notices.
@@ -31,9 +31,9 @@ def returning_in_scan(scan: TileScan, rest: Sequence[int]) -> Iterator[int]:
     others = [item for item in scan.attributes if item in rest]
     loose = TileScan(scan.space, others, without_attribute(scan.tiles, position))
     for portion in _portions(len(scan.blocks)):
-        found = loose.count(portion * BLOCK)
+        found = loose.count(scan.blocks[portion])
         if found.total:
-            yield found.total - scan.count(portion[found.by_block > 0] * BLOCK).total
+            yield found.total - scan.count(scan.blocks[portion[found.by_block > 0]]).total
 
 
 def total_within(start: int, portions: Iterator[int], limit: float) -> int | None:

@@ -19,6 +19,7 @@ from duckrough.runtime.lanes import WIDTH
 # Thin layers are joined into bands, because a short run makes loose and half-empty tiles.
 _OBJECTS_PER_BAND = 2048
 _LAST_LAYER = 2**30
+_FEWEST_BLOCKS = 64
 _SPREAD_SAMPLE = 16  # Objects that choose the attribute to split on.
 
 
@@ -117,12 +118,17 @@ def columns_by_place(space: Space, tiles: Tiles, attributes: Sequence[int]) -> A
     return tile_columns(whole, space.coordinates, attributes).reshape(-1, *tiles.objects.shape)
 
 
-def with_block_boxes(tiles: Tiles, block: int) -> Tiles:
-    """The same tiles, of which each `block` in a row share the box round them all."""
+def in_blocks(tiles: Tiles) -> tuple[int, Tiles]:
+    """The length of a *block*, and the same tiles, each with the box round its whole block.
+
+    A block's tiles meet each group in turn, while the group is in the cache. Long blocks read it
+    less often, and short ones share a small scan more evenly among the threads.
+    """
+    block = WIDTH if len(tiles.sizes) >= _FEWEST_BLOCKS * WIDTH else WIDTH // 4
     firsts = np.arange(0, WIDTH, block)
     low = np.minimum.reduceat(tiles.low, firsts, axis=2).repeat(block, axis=2)
     high = np.maximum.reduceat(tiles.high, firsts, axis=2).repeat(block, axis=2)
-    return tiles._replace(low=low, high=high)
+    return block, tiles._replace(low=low, high=high)
 
 
 def without_attribute(tiles: Tiles, position: int) -> Tiles:

@@ -14,7 +14,7 @@ from duckrough.granulation.geometry.reach import (
 )
 from duckrough.granulation.geometry.ruler import Ruler
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles, make_tiles, occupied, with_block_boxes
+from duckrough.granulation.geometry.tiles import Tiles, in_blocks, make_tiles, occupied
 from duckrough.granulation.scans.probes import (
     BATCH,
     Probes,
@@ -22,7 +22,6 @@ from duckrough.granulation.scans.probes import (
     excess_at,
     measure_probes,
 )
-from duckrough.granulation.scans.tile_scan import BLOCK
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
@@ -33,9 +32,9 @@ from duckrough.runtime.lanes import (
     item,
     load,
     lowest_bit,
-    signs,
     store,
     tally,
+    upper_halves,
 )
 
 _SAME, _OTHER = 0, 1
@@ -47,6 +46,7 @@ class _Scan(NamedTuple):
     is_mutual: bool  # Whether both are the same tiles, of which each two meet once.
     with_enemies: bool
     ruler: Ruler
+    block: int  # The tiles in each.
     coarse: Tiles  # The own ones, with the boxes of their blocks.
 
 
@@ -102,10 +102,12 @@ def _scan(
     """[side, tile, same or other class, lane]. Without `others` the tiles meet each other."""
     probes = len(own.sizes) / 2 if others is None else len(others.sizes)
     cost = len(own.sizes) * probes * WIDTH * (6 + len(attributes))
-    parts = space.workers.split(cost, -(-len(own.sizes) // BLOCK))
+    block, coarse = in_blocks(own)
+    parts = space.workers.split(cost, -(-len(own.sizes) // block))
     shape = 2, max(len(own.sizes), len((others or own).sizes)), 2, WIDTH
-    ruler, coarse = space.ruler(attributes), with_block_boxes(own, BLOCK)
-    scan = _Scan(own, others or own, others is None, with_enemies, ruler, coarse)
+    scan = _Scan(
+        own, others or own, others is None, with_enemies, space.ruler(attributes), block, coarse
+    )
     return space.workers.tally(_count_part, (scan,), parts, shape)
 
 
@@ -125,7 +127,7 @@ def _meet(
     scan: _Scan, tile: int, group: int, near: int, kind: int, probes: Probes, counts: Array
 ) -> None:
     """Raise the counts on both sides, for near tiles of one kind: of this tile's class or not."""
-    own, others, is_mutual, _, ruler, _ = scan
+    own, others, is_mutual, _, ruler, _, _ = scan
     same_tile, tests_whole = tile if is_mutual else -1, is_small(own, tile, ruler.norm)
     count, whole_probes = collect_probes(own, tile, others, group, near, ruler, tests_whole, probes)
     while whole_probes and near:
@@ -139,18 +141,20 @@ def _meet(
         for index in range(measure_probes(own, tile, others, ruler, probes, start, count)[1]):
             place, excess = excess_at(probes.batch, index)
             found = tally(found, excess < 0)
-            _add_to_probe(counts, place, kind, same_tile, count_bits(bits(signs(excess) < 0)))
+            _add_to_probe(
+                counts, place, kind, same_tile, count_bits(bits(upper_halves(excess) < 0))
+            )
     store(counts, (0, tile, kind), found)
 
 
 @kernel
 def _count_neighbors(scan: _Scan, part: int, parts: int, probes: Probes, counts: Array) -> None:
-    own, others, is_mutual, with_enemies, ruler, coarse = scan
-    for block in range(part * BLOCK, len(own.sizes), parts * BLOCK):
+    own, others, is_mutual, with_enemies, ruler, length, coarse = scan
+    for block in range(part * length, len(own.sizes), parts * length):
         for group in range(block // WIDTH if is_mutual else 0, len(others.low)):
             if not near_boxes(coarse, block, others, group, ruler):
                 continue
-            for tile in range(block, min(block + BLOCK, len(own.sizes))):
+            for tile in range(block, min(block + length, len(own.sizes))):
                 wanted = tiles_between(group, tile if is_mutual else 0, len(others.sizes))
                 friends = tiles_of_class(others, group, own.labels[tile])
                 wanted = wanted if with_enemies else wanted & friends

@@ -5,7 +5,7 @@ import numpy as np
 from duckrough.granulation.geometry.reach import near_boxes
 from duckrough.granulation.scans.further_rounds import count_rounds
 from duckrough.granulation.scans.probes import BATCH, Meeting, Probes, measure_probes
-from duckrough.granulation.scans.tile_scan import BLOCK, Sweep, TileScan, partner_tiles
+from duckrough.granulation.scans.tile_scan import Sweep, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
@@ -54,10 +54,10 @@ def _sample_part(sweep: Sweep, rate: float, part: int, parts: int) -> Array:
 def _mark_near(sweep: Sweep, start: int, near: Array) -> int:
     """near[tile, group from `start` on] gets the bits of its partners. Gives their number."""
     tiles, count = sweep.tiles, 0
-    for block in range(0, len(near), BLOCK):
+    for block in range(0, len(near), sweep.block):
         for at in range(near.shape[1]):
             if near_boxes(sweep.coarse, block, tiles, start + at, sweep.ruler):
-                for tile in range(block, min(block + BLOCK, len(near))):
+                for tile in range(block, min(block + sweep.block, len(near))):
                     near[tile, at] = partner_tiles(sweep, tile, start + at)
                     count += count_bits(near[tile, at])
     return count

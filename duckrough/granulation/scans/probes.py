@@ -28,7 +28,6 @@ from duckrough.runtime.lanes import (
     LANE_BITS,
     WIDTH,
     Lanes,
-    as_int32,
     bits,
     count_bits,
     in_lane_order,
@@ -37,18 +36,17 @@ from duckrough.runtime.lanes import (
     larger,
     load,
     lowest_bit,
-    lowest_octet,
     magnitude,
     pack,
     repeat,
-    signs,
     smaller,
     store,
     tally,
     to_int32,
+    upper_halves,
 )
 
-BATCH = 224  # Live probes whose excesses stay in the first cache. A byte can count them.
+BATCH = 224  # Live probes whose excesses stay in the first cache.
 _STAGE = 4  # Attributes between two looks at which probes are still live.
 
 NOTHING, HITS, _EXCESSES = range(3)  # What a step writes into its batch, with all before it.
@@ -155,7 +153,7 @@ def _has_doubt(lowest: Lanes, ruler: Ruler) -> bool:
 
     Read as integers, such floats are the lowest of all. So a running minimum finds them.
     """
-    return bool(bits(lowest <= lowest_octet(as_int32(repeat(-(ruler.maybe - ruler.sure))))))
+    return bool(bits(lowest <= upper_halves(repeat(-(ruler.maybe - ruler.sure)))))
 
 
 @inlined
@@ -163,7 +161,7 @@ def _false_hits(meeting: Meeting, extra: int, place: int, excess: Lanes) -> int:
     """The lanes with a negative excess that are no neighbours in float64."""
     own, tile, others, _, ruler = meeting
     doubtful = 0
-    if _has_doubt(lowest_octet(as_int32(excess)), ruler):
+    if _has_doubt(upper_halves(excess), ruler):
         doubtful = bits(excess < 0) & bits(excess >= ruler.sure - ruler.maybe)
     return doubtful ^ settle(ruler, extra, own, tile, doubtful, item(others.objects, place))
 
@@ -180,7 +178,7 @@ def _measure(
     lanes, last = (meeting.tile * width + at) * WIDTH, (count - 1) * WIDTH
     first, second = load(own, lanes), load(own, lanes + min(WIDTH, last))
     third, fourth = load(own, lanes + min(2 * WIDTH, last)), load(own, lanes + last)
-    found, by_lane, lowest = 0, repeat(np.int8(-128)), lowest_octet(lane_numbers())
+    found, by_lane, lowest = 0, repeat(np.int16(0)), repeat(np.int16(0))
     for index in range(live):
         place, excess = excess_at(batch, index)
         cell = place + ((place >> LANE_BITS) * (width - 1) + at) * WIDTH
@@ -191,14 +189,15 @@ def _measure(
             excess = _widened(excess, repeat(item(values, cell + 2 * WIDTH)) - third, norm, ruler)
         if count > 3:
             excess = _widened(excess, repeat(item(values, cell + last)) - fourth, norm, ruler)
-        hits = count_bits(bits(signs(excess) < 0))
+        rough = upper_halves(excess)
+        hits = count_bits(bits(rough < 0))
         if writes >= HITS:
             batch.hits[np.uint64(index)] = hits
         if writes == _EXCESSES:
             store(batch.excesses, index * WIDTH, excess)
-        found, by_lane = found + hits, tally(by_lane, signs(excess) < 0)
-        lowest = smaller(lowest, lowest_octet(as_int32(excess)))
-    return found, to_int32(in_lane_order(by_lane)) + 128, lowest
+        found, by_lane = found + hits, tally(by_lane, rough < 0)
+        lowest = smaller(lowest, rough)
+    return found, to_int32(in_lane_order(by_lane)), lowest
 
 
 @inlined
@@ -258,7 +257,7 @@ def measure_probes(
         store(batch.rows, offset, repeat(np.uint32(BATCH * WIDTH)))
     store(batch.excesses, BATCH * WIDTH, load(own.start, (tile,)) - ruler.maybe)
     meeting = Meeting(own, tile, others, batch, shortened(ruler, width))
-    at, found, lowest = 0, live * item(own.sizes, tile), lowest_octet(lane_numbers())
+    at, found, lowest = 0, live * item(own.sizes, tile), repeat(np.int16(0))
     while live and at < width:
         if ruler.norm == PLAIN_EUCLIDEAN:  # The usual norms are spelled out, to have no branch.
             found, _, lowest = _stage(meeting, live, at, PLAIN_EUCLIDEAN)

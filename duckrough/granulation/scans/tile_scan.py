@@ -14,7 +14,7 @@ from duckrough.granulation.geometry.reach import (
 )
 from duckrough.granulation.geometry.ruler import Ruler, shortened
 from duckrough.granulation.geometry.space import Space
-from duckrough.granulation.geometry.tiles import Tiles, columns_by_place, with_block_boxes
+from duckrough.granulation.geometry.tiles import Tiles, columns_by_place, in_blocks
 from duckrough.granulation.scans.further_rounds import Rounds, count_rounds, make_rounds
 from duckrough.granulation.scans.kept_pairs import PairBuffer, empty_pairs, join_pairs, keep_batch
 from duckrough.granulation.scans.probes import (
@@ -28,9 +28,6 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import WIDTH, bits, count_bits, item
 
-# This many tiles meet each group in turn, while the group is in the cache.
-BLOCK = 8
-
 _CHUNK = 200_000  # The kernel hands over its pairs once it has kept this many.
 
 
@@ -38,6 +35,7 @@ class Sweep(NamedTuple):
     """All that a part of a scan needs."""
 
     tiles: Tiles
+    block: int  # The tiles in each.
     coarse: Tiles  # With the boxes of their blocks.
     ruler: Ruler
     rounds: Rounds
@@ -78,15 +76,18 @@ class TileScan:
         further, count = make_rounds(rounds), len(tiles.sizes)
         self.ruler = space.ruler(self.attributes, further.contenders.tolist())
         first = tiles.class_starts[tiles.labels + 1] if conflicts else np.arange(1, count + 1)
-        self.blocks = np.arange(0, np.searchsorted(first, count), BLOCK)
+        block, coarse = in_blocks(tiles)
+        self.blocks = np.arange(0, np.searchsorted(first, count), block)
         is_short = np.append(tiles.sizes < WIDTH, np.zeros(-count % WIDTH, bool))
         short = np.packbits(is_short, bitorder="little").view("<u4")
         columns = columns_by_place(space, tiles, further.attributes.tolist())
-        coarse = with_block_boxes(tiles, BLOCK)
-        self.sweep = Sweep(tiles, coarse, self.ruler, further, columns, first, short, self.blocks)
+        self.sweep = Sweep(
+            tiles, block, coarse, self.ruler, further, columns, first, short, self.blocks
+        )
 
     def parts(self, cycles_per_probe: float, blocks: Array) -> int:
-        probes = (len(self.tiles.sizes) - self.sweep.first_partners[blocks]).sum() * BLOCK * WIDTH
+        partners = (len(self.tiles.sizes) - self.sweep.first_partners[blocks]).sum()
+        probes = partners * self.sweep.block * WIDTH
         return self.space.workers.split(probes * cycles_per_probe / 2, len(blocks))
 
     def count(
@@ -127,7 +128,7 @@ def _count_part(sweep: Sweep, keep: bool, part: int, parts: int) -> Totals:
     own = sweep._replace(blocks=sweep.blocks[part::parts].copy())
     counts = np.zeros_like(own.blocks), np.zeros_like(own.rounds.contenders)
     probes, kept, hits = Probes.allocate(), [], np.empty((len(counts[1]), BATCH), np.uint32)
-    pairs = empty_pairs(_CHUNK + BLOCK * WIDTH**3 if keep else 0)
+    pairs = empty_pairs(_CHUNK + sweep.block * WIDTH**3 if keep else 0)
     index = group = tested = 0
     while index < len(own.blocks):
         index, group, size, more = _sweep(own, index, group, probes, *counts, hits, pairs, _CHUNK)
@@ -163,7 +164,7 @@ def _sweep(
     needs_distances = pairs.size > 0 or len(by_contender) > 0  # With no room it keeps no pairs.
     for index in range(first_index, len(by_block)):
         block, small = sweep.blocks[index], 0
-        stop = min(block + BLOCK, len(tiles.sizes))
+        stop = min(block + sweep.block, len(tiles.sizes))
         for tile in range(block, block if needs_distances else stop):
             small |= is_small(tiles, tile, ruler.norm) << (tile - block)
         for group in range(max(sweep.first_partners[block] // WIDTH, first_group), len(tiles.low)):

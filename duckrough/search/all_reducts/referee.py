@@ -20,7 +20,7 @@ from duckrough.granulation.scans.probes import (
     excess_at,
     measure_probes,
 )
-from duckrough.granulation.scans.tile_scan import BLOCK, Sweep, TileScan, partner_tiles
+from duckrough.granulation.scans.tile_scan import Sweep, TileScan, partner_tiles
 from duckrough.runtime.arrays import Array
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.hashing import row_hashes
@@ -82,7 +82,7 @@ def _distinct_objects(space: Space) -> Array:
 def _missed_part(check: _Check, part: int, parts: int) -> tuple[Array, Array, Array]:
     """For each object in a missed pair: itself, its nearest such enemy, and their distance."""
     tiles = check.sweep.tiles
-    own = (check.sweep.blocks[part::parts, None] + np.arange(BLOCK)).ravel()
+    own = (check.sweep.blocks[part::parts, None] + np.arange(check.sweep.block)).ravel()
     own = own[own < len(tiles.sizes)]
     enemies = np.full((len(own), WIDTH), -1, np.int32)
     nearest = np.empty((len(own), 2 * WIDTH), np.float32)  # The second half is for the probe.
