@@ -1,7 +1,7 @@
 """The measures beside their published algorithms, and on large tables (`large`).
 
 `beside` times the exact search in turn with the checkout that DUCKROUGH_RELEASE names, in about
-ten minutes. Words after it choose the cases whose names hold any of them.
+twenty minutes. Words after it choose the cases whose names hold any of them.
 """
 
 import os
@@ -99,7 +99,7 @@ def _in_turn(case: str, checkouts: list[Path]) -> list[float]:
                     run(step)
                 run("DROP TABLE t; ALTER TABLE source RENAME TO t")
             times: list[list[float]] = []
-            while len(times) < 9 and np.sum(times) < 12:
+            while len(times) < 3 or (len(times) < 9 and np.sum(times) < 12):
                 seconds = [[run(step) for step in steps] for run in runs]
                 times.append([own[0] for own in seconds])
         answers = []

@@ -14,6 +14,7 @@ from duckrough.granulation.conflicts.lower_bounds import lower_bounds, make_grid
 from duckrough.granulation.geometry import tiles as tile_module
 from duckrough.granulation.geometry.tiles import make_tiles, occupied
 from duckrough.granulation.scans import bitmap_scan, tile_scan
+from duckrough.granulation.scans.candidate_counts import summarize_candidates
 from duckrough.granulation.scans.kept_pairs import empty_pairs
 from duckrough.granulation.scans.neighbor_counts import counts_between, neighbor_counts
 from duckrough.runtime.lanes import WIDTH
@@ -64,6 +65,28 @@ def test_bitmaps_count_every_contender(seed, monkeypatch):
     brute = brute_force(seed, 450 if seed % 8 else 2600, metric="chebyshev")
     count = partial(bitmap_scan.count_by_bitmaps, space_of(brute), keep=True)
     check_rounds(brute, min(1 + seed % 5, len(brute.names)), count)
+
+
+@pytest.mark.parametrize("seed", range(500, 506))
+def test_the_long_blocks_of_a_large_table_lose_no_pair(seed, monkeypatch):
+    monkeypatch.setattr(tile_module, "_FEWEST_BLOCKS", 0)
+    monkeypatch.setattr(tile_scan, "_CHUNK", 10_000)
+    brute = brute_force(seed, 2600)
+    space, width = space_of(brute), len(brute.names)
+    check_rounds(brute, min(width, 2), lambda *given: scan_of(space, *given).count(keep=True))
+    assert scan_of(space, [0]).count().total == conflict_matrix(brute, [0]).sum()
+    assert (neighbor_counts(space, range(width)) == brute.counts(brute.names)).all()
+
+
+@pytest.mark.parametrize("seed", range(500, 506))
+def test_blocks_of_tiles_count_each_objects_neighbours_with_each_candidate(seed):
+    brute = brute_force(seed, 2600)
+    space, added = space_of(brute), range(len(brute.names))[1:]
+    found = summarize_candidates(
+        space, [0], added, lambda own: np.square(own[:2], dtype=int).sum(2)
+    )
+    each = [brute.counts([brute.names[0], brute.names[own]]) for own in added]
+    assert found.T.tolist() == np.square(each).sum(axis=2).tolist()
 
 
 @pytest.mark.parametrize("seed", range(500, 512))
@@ -249,7 +272,7 @@ test_nearby.test_it_finds_every_neighbor_and_few_others(1, test_nearby.by_sieve)
 
 
 def test_checked_kernels_stay_inside_their_arrays():
-    """Unoptimised, they compile several times as fast. They also take the way without AVX2."""
+    """Unoptimised, they compile several times as fast. They also show that no AVX2 is needed."""
     environment = os.environ | {"DUCKROUGH_CHECK_KERNELS": "1", "NUMBA_OPT": "0"}
     environment["NUMBA_CPU_NAME"] = "generic"
     subprocess.run([sys.executable, "-c", CHECKED_RUN], cwd=ROOT, env=environment, check=True)

@@ -32,7 +32,7 @@ from duckrough.granulation.scans.probes import (
     try_column,
 )
 from duckrough.granulation.scans.sorted_window import SORT_CYCLES_PER_OBJECT, single_counts
-from duckrough.runtime.arrays import Array
+from duckrough.runtime.arrays import Array, aligned_empty
 from duckrough.runtime.compiling import inlined, kernel
 from duckrough.runtime.lanes import (
     LANE_BITS,
@@ -50,6 +50,7 @@ from duckrough.runtime.lanes import (
 _COUNTS_PER_PART = 1_000_000  # It bounds the memory of a part.
 _FEW_OBJECTS = 300  # For so few, it does not pay to sort all objects into compact tiles.
 _PER_TILED_OBJECT, _PER_PROBE, _PER_ATTRIBUTE, _PER_CANDIDATE = 400, 10, 3, 10  # Cycles.
+_BLOCK = 16  # So many tiles meet each group in turn, while the group is in the cache.
 _NEVER_ENOUGH = 2**31 - 1
 _RINGS = (0.0, 0.1, 0.4, np.inf)  # Shares of the radius, in the ruler's units.
 
@@ -130,7 +131,8 @@ def judge_objects(
         held = occupied(scan.own)
 
         def collect(part: int, found: Array) -> None:
-            verdicts[:, scan.own.objects[part::parts][held[part::parts]]] = found
+            tiles = _tiles_of_part(scan, part, parts)
+            verdicts[:, scan.own.objects[tiles][held[tiles]]] = found
 
         space.workers.scan(_summarize_part, (scan, judge), parts, collect)
     return verdicts
@@ -189,13 +191,21 @@ def _counts_alone(space: Space, attribute: int) -> Array:
     return np.stack([np.full(len(labels), len(labels)), sizes[labels], rivals[labels]])
 
 
+def _tiles_of_part(scan: _CandidateScan, part: int, parts: int) -> Array:
+    """Blocks of near tiles, dealt out in turn. Each part gets several, to even their work out."""
+    count = len(scan.own.sizes)
+    return np.flatnonzero(
+        np.arange(count) // np.clip(count // (2 * parts), 1, _BLOCK) % parts == part
+    )
+
+
 def _summarize_part(scan: _CandidateScan, summary: Summary, part: int, parts: int) -> Array:
-    tiles, width = np.arange(part, len(scan.own.sizes), parts), len(scan.candidates)
+    tiles, width = _tiles_of_part(scan, part, parts), len(scan.candidates)
     counts = np.zeros((3, width, len(tiles), WIDTH), np.int32)
     buffer = _Tallies(
         Probes.allocate(),
-        np.zeros((width, WIDTH), np.int32),
-        np.empty((width, WIDTH), np.int32),
+        aligned_empty((_BLOCK, width, WIDTH), np.int32),
+        aligned_empty((_BLOCK, width, WIDTH), np.int32),
         np.empty((width, WIDTH), np.float32),
     )
     _count_candidates(scan, tiles, buffer, counts)
@@ -269,48 +279,66 @@ def _count_group(
 
 @inlined
 def _count_class(
-    scan: _CandidateScan, tile: int, label: int, may_stop: bool, tests_whole: bool, buffer: _Tallies
+    scan: _CandidateScan, block: Array, label: int, may_stop: bool, buffer: _Tallies
 ) -> None:
     """A count that may stop takes the nearest tiles first."""
     own, tiles, ruler = scan.own, scan.tiles, scan.ruler
     lo, hi, inner = tiles.class_starts[label], tiles.class_starts[label + 1], np.float32(-1)
+    adds_nothing = len(scan.candidates) == 1 and scan.candidates[0] == NO_ATTRIBUTE
+    small = done = 0  # Bits of the block's tiles.
+    for at, tile in enumerate(block):
+        small |= (adds_nothing and is_small(own, tile, ruler.norm)) << at
     for ring in range(0 if may_stop else len(_RINGS) - 1, len(_RINGS)):
         outer = min(np.float32(_RINGS[ring]), ruler.maybe)
         for group in range(lo >> LANE_BITS, (hi + WIDTH - 1) >> LANE_BITS):
-            near = tiles_between(group, lo, hi) & adjacent_tiles(own, tile, tiles, group)
-            if near:
-                gaps = box_distances(own, tile, tiles, group, ruler.norm, False)
-                near &= bits(gaps <= outer) & bits(gaps > inner)
-            if near and _count_group(scan, tile, group, near, tests_whole, buffer):
-                return
+            waiting = (1 << len(block)) - 1 & ~done
+            while waiting:
+                at, waiting = lowest_bit(waiting), waiting & waiting - 1
+                tile = item(block, at)
+                near = tiles_between(group, lo, hi) & adjacent_tiles(own, tile, tiles, group)
+                if near:
+                    gaps = box_distances(own, tile, tiles, group, ruler.norm, False)
+                    near &= bits(gaps <= outer) & bits(gaps > inner)
+                if near:
+                    probes, class_counts, enough, later = buffer
+                    its = _Tallies(probes, class_counts[at], enough[at], later)
+                    done |= _count_group(scan, tile, group, near, bool(small >> at & 1), its) << at
         inner = outer
 
 
-@kernel
-def _count_candidates(scan: _CandidateScan, tiles: Array, buffer: _Tallies, counts: Array) -> None:
-    """A tile's own class comes last, when its rivals are known."""
-    adds_nothing = len(scan.candidates) == 1 and scan.candidates[0] == NO_ATTRIBUTE
+@inlined
+def _count_block(
+    scan: _CandidateScan, block: Array, first: int, buffer: _Tallies, counts: Array
+) -> None:
+    """Its tiles have one class, which comes last, when its rivals are known."""
     classes = len(scan.tiles.class_starts) - 1
-    for index in range(len(tiles)):
-        tile = tiles[index]
-        tests_whole = adds_nothing and is_small(scan.own, tile, scan.ruler.norm)
-        for step in range(1, classes + 1):
-            may_stop = step == classes and scan.odds > 0
+    for step in range(1, classes + 1):
+        may_stop = step == classes and scan.odds > 0
+        for at, tile in enumerate(block):
             for position in range(len(scan.candidates)):
-                store(buffer.class_counts, (position,), repeat(np.int32(0)))
-                store(buffer.enough, (position,), repeat(np.int32(_NEVER_ENOUGH)))
+                store(buffer.class_counts, (at, position), repeat(np.int32(0)))
+                store(buffer.enough, (at, position), repeat(np.int32(_NEVER_ENOUGH)))
                 if may_stop:
-                    rival = load(counts, (2, position, index))
-                    store(buffer.enough, (position,), rival * scan.odds)
+                    rival = load(counts, (2, position, first + at))
+                    store(buffer.enough, (at, position), rival * scan.odds)
                     for lane in range(scan.own.sizes[tile], WIDTH):
-                        buffer.enough[position, lane] = -1
-            label = (scan.own.labels[tile] + step) % classes
-            _count_class(scan, tile, label, may_stop, tests_whole, buffer)
+                        buffer.enough[at, position, lane] = -1
+        _count_class(scan, block, (scan.own.labels[block[0]] + step) % classes, may_stop, buffer)
+        for index in range(first, first + len(block)):
             for position in range(len(scan.candidates)):
-                found = load(buffer.class_counts, (position,))
+                found = load(buffer.class_counts, (index - first, position))
                 store(counts, (0, position, index), load(counts, (0, position, index)) + found)
                 if step == classes:
                     store(counts, (1, position, index), found)
                 else:
                     rival = larger(load(counts, (2, position, index)), found)
                     store(counts, (2, position, index), rival)
+
+
+@kernel
+def _count_candidates(scan: _CandidateScan, tiles: Array, buffer: _Tallies, counts: Array) -> None:
+    first, labels = 0, scan.own.labels
+    for stop in range(1, len(tiles) + 1):
+        if stop in (len(tiles), first + _BLOCK) or labels[tiles[stop]] != labels[tiles[first]]:
+            _count_block(scan, tiles[first:stop], first, buffer, counts)
+            first = stop
