@@ -50,10 +50,10 @@ def _recurring_wholes(
             continue
         numbers = attribute.read(column.on_rows(encoded.rows))
         if np.array_equal(numbers, np.rint(numbers), equal_nan=True):
-            keys, sizes = tie_groups(numbers)
+            sizes = np.unique(numbers, return_counts=True)[1]  # A sort alone is far quicker.
             # After Good and Turing, new values are as common as those that were met once.
-            if len(sizes) > MOST_VALUES and np.sum(sizes == 1) <= _MOST_UNSEEN * len(keys):
-                yield name, keys
+            if len(sizes) > MOST_VALUES and np.sum(sizes == 1) <= _MOST_UNSEEN * len(numbers):
+                yield name, tie_groups(numbers)[0]
 
 
 def _is_unordered(keys: Array, channels: Array, halves: Split) -> bool:
