@@ -9,6 +9,7 @@ import sklearn
 from scipy.signal import lfilter
 from sklearn.model_selection import GroupKFold, cross_validate
 
+from duckrough.predict.dependence import sorting
 from duckrough.sklearn import RoughNeighborsClassifier, RoughRuleClassifier, RoughSelector
 from duckrough.table.blocks import Axis, Blocks
 from tests.support import attributes, call, column, create, data_path, needs_reference, refusal
@@ -162,6 +163,14 @@ def test_short_series_under_noise_rarely_give_a_selection(con, size, noise):
         create(con, labelled(values, error))
         selections += bool(attributes(con, function="select"))
     assert selections <= 2
+
+
+@pytest.mark.parametrize("memory", [0, 0.995])
+def test_slow_movements_are_told_from_noise_in_more_columns_than_rows(memory):
+    random = np.random.default_rng(0)
+    slow = lfilter([1], [1, -memory], random.normal(size=(3000, 300)))
+    values = slow + 0.6 * slow.std() * random.normal(size=slow.shape)
+    assert sorting._move_apart(values) == (memory > 0)
 
 
 @pytest.mark.parametrize("size", [150, 2000])

@@ -15,6 +15,7 @@ _FAR = 6  # Rows. Batches are far longer, and a series has moved on by then.
 _LEAST_LEAD, _CLEAR_LEAD = 0.2, 0.4
 _AVERAGED, _FEWEST_MEANS = 3, 60  # Rows in each mean, and the means that a sign test needs.
 _WAVES, _MOVEMENTS = 8, 3  # The slowest cosines, which hold over 90% of a random walk.
+_SUMS = 32  # More columns are added up into so many, or their noise could not be estimated.
 _LEAST_POWER = 0.15  # Of the noise's variance. Rows that are loosely ordered by place show less.
 _OUT_OF_ORDER = 0.2  # The share of the steps that may go against a rough order, or start a batch.
 _STRETCHES, _STEADY = 10, 0.9  # By chance, so many means have this trend less often than _RISK.
@@ -168,7 +169,10 @@ def _move_apart(numbers: Array) -> bool:
         return False
     waves = np.cos(np.pi * np.outer(np.arange(0.5, size) / size, np.arange(1, _WAVES + 1)))
     waves /= np.linalg.norm(waves, axis=0)
-    numbers = numbers - numbers.mean(axis=1, keepdims=True)
+    numbers = np.array(
+        [own.sum(axis=0) for own in np.array_split(numbers, min(len(numbers), _SUMS))]
+    )
+    numbers -= numbers.mean(axis=1, keepdims=True)
     slow = numbers @ waves
     noise, directions = np.linalg.eigh(np.cov(numbers - slow @ waves.T))
     varies = noise > noise[-1] / 1000
