@@ -1,6 +1,6 @@
 """Finds the attributes whose whole numbers are codes, as a school's number is."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -20,9 +20,11 @@ _OVERLAP = 1.5  # Each value is in two steps, which raises the variance of their
 _MOST_UNSEEN = 0.1  # Of new rows. A category says nothing of a value that it has not met.
 
 
-def coded_attributes(source: Source, encoded: Encoded, workers: Workers) -> list[str]:
+def coded_attributes(
+    source: Source, encoded: Encoded, workers: Workers, settled: Container[str]
+) -> list[str]:
     """Those whose values each have an effect of their own, which owes little to their order."""
-    candidates, table = list(_recurring_wholes(source, encoded, workers)), encoded.table
+    candidates, table = list(_recurring_wholes(source, encoded, workers, settled)), encoded.table
     if not candidates:
         return []
     response = Response.of(table.target, table.blocks)
@@ -33,7 +35,7 @@ def coded_attributes(source: Source, encoded: Encoded, workers: Workers) -> list
 
 
 def _recurring_wholes(
-    source: Source, encoded: Encoded, workers: Workers
+    source: Source, encoded: Encoded, workers: Workers, settled: Container[str]
 ) -> Iterator[tuple[str, Array]]:
     """Each with its objects' places among the distinct values.
 
@@ -42,7 +44,7 @@ def _recurring_wholes(
     for attribute, is_category in zip(
         encoded.fit.attributes, encoded.table.categorical, strict=True
     ):
-        if is_category or not isinstance(attribute, NumericAttribute):
+        if is_category or not isinstance(attribute, NumericAttribute) or attribute.name in settled:
             continue
         workers.check()
         column = source.column(name := attribute.name, "attributes")

@@ -67,7 +67,7 @@ def read_to_predict(
             "drop balanced :=, or give decision_kind := 'class'"
         )
     encoded = _with_blocks(source, encoded, workers, settled)
-    if codes := set(coded_attributes(source, encoded, workers)).difference(settled):
+    if codes := coded_attributes(source, encoded, workers, settled):
         known = dict.fromkeys(codes, Settled(Role("categorical", _CODES), None)) | dict(settled)
         encoded = _with_blocks(source, _fitted(source, options, workers, known), workers, settled)
     named = source.names([*(options.attributes or ()), *options.keep], "keep")

@@ -9,8 +9,8 @@ from tests.support import attributes, call, column, create
 SIZE = 3000
 
 
-def pupils(codes=200, seed=0):
-    random = np.random.default_rng(seed)
+def pupils():
+    random, codes = np.random.default_rng(0), 200
     school, (hours, idle, error) = random.integers(0, codes, SIZE), random.normal(size=(3, SIZE))
     mark = random.normal(size=codes)[school] + hours / 2 + error / 2
     return {"school": school, "hours": hours, "idle": idle, "mark": mark}

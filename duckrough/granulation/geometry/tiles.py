@@ -19,7 +19,7 @@ from duckrough.runtime.lanes import WIDTH
 # Thin layers are joined into bands, because a short run makes loose and half-empty tiles.
 _OBJECTS_PER_BAND = 2048
 _LAST_LAYER = 2**30
-_FEWEST_BLOCKS = 64
+_FEWEST_BLOCKS = 64  # Fewer long blocks would not share out evenly among the threads.
 _SPREAD_SAMPLE = 16  # Objects that choose the attribute to split on.
 
 

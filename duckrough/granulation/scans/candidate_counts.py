@@ -80,7 +80,7 @@ class _CandidateScan(NamedTuple):
 
 class _Tallies(NamedTuple):
     probes: Probes
-    class_counts: Array  # [candidate, lane], of the class being visited
+    class_counts: Array  # [tile in block, candidate, lane] or one tile's, of the class visited
     enough: Array  # The same: a count over this need not go on.
     later: Array  # [candidate, lane]: one probe's distance on the candidates after that one
 

@@ -46,7 +46,7 @@ class _Scan(NamedTuple):
     is_mutual: bool  # Whether both are the same tiles, of which each two meet once.
     with_enemies: bool
     ruler: Ruler
-    block: int  # The tiles in each.
+    block: int  # How many tiles a block has.
     coarse: Tiles  # The own ones, with the boxes of their blocks.
 
 

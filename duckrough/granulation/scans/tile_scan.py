@@ -35,7 +35,7 @@ class Sweep(NamedTuple):
     """All that a part of a scan needs."""
 
     tiles: Tiles
-    block: int  # The tiles in each.
+    block: int  # How many tiles a block has.
     coarse: Tiles  # With the boxes of their blocks.
     ruler: Ruler
     rounds: Rounds
