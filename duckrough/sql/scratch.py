@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckrough.runtime.arrays import Array
-from duckrough.sql.inputs import sql_type
+from duckrough.sql.inputs import IS_DUCKDB_1, sql_type
 
 
 class Stream:
@@ -23,8 +23,9 @@ class Stream:
 
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
-    # One thread: this database must own none, and each caller brings its own.
-    database = duckdb.connect(config={"threads": 1, "arrow_large_buffer_size": True})
+    # Each caller brings its own thread, so the database starts none, not even for reading files.
+    threads = {"threads": 1} if IS_DUCKDB_1 else {"threads": 1, "async_threads": 0}
+    database = duckdb.connect(config={**threads, "arrow_large_buffer_size": True})
     # It has none of the user's limits on access, so it may reach no file, and so load no extension.
     # `disabled_filesystems` cannot be undone. `enable_external_access` would also hide the Arrow
     # table in `numbers`.

@@ -206,7 +206,9 @@ def test_a_thousand_calls_leak_nothing(tmp_path):
         shell.process.send_signal(signal.SIGUSR1)
         return int(shell.process.stdout.readline())
 
-    with Shell(loads=False, env=os.environ | {"LD_PRELOAD": str(meter)}) as shell:
+    # malloc would count the freed blocks that each thread keeps at hand as still in use.
+    metered = {"LD_PRELOAD": str(meter), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    with Shell(loads=False, env=os.environ | metered) as shell:
         memory_after(30)  # The first two rounds fill caches.
         before = memory_after(30)
         # To lose only the handles of the arguments' types would take 1,700 bytes a call.

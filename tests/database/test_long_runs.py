@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import tracemalloc
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -16,6 +17,7 @@ import duckrough
 from duckrough.database.bridge import jobs, progress
 from duckrough.database.bridge.links import Link
 from duckrough.runtime.workers import Workers
+from duckrough.sql import scratch
 from duckrough.tracking.exchanges import exchanges
 from tests.support import attributes, call, create_sensors, refusal
 
@@ -114,6 +116,14 @@ def test_progress_shows_only_in_a_terminal(con, monkeypatch, is_terminal):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     attributes(con)
     assert ("0%|" in stream.getvalue()) if is_terminal else stream.getvalue() == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_the_scratch_database_starts_no_thread():
+    threads = Path("/proc/self/task")
+    before = set(threads.iterdir())
+    with scratch._database.__wrapped__():
+        assert set(threads.iterdir()) <= before
 
 
 def test_many_calls_leak_nothing(con):
