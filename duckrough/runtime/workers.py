@@ -23,7 +23,7 @@ Task: TypeAlias = Callable[..., Any]
 Checkpoint: TypeAlias = Callable[[str, float], None]
 
 # Costs are rough counts of CPU cycles.
-_WORTH_A_THREAD = 1e6
+_WORTH_A_THREAD = 1e7  # To wake one, and to share the GIL with it, costs about a millisecond.
 _LONGEST_PART = 3e8  # About a tenth of a second, so that an interrupt is prompt.
 
 

@@ -36,9 +36,10 @@ def reduct_warnings(
         drawn = np.random.default_rng(0).choice(table.size, _SAMPLE, replace=False)
     classes, sample = len(table.classes), table.take(drawn).project(attributes)
     order = np.argsort(sample.values)  # Missing values come last.
-    ordered = np.take_along_axis(sample.values, order, axis=1)
     width, cost = len(attributes), 3 * table.size * len(attributes)
-    levels = workers.each(lambda at: _bins(table, attributes[at], ordered[at]), width, cost)
+    levels = workers.each(
+        lambda at: _bins(table, attributes[at], sample.values[at, order[at]]), width, cost
+    )
     whole, most = np.zeros((1, table.size), np.uint8), _MOST_CELLS // classes
     alone = _each_tail([_counts(codes, table.labels, classes, whole, most) for codes in levels])
     doubtful = [at for at in range(width) if alone[at] >= _LEVEL]
@@ -52,10 +53,9 @@ def reduct_warnings(
         return not any(min(_tails(part)) < _LEVEL / len(others) for part in tests)
 
     noise = set(compress(doubtful, workers.each(is_noise, len(doubtful), cost * len(doubtful))))
+    repeats = {at: [f"it nearly repeats {name}"] for at, name in _repeated(sample, order).items()}
     return [
-        "; ".join([NO_SIGN] * (at in noise) + [f"it nearly repeats {name}" for name in repeated])
-        or None
-        for at, repeated in enumerate(_repeated(sample, order))
+        "; ".join([NO_SIGN] * (at in noise) + repeats.get(at, [])) or None for at in range(width)
     ]
 
 
@@ -166,8 +166,8 @@ def _tail(statistic: float, mean: float, variance: float) -> float:
     return math.erfc(((statistic / mean) ** (1 / 3) - 1 + spread) / math.sqrt(2 * spread)) / 2
 
 
-def _repeated(table: DecisionTable, order: Array) -> list[list[str]]:
-    """For each attribute, the first earlier one that it nearly repeats, if there is one."""
+def _repeated(table: DecisionTable, order: Array) -> dict[int, str]:
+    """For each attribute that nearly repeats an earlier one, the first of those."""
     ranks = np.zeros(table.values.shape)
     _centre_ranks(table.values, order, ranks)
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-30
@@ -181,10 +181,8 @@ def _repeated(table: DecisionTable, order: Array) -> list[list[str]]:
             most = (1 - _NEARLY) * (table.size - largest[at])
             if abs(largest[at] - largest[other]) < most and len(groups[at][1]) < table.size / 2:
                 is_alike[at, other] = _disagreements(groups[at][0], groups[other][0]) <= most
-    return [
-        [table.names[other] for other in np.flatnonzero(row[:at])[:1]]
-        for at, row in enumerate(is_alike)
-    ]
+    earlier = np.tril(is_alike, -1)
+    return {at: table.names[earlier[at].argmax()] for at in np.flatnonzero(earlier.any(axis=1))}
 
 
 def _disagreements(first: Array, second: Array) -> int:

@@ -7,7 +7,6 @@ calls the handler that was there before. It has one place for each signal, so we
 only if it is free, and leave whatever the program has set meanwhile.
 """
 
-import ctypes
 import faulthandler
 import os
 import signal
@@ -15,19 +14,12 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from ctypes import PYFUNCTYPE, c_int, c_void_p, pythonapi
 from functools import cache
 
-
-def _c_handler(number: int) -> int | None:
-    """The address that the system calls, which `signal.getsignal` does not show. None: default."""
-    get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
-    address: int | None = get(number)
-    return address
-
-
-def _set_c_handler(number: int, address: int | None) -> None:
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
-    prototype(("PyOS_setsig", ctypes.pythonapi))(number, address)
+# The address that the system calls, which `signal.getsignal` does not show. None is the default.
+_c_handler: Callable[[int], int | None] = PYFUNCTYPE(c_void_p, c_int)(("PyOS_getsig", pythonapi))
+_set_c_handler = PYFUNCTYPE(c_void_p, c_int, c_void_p)(("PyOS_setsig", pythonapi))
 
 
 @cache

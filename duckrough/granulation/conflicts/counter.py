@@ -12,6 +12,7 @@ from duckrough.granulation.conflicts.conflict_list import ConflictList
 from duckrough.granulation.conflicts.draws import draw_sample
 from duckrough.granulation.conflicts.race import Race
 from duckrough.granulation.conflicts.returning import (
+    SHORTEST_PIECE,
     returning_in_list,
     returning_in_scan,
     total_within,
@@ -85,6 +86,8 @@ class Conflicts:
         if plan.are_few(count) and not self._lists:
             self._make_list(chosen)
         if (listed := self._list_within(rest)) is not None:
+            if listed.size <= SHORTEST_PIECE:
+                return self.count(rest) <= limit
             returning = returning_in_list(listed, chosen, rest)
         elif count + 1 > limit and self._has_witness(chosen, rest):
             return False

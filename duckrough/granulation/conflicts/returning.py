@@ -12,13 +12,13 @@ from duckrough.granulation.scans.tile_scan import TileScan
 from duckrough.runtime.arrays import Array
 
 _MOST_PIECES = 2048  # A smaller first portion would save no time that anyone notices.
-_SHORTEST_PIECE = 8192  # Pairs. With fewer, the calls cost more than they do.
+SHORTEST_PIECE = 8192  # Pairs. With fewer, the calls cost more than they do.
 
 
 def returning_in_list(
     listed: ConflictList, chosen: Sequence[int], rest: Sequence[int]
 ) -> Iterator[int]:
-    step = max(listed.size // _MOST_PIECES, _SHORTEST_PIECE)
+    step = max(listed.size // _MOST_PIECES, SHORTEST_PIECE)
     pieces = [piece(part, at, step) for part in listed.parts for at in range(0, part.size, step)]
     for portion in _portions(len(pieces)):
         loose = replace(listed, parts=[pieces[index] for index in portion]).narrowed(rest)
