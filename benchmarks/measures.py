@@ -99,7 +99,7 @@ def _in_turn(case: str, checkouts: list[Path]) -> list[float]:
                     run(step)
                 run("DROP TABLE t; ALTER TABLE source RENAME TO t")
             times: list[list[float]] = []
-            while len(times) < 3 or (len(times) < 9 and np.sum(times) < 12):
+            while len(times) < 3 or (len(times) < 99 and np.sum(times) < 12):
                 seconds = [[run(step) for step in steps] for run in runs]
                 times.append([own[0] for own in seconds])
         answers = []

@@ -182,7 +182,8 @@ def _repeated(table: DecisionTable, order: Array) -> dict[int, str]:
             if abs(largest[at] - largest[other]) < most and len(groups[at][1]) < table.size / 2:
                 is_alike[at, other] = _disagreements(groups[at][0], groups[other][0]) <= most
     earlier = np.tril(is_alike, -1)
-    return {at: table.names[earlier[at].argmax()] for at in np.flatnonzero(earlier.any(axis=1))}
+    repeating = np.flatnonzero(earlier.any(axis=1)).tolist()
+    return {at: table.names[earlier[at].argmax()] for at in repeating}
 
 
 def _disagreements(first: Array, second: Array) -> int:

@@ -118,7 +118,7 @@ def source_inputs(
         is_counted="true",
         hash="0::UBIGINT",
         options="NULL::BOOLEAN",
-        is_within_limit=f"(SELECT __rough_size <= {limit} FROM __rough_whole_opened)",
+        is_within_limit=f"__rough_size <= {limit}",
     )
     options = struct({"attributes": attributes, **(pool_options or {})})
     pool = stream(

@@ -71,10 +71,7 @@ class Job:
         self._polled_at = time.monotonic()
         if is_compiling() and not has_ended:  # The job's own thread cannot say so meanwhile.
             self._progress.show("compiling, which is needed only once", 0)
-        if has_ended:
-            while self._is_running:
-                time.sleep(0)
-        elif self._saw_ctrl_c():
+        if not has_ended and self._saw_ctrl_c():
             # Let the main thread take the signal first, or it would stop the next statement.
             time.sleep(2 * _POLL_SECONDS)
             raise KeyboardInterrupt
@@ -82,7 +79,8 @@ class Job:
 
     def wait_until_stopped(self) -> None:
         while self._is_running:
-            time.sleep(_POLL_SECONDS / 10)
+            self._ended.wait()
+            time.sleep(0)
 
     def _run(self) -> None:
         assert self._work is not None
@@ -138,6 +136,7 @@ def take_outcome(number: int, slot: int) -> Any:
         return RoughError(
             "the query was paused for so long that its result was dropped; run it again"
         )
+    job.wait_until_stopped()  # So no thread outlives its query.
     job.unread -= 1
     if job.unread <= 0:
         _jobs.pop(number, None)

@@ -1,6 +1,7 @@
 """A function's result, or its error, in the Arrow form that the macros unpack."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import duckdb
@@ -13,6 +14,7 @@ from duckrough.errors import RoughError
 Columns: TypeAlias = dict[str, Any]
 
 
+@cache
 def row_type(columns: pa.Schema) -> pa.StructType:
     """A MAP travels as a list of its entries, since DuckDB checks each MAP that it is given.
 

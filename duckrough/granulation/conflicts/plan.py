@@ -16,7 +16,7 @@ from duckrough.runtime.arrays import Array
 from duckrough.runtime.lanes import WIDTH
 from duckrough.table.encoded import DecisionTable
 
-_PER_SCAN = 1.2e6
+_PER_SCAN = 3.5e6  # Its plan and its set-up take about a millisecond.
 _PER_TILED_OBJECT = 200
 _PER_PROBE, _PER_PROBE_ATTRIBUTE = 16, 4.5
 _PER_CONTENDER, _PER_BITMAP = 8, 40  # For each probe that is live in a further round.
