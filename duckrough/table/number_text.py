@@ -69,8 +69,10 @@ class NumberText:
 
     @property
     def looks_like_codes(self) -> bool:
+        """As 1 and -1, +44 and +49, or (1) and (2). Amounts mark only some values, with a sign."""
+        spellings = (r"^-?\d+$", r"^\+\d+$", r"^\(\d+\)$")
         is_few = len(self.words) <= MOST_CODES
-        return is_few and bool(matching(self.words, r"^[-+(]?\d+[-)]?$").all())
+        return is_few and any(matching(self.words, own).all() for own in spellings)
 
     @lazy_property
     def has_padded_codes(self) -> bool:

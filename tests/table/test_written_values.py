@@ -97,3 +97,16 @@ def test_dates_that_read_two_ways_are_refused_as_an_attribute(con):
 def test_a_code_that_is_over_nine_tenths_distinct(con, distinct, chosen):
     table(con, f"'lot-' || range % {distinct} AS x", rows=178)
     assert ("x" in attributes(con)) == chosen
+
+
+@pytest.mark.parametrize("text", [*list(NEGATIVES.values())[:2], "format('{:+d}', x)"])
+def test_a_few_signed_whole_numbers_are_no_codes(con, text):
+    written(con, "range % 7 - 3", text)
+    assert (described(con)["minimum"], described(con)["maximum"]) == (-3, 3)
+    assert call(con, "granules", delta=0.2) == call(con, "granules", "clean", delta=0.2)
+
+
+@pytest.mark.parametrize("text", ["(x - 3)::VARCHAR", "'+' || x", "'(' || x || ')'"])
+def test_a_few_whole_numbers_that_are_written_alike_are_codes(con, text):
+    written(con, "range % 7 + 1", text)
+    assert described(con)["role"] == "categorical"
