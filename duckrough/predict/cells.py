@@ -109,7 +109,7 @@ class Cells:
             freedom = np.maximum(np.count_nonzero(sizes, axis=(1, 2)) - 1, 1) * len(errors)
             return deviate((squares / sizes.clip(1)).sum(axis=(1, 2)), freedom)
 
-        found = np.concatenate(workers.each(with_later, leading, codes.size * leading))
+        found = np.concatenate(workers.each(with_later, leading, 10 * codes.size * leading))
         pairs = np.transpose(np.triu_indices(leading, 1, len(codes)))
         best = pairs[np.argsort(-found, kind="stable")[:_BEST_PAIRS]]
         return [[*groups[first], *groups[second]] for first, second in best]

@@ -44,12 +44,12 @@ class ComparisonSearch:
             order[is_word] = words[np.lexsort((leaning(histogram[words]), self._owners[words]))]
         runs = np.empty((3, 3 * len(order) + len(spans)), np.int64)
         firsts = np.empty(len(spans) + 1, np.int64)
-        below = np.zeros((len(order) + 1, histogram.shape[1]))
-        histogram.take(order, axis=0).cumsum(axis=0, out=below[1:])
         count = _list_runs(spans, categorical, has_lists, self._tests_missing, runs, firsts)
         starts, ends, further_words = runs[:, :count]
-        merits = net = merit(below.take(ends, axis=0) - below.take(starts, axis=0))
-        if self.word_prices is not None:
+        sums = np.empty((histogram.shape[1], count))
+        _sum_runs(histogram, order, starts, ends, np.zeros(len(order) + 1), sums)
+        merits = net = merit(sums.T)
+        if self.word_prices is not None and categorical.any():
             net = merits - further_words * self.word_prices.repeat(firsts[1:] - firsts[:-1])
         bests = np.maximum.reduceat(net, firsts[:-1]).round(_DIGITS)
         for attribute in (-bests).argsort(kind="stable").tolist():
@@ -74,6 +74,20 @@ class ComparisonSearch:
         if len(inside) <= len(outside):
             return Comparison(attribute, "in", codes=tuple(sorted(inside)))
         return Comparison(attribute, "not in", codes=tuple(sorted(outside)))
+
+
+@kernel
+def _sum_runs(
+    histogram: Array, order: Array, starts: Array, ends: Array, below: Array, sums: Array
+) -> None:
+    """[channel, run]. NumPy sums slowly down a table with so few columns."""
+    for channel, own in enumerate(sums):
+        total = 0.0
+        for place, at in enumerate(order):
+            total += histogram[np.uint64(at), channel]
+            below[place + 1] = total
+        for run in range(len(own)):
+            own[run] = below[np.uint64(ends[run])] - below[np.uint64(starts[run])]
 
 
 @inlined

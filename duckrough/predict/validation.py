@@ -69,8 +69,6 @@ class Validation:
     def _answers(self) -> dict[str, Array]:
         """By model, for the tested rows."""
         workers, count = self._workers, len(self._splits)
-        # The neighbours' scans use all threads by themselves, and take much memory.
-        is_parallel = "neighbors" not in self._forms
         ended: list[int] = []
 
         def fold(number: int) -> dict[str, Array]:
@@ -78,13 +76,12 @@ class Validation:
                 workers.stage = f"fold {number + 1} of {count}, {stage}"
                 workers.check(len(ended) / count)
 
-            with Workers(1 if is_parallel else workers.threads, checkpoint) as own:
+            with Workers(max(workers.threads // count, 1), checkpoint) as own:
                 found = self._predicted(self._splits[number], own)
             ended.append(number)
             return found
 
-        cost = 100 * self._rows.values.size * is_parallel
-        folds = workers.each(fold, count, cost)
+        folds = workers.each(fold, count, 1000 * self._rows.values.size)
         workers.check(1)
         return {model: np.concatenate([own[model] for own in folds]) for model in folds[0]}
 

@@ -138,4 +138,4 @@ class Trials:
             ended.append(task)
             return found
 
-        return workers.each(run, len(tasks), 100 * self.decisions[0].values.size)
+        return workers.each(run, len(tasks), 1000 * self.decisions[0].values.size)

@@ -155,7 +155,7 @@ class NeighborLearner:
             learned = replace(rows.take(objects), counts=counts[objects])
             return learn_points(learned, alone, settings)
 
-        cost = 10 * len(few) * table.width * len(table.classes)
+        cost = 100 * len(few) * table.width * len(table.classes)
         trends = workers.each(learn_trend, len(splits), cost)
         even = place(table.take(few), np.ones(table.width), workers)
         weights = (learn_weights(even, np.flatnonzero(own.learned[few]), random) for own in splits)

@@ -23,6 +23,7 @@ _HIDDEN = 0.2
 _PRICE, _SQUARE_PRICE = 0.03, 0.05
 _LABEL_DOUBT = 0.05  # It bounds the pull of an object whose label is wrong.
 _EXCLUDED = 1e6  # The distance of a voter in the anchor's own block.
+_AT_ONCE = 12  # Attributes, whose values for all voters stay in the first cache.
 _NEGLIGIBLE = 0.03  # Of the largest weight. A smaller one changes few neighbours, but costs time.
 
 
@@ -63,7 +64,7 @@ def _least(keys: Array, count: int) -> Array:
 def loss_gradient(even: Placed, weights: Array, voters: Array) -> Array:
     padded = np.resize(voters, -(-len(voters) // WIDTH) * WIDTH)
     points = even.space.coordinates.take(padded, axis=1)
-    distances = np.empty((min(len(voters), _ANCHORS), len(padded)), np.float32)
+    distances = np.zeros((min(len(voters), _ANCHORS), len(padded)), np.float32)
     _distances(points, even.caps, (weights * even.unit).astype(np.float32), distances)
     distances[:, len(voters) :] = np.inf
     for keys in even.space.table.blocks.take(padded).keys(len(padded)):
@@ -107,12 +108,13 @@ def _gaps(points: Array, caps: Array, attribute: int, anchor: int, first: int) -
 def _distances(points: Array, caps: Array, weights: Array, distances: Array) -> None:
     """[anchor, voter]. Plain loops would take five times as long as these lanes."""
     size = points.shape[1]
-    for anchor in range(len(distances)):
-        for first in range(0, size, WIDTH):
-            total = repeat(np.float32(0))
-            for at in range(len(caps)):
-                total = total + _gaps(points, caps, at, anchor, first) * item(weights, at)
-            store(distances, anchor * size + first, total)
+    for start in range(0, len(caps), _AT_ONCE):
+        for anchor in range(len(distances)):
+            for first in range(0, size, WIDTH):
+                total = load(distances, anchor * size + first)
+                for at in range(start, min(start + _AT_ONCE, len(caps))):
+                    total = total + _gaps(points, caps, at, anchor, first) * item(weights, at)
+                store(distances, anchor * size + first, total)
 
 
 @kernel

@@ -13,6 +13,7 @@ from duckrough.conditions.rounding import Units
 from duckrough.predict.bins import intervals
 from duckrough.predict.standardizer import drawn_in
 from duckrough.runtime.arrays import Array
+from duckrough.runtime.compiling import kernel
 
 # The kinds of coefficient. Those of one kind in one draft are a *part*, and share a prior variance.
 # A number has a LINE, a CURVE of long waves and JAGS of short ones. A pair has one CORNER, where
@@ -42,11 +43,20 @@ class Draft(NamedTuple):
     def columns(self, rows: Array) -> Array:
         """float32 [coefficient, row]: what each coefficient adds to some rows' totals."""
         assert self.basis is not None
-        basis, nodes = self.basis.T.astype(np.float32), self.nodes[rows]
-        found: Array = basis.take(nodes, axis=1)
-        if self.shares is not None:
-            found += (basis.take(nodes + 1, axis=1, mode="clip") - found) * self.shares[rows]
+        basis = np.ascontiguousarray(self.basis.T, np.float32)
+        shares = np.zeros(len(rows), np.float32) if self.shares is None else self.shares[rows]
+        found = np.empty((len(basis), len(rows)), np.float32)
+        _interpolate(basis, self.nodes[rows], shares, found)
         return found
+
+
+@kernel
+def _interpolate(basis: Array, nodes: Array, shares: Array, found: Array) -> None:
+    last = np.uint32(basis.shape[1] - 1)
+    for coefficient in range(len(basis)):
+        for row, node in enumerate(nodes):
+            low, high = basis[coefficient, node], basis[coefficient, min(node + np.uint32(1), last)]
+            found[coefficient, row] = low + (high - low) * shares[row]
 
 
 def base_draft(rows: int) -> Draft:

@@ -83,7 +83,7 @@ def main_drafts(rows: Rows, workers: Workers) -> list[Draft]:
             return curve_draft(attribute, cells, units[attribute], size, rows.tests_missing)
         return category_draft(attribute, cells, rows.tests_missing)
 
-    drafts = workers.each(draft, len(rows.values), 10 * rows.values.size)
+    drafts = workers.each(draft, len(rows.values), 100 * rows.values.size)
     return [own for own in drafts if len(own.kinds)]
 
 

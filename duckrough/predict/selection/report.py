@@ -67,7 +67,7 @@ def _stability(
         with Workers(1, lambda *_: workers.check(index / len(halves))) as own:
             taken[index, choose(model.on(halves[index], own), keep)] = True
 
-    workers.each(select_on, len(halves), model.neighborhoods.size**2 * len(halves))
+    workers.each(select_on, len(halves), 10 * model.neighborhoods.size**2 * len(halves))
     stability: Array = taken.mean(axis=0)
     for attribute, others in substitutes.items():
         stability[attribute] = taken[:, [attribute, *others]].any(axis=1).mean()
