@@ -163,10 +163,9 @@ def test_the_screen_agrees_with_a_regression_on_each_set(monkeypatch, most):
 
     sets = [frozenset(own) for size in range(5) for own in combinations(range(4), size)]
     direct, shrunk = fresh(), fresh()
-    for chosen in sets[:0:-1]:
-        shrunk.without_each(chosen)
-    for chosen in sets:
-        assert shrunk.losses(chosen) == pytest.approx(direct.losses(chosen))
+    for chosen in sets[1:]:
+        expected = np.array([direct.losses(chosen - {own}) for own in sorted(chosen)])
+        assert shrunk.without_each(chosen) == pytest.approx(expected)
     assert min(sets[5:11], key=direct.losses) == {0, 3}
     scaled = (truth - truth.mean()) / truth.std()
     errors = [scaled[tested] - scaled[learned].mean() for learned, tested in splits]

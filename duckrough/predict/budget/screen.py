@@ -76,7 +76,7 @@ class Screen:
             best = [0, *np.sort(np.argsort(-told)[: _MOST_COLUMNS - 1]) + 1]
             matrix = matrix[[*best, *range(len(owners), len(matrix))]]
             owners = [owners[at] for at in best]
-        self._targets = list(range(len(owners), len(matrix)))
+        self._owners, self._targets = owners, list(range(len(owners), len(matrix)))
         self.needs: dict[Choice, list[int]] = {}  # The columns that need just these bundles.
         for at, own in enumerate(owners):
             self.needs.setdefault(own, []).append(at)
@@ -90,6 +90,7 @@ class Screen:
         self._tested = np.array([products(split.tested) for split in splits])
         self._learned = np.array([products(split.learned) for split in splits])
         self._known: dict[Choice, Array] = {}
+        self._known_without: dict[Choice, Array] = {}
         self._choose_ridge(bundles.every)
 
     def _choose_ridge(self, every: Choice) -> None:
@@ -105,16 +106,12 @@ class Screen:
                 break
             least = loss
 
-    def _columns_of(self, chosen: Choice, base: Choice | None = None) -> list[int]:
-        """Those that a set has, and a smaller one has not."""
-        added = chosen - (base or frozenset())
-        singles = [frozenset([bundle]) for bundle in sorted(added)]
-        pairs = [own for own in self._pairs if own <= chosen and own & added]
-        return [0] * (base is None) + [
-            at for own in (*singles, *pairs) for at in self.needs.get(own, ())
-        ]
+    def _columns_of(self, chosen: Choice) -> list[int]:
+        singles = [frozenset([bundle]) for bundle in sorted(chosen)]
+        pairs = [own for own in self._pairs if own <= chosen]
+        return [0, *(at for own in (*singles, *pairs) for at in self.needs.get(own, ()))]
 
-    def _remember(self, chosen: Choice, coefficients: Array, fitted: Array, tested: Array) -> None:
+    def _losses(self, coefficients: Array, fitted: Array, tested: Array) -> Array:
         """`tested` has the cross products of the coefficients' columns, and then the targets.
 
         `fitted` has those of the columns with the predictions.
@@ -122,9 +119,7 @@ class Screen:
         size = coefficients.shape[1]
         change = fitted - 2 * tested[:, :size, size:]
         squares = tested.diagonal(axis1=1, axis2=2)[:, size:].sum(axis=0)
-        self._known[chosen] = np.add.reduceat(
-            squares + (coefficients * change).sum(axis=(0, 1)), self._starts
-        )
+        return np.add.reduceat(squares + (coefficients * change).sum(axis=(0, 1)), self._starts)
 
     def _blocks(self, columns: list[int]) -> tuple[Array, Array]:
         at, (folds, size, _) = np.array(columns + self._targets), self._learned.shape
@@ -138,7 +133,7 @@ class Screen:
             size = len(columns := self._columns_of(chosen))
             learned, tested = self._blocks(columns)
             found = np.linalg.solve(learned[:, :size, :size], learned[:, :size, size:])
-            self._remember(chosen, found, tested[:, :size, :size] @ found, tested)
+            self._known[chosen] = self._losses(found, tested[:, :size, :size] @ found, tested)
         return self._known[chosen]
 
     def hints(self, base: Choice) -> dict[Choice, float]:
@@ -151,18 +146,24 @@ class Screen:
 
     def without_each(self, chosen: Choice) -> Array:
         """[bundle of the set, ascending, decision]: the losses without it, from one inverse."""
-        smaller = [chosen - {bundle} for bundle in sorted(chosen)]
-        if lacking := [own for own in smaller if own not in self._known]:
-            size = len(columns := self._columns_of(chosen))
-            places, (learned, tested) = np.argsort(columns), self._blocks(columns)
-            inverse = symmetric_inverse(learned[:, :size, :size])
-            whole = inverse @ learned[:, :size, size:]
-            # Each smaller set's coefficients and products differ from these by a few rows' worth.
-            steps = np.dstack([inverse, inverse @ tested[:, :size, :size]])
-            start = np.hstack([whole, tested[:, :size, :size] @ whole])
-            for own in lacking:
-                at = places[np.searchsorted(columns, self._columns_of(chosen, own), sorter=places)]
-                lost = np.linalg.solve(inverse[:, at[:, None], at], whole[:, at])
-                left = start - steps[:, at].swapaxes(1, 2) @ lost
-                self._remember(own, left[:, :size], left[:, size:], tested)
-        return np.array([self._known[own] for own in smaller])
+        if chosen in self._known_without:
+            return self._known_without[chosen]
+        size = len(columns := self._columns_of(chosen))
+        places: dict[int, list[int]] = {bundle: [] for bundle in sorted(chosen)}
+        for place, column in enumerate(columns):
+            for bundle in self._owners[column]:
+                places[bundle].append(place)
+        learned, tested = self._blocks(columns)
+        inverse = symmetric_inverse(learned[:, :size, :size])
+        whole = inverse @ learned[:, :size, size:]
+        # Each smaller set's coefficients and products differ from these by a few rows' worth.
+        steps = np.dstack([inverse, inverse @ tested[:, :size, :size]])
+        start = np.hstack([whole, tested[:, :size, :size] @ whole])
+
+        def without(at: Array) -> Array:
+            lost = np.linalg.solve(inverse[:, at[:, None], at], whole[:, at])
+            left = start - steps[:, at].swapaxes(1, 2) @ lost
+            return self._losses(left[:, :size], left[:, size:], tested)
+
+        found = [without(np.array(own)) if own else self.losses(chosen) for own in places.values()]
+        return self._known_without.setdefault(chosen, np.array(found))
