@@ -102,7 +102,7 @@ class Conflicts:
         table, count = self._space.table, self.count(chosen)
         if not plan.are_few(count):
             if self._random_pairs is None:
-                rate = min(_WITNESSES / count, plan.least_rate(table))
+                rate = min(_WITNESSES / (count + 1), plan.least_rate(table))
                 self._random_pairs = draw_sample(self._space, [], rate)
             return any(returning_in_list(self._random_pairs, chosen, rest[::-1]))
         # The listed pairs are equal in a listed category, so none returns without that.
