@@ -376,3 +376,19 @@ def test_association_stays_near_the_normal_tail_whatever_the_memory(memory):
     assert np.mean(found > 2.33) <= 0.05  # A plain test passes 2 random walks in 5.
     assert np.mean(found > 3.3) <= 0.005
     assert min(blocks.association(one, one + 2 * other) for one, other in pairs[:20]) > 5
+
+
+@pytest.mark.parametrize("effect", [0, 1])
+def test_points_mostly_follow_a_series_with_one_great_episode_if_a_column_does(con, effect):
+    pieces = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        episode = 60 * np.exp(-(np.linspace(-8, 2, 500) ** 2))
+        rate, other, idle = random.normal(size=(3, 500)).cumsum(axis=1) / 2
+        decision = episode + rate + random.normal(size=500) / 4 if effect else other
+        create(con, {"rate": episode + rate, "idle": idle, "y": decision})
+        con.execute("FROM rough_fit('t', decision := 'y', name := 'episode')").fetchall()
+        pieces += con.sql("SELECT count(*) FROM rough_effects(model := 'episode')").fetchall()[0]
+    con.execute("FROM rough_forget('episode')").fetchall()
+    has_terms = sum(count > 1 for count in pieces)
+    assert has_terms >= 5 if effect else has_terms <= 2, pieces

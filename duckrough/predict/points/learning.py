@@ -159,6 +159,16 @@ class _Trial:
             products[tested] = ((errors - errors.mean(axis=0)) * moves).sum(axis=1)
         return rows.blocks.mean(products, rows.weights).strength
 
+    def follows_quick_movements(self, models: list[Solver]) -> bool:
+        """A slow series has too few episodes for `strength`, however well it is predicted."""
+        blocks, first = self._rows.blocks, models[0]
+        totals = np.zeros_like(first.totals)
+        for model, (_, tested) in zip(models, self.splits, strict=True):
+            totals[tested] = model.totals[tested]
+        errors = first.likelihood.errors(np.tile(totals.mean(axis=0), (len(totals), 1)))
+        trend = blocks.axes[0].cells / len(totals)
+        return blocks.axes[0].is_time and blocks.association(totals.T, errors.T, [trend]) > _SURE
+
 
 def held_out_totals(rows: Rows, workers: Workers) -> Array:
     """[row, total]: each from a model with pairs that has seen no row alike to it."""
@@ -198,7 +208,7 @@ def choose_settings(rows: Rows, workers: Workers, mains: list[Draft] | None = No
             last = loss
     if not is_alike:
         return best
-    if trial.strength(best_models) < 1:
+    if trial.strength(best_models) < 1 and not trial.follows_quick_movements(best_models):
         return Settings(has_terms=False)
     has_pairs = trial.loss(trial.with_pairs(best_models)) <= least
     # If the sample's blocks already had more rows than they need, the other rows add nothing.
