@@ -71,10 +71,7 @@ def _lookalikes(values: Array, order: list[int]) -> Iterator[tuple[int, int, boo
         for at in np.flatnonzero(np.isnan(sums)).tolist():
             sums[at] = np.nan_to_num(values[at], nan=lows[at] / 2 + highs[at] / 2) @ weights
         sums, slacks, is_first = np.abs(sums[order]), slacks[order], np.ones(len(order), bool)
-        ordered = np.sort(sums)
-        near = ordered.searchsorted(sums + slacks, "right") - ordered.searchsorted(sums - slacks)
-        for place in np.flatnonzero(near > 1).tolist():  # Each sum is near itself.
-            at = order[place]
+        for place, at in enumerate(order):
             is_near = is_first[:place] & (np.abs(sums[:place] - sums[place]) <= slacks[place])
             for other in (order[own] for own in is_near.nonzero()[0]):
                 if (sign := _sign(values[at], values[other], slacks[place])) is not None:
