@@ -100,11 +100,15 @@ def test_the_decision_is_guessed_as_on_all_rows(con):
 @pytest.mark.parametrize("rows", [300, 9000])
 @pytest.mark.parametrize("part", ["USING SAMPLE 50% (bernoulli)", "WHERE random() < 0.5"])
 def test_a_view_whose_rows_differ_from_scan_to_scan(con, rows, part):
+    """DuckDB cannot seed rows that differ, so the table is one whose answer every draw shows."""
     create_sensors(con, rows=rows)
-    view = f"SELECT a, b, if(b > 0.5, 'high', 'low') AS level FROM t {part}"
+    view = f"""SELECT round(a) AS x, round(b) AS y, if(x + y > 1, 'high', 'low') AS level
+        FROM t {part}"""
     con.execute(f"CREATE OR REPLACE TEMP VIEW part AS {view}")
-    assert attributes(con, "part", "select") == ["b"]
-    assert attributes(con, "part", delta=0.0) == ["b"]
+    assert sorted(attributes(con, "part", "select")) == ["x", "y"]
+    reduct = call(con, "reduct", "part", delta=0.0, measure="dependency")
+    assert sorted(row["attribute"] for row in reduct) == ["x", "y"]
+    assert reduct[-1]["score"] == 1  # Only if each decision stays with its own row.
 
 
 @pytest.mark.parametrize("option", ["seed", "max_attributes"])
