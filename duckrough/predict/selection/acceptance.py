@@ -34,8 +34,9 @@ def choose(model: HeldOutModel, keep: Sequence[int]) -> list[int]:
     search = _Acceptance(model, list(keep))
     if model.options.delta is not None:
         return search.with_neighborhoods(list(keep))
-    chosen = search.pruned(search.completed(search.grown(list(keep))))
-    chosen = search.with_neighborhoods(chosen)
+    grown = search.grown(list(keep))
+    # Pruning may drop the first for a partner that then fails alone, though the first has passed.
+    chosen = search.with_neighborhoods(search.pruned(search.completed(grown)) or grown[:1])
     return [item if item in keep else model.first_twin(item, chosen) for item in chosen]
 
 
@@ -105,7 +106,7 @@ class _Acceptance:
                 new = model.predict([*chosen, item], core and [*core, item])
                 if self._helps(old, new, bar):
                     passed[item] = new.nats
-                else:
+                elif chosen:  # The bar for the first place is higher, so to miss it is not final.
                     failed[item] = True
             if not passed:
                 break
