@@ -38,18 +38,23 @@ def number_features(found: Neighbors, trends: Array, numbers: Array, residuals: 
 
 @dataclass(frozen=True)
 class Blend:
-    """A weighted sum of the estimates, by non-negative least squares."""
+    """A weighted mean of the estimates and of the numbers' mean, by least squares.
+
+    No fold can foresee a number beyond its own range. Factors that were free to add up to over 1
+    would reach for those few, and so stretch the estimates of all other objects.
+    """
 
     factors: Array  # [feature], none below 0
     usual_spread: float
 
     @classmethod
     def fitted(cls, features: Array, numbers: Array, weights: Array) -> "Blend":
-        estimates, kinds = features[:, :-1], features.shape[1] - 1
-        weighted = estimates.T * weights
-        curvature = weighted @ estimates + _RIDGE * np.eye(kinds)
-        factors = bounded_minimum(curvature, -weighted @ numbers, np.zeros(kinds))
-        return cls(factors, float(features[:, -1].mean()) or 1.0)
+        errors = np.column_stack([features[:, :-1], 0 * numbers]) - numbers[:, None]
+        ones = np.ones(errors.shape[1])
+        curvature = errors.T * weights @ errors + _RIDGE * np.diag(ones)
+        # The best factors with a sum of 1 are in proportion to those that a slope of -1 gives.
+        factors = bounded_minimum(curvature, -ones, 0 * ones)
+        return cls(factors[:-1] / factors.sum(), float(features[:, -1].mean()) or 1.0)
 
     def __call__(self, features: Array) -> Array:
         """[object, its estimate or the scale of its error]"""
