@@ -23,13 +23,25 @@ class Calibration:
         if isinstance(target, Classes):
             # Sadinle et al.'s sets, but the likeliest class is always in them.
             own = answers[np.arange(len(answers)), target.labels]
-            scores = -np.where(own == answers.max(axis=1), 1.0, own)
+            scores = -np.where(own == answers.max(axis=1), 1.0, _lowered(own, len(own)))
         else:
             with np.errstate(over="ignore"):
                 scores = (target.values - answers[:, 0]) / answers[:, 1]
         order = np.argsort(scores)
         kept = np.unique(np.linspace(0, len(order) - 1, _KEPT_SCORES).round().astype(int))
         return cls(scores[order[kept]], np.cumsum(weights[order] / weights.mean())[kept])
+
+    def widened(self, answers: Array, target: Target, weights: Array) -> "Calibration":
+        """So that it also holds for these answers, which the final model gives to its own rows.
+
+        The folds had other models. A list of rules has only a few probabilities, which can all
+        fall just short of the folds' bound. And on a rising series, all their errors have one sign.
+        """
+        own, shares = Calibration.of(answers, target, weights), self.held / self.held[-1]
+        scores = own.scores[np.searchsorted(own.held / own.held[-1], shares)]
+        is_upper = isinstance(target, Classes) | (shares > 0.5)
+        ends = np.fmax(self.scores, scores), np.fmin(self.scores, scores)
+        return Calibration(np.where(is_upper, *ends), self.held)
 
     def bound(self, share: float) -> float:
         """The score that this share of new rows stay within. Infinite, if too few were tried."""
@@ -42,6 +54,15 @@ class Calibration:
         bounds = bounds.clip(self.scores[0], self.scores[-1])
         with np.errstate(over="ignore"):
             return np.asarray(answers[:, 0] + bounds[:, None] * answers[:, 1])
+
+
+def _lowered(chances: Array, rows: int) -> Array:
+    """Wilson's bound at one standard error, since other rows would give other probabilities.
+
+    Where little predicts they all lie close together, and so small a change decides for most rows.
+    """
+    error = np.sqrt(rows * chances * (1 - chances) + 0.25)
+    return np.asarray((rows * chances + 0.5 - error) / (rows + 1))
 
 
 def tails(coverage: float) -> list[float]:

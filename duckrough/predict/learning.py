@@ -75,7 +75,7 @@ class Learning:
     @lazy_property
     def points_predictor(self) -> Predictor:
         form = "points" if self.form == "neighbors" else self.form
-        return self.with_calibration(self.validation.calibration(form))
+        return self.with_calibration(self.validation.calibration(form, self.points))
 
     def with_calibration(
         self, calibration: Calibration | None, model: Points | NeighborModel | None = None

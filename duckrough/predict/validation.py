@@ -107,10 +107,12 @@ class Validation:
                 found[form] = with_spread(learn_table(rows, form, workers), values)
         return found
 
-    def calibration(self, form: str) -> Calibration | None:
+    def calibration(self, form: str, final: Points) -> Calibration | None:
         if not self._splits:
             return None
-        return Calibration.of(self._answers[form], self._tested.target, self._tested.weights)
+        rows, tested = self._rows, self._tested
+        held_out = Calibration.of(self._answers[form], tested.target, tested.weights)
+        return held_out.widened(with_spread(final, rows.values), rows.target, rows.weights)
 
     def scores(self) -> dict[str, Scores]:
         """By model."""

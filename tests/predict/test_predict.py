@@ -256,3 +256,21 @@ def test_a_true_repeat_has_its_equal_as_a_neighbour(con, rows):
     con.execute("CREATE OR REPLACE TABLE unseen AS FROM t OFFSET 1")
     found = call(con, "predict", new="unseen", independent=True)
     assert all(str(row["object"] + 1) in row["nearest"] for row in found)
+
+
+@pytest.mark.parametrize("form", ["neighbors", "points", "rules"])
+def test_possible_classes_hold_where_all_probabilities_lie_close_together(con, form):
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        a, b = random.integers(0, 2, (2, 1402))
+        label = np.where(random.random(1402) < 0.4 + 0.2 * a, "p", "q")
+        create_split(con, {"a": a, "b": b, "label": label}, 402)
+        rows = call(con, "predict", new="unseen", form=form)
+        assert share(rows, lambda row: row["decision"] in row["possible"]) > 0.8, seed
+
+
+def test_one_huge_number_does_not_stretch_the_estimates_of_the_others(con):
+    size = np.append(1000, np.random.default_rng(0).lognormal(3, 1, 399).clip(max=200))
+    create_split(con, {"size": size, "price": 2 * size + np.arange(400) % 3}, 200)
+    rows = call(con, "predict", new="unseen", decision="price")
+    assert r2_score(2 * size[200:] + 1, column(rows, "estimate")) > 0.99
