@@ -79,6 +79,12 @@ class Axis:
         return cells
 
     @property
+    def trends(self) -> list[Array]:
+        """A line and a bend, by object. To share only these is a single coincidence."""
+        places = self.cells / len(self.order)
+        return [places, np.square(places)]
+
+    @property
     def windows(self) -> int:
         """How many stretches of the axis may count as independent. It is a power of two."""
         most = min(

@@ -394,7 +394,7 @@ def test_association_stays_near_the_normal_tail_whatever_the_memory(memory):
 
 
 @pytest.mark.parametrize("effect", [0, 1])
-def test_points_mostly_follow_a_series_with_one_great_episode_if_a_column_does(con, effect):
+def test_points_follow_a_series_with_one_great_episode_if_a_column_does(con, effect):
     pieces = []
     for seed in range(6):
         random = np.random.default_rng(seed)
@@ -406,4 +406,40 @@ def test_points_mostly_follow_a_series_with_one_great_episode_if_a_column_does(c
         pieces += con.sql("SELECT count(*) FROM rough_effects(model := 'episode')").fetchall()[0]
     con.execute("FROM rough_forget('episode')").fetchall()
     has_terms = sum(count > 1 for count in pieces)
-    assert has_terms >= 5 if effect else has_terms <= 2, pieces
+    assert has_terms == 6 if effect else has_terms <= 2, pieces
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_points_follow_a_price_that_outgrows_all_that_a_fold_has_learned(con, seed):
+    random = np.random.default_rng(seed)
+    opening = np.exp(random.normal(0.002, 0.01, 2000).cumsum())
+    highest = opening * (1 + random.exponential(0.005, 2000))
+    create(con, {"opening": opening, "highest": highest})
+    estimates = column(call(con, "predict", decision="highest", new="t"), "estimate")
+    assert np.median(abs(estimates / highest - 1)) < 0.05
+    assert len(call(con, "effects", decision="highest")) > 2
+
+
+def growing(seed, effect):
+    """Five amounts and a decision, which all grow by about the same share a day."""
+    walks = np.random.default_rng(seed).normal(0.3, 1, (6, 600)).cumsum(axis=1)
+    walks[5] = walks[5] + 2 * effect * walks[0]
+    return dict(zip("abcdey", np.exp(3 * walks / walks.max()), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("effect", [0, 1])
+def test_growth_is_no_link_and_hides_none(con, effect, seed):
+    create(con, growing(seed, effect))
+    assert attributes(con, function="select", decision="y")[:1] == ["a"] * effect
+    assert call(con, "budget", decision="y")[0]["enough"] != effect
+    assert (len(call(con, "effects", decision="y")) > 1) == effect
+
+
+def test_an_interval_on_a_rising_series_also_reaches_below_the_estimate(con):
+    create(con, columns := growing(0, 1))
+    rows = call(con, "predict", decision="y", new="t", form="points")
+    assert (
+        np.mean((column(rows, "low") <= columns["y"]) & (columns["y"] <= column(rows, "high")))
+        >= 0.9
+    )

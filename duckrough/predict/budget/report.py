@@ -8,10 +8,12 @@ import numpy as np
 from duckrough.predict.budget.bundles import Bundles
 from duckrough.predict.budget.fitting import truth_of, unit_of
 from duckrough.predict.budget.trials import Trials
+from duckrough.predict.dependence.movements import moves_with_an_attribute
 from duckrough.predict.rows import Rows
 from duckrough.predict.scores import class_scores, number_scores
 from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
 from duckrough.runtime.workers import Workers
+from duckrough.table.blocks import Split
 from duckrough.table.target import Numbers
 
 _GIVEN_UP = 0.02  # The share of the best set's gain that is still enough.
@@ -26,38 +28,44 @@ class _Shares(NamedTuple):
     errors: Array  # [set]: of its distance from the best set
 
 
-def _shares(answers: Array, baseline: Array, tested: Rows, truth: Array, folds: int) -> _Shares:
+def _shares(answers: Array, rows: Rows, tested: Rows, splits: Sequence[Split]) -> _Shares:
     """From [set, failure, row, channel], by the squared error: for classes, the Brier score."""
+    known = truth_of(rows)
+    usual = [np.average(known, axis=0, weights=rows.weights * learned) for learned, _ in splits]
+    baseline = np.repeat(usual, [split.tested.sum() for split in splits], axis=0)
+    truth = np.concatenate([known[split.tested] for split in splits])
     weights, blocks, sets = tested.weights, tested.blocks, np.arange(len(answers))
     gains = np.square(baseline - truth).sum(axis=-1) - np.square(answers - truth).sum(axis=-1)
     means = np.average(gains, axis=-1, weights=weights)
     judged = means.argmin(axis=1) * tested.fit.options.spare
     best = gains[top := means[:, 0].argmax(), 0]
-    if means[top, 0] <= 0 or not _predicts(answers[top, 0], baseline, best, tested, truth):
+    if means[top, 0] <= 0 or not _predicts(answers[top, 0], baseline, best, tested, truth, rows):
         return _Shares(np.ones_like(means), judged, np.zeros(len(sets)))
     kept = means / means[top, 0]
     own, shares = gains[sets, judged], kept[sets, judged]
     pulls = own - own[shares.argmax()] - np.outer(shares - shares.max(), best)  # The delta method.
     errors = np.array([blocks.mean(row, weights).error for row in pulls])
     # Other learned rows would give other sets and models. Nadeau and Bengio's factor adds that.
-    errors *= (1 + folds / (tested.fit.options.folds - 1)) ** 0.5
+    errors *= (1 + len(splits) / (tested.fit.options.folds - 1)) ** 0.5
     return _Shares(kept, judged, errors / means[top, 0])
 
 
-def _predicts(answers: Array, baseline: Array, gains: Array, tested: Rows, truth: Array) -> bool:
+def _predicts(
+    answers: Array, baseline: Array, gains: Array, tested: Rows, truth: Array, rows: Rows
+) -> bool:
     """Beyond chance. A few extreme rows leave any gain unsure, so the ranks may show it instead."""
     blocks, strength = tested.blocks, tested.blocks.mean(gains, tested.weights).strength
     first, second = (
         np.apply_along_axis(_centred_ranks, 0, own).T for own in (answers - baseline, truth)
     )
     products = first * second
-    rows = tested.size / blocks.design_effect(products - products.mean(axis=1, keepdims=True))
-    ranked = products.sum(axis=1).mean() * rows**0.5
+    effect = blocks.design_effect(products - products.mean(axis=1, keepdims=True))
+    ranked = products.sum(axis=1).mean() * (tested.size / effect) ** 0.5
     if not any(axis.is_time for axis in blocks.axes):
         return bool(ranked > _SURE * (1 if strength > _SURE else 2))
     # Any drifting sensor tells the time, and by that the level of a drifting decision.
-    together = blocks.association(answers.T, truth.T)
-    return bool(together > _SURE_TOGETHER and (strength > 1 or ranked > _SURE))
+    together = blocks.association(answers.T, truth.T, blocks.axes[0].trends) > _SURE_TOGETHER
+    return bool(strength > 1 or ranked > _SURE) and (together or moves_with_an_attribute(rows))
 
 
 def _centred_ranks(cells: Array) -> Array:
@@ -84,12 +92,8 @@ def _rows(trials: Trials) -> dict[int, dict[str, Any]]:
     sets, answers = trials.sets, list(map(trials.answers, range(len(decisions))))
     order = np.concatenate([np.flatnonzero(split.tested) for split in splits])
     sizes = [split.tested.sum() for split in splits]
-    tested, shares = [rows.take(order) for rows in decisions], []
-    for decision, rows in enumerate(decisions):
-        truth, own = truth_of(rows), answers[decision]
-        usual = [np.average(truth, axis=0, weights=rows.weights * learned) for learned, _ in splits]
-        baseline = np.repeat(usual, sizes, axis=0)
-        shares.append(_shares(own, baseline, tested[decision], truth[order], len(splits)))
+    tested = [rows.take(order) for rows in decisions]
+    shares = [_shares(*own, splits) for own in zip(answers, decisions, tested, strict=True)]
     kept = np.array([own.kept[np.arange(len(sets)), own.judged] for own in shares])
     errors, least = np.array([own.errors for own in shares]), kept.min(axis=0)
     is_enough = (kept >= least.max() - np.maximum(errors, _GIVEN_UP)).all(axis=0)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from duckrough.predict.dependence.movements import moves_with_an_attribute
 from duckrough.predict.points.drafts import Draft, base_draft, category_draft, curve_draft
 from duckrough.predict.points.likelihood import Likelihood
 from duckrough.predict.points.model import Points, Term
@@ -22,7 +23,6 @@ _PIECES_PER_ATTRIBUTE, _FEWEST_ATTRIBUTES = 10, 20  # So many pieces can still b
 _LEAST_PRICE = 0.12
 _BEYOND_DOUBT = 3  # A term with so many times the effect of chance needs no test on held-out rows.
 _SURE = 2.6  # Twice that test's spread on noise, which is 1.3 as the folds share their rows.
-_FOLLOWS = 2.6  # A normal deviate, which unrelated series pass in under one of a hundred tries.
 _SLIGHT = 0.01  # The share of all terms' effects that one must have, unless it is beyond chance.
 _SKEWED = 0.7  # From this skewness on, a number's logarithm is tried.
 _TRIED_ROWS, _TRIED_FOLDS = 10_000, 3  # Enough to choose among a few settings.
@@ -160,30 +160,16 @@ class _Trial:
             products[tested] = ((errors - errors.mean(axis=0)) * moves).sum(axis=1)
         return rows.blocks.mean(products, rows.weights).strength
 
-    def totals(self, models: list[Solver], untested: Array) -> Array:
-        """[row, total]: each from the model whose fold tests it."""
-        totals = np.tile(untested, (self._rows.size, 1))
-        for model, (_, tested) in zip(models, self.splits, strict=True):
-            totals[tested] = model.totals[tested]
-        return totals
-
-    def follows_quick_movements(self, models: list[Solver]) -> bool:
-        """A slow series has too few episodes for `strength`, however well it is predicted."""
-        blocks, first = self._rows.blocks, models[0]
-        if not blocks.axes[0].is_time:
-            return False
-        totals = self.totals(models, np.zeros_like(first.totals[0]))
-        errors = first.likelihood.errors(np.tile(totals.mean(axis=0), (len(totals), 1)))
-        trend = blocks.axes[0].cells / len(totals)
-        return blocks.association(totals.T, errors.T, [trend]) > _FOLLOWS
-
 
 def held_out_totals(rows: Rows, workers: Workers) -> Array:
     """[row, total]: each from a model with pairs that has seen no row alike to it."""
     trial = _Trial(rows, main_drafts(rows, workers), workers)
     likelihood = Likelihood.of(rows.target, rows.weights)
+    totals = np.tile(likelihood.first_totals, (rows.size, 1))
     models = trial.with_pairs(trial.models(likelihood))
-    return np.asarray(trial.totals(models, likelihood.first_totals) * likelihood.unit)
+    for model, (_, tested) in zip(models, trial.splits, strict=True):
+        totals[tested] = model.totals[tested]
+    return np.asarray(totals * likelihood.unit)
 
 
 def choose_settings(rows: Rows, workers: Workers, mains: list[Draft] | None = None) -> Settings:
@@ -213,7 +199,7 @@ def choose_settings(rows: Rows, workers: Workers, mains: list[Draft] | None = No
             last = loss
     if not is_alike:
         return best
-    if trial.strength(best_models) < 1 and not trial.follows_quick_movements(best_models):
+    if trial.strength(best_models) < 1 and not moves_with_an_attribute(tried):
         return Settings(has_terms=False)
     has_pairs = trial.loss(trial.with_pairs(best_models)) <= least
     # If the sample's blocks already had more rows than they need, the other rows add nothing.

@@ -3,11 +3,11 @@
 import numpy as np
 
 from duckrough.predict.cells import main_directions
+from duckrough.predict.dependence.movements import quick_evidence, slope_and_bend
 from duckrough.predict.selection.model import HeldOutModel, Prediction
-from duckrough.runtime.arrays import Array, mid_ranks, tie_groups
+from duckrough.runtime.arrays import Array
 from duckrough.table.blocks import PERIODS
 
-_TRIES = 1.0  # In nats: the price of trying two shapes, each with a slope of either sign.
 _FEW = 3  # Among more new attributes, the quick movements of one are lost.
 _FEWEST_INDEPENDENT = 8  # The objects that the slowest series is worth.
 
@@ -27,20 +27,12 @@ def evidence(model: HeldOutModel, old: Prediction, new: Prediction) -> float:
     if old.attributes:  # Beside a real cause, a trend that holds on every fold is believed.
         lasting = min(lasting, model.table.size / _FEWEST_INDEPENDENT)
     found = gain / max(effect, lasting)
-    # A real effect also shows in the quicker movements, of which there are many.
     if len(added := new.attributes - old.attributes) <= _FEW:
-        quick = sum(_quick_evidence(model, attribute, old) for attribute in added)
+        views = (_views(model, attribute) for attribute in added)
+        quick = sum(quick_evidence(model.response, own, old.estimates) for own in views)
         # That test is a little too bold to claim by itself that anything predicts.
         found = max(found, quick if old.attributes else max(quick / 2, min(quick, gain / effect)))
     return min(found, gain)
-
-
-def _quick_evidence(model: HeldOutModel, attribute: int, old: Prediction) -> float:
-    blocks, observed = model.table.blocks, model.response.observed
-    # Two steady trends agree in every stretch at every scale, which is one coincidence only.
-    controls = [*old.estimates, blocks.axes[0].cells / model.table.size]
-    shapes = (np.outer(old.errors @ view, view) for view in _views(model, attribute))
-    return max(blocks.association(shape, observed, controls) for shape in shapes) ** 2 / 2 - _TRIES
 
 
 def intraclass_correlation(model: HeldOutModel, prediction: Prediction) -> float:
@@ -56,9 +48,7 @@ def _views(model: HeldOutModel, attribute: int) -> list[Array]:
         return [
             main_directions(model.predict([attribute]).estimates - model.predict([]).estimates)[0]
         ]
-    places, ties = tie_groups(model.table.values[attribute])
-    ranks = mid_ranks(ties)[places] / len(places) - 0.5
-    return list(_centred(np.array([ranks, np.square(ranks)])))
+    return slope_and_bend(model.table.values[attribute])
 
 
 def _centred(rows: Array) -> Array:
