@@ -18,6 +18,7 @@ _QUANTILES = np.array([0.04, 0.14, 0.3, 0.5, 0.7, 0.86, 0.96])
 _SMALLEST_CATEGORY = 4  # Smaller ones share a cell.
 _PAIR_CELLS = 16  # In a pair, more categories are dealt out to so many cells.
 _BEST_PAIRS = 3  # Each costs a scan of the neighbourhoods.
+_RIDGE = 1e-3  # Of a view's variance. It only settles the slopes of copies.
 _DIRECTIONS = 15  # Of the errors. More classes than they tell apart are also tried merged.
 
 
@@ -73,6 +74,21 @@ class Cells:
             np.maximum(deviate(pattern, freedom), deviate(trend, len(errors))),
             np.maximum(pattern - freedom, trend - len(errors)) / errors.size,
         )
+
+    def partial_tests(self, errors: Array) -> Array:
+        """[attribute]: in nats, what its view adds to a regression on all others.
+
+        With under two objects for each attribute, that fits anything, and so tells nothing.
+        """
+        if len(self._objects) < 2 * len(self.sizes):
+            return np.zeros(len(self.sizes))
+        views, errors = self.views(), main_directions(errors)
+        views -= views.mean(axis=1, keepdims=True)
+        views /= np.linalg.norm(views, axis=1, keepdims=True) + 1e-9
+        inverse = np.linalg.inv(views @ views.T + _RIDGE * np.eye(len(views)))
+        slopes = inverse @ (views @ errors.T)
+        noise = np.square(errors - slopes.T @ views).sum(axis=1) / (errors.shape[1] - len(views))
+        return np.asarray((slopes**2 / (noise + 1e-9)).max(axis=1) / inverse.diagonal() / 2)
 
     def likeness(self, attribute: int) -> Array:
         """[attribute]: what its cells explain of one attribute, where 1 is all of a number."""

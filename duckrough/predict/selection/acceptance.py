@@ -117,8 +117,10 @@ class _Acceptance:
     def completed(self, chosen: list[int]) -> list[int]:
         """Add attributes until the selection is as good as all, within chance or slightly."""
         model, everything = self._model, list(range(self._width))
-        if chosen:  # Those that show nothing, alone or beside the chosen, would only blur the aim.
+        if chosen:  # Those that show nothing alone, beside the chosen or beside all blur the aim.
             surprises = np.maximum(*(model.surprises(model.predict(own)) for own in ([], chosen)))
+            partial = model.sample_cells.partial_tests(model.neighborhoods.response.observed)
+            surprises = np.maximum(surprises, partial * (partial > self._bar(chosen, _RISK)))
             everything = sorted({*chosen, *_strongest(surprises, _LIKELY)[:_MOST_FITTED]})
         elif self._width > _MOST_FITTED:
             return chosen  # The strongest of so many would seem to predict by chance.
@@ -133,9 +135,12 @@ class _Acceptance:
                 break
             if not model.is_new(item, chosen):
                 continue
-            if model.is_related[item] or (
-                effects[item] > _CHANCE
-                and self._helps(old, model.predict(longer), self._bar(chosen, _RISK), 0)
+            bar, others = self._bar(chosen, _RISK), [own for own in everything if own != item]
+            if (
+                model.is_related[item]
+                or (effects[item] > _CHANCE and self._helps(old, model.predict(longer), bar, 0))
+                # One of many parts of a sum shows clearly only beside all the others.
+                or (effects[item] > bar and self._helps(model.predict(others), whole, bar, 0))
             ):
                 chosen = longer
         return chosen
