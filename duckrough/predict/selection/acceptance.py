@@ -56,7 +56,10 @@ class _Acceptance:
         self._most = model.options.max_attributes or self._width
 
     def _bar(self, chosen: Collection[int], risk: float = _RISK_WHEN_SHORT) -> float:
-        return math.log(max(self._width - len(chosen), 1) / (risk if chosen else _RISK_OF_FIRST))
+        return math.log(max(self._width - len(chosen), 1) / risk)
+
+    def _bar_to_join(self, chosen: Collection[int]) -> float:
+        return self._bar(chosen, _RISK if chosen else _RISK_OF_FIRST)
 
     def _helps(self, old: Prediction, new: Prediction, bar: float, share: float = _SLIGHT) -> bool:
         """Whether the added attributes gain over `bar` nats, and over a `share` of all gained."""
@@ -93,7 +96,7 @@ class _Acceptance:
         tries = _TRIES if model.table.blocks.are_independent else _TRIES_AMONG_ALIKE
         while len(chosen) < self._most:
             model.workers.stage = f"choosing attribute {len(chosen) + 1}"
-            old, bar = model.predict(chosen, core), self._bar(chosen, _RISK)
+            old, bar = model.predict(chosen, core), self._bar_to_join(chosen)
             surprises = np.where(failed, 0, model.surprises(old))
             others = (item for item in _strongest(surprises, bar) if model.is_new(item, chosen))
             likely = list(islice(others, tries))
@@ -135,6 +138,7 @@ class _Acceptance:
                 break
             if not model.is_new(item, chosen):
                 continue
+            # All together have shown that something predicts, so the first needs no higher bar.
             bar, others = self._bar(chosen, _RISK), [own for own in everything if own != item]
             if (
                 model.is_related[item]
@@ -170,7 +174,7 @@ class _Acceptance:
             return model.predict([*core, *chosen], core)
 
         # Neighbours predict each other, so chance gains twice as much.
-        bar = 2 * self._bar(chosen, _RISK)
+        bar = 2 * self._bar_to_join(chosen)
         while new := [item for item in core if item not in chosen]:
             whole, old = predict(core), predict([item for item in core if item in chosen])
             if not self._helps(old, whole, bar * (1 if chosen else min(len(new), 2))):
