@@ -13,6 +13,7 @@ from duckrough.predict.points.model import Points
 from duckrough.predict.prediction import Answers, NeighborAnswers, Predictor, with_spread
 from duckrough.predict.reading import read_to_predict
 from duckrough.predict.rows import Rows
+from duckrough.predict.scores import Scores
 from duckrough.predict.stored.model import Model
 from duckrough.predict.validation import Validation, learn_table, tried_splits
 from duckrough.runtime.arrays import Array
@@ -65,6 +66,13 @@ class Learning:
     def validation(self) -> Validation:
         forms = [self.form, *["points"] * (self.form == "neighbors")]
         return Validation(self.rows, forms, self._workers, _ENOUGH_TESTED)
+
+    def scores(self) -> dict[str, Scores]:
+        """By model. Points without a term are the baseline, whatever the folds' points had."""
+        scores = self.validation.scores()
+        if "points" in scores and not self.points.terms:
+            scores["points"] = scores["baseline"]
+        return scores
 
     @lazy_property
     def predictor(self) -> Predictor:

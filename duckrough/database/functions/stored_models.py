@@ -63,7 +63,7 @@ def fit(request: Request) -> Columns:
         date_formats = source_dates(cursor, request.value("source"))
     learning = models.learning_from(request, "points")
     learning.keep_few_neighbors()
-    form, rows, scores = learning.form, learning.rows, learning.validation.scores()
+    form, rows, scores = learning.form, learning.rows, learning.scores()
     model = replace(
         learning.model(learning.predictor),
         names=learning.names,
