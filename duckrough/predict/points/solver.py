@@ -200,7 +200,9 @@ class Solver:
             totals += self.totals
             slopes = self.likelihood.slopes(totals)
             coefficients = self.coefficients + length * direction
-            found = float(np.vdot(slopes, change) / self.dispersion - np.vdot(pulls, coefficients))
+            # After an overshoot on a logarithm's scale, the quotient would not fit a float32.
+            found = float(np.vdot(slopes, change)) / self.dispersion
+            found -= float(np.vdot(pulls, coefficients))
             if abs(found) < slope / 3:
                 break
             low, high = ((length, found), high) if found > 0 else (low, (length, found))
