@@ -29,6 +29,7 @@ _STRANGERS, _POOR = int(os.environ.get("DUCKROUGH_STRANGERS", "100")), 0.15
 _TIMER = """
 import json, sys, time, duckrough
 connection, seconds = duckrough.connect(), []
+connection.execute("SET enable_progress_bar = false")
 for path, query in json.load(sys.stdin):
     connection.execute(f"CREATE OR REPLACE TABLE t AS FROM '{path}'")
     started = time.perf_counter()
